@@ -1,0 +1,239 @@
+//! What goes into an engine, and what comes out.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Program, digest};
+use crate::float::{Format, Value};
+
+/// A program, and from 1 to 2^24 points to run it on.
+#[derive(Clone, Debug)]
+pub(crate) struct Job {
+    pub program: Arc<Program>,
+    pub points: Points,
+}
+
+/// Inputs are finite values of the program's format. Under `+ftz` the engine flushes them.
+#[derive(Clone, Debug)]
+pub(crate) enum Points {
+    /// Every combination of one value from each lane, with the last lane changing fastest.
+    Product(Vec<Lane>),
+    /// Points one after another. In the digest, row r is position r of axis 0.
+    Rows(Values),
+}
+
+/// The values of one input. `position` is that of the first on its axis, for the digest.
+#[derive(Clone, Debug)]
+pub(crate) enum Lane {
+    /// One value, whose factor in the digest is 1.
+    Pinned(Value),
+    /// Neighbouring values of the format, ascending, with zero counted once.
+    Consecutive {
+        first: Value,
+        length: u32,
+        position: u64,
+    },
+    Listed {
+        values: Vec<Value>,
+        position: u64,
+    },
+}
+
+/// Values in bulk: `Narrow` exactly where the format [is narrow](Format::is_narrow).
+#[derive(Clone, Debug)]
+pub(crate) enum Values {
+    /// Zeros and NaNs may have any sign and payload.
+    Narrow(Vec<f32>),
+    Wide(Vec<Value>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Outcome {
+    pub tally: Tally,
+    /// A row of outputs for each point, in order.
+    pub outputs: Option<Values>,
+}
+
+/// A job's outputs in brief. Two engines agree where their tallies are equal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Tally {
+    /// Points at which some finished sum was infinite or NaN.
+    pub non_finite: u64,
+    pub digest: u64,
+    /// One for each output.
+    pub extents: Vec<Extent>,
+}
+
+/// A set of values in brief: the ends of those that are not NaN, and whether NaN is among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    pub min: Value,
+    pub max: Value,
+    pub nan: bool,
+}
+
+impl Job {
+    pub fn len(&self) -> usize {
+        match &self.points {
+            Points::Product(lanes) => lanes.iter().map(Lane::len).product(),
+            Points::Rows(values) => values.len() / self.program.inputs,
+        }
+    }
+
+    pub fn work(&self) -> u64 {
+        self.len() as u64 * self.program.cost()
+    }
+
+    /// Writes the inputs of the point at `index` into `point`.
+    pub fn point(&self, mut index: usize, point: &mut [Value]) {
+        match &self.points {
+            Points::Product(lanes) => {
+                for (lane, input) in lanes.iter().zip(point).rev() {
+                    *input = lane.value(self.program.arithmetic.format(), index % lane.len());
+                    index /= lane.len();
+                }
+            }
+            Points::Rows(values) => {
+                for (k, input) in point.iter_mut().enumerate() {
+                    *input = values.get(index * self.program.inputs + k);
+                }
+            }
+        }
+    }
+}
+
+impl Lane {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Pinned(_) => 1,
+            Self::Consecutive { length, .. } => *length as usize,
+            Self::Listed { values, .. } => values.len(),
+        }
+    }
+
+    pub fn value(&self, format: Format, index: usize) -> Value {
+        match self {
+            Self::Pinned(value) => *value,
+            Self::Consecutive { first, .. } => format.advance(*first, index as u128),
+            Self::Listed { values, .. } => values[index],
+        }
+    }
+
+    pub fn position(&self) -> Option<u64> {
+        match self {
+            Self::Pinned(_) => None,
+            Self::Consecutive { position, .. } | Self::Listed { position, .. } => Some(*position),
+        }
+    }
+}
+
+impl Values {
+    pub fn new(format: Format, values: impl IntoIterator<Item = Value>) -> Self {
+        let values = values.into_iter();
+        if format.is_narrow() {
+            Self::Narrow(values.map(Value::to_f32).collect())
+        } else {
+            Self::Wide(values.collect())
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Narrow(values) => values.len(),
+            Self::Wide(values) => values.len(),
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Value {
+        match self {
+            Self::Narrow(values) => values[index].into(),
+            Self::Wide(values) => values[index],
+        }
+    }
+
+    /// The extent of the values at `start`, `start + stride` and so on, `count` in all.
+    pub fn extent(&self, start: usize, stride: usize, count: usize) -> Extent {
+        match self {
+            Self::Narrow(values) => {
+                let (mut min, mut max, mut nan) = (f32::INFINITY, f32::NEG_INFINITY, false);
+                for &value in values[start..].iter().step_by(stride).take(count) {
+                    min = if value < min { value } else { min };
+                    max = if value > max { value } else { max };
+                    nan |= value.is_nan();
+                }
+                Extent { min: min.into(), max: max.into(), nan }
+            }
+            Self::Wide(values) => {
+                let values = values[start..].iter().step_by(stride).take(count);
+                values.fold(Extent::empty(), |extent, &value| extent.join(Extent::of(value)))
+            }
+        }
+    }
+}
+
+impl Outcome {
+    /// Tallies outputs on the host.
+    pub fn new(job: &Job, outputs: Values, non_finite: u64) -> Self {
+        let width = job.program.outputs();
+        let extents = (0..width).map(|k| outputs.extent(k, width, job.len())).collect();
+        let tally = Tally { non_finite, digest: digest::of_job(job, &outputs), extents };
+        Self { tally, outputs: Some(outputs) }
+    }
+}
+
+impl Extent {
+    /// No value at all. With no value but NaN, `min` is ∞ and `max` is -∞, as here.
+    pub fn empty() -> Self {
+        Self { min: Value::INFINITY, max: -Value::INFINITY, nan: false }
+    }
+
+    #[inline]
+    pub fn of(value: Value) -> Self {
+        if value.is_nan() {
+            Self { nan: true, ..Self::empty() }
+        } else {
+            Self::between(value, value)
+        }
+    }
+
+    #[inline]
+    pub fn between(min: Value, max: Value) -> Self {
+        Self { min, max, nan: false }
+    }
+
+    #[inline]
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            min: self.min.min(other.min),
+            max: self.max.max(other.max),
+            nan: self.nan || other.nan,
+        }
+    }
+
+    #[inline]
+    pub fn has_numbers(self) -> bool {
+        self.min <= self.max
+    }
+
+    #[inline]
+    pub fn is_finite(self) -> bool {
+        !self.nan && self.min.is_finite() && self.max.is_finite()
+    }
+
+    #[inline]
+    pub fn is_never_finite(self) -> bool {
+        self.min == Value::INFINITY || self.max == -Value::INFINITY
+    }
+
+    /// The only member, if there is just one.
+    #[inline]
+    pub fn single(self) -> Option<Value> {
+        if self.nan {
+            (!self.has_numbers()).then_some(Value::NAN)
+        } else {
+            (self.min == self.max).then_some(self.min)
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Engines turn a program and some points into outputs.
+//!
+//! They share no arithmetic code, so that their agreement means something.
+
+pub(crate) mod digest;
+mod job;
+mod program;
+pub(crate) mod reference;
+
+pub(crate) use job::{Extent, Job, Lane, Outcome, Points, Tally, Values};
+pub(crate) use program::{Node, Program, Stage, Term};
+
+use crate::error::Result;
+
+/// Says, from a job's index and its tally, whether the caller wants its raw outputs.
+pub(crate) type Wanted<'a> = &'a dyn Fn(usize, &Tally) -> bool;
+
+/// An engine that is ready for one arithmetic. Several threads may call it at once.
+pub(crate) trait Engine: Send + Sync {
+    /// Runs a batch, and returns an outcome for each job, in order. Each has its tally, and has
+    /// its outputs at least where `wanted` says so. Work that was cut short is an error.
+    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>>;
+
+    /// How much work a call to [`Self::run`] should carry, in points × [`Program::cost`].
+    /// Any amount gives the right result.
+    fn batch_work(&self) -> u64 {
+        0
+    }
+
+    /// The number of points in a job from which the engine runs at its full rate.
+    fn job_points(&self) -> u64;
+
+    /// The hardware, for reports.
+    fn device(&self) -> String;
+}

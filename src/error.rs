@@ -1,0 +1,79 @@
+//! The one error type.
+
+use std::fmt::Display;
+use std::path::Path;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong, as a message that names the cause and, where there is one, the fix.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// Whose fault an [`Error`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Bad input or usage.
+    Input,
+    /// A file could not be read or written.
+    Io,
+    /// A device failed, or did not finish its work.
+    Device,
+    /// Two engines gave different bits.
+    Mismatch,
+}
+
+impl Error {
+    /// An error of the given kind.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// Bad input or usage.
+    pub fn input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Input, message)
+    }
+
+    /// A failure to read or write the file at `path`.
+    pub fn io(path: &Path, cause: impl Display) -> Self {
+        Self::new(ErrorKind::Io, format!("{}: {cause}", path.display()))
+    }
+
+    pub(crate) fn device(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Device, message)
+    }
+
+    /// The same error, prefixed with the file, flag or other place where it arose.
+    #[must_use]
+    pub fn at(self, place: impl Display) -> Self {
+        Self::new(self.kind, format!("{place}: {}", self.message))
+    }
+
+    /// Whose fault it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+/// Returns early with an input error.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err($crate::Error::input(format!($($message)*)))
+    };
+}
+pub(crate) use refuse;
+
+/// A user's text as it is shown in a message: quoted, short, and free of control characters.
+pub(crate) fn quote(text: &str) -> String {
+    const SHOWN: usize = 60;
+    let mut shown = String::from("`");
+    for c in text.chars().take(SHOWN) {
+        if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown + if text.chars().nth(SHOWN).is_some() { "…`" } else { "`" }
+}

@@ -1,0 +1,288 @@
+//! A format with its modifiers, and the string that names them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Block, Format, Mode, Overflow, Real, Rounding, Value, serde_as_text};
+use crate::error::{Error, Result, quote, refuse};
+
+/// How a network computes: a format, then any modifiers, as in `e4m3fn+sat+acc=fp32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Arithmetic {
+    format: Format,
+    mode: Mode,
+    saturate: bool,
+    flush: bool,
+    fused: bool,
+    accumulator: Option<Format>,
+    weights: Option<Format>,
+    order: Order,
+    unit: Option<(&'static str, Block)>,
+    /// See [`Self::trapping_saturation`].
+    trap: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Order {
+    Forward,
+    BiasFirst,
+    Reverse,
+    Pairwise,
+}
+
+/// The shape of a neuron's sum, once its terms stand in the order in which they are taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Summation {
+    /// A running sum. It starts from the bias, or starts from 0 and takes the bias last.
+    Chain { fused: bool, bias_first: bool },
+    /// A tree of additions, with the bias as its last leaf.
+    Pairwise,
+    /// Block sums from 0, then the bias by an ordinary fp32 addition.
+    Blocks(Block),
+}
+
+const MODES: [(&str, Mode); 6] = [
+    ("even", Mode::Even),
+    ("away", Mode::Away),
+    ("zero", Mode::Zero),
+    ("up", Mode::Up),
+    ("down", Mode::Down),
+    ("odd", Mode::Odd),
+];
+const ORDERS: [(&str, Order); 4] = [
+    ("forward", Order::Forward),
+    ("bias-first", Order::BiasFirst),
+    ("reverse", Order::Reverse),
+    ("pairwise", Order::Pairwise),
+];
+const UNITS: [&str; 3] = ["v100", "a100", "h100"];
+
+impl Arithmetic {
+    /// The format of inputs, parameters and each neuron's result.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The format that weights are rounded to first.
+    pub fn weight_format(&self) -> Format {
+        self.weights.unwrap_or(self.format)
+    }
+
+    /// The format of products and sums.
+    pub fn accumulator_format(&self) -> Format {
+        if self.unit.is_some() { Format::FP32 } else { self.accumulator.unwrap_or(self.format) }
+    }
+
+    /// Whether there are no modifiers.
+    pub fn is_plain(&self) -> bool {
+        *self == self.format.into()
+    }
+
+    /// Rounds products and sums.
+    pub(crate) fn accumulator(&self) -> Rounding {
+        self.operation(self.accumulator_format())
+    }
+
+    /// Rounds a finished sum to the format.
+    pub(crate) fn result(&self) -> Rounding {
+        self.operation(self.format)
+    }
+
+    /// Rounds to nearest into the format, as loading, `tanh` and `sigmoid` do.
+    pub(crate) fn nearest(&self) -> Rounding {
+        Rounding { flush: self.flush, ..self.loading(self.format) }
+    }
+
+    pub(crate) fn order(&self) -> Order {
+        self.order
+    }
+
+    pub(crate) fn summation(&self) -> Summation {
+        match (self.unit, self.order) {
+            (Some((_, block)), _) => Summation::Blocks(block),
+            (None, Order::Pairwise) => Summation::Pairwise,
+            (None, order) => {
+                Summation::Chain { fused: self.fused, bias_first: order != Order::Forward }
+            }
+        }
+    }
+
+    /// The same arithmetic, but an operation that would saturate gives NaN. The two agree up to
+    /// the first overflow, so the non-finite points of this one are those at which one happens.
+    pub(crate) fn trapping_saturation(self) -> Self {
+        Self { trap: true, ..self }
+    }
+
+    /// Loads an input or a bias.
+    pub(crate) fn load(&self, number: &Real) -> Result<Loaded> {
+        Loaded::new(self.nearest(), number)
+    }
+
+    pub(crate) fn load_weight(&self, number: &Real) -> Result<Loaded> {
+        let Some(weights) = self.weights else { return self.load(number) };
+        let first = Loaded::new(self.loading(weights), number)?;
+        let second = self.load(&Real::of(first.value))?;
+        Ok(Loaded { saturated: first.saturated || second.saturated, ..second })
+    }
+
+    fn loading(&self, format: Format) -> Rounding {
+        let nearest = Rounding::new(format, Mode::Even);
+        let saturate = self.saturate && format.is_bounded();
+        if saturate { Rounding { overflow: Overflow::Saturate, ..nearest } } else { nearest }
+    }
+
+    fn operation(&self, format: Format) -> Rounding {
+        let overflow = match self.loading(format).overflow {
+            Overflow::Saturate if self.trap => Overflow::Nan,
+            overflow => overflow,
+        };
+        Rounding { format, mode: self.mode, overflow, flush: self.flush }
+    }
+
+    fn modify(&mut self, name: &str, setting: Option<&str>) -> Result<()> {
+        match (name, setting) {
+            ("sat", None) => self.saturate = true,
+            ("ftz", None) => self.flush = true,
+            ("fma", None) => self.fused = true,
+            ("acc", Some(format)) => self.accumulator = Some(format.parse()?),
+            ("weights", Some(format)) => self.weights = Some(format.parse()?),
+            ("round", Some(mode)) => self.mode = choose(name, mode, &MODES)?,
+            ("order", Some(order)) => self.order = choose(name, order, &ORDERS)?,
+            ("unit", Some(unit)) => {
+                let unit = choose(name, unit, &UNITS.map(|unit| (unit, unit)))?;
+                let Some(block) = Block::of_unit(unit, self.format) else {
+                    let taken = Format::named().filter(|&f| Block::of_unit(unit, f).is_some());
+                    let taken: Vec<_> = taken.map(|format| format.to_string()).collect();
+                    refuse!(
+                        "the {unit} tensor core has no {}; it takes {}",
+                        self.format,
+                        taken.join(", ")
+                    );
+                };
+                self.unit = Some((unit, block));
+            }
+            ("sat" | "ftz" | "fma", Some(_)) => refuse!("`+{name}` takes no value"),
+            ("acc" | "weights" | "round" | "order" | "unit", None) => {
+                refuse!("`+{name}` needs a value: write `+{name}=…`")
+            }
+            _ => refuse!(
+                "unknown modifier {}: choose from round=, sat, ftz, fma, acc=, weights=, order= and unit=",
+                quote(name)
+            ),
+        }
+        Ok(())
+    }
+}
+
+/// A number as the network holds it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Loaded {
+    pub value: Value,
+    pub saturated: bool,
+}
+
+impl Loaded {
+    fn new(rounding: Rounding, number: &Real) -> Result<Self> {
+        let value = Rounding { overflow: Overflow::Infinity, ..rounding }.round_real(number);
+        let format = rounding.format;
+        match format.largest() {
+            _ if value.is_finite() => Ok(Self { value, saturated: false }),
+            Some(largest) if rounding.overflow == Overflow::Saturate => {
+                Ok(Self { value: largest.with_sign(value.is_negative()), saturated: true })
+            }
+            Some(largest) => refuse!(
+                "{} overflows {format}, whose largest value is {}; use a wider format, or add +sat",
+                quote(&number.readable()),
+                format.decimal(largest)
+            ),
+            None => refuse!("{number} is beyond the machine exponent of {format}"),
+        }
+    }
+}
+
+fn choose<T: Copy>(modifier: &str, given: &str, choices: &[(&str, T)]) -> Result<T> {
+    match choices.iter().find(|(name, _)| *name == given) {
+        Some(&(_, choice)) => Ok(choice),
+        None => {
+            let names: Vec<_> = choices.iter().map(|&(name, _)| name).collect();
+            refuse!("unknown {modifier} {}: choose from {}", quote(given), names.join(", "))
+        }
+    }
+}
+
+/// The name of a choice, unless it is the first, which is the default.
+fn name_of<T: PartialEq>(choice: T, choices: &[(&'static str, T)]) -> Option<&'static str> {
+    choices[1..].iter().find(|(_, other)| *other == choice).map(|&(name, _)| name)
+}
+
+impl From<Format> for Arithmetic {
+    fn from(format: Format) -> Self {
+        Self {
+            format,
+            mode: Mode::Even,
+            saturate: false,
+            flush: false,
+            fused: false,
+            accumulator: None,
+            weights: None,
+            order: Order::Forward,
+            unit: None,
+            trap: false,
+        }
+    }
+}
+
+impl FromStr for Arithmetic {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.to_ascii_lowercase();
+        let mut parts = text.split('+');
+        let mut arithmetic = Self::from(parts.next().unwrap_or_default().parse::<Format>()?);
+        let mut given = Vec::new();
+        for part in parts {
+            let (name, setting) = match part.split_once('=') {
+                Some((name, setting)) => (name.trim(), Some(setting.trim())),
+                None => (part.trim(), None),
+            };
+            if given.contains(&name) {
+                refuse!("`+{name}` is given twice; keep one");
+            }
+            arithmetic.modify(name, setting)?;
+            given.push(name);
+        }
+        let clash =
+            given.iter().find(|name| ["fma", "acc", "order", "round", "ftz"].contains(name));
+        if let (Some(_), Some(name)) = (arithmetic.unit, clash) {
+            refuse!(
+                "`+unit` fixes how sums are formed, so `+{name}` has no meaning with it; drop one"
+            );
+        }
+        if arithmetic.fused && arithmetic.order == Order::Pairwise {
+            refuse!("`+fma` needs a running sum, which `+order=pairwise` doesn't have; drop one");
+        }
+        if !arithmetic.format.is_bounded() && arithmetic.accumulator_format().is_bounded() {
+            refuse!("{} can't hold an accumulator's overflow; write `+acc=pP`", arithmetic.format);
+        }
+        Ok(arithmetic)
+    }
+}
+
+impl fmt::Display for Arithmetic {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let parts = [
+            Some(self.format.to_string()),
+            name_of(self.mode, &MODES).map(|mode| format!("round={mode}")),
+            self.saturate.then(|| "sat".to_owned()),
+            self.flush.then(|| "ftz".to_owned()),
+            self.fused.then(|| "fma".to_owned()),
+            self.accumulator.map(|format| format!("acc={format}")),
+            self.weights.map(|format| format!("weights={format}")),
+            name_of(self.order, &ORDERS).map(|order| format!("order={order}")),
+            self.unit.map(|(unit, _)| format!("unit={unit}")),
+        ];
+        f.pad(&parts.into_iter().flatten().collect::<Vec<_>>().join("+"))
+    }
+}
+
+serde_as_text!(Arithmetic);

@@ -1,0 +1,67 @@
+//! Writing numbers in decimal.
+
+use dashu_base::{BitTest, Sign, UnsignedAbs};
+use dashu_int::{IBig, UBig};
+
+use super::{Format, Mode, Rational, Rounding, Value};
+
+/// Beyond this exponent, a decimal takes too long to work out.
+const MAX_EXPONENT: i32 = 1 << 20;
+
+impl Format {
+    /// The shortest decimal that reads back as `value` in this format. Whole numbers of up to
+    /// seven digits are written in full.
+    pub fn decimal(self, value: Value) -> String {
+        if value.is_zero() {
+            return "0".to_owned();
+        }
+        if !value.is_finite() || value.exponent().abs() > MAX_EXPONENT {
+            return value.to_string();
+        }
+        let number = value.to_rational();
+        let magnitude =
+            (f64::from(value.exponent() + 1) * std::f64::consts::LOG10_2).floor() as i64;
+        let coarsest = if (0..7).contains(&magnitude) { 0 } else { magnitude };
+        let nearest = Rounding::new(self, Mode::Even);
+        for scale in (magnitude - 40..=coarsest).rev() {
+            let unit = power_of_ten(scale);
+            let digits = (&number / &unit).round();
+            if nearest.round_rational(&(unit * &digits)) == value {
+                return lay_out(&digits, scale);
+            }
+        }
+        exact(&number)
+    }
+}
+
+/// Every digit of a number whose denominator has only twos and fives.
+pub(super) fn exact(number: &Rational) -> String {
+    let twos = number.denominator().trailing_zeros().unwrap_or(0);
+    let fives_at_most = (number.denominator().bit_len() - twos) / 2;
+    let places = twos.max(fives_at_most) as i64;
+    lay_out(&(number * power_of_ten(places)).trunc(), -places)
+}
+
+fn power_of_ten(exponent: i64) -> Rational {
+    let power = UBig::from(10u8).pow(exponent.unsigned_abs() as usize);
+    if exponent < 0 { Rational::from_parts(IBig::ONE, power) } else { power.into() }
+}
+
+/// `integer`·10^`scale`, with an exponent only where that is easier to read.
+fn lay_out(integer: &IBig, scale: i64) -> String {
+    let sign = if integer.sign() == Sign::Negative { "-" } else { "" };
+    let all = integer.unsigned_abs().to_string();
+    let digits = all.trim_end_matches('0');
+    let whole = all.len() as i64 + scale;
+    let length = digits.len() as i64;
+    match whole {
+        _ if digits.is_empty() => "0".to_owned(),
+        -4..=0 => format!("{sign}0.{}{digits}", "0".repeat(-whole as usize)),
+        1..=9 if whole >= length => {
+            format!("{sign}{digits}{}", "0".repeat((whole - length) as usize))
+        }
+        1..=9 => format!("{sign}{}.{}", &digits[..whole as usize], &digits[whole as usize..]),
+        _ if length == 1 => format!("{sign}{digits}e{}", whole - 1),
+        _ => format!("{sign}{}.{}e{}", &digits[..1], &digits[1..], whole - 1),
+    }
+}

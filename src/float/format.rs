@@ -1,0 +1,209 @@
+//! Formats, as data, and their names.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{Mode, Real, Rounding, Value, serde_as_text};
+use crate::error::{Error, Result, quote, refuse};
+
+/// A set of floating-point values. Parse one from a name such as `fp16`, `p3q4` or `p23`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Format {
+    fraction_bits: u32,
+    /// Zero where the exponent is unbounded.
+    exponent_bits: u32,
+    emin: i32,
+    largest: Value,
+    overflow: Overflow,
+}
+
+/// What a result becomes when it is too large for its format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Overflow {
+    /// An infinity of its sign.
+    Infinity,
+    /// NaN.
+    Nan,
+    /// The largest value of its sign.
+    Saturate,
+}
+
+/// Each named format, with the name that is printed first.
+const NAMED: [(Format, &[&str]); 13] = [
+    (Format::finite(1, 2, 0, 0b11, 2, Overflow::Saturate), &["e2m1fn", "float4_e2m1fn"]),
+    (Format::finite(3, 2, 0, 0b1111, 2, Overflow::Saturate), &["e2m3fn", "float6_e2m3fn"]),
+    (Format::finite(2, 3, -2, 0b111, 4, Overflow::Saturate), &["e3m2fn", "float6_e3m2fn"]),
+    (Format::E4M3FN, &["e4m3fn", "float8_e4m3fn"]),
+    (Format::finite(3, 4, -7, 0b1111, 7, Overflow::Nan), &["e4m3fnuz", "float8_e4m3fnuz"]),
+    (Format::E5M2, &["e5m2", "float8_e5m2"]),
+    (Format::finite(2, 5, -15, 0b111, 15, Overflow::Nan), &["e5m2fnuz", "float8_e5m2fnuz"]),
+    (Format::FP16, &["fp16", "float16", "binary16", "f16", "half"]),
+    (Format::BF16, &["bf16", "bfloat16"]),
+    (Format::TF32, &["tf32", "tensorfloat32"]),
+    (Format::FP32, &["fp32", "float32", "binary32", "f32", "single"]),
+    (Format::FP64, &["fp64", "float64", "binary64", "f64", "double"]),
+    (Format::FP128, &["fp128", "float128", "binary128", "f128", "quad"]),
+];
+
+impl Format {
+    /// IEEE 754 binary16.
+    pub const FP16: Self = Self::ieee(10, 5);
+    /// bfloat16.
+    pub const BF16: Self = Self::ieee(7, 8);
+    /// IEEE 754 binary32.
+    pub const FP32: Self = Self::ieee(23, 8);
+    /// IEEE 754 binary64.
+    pub const FP64: Self = Self::ieee(52, 11);
+    pub(crate) const FP128: Self = Self::ieee(112, 15);
+    pub(crate) const TF32: Self = Self::ieee(10, 8);
+    pub(crate) const E5M2: Self = Self::ieee(2, 5);
+    pub(crate) const E4M3FN: Self = Self::finite(3, 4, -6, 0b1110, 8, Overflow::Nan);
+    /// Holds every value of every format.
+    pub(crate) const WIDEST: Self = Self::unbounded(112);
+
+    const fn finite(p: u32, q: u32, emin: i32, top: u128, emax: i32, overflow: Overflow) -> Self {
+        let largest = Value::from_parts(false, top, emax - p as i32);
+        Self { fraction_bits: p, exponent_bits: q, emin, largest, overflow }
+    }
+
+    pub(crate) const fn ieee(p: u32, q: u32) -> Self {
+        let emax = (1 << (q - 1)) - 1;
+        Self::finite(p, q, 1 - emax, (2 << p) - 1, emax, Overflow::Infinity)
+    }
+
+    /// No real result is NaN here, so NaN can stand for running out of machine exponent.
+    pub(crate) const fn unbounded(p: u32) -> Self {
+        Self::finite(p, 0, -Value::MAX_EXPONENT, (2 << p) - 1, Value::MAX_EXPONENT, Overflow::Nan)
+    }
+
+    /// The formats that have names, narrowest first.
+    pub fn named() -> impl Iterator<Item = Self> {
+        NAMED.iter().map(|&(format, _)| format)
+    }
+
+    /// Every name of this format, starting with the one that it prints as.
+    pub fn names(self) -> Vec<String> {
+        let given =
+            NAMED.iter().filter(|(format, _)| *format == self).flat_map(|(_, names)| *names);
+        let (p, q) = (self.fraction_bits, self.exponent_bits);
+        let systematic = match self.overflow {
+            _ if q == 0 => Some(format!("p{p}")),
+            Overflow::Infinity => Some(format!("p{p}q{q}")),
+            _ => None,
+        };
+        given.map(|&name| name.to_owned()).chain(systematic).collect()
+    }
+
+    /// P, the number of stored fraction bits. The precision is one more.
+    pub fn fraction_bits(self) -> u32 {
+        self.fraction_bits
+    }
+
+    /// Q, the number of exponent bits; `None` where the exponent is unbounded.
+    pub fn exponent_bits(self) -> Option<u32> {
+        self.is_bounded().then_some(self.exponent_bits)
+    }
+
+    /// The width of a stored value; `None` where the exponent is unbounded.
+    pub fn bits(self) -> Option<u32> {
+        Some(1 + self.exponent_bits()? + self.fraction_bits)
+    }
+
+    /// The largest finite value; `None` where the exponent is unbounded.
+    pub fn largest(self) -> Option<Value> {
+        self.is_bounded().then_some(self.largest)
+    }
+
+    /// The smallest normal value; `None` where the exponent is unbounded.
+    pub fn smallest_normal(self) -> Option<Value> {
+        self.is_bounded().then(|| Value::power_of_two(self.emin))
+    }
+
+    /// The smallest positive value; `None` where the exponent is unbounded.
+    pub fn smallest(self) -> Option<Value> {
+        Some(self.smallest_normal()?.scaled(-(self.fraction_bits as i32)))
+    }
+
+    /// What overflow gives; `None` where the exponent is unbounded.
+    pub fn overflow(self) -> Option<Overflow> {
+        self.is_bounded().then_some(self.overflow)
+    }
+
+    /// The value nearest to `number`, with ties to even and the format's own overflow.
+    pub fn round(self, number: &Real) -> Value {
+        Rounding::new(self, Mode::Even).round_real(number)
+    }
+
+    pub(crate) fn is_bounded(self) -> bool {
+        self.exponent_bits != 0
+    }
+
+    /// The exponent of the smallest normal value, or of the machine's limit.
+    pub(crate) fn emin(self) -> i32 {
+        self.emin
+    }
+
+    /// The largest finite value, or the machine's limit.
+    pub(crate) fn limit(self) -> Value {
+        self.largest
+    }
+
+    /// Whether every value is an `f32`, as the GPU engine needs.
+    pub(crate) fn is_narrow(self) -> bool {
+        Self::FP32.contains(self)
+    }
+
+    /// Whether every finite value of `other` is one of this format.
+    pub(crate) fn contains(self, other: Self) -> bool {
+        self.fraction_bits >= other.fraction_bits
+            && self.largest >= other.largest
+            && self.emin - self.fraction_bits as i32 <= other.emin - other.fraction_bits as i32
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&self.names()[0])
+    }
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let name = text.trim().to_ascii_lowercase();
+        if let Some(&(format, _)) = NAMED.iter().find(|(_, names)| names.contains(&&*name)) {
+            return Ok(format);
+        }
+        match &*name {
+            // ml_dtypes gives these two the IEEE layout.
+            "float8_e4m3" => return Ok(Self::ieee(3, 4)),
+            "float8_e3m4" => return Ok(Self::ieee(4, 3)),
+            "e4m3" => refuse!(
+                "`e4m3` is ambiguous: write `e4m3fn` (no infinities, largest value 448) \
+                 or `p3q4` (IEEE layout, largest value 240)"
+            ),
+            _ => {}
+        }
+        let number = |digits: &str| digits.parse::<u32>().ok().filter(|_| !digits.starts_with('+'));
+        let widths = name.strip_prefix('p').and_then(|rest| match rest.split_once('q') {
+            Some((p, q)) => Some((number(p)?, Some(number(q)?))),
+            None => Some((number(rest)?, None)),
+        });
+        match widths {
+            Some((p @ 1..=112, None)) => Ok(Self::unbounded(p)),
+            Some((p @ 1..=112, Some(q @ 2..=15))) => Ok(Self::ieee(p, q)),
+            Some(_) => {
+                refuse!("{} is out of range: pPqQ needs 1 ≤ P ≤ 112 and 2 ≤ Q ≤ 15", quote(text))
+            }
+            None => refuse!(
+                "unknown format {}: write a name such as fp16, bf16 or e4m3fn, or pPqQ for P fraction \
+                 bits and Q exponent bits (`everyfloat formats` lists the names)",
+                quote(text)
+            ),
+        }
+    }
+}
+
+serde_as_text!(Format);

@@ -1,0 +1,99 @@
+//! A format's finite values in ascending order: counting them, and stepping along them.
+
+use dashu_int::UBig;
+
+use super::{Format, Value};
+
+impl Format {
+    /// Every finite value, ascending. Empty where the exponent is unbounded.
+    pub fn values(self) -> impl Iterator<Item = Value> {
+        let first = self.largest().map(|largest| -largest);
+        std::iter::successors(first, move |&v| (v < self.limit()).then(|| self.advance(v, 1)))
+    }
+
+    /// The exponent and fraction fields of a magnitude, as IEEE 754 would lay them out.
+    #[inline]
+    fn fields(self, value: Value) -> (u128, u128) {
+        let p = self.fraction_bits();
+        let above = i64::from(value.exponent()) - i64::from(self.emin());
+        match above {
+            _ if value.is_zero() => (0, 0),
+            0.. => (above as u128 + 1, value.significand() << 1 >> (128 - p)),
+            _ => (0, value.significand() >> (127 - p + above.unsigned_abs() as u32)),
+        }
+    }
+
+    #[inline]
+    fn value_of(self, negative: bool, binade: u128, fraction: u128) -> Value {
+        let p = self.fraction_bits();
+        let leading = u128::from(binade > 0) << p;
+        Value::from_parts(
+            negative,
+            leading | fraction,
+            self.emin() + binade.max(1) as i32 - 1 - p as i32,
+        )
+    }
+
+    /// The number of steps from `lo` up to `hi`; `None` where that is infinite or 2^128 or more.
+    #[inline]
+    pub(crate) fn steps(self, lo: Value, hi: Value) -> Option<u128> {
+        if lo == hi {
+            return Some(0);
+        }
+        if self.is_endless(lo, hi) {
+            return None;
+        }
+        let between = |small: Value, large: Value| {
+            let (from, to) = (self.fields(small), self.fields(large));
+            Some(
+                (to.0 - from.0).checked_mul(1 << self.fraction_bits())?.checked_add(to.1)? - from.1,
+            )
+        };
+        match (lo.is_negative(), hi.is_negative()) {
+            (false, _) => between(lo, hi),
+            (true, true) => between(hi, lo),
+            (true, false) => between(Value::ZERO, lo)?.checked_add(between(Value::ZERO, hi)?),
+        }
+    }
+
+    /// The number of values from `lo` to `hi`, both included; `None` where that is infinite.
+    pub(crate) fn count(self, lo: Value, hi: Value) -> Option<UBig> {
+        if lo != hi && self.is_endless(lo, hi) {
+            return None;
+        }
+        let rank = |value: Value| {
+            let (binade, fraction) = self.fields(value);
+            dashu_base::Sign::from(value.is_negative())
+                * ((UBig::from(binade) << self.fraction_bits() as usize) + fraction)
+        };
+        UBig::try_from(rank(hi) - rank(lo) + 1u8).ok()
+    }
+
+    /// An unbounded format has infinitely many values beside zero.
+    #[inline]
+    pub(crate) fn is_endless(self, lo: Value, hi: Value) -> bool {
+        !self.is_bounded() && lo <= Value::ZERO && Value::ZERO <= hi
+    }
+
+    /// The value `steps` places above `value`, which must exist.
+    #[inline]
+    pub(crate) fn advance(self, value: Value, steps: u128) -> Value {
+        let p = self.fraction_bits();
+        let (binade, fraction) = self.fields(value);
+        let (binades, rest) = (steps >> p, steps & ((1 << p) - 1));
+        if !value.is_negative() {
+            let carry = (fraction + rest) >> p;
+            self.value_of(false, binade + binades + carry, fraction + rest - (carry << p))
+        } else if (binades, rest) <= (binade, fraction) {
+            let borrow = u128::from(rest > fraction);
+            self.value_of(true, binade - binades - borrow, fraction + (borrow << p) - rest)
+        } else {
+            self.advance(Value::ZERO, steps - (binade << p | fraction))
+        }
+    }
+
+    /// The value just below `value`, which must exist.
+    pub(crate) fn previous(self, value: Value) -> Value {
+        -self.advance(-value, 1)
+    }
+}

@@ -1,0 +1,13 @@
+//! Runs a small neural network on every floating-point input of a box.
+
+mod enclosure;
+mod engine;
+mod error;
+mod files;
+mod float;
+mod network;
+
+pub use error::{Error, ErrorKind, Result};
+pub use files::OutputFile;
+pub use float::{Arithmetic, Format, Overflow, Real, Value};
+pub use network::{Activation, Layer, Network, Neuron};
