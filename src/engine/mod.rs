@@ -6,6 +6,7 @@ pub(crate) mod digest;
 mod job;
 mod program;
 pub(crate) mod reference;
+pub(crate) mod table;
 
 pub(crate) use job::{Extent, Job, Lane, Outcome, Points, Tally, Values};
 pub(crate) use program::{Node, Program, Stage, Term};
