@@ -6,8 +6,10 @@ mod error;
 mod files;
 mod float;
 mod network;
+mod property;
 
 pub use error::{Error, ErrorKind, Result};
 pub use files::OutputFile;
 pub use float::{Arithmetic, Format, Overflow, Real, Value};
 pub use network::{Activation, Layer, Network, Neuron};
+pub use property::Property;
