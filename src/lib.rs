@@ -6,6 +6,7 @@ mod error;
 mod files;
 mod float;
 mod network;
+mod target;
 mod property;
 
 pub use error::{Error, ErrorKind, Result};
@@ -13,3 +14,4 @@ pub use files::OutputFile;
 pub use float::{Arithmetic, Format, Overflow, Real, Value};
 pub use network::{Activation, Layer, Network, Neuron};
 pub use property::Property;
+pub use target::Target;

@@ -1,11 +1,53 @@
-//! Rigorous enclosures of real functions.
+//! Rigorous enclosures of real functions: quick ones in `f64`, and precise ones in big integers.
 
-use crate::float::{Rounding, Value};
+mod activation;
+mod directed;
+mod dyadic;
+mod elementary;
+mod erf;
+mod interval;
+mod precise;
+mod series;
+mod span;
+mod transcendental;
 
-pub(crate) fn rounded_tanh(_: Value, _: &Rounding) -> Value {
-    unimplemented!()
+pub(crate) use activation::{rounded_sigmoid, rounded_tanh};
+pub(crate) use directed::{sub_down, sub_up};
+pub(crate) use interval::Interval;
+pub(crate) use precise::{Doubt, Number, Precise, exactly, size};
+
+/// A real function of one argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Function {
+    Neg,
+    Abs,
+    Sqrt,
+    Exp,
+    Exp2,
+    Expm1,
+    Log,
+    Log2,
+    Log1p,
+    Sin,
+    Cos,
+    Tan,
+    Atan,
+    Sinh,
+    Cosh,
+    Tanh,
+    Erf,
+    Sigmoid,
 }
 
-pub(crate) fn rounded_sigmoid(_: Value, _: &Rounding) -> Value {
-    unimplemented!()
+/// A real function of two arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Operator {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// A negative base needs an integer exponent, and 0^0 is 1.
+    Pow,
+    Min,
+    Max,
 }
