@@ -1,5 +1,9 @@
 //! Networks: the model, its checks, and its files.
 
+mod file;
+mod json;
+mod onnx;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
