@@ -8,10 +8,12 @@ mod float;
 mod network;
 mod target;
 mod property;
+mod table;
 
 pub use error::{Error, ErrorKind, Result};
 pub use files::OutputFile;
 pub use float::{Arithmetic, Format, Overflow, Real, Value};
 pub use network::{Activation, Layer, Network, Neuron};
 pub use property::Property;
+pub use table::Table;
 pub use target::Target;

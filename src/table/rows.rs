@@ -1,0 +1,126 @@
+//! Cutting text into rows of cells.
+
+use csv::{ReaderBuilder, StringRecord};
+
+use super::{cell, check_size};
+use crate::error::{Error, Result, refuse};
+use crate::float::Real;
+
+/// In order of preference. A space stands for any run of white space.
+const SEPARATORS: [char; 4] = ['\t', ';', ',', ' '];
+
+/// How many lines the choice of separator looks at.
+const SAMPLE_LINES: usize = 200;
+
+/// A row in which some cell is filled.
+pub(super) struct Row {
+    pub line: usize,
+    /// Whether it starts in quotes and ends without, as R writes a row after its name.
+    pub is_labelled: bool,
+    record: StringRecord,
+}
+
+impl Row {
+    /// Empty beyond the end of the row.
+    pub fn cell(&self, column: usize) -> &str {
+        let cell = self.record.get(column).unwrap_or("").trim();
+        // Quotes after a space are still there.
+        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
+    }
+
+    /// The cells up to the last filled one.
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        (0..self.width()).map(|column| self.cell(column))
+    }
+
+    pub fn width(&self) -> usize {
+        (0..self.padded_width())
+            .rposition(|column| !self.cell(column).is_empty())
+            .map_or(0, |c| c + 1)
+    }
+
+    pub fn padded_width(&self) -> usize {
+        self.record.len()
+    }
+}
+
+/// The separator under which most of the text reads as numbers.
+pub(super) fn find_separator(text: &str) -> char {
+    let lines =
+        text.split(['\n', '\r']).map(without_comment).filter(|line| !line.trim().is_empty());
+    let sample = lines.take(SAMPLE_LINES).collect::<Vec<_>>().join("\n");
+    let score = |separator: char| {
+        let mut rows = split(&sample, separator).unwrap_or_default();
+        // A single column has no separator, and counts as having commas.
+        rows.retain(|row| match separator {
+            ',' => true,
+            ';' => row.padded_width() > 1,
+            _ => row.cells().filter(|cell| !cell.is_empty()).count() > 1,
+        });
+        let cells = rows.iter().flat_map(|row| row.cells().take(1000));
+        let numbers = cells.filter(|cell| cell::with_point(cell).parse::<Real>().is_ok());
+        let digits = numbers.flat_map(str::bytes).filter(u8::is_ascii_digit).count();
+        (digits, digits == 0 && rows.iter().any(|row| row.width() > 1))
+    };
+    SEPARATORS.into_iter().rev().max_by_key(|&separator| score(separator)).unwrap_or(',')
+}
+
+/// The rows of `text`, less comments and empty rows.
+pub(super) fn split(text: &str, separator: char) -> Result<Vec<Row>> {
+    let mut plain = String::with_capacity(text.len() + 1);
+    for line in lines(text).map(without_comment) {
+        match separator {
+            ' ' => plain.push_str(&line.split_whitespace().collect::<Vec<_>>().join(" ")),
+            _ => plain.push_str(line),
+        }
+        plain.push('\n');
+    }
+    check_size(plain.matches(separator).count())?;
+    let mut builder = ReaderBuilder::new();
+    builder.has_headers(false).flexible(true).delimiter(separator as u8);
+    let mut reader = builder.from_reader(plain.as_bytes());
+    let (mut rows, mut cells, mut record) = (Vec::new(), 0, StringRecord::new());
+    loop {
+        let before = reader.position().clone();
+        if !reader.read_record(&mut record).map_err(|e| Error::input(e.to_string()))? {
+            return Ok(rows);
+        }
+        let read = &plain[before.byte() as usize..reader.position().byte() as usize];
+        let source = read.trim_start_matches('\n');
+        let line = before.line() as usize + read.len() - source.len();
+        let mut later_lines = record.iter().flat_map(|cell| cell.split('\n').skip(1));
+        if later_lines.any(|line| line.split(separator).any(|cell| cell::is_numeric(cell.trim()))) {
+            refuse!("line {line}: a quote is still open in the next line of numbers; close it");
+        }
+        cells += record.len();
+        check_size(cells)?;
+        let is_labelled = source.starts_with('"') && !source.trim_end().ends_with('"');
+        let row = Row { line, is_labelled, record: record.clone() };
+        if row.width() > 0 {
+            rows.push(row);
+        }
+    }
+}
+
+/// The comment that ends nearest above `line`, as a row: `numpy.savetxt` writes its header so.
+pub(super) fn comment_above(text: &str, line: usize, separator: char) -> Option<Row> {
+    let above = lines(text).take(line - 1).filter(|line| !line.trim().is_empty()).last()?;
+    split(above.trim_start().strip_prefix('#')?, separator).ok()?.pop()
+}
+
+/// Lines that end in LF, CRLF or CR.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'))
+}
+
+/// A `#` starts a comment at the start of a line, or after a number and a space.
+fn without_comment(line: &str) -> &str {
+    let starts_comment = |&at: &usize| {
+        let before = line[..at].trim_end();
+        let follows_number = before.len() < at && before.ends_with(|c: char| c.is_ascii_digit());
+        (before.is_empty() || follows_number) && !cell::starts_with_failed_formula(&line[at..])
+    };
+    line.find('#')
+        .filter(|at| starts_comment(at) && !line[..*at].contains('"'))
+        .map_or(line, |at| &line[..at])
+}
