@@ -2,6 +2,7 @@
 //!
 //! They share no arithmetic code, so that their agreement means something.
 
+pub(crate) mod cpu;
 pub(crate) mod digest;
 mod job;
 mod program;

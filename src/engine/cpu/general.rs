@@ -1,0 +1,216 @@
+//! Sums in any arithmetic, on any values, carried in `f64`.
+//!
+//! A product of narrow values is exact there. A sum is rounded to odd, which keeps all that a
+//! second rounding needs. Neither comes near the ends of `f64`'s range.
+
+use fearless_simd::prelude::*;
+
+use super::carrier::{Carrier, Row, VECTORS, binade, odd_sum, power_of_two, splat};
+use super::rounder::{CEILING, Rounder, Wide, reciprocal};
+use super::rows::Rows;
+use crate::engine::Term;
+use crate::float::{Arithmetic, Block, Format, Mode, Summation};
+
+pub(super) struct General {
+    summation: Summation,
+    accumulator: Rounder,
+    result: Rounder,
+    /// Whether `f64`'s own sum will do. It does where that is the accumulator, and for ties to even
+    /// on two values of a narrow accumulator, since rounding twice then does no harm (Figueroa).
+    adds_plainly: bool,
+}
+
+impl General {
+    pub fn new(arithmetic: &Arithmetic) -> Self {
+        let (summation, accumulator) = (arithmetic.summation(), arithmetic.accumulator());
+        let is_fused = matches!(summation, Summation::Chain { fused: true, .. });
+        let holds_operands = !is_fused && accumulator.format.contains(arithmetic.format());
+        Self {
+            summation,
+            accumulator: Rounder::new(accumulator),
+            result: Rounder::new(arithmetic.result()),
+            adds_plainly: accumulator.format == Format::FP64
+                || (accumulator.mode == Mode::Even && holds_operands),
+        }
+    }
+
+    /// A neuron's finished sums.
+    #[inline(never)]
+    pub fn sum<S: Simd, T: Carrier>(
+        &self,
+        simd: S,
+        terms: &[Term],
+        bias: T,
+        rows: &Rows<S, T>,
+    ) -> Row<S, T> {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let mut row = splat(simd, bias);
+                for part in 0..T::PARTS {
+                    let neuron = Neuron { simd, terms, bias: bias.into(), rows, part };
+                    let mut sums = match self.summation {
+                        _ if terms.is_empty() => self.chain(&neuron, false, false),
+                        Summation::Chain { fused, bias_first } => {
+                            self.chain(&neuron, fused, bias_first)
+                        }
+                        Summation::Pairwise => self.pairwise(&neuron),
+                        Summation::Blocks(block) => self.blocks(&neuron, block),
+                    };
+                    if self.result.format != self.accumulator.format {
+                        self.result.round::<S>(&mut sums);
+                    }
+                    T::narrow::<S>(&sums, part, &mut row);
+                }
+                row
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn chain<S: Simd, T: Carrier>(
+        &self,
+        neuron: &Neuron<S, T>,
+        fused: bool,
+        bias_first: bool,
+    ) -> Wide<S> {
+        let mut sums = splat(neuron.simd, if bias_first { neuron.bias } else { 0.0 });
+        for (place, term) in neuron.terms.iter().enumerate() {
+            // Even a product of zero rounds a bias that comes first to the accumulator.
+            if neuron.is_zero(term) && !(bias_first && place == 0) {
+                continue;
+            }
+            if fused && self.accumulator.format == Format::FP64 {
+                for (sum, x) in sums.iter_mut().zip(&neuron.inputs(term)) {
+                    *sum = x.mul_add_precise(term.weight.to_f64(), *sum);
+                }
+                self.accumulator.round::<S>(&mut sums);
+                continue;
+            }
+            let mut products = neuron.products(term);
+            if !fused {
+                self.accumulator.round::<S>(&mut products);
+            }
+            self.add::<S>(&mut sums, &products);
+        }
+        if !bias_first {
+            self.add::<S>(&mut sums, &splat(neuron.simd, neuron.bias));
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn pairwise<S: Simd, T: Carrier>(&self, neuron: &Neuron<S, T>) -> Wide<S> {
+        // A partial sum that is known to be zero keeps its place, but costs nothing.
+        let mut stack: Vec<Option<Wide<S>>> = Vec::with_capacity(8);
+        for term in neuron.terms {
+            let mut top = None;
+            if !neuron.is_zero(term) {
+                self.accumulator.round::<S>(top.insert(neuron.products(term)));
+            }
+            let closed = stack.len() - term.closes as usize;
+            for left in stack[closed..].iter().rev().flatten() {
+                match &mut top {
+                    Some(right) => self.add::<S>(right, left),
+                    None => top = Some(*left),
+                }
+            }
+            stack.truncate(closed);
+            stack.push(top);
+        }
+        let (zeros, mut sums) = (splat(neuron.simd, 0.0), splat(neuron.simd, neuron.bias));
+        for left in stack.iter().rev() {
+            self.add::<S>(&mut sums, left.as_ref().unwrap_or(&zeros));
+        }
+        sums
+    }
+
+    /// In units of a block's grain every term is a small integer, so their sum is exact.
+    #[inline(always)]
+    fn blocks<S: Simd, T: Carrier>(&self, neuron: &Neuron<S, T>, block: Block) -> Wide<S> {
+        let (cut, normal) = (Rounder::new(block.cut()), self.result.normal);
+        let kept: f64 = power_of_two(block.kept_bits as i32);
+        let zero = S::f64s::splat(neuron.simd, 0.0);
+        let mut sums = [zero; VECTORS];
+        for terms in neuron.terms.split_inclusive(|term| term.closes == 1) {
+            let live = terms.iter().filter(|term| !neuron.is_zero(term));
+            let mut largest = sums;
+            for sum in &mut largest {
+                *sum = sum
+                    .simd_eq(zero)
+                    .select(zero + 1.0 / CEILING, binade::<S, f64>(*sum, cut.normal));
+            }
+            for term in live.clone() {
+                let weight = binade::<S, f64>(zero + term.weight.to_f64(), normal);
+                // A zero weight comes here only beside an infinity or NaN, and has no exponent.
+                let weight = if term.weight.is_zero() { zero } else { weight };
+                for (largest, &x) in largest.iter_mut().zip(&neuron.inputs(term)) {
+                    let product = binade::<S, f64>(x, normal) * weight;
+                    *largest = largest.max(x.simd_eq(zero).select(zero, product));
+                }
+            }
+            let mut per_grain = largest;
+            for i in 0..VECTORS {
+                largest[i] = binade::<S, f64>(largest[i].min(CEILING), 0.0);
+                per_grain[i] = reciprocal::<S>(largest[i]) * kept;
+                sums[i] = (sums[i] * per_grain[i]).trunc();
+            }
+            for term in live {
+                let products = neuron.products(term);
+                for i in 0..VECTORS {
+                    sums[i] += (products[i] * per_grain[i]).trunc();
+                }
+            }
+            for i in 0..VECTORS {
+                sums[i] *= largest[i] * (1.0 / kept);
+            }
+            cut.round::<S>(&mut sums);
+        }
+        self.add::<S>(&mut sums, &splat(neuron.simd, neuron.bias));
+        sums
+    }
+
+    #[inline(always)]
+    fn add<S: Simd>(&self, sums: &mut Wide<S>, addends: &Wide<S>) {
+        if self.adds_plainly {
+            for i in 0..VECTORS {
+                sums[i] += addends[i];
+            }
+        } else {
+            for i in 0..VECTORS {
+                sums[i] = odd_sum::<S, f64>(sums[i], addends[i]);
+            }
+        }
+        self.accumulator.round::<S>(sums);
+    }
+}
+
+/// A neuron, on as many of a block's points as fill a row of `f64`.
+struct Neuron<'a, S: Simd, T: Carrier> {
+    simd: S,
+    terms: &'a [Term],
+    bias: f64,
+    rows: &'a Rows<S, T>,
+    part: usize,
+}
+
+impl<S: Simd, T: Carrier> Neuron<'_, S, T> {
+    #[inline(always)]
+    fn is_zero(&self, term: &Term) -> bool {
+        self.rows.span(term.input).gives_zeros(term.weight.is_zero())
+    }
+
+    #[inline(always)]
+    fn inputs(&self, term: &Term) -> Wide<S> {
+        T::widen::<S>(self.rows.row(self.rows.span(term.input)), self.part)
+    }
+
+    #[inline(always)]
+    fn products(&self, term: &Term) -> Wide<S> {
+        let (mut row, weight) = (self.inputs(term), term.weight.to_f64());
+        for x in &mut row {
+            *x *= weight;
+        }
+        row
+    }
+}

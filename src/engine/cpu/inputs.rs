@@ -1,0 +1,86 @@
+//! A job's points, one input of one block at a time.
+
+use super::carrier::Carrier;
+use super::ranks::Ranks;
+use crate::engine::{Job, Lane, Points, Values};
+use crate::float::Format;
+
+pub(super) enum Inputs<'a, T> {
+    Product(Vec<Column<T>>),
+    Rows { values: &'a Values, width: usize },
+}
+
+/// A lane's values, each of which is held for `stride` points.
+pub(super) struct Column<T> {
+    values: Vec<T>,
+    stride: usize,
+}
+
+impl<'a, T: Carrier> Inputs<'a, T> {
+    pub fn new(job: &'a Job) -> Self {
+        match &job.points {
+            Points::Rows(values) => Self::Rows { values, width: job.program.inputs },
+            Points::Product(lanes) => {
+                let mut stride = job.len();
+                let column = |lane: &Lane| {
+                    stride /= lane.len();
+                    Column { values: values_of(lane, job.program.arithmetic.format()), stride }
+                };
+                Self::Product(lanes.iter().map(column).collect())
+            }
+        }
+    }
+
+    /// Fills `block` with one input of the points from `start` on.
+    pub fn fill(&self, input: usize, start: usize, block: &mut [T]) {
+        match self {
+            Self::Product(columns) => columns[input].fill(start, block),
+            Self::Rows { values, width } => {
+                for (point, number) in (start..).zip(block) {
+                    *number = T::of(match values {
+                        Values::Narrow(values) => values[point * width + input].into(),
+                        Values::Wide(values) => values[point * width + input].to_f64(),
+                    });
+                }
+            }
+        }
+    }
+}
+
+impl<T: Carrier> Column<T> {
+    fn fill(&self, start: usize, block: &mut [T]) {
+        let mut index = start / self.stride % self.values.len();
+        let mut repeats = self.stride - start % self.stride;
+        if repeats >= block.len() {
+            block.fill(self.values[index]);
+        } else if self.stride == 1 && index + block.len() <= self.values.len() {
+            block.copy_from_slice(&self.values[index..][..block.len()]);
+        } else {
+            for number in block {
+                *number = self.values[index];
+                repeats -= 1;
+                if repeats == 0 {
+                    repeats = self.stride;
+                    index = if index + 1 == self.values.len() { 0 } else { index + 1 };
+                }
+            }
+        }
+    }
+}
+
+fn values_of<T: Carrier>(lane: &Lane, format: Format) -> Vec<T> {
+    match lane {
+        Lane::Pinned(value) => vec![T::of(value.to_f64())],
+        Lane::Listed { values, .. } => values.iter().map(|value| T::of(value.to_f64())).collect(),
+        Lane::Consecutive { first, length, .. } => {
+            let ranks = Ranks::new(format);
+            let rank = ranks.rank(first.abs().to_f64()) as i64;
+            let start = if first.is_negative() { -rank } else { rank };
+            let value = |place: i64| {
+                let magnitude = ranks.magnitude(place.unsigned_abs());
+                T::of(if place < 0 { -magnitude } else { magnitude })
+            };
+            (start..start + i64::from(*length)).map(value).collect()
+        }
+    }
+}
