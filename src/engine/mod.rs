@@ -8,6 +8,8 @@ mod job;
 mod program;
 pub(crate) mod reference;
 pub(crate) mod table;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use job::{Extent, Job, Lane, Outcome, Points, Tally, Values};
 pub(crate) use program::{Node, Program, Stage, Term};

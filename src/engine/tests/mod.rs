@@ -1,0 +1,134 @@
+//! One suite, run on every engine. To add an engine, add a line to the list at the end.
+
+mod draw;
+mod edges;
+mod networks;
+mod oracles;
+mod pairs;
+
+use fearless_simd::Level;
+
+use super::cpu::Cpu;
+use super::reference::Reference;
+use super::{Engine, Job, Outcome, Values};
+use crate::float::{Arithmetic, Value};
+
+/// Readies an engine for an arithmetic. It may decline only one that is not narrow.
+#[derive(Clone, Copy)]
+struct Subject(fn(&Arithmetic) -> Option<Box<dyn Engine>>);
+
+impl Subject {
+    fn open(self, arithmetic: &Arithmetic) -> Option<Box<dyn Engine>> {
+        let engine = self.0(arithmetic);
+        let narrow = arithmetic.format().is_narrow() && arithmetic.accumulator_format().is_narrow();
+        assert!(engine.is_some() || !narrow, "the engine declined {arithmetic}");
+        engine
+    }
+}
+
+/// Runs a batch, and returns every job's outputs.
+fn outputs(engine: &dyn Engine, jobs: &[Job]) -> Vec<Values> {
+    let outcomes = engine.run(jobs, &|_, _| true).unwrap();
+    assert_eq!(outcomes.len(), jobs.len());
+    outcomes.into_iter().map(|outcome| outcome.outputs.expect("outputs were wanted")).collect()
+}
+
+/// Asserts that a batch gives the reference's tallies and outputs, and returns the outcomes.
+/// The last job of several is asked only for its tally.
+fn assert_matches_reference(engine: &dyn Engine, jobs: &[Job]) -> Vec<Outcome> {
+    let wanted = |index: usize| index == 0 || index + 1 < jobs.len();
+    let outcomes = engine.run(jobs, &|index, _| wanted(index)).unwrap();
+    let truths = Reference.run(jobs, &|_, _| true).unwrap();
+    assert_eq!(outcomes.len(), jobs.len());
+    for (index, job) in jobs.iter().enumerate() {
+        let (outcome, truth) = (&outcomes[index], &truths[index]);
+        if wanted(index) {
+            let [got, expected] = [outcome, truth].map(|outcome| outcome.outputs.as_ref().unwrap());
+            assert_eq!(got.len(), expected.len());
+            if let Some(k) = (0..got.len()).find(|&k| got.get(k) != expected.get(k)) {
+                let (got, expected, width) = (got.get(k), expected.get(k), job.program.outputs());
+                panic!("output {} is {got}, not {expected}, {}", k % width, place(job, k / width));
+            }
+        }
+        assert_eq!(outcome.tally, truth.tally, "job {index}, starting {}", place(job, 0));
+    }
+    truths
+}
+
+fn place(job: &Job, index: usize) -> String {
+    let program = &job.program;
+    let mut point = vec![Value::ZERO; program.inputs];
+    job.point(index, &mut point);
+    let details = if program.cost() < 200 {
+        format!("{point:?} {:?}", program.stages)
+    } else {
+        String::new()
+    };
+    format!("at point {index} in {}: {details}", program.arithmetic)
+}
+
+/// Makes a test of each function of a [`Subject`].
+macro_rules! tests {
+    ($open:expr, $available:expr; $($(#[$attribute:meta])? $file:ident::$test:ident),*) => {$(
+        #[test]
+        $(#[$attribute])?
+        fn $test() {
+            if $available {
+                $file::$test(Subject($open));
+            }
+        }
+    )*};
+}
+
+/// The tests against outside oracles.
+macro_rules! oracle_tests {
+    ($open:expr, $available:expr) => {
+        tests!($open, $available;
+            pairs::every_pair_in_small_ieee_formats,
+            pairs::every_pair_in_small_formats_without_infinities,
+            pairs::samples_in_wide_formats,
+            pairs::samples_in_native_floats,
+            pairs::some_rows_of_pairs_in_16_bits
+        );
+    };
+}
+
+/// `suite!(name, open)` makes a module of all the tests for a fast engine. With `, if available`
+/// added, each returns early where that is false: the expression itself must say so, or fail.
+macro_rules! suite {
+    ($name:ident, $open:expr) => {
+        suite!($name, $open, if true);
+    };
+    ($name:ident, $open:expr, if $available:expr) => {
+        mod $name {
+            use super::*;
+
+            oracle_tests!($open, $available);
+            tests!($open, $available;
+                #[ignore = "takes minutes"] pairs::every_pair_in_16_bits,
+                networks::random_networks,
+                networks::tanh_and_sigmoid,
+                networks::wide_layers_and_long_neurons,
+                networks::batch_of_many_jobs,
+                edges::products_at_the_ends_of_the_range,
+                edges::ties_decided_from_far_below,
+                edges::zeros_beside_infinities
+            );
+        }
+    };
+}
+
+fn boxed(engine: impl Engine + 'static) -> Box<dyn Engine> {
+    Box::new(engine)
+}
+
+// The other tests compare with the reference, so they would say nothing of it.
+mod reference {
+    use super::*;
+
+    oracle_tests!(|_| Some(boxed(Reference)), true);
+}
+
+suite!(cpu, |arithmetic| Cpu::new(arithmetic).map(boxed));
+// On x86 this has shorter vectors, and neither fused operations nor rounding instructions.
+suite!(cpu_baseline, |arithmetic| Cpu::at_level(arithmetic, Level::baseline()).map(boxed));
