@@ -10,6 +10,7 @@ mod target;
 mod property;
 mod table;
 
+pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::OutputFile;
 pub use float::{Arithmetic, Format, Overflow, Real, Value};

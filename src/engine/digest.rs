@@ -7,12 +7,13 @@
 use super::{Job, Points, Values};
 
 pub(crate) const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
+pub(super) const MULTIPLIERS: [u64; 2] = [0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb];
 
 /// The SplitMix64 finalizer.
 #[inline]
 pub(crate) fn mix(word: u64) -> u64 {
-    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    let word = (word ^ word >> 30).wrapping_mul(MULTIPLIERS[0]);
+    let word = (word ^ word >> 27).wrapping_mul(MULTIPLIERS[1]);
     word ^ word >> 31
 }
 

@@ -4,6 +4,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod digest;
+pub(crate) mod gpu;
 mod job;
 mod program;
 pub(crate) mod reference;

@@ -23,7 +23,7 @@ pub(super) fn fraction(rng: &mut Rng, p: u32) -> u128 {
 }
 
 /// Draws for one arithmetic.
-pub(super) struct Draw {
+pub(crate) struct Draw {
     pub rng: Rng,
     pub arithmetic: Arithmetic,
     pub format: Format,
@@ -139,7 +139,7 @@ impl Draw {
     }
 }
 
-pub(super) fn neuron(terms: &[(usize, Value)], bias: Value) -> Neuron {
+pub(crate) fn neuron(terms: &[(usize, Value)], bias: Value) -> Neuron {
     let terms = terms.iter().map(|&(input, weight)| (input, Real::of(weight)));
     Neuron::sparse(terms, Some(Real::of(bias)))
 }

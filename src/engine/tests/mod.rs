@@ -1,6 +1,6 @@
 //! One suite, run on every engine. To add an engine, add a line to the list at the end.
 
-mod draw;
+pub(super) mod draw;
 mod edges;
 mod networks;
 mod oracles;
@@ -9,6 +9,7 @@ mod pairs;
 use fearless_simd::Level;
 
 use super::cpu::Cpu;
+use super::gpu::tests as kernels;
 use super::reference::Reference;
 use super::{Engine, Job, Outcome, Values};
 use crate::float::{Arithmetic, Value};
@@ -35,7 +36,7 @@ fn outputs(engine: &dyn Engine, jobs: &[Job]) -> Vec<Values> {
 
 /// Asserts that a batch gives the reference's tallies and outputs, and returns the outcomes.
 /// The last job of several is asked only for its tally.
-fn assert_matches_reference(engine: &dyn Engine, jobs: &[Job]) -> Vec<Outcome> {
+pub(super) fn assert_matches_reference(engine: &dyn Engine, jobs: &[Job]) -> Vec<Outcome> {
     let wanted = |index: usize| index == 0 || index + 1 < jobs.len();
     let outcomes = engine.run(jobs, &|index, _| wanted(index)).unwrap();
     let truths = Reference.run(jobs, &|_, _| true).unwrap();
@@ -132,3 +133,5 @@ mod reference {
 suite!(cpu, |arithmetic| Cpu::new(arithmetic).map(boxed));
 // On x86 this has shorter vectors, and neither fused operations nor rounding instructions.
 suite!(cpu_baseline, |arithmetic| Cpu::at_level(arithmetic, Level::baseline()).map(boxed));
+suite!(gpu, |arithmetic| kernels::general(arithmetic).map(boxed), if kernels::available());
+suite!(gpu_dense, |arithmetic| kernels::dense(arithmetic).map(boxed), if kernels::available());

@@ -1,0 +1,167 @@
+// Rounded operations in u32 arithmetic alone, for every format within fp32.
+//
+// A value of any format is held as its fp32 bit pattern, and NaN is always `NAN`. Exponents carry
+// fp32's bias. Each operation does exact work with a sticky bit, and then rounds once in `pack`.
+
+const HIDDEN = 0x800000u;
+
+// A value other than zero, as significand · 2^(exponent - 127 - 23), with `HIDDEN` set.
+struct Unpacked {
+    exponent: i32,
+    significand: u32,
+}
+
+fn unpack(value: u32) -> Unpacked {
+    let magnitude = value & MAGNITUDE;
+    let shift = clamp(countLeadingZeros(magnitude), 8u, 31u) - 8u;
+    let exponent = i32(max(magnitude >> 23u, 1u)) - i32(shift);
+    return Unpacked(exponent, ((magnitude << shift) & (HIDDEN - 1u)) | HIDDEN);
+}
+
+fn is_finite(value: u32) -> bool {
+    return (value & MAGNITUDE) < INFINITY;
+}
+
+fn is_nan(value: u32) -> bool {
+    return (value & MAGNITUDE) > INFINITY;
+}
+
+fn is_zero(value: u32) -> bool {
+    return (value & MAGNITUDE) == 0u;
+}
+
+// Finite and not zero.
+fn is_ordinary(value: u32) -> bool {
+    return (value & MAGNITUDE) - 1u < INFINITY - 1u;
+}
+
+// The one rounding routine. `significand` has its leading one in bit 30, and ends in a sticky bit.
+fn pack(to: Rounding, sign: u32, true_exponent: i32, significand: u32) -> u32 {
+    // Below half of the smallest value, all that matters is that the result isn't zero.
+    let lowest = i32(to.emin) - i32(to.fraction_bits) - 1;
+    let bits = select(significand, 1u, true_exponent < lowest);
+    let exponent = max(true_exponent, lowest);
+
+    let dropped = 30u - to.fraction_bits + u32(max(i32(to.emin) - exponent, 0));
+    let rest = (1u << dropped) - 1u;
+    let parity = (bits >> dropped) & 1u;
+    let to_nearest = to.mode == MODE_EVEN || to.mode == MODE_AWAY;
+    let outward = (to.mode == MODE_UP && sign == 0u)
+        || (to.mode == MODE_DOWN && sign != 0u)
+        || (to.mode == MODE_ODD && parity == 0u);
+    let tie = select(1u, parity, to.mode == MODE_EVEN);
+    let kept = (bits + select(select(0u, rest, outward), (rest >> 1u) + tie, to_nearest)) >> dropped;
+
+    // The leading one adds itself to the exponent field, and so does a carry out of it.
+    let field = max(exponent, 1);
+    let magnitude = (u32(field - 1) << 23u) + (kept << (dropped - 7u - u32(field - exponent)));
+    let too_large = select(to.too_high, to.too_low, sign != 0u);
+    let value = select(sign | magnitude, too_large, magnitude > to.largest);
+    return select(value, 0u, kept == 0u || magnitude < to.smallest);
+}
+
+// Zero and NaN stay. An infinity that meets a format without one overflows.
+fn admit(to: Rounding, special: u32) -> u32 {
+    let overflow = select((special & SIGN) | to.infinity, NAN, to.infinity == NAN);
+    return select(special, overflow, (special & MAGNITUDE) == INFINITY);
+}
+
+fn add(to: Rounding, a: u32, b: u32) -> u32 {
+    let larger = select(a, b, (b & MAGNITUDE) > (a & MAGNITUDE));
+    let large = larger & MAGNITUDE;
+    let small = min(a & MAGNITUDE, b & MAGNITUDE);
+    let opposed = ((a ^ b) & SIGN) != 0u;
+    if large >= INFINITY {
+        return select(admit(to, larger), NAN, opposed && small == INFINITY);
+    }
+    let large_field = max(large >> 23u, 1u);
+    let small_field = max(small >> 23u, 1u);
+    let x = (large - ((large_field - 1u) << 23u)) << 6u;
+    let y = (small - ((small_field - 1u) << 23u)) << 6u;
+    // Bits are lost only from seven places apart, where at most one cancels, so the sticky bit
+    // stays below the rounding position.
+    let distance = min(large_field - small_field, 31u);
+    let aligned = (y >> distance) | u32(((y >> distance) << distance) != y);
+    let sum = select(x + aligned, x - aligned, opposed);
+    let shift = countLeadingZeros(sum) - 1u;
+    let rounded = pack(to, larger & SIGN, i32(large_field + 1u) - i32(shift), sum << shift);
+    return select(rounded, 0u, sum == 0u);
+}
+
+// The exact product where a factor is zero, infinite or NaN. For other factors, zero.
+fn special_product(a: u32, b: u32) -> u32 {
+    let undefined = is_nan(a) || is_nan(b) || is_zero(a) || is_zero(b);
+    let product = select(((a ^ b) & SIGN) | INFINITY, NAN, undefined);
+    return select(product, 0u, is_finite(a) && is_finite(b));
+}
+
+// The product of two significands of the format, with its leading one in bit 61 or 60.
+fn significand_product(a: u32, b: u32) -> vec2u {
+    if settings.result.fraction_bits <= 14u {
+        // The last nine bits of each are zero.
+        return vec2(0u, (a >> 9u) * (b >> 9u));
+    }
+    return wide_product(a << 7u, b << 7u);
+}
+
+// The factors are values of the format.
+fn multiply(to: Rounding, a: u32, b: u32) -> u32 {
+    let x = unpack(a);
+    let y = unpack(b);
+    let product = significand_product(x.significand, y.significand);
+    let carry = product.y >> 29u;
+    let significand = (product.y << (2u - carry)) | u32(product.x != 0u);
+    let exponent = x.exponent + y.exponent - 127 + i32(carry);
+    if is_ordinary(a) && is_ordinary(b) {
+        return pack(to, (a ^ b) & SIGN, exponent, significand);
+    }
+    return admit(to, special_product(a, b));
+}
+
+// a·b + c, rounded once. The factors are values of the format.
+fn multiply_add(to: Rounding, a: u32, b: u32, c: u32) -> u32 {
+    if !(is_ordinary(a) && is_ordinary(b) && is_finite(c)) {
+        return add(to, special_product(a, b), c);
+    }
+    let x = unpack(a);
+    let y = unpack(b);
+    let z = unpack(c);
+    // Exponents are those of bit 61. Bits are lost only from 15 places apart, where at most two
+    // cancel.
+    let product_exponent = x.exponent + y.exponent - 126;
+    let addend_exponent = select(z.exponent, product_exponent, is_zero(c));
+    let exponent = max(product_exponent, addend_exponent);
+    let product = wide_shift_sticky(
+        significand_product(x.significand, y.significand),
+        u32(exponent - product_exponent),
+    );
+    let addend = wide_shift_sticky(
+        vec2(0u, select(z.significand << 6u, 0u, is_zero(c))),
+        u32(exponent - addend_exponent),
+    );
+    let opposed = ((a ^ b ^ c) & SIGN) != 0u;
+    let total = select(wide_add(product, addend), wide_subtract(product, addend), opposed);
+    let flip = total.y & SIGN;
+    let sum = select(total, wide_subtract(vec2(0u), total), flip != 0u);
+    let shift = wide_leading_zeros(sum) - 1u;
+    let top = wide_shift_left(sum, shift);
+    let sign = ((a ^ b) & SIGN) ^ flip;
+    let rounded = pack(to, sign, exponent + 1 - i32(shift), top.y | u32(top.x != 0u));
+    return select(rounded, 0u, top.y == 0u);
+}
+
+// The number of steps from zero to a finite magnitude of the format.
+fn rank_of(format: Rounding, magnitude: u32) -> u32 {
+    let field = max(magnitude >> 23u, 1u);
+    let normal = min(field, format.emin);
+    let distance = 23u - format.fraction_bits + format.emin - normal;
+    return (magnitude - ((normal - 1u) << 23u)) >> min(distance, 31u);
+}
+
+// The inverse of `rank_of`.
+fn magnitude_at(format: Rounding, rank: u32) -> u32 {
+    let bits = rank << (23u - format.fraction_bits);
+    // A subnormal of the format is normal in fp32, unless the two have the same range.
+    let shift = min(clamp(countLeadingZeros(bits), 8u, 31u) - 8u, format.emin - 1u);
+    return select((bits << shift) + ((format.emin - 1u - shift) << 23u), 0u, rank == 0u);
+}
