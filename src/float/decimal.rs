@@ -21,12 +21,15 @@ impl Format {
         let number = value.to_rational();
         let magnitude =
             (f64::from(value.exponent() + 1) * std::f64::consts::LOG10_2).floor() as i64;
-        let coarsest = if (0..7).contains(&magnitude) { 0 } else { magnitude };
+        let coarsest = if value.abs() < Value::from(1e7) { magnitude.min(0) } else { magnitude };
         let nearest = Rounding::new(self, Mode::Even);
         for scale in (magnitude - 40..=coarsest).rev() {
             let unit = power_of_ten(scale);
-            let digits = (&number / &unit).round();
-            if nearest.round_rational(&(unit * &digits)) == value {
+            let closest = (&number / &unit).round();
+            // Beyond a power of two the gap is twice as wide, so the farther choice may be the one.
+            let outer = &closest + closest.signum();
+            let reads_back = |digits: &IBig| nearest.round_rational(&(&unit * digits)) == value;
+            if let Some(digits) = [closest, outer].into_iter().find(reads_back) {
                 return lay_out(&digits, scale);
             }
         }

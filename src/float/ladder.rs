@@ -45,9 +45,8 @@ impl Format {
         }
         let between = |small: Value, large: Value| {
             let (from, to) = (self.fields(small), self.fields(large));
-            Some(
-                (to.0 - from.0).checked_mul(1 << self.fraction_bits())?.checked_add(to.1)? - from.1,
-            )
+            let (binade, borrow) = (1 << self.fraction_bits(), u128::from(to.1 < from.1));
+            Some((to.0 - from.0 - borrow).checked_mul(binade)? + (borrow * binade + to.1 - from.1))
         };
         match (lo.is_negative(), hi.is_negative()) {
             (false, _) => between(lo, hi),
