@@ -5,16 +5,21 @@ mod directed;
 mod dyadic;
 mod elementary;
 mod erf;
+mod exact;
 mod interval;
+mod power;
 mod precise;
 mod series;
 mod span;
+#[cfg(test)]
+mod tests;
 mod transcendental;
 
 pub(crate) use activation::{rounded_sigmoid, rounded_tanh};
 pub(crate) use directed::{sub_down, sub_up};
+pub(crate) use exact::{exactly, size};
 pub(crate) use interval::Interval;
-pub(crate) use precise::{Doubt, Number, Precise, exactly, size};
+pub(crate) use precise::{Doubt, Number, Precise};
 
 /// A real function of one argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -7,6 +7,8 @@ mod format;
 mod ladder;
 mod real;
 mod rounding;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use arithmetic::Arithmetic;

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use super::Target;
 use super::tape::Node;
-use crate::enclosure::{Interval, Operator};
+use crate::enclosure::{Function, Interval, Operator};
 
 /// A step's enclosures over the product of some axes, with the last changing fastest.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Target {
                     axes: long.binary_search(&input).map_or(0, |place| 1 << place),
                     values: axes[input].clone(),
                 },
-                (None, Node::Unary(function, a)) => tables[a].map(|a| a.apply(function)),
+                (None, Node::Unary(function, a)) => tables[a].apply(function),
                 (None, Node::Binary(operator, a, b)) => {
                     tables[a].combine(operator, &tables[b], &lengths)
                 }
@@ -56,6 +56,16 @@ impl Table {
         Self { axes: self.axes, values: self.values.iter().map(|&a| f(a)).collect() }
     }
 
+    fn apply(&self, function: Function) -> Self {
+        let quick = || self.axes.count_ones() > 1 && self.is_moderate();
+        match function {
+            Function::Neg => self.map(|a| -a),
+            Function::Abs if quick() => self.map(quick_abs),
+            Function::Sqrt if quick() => self.map(quick_sqrt),
+            _ => self.map(|a| a.apply(function)),
+        }
+    }
+
     fn combine(&self, operator: Operator, other: &Self, lengths: &[usize]) -> Self {
         let mixed = (self.axes | other.axes).count_ones() > 1;
         let quick = mixed && self.is_moderate() && other.is_moderate();
@@ -63,8 +73,12 @@ impl Table {
             Operator::Add if quick => self.zip(other, lengths, quick_sum),
             Operator::Sub if quick => self.zip(other, lengths, |a, b| quick_sum(a, -b)),
             Operator::Mul if quick => self.zip(other, lengths, quick_product),
+            // Each divisor serves many points, so its reciprocal is worth taking.
             Operator::Div if quick && self.axes & !other.axes != 0 => {
                 self.combine(Operator::Mul, &other.map(|b| Interval::point(1.0) / b), lengths)
+            }
+            Operator::Pow if quick && other.values == [Interval::point(2.0)] => {
+                self.map(quick_square)
             }
             _ => self.zip(other, lengths, |a, b| a.combine(operator, b)),
         }
@@ -135,6 +149,24 @@ fn quick_product(a: Interval, b: Interval) -> Interval {
     let [p, q, r, s] = [a.lo * b.lo, a.lo * b.hi, a.hi * b.lo, a.hi * b.hi];
     let (lo, hi) = (smaller(smaller(p, q), smaller(r, s)), larger(larger(p, q), larger(r, s)));
     widen(lo, hi, f64::MIN_POSITIVE)
+}
+
+#[inline(always)]
+fn quick_abs(a: Interval) -> Interval {
+    Interval { lo: larger(larger(a.lo, -a.hi), 0.0), hi: larger(a.hi, -a.lo) }
+}
+
+/// No root is subnormal, so it needs no floor.
+#[inline(always)]
+fn quick_sqrt(a: Interval) -> Interval {
+    if a.lo < 0.0 { Interval::UNKNOWN } else { widen(a.lo.sqrt(), a.hi.sqrt(), 0.0) }
+}
+
+#[inline(always)]
+fn quick_square(a: Interval) -> Interval {
+    let Interval { lo, hi } = quick_abs(a);
+    let square = widen(lo * lo, hi * hi, f64::MIN_POSITIVE);
+    Interval { lo: larger(square.lo, 0.0), ..square }
 }
 
 // One instruction each, where `f64::min` and `f64::max` must also look for NaN.

@@ -3,6 +3,8 @@
 mod grid;
 mod parser;
 mod tape;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use std::fmt;
@@ -10,7 +12,7 @@ use std::str::FromStr;
 
 use crate::enclosure::{Doubt, Interval, Number, Precise};
 use crate::error::{Error, Result};
-use crate::float::Value;
+use crate::float::{Rational, Value};
 use tape::{Node, Tape};
 
 /// A function on the reals that a network is meant to compute, such as `sin(3*x)*y`.
@@ -75,7 +77,7 @@ impl Target {
             let result = match step.node {
                 Node::Input(input) => Ok(Number::between(sides[input].0, sides[input].1)),
                 Node::Constant(index) => Ok(Number::Exact(self.tape.constants[index].clone())),
-                Node::Pi => Ok(Number::pi(bits)),
+                Node::Pi => Ok(Number::TimesPi(Rational::ONE)),
                 Node::Unary(function, a) => operand(a).and_then(|a| a.apply(function, bits)),
                 Node::Binary(operator, a, b) => {
                     operand(a).and_then(|a| a.combine(operator, operand(b)?, bits))
@@ -87,7 +89,7 @@ impl Target {
             slots.push(result.ok());
             self.tape.spent(slot).for_each(|spent| slots[spent] = None);
         }
-        slots.pop().flatten().map(Precise::from).ok_or(Doubt::Open)
+        slots.pop().flatten().map(|result| result.into_precise(bits)).ok_or(Doubt::Open)
     }
 }
 
