@@ -1,5 +1,7 @@
 //! Runs a small neural network on every floating-point input of a box.
 
+#[cfg(test)]
+mod damage;
 mod enclosure;
 mod engine;
 mod error;

@@ -3,21 +3,14 @@
 use std::path::Path;
 
 use super::{Network, json, onnx};
-use crate::error::Result;
+use crate::error::{Result, quote, refuse};
 use crate::files::{self, OutputFile};
 
 impl Network {
     /// Reads a JSON network file or an ONNX model, telling them apart by their content.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = files::read(path)?;
-        let start = files::decode(&bytes[..bytes.len().min(4096)]);
-        let network = if start.trim_start().starts_with('{') {
-            Self::from_json(&files::decode(&bytes))
-        } else {
-            onnx::import(&bytes, files::folder_of(path))
-        };
-        network.map_err(|e| e.at(path.display()))
+        Self::parse(&files::read(path)?, files::folder_of(path)).map_err(|e| e.at(path.display()))
     }
 
     /// Writes ONNX where the name ends in `.onnx`, and otherwise JSON. The file appears whole or
@@ -47,5 +40,22 @@ impl Network {
     /// The text of a JSON network file, with one neuron a line and every parameter exact.
     pub fn to_json(&self) -> String {
         json::Text(self).to_string()
+    }
+
+    pub(super) fn parse(bytes: &[u8], folder: &Path) -> Result<Self> {
+        let start = files::decode(&bytes[..bytes.len().min(4096)]);
+        let is_binary = start.contains(|c: char| c.is_control() && !c.is_whitespace());
+        match start.trim_start() {
+            _ if bytes.starts_with(b"\x1f\x8b") => {
+                refuse!("it is compressed; unpack it with gunzip")
+            }
+            _ if bytes.starts_with(b"PK\x03\x04") => {
+                refuse!("it is an archive, as PyTorch and Keras save; export the model to ONNX")
+            }
+            text if text.starts_with('{') => Self::from_json(&files::decode(bytes)),
+            _ if is_binary => onnx::import(bytes, folder),
+            "" => refuse!("the file is empty"),
+            text => refuse!("neither ONNX nor a JSON network, as it starts with {}", quote(text)),
+        }
     }
 }

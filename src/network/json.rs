@@ -34,6 +34,7 @@ struct LayerRecord {
 struct NeuronRecord {
     inputs: Option<Vec<usize>>,
     weights: Vec<Number>,
+    #[serde(default, deserialize_with = "never_null")]
     bias: Option<Number>,
 }
 
@@ -52,6 +53,11 @@ impl<'de> Deserialize<'de> for Number {
     }
 }
 
+/// Some programs write NaN as `null`, which must not pass for a bias that is left out.
+fn never_null<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Option<Number>, D::Error> {
+    Number::deserialize(from).map(Some)
+}
+
 fn known_version<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<(), D::Error> {
     match u64::deserialize(from)? {
         VERSION => Ok(()),
@@ -65,6 +71,10 @@ pub(super) fn parse(text: &str) -> Result<Network> {
     let record: NetworkRecord = serde_json::from_str(text).map_err(|e| {
         let (line, column, message) = (e.line(), e.column(), e.to_string());
         let cause = message.trim_end_matches(&format!(" at line {line} column {column}"));
+        let cause = cause
+            .replace("expected usize", "expected a whole number")
+            .replace("expected u64", "expected a whole number")
+            .replace("expected value", "expected a JSON value, such as a finite number");
         Error::input(format!("line {line}, column {column}: {cause}"))
     })?;
     let neuron = |NeuronRecord { inputs, weights, bias }| Neuron {

@@ -3,6 +3,8 @@
 mod file;
 mod json;
 mod onnx;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

@@ -2,6 +2,10 @@
 
 mod cases;
 mod syntax;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod variables;
 
 use std::path::Path;
 use std::str::FromStr;

@@ -1,10 +1,10 @@
 //! The part of SMT-LIB that VNN-LIB files use.
 
-use std::collections::BTreeSet;
-
 use super::cases::{Bound, Formula};
+use super::tokens::Tokens;
+use super::variables::{Side, Variables};
 use super::{Condition, Limit, Operand};
-use crate::error::{Error, Result, quote, refuse};
+use crate::error::{Result, quote, refuse};
 use crate::float::Real;
 
 const MAX_DEPTH: usize = 256;
@@ -17,16 +17,13 @@ pub(super) struct Script {
 }
 
 pub(super) fn parse(text: &str) -> Result<Script> {
-    let mut parser = Parser { rest: text, blamed: text, declared: BTreeSet::new() };
-    let assertions = parser.commands().map_err(|e| {
-        let before = &text[..text.len() - parser.blamed.len()];
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        e.at(format_args!("line {}, column {column}", before.matches('\n').count() + 1))
-    })?;
-    let (inputs, outputs) = (parser.count('X')?, parser.count('Y')?);
+    let mut parser = Parser { tokens: Tokens::new(text), variables: Variables::default() };
+    let assertions = parser.commands().map_err(|e| parser.tokens.blame(e))?;
     if assertions.is_empty() {
         refuse!("nothing is asserted; describe the unsafe case with `(assert …)`");
     }
+    let inputs = parser.variables.count(Side::Input)?;
+    let outputs = parser.variables.count(Side::Output)?;
     Ok(Script { inputs, outputs, formula: Formula::join(true, assertions) })
 }
 
@@ -36,73 +33,52 @@ enum Term {
 }
 
 struct Parser<'a> {
-    rest: &'a str,
-    /// The text from the place that an error would point to.
-    blamed: &'a str,
-    declared: BTreeSet<(char, usize)>,
+    tokens: Tokens<'a>,
+    variables: Variables<'a>,
 }
 
-impl<'a> Parser<'a> {
+impl Parser<'_> {
     fn commands(&mut self) -> Result<Vec<Formula>> {
         let mut assertions = Vec::new();
-        while self.peek().is_some() {
-            self.expect("(")?;
-            match self.next()? {
+        while self.tokens.peek().is_some() {
+            self.tokens.expect("(")?;
+            match self.tokens.take()? {
                 "assert" => assertions.push(self.formula(true, 0)?),
-                "declare-const" => self.declare(&[])?,
-                "declare-fun" => self.declare(&["(", ")"])?,
-                "set-logic" | "set-info" | "set-option" | "check-sat" | "get-model" | "exit" => {
-                    while !matches!(self.peek(), Some("(" | ")")) {
-                        self.next()?;
+                "declare-const" => self.variables.declare_scalar(&mut self.tokens, &["Real"])?,
+                "declare-fun" => {
+                    self.variables.declare_scalar(&mut self.tokens, &["(", ")", "Real"])?;
+                }
+                "declare-network" => self.variables.declare_network(&mut self.tokens)?,
+                "vnnlib-version" | "set-logic" | "set-info" | "set-option" | "check-sat"
+                | "get-model" | "exit" => {
+                    while !matches!(self.tokens.peek(), Some("(" | ")")) {
+                        self.tokens.take()?;
                     }
                 }
-                "vnnlib-version" | "declare-network" => refuse!(
-                    "this is VNN-LIB 2; write version 1, which declares X_0, X_1, … and Y_0, Y_1, …"
-                ),
                 other => refuse!(
                     "unknown command {}; a property has `declare-const` and `assert`",
                     quote(other)
                 ),
             }
-            self.expect(")")?;
+            self.tokens.expect(")")?;
         }
         Ok(assertions)
     }
 
-    fn declare(&mut self, before_sort: &[&str]) -> Result<()> {
-        let name = self.next()?;
-        let Some(variable) = variable(name) else {
-            refuse!("{} is neither an input X_0, X_1, … nor an output Y_0, Y_1, …", quote(name));
-        };
-        if !self.declared.insert(variable) {
-            refuse!("{name} is declared twice; remove one declaration");
-        }
-        before_sort.iter().chain(&["Real"]).try_for_each(|token| self.expect(token))
-    }
-
-    /// How many inputs or outputs are declared, which must be all from number 0 on.
-    fn count(&self, letter: char) -> Result<usize> {
-        let count = self.declared.range((letter, 0)..=(letter, usize::MAX)).count();
-        match (0..count.max(1)).find(|&i| !self.declared.contains(&(letter, i))) {
-            Some(i) => refuse!("{letter}_{i} is missing; add `(declare-const {letter}_{i} Real)`"),
-            None => Ok(count),
-        }
-    }
-
     /// The next formula if `holds`, and otherwise its negation.
     fn formula(&mut self, holds: bool, depth: usize) -> Result<Formula> {
-        match self.next()? {
+        match self.tokens.take()? {
             "(" if depth < MAX_DEPTH => {}
             "(" => refuse!("formulas are nested more than {MAX_DEPTH} deep; flatten them"),
             "true" => return Ok(Formula::join(holds, Vec::new())),
             "false" => return Ok(Formula::join(!holds, Vec::new())),
             other => refuse!("expected a formula such as `(<= X_0 1)`, but found {}", quote(other)),
         }
-        let formula = match self.next()? {
+        let formula = match self.tokens.take()? {
             "not" => self.formula(!holds, depth + 1)?,
             operator @ ("and" | "or") => {
                 let mut parts = vec![self.formula(holds, depth + 1)?];
-                while self.peek() != Some(")") {
+                while self.tokens.peek() != Some(")") {
                     parts.push(self.formula(holds, depth + 1)?);
                 }
                 Formula::join((operator == "and") == holds, parts)
@@ -113,7 +89,7 @@ impl<'a> Parser<'a> {
                 quote(other)
             ),
         };
-        self.expect(")")?;
+        self.tokens.expect(")")?;
         Ok(formula)
     }
 
@@ -125,7 +101,7 @@ impl<'a> Parser<'a> {
         };
         let mut parts = Vec::new();
         let mut left = self.term()?;
-        while parts.is_empty() || self.peek() != Some(")") {
+        while parts.is_empty() || self.tokens.peek() != Some(")") {
             let right = self.term()?;
             if !operator.starts_with('>') {
                 parts.push(ordered(&left, &right)?);
@@ -139,63 +115,32 @@ impl<'a> Parser<'a> {
     }
 
     fn term(&mut self) -> Result<Term> {
-        let token = self.next()?;
+        let token = self.tokens.take()?;
         let constant = |number| Term::Other(Operand::Constant(number));
-        match variable(token) {
-            Some(variable) if !self.declared.contains(&variable) => {
-                refuse!("{token} is not declared; put `(declare-const {token} Real)` before this")
-            }
-            Some(('X', input)) => Ok(Term::Input(input)),
-            Some((_, output)) => Ok(Term::Other(Operand::Output(output))),
+        match self.variables.find(token, &mut self.tokens)? {
+            Some((Side::Input, input)) => Ok(Term::Input(input)),
+            Some((Side::Output, output)) => Ok(Term::Other(Operand::Output(output))),
             None if token == "(" => self.negative_number().map(constant),
             None if token == ")" => refuse!("a comparison needs two sides"),
+            None if token.starts_with(char::is_alphabetic) => {
+                refuse!("{} is neither a number nor a declared variable", quote(token))
+            }
             None => token.parse().map(constant),
         }
     }
 
     /// The rest of `(- 1.5)`.
     fn negative_number(&mut self) -> Result<Real> {
-        let start = self.blamed;
-        if self.next()? == "-"
-            && let Ok(number) = self.next()?.parse::<Real>()
-            && self.next()? == ")"
+        let start = self.tokens;
+        if self.tokens.take()? == "-"
+            && let Ok(number) = self.tokens.take()?.parse::<Real>()
+            && self.tokens.take()? == ")"
         {
             return Ok(-number);
         }
-        self.blamed = start;
+        self.tokens = start;
         refuse!("arithmetic is not supported; compare a variable with a number, or two outputs")
     }
-
-    fn expect(&mut self, wanted: &str) -> Result<()> {
-        match self.next()? {
-            token if token == wanted => Ok(()),
-            token => refuse!("expected `{wanted}`, but found {}", quote(token)),
-        }
-    }
-
-    fn next(&mut self) -> Result<&'a str> {
-        let cut_short = || Error::input("the file ends inside a formula; is a `)` missing?");
-        let token = self.peek().ok_or_else(cut_short)?;
-        (self.blamed, self.rest) = (self.rest, &self.rest[token.len()..]);
-        Ok(token)
-    }
-
-    /// Skips white space and comments, and shows the bracket or word after them.
-    fn peek(&mut self) -> Option<&'a str> {
-        self.rest = self.rest.trim_start();
-        while self.rest.starts_with(';') {
-            self.rest = self.rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
-        }
-        let ends_word = |c: char| c.is_whitespace() || matches!(c, '(' | ')' | ';');
-        self.rest.get(..self.rest.find(ends_word).unwrap_or(self.rest.len()).max(1))
-    }
-}
-
-/// The letter and the number of a name such as `X_3`.
-fn variable(name: &str) -> Option<(char, usize)> {
-    let letter = name.chars().next().filter(|letter| matches!(letter, 'X' | 'Y'))?;
-    let digits = name[1..].strip_prefix('_')?;
-    Some((letter, digits.parse().ok().filter(|index: &usize| index.to_string() == digits)?))
 }
 
 fn below(low: &Term, high: &Term, strict: bool) -> Result<Formula> {

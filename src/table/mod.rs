@@ -4,6 +4,8 @@ mod cell;
 mod layout;
 mod npy;
 mod rows;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::path::{Path, PathBuf};

@@ -42,6 +42,12 @@ impl Row {
     pub fn padded_width(&self) -> usize {
         self.record.len()
     }
+
+    /// Whether a quote that was left open has drawn numbers from later lines into a cell.
+    pub fn swallows_numbers(&self, separator: char) -> bool {
+        let later_lines = self.record.iter().flat_map(|cell| cell.split('\n').skip(1));
+        later_lines.flat_map(|line| line.split(separator)).map(str::trim).any(cell::is_numeric)
+    }
 }
 
 /// The separator under which most of the text reads as numbers.
@@ -58,11 +64,19 @@ pub(super) fn find_separator(text: &str) -> char {
             _ => row.cells().filter(|cell| !cell.is_empty()).count() > 1,
         });
         let cells = rows.iter().flat_map(|row| row.cells().take(1000));
-        let numbers = cells.filter(|cell| cell::with_point(cell).parse::<Real>().is_ok());
+        let numbers = cells.filter(|cell| match separator {
+            ';' => cell.replace(['.', ','], "").parse::<Real>().is_ok(),
+            _ => cell::with_point(cell).parse::<Real>().is_ok(),
+        });
         let digits = numbers.flat_map(str::bytes).filter(u8::is_ascii_digit).count();
+        // Without numbers, what counts is whether it divides the header.
         (digits, digits == 0 && rows.iter().any(|row| row.width() > 1))
     };
-    SEPARATORS.into_iter().rev().max_by_key(|&separator| score(separator)).unwrap_or(',')
+    let scored = SEPARATORS.into_iter().rev().map(|separator| (score(separator), separator));
+    match scored.max_by_key(|&(score, _)| score) {
+        None | Some(((0, false), _)) => ',',
+        Some((_, separator)) => separator,
+    }
 }
 
 /// The rows of `text`, less comments and empty rows.
@@ -75,11 +89,11 @@ pub(super) fn split(text: &str, separator: char) -> Result<Vec<Row>> {
         }
         plain.push('\n');
     }
-    check_size(plain.matches(separator).count())?;
+    check_size(plain.matches([separator, '\n']).count())?;
     let mut builder = ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(separator as u8);
     let mut reader = builder.from_reader(plain.as_bytes());
-    let (mut rows, mut cells, mut record) = (Vec::new(), 0, StringRecord::new());
+    let (mut rows, mut record) = (Vec::new(), StringRecord::new());
     loop {
         let before = reader.position().clone();
         if !reader.read_record(&mut record).map_err(|e| Error::input(e.to_string()))? {
@@ -88,12 +102,6 @@ pub(super) fn split(text: &str, separator: char) -> Result<Vec<Row>> {
         let read = &plain[before.byte() as usize..reader.position().byte() as usize];
         let source = read.trim_start_matches('\n');
         let line = before.line() as usize + read.len() - source.len();
-        let mut later_lines = record.iter().flat_map(|cell| cell.split('\n').skip(1));
-        if later_lines.any(|line| line.split(separator).any(|cell| cell::is_numeric(cell.trim()))) {
-            refuse!("line {line}: a quote is still open in the next line of numbers; close it");
-        }
-        cells += record.len();
-        check_size(cells)?;
         let is_labelled = source.starts_with('"') && !source.trim_end().ends_with('"');
         let row = Row { line, is_labelled, record: record.clone() };
         if row.width() > 0 {

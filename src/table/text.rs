@@ -12,6 +12,9 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     }
     let separator = rows::find_separator(text);
     let rows = rows::split(text, separator)?;
+    if let Some(row) = rows.iter().find(|row| row.swallows_numbers(separator)) {
+        refuse!("line {}: a quote is still open in the next line of numbers; close it", row.line);
+    }
     let Layout { header, header_is_short, body } = layout::find(&rows, separator)?;
     // Files that were joined end to end repeat their header.
     let repeats = |row: &Row| header.is_some_and(|header| header.cells().eq(row.cells()));
@@ -75,9 +78,23 @@ fn uneven(row: &Row, model: &Row, separator: char) -> Error {
 
 fn number(text: &str) -> Result<Real> {
     if text.is_empty() {
-        refuse!("the cell is empty; fill it in, or leave out its row or column");
+        refuse!("the cell is empty; fill it in, or leave its column out with --columns");
     }
-    cell::with_point(text).parse().or_else(|_| text.parse())
+    cell::with_point(text).parse().or_else(|_| {
+        let is_mark = |c: char| matches!(c, '.' | ',' | '\'') || c.is_whitespace();
+        if text.split(is_mark).skip(1).any(|group| group.len() == 3)
+            && text.replace(is_mark, "").parse::<i128>().is_ok()
+        {
+            refuse!("{} has thousands separators; save the numbers without them", quote(text));
+        }
+        if !cell::is_numeric(text) {
+            refuse!(
+                "{} is not a number; correct it, or leave its column out with --columns",
+                quote(text)
+            );
+        }
+        text.parse()
+    })
 }
 
 /// Refuses numbers in which a comma or a point could also separate thousands.

@@ -58,7 +58,7 @@ fn misfit(network: &Network, format: Format) -> Option<&Real> {
 fn as_loaded(network: &Network, arithmetic: &Arithmetic) -> Result<Network> {
     let round = |neuron: &mut Neuron| -> Result<()> {
         for weight in &mut neuron.weights {
-            // Loading takes it on from the weights' format, so it must not be rounded further here.
+            // A weight is rounded twice as it loads, and the second result may overflow the first format.
             let first = arithmetic.weight_format().round(weight);
             let loaded = arithmetic.load_weight(weight)?.value;
             let loads_alike = |candidate: &Real| {
@@ -98,18 +98,23 @@ fn graph(network: &Network, element: Element) -> Graph {
     }
     Graph {
         name: "network".into(),
-        input: vec![batch("input", element, network.inputs)],
-        output: vec![batch("output", element, width)],
+        input: vec![declare("input", element, [None, Some(network.inputs as i64)])],
+        output: vec![declare("output", element, [None, Some(width as i64)])],
         ..graph
     }
 }
 
-/// Declares any number of rows of `width` values.
-pub(super) fn batch(name: &str, element: Element, width: usize) -> ValueInfo {
-    let dim = vec![
-        Dimension { dim_value: None, dim_param: "batch".into() },
-        Dimension { dim_value: Some(width as i64), dim_param: String::new() },
-    ];
+/// An input or an output, in whose shape `None` stands for the size of the batch.
+pub(super) fn declare(
+    name: &str,
+    element: Element,
+    shape: impl IntoIterator<Item = Option<i64>>,
+) -> ValueInfo {
+    let axis = |length: Option<i64>| Dimension {
+        dim_value: length,
+        dim_param: if length.is_none() { "batch".into() } else { String::new() },
+    };
+    let dim = shape.into_iter().map(axis).collect();
     let tensor = proto::TensorType { elem_type: element as i32, shape: Some(proto::Shape { dim }) };
     ValueInfo { name: name.into(), kind: Some(proto::Type { tensor_type: Some(tensor) }) }
 }

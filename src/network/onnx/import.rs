@@ -16,9 +16,6 @@ use crate::network::{Activation, Network};
 
 /// Reads a model, whose external data lies in `folder`.
 pub(in crate::network) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
-    if bytes.starts_with(b"\x1f\x8b") {
-        refuse!("the file is compressed; unpack it with gunzip");
-    }
     let model = proto::Model::decode(bytes).unwrap_or_default();
     let has_opset = model.opset_import.iter().any(|set| is_standard(&set.domain));
     let Some(graph) = model.graph.as_ref().filter(|_| has_opset) else {

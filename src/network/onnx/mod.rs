@@ -13,6 +13,8 @@ mod shapes;
 mod sparse;
 mod storage;
 mod tensor;
+#[cfg(test)]
+mod tests;
 
 pub(super) use export::export;
 pub(super) use import::import;
