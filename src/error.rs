@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Device,
     /// Two engines gave different bits.
     Mismatch,
+    /// A signal or the time limit stopped work that has no partial result.
+    Stopped,
 }
 
 impl Error {

@@ -2,21 +2,33 @@
 
 #[cfg(test)]
 mod damage;
+mod claim;
 mod enclosure;
 mod engine;
 mod error;
 mod files;
 mod float;
+mod grid;
 mod network;
-mod target;
 mod property;
+mod prune;
+mod report;
+mod sweep;
 mod table;
+mod target;
 
+pub use claim::{Claim, Verdict};
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::OutputFile;
 pub use float::{Arithmetic, Format, Overflow, Real, Value};
+pub use grid::{Domain, Shard};
 pub use network::{Activation, Layer, Network, Neuron};
 pub use property::Property;
+pub use report::{
+    Backend, Check, ClaimFacts, Count, NetworkFacts, OutputRange, Point, Report, Run, ShardFacts,
+    Worst,
+};
+pub use sweep::{Evaluation, Observer, Progress, Question, Settings, checkpoint_share};
 pub use table::Table;
 pub use target::Target;

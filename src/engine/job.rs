@@ -153,6 +153,39 @@ impl Values {
         }
     }
 
+    pub fn zeros(format: Format, count: usize) -> Self {
+        if format.is_narrow() {
+            Self::Narrow(vec![0.0; count])
+        } else {
+            Self::Wide(vec![Value::ZERO; count])
+        }
+    }
+
+    /// The given rows, each of `width` values.
+    pub fn gather(&self, rows: &[usize], width: usize) -> Self {
+        fn pick<T: Copy>(values: &[T], rows: &[usize], width: usize) -> Vec<T> {
+            rows.iter().flat_map(|row| &values[row * width..][..width]).copied().collect()
+        }
+        match self {
+            Self::Narrow(values) => Self::Narrow(pick(values, rows, width)),
+            Self::Wide(values) => Self::Wide(pick(values, rows, width)),
+        }
+    }
+
+    /// Undoes [`Self::gather`]: overwrites the given rows with those of `source`.
+    pub fn scatter(&mut self, source: &Self, rows: &[usize], width: usize) {
+        let places = rows.iter().flat_map(|row| row * width..(row + 1) * width).enumerate();
+        match (self, source) {
+            (Self::Narrow(values), Self::Narrow(source)) => {
+                places.for_each(|(from, to)| values[to] = source[from])
+            }
+            (Self::Narrow(values), _) => {
+                places.for_each(|(from, to)| values[to] = source.get(from).to_f32())
+            }
+            (Self::Wide(values), _) => places.for_each(|(from, to)| values[to] = source.get(from)),
+        }
+    }
+
     /// The extent of the values at `start`, `start + stride` and so on, `count` in all.
     pub fn extent(&self, start: usize, stride: usize, count: usize) -> Extent {
         match self {

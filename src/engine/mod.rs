@@ -13,7 +13,7 @@ pub(crate) mod table;
 mod tests;
 
 pub(crate) use job::{Extent, Job, Lane, Outcome, Points, Tally, Values};
-pub(crate) use program::{Node, Program, Stage, Term};
+pub(crate) use program::{Losses, Node, Program, Stage, Term};
 
 use crate::error::Result;
 

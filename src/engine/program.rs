@@ -52,6 +52,14 @@ pub(crate) struct Losses {
     pub vanished_weights: u64,
 }
 
+impl Losses {
+    pub fn notice(&self, arithmetic: &Arithmetic) -> Option<String> {
+        let count = self.saturated_parameters;
+        (count > 0)
+            .then(|| format!("parameters too large for {arithmetic} were saturated: {count}"))
+    }
+}
+
 impl Program {
     pub fn lower(network: &Network, arithmetic: Arithmetic) -> Result<(Self, Losses)> {
         let mut losses = Losses::default();

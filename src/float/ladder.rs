@@ -11,6 +11,18 @@ impl Format {
         std::iter::successors(first, move |&v| (v < self.limit()).then(|| self.advance(v, 1)))
     }
 
+    /// How `value` is stored; `None` for NaN, and where the exponent is unbounded.
+    pub fn bit_pattern(self, value: Value) -> Option<u128> {
+        let (p, q) = (self.fraction_bits(), self.exponent_bits().filter(|_| !value.is_nan())?);
+        let (binade, fraction) =
+            if value.is_finite() { self.fields(self.round_into(value)) } else { ((1 << q) - 1, 0) };
+        Some(u128::from(value.is_negative()) << (p + q) | binade << p | fraction)
+    }
+
+    fn round_into(self, value: Value) -> Value {
+        super::Rounding::new(self, super::Mode::Zero).round(value)
+    }
+
     /// The exponent and fraction fields of a magnitude, as IEEE 754 would lay them out.
     #[inline]
     fn fields(self, value: Value) -> (u128, u128) {

@@ -1,0 +1,247 @@
+//! Reading a bound on the error off ranges of outputs and target values, at rising precision.
+
+use super::measure::{Ends, Scalar, reported};
+use super::{Findings, Measure, Ruling};
+use crate::enclosure::{Doubt, Interval, Precise};
+use crate::engine::Extent;
+use crate::error::{Result, refuse};
+use crate::float::{Format, Rational, Real, Value};
+use crate::grid::{Grid, Tile};
+use crate::target::Target;
+
+/// The precisions tried after `f64`. What is open at the last is undecided.
+const PRECISIONS: [usize; 3] = [128, 512, 4608];
+
+/// Judges one output against a target.
+#[derive(Clone, Debug)]
+pub(crate) struct TargetJudge {
+    pub target: Target,
+    pub output: usize,
+    /// The measure of each slot of the records. A proof keeps none.
+    pub tracked: Vec<Measure>,
+    pub(super) format: Format,
+    pub(super) bound: Option<Bound>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Bound {
+    pub measure: Measure,
+    pub rough: Interval,
+    exact: Rational,
+}
+
+/// What is known of a set of points.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Reading {
+    /// Whether the target is surely defined at all of them.
+    pub defined: bool,
+    /// With no bound, all pass.
+    pub ruling: Ruling,
+    /// For each tracked measure, its range at 30 bits; `None` where no output is finite.
+    pub ranges: Option<[Ends<Value>; 2]>,
+}
+
+impl TargetJudge {
+    pub fn new(
+        target: Target,
+        output: usize,
+        format: Format,
+        bound: Option<(Measure, &Real)>,
+    ) -> Self {
+        let bound = bound.map(|(measure, bound)| {
+            let exact = bound.to_rational();
+            Bound { measure, rough: Interval::of_rational(&exact), exact }
+        });
+        Self { target, output, tracked: Vec::new(), format, bound }
+    }
+
+    /// Also looks for the worst error, and the worst value of the bound's own measure.
+    pub fn tracking(self) -> Self {
+        let own = self
+            .bound
+            .as_ref()
+            .map(|bound| bound.measure)
+            .filter(|&measure| measure != Measure::Error);
+        Self { tracked: [Measure::Error].into_iter().chain(own).collect(), ..self }
+    }
+
+    pub fn enclose(&self, tile: &Tile) -> Interval {
+        let inputs: Vec<_> =
+            tile.sides.iter().map(|side| Interval::between(side.lo, side.hi)).collect();
+        self.target.enclose(&inputs)
+    }
+
+    /// Rules on all of `tile`, given only the extent of the output. `None` where a closer look is
+    /// needed, for the bound, for the target's definition, or because `findings` could improve.
+    pub fn screen(&self, tile: &Tile, outputs: Extent, findings: &Findings) -> Option<Ruling> {
+        let reading = self.read_block(tile, outputs, self.enclose(tile), findings, false).0;
+        self.settles(&reading, tile, findings, false).then_some(reading.ruling)
+    }
+
+    pub(super) fn settles(
+        &self,
+        reading: &Reading,
+        tile: &Tile,
+        findings: &Findings,
+        counted: bool,
+    ) -> bool {
+        let may_improve = |ranges: [Ends<Value>; 2]| {
+            (0..self.tracked.len()).any(|slot| findings.may_improve(slot, ranges[slot][1], tile))
+        };
+        reading.defined
+            && (counted || reading.ruling != Ruling::Open)
+            && !reading.ranges.is_some_and(may_improve)
+    }
+
+    /// Reads in `f64`, and again in fractions where only its resolution or range stands in the way.
+    /// Says whether it had to.
+    pub(super) fn read_block(
+        &self,
+        tile: &Tile,
+        outputs: Extent,
+        t: Interval,
+        findings: &Findings,
+        counted: bool,
+    ) -> (Reading, bool) {
+        let rough = self.read_roughly(outputs, t);
+        if self.settles(&rough, tile, findings, counted) || !outputs.is_finite() {
+            return (rough, false);
+        }
+        let f = Interval::between(outputs.min, outputs.max);
+        let scale = f.lo.abs().max(f.hi.abs()).max(t.lo.abs()).max(t.hi.abs());
+        let blurred = (f.hi - f.lo) + (t.hi - t.lo) <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
+        let is_foreign = |value: Value| value.is_ordinary() && value.exponent().abs() > 1000;
+        let foreign = tile.sides.iter().any(|side| is_foreign(side.lo) || is_foreign(side.hi));
+        if !(blurred || (foreign && t.is_unknown())) {
+            return (rough, false);
+        }
+        let precise = self.enclose_precisely(tile, PRECISIONS[0] + 64).ok();
+        (precise.and_then(|t| self.read_precisely(outputs, t)).unwrap_or(rough), true)
+    }
+
+    /// Judges a single point to the end, and returns the effort that took. Violations and undecided
+    /// points are counted unless `counted`.
+    pub fn judge_point(
+        &self,
+        grid: &Grid,
+        point: &Tile,
+        output: Value,
+        findings: &mut Findings,
+        counted: bool,
+    ) -> Result<u64> {
+        let outputs = Extent::of(output);
+        let mut reading = self.read_roughly(outputs, self.enclose(point));
+        let is_final = |reading: &Reading| {
+            let is_sharp = |ranges: [Ends<Value>; 2]| {
+                (0..self.tracked.len()).all(|slot| {
+                    ranges[slot][0] == ranges[slot][1]
+                        || !findings.may_improve(slot, ranges[slot][1], point)
+                })
+            };
+            reading.defined
+                && (counted || reading.ruling != Ruling::Open)
+                && reading.ranges.is_none_or(is_sharp)
+        };
+        let (mut effort, mut too_large) = (1, false);
+        for bits in PRECISIONS {
+            if is_final(&reading) {
+                break;
+            }
+            effort += (bits * bits / 1024) as u64;
+            match self.enclose_precisely(point, bits) {
+                Ok(t) => {
+                    let precise = self.read_precisely(outputs, t);
+                    too_large = precise.is_none();
+                    reading = precise.unwrap_or(reading);
+                }
+                Err(Doubt::Open) => {}
+                Err(Doubt::Undefined(why)) => refuse!(
+                    "the target is undefined at {}: {why}. Choose a --domain that leaves such points out",
+                    grid.describe(&point.first().at)
+                ),
+            }
+        }
+        if too_large {
+            refuse!(
+                "the target is too large to work out at {}; narrow the --domain",
+                grid.describe(&point.first().at)
+            );
+        }
+        match reading.ruling {
+            _ if counted => {}
+            Ruling::AllPass => {}
+            Ruling::AllFail => findings.fail_all(grid, point),
+            Ruling::Open => findings.undecided += 1,
+        }
+        for (slot, [least, _]) in
+            reading.ranges.into_iter().flatten().take(self.tracked.len()).enumerate()
+        {
+            if reading.defined && findings.may_improve(slot, least, point) {
+                findings.offer(slot, least, point);
+            }
+        }
+        Ok(effort)
+    }
+
+    fn enclose_precisely(&self, tile: &Tile, bits: usize) -> std::result::Result<Precise, Doubt> {
+        let sides: Vec<_> = tile.sides.iter().map(|side| (side.lo, side.hi)).collect();
+        self.target.enclose_precisely(&sides, bits)
+    }
+
+    fn read_roughly(&self, outputs: Extent, t: Interval) -> Reading {
+        let f = Interval::between(outputs.min.min(outputs.max), outputs.max);
+        // Below this, no difference of two ends overflows.
+        let is_moderate = [f.lo, f.hi, t.lo, t.hi].iter().all(|end| end.abs() < f64::MAX / 4.0);
+        if !(outputs.is_finite() && is_moderate) {
+            return self.read_blindly(outputs, !t.is_unknown());
+        }
+        self.read(&[f.lo, f.hi], &[t.lo, t.hi], |bound| [&bound.rough.lo, &bound.rough.hi])
+    }
+
+    /// `None` where the target is too large to hold.
+    fn read_precisely(&self, outputs: Extent, t: Precise) -> Option<Reading> {
+        if !outputs.is_finite() {
+            return Some(self.read_blindly(outputs, true));
+        }
+        let f = [outputs.min, outputs.max].map(Value::to_rational);
+        Some(self.read(&f, &[t.lo?, t.hi?], |bound| [&bound.exact; 2]))
+    }
+
+    fn read_blindly(&self, outputs: Extent, defined: bool) -> Reading {
+        let ruling = match self.bound {
+            None => Ruling::AllPass,
+            Some(_) if outputs.is_never_finite() => Ruling::AllFail,
+            Some(_) => Ruling::Open,
+        };
+        let ranges = (!outputs.is_never_finite()).then_some([[Value::ZERO, Value::INFINITY]; 2]);
+        Reading { defined, ruling, ranges }
+    }
+
+    fn read<S: Scalar>(
+        &self,
+        f: &Ends<S>,
+        t: &Ends<S>,
+        limits: impl Fn(&Bound) -> Ends<&S>,
+    ) -> Reading {
+        let mut ranges = [[Value::ZERO; 2]; 2];
+        let mut ruling = Ruling::AllPass;
+        let mut measures =
+            self.tracked.iter().copied().chain(self.bound.as_ref().map(|bound| bound.measure));
+        for (slot, measure) in measures.by_ref().take(self.tracked.len().max(1)).enumerate() {
+            let range = measure.range(self.format, f, t);
+            if let Some(bound) = self.bound.as_ref().filter(|bound| bound.measure == measure) {
+                let [low, high] = limits(bound);
+                ruling = match &range {
+                    [_, Some(most)] if most <= low => Ruling::AllPass,
+                    [least, _] if least.as_ref().is_none_or(|least| least > high) => {
+                        Ruling::AllFail
+                    }
+                    _ => Ruling::Open,
+                };
+            }
+            ranges[slot] =
+                range.map(|end| end.map_or(Value::INFINITY, |end| end.rounded(&reported())));
+        }
+        Reading { defined: true, ruling, ranges: Some(ranges) }
+    }
+}

@@ -1,0 +1,90 @@
+//! Numbers that JSON holds in full, though no machine type does.
+
+use std::fmt;
+
+use dashu_int::UBig;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Point, Worst};
+use crate::float::{Format, Value};
+
+/// A number of points, of any size.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Count(pub(crate) UBig);
+
+impl Count {
+    /// The count, if it fits.
+    pub fn to_u128(&self) -> Option<u128> {
+        (&self.0).try_into().ok()
+    }
+
+    /// The base-2 logarithm, rounded down; 0 for none.
+    pub(crate) fn log2(&self) -> usize {
+        dashu_base::BitTest::bit_len(&self.0).saturating_sub(1)
+    }
+
+    /// The nearest `f64`.
+    pub fn to_f64(&self) -> f64 {
+        self.0.to_f64().value()
+    }
+}
+
+impl From<u128> for Count {
+    fn from(count: u128) -> Self {
+        Self(count.into())
+    }
+}
+
+/// Digits in groups of three, as in `235,960,321`.
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let digits = self.0.to_string();
+        let groups: Vec<_> =
+            digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+        f.pad(&groups.join(","))
+    }
+}
+
+impl Serialize for Count {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let number: serde_json::Number =
+            self.0.to_string().parse().map_err(serde::ser::Error::custom)?;
+        number.serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        serde_json::Number::deserialize(from)?
+            .as_str()
+            .parse()
+            .map(Self)
+            .map_err(serde::de::Error::custom)
+    }
+}
+
+/// A [`Worst`] as JSON has it: a point, with its value as a plain number and exactly.
+#[derive(Serialize, Deserialize)]
+pub(super) struct WorstFields {
+    value: serde_json::Value,
+    exact: Value,
+    at: Vec<Value>,
+    output: Vec<Value>,
+    #[serde(rename = "box", default, skip_serializing_if = "super::is_first")]
+    part: usize,
+}
+
+impl From<Worst> for WorstFields {
+    fn from(Worst { value: exact, point: Point { at, output, part } }: Worst) -> Self {
+        let fits = exact.is_finite() && Value::from(exact.to_f64()) == exact;
+        let value =
+            if fits { exact.to_f64().into() } else { Format::unbounded(29).decimal(exact).into() };
+        Self { value, exact, at, output, part }
+    }
+}
+
+impl From<WorstFields> for Worst {
+    fn from(WorstFields { exact, at, output, part, .. }: WorstFields) -> Self {
+        Self { value: exact, point: Point { at, output, part } }
+    }
+}

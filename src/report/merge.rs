@@ -1,0 +1,118 @@
+//! Joining the reports of shards.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{Point, Report, Run, ShardFacts, Worst, sha256};
+use crate::error::{Error, Result, refuse};
+use crate::grid::Shard;
+
+impl Report {
+    /// Joins the JSON reports of all shards of a sweep, in any order, into that of the whole.
+    ///
+    /// Refuses shards that are missing, repeated, damaged, unfinished, or of another sweep.
+    pub fn merge(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        let mut whole: Option<(Self, u32, &Path)> = None;
+        let mut seen = BTreeMap::new();
+        let mut covered = 0u128;
+        for path in paths.iter().map(AsRef::as_ref) {
+            let (report, name) = (Self::load(path)?, path.display());
+            let shard = report.finished_shard().map_err(|e| e.at(&name))?.clone();
+            match &mut whole {
+                None => whole = Some((report, shard.count, path)),
+                Some((whole, count, first)) => {
+                    let difference = whole
+                        .differs_in(&report)
+                        .or((*count != shard.count).then_some("number of shards"));
+                    if let Some(what) = difference {
+                        refuse!(
+                            "{name} has another {what} than {}; merge only the shards of one sweep",
+                            first.display()
+                        );
+                    }
+                    whole.absorb(report);
+                }
+            }
+            if let Some(earlier) = seen.insert(shard.index, path) {
+                refuse!(
+                    "shard {} is repeated, in {} and {name}; give each once",
+                    shard.index,
+                    earlier.display()
+                );
+            }
+            covered = covered.saturating_add(shard.points);
+        }
+        let Some((mut whole, count, _)) = whole else { refuse!("there are no reports to merge") };
+        let missing: Vec<_> = (0..count).filter(|index| !seen.contains_key(index)).collect();
+        if !missing.is_empty() {
+            refuse!(
+                "{} of {count} shards are missing; run them with --array={}",
+                missing.len(),
+                Shard::array(&missing)
+            );
+        }
+        if whole.points != Some(covered.into()) {
+            refuse!(
+                "the shards cover {covered} points, which is not the whole grid; run them all with one version"
+            );
+        }
+        whole.shard = None;
+        whole.conclude();
+        Ok(whole)
+    }
+
+    /// The shard that this reports on, provided that it is whole and ran to its end.
+    pub fn finished_shard(&self) -> Result<&ShardFacts> {
+        let shard = self.shard.as_ref().ok_or_else(|| {
+            Error::input("this is not the report of a shard; sweep with --shard I/N")
+        })?;
+        if shard.seal != self.seal() || Shard::new(shard.index, shard.count).is_err() {
+            refuse!("the report of shard {} is damaged; run that shard again", shard.index);
+        }
+        if self.run.stopped {
+            refuse!("shard {} stopped early; run it again to finish it", shard.index);
+        }
+        Ok(shard)
+    }
+
+    pub(crate) fn seal(&self) -> String {
+        let shard = self.shard.clone().map(|shard| ShardFacts { seal: String::new(), ..shard });
+        sha256(Self { shard, run: Run::default(), ..self.clone() }.to_json())
+    }
+
+    fn absorb(&mut self, other: Self) {
+        let counts = [
+            (&mut self.violations, other.violations),
+            (&mut self.undecided, other.undecided),
+            (&mut self.non_finite, other.non_finite),
+            (&mut self.changed, other.changed),
+        ];
+        for (ours, theirs) in counts {
+            *ours = ours.zip(theirs).map(|(a, b)| a.saturating_add(b));
+        }
+        let order = |point: &Point| (point.part, point.at.clone());
+        self.counterexample =
+            self.counterexample.take().into_iter().chain(other.counterexample).min_by_key(order);
+        let records = [
+            (&mut self.max_error, other.max_error),
+            (&mut self.max_excess, other.max_excess),
+            (&mut self.max_ulp_error, other.max_ulp_error),
+        ];
+        for (ours, theirs) in records {
+            *ours = ours
+                .take()
+                .into_iter()
+                .chain(theirs)
+                .min_by_key(|worst: &Worst| (-worst.value, order(&worst.point)));
+        }
+        for (ours, theirs) in self.outputs.iter_mut().zip(other.outputs) {
+            ours.min = ours.min.into_iter().chain(theirs.min).min();
+            ours.max = ours.max.max(theirs.max);
+        }
+        let digest = |text: &Option<String>| u64::from_str_radix(text.as_deref()?, 16).ok();
+        self.digest = digest(&self.digest)
+            .zip(digest(&other.digest))
+            .map(|(a, b)| format!("{:016x}", a.wrapping_add(b)));
+        self.run.absorb(&other.run);
+    }
+}

@@ -1,0 +1,287 @@
+//! The report: what was run, and what was found.
+
+mod count;
+mod merge;
+mod run;
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub use count::Count;
+pub use run::{Backend, Check, Run};
+
+use crate::claim::{Claim, Verdict};
+use crate::error::{Error, Result, refuse};
+use crate::files;
+use crate::float::{Arithmetic, Format, Value};
+use crate::network::Network;
+
+/// Covers the fields, and the definition of the digest.
+const VERSION: u32 = 1;
+
+/// The result of a sweep or a proof. It serializes to the JSON report, and prints as text.
+///
+/// For a finished sweep, everything outside [`run`](Self::run) is the same for every back end,
+/// thread count, sharding, interruption and choice of pruning. A proof has no counts, extremes
+/// or digest.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the report's format.
+    pub version: u32,
+    /// The network that was run.
+    pub network: NetworkFacts,
+    /// Its arithmetic.
+    pub arithmetic: Arithmetic,
+    /// The box, with an entry for each input.
+    pub domain: String,
+    /// The format that the points were taken from.
+    pub grid: Format,
+    /// Whether the grid is all that the box's real points round to.
+    pub round_inputs: bool,
+    /// The target, as it was written.
+    pub target: Option<String>,
+    /// The arithmetic whose outputs stood in for a target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against: Option<Arithmetic>,
+    /// The output that the target is for.
+    pub output: Option<usize>,
+    /// What was claimed.
+    pub claim: Option<ClaimFacts>,
+    /// The size of the whole grid; `None` where it is infinite.
+    pub points: Option<Count>,
+    /// `None` where nothing was claimed.
+    pub verdict: Option<Verdict>,
+    /// Points that violate the claim.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub violations: Option<u128>,
+    /// Points at which the claim was still open at the highest precision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undecided: Option<u128>,
+    /// A violating point. In a sweep, the first in grid order.
+    pub counterexample: Option<Point>,
+    /// Points at which some neuron's finished sum is infinite or NaN.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub non_finite: Option<u128>,
+    /// The range of each output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<OutputRange>,
+    /// With a target, the largest error at a point with a finite output.
+    pub max_error: Option<Worst>,
+    /// With [`Claim::Eps`], the largest excess.
+    pub max_excess: Option<Worst>,
+    /// With [`Claim::MaxUlp`], the largest error in units of the last place.
+    pub max_ulp_error: Option<Worst>,
+    /// Points at which the largest output is another one than under [`against`](Self::against).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<u128>,
+    /// A checksum of every output and its position, in 16 hexadecimal digits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// Present where this is the report of one shard.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<ShardFacts>,
+    /// How the work was done.
+    pub run: Run,
+}
+
+/// A network's size and identity.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NetworkFacts {
+    /// The number of inputs.
+    pub inputs: usize,
+    /// The number of layers.
+    pub layers: usize,
+    /// The number of neurons.
+    pub neurons: usize,
+    /// The number of weights and biases.
+    pub parameters: usize,
+    /// The hash of its structure and exact parameters.
+    pub sha256: String,
+}
+
+/// A claim, as a report records it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ClaimFacts {
+    /// [`Claim::Eps`], with its exact bound.
+    Eps(String),
+    /// [`Claim::MaxError`], with its exact bound.
+    MaxError(String),
+    /// [`Claim::MaxUlp`], with its exact bound.
+    MaxUlp(String),
+    /// [`Claim::Property`], with the SHA-256 of its text.
+    Property(String),
+}
+
+/// Inputs, and the network's outputs there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Point {
+    /// The inputs.
+    pub at: Vec<Value>,
+    /// The outputs.
+    pub output: Vec<Value>,
+    /// The box of a union in which the point is counted.
+    #[serde(rename = "box", default, skip_serializing_if = "is_first")]
+    pub(crate) part: usize,
+}
+
+/// The largest value of some measure of error, and the first point at which it is reached.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "count::WorstFields", from = "count::WorstFields")]
+#[non_exhaustive]
+pub struct Worst {
+    /// The value, rounded to nearest at 30 significant bits.
+    pub value: Value,
+    /// Where it is reached.
+    pub point: Point,
+}
+
+/// The ends of one output's values, NaN left out. Both are `None` where it is always NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OutputRange {
+    /// The least value.
+    pub min: Option<Value>,
+    /// The greatest value.
+    pub max: Option<Value>,
+}
+
+/// Which part of the grid a shard's report covers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShardFacts {
+    /// Which part this is, from 0.
+    pub index: u32,
+    /// The number of parts.
+    pub count: u32,
+    /// The points that it accounts for.
+    pub points: u128,
+    /// A hash of the report outside `run`, by which damage is found.
+    pub seal: String,
+}
+
+fn is_first(part: &usize) -> bool {
+    *part == 0
+}
+
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Report {
+    /// A report with no claim and no findings.
+    pub(crate) fn new(network: &Network, arithmetic: Arithmetic, domain: String) -> Self {
+        let network = NetworkFacts {
+            inputs: network.inputs(),
+            layers: network.layers().len(),
+            neurons: network.neurons(),
+            parameters: network.parameters(),
+            sha256: network.hash(),
+        };
+        Self {
+            version: VERSION,
+            network,
+            arithmetic,
+            domain,
+            grid: arithmetic.format(),
+            round_inputs: false,
+            target: None,
+            against: None,
+            output: None,
+            claim: None,
+            points: None,
+            verdict: None,
+            violations: None,
+            undecided: None,
+            counterexample: None,
+            non_finite: None,
+            outputs: Vec::new(),
+            max_error: None,
+            max_excess: None,
+            max_ulp_error: None,
+            changed: None,
+            digest: None,
+            shard: None,
+            run: Run::default(),
+        }
+    }
+
+    /// Reads a JSON report.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::from_json(&files::decode(&files::read(path)?)).map_err(|e| e.at(path.display()))
+    }
+
+    /// Reads the text of a JSON report.
+    pub fn from_json(text: &str) -> Result<Self> {
+        parse_versioned(text, "report", VERSION)
+    }
+
+    /// The JSON report.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report has only text as keys")
+    }
+
+    /// The first of the things that define a run in which `other` differs.
+    pub(crate) fn differs_in(&self, other: &Self) -> Option<&'static str> {
+        let differences = [
+            (self.network != other.network, "network"),
+            (self.arithmetic != other.arithmetic, "arithmetic"),
+            ((&self.domain, &self.points) != (&other.domain, &other.points), "domain"),
+            ((self.grid, self.round_inputs) != (other.grid, other.round_inputs), "grid"),
+            (
+                (&self.target, self.against, self.output)
+                    != (&other.target, other.against, other.output),
+                "target",
+            ),
+            (self.claim != other.claim, "claim"),
+        ];
+        differences.into_iter().find(|(differs, _)| *differs).map(|(_, name)| name)
+    }
+
+    /// Sets the verdict of a whole grid from its counts.
+    pub(crate) fn conclude(&mut self) {
+        self.verdict = self.claim.as_ref().map(|_| match (&self.counterexample, self.undecided) {
+            (Some(_), _) => Verdict::Violated,
+            (None, Some(1..)) => Verdict::Undecided,
+            (None, _) => Verdict::Holds,
+        });
+    }
+}
+
+impl From<&Claim> for ClaimFacts {
+    fn from(claim: &Claim) -> Self {
+        match claim {
+            Claim::Eps(bound) => Self::Eps(bound.readable()),
+            Claim::MaxError(bound) => Self::MaxError(bound.readable()),
+            Claim::MaxUlp(bound) => Self::MaxUlp(bound.readable()),
+            Claim::Property(property) => Self::Property(sha256(&property.text)),
+        }
+    }
+}
+
+/// Reads a JSON file of ours, after making sure that its version is one that this program knows.
+pub(crate) fn parse_versioned<T: serde::de::DeserializeOwned>(
+    text: &str,
+    kind: &str,
+    known: u32,
+) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Head {
+        version: u32,
+    }
+    let damaged = |cause| Error::input(format!("this {kind} is damaged, or is no {kind}: {cause}"));
+    let Head { version } = serde_json::from_str(text).map_err(damaged)?;
+    if version != known {
+        refuse!(
+            "this {kind} has version {version}, and this program reads version {known}; upgrade everyfloat"
+        );
+    }
+    serde_json::from_str(text).map_err(damaged)
+}

@@ -1,0 +1,158 @@
+//! The part of a report that says how the work was done.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result, quote, refuse};
+
+/// How a run went. Unlike the rest of a report, this differs from one run to the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Run {
+    /// The version of everyfloat.
+    pub program: String,
+    /// The engine that ran the points; for merged or resumed runs, each that took part.
+    pub backend: String,
+    /// Its hardware.
+    pub device: String,
+    /// The number of threads.
+    pub threads: usize,
+    /// Points that were run one by one.
+    pub evaluated: u128,
+    /// Points that were accounted for as regions. In a proof, at most 2^128 - 1 are counted.
+    pub settled: u128,
+    /// The terms and neurons that the evaluated points went through.
+    pub work: u128,
+    /// The terms and neurons that were bounded over regions.
+    pub bounded: u128,
+    /// How much was to be cross-checked.
+    pub check: Option<Check>,
+    /// The second engine.
+    pub checked_by: Option<Backend>,
+    /// Evaluated points that the second engine ran again.
+    pub cross_checked: u128,
+    /// Points that were run again through the original network.
+    pub replayed: u128,
+    /// Always 0: a mismatch is an error, and leaves no report.
+    pub mismatches: u128,
+    /// Wall-clock time, added up over shards and resumptions.
+    pub seconds: f64,
+    /// Whether a signal or the time limit stopped the run early.
+    pub stopped: bool,
+    /// The share of the grid, or of the shard, that is done. Along an infinite axis it goes by width.
+    pub share_done: f64,
+    /// The number of boxes that a proof left open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open_count: Option<usize>,
+    /// The largest of those, each as a domain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<String>,
+}
+
+impl Run {
+    /// Adds the work of `other`.
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        let names = [
+            (&mut self.backend, &other.backend),
+            (&mut self.device, &other.device),
+            (&mut self.program, &other.program),
+        ];
+        for (ours, theirs) in names {
+            for name in theirs.split("; ").filter(|name| !name.is_empty()) {
+                if !ours.split("; ").any(|known| known == name) {
+                    *ours =
+                        if ours.is_empty() { name.to_owned() } else { format!("{ours}; {name}") };
+                }
+            }
+        }
+        let counts = [
+            (&mut self.evaluated, other.evaluated),
+            (&mut self.settled, other.settled),
+            (&mut self.work, other.work),
+            (&mut self.bounded, other.bounded),
+            (&mut self.cross_checked, other.cross_checked),
+            (&mut self.replayed, other.replayed),
+        ];
+        for (ours, theirs) in counts {
+            *ours = ours.saturating_add(theirs);
+        }
+        self.checked_by = self.checked_by.or(other.checked_by);
+        self.check = self.check.into_iter().chain(other.check).min();
+        self.seconds += other.seconds;
+    }
+}
+
+/// Which engine runs the points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Backend {
+    /// A hardware GPU where one can run the job, and otherwise [`Cpu`](Self::Cpu).
+    #[default]
+    Auto,
+    /// Compute shaders, even on a software adapter. Never falls back to the CPU.
+    Gpu,
+    /// SIMD. Formats too wide for it run on [`Reference`](Self::Reference).
+    Cpu,
+    /// Scalar integers.
+    Reference,
+}
+
+/// How much of the work a second engine repeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Check {
+    /// Only the reported points.
+    Off,
+    /// Seeded tiles, for a few percent of the time.
+    Sample,
+    /// Every evaluated point.
+    Full,
+}
+
+impl FromStr for Backend {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match [Self::Auto, Self::Gpu, Self::Cpu, Self::Reference]
+            .into_iter()
+            .find(|b| b.to_string() == text)
+        {
+            Some(backend) => Ok(backend),
+            None => refuse!(
+                "unknown back end {}: choose from auto, gpu, cpu and reference",
+                quote(text)
+            ),
+        }
+    }
+}
+
+impl FromStr for Check {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match [Self::Off, Self::Sample, Self::Full]
+            .into_iter()
+            .find(|check| check.to_string() == text)
+        {
+            Some(check) => Ok(check),
+            None => refuse!("unknown check {}: choose from full, sample and off", quote(text)),
+        }
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

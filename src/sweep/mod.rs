@@ -1,0 +1,25 @@
+//! Accounting for every point of a grid: scheduling, pruning, cross-checks, proofs and checkpoints.
+
+mod check;
+mod checkpoint;
+mod cut;
+mod dice;
+mod dump;
+mod engines;
+mod evaluation;
+mod frontier;
+mod listing;
+mod plan;
+mod proof;
+mod question;
+mod rows;
+mod settings;
+mod summary;
+mod walk;
+mod worker;
+
+pub use checkpoint::checkpoint_share;
+pub use evaluation::Evaluation;
+pub use question::Question;
+pub(crate) use rows::run_rows;
+pub use settings::{Observer, Progress, Settings};

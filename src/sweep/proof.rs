@@ -1,0 +1,134 @@
+//! A proof: branch and bound for one claim, with a look for counterexamples between rounds.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Settings;
+use super::check::{check_exponents, mismatch, run_one};
+use super::dice::Dice;
+use super::dump::write_violations;
+use super::engines::Engines;
+use super::frontier::lock;
+use super::plan::{Goal, Plan};
+use super::walk::{Shared, Walk};
+use crate::claim::{Records, Verdict};
+use crate::engine::{Job, Points, Values};
+use crate::error::{Result, refuse};
+use crate::files::OutputFile;
+use crate::grid::Tile;
+use crate::report::{Count, Report};
+
+const FIRST_ROUND: Duration = Duration::from_millis(50);
+const LONGEST_ROUND: Duration = Duration::from_secs(1);
+/// Moving on to other tiles after a round leaves more of them open, up to this many.
+const MAX_SHUFFLED_TILES: usize = 2048;
+const REPORTED_OPEN_BOXES: usize = 8;
+
+pub(super) fn prove(plan: &Plan, settings: &Settings) -> Result<Report> {
+    let started = Instant::now();
+    settings.refuse_sweep_files("prove")?;
+    let points = plan.blank.points.clone();
+    if settings.every_point && points.is_none() {
+        refuse!("the grid is infinite, so --every-point would never end; drop it");
+    }
+    let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
+    let work =
+        points.as_ref().map_or(f64::INFINITY, Count::to_f64) * plan.blank.network.parameters as f64;
+    let engines = Engines::open(&plan.program, work, settings)?;
+    plan.announce(settings);
+    let tiles = &plan.grid.pieces;
+    let shared = Shared::new(plan, &engines, tiles, Records::keeping(1), !settings.every_point);
+    let mut walk = Walk::new(
+        shared,
+        settings,
+        tiles.iter().rev().cloned().collect(),
+        points.clone(),
+        started,
+    )?;
+    let (mut dice, mut length) = (Dice::seeded(0), FIRST_ROUND);
+    while !walk.is_over() {
+        look_for_counterexamples(&walk, &mut dice, length / 16)?;
+        walk.round(length)?;
+        length = LONGEST_ROUND.min(length * 2);
+        // One hard corner must not keep the search from an easy counterexample elsewhere.
+        if walk.tasks.len() < MAX_SHUFFLED_TILES {
+            (1..walk.tasks.len())
+                .for_each(|i| walk.tasks.swap(i, dice.below(i as u128 + 1) as usize));
+        }
+    }
+    let report = report(&mut walk)?;
+    let countable = points.and_then(|points| points.to_u128());
+    if report.verdict == Some(Verdict::Holds)
+        && countable.is_some_and(|points| points != walk.summary.points)
+    {
+        return Err(mismatch(format!(
+            "the proof covers {} points, which is not the grid",
+            walk.summary.points
+        )));
+    }
+    violations_file
+        .map(|file| write_violations(file, plan, &walk.shared.records(), 0, settings))
+        .transpose()?;
+    Ok(report)
+}
+
+/// Tries random points of the open tiles, for about `length`.
+fn look_for_counterexamples(walk: &Walk, dice: &mut Dice, length: Duration) -> Result<()> {
+    let (plan, host, began) = (walk.shared.plan, &walk.shared.engines.host, Instant::now());
+    let (format, width) = (plan.program.arithmetic.format(), plan.program.outputs());
+    let rows = ((host.engine.job_points() << 8) / plan.program.cost()).clamp(1, 256);
+    let mut findings = walk.shared.records().findings();
+    while findings.violations == 0 && began.elapsed() < length {
+        let mut sample = || {
+            let tile = &walk.tasks[dice.below(walk.tasks.len() as u128) as usize].tile;
+            let at: Vec<_> = plan
+                .grid
+                .axes
+                .iter()
+                .zip(&tile.sides)
+                .map(|(axis, &side)| dice.value_on(axis, side))
+                .collect();
+            Tile::of_point(tile.part, &at)
+        };
+        let points: Vec<_> = (0..rows).map(|_| sample()).collect();
+        let inputs = points.iter().flat_map(|point| &point.sides).map(|side| plan.load(side.lo));
+        let outcome = run_one(
+            host,
+            &Job {
+                program: Arc::clone(&plan.program),
+                points: Points::Rows(Values::new(format, inputs)),
+            },
+        )?;
+        check_exponents(&plan.program.arithmetic, outcome.tally.non_finite)?;
+        for (values, (row, point)) in outcome.outputs.iter().cycle().zip(points.iter().enumerate())
+        {
+            let outputs: Vec<_> =
+                (row * width..(row + 1) * width).map(|index| values.get(index)).collect();
+            plan.judge_point(point, &outputs, &mut findings)?;
+        }
+    }
+    walk.shared.keep(findings);
+    Ok(())
+}
+
+fn report(walk: &mut Walk) -> Result<Report> {
+    let plan = walk.shared.plan;
+    let counterexample = walk.counterexample()?;
+    walk.stopped &= counterexample.is_none();
+    let mut run = walk.run();
+    let mut open = lock(&walk.shared.abandoned).clone();
+    open.extend(walk.tasks.iter().map(|task| task.tile.clone()));
+    let verdict = match counterexample {
+        Some(_) => Verdict::Violated,
+        None if open.is_empty() && walk.summary.undecided == 0 => Verdict::Holds,
+        None => Verdict::Undecided,
+    };
+    if verdict == Verdict::Undecided {
+        open.sort_by(|a, b| plan.grid.log_size(b).total_cmp(&plan.grid.log_size(a)));
+        run.open_count = Some(open.len());
+        run.open = open.iter().take(REPORTED_OPEN_BOXES).map(Tile::to_string).collect();
+    }
+    let non_finite =
+        (plan.goal == Goal::FiniteProof && open.is_empty()).then_some(walk.summary.non_finite);
+    Ok(Report { verdict: Some(verdict), counterexample, non_finite, run, ..plan.blank.clone() })
+}
