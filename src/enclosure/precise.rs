@@ -98,7 +98,9 @@ impl Number {
             return Precise { lo: Some(x.clone()), hi: Some(x) };
         }
         let Span { lo, hi, .. } = self.span(bits);
-        Precise { lo: below(&lo), hi: below(&-hi).map(|end| -end) }
+        // Long fractions are slow to compare, so a bound on an extreme end tightens with `bits`.
+        let edge = (512 * bits as i64).clamp(1 << 16, MAX_MAGNITUDE as i64);
+        Precise { lo: below(&lo, edge), hi: below(&-hi, edge).map(|end| -end) }
     }
 
     fn span(&self, bits: usize) -> Span {
@@ -130,9 +132,8 @@ impl From<Span> for Number {
     }
 }
 
-/// A fraction of bounded length that is at most `x`, and equal to it unless `x` is extreme.
-fn below(x: &Dyadic) -> Option<Rational> {
-    let edge = MAX_MAGNITUDE as i64;
+/// `x` as a fraction or, where it is too large or small for one, a lower bound within 2^±`edge`.
+fn below(x: &Dyadic, edge: i64) -> Option<Rational> {
     match (x.magnitude(), x.is_negative()) {
         (size, _) if size.abs() <= MAX_MAGNITUDE => Some(x.to_rational()),
         (..0, false) => Some(Rational::ZERO),

@@ -69,6 +69,7 @@ impl Constant {
     fn at(&self, bits: usize) -> Span {
         let enough = (bits + 8).next_power_of_two();
         let kept = self.kept[enough.ilog2() as usize].get_or_init(|| (self.compute)(enough));
+        // Scaling also rounds to the new length.
         kept.clone().with_bits(bits).scaled(0)
     }
 }

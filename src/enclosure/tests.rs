@@ -305,9 +305,9 @@ fn extreme_intermediate_results_do_no_harm() {
         }
     }
     for x in [value("0x1p127"), Value::power_of_two(Value::MAX_EXPONENT)] {
-        let large = precisely("exp(x)", x, 128).unwrap();
+        let large = precisely("exp(x)", x, 4096).unwrap();
         assert!(large.lo.unwrap() > power_of_two(1 << 20) && large.hi.is_none());
-        let (lo, hi) = ends(precisely("exp(-x)", x, 128));
+        let (lo, hi) = ends(precisely("exp(-x)", x, 4096));
         assert!(lo.is_zero() && hi > lo && hi < power_of_two(-1 << 20));
         let (lo, hi) = ends(precisely("sin(exp(exp(x)))", x, 128));
         assert_eq!((lo, hi), (-Rational::ONE, Rational::ONE));
