@@ -3,7 +3,7 @@
 use dashu_base::{BitTest, Sign, UnsignedAbs};
 use dashu_int::IBig;
 
-use super::dyadic::{Dyadic, EXPONENT_BITS};
+use super::dyadic::Dyadic;
 use super::precise::{Doubt, MAX_MAGNITUDE};
 use super::span::{Span, whole};
 use super::transcendental::{exp2, log2};
@@ -57,11 +57,7 @@ fn real_power(base: Span, exponent: &Span) -> Span {
         };
         return top.hull(whole(0));
     }
-    let logarithm = |bits| base.clone().with_bits(bits).rising(log2) * exponent;
-    // The whole part of the logarithm uses up bits.
-    let logarithm = match logarithm(bits) {
-        rough if rough.magnitude() <= 8 => rough,
-        rough => logarithm(bits + EXPONENT_BITS.min(rough.magnitude() as usize)),
-    };
-    logarithm.with_bits(bits).rising(exp2)
+    // The logarithm's whole part uses up bits. These suffice for every power that a fraction holds.
+    let logarithm = base.with_bits(bits + MAX_MAGNITUDE.ilog2() as usize).rising(log2) * exponent;
+    logarithm.rising(exp2)
 }
