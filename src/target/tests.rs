@@ -146,7 +146,7 @@ fn a_grid_holds_the_enclosure_of_each_point_and_little_more() {
             (0..4).map(|_| (0..rng.usize(1..4)).map(|_| side(&mut rng)).collect()).collect();
         let mut grid = vec![Interval::UNKNOWN];
         f.enclose_grid(&axes, &mut grid);
-        assert_eq!(grid.len(), axes.iter().map(Vec::len).product());
+        assert_eq!(grid.len(), axes.iter().map(Vec::len).product::<usize>());
         for (mut index, wide) in grid.into_iter().enumerate() {
             let mut point = [Interval::UNKNOWN; 4];
             for (side, axis) in point.iter_mut().zip(&axes).rev() {
