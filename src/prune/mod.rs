@@ -3,6 +3,8 @@
 mod face;
 mod interval;
 mod sum;
+#[cfg(test)]
+pub(crate) mod tests;
 
 use std::sync::Arc;
 

@@ -15,6 +15,8 @@ mod question;
 mod rows;
 mod settings;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod worker;
 
