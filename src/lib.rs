@@ -1,8 +1,8 @@
 //! Runs a small neural network on every floating-point input of a box.
 
+mod claim;
 #[cfg(test)]
 mod damage;
-mod claim;
 mod enclosure;
 mod engine;
 mod error;

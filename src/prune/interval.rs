@@ -73,7 +73,7 @@ impl Lifted {
             return false;
         }
         let greatest = small.min.exponent().max(small.max.exponent());
-        if greatest == Value::ZERO.exponent() || (large.min == large.max && sum == large) {
+        if greatest == Value::ZERO.exponent() || (large.single().is_some() && sum == large) {
             return true;
         }
         let least = if large.min.is_negative() { -large.max } else { large.min };

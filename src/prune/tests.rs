@@ -28,13 +28,20 @@ pub(crate) fn random_value(rng: &mut Rng, format: Format) -> Value {
     let magnitude = match rng.u8(..12) {
         0 => Value::ZERO,
         1 => [largest, format.smallest().unwrap(), Value::ONE, Value::ONE][rng.usize(..4)],
-        2..=4 => format.advance(Value::ZERO, rng.u128(..=format.steps(Value::ZERO, largest).unwrap())),
+        2..=4 => {
+            format.advance(Value::ZERO, rng.u128(..=format.steps(Value::ZERO, largest).unwrap()))
+        }
         _ => format.round(&(rng.f64() * 2.0).try_into().unwrap()),
     };
     magnitude.with_sign(rng.bool())
 }
 
-pub(crate) fn random_network(rng: &mut Rng, arithmetic: Arithmetic, inputs: usize, outputs: usize) -> Network {
+pub(crate) fn random_network(
+    rng: &mut Rng,
+    arithmetic: Arithmetic,
+    inputs: usize,
+    outputs: usize,
+) -> Network {
     use Activation::{None, Relu, Sigmoid, Step, Tanh};
     let (mut width, depth) = (inputs, rng.usize(1..=3));
     let layers = (1..=depth).map(|layer| {
@@ -47,7 +54,10 @@ pub(crate) fn random_network(rng: &mut Rng, arithmetic: Arithmetic, inputs: usiz
         };
         let neurons: Vec<_> = (0..neurons).map(neuron).collect();
         width = neurons.len();
-        Layer::new([None, None, None, Relu, Relu, Relu, Relu, Step, Step, Tanh, Sigmoid][rng.usize(..11)], neurons)
+        Layer::new(
+            [None, None, None, Relu, Relu, Relu, Relu, Step, Step, Tanh, Sigmoid][rng.usize(..11)],
+            neurons,
+        )
     });
     Network::new(inputs, layers.collect()).unwrap().with_arithmetic(arithmetic)
 }
@@ -57,7 +67,8 @@ fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Value> {
     let first = random_value(rng, format);
     let room = format.steps(first, format.limit()).unwrap();
     let span = if rng.bool() { room.min(most as u128) } else { rng.u128(..=room) >> rng.u8(..6) };
-    let mut values: Vec<_> = (0..rng.usize(1..=most)).map(|_| format.advance(first, rng.u128(..=span))).collect();
+    let mut values: Vec<_> =
+        (0..rng.usize(1..=most)).map(|_| format.advance(first, rng.u128(..=span))).collect();
     values.sort();
     values
 }
@@ -81,17 +92,31 @@ fn shortening_changes_nothing_within_its_box() {
             // The second pass starts from the first one's program, as a child tile does.
             for _ in 0..2 {
                 let load = |value| arithmetic.nearest().round(value);
-                let inputs = sides.each_ref().map(|side| Extent::between(load(side[0]), load(side[side.len() - 1])));
+                let inputs = sides
+                    .each_ref()
+                    .map(|side| Extent::between(load(side[0]), load(side[side.len() - 1])));
                 let bounds;
                 (shortened, bounds) = shortened.within(&inputs);
-                for index in 0..sides.iter().map(Vec::len).product() {
-                    let places = [index, index / sides[0].len(), index / sides[0].len() / sides[1].len()];
+                for index in 0..sides.iter().map(Vec::len).product::<usize>() {
+                    let places =
+                        [index, index / sides[0].len(), index / sides[0].len() / sides[1].len()];
                     let point = [0, 1, 2].map(|k| sides[k][places[k] % sides[k].len()]);
-                    let pinned = [0, 1, 2].map(|k| if bounds.reads[k] { point[k] } else { sides[k][0] });
-                    let ((outputs, finite), (pruned, stays_finite)) = (run(&whole, &point), run(&shortened.program, &pinned));
+                    let pinned =
+                        [0, 1, 2].map(|k| if bounds.reads[k] { point[k] } else { sides[k][0] });
+                    let ((outputs, finite), (pruned, stays_finite)) =
+                        (run(&whole, &point), run(&shortened.program, &pinned));
                     let case = || format!("{arithmetic} at {point:?} in {inputs:?}: {whole:?}");
-                    assert_eq!((&outputs, finite), (&pruned, stays_finite && !shortened.overflowed), "{}", case());
-                    assert!(!bounds.finiteness_known || finite != shortened.overflowed, "{}", case());
+                    assert_eq!(
+                        (&outputs, finite),
+                        (&pruned, stays_finite && !shortened.overflowed),
+                        "{}",
+                        case()
+                    );
+                    assert!(
+                        !bounds.finiteness_known || finite != shortened.overflowed,
+                        "{}",
+                        case()
+                    );
                     for (output, bound) in outputs.into_iter().zip(&bounds.outputs) {
                         assert_eq!(bound.join(Extent::of(output)), *bound, "{}", case());
                     }
@@ -99,29 +124,44 @@ fn shortening_changes_nothing_within_its_box() {
                 before += whole.cost();
                 after += shortened.program.cost();
                 overflowed += usize::from(shortened.overflowed);
-                collapsed += usize::from((0..3).any(|k| !bounds.reads[k] && inputs[k].single().is_none()));
+                collapsed +=
+                    usize::from((0..3).any(|k| !bounds.reads[k] && inputs[k].single().is_none()));
                 for side in &mut sides {
                     side.drain(..rng.usize(..side.len()));
                 }
             }
         }
     }
-    assert!(after * 2 < before && overflowed > 500 && collapsed > 500, "{after} of {before}, {overflowed}, {collapsed}");
+    assert!(
+        after * 2 < before && overflowed > 500 && collapsed > 500,
+        "{after} of {before}, {overflowed}, {collapsed}"
+    );
 }
 
 /// The extent of one neuron's result, with weights and bias given as text.
-fn bound(arithmetic: &str, weights: &[&str], bias: &str, inputs: &[[&str; 2]]) -> (Extent, Vec<bool>) {
-    let neuron = Neuron::dense(weights.iter().map(|w| w.parse().unwrap()).collect(), bias.parse().ok());
-    let network = Network::new(weights.len(), vec![Layer::new(Activation::None, vec![neuron])]).unwrap();
+fn bound(
+    arithmetic: &str,
+    weights: &[&str],
+    bias: &str,
+    inputs: &[[&str; 2]],
+) -> (Extent, Vec<bool>) {
+    let neuron =
+        Neuron::dense(weights.iter().map(|w| w.parse().unwrap()).collect(), bias.parse().ok());
+    let network =
+        Network::new(weights.len(), vec![Layer::new(Activation::None, vec![neuron])]).unwrap();
     let program = Arc::new(Program::lower(&network, arithmetic.parse().unwrap()).unwrap().0);
-    let inputs: Vec<_> = inputs.iter().map(|[lo, hi]| Extent::between(lo.parse().unwrap(), hi.parse().unwrap())).collect();
+    let inputs: Vec<_> = inputs
+        .iter()
+        .map(|[lo, hi]| Extent::between(lo.parse().unwrap(), hi.parse().unwrap()))
+        .collect();
     let bounds = Shortened::whole(&program).within(&inputs).1;
     (bounds.outputs[0], bounds.reads)
 }
 
 #[test]
 fn a_term_is_absorbed_up_to_half_a_gap_and_no_further() {
-    let reads_second = |first: [&str; 2], second: [&str; 2]| bound("fp16", &["1", "1"], "", &[first, second]).1[1];
+    let reads_second =
+        |first: [&str; 2], second: [&str; 2]| bound("fp16", &["1", "1"], "", &[first, second]).1[1];
     assert!(!reads_second(["1.5", "3"], ["-0x1.ffcp-12", "0x1.ffcp-12"]));
     assert!(reads_second(["1.5", "3"], ["0", "0x1p-11"]), "a tie moves odd values");
     assert!(!reads_second(["1", "3"], ["-0x1.ffcp-13", "0"]));

@@ -19,7 +19,9 @@ impl Engine for Faulty {
             let spoilt = (0..job.len()).map(|index| {
                 job.point(index, &mut input);
                 let bits = half::f16::from_f32(outputs.get(index).to_f32()).to_bits();
-                half::f16::from_bits(bits ^ u16::from(self.0.contains(&input[0].to_f64()))).to_f32().into()
+                half::f16::from_bits(bits ^ u16::from(self.0.contains(&input[0].to_f64())))
+                    .to_f32()
+                    .into()
             });
             Outcome::new(job, Values::new(Format::FP16, spoilt), 0)
         };
@@ -36,15 +38,28 @@ impl Engine for Faulty {
 }
 
 /// Sweeps 2x with a fault in the main engine, and in the second one too if `shared`.
-fn failure(check: Check, fault: std::ops::RangeInclusive<f64>, shared: bool, claim: Option<Claim>) -> Error {
+fn failure(
+    check: Check,
+    fault: std::ops::RangeInclusive<f64>,
+    shared: bool,
+    claim: Option<Claim>,
+) -> Error {
     let network = network(1, r#"{"activation": "none", "neurons": [{"weights": [2]}]}"#);
     let question = Question::new(&network).domain("1:4".parse().unwrap());
-    let question = claim.map_or(question.clone(), |claim| question.target("2*x".parse().unwrap()).claim(claim));
-    let (plan, settings) = (Plan::new(&question, Goal::Sweep).unwrap(), Settings::new().backend(Backend::Cpu).check(check));
+    let question = claim
+        .map_or(question.clone(), |claim| question.target("2*x".parse().unwrap()).claim(claim));
+    let (plan, settings) = (
+        Plan::new(&question, Goal::Sweep).unwrap(),
+        Settings::new().backend(Backend::Cpu).check(check),
+    );
     let open = || {
         let mut engines = Engines::open(&plan.program, 0.0, &settings)?;
         engines.main.engine = Box::new(Faulty(fault.clone()));
-        engines.second.iter_mut().filter(|_| shared).for_each(|second| second.engine = Box::new(Faulty(fault.clone())));
+        engines
+            .second
+            .iter_mut()
+            .filter(|_| shared)
+            .for_each(|second| second.engine = Box::new(Faulty(fault.clone())));
         Ok(engines)
     };
     let error = sweep_on(&plan, &settings, open).unwrap_err();
@@ -72,5 +87,9 @@ fn a_replay_finds_a_fault_that_both_engines_share() {
 #[test]
 fn a_false_counterexample_is_never_reported() {
     let claim = Claim::MaxError("0".parse().unwrap());
-    assert!(failure(Check::Off, 1.5..=1.5, false, Some(claim)).to_string().contains("finds no violation"));
+    assert!(
+        failure(Check::Off, 1.5..=1.5, false, Some(claim))
+            .to_string()
+            .contains("finds no violation")
+    );
 }

@@ -8,8 +8,16 @@ use crate::{Backend, Claim, Network, Question, Report, Result, Settings, Value, 
 const IDENTITY: &str = r#"{"activation": "none", "neurons": [{"weights": [1]}]}"#;
 const ONE: &str = r#"{"activation": "none", "neurons": [{"weights": [0], "bias": 1}]}"#;
 
-fn ask<'a>(network: &'a Network, format: &str, domain: &str, target: &str, claim: fn(crate::Real) -> Claim, bound: &str) -> Question<'a> {
-    let question = Question::new(network).arithmetic(format.parse().unwrap()).domain(domain.parse().unwrap());
+fn ask<'a>(
+    network: &'a Network,
+    format: &str,
+    domain: &str,
+    target: &str,
+    claim: fn(crate::Real) -> Claim,
+    bound: &str,
+) -> Question<'a> {
+    let question =
+        Question::new(network).arithmetic(format.parse().unwrap()).domain(domain.parse().unwrap());
     question.target(target.parse().unwrap()).claim(claim(bound.parse().unwrap()))
 }
 
@@ -29,11 +37,22 @@ fn one_bad_point_is_found_on_grids_of_any_size() {
     let needle = network(2, &layers.replace("FACES", &faces.collect::<Vec<_>>().join(",")));
     for format in ["bf16", "fp32", "fp64", "fp128", "p7", "p112"] {
         let question = ask(&needle, format, "-1:1", "0", Claim::MaxError, "0.5");
-        assert_eq!(question.prove(&small_tiles()).unwrap().counterexample.unwrap().at, at, "{format}");
-        assert_eq!(prove(&question.domain("-1:1,0x1.f4p-10:1".parse().unwrap())), Some(Verdict::Holds), "{format}");
+        assert_eq!(
+            question.prove(&small_tiles()).unwrap().counterexample.unwrap().at,
+            at,
+            "{format}"
+        );
+        assert_eq!(
+            prove(&question.domain("-1:1,0x1.f4p-10:1".parse().unwrap())),
+            Some(Verdict::Holds),
+            "{format}"
+        );
     }
     let report = sweep(&ask(&needle, "fp32", "0:1", "0", Claim::MaxError, "0.5")).unwrap();
-    assert_eq!((report.violations, report.points), (Some(1), Some(1_065_353_217u128.pow(2).into())));
+    assert_eq!(
+        (report.violations, report.points),
+        (Some(1), Some(1_065_353_217u128.pow(2).into()))
+    );
 }
 
 #[test]
@@ -57,26 +76,54 @@ fn a_constant_neuron_still_counts_its_overflows() {
 #[test]
 fn ties_and_tiny_errors_are_decided_exactly() {
     let (identity, one) = (network(1, IDENTITY), network(1, ONE));
-    let violations = |question: Question| sweep(&question).map(|report| (report.violations.unwrap(), report.undecided.unwrap())).unwrap();
-    assert_eq!(violations(ask(&identity, "fp16", "1:2", "x + 1e-30", Claim::MaxError, "0")), (1025, 0));
-    assert_eq!(violations(ask(&identity, "bf16", "0x1p-100:0x1p-98", "sin(x)", Claim::MaxError, "0")), (257, 0));
-    assert_eq!(violations(ask(&identity, "bf16", "0x1p-100:0x1p-98", "sin(x)", Claim::Eps, "0")), (0, 0));
+    let violations = |question: Question| {
+        sweep(&question)
+            .map(|report| (report.violations.unwrap(), report.undecided.unwrap()))
+            .unwrap()
+    };
+    assert_eq!(
+        violations(ask(&identity, "fp16", "1:2", "x + 1e-30", Claim::MaxError, "0")),
+        (1025, 0)
+    );
+    assert_eq!(
+        violations(ask(&identity, "bf16", "0x1p-100:0x1p-98", "sin(x)", Claim::MaxError, "0")),
+        (257, 0)
+    );
+    assert_eq!(
+        violations(ask(&identity, "bf16", "0x1p-100:0x1p-98", "sin(x)", Claim::Eps, "0")),
+        (0, 0)
+    );
     assert_eq!(violations(ask(&one, "fp64", "0:1", "0.7", Claim::MaxError, "0.3")), (0, 0));
-    assert_eq!(violations(ask(&one, "fp64", "1:2", "0.7", Claim::MaxError, "0.2999999999999999999999")), ((1 << 52) + 1, 0));
-    assert_eq!(violations(ask(&one, "p2q3", "1:2", "sin(x)^2 + cos(x)^2", Claim::MaxError, "0")), (0, 5));
-    assert_eq!(prove(&ask(&one, "p2q3", "1:2", "sin(x)^2 + cos(x)^2", Claim::MaxError, "0")), Some(Verdict::Undecided));
+    assert_eq!(
+        violations(ask(&one, "fp64", "1:2", "0.7", Claim::MaxError, "0.2999999999999999999999")),
+        ((1 << 52) + 1, 0)
+    );
+    assert_eq!(
+        violations(ask(&one, "p2q3", "1:2", "sin(x)^2 + cos(x)^2", Claim::MaxError, "0")),
+        (0, 5)
+    );
+    assert_eq!(
+        prove(&ask(&one, "p2q3", "1:2", "sin(x)^2 + cos(x)^2", Claim::MaxError, "0")),
+        Some(Verdict::Undecided)
+    );
 }
 
 #[test]
 fn a_constant_tile_is_judged_against_a_target_that_varies() {
-    let report = sweep(&ask(&network(1, ONE), "fp32", "0:2", "x", Claim::MaxError, "0.75")).unwrap();
-    assert_eq!(report.violations, Some(u128::from(0.25f32.to_bits() + (2f32.to_bits() - 1.75f32.to_bits()))));
+    let report =
+        sweep(&ask(&network(1, ONE), "fp32", "0:2", "x", Claim::MaxError, "0.75")).unwrap();
+    assert_eq!(
+        report.violations,
+        Some(u128::from(0.25f32.to_bits() + (2f32.to_bits() - 1.75f32.to_bits())))
+    );
     assert_eq!((report.max_error.unwrap().point.at, report.run.evaluated), (vec![Value::ZERO], 0));
 }
 
 #[test]
 fn an_undefined_target_names_its_point_even_where_the_network_is_constant() {
-    let error = sweep(&ask(&network(1, ONE), "fp32", "0:1", "1/(x - 0.375)", Claim::MaxError, "1e30")).unwrap_err();
+    let error =
+        sweep(&ask(&network(1, ONE), "fp32", "0:1", "1/(x - 0.375)", Claim::MaxError, "1e30"))
+            .unwrap_err();
     assert!(error.to_string().contains("x0 = 0.375"), "{error}");
 }
 
@@ -93,7 +140,10 @@ fn a_stopped_proof_says_what_is_open() {
 fn a_machine_exponent_that_runs_out_is_an_error() {
     let layer = r#"{"activation": "none", "neurons": [{"weights": ["0x1p1000000"]}]},"#.repeat(300);
     let network = network(1, &(layer + r#"{"activation": "step", "neurons": [{"weights": [1]}]}"#));
-    let error = sweep(&Question::new(&network).arithmetic("p3".parse().unwrap()).domain("1:2".parse().unwrap())).unwrap_err();
+    let error = sweep(
+        &Question::new(&network).arithmetic("p3".parse().unwrap()).domain("1:2".parse().unwrap()),
+    )
+    .unwrap_err();
     assert!(error.to_string().contains("exponent"), "{error}");
 }
 
@@ -101,31 +151,45 @@ fn a_machine_exponent_that_runs_out_is_an_error() {
 fn bounds_select_points_exactly() {
     let identity = network(1, IDENTITY);
     let ends = |domain: &str, round_inputs| {
-        let report = sweep(&Question::new(&identity).domain(domain.parse().unwrap()).round_inputs(round_inputs))?;
-        Ok::<_, crate::Error>([report.outputs[0].min, report.outputs[0].max].map(|end| end.unwrap().to_f64()))
+        let report = sweep(
+            &Question::new(&identity).domain(domain.parse().unwrap()).round_inputs(round_inputs),
+        )?;
+        Ok::<_, crate::Error>(
+            [report.outputs[0].min, report.outputs[0].max].map(|end| end.unwrap().to_f64()),
+        )
     };
     assert_eq!(ends("2049:2055", false).unwrap(), [2050.0, 2054.0]);
     assert_eq!(ends("2049:2055", true).unwrap(), [2048.0, 2056.0]);
     assert_eq!(ends("-1e9:1e-9", false).unwrap(), [-65504.0, 0.0]);
     assert_eq!(ends("all", true).unwrap(), [-65504.0, 65504.0]);
     let message = ends("2049", false).unwrap_err().to_string();
-    assert!(["input 0", "2048", "2050", "--round-inputs"].iter().all(|part| message.contains(part)), "{message}");
+    assert!(
+        ["input 0", "2048", "2050", "--round-inputs"].iter().all(|part| message.contains(part)),
+        "{message}"
+    );
     assert!(ends("1e9:1e10", false).is_err() && ends("1e9:1e10", true).is_err());
 }
 
 #[test]
 fn a_dump_and_saved_violations_follow_grid_order_across_boxes() {
-    let network = network(2, r#"{"activation": "none", "neurons": [{"weights": [1, 0]}, {"weights": [0, 1]}]}"#);
+    let network = network(
+        2,
+        r#"{"activation": "none", "neurons": [{"weights": [1, 0]}, {"weights": [0, 1]}]}"#,
+    );
     let property = "(declare-const X_0 Real)(declare-const X_1 Real)(declare-const Y_0 Real)(declare-const Y_1 Real)
         (assert (or (and (>= X_0 5) (<= X_0 5) (>= X_1 5) (<= X_1 5)) (and (> X_0 3.5) (< X_0 7) (>= X_1 4) (<= X_1 6))))
         (assert (>= Y_1 5))";
     let folder = tempfile::tempdir().unwrap();
     let [dump, saved] = ["out.npy", "bad.csv"].map(|name| folder.path().join(name));
-    let question = Question::new(&network).arithmetic("p2q3".parse().unwrap()).claim(Claim::Property(property.parse().unwrap()));
+    let question = Question::new(&network)
+        .arithmetic("p2q3".parse().unwrap())
+        .claim(Claim::Property(property.parse().unwrap()));
     question.sweep(&small_tiles().dump(&dump).save_violations(&saved)).unwrap();
     let rows = |path| {
         let table = crate::Table::load(path).unwrap();
-        (0..table.rows()).map(|row| table.row(row).iter().map(crate::Real::readable).collect::<String>()).collect::<Vec<_>>()
+        (0..table.rows())
+            .map(|row| table.row(row).iter().map(crate::Real::readable).collect::<String>())
+            .collect::<Vec<_>>()
     };
     assert_eq!(rows(&dump), ["55", "44", "45", "46", "54", "56", "64", "65", "66"]);
     assert_eq!(rows(&saved), ["55", "45", "46", "56", "65", "66"]);

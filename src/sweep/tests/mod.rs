@@ -19,5 +19,8 @@ fn outside_run(report: Report) -> Report {
 }
 
 fn network(inputs: usize, layers: &str) -> Network {
-    Network::from_json(&format!(r#"{{"version": 1, "format": "fp16", "inputs": {inputs}, "layers": [{layers}]}}"#)).unwrap()
+    Network::from_json(&format!(
+        r#"{{"version": 1, "format": "fp16", "inputs": {inputs}, "layers": [{layers}]}}"#
+    ))
+    .unwrap()
 }
