@@ -72,10 +72,22 @@ pub(crate) use refuse;
 
 /// A user's text as it is shown in a message: quoted, short, and free of control characters.
 pub(crate) fn quote(text: &str) -> String {
-    const SHOWN: usize = 60;
-    let mut shown = String::from("`");
-    for c in text.chars().take(SHOWN) {
+    format!("`{}`", excerpt(text, 60))
+}
+
+/// The first `length` characters of a user's text, free of control characters.
+pub(crate) fn excerpt(text: &str, length: usize) -> String {
+    match text.char_indices().nth(length) {
+        Some((end, _)) => printable(&text[..end]) + "…",
+        None => printable(text),
+    }
+}
+
+/// `text`, with its control characters written as escapes.
+pub(crate) fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for c in text.chars() {
         if c.is_control() { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
-    shown + if text.chars().nth(SHOWN).is_some() { "…`" } else { "`" }
+    shown
 }

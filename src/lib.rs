@@ -1,6 +1,7 @@
 //! Runs a small neural network on every floating-point input of a box.
 
 mod claim;
+mod cli;
 #[cfg(test)]
 mod damage;
 mod enclosure;
@@ -18,6 +19,7 @@ mod table;
 mod target;
 
 pub use claim::{Claim, Verdict};
+pub use cli::run_command_line;
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::OutputFile;

@@ -1,1 +1,13 @@
-fn main() {}
+//! The `everyfloat` program.
+
+use std::env;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    // Without a desktop session, Mesa's layer for choosing a display's GPU only prints complaints.
+    if env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: no other thread exists yet, so nothing reads the environment.
+        unsafe { env::set_var("NODEVICE_SELECT", "1") };
+    }
+    everyfloat::run_command_line(env::args_os()).into()
+}

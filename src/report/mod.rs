@@ -3,6 +3,7 @@
 mod count;
 mod merge;
 mod run;
+pub(crate) mod text;
 
 use std::path::Path;
 

@@ -1,0 +1,172 @@
+//! The groups of flags that several commands take.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::progress::Watcher;
+use super::stop::Stop;
+use crate::error::{quote, refuse};
+use crate::{
+    Arithmetic, Backend, Check, Claim, Domain, Format, Network, Property, Question, Real, Result,
+    Settings, Target,
+};
+
+/// A network and its arithmetic.
+#[derive(Args)]
+pub(super) struct NetworkFlags {
+    /// The network: an ONNX model or a JSON network file
+    pub network: PathBuf,
+
+    /// The arithmetic, as in fp16, e4m3fn or bf16+acc=fp32+fma [default: the network's own]
+    #[arg(long, value_name = "ARITHMETIC")]
+    pub format: Option<Arithmetic>,
+}
+
+impl NetworkFlags {
+    /// The network, with `--format` as its own arithmetic.
+    pub fn load(&self) -> Result<Network> {
+        Ok(given(Network::load(&self.network)?, self.format, Network::with_arithmetic))
+    }
+}
+
+/// The grid, the target and the claim.
+#[derive(Args)]
+#[command(next_help_heading = "Question")]
+pub(super) struct QuestionFlags {
+    /// The box: LO:HI for all inputs, or a list with an entry for each [default: 0:1]
+    ///
+    /// An entry is LO:HI, one number, LO:HI:N for N points, or `all` for every finite value.
+    #[arg(long, allow_hyphen_values = true)]
+    pub domain: Option<Domain>,
+
+    /// Take the points from this format; the network rounds them, and the target doesn't
+    #[arg(long, value_name = "FORMAT")]
+    pub grid: Option<Format>,
+
+    /// Take all that the box's real points round to, not only the values inside it
+    #[arg(long)]
+    pub round_inputs: bool,
+
+    /// The function that errors are measured against, as in 'sin(pi*x) + y^2'
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub target: Option<Target>,
+
+    /// The output that the target is for, from 0; needed where there are several
+    #[arg(long, value_name = "K", allow_negative_numbers = true)]
+    pub output: Option<usize>,
+
+    #[command(flatten)]
+    pub claim: ClaimFlags,
+}
+
+impl QuestionFlags {
+    /// What the flags ask about `network`.
+    pub fn about<'a>(&self, network: &'a Network) -> Result<Question<'a>> {
+        let mut question = Question::new(network).round_inputs(self.round_inputs);
+        question = given(question, self.domain.clone(), Question::domain);
+        question = given(question, self.grid, Question::grid);
+        question = given(question, self.target.clone(), Question::target);
+        question = given(question, self.output, Question::output);
+        Ok(given(question, self.claim.load()?, Question::claim))
+    }
+}
+
+/// At most one claim.
+#[derive(Args)]
+#[group(multiple = false)]
+#[command(next_help_heading = "Claim (at most one)")]
+pub(super) struct ClaimFlags {
+    /// The error is at most E more than that of the correctly rounded target
+    #[arg(long, value_name = "E", allow_hyphen_values = true)]
+    pub eps: Option<Real>,
+
+    /// The error is at most E
+    #[arg(long, value_name = "E", allow_hyphen_values = true)]
+    pub max_error: Option<Real>,
+
+    /// The error is at most U units in the last place of the target
+    #[arg(long, value_name = "U", allow_hyphen_values = true)]
+    pub max_ulp: Option<Real>,
+
+    /// No point meets the unsafe case of this VNN-LIB file, which also gives the domain
+    #[arg(long, value_name = "FILE")]
+    pub property: Option<PathBuf>,
+}
+
+impl ClaimFlags {
+    pub fn load(&self) -> Result<Option<Claim>> {
+        let property = self.property.as_ref().map(Property::load).transpose()?;
+        let claims = [
+            self.eps.clone().map(Claim::Eps),
+            self.max_error.clone().map(Claim::MaxError),
+            self.max_ulp.clone().map(Claim::MaxUlp),
+            property.map(Claim::Property),
+        ];
+        Ok(claims.into_iter().flatten().next())
+    }
+}
+
+/// Engines and resources.
+#[derive(Args)]
+#[command(next_help_heading = "Engines")]
+pub(super) struct RunFlags {
+    /// The engine; `auto` takes a hardware GPU where one can run the job, and otherwise the CPU
+    #[arg(long, default_value = "auto")]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "gpu", "cpu", "reference"])
+        .try_map(|name| name.parse::<Backend>()))]
+    pub backend: Backend,
+
+    /// GPUs, by index, PCI id or part of the name; `everyfloat devices` lists them
+    #[arg(long, value_name = "LIST")]
+    pub device: Option<String>,
+
+    /// How much a second engine repeats [default: full on a GPU unless it is vast, else sample]
+    #[arg(long, value_parser = PossibleValuesParser::new(["full", "sample", "off"])
+        .try_map(|name| name.parse::<Check>()))]
+    pub check: Option<Check>,
+
+    /// Run each point through the whole network, with no pruning
+    #[arg(long)]
+    pub every_point: bool,
+
+    /// The number of threads [default: the cores of the machine, or of the Slurm job]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub threads: Option<usize>,
+
+    /// Stop early after this long, with exit code 75
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_hyphen_values = true)]
+    pub time_limit: Option<Duration>,
+}
+
+impl RunFlags {
+    /// Starts the clock and listens for signals, so call it first, and once. Runs with these
+    /// settings show their progress, and share the one time limit.
+    pub fn start(&self) -> Result<Settings> {
+        let mut settings = Settings::new()
+            .backend(self.backend)
+            .every_point(self.every_point)
+            .observer(Arc::new(Watcher::new(Stop::listen(self.time_limit)?)));
+        settings = given(settings, self.device.as_ref(), Settings::device);
+        settings = given(settings, self.check, Settings::check);
+        Ok(given(settings, self.threads, Settings::threads))
+    }
+}
+
+/// Applies a builder's method where its flag was given.
+pub(super) fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
+    match flag {
+        Some(value) => set(builder, value),
+        None => builder,
+    }
+}
+
+pub(super) fn seconds(text: &str) -> Result<Duration> {
+    match text.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(duration)) => Ok(duration),
+        _ => refuse!("{} is not a number of seconds, as in 90 or 0.5", quote(text)),
+    }
+}

@@ -1,0 +1,49 @@
+//! Where a report goes, and the exit code that follows from it.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::{Exit, console};
+use crate::{OutputFile, Report, Result, Verdict};
+
+/// The forms of a report.
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(super) struct OutputFlags {
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+
+    /// Also write the JSON report to this file, which appears whole or not at all
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+}
+
+impl OutputFlags {
+    /// Finds out before the work whether its result can be written.
+    pub fn check(&self) -> Result<()> {
+        // A draft that stayed open for hours would be left behind by a kill.
+        self.report.iter().try_for_each(|path| OutputFile::create(path).map(drop))
+    }
+
+    /// Prints and saves `report`. Each is tried even if the other fails.
+    pub fn deliver(&self, report: &Report) -> Result<Exit> {
+        let saved = self.report.iter().try_for_each(|path| {
+            OutputFile::create(path)?.finish(|out| writeln!(out, "{}", report.to_json()))
+        });
+        if self.json { console::print(report.to_json()) } else { console::print(report) }?;
+        saved.map(|()| Exit::from(report))
+    }
+}
+
+impl From<&Report> for Exit {
+    fn from(report: &Report) -> Self {
+        match report.verdict {
+            _ if report.run.stopped => Self::Stopped,
+            Some(Verdict::Violated) => Self::Violated,
+            Some(Verdict::Undecided) => Self::Undecided,
+            Some(Verdict::Holds | Verdict::Partial) | None => Self::Success,
+        }
+    }
+}

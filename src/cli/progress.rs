@@ -1,0 +1,101 @@
+//! Showing how a run goes: a bar on a terminal, and an occasional line in a log.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::console;
+use super::stop::Stop;
+use crate::report::text::{amount, duration, percent, points};
+use crate::{Observer, Progress};
+
+const BAR_STEPS: u64 = 1000;
+const BAR_DELAY: Duration = Duration::from_millis(300);
+const FIRST_LINE: Duration = Duration::from_secs(5);
+const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+
+/// The bar that is on the screen. Like the screen, it belongs to the whole process.
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Takes the bar off the screen, so that text can follow. The next progress brings it back.
+pub(super) fn clear() {
+    lock(&BAR).take().iter().for_each(ProgressBar::finish_and_clear);
+}
+
+/// The program's [`Observer`].
+pub(super) struct Watcher {
+    stop: Arc<Stop>,
+    next_line: Mutex<Duration>,
+}
+
+impl Watcher {
+    pub fn new(stop: Arc<Stop>) -> Self {
+        Self { stop, next_line: Mutex::new(FIRST_LINE) }
+    }
+
+    fn announce(&self, progress: &Progress) {
+        *lock(&self.next_line) = FIRST_LINE;
+        let faced = points(progress.points.as_ref());
+        console::say(match progress.resumed_share {
+            0.0 => format!("{faced} to cover"),
+            share => format!("{faced} to cover; resuming at {}", percent(share)),
+        });
+    }
+
+    fn log(&self, progress: &Progress) {
+        let mut next_line = lock(&self.next_line);
+        if progress.elapsed >= *next_line {
+            *next_line = progress.elapsed + progress.elapsed.min(LONGEST_SILENCE);
+            console::say(describe(progress));
+        }
+    }
+}
+
+impl Observer for Watcher {
+    fn notice(&self, message: &str) {
+        console::say(format_args!("note: {message}"));
+    }
+
+    fn progress(&self, progress: &Progress) {
+        if progress.elapsed.is_zero() {
+            self.announce(progress);
+        } else if progress.elapsed >= BAR_DELAY && !draw(progress) {
+            self.log(progress);
+        }
+    }
+
+    fn should_stop(&self) -> bool {
+        self.stop.is_due()
+    }
+}
+
+/// Returns whether stderr is a terminal that can show a bar.
+fn draw(progress: &Progress) -> bool {
+    let mut bar = lock(&BAR);
+    let bar = bar.get_or_insert_with(|| {
+        let style = ProgressStyle::with_template("{bar:24} {wide_msg}");
+        ProgressBar::new(BAR_STEPS).with_style(style.expect("the template is valid"))
+    });
+    bar.set_message(describe(progress));
+    bar.set_position((progress.share * BAR_STEPS as f64) as u64);
+    !bar.is_hidden()
+}
+
+fn describe(progress: &Progress) -> String {
+    let seconds = progress.elapsed.as_secs_f64();
+    let mut line = format!("{} in {}", percent(progress.share), duration(seconds));
+    let pace = (progress.share - progress.resumed_share) / seconds;
+    if pace > 0.0 {
+        let rate = progress.points.as_ref().map(|points| points.to_f64() * pace);
+        if let Some(rate) = rate.filter(|rate| rate.is_finite()) {
+            line += &format!(", {} points/s", amount(rate));
+        }
+        line += &format!(", about {} left", duration((1.0 - progress.share).max(0.0) / pace));
+    }
+    line
+}

@@ -1,0 +1,86 @@
+//! Stopping on a signal, or at the time limit.
+
+use std::ffi::c_int;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::signal::*;
+use signal_hook::flag;
+
+use super::{Exit, console};
+use crate::{Error, ErrorKind, Result};
+
+#[cfg(unix)]
+const SIGNALS: [c_int; 4] = [SIGINT, SIGTERM, SIGUSR1, SIGUSR2];
+#[cfg(not(unix))]
+const SIGNALS: [c_int; 2] = [SIGINT, SIGTERM];
+
+const TICK: Duration = Duration::from_millis(100);
+/// How long the work may take to notice a signal, and the time limit.
+const SIGNAL_GRACE: Duration = Duration::from_secs(2);
+const LIMIT_GRACE: Duration = Duration::from_secs(10);
+
+/// A request to stop, which the work is expected to ask for.
+///
+/// Work that doesn't ask, such as a blocked read, is ended after a grace period. Files appear
+/// only whole, so that damages nothing.
+pub(super) struct Stop {
+    signalled: Arc<AtomicBool>,
+    deadline: Option<Instant>,
+    noticed: AtomicBool,
+}
+
+impl Stop {
+    pub fn listen(time_limit: Option<Duration>) -> Result<Arc<Self>> {
+        let stop = Arc::new(Self {
+            signalled: Arc::default(),
+            deadline: time_limit.and_then(|limit| Instant::now().checked_add(limit)),
+            noticed: AtomicBool::new(false),
+        });
+        stop.install().map_err(|cause| {
+            Error::new(ErrorKind::Io, format!("can't listen for signals: {cause}"))
+        })?;
+        Ok(stop)
+    }
+
+    /// Whether to stop. Whoever hears yes is trusted to finish up.
+    pub fn is_due(&self) -> bool {
+        let due = self.grace().is_some();
+        self.noticed.fetch_or(due, SeqCst);
+        due
+    }
+
+    fn grace(&self) -> Option<Duration> {
+        if self.signalled.load(SeqCst) {
+            return Some(SIGNAL_GRACE);
+        }
+        self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| LIMIT_GRACE)
+    }
+
+    fn install(self: &Arc<Self>) -> io::Result<()> {
+        // Handlers run in this order, so only a second Ctrl-C finds the flag set, and kills.
+        let interrupted = Arc::default();
+        flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))?;
+        flag::register(SIGINT, interrupted)?;
+        for signal in SIGNALS {
+            flag::register(signal, Arc::clone(&self.signalled))?;
+        }
+        let stop = Arc::clone(self);
+        thread::Builder::new().spawn(move || stop.enforce()).map(drop)
+    }
+
+    fn enforce(&self) {
+        let mut waited = Duration::ZERO;
+        while self.grace().is_none_or(|grace| waited < grace) {
+            waited += self.grace().map_or(Duration::ZERO, |_| TICK);
+            thread::sleep(TICK);
+        }
+        if !self.noticed.load(SeqCst) {
+            console::say("stopped early, with no result");
+            std::process::exit(Exit::Stopped as i32);
+        }
+    }
+}

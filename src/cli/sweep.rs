@@ -1,0 +1,69 @@
+//! `everyfloat sweep`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
+use super::output::OutputFlags;
+use super::{Exit, console};
+use crate::{Result, Settings, Shard};
+
+const EXAMPLES: &str = "\
+Examples:
+  everyfloat sweep net.onnx --format fp16 --domain -1:1
+  everyfloat sweep net.onnx --format bf16+acc=fp32 --target 'x*y' --max-error 0.01
+  everyfloat sweep net.json --property safe.vnnlib --checkpoint run.checkpoint --json";
+
+/// Account for every grid point: exact counts, extremes, worst error and digest
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Sweep {
+    #[command(flatten)]
+    pub network: NetworkFlags,
+
+    #[command(flatten)]
+    pub question: QuestionFlags,
+
+    #[command(flatten)]
+    pub run: RunFlags,
+
+    /// Sweep only part I (from 0) of N; `everyfloat merge` joins the reports
+    #[arg(long, value_name = "I/N", allow_hyphen_values = true, help_heading = "Long runs")]
+    pub shard: Option<Shard>,
+
+    /// Save progress in this file, and resume from it if it exists
+    #[arg(long, value_name = "FILE", help_heading = "Long runs")]
+    pub checkpoint: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub outputs: OutputFlags,
+
+    /// Write every output as float64, with shape (points, outputs), in grid order
+    #[arg(long, value_name = "FILE.npy")]
+    pub dump: Option<PathBuf>,
+
+    /// Write the first 1,000 violating points, in a form that `eval --inputs` reads
+    #[arg(long, value_name = "FILE.csv")]
+    pub save_violations: Option<PathBuf>,
+}
+
+impl Sweep {
+    pub fn run(self) -> Result<Exit> {
+        let mut settings = self.run.start()?;
+        settings = given(settings, self.shard, Settings::shard);
+        settings = given(settings, self.checkpoint.as_ref(), Settings::checkpoint);
+        settings = given(settings, self.dump.as_ref(), Settings::dump);
+        settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
+        self.outputs.check()?;
+        let network = self.network.load()?;
+        let report = self.question.about(&network)?.sweep(&settings)?;
+        if report.run.stopped {
+            console::say(match self.checkpoint {
+                Some(_) => "stopped early; the same command resumes from the checkpoint",
+                None => "stopped early; with --checkpoint FILE, a sweep can be resumed",
+            });
+        }
+        self.outputs.deliver(&report)
+    }
+}

@@ -1,0 +1,233 @@
+//! The report as text, on one screen, and the wording of numbers that it shares with the program.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{ClaimFacts, Count, Point, Report, Worst};
+use crate::claim::Verdict;
+use crate::error::excerpt;
+use crate::float::{Format, Value};
+
+/// The most outputs, or values of a point, that are listed.
+const LISTED: usize = 8;
+/// The most inputs of a counterexample that are written out to be pasted.
+const PASTED: usize = 64;
+/// The most characters that are shown of a domain, a target or a bound.
+const QUOTED: usize = 160;
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{}", self.headline())?;
+        self.write_question(f)?;
+        self.write_findings(f)?;
+        self.write_run(f)
+    }
+}
+
+fn row(f: &mut Formatter, label: &str, text: impl Display) -> fmt::Result {
+    write!(f, "\n  {label:<16}{text}")
+}
+
+impl Report {
+    fn headline(&self) -> String {
+        let (all, done) = (points(self.points.as_ref()), percent(self.run.share_done));
+        match (self.verdict, &self.shard, self.run.stopped) {
+            (_, Some(shard), true) => format!(
+                "STOPPED, no verdict: {done} of shard {}/{} is done",
+                shard.index, shard.count
+            ),
+            (_, Some(shard), false) => format!(
+                "SHARD {}/{}, no verdict: {} of {all}; `everyfloat merge` gives the verdict",
+                shard.index,
+                shard.count,
+                Count::from(shard.points)
+            ),
+            (Some(Verdict::Partial), ..) => format!("STOPPED, no verdict: {done} of {all} done"),
+            (_, _, true) => format!("STOPPED, no verdict: {done} of {all} settled"),
+            (Some(Verdict::Holds), ..) => format!("HOLDS at every point, on a grid of {all}"),
+            (Some(Verdict::Violated), ..) => match self.violations {
+                Some(count) => format!("VIOLATED at {} of {all}", Count::from(count)),
+                None => format!("VIOLATED: there is a counterexample among {all}"),
+            },
+            (Some(Verdict::Undecided), ..) => match self.undecided {
+                Some(count) => format!("UNDECIDED at {} of {all}", Count::from(count)),
+                None => format!("UNDECIDED: no counterexample, and {done} of {all} settled"),
+            },
+            (None, ..) => format!("SWEPT {all}, with no claim"),
+        }
+    }
+
+    fn write_question(&self, f: &mut Formatter) -> fmt::Result {
+        if let Some(claim) = &self.claim {
+            row(f, "claim", excerpt(&claim.to_string(), QUOTED))?;
+        }
+        let against = self.against.map(|against| format!("the same network in {against}"));
+        if let Some(target) = self.target.as_ref().or(against.as_ref()) {
+            let output = self.output.filter(|_| self.outputs.len() != 1);
+            let output = output.map(|k| format!(", for output {k}")).unwrap_or_default();
+            row(f, "target", excerpt(target, QUOTED) + &output)?;
+        }
+        let size = &self.network;
+        let sizes =
+            [(size.layers, "layer"), (size.neurons, "neuron"), (size.parameters, "parameter")];
+        let sizes = sizes.map(|(count, noun)| counted(count as u128, noun)).join(", ");
+        row(f, "network", format_args!("{sizes}, in {}", self.arithmetic))?;
+        let relation = if self.round_inputs { "rounded from" } else { "in" };
+        let domain = excerpt(&self.domain, QUOTED);
+        row(f, "grid", format_args!("{} values {relation} {domain}", self.grid))
+    }
+
+    fn write_findings(&self, f: &mut Formatter) -> fmt::Result {
+        if self.verdict == Some(Verdict::Partial) {
+            write!(f, "\n\nIn the part that was swept:")?;
+            if let Some(count) = self.violations.filter(|_| self.claim.is_some()) {
+                row(f, "violations", Count::from(count))?;
+            }
+        }
+        if let Some(point) = &self.counterexample {
+            row(f, "counterexample", self.describe(point))?;
+            row(f, "", self.to_paste(point))?;
+        }
+        let records = [
+            ("max error", &self.max_error),
+            ("max excess", &self.max_excess),
+            ("max ulp error", &self.max_ulp_error),
+        ];
+        for (label, worst) in records {
+            if let Some(Worst { value, point }) = worst {
+                let value = Format::unbounded(29).decimal(*value);
+                row(f, label, format_args!("{value} {}", self.describe(point)))?;
+            }
+        }
+        let format = self.arithmetic.format();
+        for (k, range) in self.outputs.iter().enumerate().take(LISTED) {
+            let ends = range.min.zip(range.max).map(|(min, max)| {
+                format!("{} to {}", both_ways(format, min), both_ways(format, max))
+            });
+            row(f, &format!("output {k}"), ends.as_deref().unwrap_or("no number"))?;
+        }
+        if self.outputs.len() > LISTED {
+            row(f, "", format_args!("and {} more, in --json", self.outputs.len() - LISTED))?;
+        }
+        let counts = [
+            ("undecided", self.undecided.filter(|&count| count > 0), ", at the highest precision"),
+            ("non-finite", self.non_finite, " with an infinite or NaN sum"),
+            ("changed", self.changed, " where another output is the largest"),
+        ];
+        for (label, count, meaning) in counts {
+            count.iter().try_for_each(|&count| row(f, label, counted(count, "point") + meaning))?;
+        }
+        self.digest.iter().try_for_each(|digest| row(f, "digest", excerpt(digest, QUOTED)))
+    }
+
+    fn write_run(&self, f: &mut Formatter) -> fmt::Result {
+        let run = &self.run;
+        if let Some(count) = run.open_count.filter(|_| !run.open.is_empty()) {
+            row(f, "open boxes", format_args!("{}; the largest:", Count::from(count as u128)))?;
+            run.open.iter().take(4).try_for_each(|open| row(f, "", excerpt(open, QUOTED)))?;
+        }
+        writeln!(f)?;
+        let settled = match run.settled {
+            u128::MAX => "the others".to_owned(),
+            count => Count::from(count).to_string(),
+        };
+        let evaluated = counted(run.evaluated, "point");
+        row(f, "work", format_args!("{evaluated} run one by one, {settled} settled as regions"))?;
+        let second = match run.checked_by.filter(|_| run.cross_checked > 0) {
+            Some(engine) => {
+                format!("{} run again on {engine}", counted(run.cross_checked, "point"))
+            }
+            None => "none on a second engine".to_owned(),
+        };
+        let replayed = Count::from(run.replayed);
+        row(f, "cross-check", format_args!("{second}, {replayed} replayed unpruned"))?;
+        let (backend, device) = (excerpt(&run.backend, QUOTED), excerpt(&run.device, QUOTED));
+        row(f, "time", format_args!("{} on {backend} ({device})", duration(run.seconds)))
+    }
+
+    fn describe(&self, point: &Point) -> String {
+        let format = self.arithmetic.format();
+        let outputs = match self.output.and_then(|k| point.output.get(k)).or(point.output.first()) {
+            Some(&y) if self.output.is_some() || point.output.len() == 1 => both_ways(format, y),
+            _ => list(format, &point.output),
+        };
+        let inputs = match point.at[..] {
+            [x] => both_ways(self.grid, x),
+            _ => list(self.grid, &point.at),
+        };
+        format!("at {inputs}, giving {outputs}")
+    }
+
+    /// Hexadecimal, since a short decimal of the grid's format can round elsewhere in the network's.
+    fn to_paste(&self, point: &Point) -> String {
+        if point.at.len() > PASTED {
+            return "--json and --save-violations give it in full".to_owned();
+        }
+        let at: Vec<_> = point.at.iter().map(Value::to_string).collect();
+        format!("eval --format {} --at {}", self.arithmetic, at.join(","))
+    }
+}
+
+impl Display for ClaimFacts {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Eps(bound) => write!(f, "error ≤ that of correct rounding + {bound}"),
+            Self::MaxError(bound) => write!(f, "error ≤ {bound}"),
+            Self::MaxUlp(bound) => write!(f, "error ≤ {bound} ulp"),
+            Self::Property(hash) => write!(f, "no point is unsafe (property {hash:.12})"),
+        }
+    }
+}
+
+fn list(format: Format, values: &[Value]) -> String {
+    let shown: Vec<_> = values.iter().take(LISTED).map(|&value| format.decimal(value)).collect();
+    format!("({}{})", shown.join(", "), if values.len() > LISTED { ", …" } else { "" })
+}
+
+/// A value in its shortest decimal, and exactly: `0.1 (0x1.998p-4)`.
+pub(crate) fn both_ways(format: Format, value: Value) -> String {
+    match value.is_finite() && !value.is_zero() {
+        true => format!("{} ({value})", format.decimal(value)),
+        false => format.decimal(value),
+    }
+}
+
+/// `1 point`, or `2,048 points`.
+pub(crate) fn counted(count: u128, noun: &str) -> String {
+    format!("{} {noun}{}", Count::from(count), if count == 1 { "" } else { "s" })
+}
+
+/// The size of a grid.
+pub(crate) fn points(count: Option<&Count>) -> String {
+    match count.map(|count| (count, count.to_u128())) {
+        Some((_, Some(count))) if count < 1 << 70 => counted(count, "point"),
+        Some((count, _)) => format!("at least 2^{} points", count.log2()),
+        None => "infinitely many points".to_owned(),
+    }
+}
+
+/// A share of unfinished work, rounded down, so that it never reads as all.
+pub(crate) fn percent(share: f64) -> String {
+    format!("{:.1}%", (share * 1000.0).floor().clamp(0.0, 999.0) / 10.0)
+}
+
+/// Three digits or so of a rate: `950`, `12.5 million`, `3.1e20`.
+pub(crate) fn amount(number: f64) -> String {
+    match number {
+        ..1e6 => Count::from(number.round() as u128).to_string(),
+        ..1e9 => format!("{:.1} million", number / 1e6),
+        ..1e12 => format!("{:.1} billion", number / 1e9),
+        _ => format!("{number:.1e}"),
+    }
+}
+
+/// A time, in the unit that suits it.
+pub(crate) fn duration(seconds: f64) -> String {
+    match seconds {
+        ..1.0 => format!("{:.0} ms", seconds * 1e3),
+        ..120.0 => format!("{seconds:.1} s"),
+        ..7200.0 => format!("{:.0} min", seconds / 60.0),
+        ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
+        ..63e6 => format!("{:.0} days", seconds / 86_400.0),
+        _ => format!("{} years", amount(seconds / 31_557_600.0)),
+    }
+}
