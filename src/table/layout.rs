@@ -31,7 +31,7 @@ pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
     let is_data = |row: &Row| count_numeric(row) >= numbers && could_be_data(row);
     let first = rows.iter().position(is_data).unwrap_or(0);
     let header_is_short = rows[first].is_labelled;
-    let fits = |row: &Row| (width..=rows[first].padded_width().max(width)).contains(&row.width());
+    let fits = |row: &Row| (width..=rows[first].padded_width.max(width)).contains(&row.width());
     let is_header = |row: &Row| {
         let is_units = row.cells().all(|cell| cell.starts_with(['(', '[']));
         let fits = fits(row) || header_is_short && row.width() + 1 == width;

@@ -9,6 +9,8 @@ use crate::float::Real;
 /// In order of preference. A space stands for any run of white space.
 const SEPARATORS: [char; 4] = ['\t', ';', ',', ' '];
 
+const MAX_LINES: usize = 1 << 22;
+
 /// How many lines the choice of separator looks at.
 const SAMPLE_LINES: usize = 200;
 
@@ -17,50 +19,59 @@ pub(super) struct Row {
     pub line: usize,
     /// Whether it starts in quotes and ends without, as R writes a row after its name.
     pub is_labelled: bool,
+    /// Counts the empty cells at its end too.
+    pub padded_width: usize,
+    /// Up to the last filled cell.
     record: StringRecord,
 }
 
 impl Row {
-    /// Empty beyond the end of the row.
-    pub fn cell(&self, column: usize) -> &str {
-        let cell = self.record.get(column).unwrap_or("").trim();
-        // Quotes after a space are still there.
-        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
+    fn new(line: usize, source: &str, read: &StringRecord) -> Self {
+        let width = (0..read.len()).rposition(|c| !bare(&read[c]).is_empty()).map_or(0, |c| c + 1);
+        // A clone would be as large as the longest row so far.
+        let mut record = StringRecord::with_capacity(read.as_slice().len(), width);
+        record.extend(read.iter().take(width).map(bare));
+        let is_labelled = source.starts_with('"') && !source.trim_end().ends_with('"');
+        Self { line, is_labelled, padded_width: read.len(), record }
     }
 
-    /// The cells up to the last filled one.
+    /// Empty beyond the end of the row.
+    pub fn cell(&self, column: usize) -> &str {
+        self.record.get(column).unwrap_or("")
+    }
+
     pub fn cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.width()).map(|column| self.cell(column))
+        self.record.iter()
     }
 
     pub fn width(&self) -> usize {
-        (0..self.padded_width())
-            .rposition(|column| !self.cell(column).is_empty())
-            .map_or(0, |c| c + 1)
-    }
-
-    pub fn padded_width(&self) -> usize {
         self.record.len()
     }
 
     /// Whether a quote that was left open has drawn numbers from later lines into a cell.
     pub fn swallows_numbers(&self, separator: char) -> bool {
-        let later_lines = self.record.iter().flat_map(|cell| cell.split('\n').skip(1));
+        let later_lines = self.cells().flat_map(|cell| cell.split('\n').skip(1));
         later_lines.flat_map(|line| line.split(separator)).map(str::trim).any(cell::is_numeric)
     }
 }
 
+/// The CSV reader leaves spaces, and the quotes that follow them.
+fn bare(cell: &str) -> &str {
+    let cell = cell.trim();
+    cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
+}
+
 /// The separator under which most of the text reads as numbers.
-pub(super) fn find_separator(text: &str) -> char {
+pub(super) fn find_separator(text: &str) -> Result<char> {
     let lines =
         text.split(['\n', '\r']).map(without_comment).filter(|line| !line.trim().is_empty());
     let sample = lines.take(SAMPLE_LINES).collect::<Vec<_>>().join("\n");
-    let score = |separator: char| {
-        let mut rows = split(&sample, separator).unwrap_or_default();
+    let score = |separator: char| -> Result<_> {
+        let mut rows = split(&sample, separator)?;
         // A single column has no separator, and counts as having commas.
         rows.retain(|row| match separator {
             ',' => true,
-            ';' => row.padded_width() > 1,
+            ';' => row.padded_width > 1,
             _ => row.cells().filter(|cell| !cell.is_empty()).count() > 1,
         });
         let cells = rows.iter().flat_map(|row| row.cells().take(1000));
@@ -70,13 +81,16 @@ pub(super) fn find_separator(text: &str) -> char {
         });
         let digits = numbers.flat_map(str::bytes).filter(u8::is_ascii_digit).count();
         // Without numbers, what counts is whether it divides the header.
-        (digits, digits == 0 && rows.iter().any(|row| row.width() > 1))
+        Ok((digits, digits == 0 && rows.iter().any(|row| row.width() > 1)))
     };
-    let scored = SEPARATORS.into_iter().rev().map(|separator| (score(separator), separator));
-    match scored.max_by_key(|&(score, _)| score) {
-        None | Some(((0, false), _)) => ',',
-        Some((_, separator)) => separator,
+    let (mut best, mut best_score) = (',', (0, false));
+    for separator in SEPARATORS {
+        let score = score(separator)?;
+        if score > best_score {
+            (best, best_score) = (separator, score);
+        }
     }
+    Ok(best)
 }
 
 /// The rows of `text`, less comments and empty rows.
@@ -90,6 +104,9 @@ pub(super) fn split(text: &str, separator: char) -> Result<Vec<Row>> {
         plain.push('\n');
     }
     check_size(plain.matches([separator, '\n']).count())?;
+    if plain.matches('\n').count() > MAX_LINES {
+        refuse!("a text table may have at most {MAX_LINES} lines; save it as .npy");
+    }
     let mut builder = ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(separator as u8);
     let mut reader = builder.from_reader(plain.as_bytes());
@@ -102,8 +119,7 @@ pub(super) fn split(text: &str, separator: char) -> Result<Vec<Row>> {
         let read = &plain[before.byte() as usize..reader.position().byte() as usize];
         let source = read.trim_start_matches('\n');
         let line = before.line() as usize + read.len() - source.len();
-        let is_labelled = source.starts_with('"') && !source.trim_end().ends_with('"');
-        let row = Row { line, is_labelled, record: record.clone() };
+        let row = Row::new(line, source, &record);
         if row.width() > 0 {
             rows.push(row);
         }

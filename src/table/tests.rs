@@ -116,6 +116,12 @@ fn what_could_be_data_is_never_passed_over() {
     }
 }
 
+#[test]
+fn one_long_row_does_not_slow_the_short_ones() {
+    let text = format!("1{}2\n{}", ",".repeat(100_000), "1\n".repeat(100_000));
+    assert!(read(text, &[]).unwrap_err().to_string().starts_with("line 2: 1 cell,"));
+}
+
 fn npy(element: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let fields =
         format!("{{'descr': {element}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");

@@ -10,7 +10,7 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     if text.contains('\0') {
         refuse!("this is neither text nor .npy; save the table as CSV, in UTF-8");
     }
-    let separator = rows::find_separator(text);
+    let separator = rows::find_separator(text)?;
     let rows = rows::split(text, separator)?;
     if let Some(row) = rows.iter().find(|row| row.swallows_numbers(separator)) {
         refuse!("line {}: a quote is still open in the next line of numbers; close it", row.line);
@@ -26,9 +26,12 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
         return Err(uneven(row, model, separator));
     }
 
-    let is_blank = |column| body.iter().all(|row| row.cell(column).is_empty());
+    let mut is_filled = vec![false; width];
+    for (column, cell) in body.iter().flat_map(|row| row.cells().enumerate()) {
+        is_filled[column] |= !cell.is_empty();
+    }
     let name = |column: usize| header.zip(column.checked_sub(shift)).map_or("", |(h, c)| h.cell(c));
-    let mut columns: Vec<_> = (0..width).filter(|&c| !name(c).is_empty() || !is_blank(c)).collect();
+    let mut columns: Vec<_> = (0..width).filter(|&c| !name(c).is_empty() || is_filled[c]).collect();
     if header.is_some() && matches!(name(columns[0]), "" | "Unnamed: 0") {
         columns.remove(0);
     }
@@ -48,7 +51,7 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     let mut cells = Vec::new();
     for row in &body {
         // Where spaces separate, a missing cell moves the rest into other columns.
-        if row.padded_width() < width && (separator == ' ' || chosen.is_empty()) {
+        if row.padded_width < width && (separator == ' ' || chosen.is_empty()) {
             return Err(uneven(row, model, separator));
         }
         for (k, &column) in columns.iter().enumerate() {
