@@ -42,7 +42,7 @@ impl Network {
         settings: &Settings,
     ) -> Result<Evaluation> {
         let arithmetic = self.arithmetic_or(arithmetic)?;
-        let inputs = self.load_table(&arithmetic, table, settings)?;
+        let inputs = self.load_table(&arithmetic, table, settings).map_err(|e| table.blame(e))?;
         self.evaluate_loaded(arithmetic, &Values::new(arithmetic.format(), inputs), settings)
     }
 
