@@ -4,6 +4,8 @@ mod claim;
 mod cli;
 #[cfg(test)]
 mod damage;
+mod claim;
+mod compare;
 mod enclosure;
 mod engine;
 mod error;
@@ -20,6 +22,7 @@ mod target;
 
 pub use claim::{Claim, Verdict};
 pub use cli::run_command_line;
+pub use compare::{Comparison, Row};
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::OutputFile;

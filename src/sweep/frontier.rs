@@ -26,7 +26,7 @@ pub(super) struct Frontier {
 }
 
 /// A panic elsewhere ends the run anyway, so poison needs no handling.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

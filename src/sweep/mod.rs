@@ -13,6 +13,7 @@ mod plan;
 mod proof;
 mod question;
 mod rows;
+mod saturation;
 mod settings;
 mod summary;
 #[cfg(test)]
@@ -22,6 +23,9 @@ mod worker;
 
 pub use checkpoint::checkpoint_share;
 pub use evaluation::Evaluation;
+pub(crate) use frontier::lock;
+pub(crate) use plan::{Goal, Plan};
 pub use question::Question;
 pub(crate) use rows::run_rows;
+pub(crate) use saturation::count_saturated;
 pub use settings::{Observer, Progress, Settings};
