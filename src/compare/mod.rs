@@ -76,7 +76,8 @@ impl Question<'_> {
         }
         let common = self.common_to_rows(against)?;
         // The widest format loads anything, so what is refused here is no row's fault.
-        let asked = Plan::new(&common.clone().arithmetic(Format::WIDEST.into()), Goal::Sweep)?.blank;
+        let asked =
+            Plan::new(&common.clone().arithmetic(Format::WIDEST.into()), Goal::Sweep)?.blank;
         let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
@@ -151,7 +152,9 @@ impl Comparison {
     /// in the accumulator. Of equals, the first.
     pub fn narrowest(&self) -> Option<&Row> {
         let holding = self.rows.iter().filter(|row| row.verdict() == Some(Verdict::Holds));
-        let width = |format: Format| (!format.is_bounded(), format.bits().unwrap_or(format.fraction_bits()));
+        let width = |format: Format| {
+            (!format.is_bounded(), format.bits().unwrap_or(format.fraction_bits()))
+        };
         holding.min_by_key(|row| row.formats().map(width))
     }
 
@@ -170,7 +173,10 @@ impl Comparison {
     pub fn to_json(&self) -> String {
         let reports: Vec<_> = self.rows.iter().map(Row::to_json).collect();
         let narrowest = self.narrowest().map(Row::arithmetic);
-        format!("{:#}", json!({"reports": reports, "narrowest": narrowest, "stopped": self.stopped}))
+        format!(
+            "{:#}",
+            json!({"reports": reports, "narrowest": narrowest, "stopped": self.stopped})
+        )
     }
 }
 
@@ -222,7 +228,9 @@ impl Row {
     fn to_json(&self) -> serde_json::Value {
         let (mut entry, facts) = match &self.outcome {
             Ok(finished) => (json!(finished.report), json!(finished)),
-            Err(why) => (json!({"arithmetic": self.arithmetic, "verdict": null}), json!({"error": why})),
+            Err(why) => {
+                (json!({"arithmetic": self.arithmetic, "verdict": null}), json!({"error": why}))
+            }
         };
         let [format, weights, accumulator] = self.formats().map(Format::bits);
         entry["bits"] = json!({"format": format, "weights": weights, "accumulator": accumulator});

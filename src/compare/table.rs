@@ -61,7 +61,8 @@ fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {
 impl Row {
     /// The bits of the format, then those of the weights and the accumulator unless all are equal.
     pub(crate) fn bits(&self) -> String {
-        let bits = self.formats().map(|f| f.bits().map_or("∞".to_owned(), |bits| bits.to_string()));
+        let bits =
+            self.formats().map(|f| f.bits().map_or("∞".to_owned(), |bits| bits.to_string()));
         if bits.iter().all(|each| *each == bits[0]) { bits[0].clone() } else { bits.join("/") }
     }
 
@@ -116,7 +117,9 @@ impl Comparison {
             (Verdict::Partial, Some(narrowest)) => format!(
                 "Stopped before all rows were done. So far, the narrowest that {claim} is {narrowest}."
             ),
-            (_, Some(narrowest)) => format!("The narrowest arithmetic that {claim} is {narrowest}."),
+            (_, Some(narrowest)) => {
+                format!("The narrowest arithmetic that {claim} is {narrowest}.")
+            }
             (Verdict::Undecided, None) => format!("It is undecided whether any of these {claim}."),
             (_, None) => format!("None of these arithmetics {claim}."),
         })
