@@ -2,10 +2,9 @@
 
 mod claim;
 mod cli;
+mod compare;
 #[cfg(test)]
 mod damage;
-mod claim;
-mod compare;
 mod enclosure;
 mod engine;
 mod error;

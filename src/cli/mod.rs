@@ -1,5 +1,6 @@
 //! The command line: a file for each command, and the flags and output that they share.
 
+mod compare;
 mod console;
 mod convert;
 mod eval;
@@ -47,6 +48,7 @@ enum Command {
     Sweep(sweep::Sweep),
     Prove(prove::Prove),
     Eval(eval::Eval),
+    Compare(compare::Compare),
     Convert(convert::Convert),
     Merge(merge::Merge),
 }
@@ -57,6 +59,7 @@ impl Command {
             Self::Sweep(command) => command.run(),
             Self::Prove(command) => command.run(),
             Self::Eval(command) => command.run(),
+            Self::Compare(command) => command.run(),
             Self::Convert(command) => command.run(),
             Self::Merge(command) => command.run(),
         }

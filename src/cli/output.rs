@@ -1,5 +1,6 @@
 //! Where a report goes, and the exit code that follows from it.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -27,13 +28,19 @@ impl OutputFlags {
         self.report.iter().try_for_each(|path| OutputFile::create(path).map(drop))
     }
 
-    /// Prints and saves `report`. Each is tried even if the other fails.
+    /// Prints and saves `report`.
     pub fn deliver(&self, report: &Report) -> Result<Exit> {
-        let saved = self.report.iter().try_for_each(|path| {
-            OutputFile::create(path)?.finish(|out| writeln!(out, "{}", report.to_json()))
-        });
-        if self.json { console::print(report.to_json()) } else { console::print(report) }?;
-        saved.map(|()| Exit::from(report))
+        self.write(report, &report.to_json()).map(|()| Exit::from(report))
+    }
+
+    /// Prints and saves a result. Each is tried even if the other fails.
+    pub fn write(&self, text: impl Display, json: &str) -> Result<()> {
+        let saved = self
+            .report
+            .iter()
+            .try_for_each(|path| OutputFile::create(path)?.finish(|out| writeln!(out, "{json}")));
+        if self.json { console::print(json) } else { console::print(text) }?;
+        saved
     }
 }
 

@@ -4,7 +4,9 @@ use std::fmt;
 
 use super::{Comparison, Finished, Row};
 use crate::claim::Verdict;
-use crate::float::{Format, Value};
+use crate::error::excerpt;
+use crate::float::{Format, Real, Value};
+use crate::report::text::{QUOTED, points};
 use crate::report::{ClaimFacts, Count};
 
 /// The inputs of a point beyond this many are left to the JSON report.
@@ -49,7 +51,7 @@ fn count(count: u128) -> Option<String> {
 /// To about four digits.
 fn rounded(error: Value) -> String {
     let coarse = Format::unbounded(11);
-    coarse.decimal(coarse.round(&crate::Real::of(error)))
+    coarse.decimal(coarse.round(&Real::of(error)))
 }
 
 fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {
@@ -82,12 +84,12 @@ impl Comparison {
     /// What all rows were run on, and measured against.
     pub(crate) fn introduction(&self) -> String {
         let asked = &self.asked;
-        let points = asked.points.as_ref().map(Count::to_string).unwrap_or_default();
+        let points = points(asked.points.as_ref());
         let against = asked.against.map(|against| format!("the same network in {against}"));
-        let against = asked.target.clone().or(against);
+        let against = asked.target.as_ref().map(|target| excerpt(target, QUOTED)).or(against);
         let against = against.map(|against| format!(" Errors are against {against}."));
         let (grid, against) = (asked.grid, against.unwrap_or_default());
-        format!("Each row runs the same {points} {grid} points.{against}")
+        format!("Each row runs the same {points} of {grid}.{against}")
     }
 
     /// What the less obvious columns mean.
@@ -138,7 +140,7 @@ impl fmt::Display for Comparison {
             }
             lines.push((cells, row.failure()));
         }
-        writeln!(f, "{}\n", self.introduction())?;
+        writeln!(f, "{}", self.introduction())?;
         for (cells, failure) in &lines {
             let padded = cells.iter().enumerate().map(|(k, cell)| {
                 let others = lines.iter().filter_map(|(cells, _)| cells.get(k));
@@ -147,12 +149,12 @@ impl fmt::Display for Comparison {
                 if is_numeric { format!("{cell:>width$}") } else { format!("{cell:width$}") }
             });
             let failure = failure.map(|why| format!("no result: {why}"));
-            writeln!(f, "{}", padded.chain(failure).collect::<Vec<_>>().join("  ").trim_end())?;
+            write!(f, "\n{}", padded.chain(failure).collect::<Vec<_>>().join("  ").trim_end())?;
         }
         let notes = self.notes();
         if !notes.is_empty() {
-            writeln!(f, "\n{}", notes.join("\n"))?;
+            write!(f, "\n\n{}", notes.join("\n"))?;
         }
-        self.conclusion().map_or(Ok(()), |conclusion| writeln!(f, "\n{conclusion}"))
+        self.conclusion().map_or(Ok(()), |conclusion| write!(f, "\n\n{conclusion}"))
     }
 }

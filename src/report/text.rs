@@ -12,7 +12,7 @@ const LISTED: usize = 8;
 /// The most inputs of a counterexample that are written out to be pasted.
 const PASTED: usize = 64;
 /// The most characters that are shown of a domain, a target or a bound.
-const QUOTED: usize = 160;
+pub(crate) const QUOTED: usize = 160;
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {

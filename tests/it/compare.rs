@@ -123,7 +123,7 @@ fn a_row_that_cannot_run_says_why_and_the_others_run() {
         (Some(Verdict::Holds), Some(Verdict::Violated))
     );
     assert_eq!(clipped.saturated_parameters(), Some(1));
-    assert!(comparison.to_string().ends_with("keeps the error within 1 is fp16.\n"));
+    assert!(comparison.to_string().ends_with("keeps the error within 1 is fp16."));
     let json: serde_json::Value = serde_json::from_str(&comparison.to_json()).unwrap();
     assert_eq!(json["reports"][0]["error"], refused.failure().unwrap());
     assert_eq!(json["reports"][1]["points"], 15361);

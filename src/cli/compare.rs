@@ -1,0 +1,60 @@
+//! `everyfloat compare`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::Exit;
+use super::flags::{QuestionFlags, RunFlags};
+use super::output::OutputFlags;
+use crate::{Arithmetic, Network, Result, Verdict};
+
+const EXAMPLES: &str = "\
+Examples:
+  everyfloat compare net.onnx --formats e4m3fn,bf16,fp16 --target 'x*y' --max-error 0.05
+  everyfloat compare net.onnx --formats e4m3fn+acc=fp32,fp16+unit=h100 --domain -1:1:256
+  everyfloat compare net.onnx --formats bf16,fp16 --property safe.vnnlib";
+
+/// Run the same inputs in several arithmetics, and name the narrowest that meets a claim
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+#[command(mut_arg("eps", |flag| flag.hide(true)), mut_arg("max_ulp", |flag| flag.hide(true)))]
+#[command(mut_arg("grid", |flag| flag.help("Take every row's points from this format [default: fp16]")))]
+pub(super) struct Compare {
+    /// The network: an ONNX model or a JSON network file
+    network: PathBuf,
+
+    /// The arithmetic of each row, as in e4m3fn+acc=fp32,bf16,fp16
+    #[arg(long, value_name = "LIST", value_delimiter = ',', required = true)]
+    formats: Vec<Arithmetic>,
+
+    /// With no --target, measure against the same network in this arithmetic [default: fp32]
+    #[arg(long, value_name = "ARITHMETIC")]
+    against: Option<Arithmetic>,
+
+    #[command(flatten)]
+    question: QuestionFlags,
+
+    #[command(flatten)]
+    run: RunFlags,
+
+    #[command(flatten)]
+    outputs: OutputFlags,
+}
+
+impl Compare {
+    pub fn run(self) -> Result<Exit> {
+        let settings = self.run.start()?;
+        self.outputs.check()?;
+        let network = Network::load(&self.network)?;
+        let question = self.question.about(&network)?;
+        let comparison = question.compare(&self.formats, self.against, &settings)?;
+        self.outputs.write(&comparison, &comparison.to_json())?;
+        Ok(match comparison.verdict() {
+            Some(Verdict::Holds) | None => Exit::Success,
+            Some(Verdict::Violated) => Exit::Violated,
+            Some(Verdict::Undecided) => Exit::Undecided,
+            Some(Verdict::Partial) => Exit::Stopped,
+        })
+    }
+}
