@@ -121,6 +121,12 @@ pub(super) fn store<S: Simd, T: Carrier>(row: &Row<S, T>, numbers: &mut [T]) {
     }
 }
 
+/// Joins a row's vectors in a tree, which has less latency than a chain.
+#[inline(always)]
+pub(super) fn reduce<V>([a, b, c, d, e, f, g, h]: [V; VECTORS], join: impl Fn(V, V) -> V) -> V {
+    join(join(join(a, b), join(c, d)), join(join(e, f), join(g, h)))
+}
+
 /// 2^⌊log2 |x|⌋, or `least` if that is more. Infinities and NaN give infinity.
 #[inline(always)]
 pub(super) fn binade<S: Simd, T: Carrier>(x: Vector<S, T>, least: T) -> Vector<S, T> {

@@ -18,6 +18,7 @@ pub(super) struct General {
     /// Whether `f64`'s own sum will do. It does where that is the accumulator, and for ties to even
     /// on two values of a narrow accumulator, since rounding twice then does no harm (Figueroa).
     adds_plainly: bool,
+    narrows: bool,
 }
 
 impl General {
@@ -29,42 +30,38 @@ impl General {
             summation,
             accumulator: Rounder::new(accumulator),
             result: Rounder::new(arithmetic.result()),
+            narrows: accumulator.format != arithmetic.format(),
             adds_plainly: accumulator.format == Format::FP64
                 || (accumulator.mode == Mode::Even && holds_operands),
         }
     }
 
     /// A neuron's finished sums.
-    #[inline(never)]
+    #[inline(always)]
     pub fn sum<S: Simd, T: Carrier>(
         &self,
         simd: S,
         terms: &[Term],
-        bias: T,
+        bias: f64,
         rows: &Rows<S, T>,
     ) -> Row<S, T> {
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                let mut row = splat(simd, bias);
-                for part in 0..T::PARTS {
-                    let neuron = Neuron { simd, terms, bias: bias.into(), rows, part };
-                    let mut sums = match self.summation {
-                        _ if terms.is_empty() => self.chain(&neuron, false, false),
-                        Summation::Chain { fused, bias_first } => {
-                            self.chain(&neuron, fused, bias_first)
-                        }
-                        Summation::Pairwise => self.pairwise(&neuron),
-                        Summation::Blocks(block) => self.blocks(&neuron, block),
-                    };
-                    if self.result.format != self.accumulator.format {
-                        self.result.round::<S>(&mut sums);
-                    }
-                    T::narrow::<S>(&sums, part, &mut row);
-                }
-                row
-            },
-        )
+        let mut row = splat(simd, T::default());
+        for part in 0..T::PARTS {
+            let neuron = Neuron { simd, terms, bias, rows, part };
+            let mut sums = match self.summation {
+                Summation::Chain { fused, bias_first } => self.chain(&neuron, fused, bias_first),
+                Summation::Pairwise => self.pairwise(&neuron),
+                Summation::Blocks(block) => self.blocks(&neuron, block),
+            };
+            if terms.is_empty() {
+                self.accumulator.round::<S>(&mut sums);
+            }
+            if self.narrows {
+                self.result.round::<S>(&mut sums);
+            }
+            T::narrow::<S>(&sums, part, &mut row);
+        }
+        row
     }
 
     #[inline(always)]
@@ -80,7 +77,7 @@ impl General {
             if neuron.is_zero(term) && !(bias_first && place == 0) {
                 continue;
             }
-            if fused && self.accumulator.format == Format::FP64 {
+            if fused && self.accumulator.is_native() {
                 for (sum, x) in sums.iter_mut().zip(&neuron.inputs(term)) {
                     *sum = x.mul_add_precise(term.weight.to_f64(), *sum);
                 }

@@ -9,9 +9,9 @@ use fearless_simd::prelude::*;
 
 use super::activation::Activator;
 use super::carrier::{
-    Carrier, MAX_POINTS, Row, Vector, flush, load, points, power_of_two, splat, store,
+    Carrier, MAX_POINTS, Row, Vector, flush, load, points, power_of_two, reduce, splat, store,
 };
-use super::fast::{Fast, Step};
+use super::fast::{Chain, Fast, Step};
 use super::general::General;
 use super::inputs::Inputs;
 use super::rows::Rows;
@@ -20,13 +20,15 @@ use crate::engine::{Job, Node, Outcome, Program, Stage};
 /// One bit for each point of a block.
 type PointSet = u128;
 
+/// The number of neurons that the fast kernel sums in one call.
+const GROUP: usize = 16;
+
 /// What is worked out once for a stage.
 struct Layer<'a, T> {
     stage: &'a Stage,
     activator: Activator,
-    /// Each node's bias, or its constant.
-    numbers: Vec<T>,
-    /// Each term, for the fast kernel.
+    /// Its nodes and terms, for the fast kernel.
+    chains: Vec<Chain<T>>,
     steps: Vec<Step<T>>,
 }
 
@@ -36,6 +38,8 @@ struct Machine<'a, S: Simd, T: Carrier> {
     general: &'a General,
     rows: Rows<S, T>,
     next: Rows<S, T>,
+    /// The fast kernel's sums. Without one they stay NaN, which calls for the general kernel.
+    sums: [Row<S, T>; GROUP],
 }
 
 #[inline(always)]
@@ -45,9 +49,10 @@ pub(super) fn run<S: Simd, T: Carrier>(
     general: &General,
     jobs: &[Job],
 ) -> Vec<Outcome> {
-    let finds_low = fast.is_some_and(Fast::reads_low);
-    let (rows, next) = (Rows::new(simd, finds_low), Rows::new(simd, finds_low));
-    let mut machine = Machine { simd, fast, general, rows, next };
+    let measures = fast.is_some_and(Fast::reads_spans);
+    let (rows, next) = (Rows::new(simd, measures), Rows::new(simd, measures));
+    let sums = [splat(simd, T::of(f64::NAN)); GROUP];
+    let mut machine = Machine { simd, fast, general, rows, next, sums };
     let mut outcomes = Vec::with_capacity(jobs.len());
     for alike in jobs.chunk_by(|a, b| Arc::ptr_eq(&a.program, &b.program)) {
         let layers = prepare(&alike[0].program, fast);
@@ -59,12 +64,14 @@ pub(super) fn run<S: Simd, T: Carrier>(
 }
 
 fn prepare<'a, T: Carrier>(program: &'a Program, fast: Option<&Fast<T>>) -> Vec<Layer<'a, T>> {
-    let number = |(Node::Constant(value) | Node::Sum { bias: value, .. }): &Node| value.to_f64();
-    let layer = |stage: &'a Stage| Layer {
-        stage,
-        activator: Activator::new(stage.activation, &program.arithmetic),
-        numbers: stage.nodes.iter().map(number).map(T::of).collect(),
-        steps: fast.map_or(Vec::new(), |fast| stage.terms.iter().map(|t| fast.step(t)).collect()),
+    let layer = |stage: &'a Stage| {
+        let (chains, steps) = fast.map(|fast| fast.lower(stage)).unwrap_or_default();
+        Layer {
+            stage,
+            activator: Activator::new(stage.activation, &program.arithmetic),
+            chains,
+            steps,
+        }
     };
     program.stages.iter().map(layer).collect()
 }
@@ -109,37 +116,47 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
     fn run_layer(&mut self, layer: &Layer<T>) -> PointSet {
         let mut flagged = 0;
         self.next.clear();
-        for (node, &number) in layer.stage.nodes.iter().zip(&layer.numbers) {
-            let terms = match node {
-                Node::Sum { terms, .. } => terms.start as usize..terms.end as usize,
-                Node::Constant(value) if value.is_finite() => {
-                    self.next.push_finite(splat(self.simd, number));
-                    continue;
-                }
-                Node::Constant(_) => {
-                    self.next.push_unbounded(splat(self.simd, number));
-                    continue;
-                }
-            };
-            if let Some(fast) = self.fast
-                && let Some(sums) =
-                    fast.sum(self.simd, &layer.steps[terms.clone()], number, &self.rows)
-            {
-                self.next.push_finite(layer.activator.apply::<S, T>(sums, true));
-                continue;
+        for (group, nodes) in layer.stage.nodes.chunks(GROUP).enumerate() {
+            if let Some(fast) = self.fast {
+                let chains = &layer.chains[group * GROUP..][..nodes.len()];
+                fast.sum(chains, &layer.steps, &self.rows, &mut self.sums[..nodes.len()]);
             }
-            let sums = self.general.sum(self.simd, &layer.stage.terms[terms], number, &self.rows);
-            let (points, results) =
-                (non_finite::<S, T>(&sums), layer.activator.apply::<S, T>(sums, false));
-            if points == 0 {
-                self.next.push_finite(results);
-            } else {
-                self.next.push_unbounded(results);
+            for (k, node) in nodes.iter().enumerate() {
+                let sums = self.sums[k];
+                match node {
+                    Node::Sum { .. } if surely_finite::<S, T>(sums) => {
+                        self.next.push_finite(layer.activator.apply::<S, T>(sums, true));
+                    }
+                    _ => flagged |= self.run_node(layer, node),
+                }
             }
-            flagged |= points;
         }
         std::mem::swap(&mut self.rows, &mut self.next);
         flagged
+    }
+
+    /// Runs a node without the fast kernel, and returns the points at which its sum is not finite.
+    #[inline(never)]
+    fn run_node(&mut self, layer: &Layer<T>, node: &Node) -> PointSet {
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                let (results, flagged) = match node {
+                    Node::Constant(value) => (splat(self.simd, T::of(value.to_f64())), 0),
+                    Node::Sum { terms, bias } => {
+                        let terms = layer.stage.terms_of(terms);
+                        let sums = self.general.sum(self.simd, terms, bias.to_f64(), &self.rows);
+                        (layer.activator.apply::<S, T>(sums, false), non_finite::<S, T>(&sums))
+                    }
+                };
+                if surely_finite::<S, T>(results) {
+                    self.next.push_finite(results);
+                } else {
+                    self.next.push_unbounded(results);
+                }
+                flagged
+            },
+        )
     }
 
     /// Writes the last layer's rows as `width` outputs for each point.
@@ -156,6 +173,18 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
             }
         }
     }
+}
+
+/// False if any value is infinite or NaN, and also if some are near the carrier's largest.
+#[inline(always)]
+fn surely_finite<S: Simd, T: Carrier>(row: Row<S, T>) -> bool {
+    reduce(
+        row,
+        #[inline(always)]
+        |a, b| a + b,
+    )
+    .is_finite()
+    .all_true()
 }
 
 #[inline(always)]

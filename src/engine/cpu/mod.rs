@@ -7,6 +7,7 @@ mod activation;
 mod carrier;
 mod fast;
 mod general;
+mod grid;
 mod inputs;
 mod machine;
 mod ranks;

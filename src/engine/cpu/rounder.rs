@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::carrier::{Row, binade, flush, power_of_two};
-use crate::float::{Format, Mode, Overflow, Rounding};
+use crate::float::{Mode, Overflow, Rounding};
 
 pub(super) type Wide<S> = Row<S, f64>;
 
@@ -17,7 +17,6 @@ pub(super) fn reciprocal<S: Simd>(power: S::f64s) -> S::f64s {
 }
 
 pub(super) struct Rounder {
-    pub format: Format,
     /// The smallest normal value.
     pub normal: f64,
     mode: Mode,
@@ -50,7 +49,13 @@ impl Rounder {
         };
         let normal = power_of_two(format.emin());
         let epsilon = power_of_two(-(format.fraction_bits() as i32));
-        Self { format, normal, mode, flushes: flush, epsilon, largest, infinite, above, below }
+        Self { normal, mode, flushes: flush, epsilon, largest, infinite, above, below }
+    }
+
+    /// Whether the format is fp64, to which the hardware has already rounded.
+    #[inline(always)]
+    pub fn is_native(&self) -> bool {
+        self.epsilon == f64::EPSILON
     }
 
     #[inline(never)]
@@ -59,7 +64,7 @@ impl Rounder {
             #[inline(always)]
             || {
                 match self.mode {
-                    _ if self.format.fraction_bits() == Format::FP64.fraction_bits() => {}
+                    _ if self.is_native() => {}
                     Mode::Even => self.snap::<S>(row, SimdFloat::round_ties_even),
                     Mode::Away => self.snap::<S>(row, SimdFloat::round),
                     Mode::Zero => self.snap::<S>(row, SimdFloat::trunc),

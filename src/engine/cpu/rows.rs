@@ -2,24 +2,25 @@
 
 use fearless_simd::prelude::*;
 
-use super::carrier::{Carrier, Row, Vector, splat};
+use super::carrier::{Carrier, Row, VECTORS, Vector, reduce, splat};
 
 /// Stands for the exponent of zero. Added to that of any finite value, it stays below any format.
-const ZERO: i32 = -(1 << 20);
+const ZERO: i16 = -(1 << 12);
 /// Stands for the exponent of what may be infinite or NaN. It outweighs [`ZERO`].
-const UNBOUNDED: i32 = 1 << 24;
+const UNBOUNDED: i16 = 1 << 14;
 
 /// ⌊log2 |`number`|⌋, for a finite number. Subnormal `f64`s all count as 2^-1023.
 #[inline(always)]
-pub(super) fn exponent(number: f64) -> i32 {
-    if number == 0.0 { ZERO } else { (number.to_bits() >> 52 & 0x7ff) as i32 - 1023 }
+pub(super) fn exponent(number: f64) -> i16 {
+    let bits = number.abs().to_bits();
+    if bits == 0 { ZERO } else { (bits >> 52) as i16 - 1023 }
 }
 
 /// Bounds on the exponents of a row's values, zeros aside.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
-    pub low: i32,
-    pub high: i32,
+    pub low: i16,
+    pub high: i16,
     slot: u32,
 }
 
@@ -35,14 +36,14 @@ pub(super) struct Rows<S: Simd, T: Carrier> {
     spans: Vec<Span>,
     /// Rows of zeros all share the first slot, so dead neurons take no room in the cache.
     slots: Vec<Row<S, T>>,
-    /// Whether any kernel reads [`Span::low`], which costs more than the rest.
-    finds_low: bool,
+    /// Whether spans are tight. Otherwise they only tell zero, finite and unbounded rows apart.
+    measures: bool,
 }
 
 impl<S: Simd, T: Carrier> Rows<S, T> {
     #[inline(always)]
-    pub fn new(simd: S, finds_low: bool) -> Self {
-        Self { spans: Vec::new(), slots: vec![splat(simd, T::default())], finds_low }
+    pub fn new(simd: S, measures: bool) -> Self {
+        Self { spans: Vec::new(), slots: vec![splat(simd, T::default())], measures }
     }
 
     #[inline(always)]
@@ -69,27 +70,40 @@ impl<S: Simd, T: Carrier> Rows<S, T> {
 
     #[inline(always)]
     pub fn push_finite(&mut self, row: Row<S, T>) {
-        let mut largest = row[0].abs();
-        for vector in &row[1..] {
-            largest = largest.max(vector.abs());
-        }
-        if largest.simd_eq(T::default()).all_true() {
-            return self.spans.push(Span { low: ZERO, high: ZERO, slot: 0 });
-        }
-        let mut low = ZERO;
-        if self.finds_low {
-            let infinity = Vector::<S, T>::splat(largest.token(), T::INFINITY);
-            let mut least = infinity;
-            for vector in &row {
-                least = least.min(vector.simd_eq(T::default()).select(infinity, vector.abs()));
+        let any_bits = reduce(
+            row,
+            #[inline(always)]
+            |a, b| Vector::<S, T>::from_bits(a.to_bits() | b.to_bits()),
+        );
+        if any_bits.simd_eq(T::default()).all_true() {
+            self.spans.push(Span { low: ZERO, high: ZERO, slot: 0 });
+        } else if self.measures {
+            let infinity = Vector::<S, T>::splat(any_bits.token(), T::INFINITY);
+            let (mut sizes, mut non_zero) = (row, row);
+            for i in 0..VECTORS {
+                sizes[i] = row[i].abs();
+                non_zero[i] = row[i].simd_eq(T::default()).select(infinity, sizes[i]);
             }
-            low = exponent(least.reduce_min().into());
+            let least = reduce(
+                non_zero,
+                #[inline(always)]
+                |a, b| a.min(b),
+            )
+            .reduce_min();
+            let largest = reduce(
+                sizes,
+                #[inline(always)]
+                |a, b| a.max(b),
+            )
+            .reduce_max();
+            self.push(row, exponent(least.into()), exponent(largest.into()));
+        } else {
+            self.push(row, ZERO, T::FORMAT.limit().exponent() as i16);
         }
-        self.push(row, low, exponent(largest.reduce_max().into()));
     }
 
     #[inline(always)]
-    fn push(&mut self, row: Row<S, T>, low: i32, high: i32) {
+    fn push(&mut self, row: Row<S, T>, low: i16, high: i16) {
         let slot = self.slots.len() as u32;
         self.slots.push(row);
         self.spans.push(Span { low, high, slot });

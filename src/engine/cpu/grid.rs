@@ -1,0 +1,58 @@
+//! Rounding to nearest even by the carrier's own additions.
+//!
+//! There is no code for overflow. Values are held scaled, so that the carrier itself overflows when
+//! it rounds one in the format's top binade. That leaves a NaN, which no later step removes.
+
+use fearless_simd::prelude::*;
+
+use super::carrier::{Carrier, Vector, binade, power_of_two};
+use crate::float::Format;
+
+/// The format has P fraction bits and the carrier M.
+#[derive(Clone, Copy)]
+pub(super) struct Grid<T> {
+    pub scale: T,
+    pub unscale: T,
+    /// C = 2^(M-P).
+    pub spread: T,
+    /// The smallest normal value, scaled.
+    pub normal: T,
+}
+
+impl<T: Carrier> Grid<T> {
+    pub fn new(format: Format) -> Self {
+        let (p, carrier) = (format.fraction_bits() as i32, T::FORMAT);
+        let shift = carrier.fraction_bits() as i32 - p;
+        // From this scale on, C·2^emax overflows.
+        let trapping = carrier.limit().exponent() + 1 - shift - format.limit().exponent();
+        // From this scale on, a quarter of the smallest value is normal in the carrier. So a
+        // product is either exact, or too small to matter however the carrier rounds it.
+        let lifting = carrier.emin() - (format.emin() - p - 2);
+        let scale = if format == carrier { 0 } else { trapping.max(lifting) };
+        Self {
+            scale: power_of_two(scale),
+            unscale: power_of_two(-scale),
+            spread: power_of_two(shift),
+            normal: power_of_two(format.emin() + scale),
+        }
+    }
+
+    /// Rounds to P + 1 bits, for 2P + 3 ≤ M. That is right wherever the result is normal or exact.
+    ///
+    /// The last place of Cx is the format's last place for x, so Cx - x rounds x to it. At a tie
+    /// the last bit of Cx is clear, so the tie goes to even. Cx - x falls into the binade below
+    /// only if x is within a quarter of a place of a power of two, and then still gives that power.
+    #[inline(always)]
+    pub fn round_normal<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
+        let spread = x * self.spread;
+        spread - (spread - x)
+    }
+
+    /// Rounds to the format, subnormals included, for P + 2 ≤ M: x is added to an even number
+    /// whose last place is the format's last place for x, and which keeps its binade.
+    #[inline(always)]
+    pub fn round<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
+        let anchor = binade::<S, T>(x, self.normal) * (self.spread * T::of(1.5));
+        (x + anchor) - anchor
+    }
+}
