@@ -86,6 +86,7 @@ fn are_short(a: Value, b: Value) -> bool {
     a.low | b.low | (a.high | b.high) << (SHORT_FRACTION_BITS + 1) == 0
 }
 
+// `add` and `mul` are inlined whole: a call on any branch would keep their values out of registers.
 impl Rounding {
     pub fn new(format: Format, mode: Mode) -> Self {
         Self { format, mode, overflow: format.overflow().unwrap_or(Overflow::Nan), flush: false }
@@ -134,12 +135,12 @@ impl Rounding {
 
     #[inline(always)]
     pub fn add(&self, a: Value, b: Value) -> Value {
-        if !(a.is_ordinary() && b.is_ordinary()) {
-            self.add_special(a, b)
+        if !(a.is_finite() && b.is_finite()) {
+            self.pass(special_sum(a, b))
         } else if are_short(a, b) && self.format.fraction_bits() <= SHORT_FRACTION_BITS {
-            self.add_ordinary::<u64>(a, b)
+            self.add_finite::<u64>(a, b)
         } else {
-            self.add_long(a, b)
+            self.add_finite::<u128>(a, b)
         }
     }
 
@@ -191,34 +192,12 @@ impl Rounding {
         }
     }
 
-    #[inline]
-    fn add_special(&self, a: Value, b: Value) -> Value {
-        match (a.is_finite(), b.is_finite()) {
-            (true, true) => self.round(if a.is_zero() { b } else { a }),
-            (true, false) => self.pass(b),
-            (false, true) => self.pass(a),
-            (false, false) => {
-                if a == b {
-                    self.pass(a)
-                } else {
-                    Value::NAN
-                }
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn add_long(&self, a: Value, b: Value) -> Value {
-        self.add_ordinary::<u128>(a, b)
-    }
-
     #[inline(always)]
-    fn add_ordinary<W: Word>(&self, a: Value, b: Value) -> Value {
+    fn add_finite<W: Word>(&self, a: Value, b: Value) -> Value {
         let exponent = a.exponent.max(b.exponent);
         // One bit is left free for the carry. Bits are lost only from two places apart, where at
         // most one cancels, so the sticky bit stays below the rounding position.
-        let align =
-            |v: Value| W::significand_of(v).shift_sticky((exponent - v.exponent) as u32 + 1);
+        let align = |v: Value| W::significand_of(v).shift_sticky(exponent.abs_diff(v.exponent) + 1);
         let (x, y) = (align(a), align(b));
         let (large, small) = (x.max(y), x.min(y));
         let negative = std::hint::select_unpredictable(x > y, a.negative, b.negative);
@@ -231,7 +210,7 @@ impl Rounding {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn mul_long(&self, a: Value, b: Value) -> Value {
         let wide = |x: u64, y: u64| u128::from(x) * u128::from(y);
         let lowest = wide(a.low, b.low);
@@ -291,7 +270,7 @@ impl Rounding {
         }
     }
 
-    #[cold]
+    #[inline(always)]
     fn too_large(&self, negative: bool) -> Value {
         let toward_zero = match self.mode {
             Mode::Even | Mode::Away => false,
@@ -305,13 +284,24 @@ impl Rounding {
         }
     }
 
-    #[cold]
+    #[inline(always)]
     fn overflowed(&self, negative: bool) -> Value {
         match self.overflow {
             Overflow::Infinity => Value::INFINITY.with_sign(negative),
             Overflow::Nan => Value::NAN,
             Overflow::Saturate => self.format.limit().with_sign(negative),
         }
+    }
+}
+
+/// The exact sum where a term is infinite or NaN.
+#[inline(always)]
+fn special_sum(a: Value, b: Value) -> Value {
+    match (a.is_finite(), b.is_finite()) {
+        (true, _) => b,
+        (_, true) => a,
+        _ if a == b => a,
+        _ => Value::NAN,
     }
 }
 

@@ -134,17 +134,22 @@ impl Value {
 
     #[inline]
     pub(crate) fn to_f64_rounding(self, mode: Mode) -> f64 {
-        let fits = self.low == 0 && self.high << 53 == 0 && (-1022..=1023).contains(&self.exponent);
-        let value = if fits || !self.is_ordinary() {
-            self
+        if self.low == 0 && self.high << 53 == 0 && (-1022..=1023).contains(&self.exponent) {
+            let magnitude = (((self.exponent + 1022) as u64) << 52) + (self.high >> 11);
+            f64::from_bits(u64::from(self.negative) << 63 | magnitude)
         } else {
-            Rounding::new(Format::FP64, mode).round(self)
-        };
+            self.unusual_to_f64(mode)
+        }
+    }
+
+    /// For a value that is not a normal `f64`.
+    fn unusual_to_f64(self, mode: Mode) -> f64 {
+        let value = Rounding::new(Format::FP64, mode).round(self);
         let magnitude = match value.exponent {
             _ if value.is_nan() => return f64::NAN,
             _ if value.is_zero() => 0,
             1024.. => f64::INFINITY.to_bits(),
-            exponent @ -1022.. => (((exponent + 1022) as u64) << 52) + (value.high >> 11),
+            -1022.. => return value.to_f64(),
             exponent => value.high >> (11 - 1022 - exponent),
         };
         f64::from_bits(u64::from(value.negative) << 63 | magnitude)
