@@ -4,6 +4,8 @@
 //! change of one hash is lost, and is a difference A(i + 1) - A(i), so its sum over a range takes
 //! two steps: a constant tile is covered without a visit.
 
+use fearless_simd::{Level, dispatch};
+
 use super::{Job, Points, Values};
 
 pub(crate) const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -24,8 +26,13 @@ pub(crate) fn axis_seed(axis: usize) -> u64 {
 /// The sum of the factors of `count` positions from `first` on.
 #[inline]
 pub(crate) fn factor(seed: u64, first: u64, count: u64) -> u64 {
-    let running = |i: u64| (mix(seed.wrapping_add(i)) << 1).wrapping_add(i);
-    running(first.wrapping_add(count)).wrapping_sub(running(first))
+    running(seed, first.wrapping_add(count)).wrapping_sub(running(seed, first))
+}
+
+/// A, the sum of the factors before a position.
+#[inline]
+fn running(seed: u64, position: u64) -> u64 {
+    (mix(seed.wrapping_add(position)) << 1).wrapping_add(position)
 }
 
 #[inline]
@@ -33,14 +40,17 @@ fn absorb(hash: u64, word: u64) -> u64 {
     mix(hash.wrapping_add(GAMMA).wrapping_add(word))
 }
 
+#[inline]
+fn absorb_narrow(hash: u64, value: &f32) -> u64 {
+    // Adding zero turns -0 into +0.
+    absorb(hash, if value.is_nan() { 0x7fc0_0000 } else { (value + 0.0).to_bits().into() })
+}
+
 /// The hash of the `width` outputs from `start` on.
 #[inline]
 pub(crate) fn hash(outputs: &Values, start: usize, width: usize) -> u64 {
     match outputs {
-        Values::Narrow(values) => values[start..start + width].iter().fold(0, |hash, &value| {
-            // Adding zero turns -0 into +0.
-            absorb(hash, if value.is_nan() { 0x7fc0_0000 } else { (value + 0.0).to_bits().into() })
-        }),
+        Values::Narrow(values) => values[start..start + width].iter().fold(0, absorb_narrow),
         Values::Wide(values) => values[start..start + width].iter().fold(0, |hash, value| {
             let head = u64::from(value.is_negative()) << 32 | u64::from(value.exponent() as u32);
             [head, (value.significand() >> 64) as u64, value.significand() as u64]
@@ -53,7 +63,12 @@ pub(crate) fn hash(outputs: &Values, start: usize, width: usize) -> u64 {
 pub(super) fn of_job(job: &Job, outputs: &Values) -> u64 {
     let factors = |axis: usize, position: u64, length: usize| -> Vec<u64> {
         let seed = axis_seed(axis);
-        (0..length as u64).map(|i| factor(seed, position.wrapping_add(i), 1)).collect()
+        let mut before = running(seed, position);
+        let factor = |i: usize| {
+            let after = running(seed, position.wrapping_add(i as u64 + 1));
+            after.wrapping_sub(std::mem::replace(&mut before, after))
+        };
+        (0..length).map(factor).collect()
     };
     let mut axes: Vec<Vec<u64>> = match &job.points {
         Points::Product(lanes) => {
@@ -62,26 +77,30 @@ pub(super) fn of_job(job: &Job, outputs: &Values) -> u64 {
         }
         Points::Rows(_) => vec![factors(0, 0, job.len())],
     };
-    let weigh = |terms: &mut dyn Iterator<Item = u64>, factors: &[u64]| {
-        terms
-            .zip(factors)
-            .fold(0u64, |sum, (term, &factor)| sum.wrapping_add(term.wrapping_mul(factor)))
-    };
     // Sum out one axis at a time, the fastest first.
-    let width = job.program.outputs();
+    let (width, level) = (job.program.outputs(), Level::new());
     let fastest = axes.pop().unwrap_or_else(|| vec![1]);
-    let row_sum = |first: usize| {
-        let points = fastest.iter().enumerate();
-        points.fold(0u64, |sum, (i, &factor)| {
-            sum.wrapping_add(hash(outputs, (first + i) * width, width).wrapping_mul(factor))
-        })
+    let row_sum = |first: usize| match outputs {
+        // The usual case, spelt out so that it is vectorized.
+        Values::Narrow(values) if width == 1 => {
+            let hashes = values[first..].iter().map(|value| absorb_narrow(0, value));
+            dispatch!(level, _ => weigh(hashes, &fastest))
+        }
+        _ => weigh((first..).map(|point| hash(outputs, point * width, width)), &fastest),
     };
     let mut sums: Vec<u64> = (0..job.len()).step_by(fastest.len()).map(row_sum).collect();
     for factors in axes.iter().rev() {
-        sums = sums
-            .chunks(factors.len())
-            .map(|row| weigh(&mut row.iter().copied(), factors))
-            .collect();
+        sums = sums.chunks(factors.len()).map(|row| weigh(row.iter().copied(), factors)).collect();
     }
     sums[0]
+}
+
+/// The sum of each factor times the next of `terms`.
+#[inline(always)]
+fn weigh(terms: impl Iterator<Item = u64>, factors: &[u64]) -> u64 {
+    let mut sum = 0u64;
+    for (factor, term) in factors.iter().zip(terms) {
+        sum = sum.wrapping_add(factor.wrapping_mul(term));
+    }
+    sum
 }

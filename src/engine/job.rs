@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
 use super::{Program, digest};
@@ -189,14 +190,11 @@ impl Values {
     /// The extent of the values at `start`, `start + stride` and so on, `count` in all.
     pub fn extent(&self, start: usize, stride: usize, count: usize) -> Extent {
         match self {
+            Self::Narrow(values) if stride == 1 => {
+                dispatch!(Level::new(), _ => Extent::of_singles(values[start..][..count].iter()))
+            }
             Self::Narrow(values) => {
-                let (mut min, mut max, mut nan) = (f32::INFINITY, f32::NEG_INFINITY, false);
-                for &value in values[start..].iter().step_by(stride).take(count) {
-                    min = if value < min { value } else { min };
-                    max = if value > max { value } else { max };
-                    nan |= value.is_nan();
-                }
-                Extent { min: min.into(), max: max.into(), nan }
+                Extent::of_singles(values[start..].iter().step_by(stride).take(count))
             }
             Self::Wide(values) => {
                 let values = values[start..].iter().step_by(stride).take(count);
@@ -229,6 +227,21 @@ impl Extent {
         } else {
             Self::between(value, value)
         }
+    }
+
+    /// Compares floats as integers in the same order, a loop that compilers vectorize.
+    #[inline(always)]
+    fn of_singles<'a>(values: impl Iterator<Item = &'a f32>) -> Self {
+        let flip = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
+        let key = |value: f32| flip(value.to_bits() as i32);
+        let (mut min, mut max, mut nan) = (key(f32::INFINITY), key(f32::NEG_INFINITY), false);
+        for &value in values {
+            min = min.min(if value.is_nan() { i32::MAX } else { key(value) });
+            max = max.max(if value.is_nan() { i32::MIN } else { key(value) });
+            nan |= value.is_nan();
+        }
+        let [min, max] = [min, max].map(|key| f32::from_bits(flip(key) as u32).into());
+        Self { min, max, nan }
     }
 
     #[inline]
