@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 
 use super::carrier::{Carrier, Row, VECTORS, flush, odd_sum, splat};
 use super::grid::Grid;
-use super::rows::{Rows, exponent};
+use super::rows::{View, exponent};
 use crate::engine::{Node, Stage, Term};
 use crate::float::{Arithmetic, Mode, Summation};
 
@@ -20,15 +20,16 @@ pub(super) struct Chain<T> {
     last: T,
 }
 
-/// A term, with its scaled weight w as the difference of Cw and (C - 1)w. Both are exact.
+/// A term, with its scaled weight w, Cw and (C - 1)w. All are exact.
 pub(super) struct Step<T> {
+    weight: T,
     spread: T,
     excess: T,
     input: u32,
     exponent: i32,
 }
 
-/// The accumulator has P fraction bits, and the carrier M. There are four kernels:
+/// The accumulator has P fraction bits, and the carrier M. The kernels are:
 ///
 /// - where the accumulator is the carrier, its own operations, fused or not;
 /// - for 2P + 3 ≤ M, [`Self::add_rounded`];
@@ -90,7 +91,7 @@ impl<T: Carrier> Fast<T> {
             let weight = term.weight.to_f64();
             let scaled = T::of(weight) * scale;
             let (spread, exponent) = (scaled * spread, exponent(weight).into());
-            Step { spread, excess: spread - scaled, input: term.input, exponent }
+            Step { weight: scaled, spread, excess: spread - scaled, input: term.input, exponent }
         };
         (stage.nodes.iter().map(chain).collect(), stage.terms.iter().map(step).collect())
     }
@@ -101,7 +102,7 @@ impl<T: Carrier> Fast<T> {
         &self,
         chains: &[Chain<T>],
         steps: &[Step<T>],
-        rows: &Rows<S, T>,
+        rows: View<S, T>,
         finished: &mut [Row<S, T>],
     ) {
         // A function for each case, or the running sums would not stay in registers.
@@ -129,14 +130,14 @@ impl<T: Carrier> Fast<T> {
         &self,
         chains: &[Chain<T>],
         steps: &[Step<T>],
-        rows: &Rows<S, T>,
+        rows: View<S, T>,
         finished: &mut [Row<S, T>],
     ) {
         let simd = finished[0][0].token();
         simd.vectorize(
             #[inline(always)]
             move || {
-                let (this, grid) = (*self, self.grid);
+                let (this, grid, rows) = (*self, self.grid, rows);
                 // Below this, products are under half of the smallest value, and change no sum.
                 // Dead inputs and zero weights are such.
                 let vanishing = this.emin - this.fraction_bits - 2;
@@ -144,6 +145,7 @@ impl<T: Carrier> Fast<T> {
                 // normal value, as the product is, so no sum is subnormal.
                 let cancelling = this.emin + 2 * this.fraction_bits + 2;
                 for (chain, finished) in chains.iter().zip(finished) {
+                    let last = chain.last;
                     let mut sums = splat(simd, chain.first);
                     let mut grain = this.grain_of(chain.first);
                     for step in &steps[chain.steps.start as usize..chain.steps.end as usize] {
@@ -166,7 +168,7 @@ impl<T: Carrier> Fast<T> {
                             }
                             (false, true) => {
                                 for i in 0..VECTORS {
-                                    sums[i] = inputs[i].mul_add_precise(step.spread, sums[i]);
+                                    sums[i] = inputs[i].mul_add_precise(step.weight, sums[i]);
                                 }
                             }
                         }
@@ -177,7 +179,7 @@ impl<T: Carrier> Fast<T> {
                         }
                     }
                     for i in 0..VECTORS {
-                        let sum = sums[i] + chain.last;
+                        let sum = sums[i] + last;
                         let sum = if ROUNDS { grid.round_normal::<S>(sum) } else { sum };
                         let sum = if FLUSHES { flush::<S, T>(sum, grid.normal) } else { sum };
                         finished[i] = if ROUNDS { sum * grid.unscale } else { sum };
@@ -197,11 +199,11 @@ impl<T: Carrier> Fast<T> {
     ) {
         if FLUSHES && low < self.emin {
             for i in 0..VECTORS {
-                sums[i] += flush::<S, T>(inputs[i] * step.spread, self.grid.normal);
+                sums[i] += flush::<S, T>(inputs[i] * step.weight, self.grid.normal);
             }
         } else {
             for i in 0..VECTORS {
-                sums[i] += inputs[i] * step.spread;
+                sums[i] += inputs[i] * step.weight;
             }
         }
     }
@@ -218,17 +220,16 @@ impl<T: Carrier> Fast<T> {
     ) {
         let grid = self.grid;
         if low >= self.emin {
-            // No product is subnormal. This is `round_normal` of wx, with C moved into the
-            // weight. Cwx is exact, so it doesn't matter whether `mul_sub` is fused.
+            // No product is subnormal: `round_normal_by_products`, with C moved into the weight.
             for i in 0..VECTORS {
                 let product = inputs[i].mul_sub(step.spread, inputs[i] * step.excess);
                 sums[i] = grid.round_normal::<S>(sums[i] + product);
             }
         } else {
             for i in 0..VECTORS {
-                let product = grid.round::<S>(inputs[i] * (step.spread - step.excess));
+                let product = grid.round::<S>(inputs[i] * step.weight);
                 let product = if FLUSHES { flush::<S, T>(product, grid.normal) } else { product };
-                sums[i] = grid.round_normal::<S>(sums[i] + product);
+                sums[i] = grid.round_normal_by_products::<S>(sums[i] + product);
             }
         }
     }
@@ -255,7 +256,7 @@ impl<T: Carrier> Fast<T> {
         sizes: Range<i32>,
         grain: &mut i32,
     ) {
-        let (grid, weight) = (self.grid, step.spread - step.excess);
+        let (grid, weight) = (self.grid, step.weight);
         let smallest = self.emin - self.fraction_bits;
         let product_grain = sizes.start - 2 * self.fraction_bits;
         if smallest.max(*grain) < sizes.end + 2 - T::FORMAT.fraction_bits() as i32 {

@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 
 use super::carrier::{Carrier, Row, VECTORS, binade, odd_sum, power_of_two, splat};
 use super::rounder::{CEILING, Rounder, Wide, reciprocal};
-use super::rows::Rows;
+use super::rows::View;
 use crate::engine::Term;
 use crate::float::{Arithmetic, Block, Format, Mode, Summation};
 
@@ -43,14 +43,15 @@ impl General {
         simd: S,
         terms: &[Term],
         bias: f64,
-        rows: &Rows<S, T>,
+        rows: View<S, T>,
+        stack: &mut Vec<Wide<S>>,
     ) -> Row<S, T> {
         let mut row = splat(simd, T::default());
         for part in 0..T::PARTS {
             let neuron = Neuron { simd, terms, bias, rows, part };
             let mut sums = match self.summation {
                 Summation::Chain { fused, bias_first } => self.chain(&neuron, fused, bias_first),
-                Summation::Pairwise => self.pairwise(&neuron),
+                Summation::Pairwise => self.pairwise(&neuron, stack),
                 Summation::Blocks(block) => self.blocks(&neuron, block),
             };
             if terms.is_empty() {
@@ -97,29 +98,34 @@ impl General {
     }
 
     #[inline(always)]
-    fn pairwise<S: Simd, T: Carrier>(&self, neuron: &Neuron<S, T>) -> Wide<S> {
-        // A partial sum that is known to be zero keeps its place, but costs nothing.
-        let mut stack: Vec<Option<Wide<S>>> = Vec::with_capacity(8);
+    fn pairwise<S: Simd, T: Carrier>(
+        &self,
+        neuron: &Neuron<S, T>,
+        stack: &mut Vec<Wide<S>>,
+    ) -> Wide<S> {
         for term in neuron.terms {
-            let mut top = None;
-            if !neuron.is_zero(term) {
-                self.accumulator.round::<S>(top.insert(neuron.products(term)));
+            if neuron.is_zero(term) {
+                stack.push(splat(neuron.simd, 0.0));
+            } else {
+                stack.push(neuron.products(term));
+                self.accumulator.round::<S>(stack.last_mut().expect("it was just pushed"));
             }
-            let closed = stack.len() - term.closes as usize;
-            for left in stack[closed..].iter().rev().flatten() {
-                match &mut top {
-                    Some(right) => self.add::<S>(right, left),
-                    None => top = Some(*left),
-                }
-            }
-            stack.truncate(closed);
-            stack.push(top);
+            self.close::<S>(stack, term.closes as usize);
         }
-        let (zeros, mut sums) = (splat(neuron.simd, 0.0), splat(neuron.simd, neuron.bias));
-        for left in stack.iter().rev() {
-            self.add::<S>(&mut sums, left.as_ref().unwrap_or(&zeros));
+        stack.push(splat(neuron.simd, neuron.bias));
+        let waiting = stack.len() - 1;
+        self.close::<S>(stack, waiting);
+        stack.pop().expect("one sum is left")
+    }
+
+    /// Adds the top two partial sums, `count` times.
+    #[inline(always)]
+    fn close<S: Simd>(&self, stack: &mut Vec<Wide<S>>, count: usize) {
+        for _ in 0..count {
+            let [.., left, right] = &mut stack[..] else { unreachable!("a sum has two terms") };
+            self.add::<S>(left, right);
+            stack.truncate(stack.len() - 1);
         }
-        sums
     }
 
     /// In units of a block's grain every term is a small integer, so their sum is exact.
@@ -187,7 +193,7 @@ struct Neuron<'a, S: Simd, T: Carrier> {
     simd: S,
     terms: &'a [Term],
     bias: f64,
-    rows: &'a Rows<S, T>,
+    rows: View<'a, S, T>,
     part: usize,
 }
 

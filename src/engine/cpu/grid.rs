@@ -48,6 +48,13 @@ impl<T: Carrier> Grid<T> {
         spread - (spread - x)
     }
 
+    /// [`Self::round_normal`] with the work moved from the adder to the multiplier. Cx is exact, so
+    /// it doesn't matter whether `mul_sub` is fused.
+    #[inline(always)]
+    pub fn round_normal_by_products<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
+        x.mul_sub(self.spread, x * (self.spread - T::of(1.0)))
+    }
+
     /// Rounds to the format, subnormals included, for P + 2 ≤ M: x is added to an even number
     /// whose last place is the format's last place for x, and which keeps its binade.
     #[inline(always)]

@@ -40,6 +40,8 @@ struct Machine<'a, S: Simd, T: Carrier> {
     next: Rows<S, T>,
     /// The fast kernel's sums. Without one they stay NaN, which calls for the general kernel.
     sums: [Row<S, T>; GROUP],
+    /// Room for the general kernel's partial sums.
+    stack: Vec<Row<S, f64>>,
 }
 
 #[inline(always)]
@@ -52,7 +54,7 @@ pub(super) fn run<S: Simd, T: Carrier>(
     let measures = fast.is_some_and(Fast::reads_spans);
     let (rows, next) = (Rows::new(simd, measures), Rows::new(simd, measures));
     let sums = [splat(simd, T::of(f64::NAN)); GROUP];
-    let mut machine = Machine { simd, fast, general, rows, next, sums };
+    let mut machine = Machine { simd, fast, general, rows, next, sums, stack: Vec::new() };
     let mut outcomes = Vec::with_capacity(jobs.len());
     for alike in jobs.chunk_by(|a, b| Arc::ptr_eq(&a.program, &b.program)) {
         let layers = prepare(&alike[0].program, fast);
@@ -119,7 +121,7 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
         for (group, nodes) in layer.stage.nodes.chunks(GROUP).enumerate() {
             if let Some(fast) = self.fast {
                 let chains = &layer.chains[group * GROUP..][..nodes.len()];
-                fast.sum(chains, &layer.steps, &self.rows, &mut self.sums[..nodes.len()]);
+                fast.sum(chains, &layer.steps, self.rows.view(), &mut self.sums[..nodes.len()]);
             }
             for (k, node) in nodes.iter().enumerate() {
                 let sums = self.sums[k];
@@ -145,7 +147,13 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
                     Node::Constant(value) => (splat(self.simd, T::of(value.to_f64())), 0),
                     Node::Sum { terms, bias } => {
                         let terms = layer.stage.terms_of(terms);
-                        let sums = self.general.sum(self.simd, terms, bias.to_f64(), &self.rows);
+                        let sums = self.general.sum(
+                            self.simd,
+                            terms,
+                            bias.to_f64(),
+                            self.rows.view(),
+                            &mut self.stack,
+                        );
                         (layer.activator.apply::<S, T>(sums, false), non_finite::<S, T>(&sums))
                     }
                 };
@@ -162,8 +170,9 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
     /// Writes the last layer's rows as `width` outputs for each point.
     #[inline(always)]
     fn write(&self, outputs: &mut [T], width: usize, lanes: &mut [T]) {
+        let rows = self.rows.view();
         for k in 0..width {
-            store::<S, T>(self.rows.row(self.rows.span(k as u32)), lanes);
+            store::<S, T>(rows.row(rows.span(k as u32)), lanes);
             if width == 1 {
                 outputs.copy_from_slice(&lanes[..outputs.len()]);
             } else {

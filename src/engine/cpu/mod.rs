@@ -13,6 +13,8 @@ mod machine;
 mod ranks;
 mod rounder;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use fearless_simd::{Level, dispatch};
 

@@ -17,7 +17,6 @@ pub(super) fn exponent(number: f64) -> i16 {
 }
 
 /// Bounds on the exponents of a row's values, zeros aside.
-#[derive(Clone, Copy)]
 pub(super) struct Span {
     pub low: i16,
     pub high: i16,
@@ -27,8 +26,27 @@ pub(super) struct Span {
 impl Span {
     /// Whether a weight times the row is exactly zero at every point.
     #[inline(always)]
-    pub fn gives_zeros(self, weight_is_zero: bool) -> bool {
+    pub fn gives_zeros(&self, weight_is_zero: bool) -> bool {
         self.high == ZERO || (weight_is_zero && self.high != UNBOUNDED)
+    }
+}
+
+/// [`Rows`], for reading. A copy of it stays in registers.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a, S: Simd, T: Carrier> {
+    spans: &'a [Span],
+    slots: &'a [Row<S, T>],
+}
+
+impl<'a, S: Simd, T: Carrier> View<'a, S, T> {
+    #[inline(always)]
+    pub fn span(self, index: u32) -> &'a Span {
+        &self.spans[index as usize]
+    }
+
+    #[inline(always)]
+    pub fn row(self, span: &Span) -> &'a Row<S, T> {
+        &self.slots[span.slot as usize]
     }
 }
 
@@ -53,13 +71,8 @@ impl<S: Simd, T: Carrier> Rows<S, T> {
     }
 
     #[inline(always)]
-    pub fn span(&self, index: u32) -> Span {
-        self.spans[index as usize]
-    }
-
-    #[inline(always)]
-    pub fn row(&self, span: Span) -> &Row<S, T> {
-        &self.slots[span.slot as usize]
+    pub fn view(&self) -> View<'_, S, T> {
+        View { spans: &self.spans, slots: &self.slots }
     }
 
     /// Adds a row that may hold infinities or NaN.
