@@ -1,11 +1,12 @@
-// Running sums that use the device's own f32 operations, where no freedom of WGSL can change a bit.
+// The fast paths of a running sum. They use the device's own f32 operations where no freedom of
+// WGSL can change a bit.
 //
-// src/engine/gpu/carrier.rs says which arithmetics qualify, and works out each neuron's guard.
-// Within the guard, operands and results are zero or normal in f32, and every product is exact.
+// src/engine/gpu/carrier.rs chooses the method, and works out each neuron's guard. Within the
+// guard, the operands and results of f32 operations are zero or normal, and products are exact.
 
 // Whether the neuron's sources all lie within its guard.
 fn is_carried(task: Task) -> bool {
-    return METHOD != METHOD_INTEGERS && sources.x >= task.above && sources.y < task.below;
+    return METHOD != METHOD_PLAIN && sources.x >= task.above && sources.y < task.below;
 }
 
 // To nearest even, as if the accumulator had no subnormals.
@@ -38,7 +39,7 @@ fn confine(bits: u32) -> u32 {
 }
 
 fn carried_add(a: u32, b: u32) -> u32 {
-    if METHOD == METHOD_PRODUCTS {
+    if METHOD != METHOD_CARRIER {
         return add(settings.accumulator, a, b);
     }
     // A subnormal sum of two values of the format is exact.
@@ -46,6 +47,9 @@ fn carried_add(a: u32, b: u32) -> u32 {
 }
 
 fn carried_term(sum: u32, weight: u32, source: u32) -> u32 {
+    if METHOD == METHOD_NORMAL {
+        return carried_add(sum, multiply_normal(settings.accumulator, weight, source));
+    }
     let product = bitcast<u32>(bitcast<f32>(weight) * bitcast<f32>(source));
     if METHOD == METHOD_PRODUCTS {
         return carried_add(sum, product);

@@ -18,6 +18,10 @@ fn unpack(value: u32) -> Unpacked {
     return Unpacked(exponent, ((magnitude << shift) & (HIDDEN - 1u)) | HIDDEN);
 }
 
+fn unpack_normal(value: u32) -> Unpacked {
+    return Unpacked(i32((value & MAGNITUDE) >> 23u), (value & (HIDDEN - 1u)) | HIDDEN);
+}
+
 fn is_finite(value: u32) -> bool {
     return (value & MAGNITUDE) < INFINITY;
 }
@@ -104,18 +108,25 @@ fn significand_product(a: u32, b: u32) -> vec2u {
     return wide_product(a << 7u, b << 7u);
 }
 
-// The factors are values of the format.
-fn multiply(to: Rounding, a: u32, b: u32) -> u32 {
-    let x = unpack(a);
-    let y = unpack(b);
+fn multiply_unpacked(to: Rounding, sign: u32, x: Unpacked, y: Unpacked) -> u32 {
     let product = significand_product(x.significand, y.significand);
     let carry = product.y >> 29u;
     let significand = (product.y << (2u - carry)) | u32(product.x != 0u);
-    let exponent = x.exponent + y.exponent - 127 + i32(carry);
+    return pack(to, sign, x.exponent + y.exponent - 127 + i32(carry), significand);
+}
+
+// The factors are values of the format.
+fn multiply(to: Rounding, a: u32, b: u32) -> u32 {
     if is_ordinary(a) && is_ordinary(b) {
-        return pack(to, (a ^ b) & SIGN, exponent, significand);
+        return multiply_unpacked(to, (a ^ b) & SIGN, unpack(a), unpack(b));
     }
     return admit(to, special_product(a, b));
+}
+
+// The same, for factors that are zero or normal in fp32.
+fn multiply_normal(to: Rounding, a: u32, b: u32) -> u32 {
+    let product = multiply_unpacked(to, (a ^ b) & SIGN, unpack_normal(a), unpack_normal(b));
+    return select(product, 0u, is_zero(a) || is_zero(b));
 }
 
 // a·b + c, rounded once. The factors are values of the format.

@@ -7,35 +7,39 @@
 use super::layout::{self, Term};
 use crate::float::{Arithmetic, Format, Mode, Overflow, Summation, Value};
 
-/// The part that f32 operations play in a running sum.
+/// How a neuron runs within its guard. Under each, a term of weight zero changes no sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub(super) enum Method {
-    /// None.
-    Integers = layout::METHOD_INTEGERS,
-    /// Products that need no rounding. Two factors of P ≤ 11 have an exact product in f32.
+    /// As it does outside, in integers.
+    Plain = layout::METHOD_PLAIN,
+    /// In integers, with no care for factors that are subnormal in f32, infinite or NaN.
+    Normal = layout::METHOD_NORMAL,
+    /// With f32 for products that need no rounding: those of factors with P ≤ 11 are exact.
     Products = layout::METHOD_PRODUCTS,
-    /// Products and sums, to nearest even with P ≤ 10. An f32 sum of two such values is inexact
-    /// only where their exponents are 13 or more apart, and then both f32 neighbours of the exact
-    /// sum lie strictly between the midpoints around the larger value.
+    /// With f32 for products and sums, to nearest even with P ≤ 10. An f32 sum of two such values
+    /// is inexact only where their exponents are 13 or more apart, and then both f32 neighbours of
+    /// the exact sum lie strictly between the midpoints around the larger value.
     Carrier = layout::METHOD_CARRIER,
 }
 
 impl Method {
     pub fn of(arithmetic: &Arithmetic) -> Self {
         let (format, accumulator) = (arithmetic.format(), arithmetic.accumulator());
-        let Summation::Chain { fused, .. } = arithmetic.summation() else { return Self::Integers };
+        let Summation::Chain { fused, .. } = arithmetic.summation() else { return Self::Plain };
         let (p, wide) = (format.fraction_bits(), accumulator.format);
         let holds_products = wide.fraction_bits() > 2 * p && has_full_range(wide);
-        if !wide.contains(format) {
-            // A bias would not be a value of the accumulator.
-            Self::Integers
+        if !wide.contains(format) || (accumulator.flush && wide.emin() > format.emin()) {
+            // The accumulator might not hold a bias as it is.
+            Self::Plain
         } else if !fused && accumulator.mode == Mode::Even && wide.fraction_bits() <= 10 {
             Self::Carrier
         } else if p <= 11 && (fused || holds_products) {
             Self::Products
+        } else if !fused {
+            Self::Normal
         } else {
-            Self::Integers
+            Self::Plain
         }
     }
 }
@@ -44,7 +48,7 @@ fn has_full_range(format: Format) -> bool {
     format.emin() == Format::FP32.emin()
 }
 
-/// Works out the sources for which a neuron may use f32 operations.
+/// Works out the sources for which a neuron may take its fast path.
 pub(super) struct Guard {
     method: Method,
     /// The least product or bias. Under [`Method::Carrier`] their last places are normal in f32,
@@ -81,7 +85,7 @@ impl Guard {
     /// The bit patterns strictly between which each source's magnitude must lie, unless it is zero.
     pub fn bounds(&self, terms: &[Term], bias: Value) -> (u32, u32) {
         const NEVER: (u32, u32) = (0, 0);
-        if self.method == Method::Integers {
+        if self.method == Method::Plain {
             return NEVER;
         }
         let weights = terms.iter().map(|term| f64::from(f32::from_bits(term.weight).abs()));

@@ -161,7 +161,7 @@ records! {
         start: u32,
         /// Added last. For a constant, its value.
         bias: u32,
-        /// The guard: the carrier may run if each source is zero or has a magnitude between these.
+        /// The guard: the fast path may run if each source is zero or has a magnitude between these.
         above: u32,
         below: u32,
     }
@@ -187,9 +187,10 @@ constants! {
     MODE_DOWN = 4;
     MODE_ODD = 5;
 
-    METHOD_INTEGERS = 0;
-    METHOD_PRODUCTS = 1;
-    METHOD_CARRIER = 2;
+    METHOD_PLAIN = 0;
+    METHOD_NORMAL = 1;
+    METHOD_PRODUCTS = 2;
+    METHOD_CARRIER = 3;
 
     TASK_OPEN = 0;
     TASK_CONSTANT = 1;

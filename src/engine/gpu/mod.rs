@@ -64,7 +64,7 @@ pub(crate) fn can_run(program: &Program) -> Result<()> {
     }
     if tape::words(program) > MAX_PROGRAM_WORDS {
         refuse!(
-            "the network is too large for the GPU, which takes about 7 million terms or 1.6 million \
+            "the network is too large for the GPU, which takes about 7 million terms or 1.5 million \
              neurons; use --backend cpu"
         );
     }

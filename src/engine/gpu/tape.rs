@@ -61,7 +61,7 @@ fn dense_width(program: &Program) -> Option<u32> {
             terms.is_sorted_by(|a, b| if reversed { a.input > b.input } else { a.input < b.input })
         })
     };
-    let suits = Method::of(&program.arithmetic) != Method::Integers
+    let suits = Method::of(&program.arithmetic) != Method::Plain
         && padded <= 2 * (terms + tasks)
         && terms * term_turns(program.arithmetic.summation()) + tasks * TASK_TURNS <= PHASE_TURNS
         && program.stages.iter().all(is_ordered);

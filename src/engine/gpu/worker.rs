@@ -1,6 +1,7 @@
 //! Runs batches on one device, and on a fresh one after a failure.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -167,7 +168,7 @@ impl Worker {
         buffers: &mut Buffers,
         entries: &[Entry],
         harvest: &mut Harvest,
-        keep: &mut dyn FnMut(usize, &std::ops::Range<usize>, &Tally) -> bool,
+        keep: &mut dyn FnMut(usize, &Range<usize>, &Tally) -> bool,
     ) -> Result<()> {
         let (mut next, mut done) = (0, 0);
         while next < entries.len() {

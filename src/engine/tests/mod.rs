@@ -135,3 +135,13 @@ suite!(cpu, |arithmetic| Cpu::new(arithmetic).map(boxed));
 suite!(cpu_baseline, |arithmetic| Cpu::at_level(arithmetic, Level::baseline()).map(boxed));
 suite!(gpu, |arithmetic| kernels::general(arithmetic).map(boxed), if kernels::available());
 suite!(gpu_dense, |arithmetic| kernels::dense(arithmetic).map(boxed), if kernels::available());
+
+#[test]
+#[ignore = "compiles a kernel for each arithmetic"]
+fn random_networks_on_specialised_gpu_kernels() {
+    if kernels::available() {
+        networks::random_networks(Subject(|arithmetic| {
+            kernels::specialised(arithmetic).map(boxed)
+        }));
+    }
+}

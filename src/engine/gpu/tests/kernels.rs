@@ -22,7 +22,8 @@ fn specialised_kernels_match_the_reference() {
         ("bf16+ftz+order=reverse", &[5, 50, 64, 5], Some(64)),
         ("e4m3fn+sat+acc=fp32", &[4, 16, 3], Some(16)),
         ("e5m2+sat", &[2, 65, 2], None),
-        ("fp32+round=up", &[3, 9, 2], None),
+        ("fp32+round=up", &[3, 9, 2], Some(16)),
+        ("fp32+fma", &[3, 9, 2], None),
     ] {
         let mut draw = Draw::new(name);
         let jobs = [0.0, 0.0, 0.01, 0.2].map(|wildness| full_job(&mut draw, widths, 300, wildness));
@@ -36,8 +37,8 @@ fn methods_end_where_f32_stops_being_exact() {
     for (method, names) in [
         (Method::Carrier, "fp16 bf16 tf32 e2m1fn e4m3fn+sat+acc=fp16 p10q7+ftz+order=reverse"),
         (Method::Products, "fp16+fma p11q8+acc=fp32 bf16+acc=p15q8+round=up e5m2+fma+round=odd"),
-        (Method::Integers, "p11q5 fp16+round=away fp16+acc=bf16 p12q5+fma p12q5+acc=fp32"),
-        (Method::Integers, "bf16+acc=p14q8 fp16+acc=p23q7 fp16+order=pairwise fp16+unit=v100"),
+        (Method::Normal, "p11q5 fp16+round=away p12q5+acc=fp32 bf16+acc=p14q8 fp16+acc=p23q7"),
+        (Method::Plain, "fp16+acc=bf16 p12q5+fma fp16+order=pairwise fp16+unit=v100"),
     ] {
         for name in names.split(' ') {
             assert_eq!(Method::of(&name.parse().unwrap()), method, "{name}");
@@ -52,7 +53,8 @@ fn the_ends_of_the_guard_match_the_reference() {
     if !available() {
         return;
     }
-    let names = "fp16 bf16 tf32 p10q7 p1q8 p1q3 e4m3fn e3m2fn bf16+sat bf16+fma p11q8+acc=fp32";
+    let names =
+        "fp16 bf16 tf32 p10q7 p1q8 p1q3 e4m3fn e3m2fn bf16+sat bf16+fma p11q8+acc=fp32 fp32";
     for mut draw in names.split(' ').map(Draw::new) {
         let (format, guard) = (draw.format, Guard::new(&draw.arithmetic));
         let (mut jobs, mut carried) = (Vec::new(), 0);
@@ -86,6 +88,22 @@ fn the_ends_of_the_guard_match_the_reference() {
         for open in [general, dense] {
             assert_matches_reference(&open(&draw.arithmetic).unwrap(), &jobs);
         }
+    }
+}
+
+/// The dense kernel fills gaps with zero terms. One before the first term would round the bias.
+#[test]
+fn a_missing_term_does_not_round_the_bias() {
+    if !available() {
+        return;
+    }
+    for (name, bias) in [("e4m3fnuz+acc=p10q4+ftz", 0.5f64.powi(7)), ("fp16+acc=p2q8", 1.125)] {
+        let draw = Draw::new(&format!("{name}+order=bias-first"));
+        let layer = Layer::new(Activation::None, vec![neuron(&[(1, Value::ONE)], bias.into())]);
+        let lanes = vec![Lane::Pinned(Value::ONE), Lane::Pinned(Value::ONE.scaled(-4))];
+        let job =
+            Job { program: Arc::new(draw.lower(2, vec![layer])), points: Points::Product(lanes) };
+        assert_matches_reference(&dense(&draw.arithmetic).unwrap(), &[job]);
     }
 }
 

@@ -43,7 +43,7 @@ fn more_inputs_and_outputs_than_a_loop_can_take() {
     let wide_rows =
         Job { program: full_program(&mut draw, &[70_000, 1], 0.0), points: Points::Rows(rows) };
     let lane = |k: u64| {
-        let length = if k % 3000 == 0 { 2 } else { 1 };
+        let length = if k.is_multiple_of(3000) { 2 } else { 1 };
         Lane::Listed { values: (0..length).map(|_| draw.value(0.0)).collect(), position: k }
     };
     let points = Points::Product((0..9000).map(lane).collect());
@@ -51,6 +51,21 @@ fn more_inputs_and_outputs_than_a_loop_can_take() {
     let many_outputs = full_job(&mut draw, &[1, 70_000], 3, 0.0);
     let jobs = [wide_rows, many_outputs, many_lanes];
     assert_matches_reference(&general(&draw.arithmetic).unwrap(), &jobs);
+}
+
+/// Points on both sides of the guard take the most turns of a loop.
+#[test]
+fn long_neurons_resume_on_both_sides_of_the_guard() {
+    if !available() {
+        return;
+    }
+    for name in ["bf16", "bf16+order=reverse", "bf16+fma"] {
+        let mut draw = Draw::new(name);
+        let values = [0, -130, -1, 127].map(|exponent| draw.value_at(exponent)).into();
+        let points = Points::Product(vec![Lane::Listed { values, position: 0 }]);
+        let job = Job { program: full_program(&mut draw, &[1, 5000, 12, 1], 0.0), points };
+        assert_matches_reference(&general(&draw.arithmetic).unwrap(), &[job]);
+    }
 }
 
 #[test]
