@@ -5,6 +5,7 @@ mod cli;
 mod compare;
 #[cfg(test)]
 mod damage;
+mod construct;
 mod enclosure;
 mod engine;
 mod error;
@@ -22,6 +23,7 @@ mod target;
 pub use claim::{Claim, Verdict};
 pub use cli::run_command_line;
 pub use compare::{Comparison, Row};
+pub use construct::{Approximation, Built, Memorization};
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use files::OutputFile;

@@ -4,13 +4,13 @@ use super::measure::{Ends, Scalar, reported};
 use super::{Findings, Measure, Ruling};
 use crate::enclosure::{Doubt, Interval, Precise};
 use crate::engine::Extent;
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result};
 use crate::float::{Format, Rational, Real, Value};
 use crate::grid::{Grid, Tile};
 use crate::target::Target;
 
 /// The precisions tried after `f64`. What is open at the last is undecided.
-const PRECISIONS: [usize; 3] = [128, 512, 4608];
+pub(super) const PRECISIONS: [usize; 3] = [128, 512, 4608];
 
 /// Judges one output against a target.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ pub(crate) struct TargetJudge {
 pub(super) struct Bound {
     pub measure: Measure,
     pub rough: Interval,
-    exact: Rational,
+    pub exact: Rational,
 }
 
 /// What is known of a set of points.
@@ -110,9 +110,7 @@ impl TargetJudge {
         let f = Interval::between(outputs.min, outputs.max);
         let scale = f.lo.abs().max(f.hi.abs()).max(t.lo.abs()).max(t.hi.abs());
         let blurred = (f.hi - f.lo) + (t.hi - t.lo) <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
-        let is_foreign = |value: Value| value.is_ordinary() && value.exponent().abs() > 1000;
-        let foreign = tile.sides.iter().any(|side| is_foreign(side.lo) || is_foreign(side.hi));
-        if !(blurred || (foreign && t.is_unknown())) {
+        if !(blurred || (is_foreign(tile) && t.is_unknown())) {
             return (rough, false);
         }
         let precise = self.enclose_precisely(tile, PRECISIONS[0] + 64).ok();
@@ -155,17 +153,11 @@ impl TargetJudge {
                     reading = precise.unwrap_or(reading);
                 }
                 Err(Doubt::Open) => {}
-                Err(Doubt::Undefined(why)) => refuse!(
-                    "the target is undefined at {}: {why}. Choose a --domain that leaves such points out",
-                    grid.describe(&point.first().at)
-                ),
+                Err(Doubt::Undefined(why)) => return Err(undefined_at(grid, point, why)),
             }
         }
         if too_large {
-            refuse!(
-                "the target is too large to work out at {}; narrow the --domain",
-                grid.describe(&point.first().at)
-            );
+            return Err(too_large_at(grid, point));
         }
         match reading.ruling {
             _ if counted => {}
@@ -183,7 +175,11 @@ impl TargetJudge {
         Ok(effort)
     }
 
-    fn enclose_precisely(&self, tile: &Tile, bits: usize) -> std::result::Result<Precise, Doubt> {
+    pub(super) fn enclose_precisely(
+        &self,
+        tile: &Tile,
+        bits: usize,
+    ) -> std::result::Result<Precise, Doubt> {
         let sides: Vec<_> = tile.sides.iter().map(|side| (side.lo, side.hi)).collect();
         self.target.enclose_precisely(&sides, bits)
     }
@@ -244,4 +240,24 @@ impl TargetJudge {
         }
         Reading { defined: true, ruling, ranges: Some(ranges) }
     }
+}
+
+/// Whether an end of `tile` is near or beyond the range of `f64`.
+pub(super) fn is_foreign(tile: &Tile) -> bool {
+    let is_extreme = |value: Value| value.is_ordinary() && value.exponent().abs() > 1000;
+    tile.sides.iter().any(|side| is_extreme(side.lo) || is_extreme(side.hi))
+}
+
+pub(super) fn undefined_at(grid: &Grid, point: &Tile, why: &str) -> Error {
+    Error::input(format!(
+        "the target is undefined at {}: {why}. Choose a --domain that leaves such points out",
+        grid.describe(&point.first().at)
+    ))
+}
+
+pub(super) fn too_large_at(grid: &Grid, point: &Tile) -> Error {
+    Error::input(format!(
+        "the target is too large to work out at {}; narrow the --domain",
+        grid.describe(&point.first().at)
+    ))
 }

@@ -160,7 +160,7 @@ fn excess<S: Scalar>(format: Format, f: &S, t: &S, up: bool) -> Option<S> {
 }
 
 /// The exponents of the finest and the coarsest ulp in `t`. `None` at zero in an unbounded format.
-fn ulp_exponents<S: Scalar>(format: Format, t: &Ends<S>) -> Ends<Option<i64>> {
+pub(super) fn ulp_exponents<S: Scalar>(format: Format, t: &Ends<S>) -> Ends<Option<i64>> {
     let (a, b) = (t[0].floor_log2(), t[1].floor_log2());
     let holds_zero = t[0] <= S::zero() && S::zero() <= t[1];
     let emin = format.is_bounded().then(|| i64::from(format.emin()));

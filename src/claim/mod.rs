@@ -6,6 +6,7 @@ mod records;
 mod rival;
 mod safety;
 mod search;
+mod serving;
 mod view;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ pub(crate) use records::{Findings, Record, Records};
 pub(crate) use rival::RivalJudge;
 pub(crate) use safety::PropertyJudge;
 pub(crate) use search::Effort;
+pub(crate) use serving::Serving;
 pub(crate) use view::View;
 
 use crate::float::Real;

@@ -108,6 +108,11 @@ impl TargetJudge {
         (0..whole.len()).map(influence).collect()
     }
 
+    /// The axis to cut so that the target's enclosure narrows, if one stands out.
+    pub fn most_influential(&self, tile: &Tile) -> Option<usize> {
+        most_influential(&self.influences(tile), self.enclose(tile))
+    }
+
     fn block(
         &self,
         view: &View,

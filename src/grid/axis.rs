@@ -49,6 +49,14 @@ impl Axis {
         }
     }
 
+    /// The value just below `value`, which must exist.
+    pub fn previous(&self, value: Value) -> Value {
+        match self {
+            Self::Every(format) => format.previous(value),
+            Self::Listed(values) => values[rank(values, value) - 1],
+        }
+    }
+
     /// The values of a finite side, ascending.
     pub fn values(&self, side: Side) -> impl Iterator<Item = Value> + '_ {
         (0..self.len(side)).map(move |steps| self.advance(side.lo, steps))
@@ -72,11 +80,8 @@ impl Axis {
         if at < side.lo || side.hi < at || at == if at_goes_up { side.lo } else { side.hi } {
             return None;
         }
-        let last = match (self.floor(at), self) {
-            (floor, _) if floor < at || !at_goes_up => floor,
-            (_, Self::Every(format)) => format.previous(at),
-            (_, Self::Listed(values)) => values[rank(values, at) - 1],
-        };
+        let floor = self.floor(at);
+        let last = if floor < at || !at_goes_up { floor } else { self.previous(at) };
         parts(last, self.advance(last, 1))
     }
 

@@ -19,6 +19,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod walk;
+mod watch;
 mod worker;
 
 pub use checkpoint::checkpoint_share;
@@ -29,3 +30,4 @@ pub use question::Question;
 pub(crate) use rows::run_rows;
 pub(crate) use saturation::count_saturated;
 pub use settings::{Observer, Progress, Settings};
+pub(crate) use watch::watch;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Instant;
 
 use rayon::prelude::*;
@@ -11,8 +10,7 @@ use super::Settings;
 use super::check::{Checker, Replays, check_exponents};
 use super::dice::Dice;
 use super::engines::Engines;
-use super::settings::thread_pool;
-use super::walk::TICK;
+use super::watch;
 use crate::engine::{Extent, Job, Points, Program, Values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::float::Value;
@@ -65,30 +63,17 @@ pub(crate) fn run_rows(
         cancelled: false.into(),
         done: 0.into(),
     };
-    let (sender, result) = mpsc::channel();
-    let mut outputs = thread_pool(engines.threads)?.in_place_scope(|scope| {
-        let runner = &runner;
-        scope.spawn(move |_| _ = sender.send(runner.run(program, rows)));
-        loop {
-            match result.recv_timeout(TICK) {
-                Ok(outputs) => return outputs,
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::device("a thread ended without a result"));
-                }
-                Err(RecvTimeoutError::Timeout) => {
-                    let share = runner.done.load(Relaxed) as f64 / rows as f64;
-                    let progress = super::Progress {
-                        points: Some((rows as u128).into()),
-                        share,
-                        resumed_share: 0.0,
-                        elapsed: started.elapsed(),
-                    };
-                    settings.observer.iter().for_each(|observer| observer.progress(&progress));
-                    runner.cancelled.fetch_or(settings.should_stop(progress.elapsed), Relaxed);
-                }
-            }
-        }
-    })?;
+    let tick = || {
+        let progress = super::Progress {
+            points: Some((rows as u128).into()),
+            share: runner.done.load(Relaxed) as f64 / rows as f64,
+            resumed_share: 0.0,
+            elapsed: started.elapsed(),
+        };
+        settings.observer.iter().for_each(|observer| observer.progress(&progress));
+        runner.cancelled.fetch_or(settings.should_stop(progress.elapsed), Relaxed);
+    };
+    let mut outputs = watch(engines.threads, || runner.run(program, rows), tick)?;
     outputs.run = Run { seconds: started.elapsed().as_secs_f64(), share_done: 1.0, ..outputs.run };
     Ok(outputs)
 }

@@ -35,6 +35,11 @@ impl Target {
         self.used().any(|used| used == input)
     }
 
+    /// Whether an input takes two ways to the result. If none does, enclosures are tight.
+    pub(crate) fn repeats_inputs(&self) -> bool {
+        self.tape.shares_a_variable_step()
+    }
+
     fn used(&self) -> impl Iterator<Item = usize> {
         self.tape.steps.iter().filter_map(|step| match step.node {
             Node::Input(input) => Some(input),

@@ -50,6 +50,13 @@ pub(super) struct Tape {
 }
 
 impl Tape {
+    /// Whether a step that depends on an input is read more than once.
+    pub fn shares_a_variable_step(&self) -> bool {
+        let is_variable = |slot: &usize| self.steps[*slot].fixed.is_none();
+        let reads = self.steps.iter().flat_map(|step| step.node.operands()).filter(is_variable);
+        reads.count() > (0..self.steps.len() - 1).filter(is_variable).count()
+    }
+
     /// The slots that nothing reads after this one.
     pub fn spent(&self, slot: usize) -> impl Iterator<Item = usize> {
         self.steps[slot].node.operands().filter(move |&a| self.steps[a].last_use == slot)

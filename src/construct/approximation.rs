@@ -1,0 +1,136 @@
+//! A network that is within ε of a target at every point of a grid.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::boxes::Cell;
+use super::cells::Fitter;
+use super::estimate::MAX_ESTIMATE;
+use super::{Built, Style, remaining};
+use crate::claim::{Claim, Measure, TargetJudge};
+use crate::error::{Result, refuse};
+use crate::float::{Format, Real};
+use crate::grid::{Domain, Grid, Selection};
+use crate::network::Activation;
+use crate::sweep::{Question, Settings, watch};
+use crate::target::Target;
+
+/// Larger grids are verified by a proof.
+const MAX_SWEPT_POINTS: u64 = 1 << 32;
+/// A larger network takes long enough to be announced.
+const ANNOUNCED_PARAMETERS: f64 = 5e5;
+
+/// Builds a network that meets [`Claim::Eps`] for a target, and verifies it at every point.
+///
+/// ```
+/// use everyfloat::{Approximation, Settings};
+///
+/// let built = Approximation::new("x*(1 - x)".parse()?, "0.01".parse()?)
+///     .format("bf16".parse()?)
+///     .domain("-1:1".parse()?)
+///     .build(&Settings::new())?;
+/// assert!(built.is_verified());
+/// # Ok::<(), everyfloat::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Approximation {
+    target: Target,
+    eps: Real,
+    domain: Domain,
+    style: Style,
+}
+
+impl Approximation {
+    /// Asks for a ReLU network in fp16, on the unit cube. With `eps` zero it is correctly rounded.
+    pub fn new(target: Target, eps: Real) -> Self {
+        Self { target, eps, domain: Domain::default(), style: Style::DEFAULT }
+    }
+
+    /// Sets the box. A list gives the number of inputs; otherwise the target's last variable does.
+    #[must_use]
+    pub fn domain(self, domain: Domain) -> Self {
+        Self { domain, ..self }
+    }
+
+    /// Sets the format.
+    #[must_use]
+    pub fn format(self, format: Format) -> Self {
+        Self { style: Style { format, ..self.style }, ..self }
+    }
+
+    /// Sets the activation: [`Activation::Relu`] or [`Activation::Step`].
+    #[must_use]
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { style: Style { activation, ..self.style }, ..self }
+    }
+
+    /// Sets the most parameters allowed, in place of [`Built::DEFAULT_MAX_PARAMETERS`].
+    #[must_use]
+    pub fn max_parameters(self, max_parameters: u64) -> Self {
+        Self { style: Style { max_parameters, ..self.style }, ..self }
+    }
+
+    /// Builds the network, and verifies it with a sweep, or with a proof above 2^32 points.
+    ///
+    /// Being stopped is an error while there is no network yet, and afterwards shows in the report.
+    pub fn build(&self, settings: &Settings) -> Result<Built> {
+        let started = Instant::now();
+        settings.refuse_sweep_files("approximate")?;
+        let grid = self.grid()?;
+        self.style.check(grid.axes.len(), settings)?;
+        let network = self.style.network(&grid, &self.cells(&grid, settings, started)?)?;
+        let question = Question::new(&network)
+            .domain(self.domain.clone())
+            .target(self.target.clone())
+            .claim(Claim::Eps(self.eps.clone()));
+        let settings = remaining(settings, started);
+        let report = if grid.points().is_some_and(|points| points <= MAX_SWEPT_POINTS.into()) {
+            question.sweep(&settings)?
+        } else {
+            question.prove_counting_non_finite(&settings)?
+        };
+        Ok(Built::new(network, report))
+    }
+
+    fn grid(&self) -> Result<Grid> {
+        let (format, used) = (self.style.format, self.target.inputs());
+        if self.eps < Real::ZERO {
+            refuse!("an error can't be within {}; give an --eps of 0 or more", self.eps.readable());
+        }
+        let inputs = self.domain.listed_inputs().unwrap_or(used.max(1));
+        if inputs < used {
+            refuse!(
+                "the target uses x{}, but the domain has only {inputs} entries; \
+                 give one for each input, or one for all",
+                used - 1
+            );
+        }
+        let grid =
+            Grid::of_domain(&self.domain, inputs, Selection { format, round_inputs: false })?;
+        if self.eps == Real::ZERO && grid.points().is_none() {
+            refuse!(
+                "--eps 0 needs a finite grid, and {format} has infinitely many values beside 0. \
+                 Give an --eps above 0, or leave 0 out of the --domain"
+            );
+        }
+        Ok(grid)
+    }
+
+    fn cells(&self, grid: &Grid, settings: &Settings, started: Instant) -> Result<Vec<Cell>> {
+        let bound = Some((Measure::Excess, &self.eps));
+        let judge = TargetJudge::new(self.target.clone(), 0, self.style.format, bound);
+        let (threads, cancelled) = (settings.thread_count()?, AtomicBool::new(false));
+        let fitter = Fitter::new(self.style, grid, &judge, &cancelled);
+        let tick = || _ = cancelled.fetch_or(settings.should_stop(started.elapsed()), Relaxed);
+        let parameters = watch(threads, || fitter.estimate(), tick)?;
+        let nearness = if parameters < MAX_ESTIMATE { "about" } else { "more than" };
+        let estimate = format!("{nearness} {parameters:.1e}");
+        if fitter.is_hopeless(parameters) {
+            return Err(self.style.too_large(estimate));
+        }
+        if parameters > ANNOUNCED_PARAMETERS {
+            settings.notice(&format!("building a network of {estimate} parameters"));
+        }
+        watch(threads, || fitter.cells(), tick)
+    }
+}

@@ -1,0 +1,188 @@
+//! Cutting a grid into cells, on each of which one constant serves the target.
+//!
+//! Tiles are halved along the input that moves the target most. A side is always halved at the same
+//! place, so the cells share few faces.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::Style;
+use super::boxes::Cell;
+use crate::claim::{Serving, TargetJudge};
+use crate::error::{Error, ErrorKind, Result, refuse};
+use crate::float::{Mode, Rounding, Value};
+use crate::grid::{Grid, Side, Tile};
+
+/// The cuts spent on tightening the enclosure of one tile.
+const REFINEMENTS: usize = 24;
+/// They can't bring a larger spread down far enough.
+const MAX_REFINED_SPREAD: f64 = 64.0;
+
+pub(super) struct Fitter<'a> {
+    pub style: Style,
+    pub grid: &'a Grid,
+    pub judge: &'a TargetJudge,
+    pub cancelled: &'a AtomicBool,
+    /// The inputs that the target uses. No other is ever cut.
+    used: Vec<usize>,
+    cells_made: AtomicUsize,
+}
+
+impl<'a> Fitter<'a> {
+    pub fn new(
+        style: Style,
+        grid: &'a Grid,
+        judge: &'a TargetJudge,
+        cancelled: &'a AtomicBool,
+    ) -> Self {
+        let used = (0..judge.target.inputs()).filter(|&k| judge.target.uses(k)).collect();
+        Self { style, grid, judge, cancelled, used, cells_made: 0.into() }
+    }
+
+    /// The cells of the whole grid, in grid order.
+    pub fn cells(&self) -> Result<Vec<Cell>> {
+        let (mut cells, mut open) = (Vec::new(), self.grid.boxes.clone());
+        while !open.is_empty() {
+            // Deepest first, so that few tiles wait at a time.
+            let batch = open.split_off(open.len().saturating_sub(1024));
+            let steps: Vec<_> = batch.into_par_iter().map(|tile| self.step(tile)).collect();
+            for step in steps {
+                let (done, halves) = step?;
+                cells.extend(done);
+                open.extend(halves.into_iter().flatten());
+            }
+        }
+        cells.par_sort_unstable_by(|a, b| {
+            a.tile.sides.iter().map(|side| side.lo).cmp(b.tile.sides.iter().map(|side| side.lo))
+        });
+        Ok(cells)
+    }
+
+    /// Covers a tile with cells, or else halves it.
+    fn step(&self, tile: Tile) -> Result<(Vec<Cell>, Option<[Tile; 2]>)> {
+        let serving = self.serve(&tile)?;
+        Ok(match self.varying(&tile)[..] {
+            _ if !serving.is_empty() => (vec![self.cell(tile, serving)?], None),
+            [axis] => (self.line(tile, axis)?, None),
+            _ => (Vec::new(), Some(self.halve(&tile)?)),
+        })
+    }
+
+    /// Gives a tile its value: zero, which costs no neuron, or else the one with most room.
+    pub fn cell(&self, tile: Tile, Serving { lo, hi, .. }: Serving) -> Result<Cell> {
+        let parameters = self.cells_made.fetch_add(1, Relaxed) as f64 * self.cell_parameters();
+        if self.is_hopeless(parameters) {
+            return Err(self.style.too_large(format_args!("more than {parameters}")));
+        }
+        let nearest = Rounding::new(self.style.format, Mode::Even);
+        let middle = nearest.add(lo.scaled(-1), hi.scaled(-1));
+        let value = if (lo..=hi).contains(&Value::ZERO) { Value::ZERO } else { middle };
+        Ok(Cell { tile, value })
+    }
+
+    /// Roughly the parameters that a cell adds.
+    pub fn cell_parameters(&self) -> f64 {
+        let inputs = self.varying(&self.grid.boxes[0]).len();
+        self.style.cell_parameters(inputs, usize::from(inputs == 1))
+    }
+
+    /// Whether a rough count of parameters is so far over the limit that an exact one isn't needed.
+    pub fn is_hopeless(&self, parameters: f64) -> bool {
+        parameters > 1.25 * self.style.max_parameters as f64 + 50_000.0
+    }
+
+    /// The inputs along which the target can change within `tile`.
+    pub fn varying(&self, tile: &Tile) -> Vec<usize> {
+        self.used.iter().copied().filter(|&k| tile.sides[k].lo != tile.sides[k].hi).collect()
+    }
+
+    /// What one enclosure shows to serve `tile`.
+    pub fn glance(&self, tile: &Tile) -> Result<Serving> {
+        if self.cancelled.load(Relaxed) {
+            return Err(Error::new(ErrorKind::Stopped, "stopped before the network was built"));
+        }
+        if self.used.iter().all(|&k| tile.sides[k].lo == tile.sides[k].hi) {
+            return self.at_corner(tile, |_, side| side.lo);
+        }
+        let serving = self.judge.serving(self.grid, tile)?;
+        if serving.spread == f64::INFINITY {
+            // Where a target is undefined, it is usually at one of these, and best named now.
+            self.at_ends(tile)?;
+            self.at_corner(tile, |k, side| {
+                self.grid.axes[k].floor(Value::ZERO.clamp(side.lo, side.hi))
+            })?;
+        }
+        Ok(serving)
+    }
+
+    /// Looks closer than [`Self::glance`] where an input occurs twice, as in x·(1 - x), since the
+    /// enclosure is then too wide. Only the pieces that hold its two ends are cut.
+    pub fn serve(&self, tile: &Tile) -> Result<Serving> {
+        let whole = self.glance(tile)?;
+        let is_worthwhile = whole.is_empty() && whole.spread <= MAX_REFINED_SPREAD;
+        if !(is_worthwhile && self.judge.target.repeats_inputs()) {
+            return Ok(whole);
+        }
+        let (mut pieces, mut sampled) = (vec![(tile.clone(), whole)], self.at_ends(tile)?);
+        for round in 0..REFINEMENTS {
+            let demand = |&n: &usize| if round % 2 == 0 { pieces[n].1.lo } else { -pieces[n].1.hi };
+            let worst = (0..pieces.len()).max_by_key(demand).unwrap_or(0);
+            sampled = sampled.and(self.at_ends(&pieces[worst].0)?);
+            if sampled.is_empty() {
+                break;
+            }
+            let Ok(halves) = self.halve(&pieces[worst].0) else { continue };
+            pieces.swap_remove(worst);
+            for half in halves {
+                pieces.push((half.clone(), self.glance(&half)?));
+            }
+            let all = pieces.iter().fold(sampled, |all, (_, piece)| all.and(*piece));
+            if !all.is_empty() {
+                return Ok(all);
+            }
+        }
+        Ok(whole)
+    }
+
+    fn at_ends(&self, tile: &Tile) -> Result<Serving> {
+        Ok(self.at_corner(tile, |_, side| side.lo)?.and(self.at_corner(tile, |_, side| side.hi)?))
+    }
+
+    fn at_corner(&self, tile: &Tile, pick: impl Fn(usize, Side) -> Value) -> Result<Serving> {
+        let at: Vec<_> = tile.sides.iter().enumerate().map(|(k, &side)| pick(k, side)).collect();
+        self.judge.serving(self.grid, &Tile::of_point(tile.part, &at))
+    }
+
+    /// Halves along the input that moves the target most, or failing that the least cut one.
+    pub fn halve(&self, tile: &Tile) -> Result<[Tile; 2]> {
+        let varying = self.varying(tile);
+        let breadth = |&k: &usize| {
+            let (side, whole) = (tile.sides[k], self.grid.boxes[0].sides[k]);
+            let share = side.relative_width(whole) / whole.relative_width(whole);
+            (Value::from(share.max(0.0)), self.grid.axes[k].len(side))
+        };
+        let influential = (varying.len() > 1).then(|| self.judge.most_influential(tile)).flatten();
+        let axis = influential.or_else(|| varying.into_iter().max_by_key(breadth));
+        self.halve_along(tile, axis.unwrap_or(0))
+    }
+
+    /// Never cuts at zero where that has no neighbour, but closes in on it from the far end.
+    pub fn halve_along(&self, tile: &Tile, k: usize) -> Result<[Tile; 2]> {
+        let (axis, side) = (&self.grid.axes[k], tile.sides[k]);
+        let far = match axis.count(side) {
+            Some(_) => side,
+            None if side.hi >= -side.lo => Side { lo: Value::ZERO, ..side },
+            None => Side { hi: Value::ZERO, ..side },
+        };
+        let Some([lower, upper]) = axis.halve_width(far, self.grid.boxes[0].sides[k]) else {
+            refuse!(
+                "no constant serves the target around x{k} = 0, even on the box {tile}: it is too \
+                 steep there, or can't be bounded. {} has infinitely many values beside 0; \
+                 leave 0 out of the --domain, or take a format with a bounded exponent",
+                self.style.format
+            );
+        };
+        Ok(tile.split(k, [Side { lo: side.lo, ..lower }, Side { hi: side.hi, ..upper }]))
+    }
+}

@@ -1,0 +1,78 @@
+//! Estimating the number of cells, by following a weighted sample of the tiles down to them.
+
+use super::cells::Fitter;
+use crate::error::Result;
+use crate::grid::Tile;
+
+/// Estimates stop here.
+pub(super) const MAX_ESTIMATE: f64 = 1e30;
+const SAMPLE: usize = 256;
+/// Enough to tell the order of magnitude, once the request is sure to be refused.
+const SMALL_SAMPLE: usize = 16;
+
+/// A tile that no constant serves.
+struct Sample {
+    tile: Tile,
+    /// How many tiles it stands for.
+    weight: f64,
+    /// A guess at the cells in it. Only the variance of the estimate depends on this.
+    guess: f64,
+}
+
+impl Fitter<'_> {
+    /// Roughly the parameters of the network, in a time that grows only with their logarithm.
+    pub fn estimate(&self) -> Result<f64> {
+        let (whole, per_cell) = (self.grid.boxes[0].clone(), self.cell_parameters());
+        if !self.serve(&whole)?.is_empty() {
+            return Ok(per_cell);
+        }
+        let mut open = vec![Sample { tile: whole, weight: 1.0, guess: 1.0 }];
+        let (mut cells, mut phase) = (0.0, 0.0);
+        while !open.is_empty() {
+            for sample in std::mem::take(&mut open) {
+                cells += self.descend(&sample, &mut open)?;
+            }
+            let least = (cells + open.iter().map(|sample| sample.weight).sum::<f64>()) * per_cell;
+            if least >= MAX_ESTIMATE {
+                return Ok(MAX_ESTIMATE);
+            }
+            while open.len() > if self.is_hopeless(least / 4.0) { SMALL_SAMPLE } else { SAMPLE } {
+                open = thin(open, &mut phase);
+            }
+        }
+        Ok(cells * per_cell)
+    }
+
+    /// Halves a sample. Returns the cells that this settles, and adds what is left to `open`.
+    fn descend(&self, sample: &Sample, open: &mut Vec<Sample>) -> Result<f64> {
+        let mut served = 0.0;
+        for tile in self.halve(&sample.tile)? {
+            let serving = self.serve(&tile)?;
+            if !serving.is_empty() {
+                served += 1.0;
+                continue;
+            }
+            let along = |k: usize| serving.spread.min(self.grid.axes[k].len(tile.sides[k]) as f64);
+            let guess = self.varying(&tile).into_iter().map(along).product::<f64>();
+            open.push(Sample { tile, weight: sample.weight, guess: guess.clamp(1.0, 1e100) });
+        }
+        // On a line cells run on across the cuts, and only a cut that had to be made ends one.
+        let is_line = self.varying(&sample.tile).len() == 1;
+        Ok(sample.weight * if is_line { (served / 2.0f64).floor() } else { served })
+    }
+}
+
+/// Keeps one of each two neighbours, by their importance, and lets it stand for both.
+fn thin(samples: Vec<Sample>, phase: &mut f64) -> Vec<Sample> {
+    let mut samples = samples.into_iter();
+    let pick = || {
+        let first = samples.next()?;
+        let Some(second) = samples.next() else { return Some(first) };
+        let both = first.weight * first.guess + second.weight * second.guess;
+        // Steps of the golden ratio spread evenly, and the same on every run.
+        *phase = (*phase + 0.618_033_988_749_895).fract();
+        let kept = if *phase * both < first.weight * first.guess { first } else { second };
+        Some(Sample { weight: both / kept.guess, ..kept })
+    };
+    std::iter::from_fn(pick).collect()
+}

@@ -1,0 +1,176 @@
+//! A network that returns the last column of a table from the others, bit for bit.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::boxes::Cell;
+use super::{Built, Style, remaining};
+use crate::claim::Verdict;
+use crate::engine::{Extent, Program, Values};
+use crate::error::{Result, refuse};
+use crate::float::{Arithmetic, Format, Value};
+use crate::grid::{Axis, Grid, Side, Tile};
+use crate::network::{Activation, Network};
+use crate::report::{OutputRange, Point, Report};
+use crate::sweep::{Settings, run_rows};
+use crate::table::Table;
+
+/// Builds a network that reproduces a table, and verifies it on every row.
+///
+/// ```
+/// use everyfloat::{Memorization, Real, Settings, Table};
+///
+/// let xor = [0, 0, 0, 0, 1, 1, 1, 0, 1, 1, 1, 0].map(Real::from);
+/// let built = Memorization::new(&Table::from_rows(3, xor.into())?).build(&Settings::new())?;
+/// assert!(built.is_verified());
+/// # Ok::<(), everyfloat::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Memorization<'a> {
+    table: &'a Table,
+    style: Style,
+}
+
+impl<'a> Memorization<'a> {
+    /// Asks for a ReLU network in fp16 that returns the last column of `table` from the others.
+    pub fn new(table: &'a Table) -> Self {
+        Self { table, style: Style::DEFAULT }
+    }
+
+    /// Sets the format.
+    #[must_use]
+    pub fn format(self, format: Format) -> Self {
+        Self { style: Style { format, ..self.style }, ..self }
+    }
+
+    /// Sets the activation: [`Activation::Relu`] or [`Activation::Step`].
+    #[must_use]
+    pub fn activation(self, activation: Activation) -> Self {
+        Self { style: Style { activation, ..self.style }, ..self }
+    }
+
+    /// Sets the most parameters allowed, in place of [`Built::DEFAULT_MAX_PARAMETERS`].
+    #[must_use]
+    pub fn max_parameters(self, max_parameters: u64) -> Self {
+        Self { style: Style { max_parameters, ..self.style }, ..self }
+    }
+
+    /// Rounds the table into the format, builds the network, and runs it on each distinct row.
+    /// Being stopped is an error.
+    pub fn build(&self, settings: &Settings) -> Result<Built> {
+        let started = Instant::now();
+        settings.refuse_sweep_files("memorize")?;
+        let cells = self.cells(settings).map_err(|e| self.table.blame(e))?;
+        let inputs = self.table.columns() - 1;
+        self.style.check(inputs, settings)?;
+        let network = self.style.network(&self.grid(&cells, inputs), &cells)?;
+        let report = self.verify(&network, &cells, &remaining(settings, started))?;
+        Ok(Built::new(network, report))
+    }
+
+    /// A cell of one point for each distinct row, in grid order.
+    fn cells(&self, settings: &Settings) -> Result<Vec<Cell>> {
+        let (table, format) = (self.table, self.style.format);
+        let values = self.load(settings)?;
+        let (columns, last) = (table.columns(), table.columns() - 1);
+        let (at, value) = (|i| &values[i * columns..][..last], |i| values[i * columns + last]);
+        let mut order: Vec<_> = (0..table.rows()).collect();
+        order.sort_by_key(|&i| at(i));
+        let groups = || order.chunk_by(|&a, &b| at(a) == at(b));
+        let conflict = |rows: &[usize]| {
+            rows.iter().find(|&&i| value(i) != value(rows[0])).map(|&other| (rows[0], other))
+        };
+        if let Some((a, b)) = groups().filter_map(conflict).min() {
+            let [first, second] = [a, b].map(|i| format.decimal(value(i)));
+            let (likeness, fix) = if table.row(a)[..last] == table.row(b)[..last] {
+                ("have the same inputs".to_owned(), "Remove one")
+            } else {
+                (
+                    format!("round to the same inputs in {format}"),
+                    "Remove one, or take a wider --format",
+                )
+            };
+            let more = match groups().filter_map(conflict).count() - 1 {
+                0 => String::new(),
+                count => format!(" (and so at {count} more inputs)"),
+            };
+            refuse!(
+                "{} and {} {likeness}, but ask for {first} and {second}{more}. {fix}",
+                table.place(a),
+                table.place(b)
+            );
+        }
+        let cell = |i: usize| Cell { tile: Tile::of_point(0, at(i)), value: value(i) };
+        Ok(groups().map(|rows| cell(rows[0])).collect())
+    }
+
+    /// The table's numbers in the format, row by row.
+    fn load(&self, settings: &Settings) -> Result<Vec<Value>> {
+        let (table, arithmetic) = (self.table, Arithmetic::from(self.style.format));
+        if table.columns() < 2 || table.rows() == 0 {
+            refuse!("there is nothing to memorize: give rows of one or more inputs, then a value");
+        }
+        let (mut values, mut rounded, mut saturated) = (Vec::new(), 0, 0);
+        for i in 0..table.rows() {
+            for number in table.row(i) {
+                let loaded = arithmetic.load(number).map_err(|e| e.at(table.place(i)))?;
+                rounded += usize::from(number.as_value() != Some(loaded.value));
+                saturated += usize::from(loaded.saturated);
+                values.push(loaded.value);
+            }
+        }
+        if rounded > 0 {
+            let all = values.len();
+            settings.notice(&format!("values rounded to {arithmetic}: {rounded} of {all}"));
+        }
+        if saturated > 0 {
+            settings
+                .notice(&format!("values too large for {arithmetic} were saturated: {saturated}"));
+        }
+        Ok(values)
+    }
+
+    /// Each axis holds just the values of its column, so a row's box ends at the next one's face.
+    fn grid(&self, cells: &[Cell], inputs: usize) -> Grid {
+        let axis = |k: usize| {
+            let mut values: Vec<_> = cells.iter().map(|cell| cell.tile.sides[k].lo).collect();
+            values.sort_unstable();
+            values.dedup();
+            let side = Side { lo: values[0], hi: values[values.len() - 1] };
+            (Axis::Listed(values.into()), side)
+        };
+        let (axes, sides) = (0..inputs).map(axis).unzip();
+        let boxes = vec![Tile { part: 0, sides }];
+        Grid { format: self.style.format, axes, pieces: boxes.clone(), boxes }
+    }
+
+    fn verify(&self, network: &Network, cells: &[Cell], settings: &Settings) -> Result<Report> {
+        let format = self.style.format;
+        let program = Arc::new(Program::lower(network, format.into())?.0);
+        let inputs = cells.iter().flat_map(|cell| &cell.tile.sides).map(|side| side.lo);
+        let ran = run_rows(&program, &Values::new(format, inputs), settings)?;
+        let wrong = || (0..cells.len()).filter(|&i| ran.outputs.get(i) != cells[i].value);
+        let counterexample = wrong().next().map(|i| Point {
+            at: cells[i].tile.first().at,
+            output: vec![ran.outputs.get(i)],
+            part: 0,
+        });
+        let extent @ Extent { min, max, .. } = ran.outputs.extent(0, 1, cells.len());
+        let [min, max] = [min, max].map(|end| extent.has_numbers().then_some(end));
+        Ok(Report {
+            points: Some((cells.len() as u128).into()),
+            verdict: Some(if counterexample.is_some() {
+                Verdict::Violated
+            } else {
+                Verdict::Holds
+            }),
+            violations: Some(wrong().count() as u128),
+            undecided: Some(0),
+            counterexample,
+            non_finite: Some(ran.non_finite),
+            outputs: vec![OutputRange { min, max }],
+            run: ran.run,
+            ..Report::new(network, format.into(), "the rows of the table".to_owned())
+        })
+    }
+}
