@@ -1,10 +1,13 @@
 //! The command line: a file for each command, and the flags and output that they share.
 
 mod compare;
+mod approximate;
+mod build;
 mod console;
 mod convert;
 mod eval;
 mod flags;
+mod memorize;
 mod merge;
 mod output;
 mod progress;
@@ -49,6 +52,8 @@ enum Command {
     Prove(prove::Prove),
     Eval(eval::Eval),
     Compare(compare::Compare),
+    Approximate(approximate::Approximate),
+    Memorize(memorize::Memorize),
     Convert(convert::Convert),
     Merge(merge::Merge),
 }
@@ -60,6 +65,8 @@ impl Command {
             Self::Prove(command) => command.run(),
             Self::Eval(command) => command.run(),
             Self::Compare(command) => command.run(),
+            Self::Approximate(command) => command.run(),
+            Self::Memorize(command) => command.run(),
             Self::Convert(command) => command.run(),
             Self::Merge(command) => command.run(),
         }
