@@ -78,17 +78,20 @@ pub(super) fn of_job(job: &Job, outputs: &Values) -> u64 {
         Points::Rows(_) => vec![factors(0, 0, job.len())],
     };
     // Sum out one axis at a time, the fastest first.
-    let (width, level) = (job.program.outputs(), Level::new());
+    let width = job.program.outputs();
     let fastest = axes.pop().unwrap_or_else(|| vec![1]);
-    let row_sum = |first: usize| match outputs {
+    let mut sums = Vec::with_capacity(job.len() / fastest.len());
+    match outputs {
         // The usual case, spelt out so that it is vectorized.
-        Values::Narrow(values) if width == 1 => {
-            let hashes = values[first..].iter().map(|value| absorb_narrow(0, value));
-            dispatch!(level, _ => weigh(hashes, &fastest))
-        }
-        _ => weigh((first..).map(|point| hash(outputs, point * width, width)), &fastest),
-    };
-    let mut sums: Vec<u64> = (0..job.len()).step_by(fastest.len()).map(row_sum).collect();
+        Values::Narrow(values) if width == 1 => dispatch!(Level::new(), _ => {
+            for row in values.chunks(fastest.len()) {
+                sums.push(weigh(row.iter().map(|value| absorb_narrow(0, value)), &fastest));
+            }
+        }),
+        _ => sums.extend((0..job.len()).step_by(fastest.len()).map(|first| {
+            weigh((first..).map(|point| hash(outputs, point * width, width)), &fastest)
+        })),
+    }
     for factors in axes.iter().rev() {
         sums = sums.chunks(factors.len()).map(|row| weigh(row.iter().copied(), factors)).collect();
     }
