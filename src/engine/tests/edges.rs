@@ -56,6 +56,31 @@ pub(super) fn products_at_the_ends_of_the_range(subject: Subject) {
     });
 }
 
+/// Small products that the running sum cancels, but for their last places: sums that are subnormal.
+pub(super) fn products_that_all_but_cancel(subject: Subject) {
+    for_each_arithmetic(subject, |draw| {
+        let (format, nearest) = (draw.format, draw.arithmetic.nearest());
+        let top = (format.emin() + 2 * format.fraction_bits() as i32 + 4)
+            .min(format.limit().exponent() - 3);
+        let job = |size: i32| {
+            let x = draw.value_at(size / 2);
+            let neuron = |steps: u128| {
+                let weight = draw.value_at(size - size / 2);
+                let product = nearest.mul(weight, x);
+                let opposite =
+                    format.advance(product.abs(), steps % 2).with_sign(!product.is_negative());
+                // The last term is of the sum's own size, so a sum that was not flushed shows.
+                let last = Value::power_of_two(format.emin());
+                neuron(&[(0, opposite), (1, weight), (2, last)], Value::ZERO)
+            };
+            let layer = Layer::new(Activation::None, (0..8).map(neuron).collect());
+            let points = Points::Product([Value::ONE, x, Value::ONE].map(Lane::Pinned).into());
+            Job { program: Arc::new(draw.lower(3, vec![layer])), points }
+        };
+        (format.emin() - 2..=top).map(job).collect()
+    });
+}
+
 /// Products that are often ties, beside another operand at every distance below or above.
 pub(super) fn ties_decided_from_far_below(subject: Subject) {
     for_each_arithmetic(subject, |draw| {

@@ -112,6 +112,7 @@ macro_rules! suite {
                 networks::wide_layers_and_long_neurons,
                 networks::batch_of_many_jobs,
                 edges::products_at_the_ends_of_the_range,
+                edges::products_that_all_but_cancel,
                 edges::ties_decided_from_far_below,
                 edges::zeros_beside_infinities
             );
