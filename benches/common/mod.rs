@@ -2,7 +2,10 @@
 
 pub mod peers;
 
-use everyfloat::{Activation, Arithmetic, Backend, Check, Domain, Layer, Network, Neuron, Question, Real, Settings};
+use everyfloat::{
+    Activation, Arithmetic, Backend, Check, Domain, Layer, Network, Neuron, Question, Real,
+    Settings,
+};
 
 /// A dense ReLU network with two hidden layers of 32, as weights then bias for each neuron.
 pub struct Dense {
@@ -14,15 +17,19 @@ impl Dense {
     /// With `all_live`, biases keep every ReLU positive, so that no term can be skipped.
     pub fn new(inputs: usize, all_live: bool) -> Self {
         let mut rng = fastrand::Rng::with_seed(1);
-        let layers = [(inputs, 32, 4.0), (32, 32, 32.0), (32, 1, 0.0)].map(|(before, neurons, lift)| {
-            let mut neuron = || {
-                let mut number = || rng.f32().mul_add(0.875, 0.125) * if rng.bool() { 1.0 } else { -1.0 } / (before as f32).sqrt();
-                let mut numbers: Vec<_> = (0..=before).map(|_| number()).collect();
-                numbers[before] += if all_live { lift } else { 0.0 };
-                numbers
-            };
-            (0..neurons).map(|_| neuron()).collect()
-        });
+        let layers =
+            [(inputs, 32, 4.0), (32, 32, 32.0), (32, 1, 0.0)].map(|(before, neurons, lift)| {
+                let mut neuron = || {
+                    let mut number = || {
+                        rng.f32().mul_add(0.875, 0.125) * if rng.bool() { 1.0 } else { -1.0 }
+                            / (before as f32).sqrt()
+                    };
+                    let mut numbers: Vec<_> = (0..=before).map(|_| number()).collect();
+                    numbers[before] += if all_live { lift } else { 0.0 };
+                    numbers
+                };
+                (0..neurons).map(|_| neuron()).collect()
+            });
         Self { inputs, layers: layers.into() }
     }
 
@@ -37,12 +44,17 @@ impl Dense {
 
     pub fn network(&self) -> Network {
         let neuron = |numbers: &Vec<f32>| {
-            let mut numbers: Vec<Real> = numbers.iter().map(|&n| f64::from(n).try_into().unwrap()).collect();
+            let mut numbers: Vec<Real> =
+                numbers.iter().map(|&n| f64::from(n).try_into().unwrap()).collect();
             let bias = numbers.pop();
             Neuron::dense(numbers, bias)
         };
         let activations = [Activation::Relu, Activation::Relu, Activation::None];
-        let layers = self.layers.iter().zip(activations).map(|(neurons, a)| Layer::new(a, neurons.iter().map(neuron).collect()));
+        let layers = self
+            .layers
+            .iter()
+            .zip(activations)
+            .map(|(neurons, a)| Layer::new(a, neurons.iter().map(neuron).collect()));
         Network::new(self.inputs, layers.collect()).unwrap()
     }
 }
@@ -59,11 +71,17 @@ impl Workload {
     pub fn new(arithmetic: &str, all_live: bool, log_points: u32) -> Self {
         let arithmetic: Arithmetic = arithmetic.parse().unwrap();
         let dense = Dense::for_arithmetic(arithmetic, all_live);
-        let (side, p) = (1u64 << (log_points / dense.inputs as u32), arithmetic.format().fraction_bits());
+        let (side, p) =
+            (1u64 << (log_points / dense.inputs as u32), arithmetic.format().fraction_bits());
         let (binades, rest) = ((side - 1) >> p, (side - 1) & ((1 << p) - 1));
         let lowest = (1.0 - rest as f64 / 2f64.powi(p as i32 + 1)) / 2f64.powi(binades as i32);
         let domain = format!("{}:1", everyfloat::Value::from(lowest)).parse().unwrap();
-        Self { network: dense.network(), arithmetic, domain, macs: dense.macs() * side.pow(dense.inputs as u32) }
+        Self {
+            network: dense.network(),
+            arithmetic,
+            domain,
+            macs: dense.macs() * side.pow(dense.inputs as u32),
+        }
     }
 
     pub fn question(&self) -> Question<'_> {

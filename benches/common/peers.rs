@@ -21,15 +21,24 @@ pub fn half(dense: &Dense, points: usize) -> u64 {
 }
 
 pub fn apfloat(dense: &Dense, points: usize) -> u64 {
-    let load = |x: f32| -> ieee::Half { ieee::Single::from_bits(x.to_bits().into()).convert(&mut false).value };
+    let load = |x: f32| -> ieee::Half {
+        ieee::Single::from_bits(x.to_bits().into()).convert(&mut false).value
+    };
     let relu = |x: ieee::Half| if x.is_negative() { ieee::Half::ZERO } else { x };
     run_blocks(dense, points, load, |sum, w, x| (sum + (w * x).value).value, relu)
 }
 
 #[inline(always)]
-fn run_blocks<T: Copy>(dense: &Dense, points: usize, load: impl Fn(f32) -> T, mac: impl Fn(T, T, T) -> T, relu: impl Fn(T) -> T) -> u64 {
+fn run_blocks<T: Copy>(
+    dense: &Dense,
+    points: usize,
+    load: impl Fn(f32) -> T,
+    mac: impl Fn(T, T, T) -> T,
+    relu: impl Fn(T) -> T,
+) -> u64 {
     let load_all = |numbers: &Vec<f32>| numbers.iter().map(|&n| load(n)).collect::<Vec<_>>();
-    let layers: Vec<Vec<_>> = dense.layers.iter().map(|layer| layer.iter().map(load_all).collect()).collect();
+    let layers: Vec<Vec<_>> =
+        dense.layers.iter().map(|layer| layer.iter().map(load_all).collect()).collect();
     let inputs: [T; BLOCK] = std::array::from_fn(|i| load(0.5 + i as f32 / 131.0));
     let (zero, one) = (load(0.0), load(1.0));
     #[derive(Clone, Copy)]

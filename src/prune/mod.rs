@@ -2,6 +2,7 @@
 
 mod face;
 mod interval;
+mod quick;
 mod sum;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -84,6 +85,7 @@ impl Draft {
         bounder: &Bounder,
         overflowed: &mut bool,
     ) -> (Self, Vec<Extent>) {
+        let inputs = &bounder.inputs(inputs);
         let mut stage = Stage::new(old.activation);
         stage.nodes.reserve(old.nodes.len());
         stage.terms.reserve(old.terms.len());

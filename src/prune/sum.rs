@@ -1,6 +1,7 @@
 //! Bounding one neuron's sum, and finding the terms that can't change it.
 
 use super::interval::{Lifted, block_sum, exact_product};
+use super::quick::{Ends, Quick, ends};
 use crate::engine::{Extent, Term};
 use crate::float::{Arithmetic, Format, Rounding, Summation, Value};
 
@@ -12,19 +13,34 @@ pub(super) struct Bounder {
     narrowing: Option<Lifted>,
     /// Whether adding zero leaves every partial sum alone. A narrow accumulator would round a bias.
     may_drop: bool,
+    pub(super) quick: Option<Quick>,
+}
+
+/// The extents of a stage's inputs.
+pub(super) struct Inputs<'a> {
+    extents: &'a [Extent],
+    /// The same in `f64`, where there is a quick way.
+    ends: Vec<Ends>,
 }
 
 impl Bounder {
     pub fn new(arithmetic: &Arithmetic) -> Self {
         let (format, wide) = (arithmetic.format(), arithmetic.accumulator_format());
+        let may_drop = wide.contains(format) && wide.emin() <= format.emin();
         Self {
             nearest: arithmetic.nearest(),
             format,
             summation: arithmetic.summation(),
             accumulator: Lifted::new(arithmetic.accumulator()),
             narrowing: (format != wide).then(|| Lifted::new(arithmetic.result())),
-            may_drop: wide.contains(format) && wide.emin() <= format.emin(),
+            may_drop,
+            quick: Quick::new(arithmetic).filter(|_| may_drop),
         }
+    }
+
+    pub fn inputs<'a>(&self, extents: &'a [Extent]) -> Inputs<'a> {
+        let converted = if self.quick.is_some() { extents } else { &[] };
+        Inputs { extents, ends: converted.iter().copied().map(ends).collect() }
     }
 
     /// Appends the terms that matter to `kept`. Returns the finished sums, and the bias to keep.
@@ -32,15 +48,23 @@ impl Bounder {
         &self,
         terms: &[Term],
         bias: Value,
-        inputs: &[Extent],
+        inputs: &Inputs,
         kept: &mut Vec<Term>,
     ) -> (Extent, Value) {
         let zero = Extent::of(Value::ZERO);
-        let input = |term: &Term| inputs[term.input as usize];
+        let input = |term: &Term| inputs.extents[term.input as usize];
         let (sum, bias) = match self.summation {
             _ if terms.is_empty() => (self.accumulator.add(zero, Extent::of(bias)), bias),
             Summation::Chain { fused, bias_first } => {
-                self.chain(terms, bias, inputs, kept, fused, bias_first)
+                let start = kept.len();
+                let quick = self
+                    .quick
+                    .as_ref()
+                    .and_then(|quick| quick.chain(terms, bias, &inputs.ends, kept));
+                quick.unwrap_or_else(|| {
+                    kept.truncate(start);
+                    self.chain(terms, bias, inputs.extents, kept, fused, bias_first)
+                })
             }
             // In a tree or a block a term's place matters, so all stay.
             Summation::Pairwise => {

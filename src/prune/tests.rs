@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::Shortened;
+use super::{Bounder, Shortened};
 use crate::engine::reference::Machine;
-use crate::engine::{Extent, Program};
+use crate::engine::{Extent, Program, Term};
 use crate::float::{Arithmetic, Format, Real, Value};
 use crate::network::{Activation, Layer, Network, Neuron};
 
@@ -176,4 +176,36 @@ fn block_sums_are_not_taken_to_be_monotonic() {
     inputs[1][0] = "-0x1p-11";
     let outputs = bound("fp16+unit=v100", &weights, "-1", &inputs).0;
     assert!(outputs.min <= Value::ZERO && outputs.max >= Value::power_of_two(-23), "{outputs:?}");
+}
+
+#[test]
+fn bounds_in_f64_equal_those_in_integers() {
+    let mut rng = Rng::with_seed(3);
+    for name in [
+        "p1q2",
+        "e4m3fn",
+        "e2m1fn",
+        "fp16+sat",
+        "bf16+order=reverse",
+        "fp32",
+        "p23q2",
+        "fp16+acc=fp32",
+    ] {
+        let arithmetic: Arithmetic = name.parse().unwrap();
+        let (quick, mut general) = (Bounder::new(&arithmetic), Bounder::new(&arithmetic));
+        assert!(general.quick.take().is_some());
+        for _ in 0..5000 {
+            let mut value = || random_value(&mut rng, arithmetic.format());
+            let inputs = [(); 3].map(|()| Extent::of(value()).join(Extent::of(value())));
+            let inputs = [inputs[0], Extent::of(inputs[1].min), inputs[2]];
+            let (terms, bias) =
+                ([0, 1, 2].map(|input| Term { weight: value(), input, closes: 0 }), value());
+            let [fast, slow] = [&quick, &general].map(|bounder| {
+                let mut kept = Vec::new();
+                let sum = bounder.sum(&terms, bias, &bounder.inputs(&inputs), &mut kept);
+                (sum, kept.iter().map(|term| term.input).collect::<Vec<_>>())
+            });
+            assert_eq!(fast, slow, "{name}: {terms:?} and {bias} on {inputs:?}");
+        }
+    }
 }

@@ -120,7 +120,9 @@ impl<'a> Worker<'a> {
             .then(|| cut::at_face(plan, tile, program))
             .flatten();
         match faces {
-            None if points <= most => self.enqueue(task, bounds.reads, Some(bounded)),
+            None if points <= most.div_ceil(if shrinks { 4 } else { 1 }) => {
+                self.enqueue(task, bounds.reads, Some(bounded))
+            }
             None => self.push(cut::to_shorten(plan, tile, program, &bounds, points), task),
             halves => self.push(halves, task),
         }

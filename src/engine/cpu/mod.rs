@@ -74,7 +74,7 @@ impl Engine for Cpu {
     }
 
     fn job_points(&self) -> u64 {
-        4096
+        1 << 14
     }
 
     fn device(&self) -> String {
