@@ -12,6 +12,7 @@ mod error;
 mod files;
 mod float;
 mod grid;
+mod html;
 mod network;
 mod property;
 mod prune;

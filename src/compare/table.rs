@@ -5,8 +5,7 @@ use std::fmt;
 use super::{Comparison, Finished, Row};
 use crate::claim::Verdict;
 use crate::error::excerpt;
-use crate::float::{Format, Real, Value};
-use crate::report::text::{QUOTED, points};
+use crate::report::text::{QUOTED, points, rounded};
 use crate::report::{ClaimFacts, Count};
 
 /// The inputs of a point beyond this many are left to the JSON report.
@@ -46,12 +45,6 @@ const COLUMNS: [Column; 7] = [
 
 fn count(count: u128) -> Option<String> {
     Some(Count::from(count).to_string())
-}
-
-/// To about four digits.
-fn rounded(error: Value) -> String {
-    let coarse = Format::unbounded(11);
-    coarse.decimal(coarse.round(&Real::of(error)))
 }
 
 fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {

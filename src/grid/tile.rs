@@ -61,6 +61,13 @@ impl Tile {
         self.sides.iter().zip(&other.sides).all(|(a, b)| a.lo <= b.hi && b.lo <= a.hi)
     }
 
+    /// Its points that `other` holds too, if there are any.
+    pub fn within(&self, other: &Self) -> Option<Self> {
+        let shared = |(a, b): (&Side, &Side)| Side { lo: a.lo.max(b.lo), hi: a.hi.min(b.hi) };
+        let sides = self.sides.iter().zip(&other.sides).map(shared);
+        self.meets(other).then(|| Self { part: self.part, sides: sides.collect() })
+    }
+
     pub fn contains(&self, other: &Self) -> bool {
         self.sides.iter().zip(&other.sides).all(|(a, b)| a.lo <= b.lo && b.hi <= a.hi)
     }

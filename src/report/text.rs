@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use super::{ClaimFacts, Count, Point, Report, Worst};
 use crate::claim::Verdict;
 use crate::error::excerpt;
-use crate::float::{Format, Value};
+use crate::float::{Format, Real, Value};
 
 /// The most outputs, or values of a point, that are listed.
 const LISTED: usize = 8;
@@ -178,7 +178,7 @@ impl Display for ClaimFacts {
     }
 }
 
-fn list(format: Format, values: &[Value]) -> String {
+pub(crate) fn list(format: Format, values: &[Value]) -> String {
     let shown: Vec<_> = values.iter().take(LISTED).map(|&value| format.decimal(value)).collect();
     format!("({}{})", shown.join(", "), if values.len() > LISTED { ", …" } else { "" })
 }
@@ -189,6 +189,12 @@ pub(crate) fn both_ways(format: Format, value: Value) -> String {
         true => format!("{} ({value})", format.decimal(value)),
         false => format.decimal(value),
     }
+}
+
+/// A value to about four digits.
+pub(crate) fn rounded(value: Value) -> String {
+    let coarse = Format::unbounded(11);
+    coarse.decimal(coarse.round(&Real::of(value)))
 }
 
 /// `1 point`, or `2,048 points`.

@@ -16,6 +16,7 @@ mod rows;
 mod saturation;
 mod settings;
 mod summary;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod walk;
@@ -31,3 +32,4 @@ pub(crate) use rows::run_rows;
 pub(crate) use saturation::count_saturated;
 pub use settings::{Observer, Progress, Settings};
 pub(crate) use watch::watch;
+pub(crate) use survey::{Cell, Survey};

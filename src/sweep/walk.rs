@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use super::check::{Checker, mismatch};
@@ -35,7 +35,7 @@ pub(super) struct Shared<'a> {
     pub dump: Option<&'a Dump>,
     pub prunes: bool,
     /// Tells long judgements to give up.
-    pub cancelled: AtomicBool,
+    pub cancelled: Arc<AtomicBool>,
     pub records: RwLock<Records>,
     /// Tiles next to zero on an infinite axis, where cutting gave up.
     pub abandoned: Mutex<Vec<Tile>>,
@@ -72,7 +72,7 @@ impl<'a> Shared<'a> {
             rival: plan.rival.as_ref().map(|(_, program)| Chosen::host(&program.arithmetic)),
             dump: None,
             prunes,
-            cancelled: false.into(),
+            cancelled: Arc::default(),
             records: RwLock::new(records),
             abandoned: Mutex::default(),
             log_size: largest

@@ -1,0 +1,141 @@
+//! The table of a comparison, and its plot of error against bits.
+
+use std::f64::consts::LOG10_2;
+
+use super::frame::{Frame, Span, Tick, number};
+use super::page::{escape, paragraph, verdict_class};
+use crate::compare::{Comparison, Row};
+use crate::float::{Format, Real, Value};
+use crate::report::ClaimFacts;
+
+const WIDTH: f64 = 800.0;
+const HEIGHT: f64 = 300.0;
+/// The room that a letter of a label takes.
+const LETTER: [f64; 2] = [6.6, 14.0];
+
+pub(super) fn table(comparison: &Comparison) -> String {
+    let columns = comparison.columns();
+    let cell = |tag: &str, is_numeric: bool, text: &str| {
+        let class = if is_numeric { " class=\"numeric\"" } else { "" };
+        format!("<{tag}{class}>{}</{tag}>", escape(text))
+    };
+    let mut html = format!("<tr>{}{}", cell("th", false, "arithmetic"), cell("th", true, "bits"));
+    html.extend(columns.iter().map(|column| cell("th", column.is_numeric, column.title)));
+    for row in comparison.rows() {
+        let is_best = comparison.narrowest().is_some_and(|best| std::ptr::eq(best, row));
+        let best = if is_best { " narrowest" } else { "" };
+        html += &format!("</tr>\n<tr class=\"{}{best}\">", verdict_class(row.verdict()));
+        html += &(cell("td", false, &row.arithmetic().to_string()) + &cell("td", true, &row.bits()));
+        match row.failure() {
+            Some(why) => {
+                let span = columns.len().max(1);
+                html += &format!("<td class=\"failure\" colspan=\"{span}\">{}</td>", escape(why));
+            }
+            None => html.extend(columns.iter().map(|column| {
+                cell("td", column.is_numeric, row.cell(column).as_deref().unwrap_or("-"))
+            })),
+        }
+    }
+    let notes = paragraph("note", &comparison.notes().join(" "));
+    format!("<section>\n<div class=\"scroll\"><table>\n{html}</tr></table></div>\n{notes}</section>\n")
+}
+
+/// Nothing where no row has an error and a width.
+pub(super) fn plot(comparison: &Comparison) -> String {
+    let mut dots: Vec<_> = comparison.rows().iter().filter_map(Dot::of).collect();
+    dots.sort_by_key(|dot| (dot.bits, -dot.error));
+    let mut widths: Vec<_> = dots.iter().map(|dot| dot.bits).collect();
+    widths.dedup();
+    if widths.is_empty() {
+        return String::new();
+    }
+    let across = |bits: u32| {
+        (widths.partition_point(|&other| other < bits) as f64 + 0.2) / widths.len() as f64
+    };
+    let bound = match &comparison.asked.claim {
+        Some(ClaimFacts::MaxError(bound)) => bound.parse::<Real>().ok(),
+        _ => None,
+    };
+    let bound = bound.map(|bound| Format::WIDEST.round(&bound));
+    let scale = Decades::new(dots.iter().map(|dot| dot.error).chain(bound).collect());
+
+    let mut frame = Frame::new(WIDTH, HEIGHT);
+    frame.y_axis(&scale.ticks(), "");
+    let ticks = widths.iter().map(|&bits| Tick { at: across(bits), label: bits.to_string() });
+    frame.x_axis(&ticks.collect::<Vec<_>>(), "bits of the format");
+    if let Some(bound) = bound {
+        frame.bound(scale.place(bound));
+    }
+    // The right end and the height of each label so far. All start left of the next one.
+    let mut labels: Vec<[f64; 2]> = Vec::new();
+    for Dot { row, bits, error } in dots {
+        let (x, y) = (across(bits) * WIDTH, frame.y(scale.place(error)));
+        frame.circle(&format!("dot {}", verdict_class(row.verdict())), x, y);
+        let overflows = if row.overflowed() > Some(0) { " (overflows)" } else { "" };
+        let label = format!("{}{overflows}", row.arithmetic());
+        let is_free = |y: &f64| labels.iter().all(|[end, at]| *end < x || (at - y).abs() >= LETTER[1]);
+        let below = (0..).map(|step| y + f64::from(step)).take_while(|&y| y <= HEIGHT);
+        let above = (0..).map(|step| y - f64::from(step));
+        let y = below.chain(above).find(is_free).unwrap_or(y);
+        frame.text("label", x + 10.0, y + 4.0, &label);
+        labels.push([x + 10.0 + label.len() as f64 * LETTER[0], y]);
+    }
+    format!("<section>\n{}</section>\n", frame.figure("Worst error against bits", 24.0))
+}
+
+struct Dot<'a> {
+    row: &'a Row,
+    bits: u32,
+    error: Value,
+}
+
+impl<'a> Dot<'a> {
+    fn of(row: &'a Row) -> Option<Self> {
+        let error = row.report()?.max_error.as_ref()?.value;
+        Some(Self { row, bits: row.arithmetic().format().bits()?, error })
+    }
+}
+
+/// A logarithmic axis. Zero, if it occurs, has a line of its own at the bottom.
+struct Decades {
+    lowest: i32,
+    highest: i32,
+    step: usize,
+    has_zero: bool,
+}
+
+impl Decades {
+    fn new(errors: Vec<Value>) -> Self {
+        let span = Span::of(errors.iter().filter_map(|&error| log10(error)));
+        let (lowest, highest) = (span.lo.floor() as i32, span.hi.ceil() as i32);
+        let step = (highest.abs_diff(lowest) as usize).div_ceil(8);
+        Self { lowest, highest, step, has_zero: errors.contains(&Value::ZERO) }
+    }
+
+    fn place_power(&self, exponent: f64) -> f64 {
+        let room = if self.has_zero { self.step as f64 } else { 0.0 };
+        Span { lo: f64::from(self.lowest) - room, hi: self.highest.into() }.place(exponent)
+    }
+
+    fn place(&self, error: Value) -> f64 {
+        log10(error).map_or(0.0, |exponent| self.place_power(exponent))
+    }
+
+    fn ticks(&self) -> Vec<Tick> {
+        let tick = |exponent: i32| Tick {
+            at: self.place_power(exponent.into()),
+            label: match exponent {
+                -3..=3 => number(10f64.powi(exponent), 1),
+                _ => format!("1e{exponent}"),
+            },
+        };
+        let zero = self.has_zero.then(|| Tick { at: 0.0, label: "0".to_owned() });
+        (self.lowest..=self.highest).step_by(self.step).map(tick).chain(zero).collect()
+    }
+}
+
+/// Of a positive value, however far beyond `f64`.
+fn log10(value: Value) -> Option<f64> {
+    let exponent = value.is_ordinary().then(|| value.exponent())?;
+    Some(value.scaled(-exponent).to_f64().log10() + f64::from(exponent) * LOG10_2)
+}

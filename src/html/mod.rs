@@ -1,0 +1,70 @@
+//! Results as one self-contained page, with plots in SVG and no scripts.
+
+mod comparison;
+mod curves;
+mod frame;
+mod maps;
+mod page;
+mod plots;
+mod ruler;
+mod slice;
+
+use page::{Page, paragraph, preformatted};
+use plots::Plots;
+use slice::Slice;
+
+use crate::compare::Comparison;
+use crate::error::{ErrorKind, Result, excerpt, refuse};
+use crate::report::Report;
+use crate::report::text::QUOTED;
+use crate::sweep::{Question, Settings};
+
+impl Question<'_> {
+    /// A page with `report`, which is this question's, and plots of output, target and error.
+    ///
+    /// The plots take about as long as another sweep. Where they can't be made, as after an early
+    /// stop, the page says why. It shows `command`, unless that is empty, as the way to repeat the run.
+    pub fn html(&self, report: &Report, settings: &Settings, command: &str) -> Result<String> {
+        let plots = match self.slice(report, settings) {
+            Ok(slice) => Plots { slice: &slice, report, claim: self.claim.as_ref() }.section(),
+            Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Stopped) => {
+                format!("<section>{}</section>\n", paragraph("note", &format!("No plots: {error}.")))
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(report_page(report, &plots, command))
+    }
+
+    fn slice(&self, report: &Report, settings: &Settings) -> Result<Slice> {
+        if report.shard.is_some() || report.run.stopped {
+            refuse!("only a part of the grid was covered");
+        }
+        Slice::survey(self, report, settings)
+    }
+}
+
+impl Comparison {
+    /// A page with the table, and a plot of error against bits. It shows `command`, unless that is
+    /// empty, as the way to repeat the run.
+    pub fn html(&self, command: &str) -> String {
+        let headline = self.conclusion().unwrap_or_else(|| "Arithmetics side by side".to_owned());
+        let sections = comparison::table(self) + &comparison::plot(self);
+        let (verdict, subject) = (self.verdict(), &self.introduction());
+        Page { verdict, headline: &headline, subject, sections: &sections, command }.render()
+    }
+}
+
+fn report_page(report: &Report, plots: &str, command: &str) -> String {
+    let text = report.to_string();
+    let (headline, facts) = text.split_once('\n').unwrap_or_default();
+    let facts: Vec<_> = facts.trim_start_matches('\n').lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect();
+    let subject = [
+        Some(report.arithmetic.to_string()),
+        report.target.as_ref().map(|target| format!("target {target}")),
+        report.claim.as_ref().map(ToString::to_string),
+    ];
+    let subject: Vec<_> = subject.iter().flatten().map(|part| excerpt(part, QUOTED)).collect();
+    let sections = plots.to_owned() + &preformatted("Report", &facts.join("\n"));
+    let subject = &subject.join(" · ");
+    Page { verdict: report.verdict, headline, subject, sections: &sections, command }.render()
+}

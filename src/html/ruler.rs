@@ -1,0 +1,116 @@
+//! Laying the values of one input out along the pixels of a plot.
+
+use super::frame::{self, Tick};
+use crate::float::{Format, Mode, Rational, Rounding, Value};
+use crate::grid::{Axis, Side};
+use crate::report::text::rounded;
+
+/// The least distance between two labels, as a share of the axis.
+const LABEL_GAP: f64 = 0.15;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scale {
+    /// As on the number line.
+    Value,
+    /// Each value of the grid is equally wide.
+    Position,
+}
+
+pub(super) struct Ruler {
+    pub input: usize,
+    pub scale: Scale,
+    /// The values of each pixel. Where values are sparser than pixels, the nearest one.
+    pub pixels: Vec<Side>,
+    axis: Axis,
+    side: Side,
+}
+
+impl Ruler {
+    /// `side` has several values. `None` where they are too many to have positions.
+    pub fn new(input: usize, axis: &Axis, side: Side, scale: Scale, most: usize) -> Option<Self> {
+        let edges: Vec<_> = match (scale, axis.len(side)) {
+            (Scale::Value, _) => (1..most).map(|i| between(side, i, most)).collect(),
+            (Scale::Position, u128::MAX) => return None,
+            (Scale::Position, values) => {
+                let pixels = values.min(most as u128);
+                let steps = |i| values / pixels * i + values % pixels * i / pixels;
+                (1..pixels).map(|i| axis.advance(side.lo, steps(i))).collect()
+            }
+        };
+        let parts = partition(axis, side, edges);
+        let nearest = |i: usize| {
+            let around = (0..parts.len()).flat_map(|away| [i.wrapping_sub(away), i + away]);
+            around.filter_map(|j| *parts.get(j)?).next()
+        };
+        let pixels = (0..parts.len()).filter_map(nearest).collect();
+        Some(Self { input, scale, pixels, axis: axis.clone(), side })
+    }
+
+    /// A value of the grid near the middle of a pixel.
+    pub fn middle(&self, pixel: usize) -> Value {
+        self.axis.floor(between(self.pixels[pixel], 1, 2))
+    }
+
+    /// Where a number within its range lies, from 0 to 1.
+    pub fn place(&self, number: Value) -> f64 {
+        let Side { lo, hi } = self.side;
+        match self.scale {
+            Scale::Value => {
+                let above_lo = |value: Value| value.to_rational() - lo.to_rational();
+                nearest().round_rational(&(above_lo(number) / above_lo(hi))).to_f64()
+            }
+            Scale::Position => {
+                let up_to = self.axis.len(Side { lo, hi: self.axis.floor(number) });
+                (up_to as f64 - 0.5) / self.axis.len(self.side) as f64
+            }
+        }
+    }
+
+    /// As many labels as fit, the roundest first.
+    pub fn ticks(&self) -> Vec<Tick> {
+        let Side { lo, hi } = self.side;
+        let labelled = |number: f64| (Value::from(number), frame::number(number, 12));
+        let ends = [lo, hi].map(|end| (end, rounded(end)));
+        let round = frame::round_numbers(lo.to_f64(), hi.to_f64()).into_iter().map(labelled);
+        let powers = (-300..=300).rev().map(|exponent| 10f64.powi(exponent));
+        let powers = powers.flat_map(|power| [power, -power]).map(labelled);
+        let candidates: Vec<_> = match self.scale {
+            Scale::Value => round.chain(ends).collect(),
+            Scale::Position => {
+                ends.into_iter().chain([labelled(0.0)]).chain(powers).chain(round).collect()
+            }
+        };
+        let mut ticks: Vec<Tick> = Vec::new();
+        for (value, label) in candidates.into_iter().filter(|(v, _)| (lo..=hi).contains(v)) {
+            let at = self.place(value);
+            if ticks.iter().all(|tick| (tick.at - at).abs() >= LABEL_GAP) {
+                ticks.push(Tick { at, label });
+            }
+        }
+        ticks
+    }
+
+    pub fn title(&self) -> String {
+        let by_position = if self.scale == Scale::Position { ", by float position" } else { "" };
+        format!("x{}{by_position}", self.input)
+    }
+}
+
+/// Cuts `side` before each of the ascending `edges`. A part without values is `None`.
+pub(super) fn partition(axis: &Axis, mut side: Side, edges: Vec<Value>) -> Vec<Option<Side>> {
+    let cut = |edge| axis.cut(side, edge, true).map(|[below, rest]| (below, side = rest).0);
+    let mut parts: Vec<_> = edges.into_iter().map(cut).collect();
+    parts.push(Some(side));
+    parts
+}
+
+/// The number `step` of `steps` along `side`. Fractions, since its ends may be beyond `f64`.
+pub(super) fn between(side: Side, step: usize, steps: usize) -> Value {
+    let weighted = |end: Value, weight: usize| end.to_rational() * Rational::from(weight);
+    let sum = weighted(side.lo, steps - step) + weighted(side.hi, step);
+    nearest().round_rational(&(sum / Rational::from(steps)))
+}
+
+fn nearest() -> Rounding {
+    Rounding::new(Format::WIDEST, Mode::Even)
+}

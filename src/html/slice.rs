@@ -1,0 +1,192 @@
+//! Choosing the points that are plotted, and gathering what is found there into pixels.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::ruler::{Ruler, Scale, between, partition};
+use crate::claim::{Measure, TargetJudge};
+use crate::enclosure::Interval;
+use crate::error::{Result, refuse};
+use crate::float::Value;
+use crate::grid::{Axis, Grid, Side, Tile};
+use crate::report::text::{counted, list};
+use crate::report::{ClaimFacts, Point, Report};
+use crate::sweep::{Cell, Goal, Plan, Question, Settings, Survey};
+
+/// The pixels along an input, and the gaps between samples of a strip, for one input and for two.
+const DETAIL: [(usize, usize); 2] = [(400, 32), (80, 2)];
+/// With no target, the first outputs are plotted, up to this many.
+const PLOTTED_OUTPUTS: usize = 6;
+/// After a proof, a slice is swept in full up to this many points × parameters on SIMD.
+const SWEPT_WORK: u128 = 1 << 37;
+/// In any format, it is swept in full up to this many points.
+const SWEPT_POINTS: u128 = 1 << 18;
+
+/// All that the plots of a report show.
+pub(super) struct Slice {
+    /// By value, and then by position unless the grid is infinite.
+    pub rasters: Vec<Raster>,
+    pub outputs: Range<usize>,
+    /// The measure of each slot of a cell's worst errors. Empty with no target.
+    pub measures: Vec<Measure>,
+    /// The worst point or the counterexample, and which it is.
+    pub marked: Option<(Vec<Value>, &'static str)>,
+    /// Sentences on what is shown.
+    pub notes: Vec<String>,
+}
+
+/// The pixels on one scale, with the last input changing fastest.
+pub(super) struct Raster {
+    pub rulers: Vec<Ruler>,
+    pub pixels: Vec<Pixel>,
+}
+
+pub(super) struct Pixel {
+    pub cell: Cell,
+    /// At the middle of the pixel, roughly.
+    pub target: Option<f64>,
+}
+
+impl Slice {
+    pub fn survey(question: &Question, report: &Report, settings: &Settings) -> Result<Self> {
+        // A grid that is too large for a sweep has slices and samples that are not.
+        let mut plan =
+            Plan::new(question, Goal::Sweep).or_else(|_| Plan::new(question, Goal::Proof))?;
+        (plan.goal, plan.target) = (Goal::Sweep, plan.target.map(TargetJudge::tracking));
+        let marked = marked_point(report);
+        let anchor = marked.map_or_else(|| centre(&plan.grid), |(point, _)| point.at.clone());
+        let (tile, inputs, is_whole) = through(&plan.grid, &anchor);
+        let Some(&(pixels, gaps)) = DETAIL.get(inputs.len().wrapping_sub(1)) else {
+            refuse!("the grid is a single point");
+        };
+        let rulers_on = |scale| -> Option<Vec<_>> {
+            let ruler = |&k: &usize| Ruler::new(k, &plan.grid.axes[k], tile.sides[k], scale, pixels);
+            inputs.iter().map(ruler).collect()
+        };
+        let scales: Vec<_> = [Scale::Value, Scale::Position].into_iter().filter_map(rulers_on).collect();
+        // Every pixel of either scale is a whole number of strips, so one survey serves both.
+        let strips_along = |(n, &k): (usize, &usize)| {
+            let starts = scales.iter().flat_map(|rulers| &rulers[n].pixels).map(|side| side.lo);
+            let parts = partition(&plan.grid.axes[k], tile.sides[k], sorted(starts));
+            (k, parts.into_iter().flatten().collect())
+        };
+        let strips: Vec<_> = inputs.iter().enumerate().map(strips_along).collect();
+
+        let mut notes = Vec::new();
+        if !is_whole {
+            let name = marked.map_or("the middle of the grid", |(_, name)| name);
+            let at = list(plan.grid.format, &anchor);
+            notes.push(format!("This is a slice through {name}, {at}: the other inputs are fixed."));
+        }
+        if report.digest.is_some() || is_quick(&plan, &tile) {
+            notes.push("Each pixel shows the worst of all its points, so none is hidden.".to_owned());
+        } else {
+            thin(&mut plan.grid, &tile, &strips, gaps, &anchor);
+            let sample = counted(plan.grid.len(&tile), "point");
+            notes.push(format!(
+                "There are too many points to run, so each pixel shows the worst of a sample, \
+                 {sample} in all. A bad point can hide between them; the verdict doesn't rest on them."
+            ));
+        }
+        let all = plan.program.outputs();
+        let judge = plan.target.as_ref();
+        let outputs = judge.map_or(0..all.min(PLOTTED_OUTPUTS), |j| j.output..j.output + 1);
+        if judge.is_none() && all > PLOTTED_OUTPUTS {
+            notes.push(format!("These are the first {PLOTTED_OUTPUTS} of {all} outputs."));
+        }
+        let survey = Survey { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
+        let cells = survey.run(settings, &report.run)?;
+        Ok(Self {
+            rasters: scales.into_iter().map(|rulers| Raster::new(rulers, &survey, &cells)).collect(),
+            outputs,
+            measures: judge.map(|judge| judge.tracked.clone()).unwrap_or_default(),
+            marked: marked.map(|(_, name)| (anchor, name)),
+            notes,
+        })
+    }
+}
+
+impl Raster {
+    fn new(rulers: Vec<Ruler>, survey: &Survey, cells: &[Cell]) -> Self {
+        let at_lo = survey.slice.sides.iter().map(|side| Interval::between(side.lo, side.lo));
+        // Each pixel's cells and its middle, built up an input at a time.
+        let mut pixels = vec![(vec![0], at_lo.collect::<Vec<_>>())];
+        for (ruler, (input, strips)) in rulers.iter().zip(survey.strips) {
+            let span = |(pixel, side): (usize, &Side)| {
+                let start = strips.partition_point(|strip| strip.lo < side.lo);
+                (start..strips.partition_point(|strip| strip.hi <= side.hi), ruler.middle(pixel))
+            };
+            let spans: Vec<_> = ruler.pixels.iter().enumerate().map(span).collect();
+            let mut longer = Vec::new();
+            for (rows, mut point) in pixels {
+                for (span, middle) in &spans {
+                    let of_row = |row: &usize| row * strips.len() + span.start..row * strips.len() + span.end;
+                    point[*input] = Interval::between(*middle, *middle);
+                    longer.push((rows.iter().flat_map(of_row).collect(), point.clone()));
+                }
+            }
+            pixels = longer;
+        }
+        let pixel = |(members, middle): (Vec<usize>, Vec<Interval>)| {
+            let cell = members.into_iter().map(|i| &cells[i]).fold(Cell::default(), Cell::join);
+            let target = survey.plan.target.as_ref().map(|judge| judge.target.enclose(&middle));
+            let target = target.map(|range| range.lo.midpoint(range.hi));
+            Pixel { target: target.filter(|target| target.is_finite() && cell.has_points), cell }
+        };
+        Self { rulers, pixels: pixels.into_iter().map(pixel).collect() }
+    }
+}
+
+/// The point that says most about the claim, and its name.
+fn marked_point(report: &Report) -> Option<(&Point, &'static str)> {
+    let records = [&report.max_excess, &report.max_ulp_error, &report.max_error];
+    let worst = records.into_iter().flatten().next().map(|worst| (&worst.point, "the worst point"));
+    let counterexample = report.counterexample.as_ref().map(|point| (point, "the counterexample"));
+    // The worst error is among finite outputs, and need not be where a property fails.
+    let is_bound = !matches!(report.claim, Some(ClaimFacts::Property(_)));
+    let is_finite = |point: &Point| point.output.iter().all(|output| output.is_finite());
+    counterexample.filter(|(point, _)| !(is_bound && is_finite(point))).or(worst).or(counterexample)
+}
+
+fn centre(grid: &Grid) -> Vec<Value> {
+    let sides = grid.axes.iter().zip(&grid.boxes[0].sides);
+    sides.map(|(axis, &side)| axis.floor(between(side, 1, 2))).collect()
+}
+
+/// The slice through `anchor` along the two inputs with the most values, those inputs, and whether
+/// no other input varies.
+fn through(grid: &Grid, anchor: &[Value]) -> (Tile, Vec<usize>, bool) {
+    let widen = |a: Side, b: Side| Side { lo: a.lo.min(b.lo), hi: a.hi.max(b.hi) };
+    let hull = |k: usize| grid.boxes.iter().map(|tile| tile.sides[k]).fold(grid.boxes[0].sides[k], widen);
+    let mut inputs: Vec<_> = (0..anchor.len()).filter(|&k| hull(k).lo < hull(k).hi).collect();
+    let is_whole = inputs.len() <= 2;
+    inputs.sort_by_cached_key(|&k| Reverse(grid.axes[k].len(hull(k))));
+    inputs.truncate(2);
+    inputs.sort_unstable();
+    let tile = inputs.iter().fold(Tile::of_point(0, anchor), |tile, &k| tile.with_side(k, hull(k)));
+    (tile, inputs, is_whole)
+}
+
+fn is_quick(plan: &Plan, tile: &Tile) -> bool {
+    let points = plan.grid.len(tile);
+    let work = points.saturating_mul(plan.program.cost().max(256).into());
+    points <= SWEPT_POINTS || (work <= SWEPT_WORK && plan.program.arithmetic.accumulator_format().is_narrow())
+}
+
+/// Leaves only a few values in each strip: its ends, and `gaps` - 1 between them.
+fn thin(grid: &mut Grid, tile: &Tile, strips: &[(usize, Vec<Side>)], gaps: usize, anchor: &[Value]) {
+    grid.pieces = grid.pieces.iter().filter_map(|piece| piece.within(tile)).collect();
+    for &(k, ref strips) in strips {
+        let axis = &grid.axes[k];
+        let sample = |&strip| (0..=gaps).map(move |step| axis.floor(between(strip, step, gaps)));
+        // A tile's ends must be on its axes.
+        let ends = grid.pieces.iter().flat_map(|piece| [piece.sides[k].lo, piece.sides[k].hi]);
+        let values = sorted(strips.iter().flat_map(sample).chain(ends).chain([anchor[k]]));
+        grid.axes[k] = Axis::Listed(values.into());
+    }
+}
+
+fn sorted(values: impl Iterator<Item = Value>) -> Vec<Value> {
+    values.collect::<BTreeSet<_>>().into_iter().collect()
+}
