@@ -5,6 +5,7 @@ use clap::Args;
 use super::Exit;
 use super::build::BuildFlags;
 use super::flags::RunFlags;
+use super::page::PageFlags;
 use crate::{Approximation, Domain, Real, Result, Target};
 
 const EXAMPLES: &str = "\
@@ -35,6 +36,9 @@ pub(super) struct Approximate {
     build: BuildFlags,
 
     #[command(flatten)]
+    page: PageFlags,
+
+    #[command(flatten)]
     run: RunFlags,
 }
 
@@ -42,12 +46,14 @@ impl Approximate {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
         self.build.check()?;
+        self.page.check()?;
         let built = Approximation::new(self.target, self.eps)
             .domain(self.domain)
             .format(self.build.format)
             .activation(self.build.activation)
             .max_parameters(self.build.max_parameters)
             .build(&settings)?;
-        self.build.deliver(&built)
+        let exit = self.build.deliver(&built)?;
+        self.page.write(|command| built.html(&settings, command)).map(|()| exit)
     }
 }

@@ -7,6 +7,7 @@ use clap::Args;
 use super::Exit;
 use super::flags::{QuestionFlags, RunFlags};
 use super::output::OutputFlags;
+use super::page::PageFlags;
 use crate::{Arithmetic, Network, Result, Verdict};
 
 const EXAMPLES: &str = "\
@@ -40,16 +41,21 @@ pub(super) struct Compare {
 
     #[command(flatten)]
     outputs: OutputFlags,
+
+    #[command(flatten)]
+    page: PageFlags,
 }
 
 impl Compare {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
         self.outputs.check()?;
+        self.page.check()?;
         let network = Network::load(&self.network)?;
         let question = self.question.about(&network)?;
         let comparison = question.compare(&self.formats, self.against, &settings)?;
         self.outputs.write(&comparison, &comparison.to_json())?;
+        self.page.write(|command| Ok(comparison.html(command)))?;
         Ok(match comparison.verdict() {
             Some(Verdict::Holds) | None => Exit::Success,
             Some(Verdict::Violated) => Exit::Violated,

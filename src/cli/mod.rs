@@ -10,6 +10,7 @@ mod flags;
 mod memorize;
 mod merge;
 mod output;
+mod page;
 mod progress;
 mod prove;
 mod stop;
@@ -89,7 +90,9 @@ enum Exit {
 /// It takes over the process's signals, so it is called once.
 #[doc(hidden)]
 pub fn run_command_line(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
-    let exit = match CommandLine::try_parse_from(arguments.into_iter().map(Into::into)) {
+    let arguments: Vec<_> = arguments.into_iter().map(Into::into).collect();
+    page::remember(&arguments);
+    let exit = match CommandLine::try_parse_from(arguments) {
         Ok(line) => line.command.run().unwrap_or_else(|error| fail(&error)),
         Err(usage) => explain(&usage),
     };

@@ -7,6 +7,7 @@ use clap::Args;
 use super::Exit;
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
+use super::page::PageFlags;
 use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
@@ -30,6 +31,9 @@ pub(super) struct Prove {
     #[command(flatten)]
     outputs: OutputFlags,
 
+    #[command(flatten)]
+    page: PageFlags,
+
     /// Write the counterexample, in a form that `eval --inputs` reads
     #[arg(long, value_name = "FILE.csv")]
     save_violations: Option<PathBuf>,
@@ -39,7 +43,11 @@ impl Prove {
     pub fn run(self) -> Result<Exit> {
         let settings = given(self.run.start()?, self.save_violations, Settings::save_violations);
         self.outputs.check()?;
+        self.page.check()?;
         let network = self.network.load()?;
-        self.outputs.deliver(&self.question.about(&network)?.prove(&settings)?)
+        let question = self.question.about(&network)?;
+        let report = question.prove(&settings)?;
+        let exit = self.outputs.deliver(&report)?;
+        self.page.write(|command| question.html(&report, &settings, command)).map(|()| exit)
     }
 }

@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
+use super::page::PageFlags;
 use super::{Exit, console};
 use crate::{Result, Settings, Shard};
 
@@ -30,6 +31,7 @@ pub(super) struct Sweep {
 
     /// Sweep only part I (from 0) of N; `everyfloat merge` joins the reports
     #[arg(long, value_name = "I/N", allow_hyphen_values = true, help_heading = "Long runs")]
+    #[arg(conflicts_with = "html")]
     pub shard: Option<Shard>,
 
     /// Save progress in this file, and resume from it if it exists
@@ -38,6 +40,9 @@ pub(super) struct Sweep {
 
     #[command(flatten)]
     pub outputs: OutputFlags,
+
+    #[command(flatten)]
+    pub page: PageFlags,
 
     /// Write every output as float64, with shape (points, outputs), in grid order
     #[arg(long, value_name = "FILE.npy")]
@@ -56,14 +61,17 @@ impl Sweep {
         settings = given(settings, self.dump.as_ref(), Settings::dump);
         settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
         self.outputs.check()?;
+        self.page.check()?;
         let network = self.network.load()?;
-        let report = self.question.about(&network)?.sweep(&settings)?;
+        let question = self.question.about(&network)?;
+        let report = question.sweep(&settings)?;
         if report.run.stopped {
             console::say(match self.checkpoint {
                 Some(_) => "stopped early; the same command resumes from the checkpoint",
                 None => "stopped early; with --checkpoint FILE, a sweep can be resumed",
             });
         }
-        self.outputs.deliver(&report)
+        let exit = self.outputs.deliver(&report)?;
+        self.page.write(|command| question.html(&report, &settings, command)).map(|()| exit)
     }
 }

@@ -25,7 +25,8 @@ pub(super) fn table(comparison: &Comparison) -> String {
         let is_best = comparison.narrowest().is_some_and(|best| std::ptr::eq(best, row));
         let best = if is_best { " narrowest" } else { "" };
         html += &format!("</tr>\n<tr class=\"{}{best}\">", verdict_class(row.verdict()));
-        html += &(cell("td", false, &row.arithmetic().to_string()) + &cell("td", true, &row.bits()));
+        html +=
+            &(cell("td", false, &row.arithmetic().to_string()) + &cell("td", true, &row.bits()));
         match row.failure() {
             Some(why) => {
                 let span = columns.len().max(1);
@@ -37,7 +38,9 @@ pub(super) fn table(comparison: &Comparison) -> String {
         }
     }
     let notes = paragraph("note", &comparison.notes().join(" "));
-    format!("<section>\n<div class=\"scroll\"><table>\n{html}</tr></table></div>\n{notes}</section>\n")
+    format!(
+        "<section>\n<div class=\"scroll\"><table>\n{html}</tr></table></div>\n{notes}</section>\n"
+    )
 }
 
 /// Nothing where no row has an error and a width.
@@ -73,7 +76,8 @@ pub(super) fn plot(comparison: &Comparison) -> String {
         frame.circle(&format!("dot {}", verdict_class(row.verdict())), x, y);
         let overflows = if row.overflowed() > Some(0) { " (overflows)" } else { "" };
         let label = format!("{}{overflows}", row.arithmetic());
-        let is_free = |y: &f64| labels.iter().all(|[end, at]| *end < x || (at - y).abs() >= LETTER[1]);
+        let is_free =
+            |y: &f64| labels.iter().all(|[end, at]| *end < x || (at - y).abs() >= LETTER[1]);
         let below = (0..).map(|step| y + f64::from(step)).take_while(|&y| y <= HEIGHT);
         let above = (0..).map(|step| y - f64::from(step));
         let y = below.chain(above).find(is_free).unwrap_or(y);

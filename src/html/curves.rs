@@ -91,7 +91,8 @@ fn band(
         let Some(&(first, [bottom, _])) = run.first() else { continue };
         outline += &format!("M{:.1} {bottom:.1}", first * width);
         for level in run.chunk_by(|a, b| a.1[1] == b.1[1]) {
-            outline += &format!("V{:.1}H{:.1}", level[0].1[1], (level[0].0 + level.len() as f64) * width);
+            outline +=
+                &format!("V{:.1}H{:.1}", level[0].1[1], (level[0].0 + level.len() as f64) * width);
         }
         for level in run.chunk_by(|a, b| a.1[0] == b.1[0]).rev() {
             outline += &format!("V{:.1}H{:.1}", level[0].1[0], level[0].0 * width);

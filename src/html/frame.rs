@@ -58,7 +58,8 @@ pub(super) fn round_numbers(lo: f64, hi: f64) -> Vec<f64> {
         return Vec::new();
     }
     let power = 10f64.powf(least.log10().floor());
-    let step = [1.0, 2.0, 5.0].into_iter().find(|step| step * power >= least).unwrap_or(10.0) * power;
+    let step =
+        [1.0, 2.0, 5.0].into_iter().find(|step| step * power >= least).unwrap_or(10.0) * power;
     ((lo / step).ceil() as i64..=(hi / step).floor() as i64).map(|i| i as f64 * step).collect()
 }
 
@@ -103,7 +104,10 @@ impl Frame {
     }
 
     pub fn text(&mut self, class: &str, x: f64, y: f64, text: &str) {
-        self.add(&format!(r#"<text class="{class}" x="{x:.1}" y="{y:.1}">{}</text>"#, escape(text)));
+        self.add(&format!(
+            r#"<text class="{class}" x="{x:.1}" y="{y:.1}">{}</text>"#,
+            escape(text)
+        ));
     }
 
     pub fn circle(&mut self, class: &str, x: f64, y: f64) {

@@ -13,10 +13,12 @@ use page::{Page, paragraph, preformatted};
 use plots::Plots;
 use slice::Slice;
 
+use crate::claim::Claim;
 use crate::compare::Comparison;
+use crate::construct::Built;
 use crate::error::{ErrorKind, Result, excerpt, refuse};
-use crate::report::Report;
 use crate::report::text::QUOTED;
+use crate::report::{ClaimFacts, Report};
 use crate::sweep::{Question, Settings};
 
 impl Question<'_> {
@@ -28,7 +30,10 @@ impl Question<'_> {
         let plots = match self.slice(report, settings) {
             Ok(slice) => Plots { slice: &slice, report, claim: self.claim.as_ref() }.section(),
             Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Stopped) => {
-                format!("<section>{}</section>\n", paragraph("note", &format!("No plots: {error}.")))
+                format!(
+                    "<section>{}</section>\n",
+                    paragraph("note", &format!("No plots: {error}."))
+                )
             }
             Err(error) => return Err(error),
         };
@@ -40,6 +45,21 @@ impl Question<'_> {
             refuse!("only a part of the grid was covered");
         }
         Slice::survey(self, report, settings)
+    }
+}
+
+impl Built {
+    /// As [`Question::html`]. A network that memorizes a table has no plots.
+    pub fn html(&self, settings: &Settings, command: &str) -> Result<String> {
+        let report = &self.report;
+        let (Some(target), Some(ClaimFacts::Eps(eps))) = (&report.target, &report.claim) else {
+            return Ok(report_page(report, "", command));
+        };
+        Question::new(&self.network)
+            .domain(report.domain.parse()?)
+            .target(target.parse()?)
+            .claim(Claim::Eps(eps.parse()?))
+            .html(report, settings, command)
     }
 }
 
@@ -57,7 +77,11 @@ impl Comparison {
 fn report_page(report: &Report, plots: &str, command: &str) -> String {
     let text = report.to_string();
     let (headline, facts) = text.split_once('\n').unwrap_or_default();
-    let facts: Vec<_> = facts.trim_start_matches('\n').lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect();
+    let facts: Vec<_> = facts
+        .trim_start_matches('\n')
+        .lines()
+        .map(|line| line.strip_prefix("  ").unwrap_or(line))
+        .collect();
     let subject = [
         Some(report.arithmetic.to_string()),
         report.target.as_ref().map(|target| format!("target {target}")),

@@ -56,7 +56,11 @@ pub(super) fn verdict_class(verdict: Option<Verdict>) -> &'static str {
 
 /// Nothing for no text.
 pub(super) fn paragraph(class: &str, text: &str) -> String {
-    if text.is_empty() { String::new() } else { format!("<p class=\"{class}\">{}</p>\n", escape(text)) }
+    if text.is_empty() {
+        String::new()
+    } else {
+        format!("<p class=\"{class}\">{}</p>\n", escape(text))
+    }
 }
 
 /// A section of terminal text; nothing for no text.

@@ -61,10 +61,12 @@ impl Slice {
             refuse!("the grid is a single point");
         };
         let rulers_on = |scale| -> Option<Vec<_>> {
-            let ruler = |&k: &usize| Ruler::new(k, &plan.grid.axes[k], tile.sides[k], scale, pixels);
+            let ruler =
+                |&k: &usize| Ruler::new(k, &plan.grid.axes[k], tile.sides[k], scale, pixels);
             inputs.iter().map(ruler).collect()
         };
-        let scales: Vec<_> = [Scale::Value, Scale::Position].into_iter().filter_map(rulers_on).collect();
+        let scales: Vec<_> =
+            [Scale::Value, Scale::Position].into_iter().filter_map(rulers_on).collect();
         // Every pixel of either scale is a whole number of strips, so one survey serves both.
         let strips_along = |(n, &k): (usize, &usize)| {
             let starts = scales.iter().flat_map(|rulers| &rulers[n].pixels).map(|side| side.lo);
@@ -77,10 +79,13 @@ impl Slice {
         if !is_whole {
             let name = marked.map_or("the middle of the grid", |(_, name)| name);
             let at = list(plan.grid.format, &anchor);
-            notes.push(format!("This is a slice through {name}, {at}: the other inputs are fixed."));
+            notes
+                .push(format!("This is a slice through {name}, {at}: the other inputs are fixed."));
         }
         if report.digest.is_some() || is_quick(&plan, &tile) {
-            notes.push("Each pixel shows the worst of all its points, so none is hidden.".to_owned());
+            notes.push(
+                "Each pixel shows the worst of all its points, so none is hidden.".to_owned(),
+            );
         } else {
             thin(&mut plan.grid, &tile, &strips, gaps, &anchor);
             let sample = counted(plan.grid.len(&tile), "point");
@@ -95,10 +100,14 @@ impl Slice {
         if judge.is_none() && all > PLOTTED_OUTPUTS {
             notes.push(format!("These are the first {PLOTTED_OUTPUTS} of {all} outputs."));
         }
-        let survey = Survey { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
+        let survey =
+            Survey { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
         let cells = survey.run(settings, &report.run)?;
         Ok(Self {
-            rasters: scales.into_iter().map(|rulers| Raster::new(rulers, &survey, &cells)).collect(),
+            rasters: scales
+                .into_iter()
+                .map(|rulers| Raster::new(rulers, &survey, &cells))
+                .collect(),
             outputs,
             measures: judge.map(|judge| judge.tracked.clone()).unwrap_or_default(),
             marked: marked.map(|(_, name)| (anchor, name)),
@@ -121,7 +130,9 @@ impl Raster {
             let mut longer = Vec::new();
             for (rows, mut point) in pixels {
                 for (span, middle) in &spans {
-                    let of_row = |row: &usize| row * strips.len() + span.start..row * strips.len() + span.end;
+                    let of_row = |row: &usize| {
+                        row * strips.len() + span.start..row * strips.len() + span.end
+                    };
                     point[*input] = Interval::between(*middle, *middle);
                     longer.push((rows.iter().flat_map(of_row).collect(), point.clone()));
                 }
@@ -158,7 +169,8 @@ fn centre(grid: &Grid) -> Vec<Value> {
 /// no other input varies.
 fn through(grid: &Grid, anchor: &[Value]) -> (Tile, Vec<usize>, bool) {
     let widen = |a: Side, b: Side| Side { lo: a.lo.min(b.lo), hi: a.hi.max(b.hi) };
-    let hull = |k: usize| grid.boxes.iter().map(|tile| tile.sides[k]).fold(grid.boxes[0].sides[k], widen);
+    let hull =
+        |k: usize| grid.boxes.iter().map(|tile| tile.sides[k]).fold(grid.boxes[0].sides[k], widen);
     let mut inputs: Vec<_> = (0..anchor.len()).filter(|&k| hull(k).lo < hull(k).hi).collect();
     let is_whole = inputs.len() <= 2;
     inputs.sort_by_cached_key(|&k| Reverse(grid.axes[k].len(hull(k))));
@@ -171,11 +183,18 @@ fn through(grid: &Grid, anchor: &[Value]) -> (Tile, Vec<usize>, bool) {
 fn is_quick(plan: &Plan, tile: &Tile) -> bool {
     let points = plan.grid.len(tile);
     let work = points.saturating_mul(plan.program.cost().max(256).into());
-    points <= SWEPT_POINTS || (work <= SWEPT_WORK && plan.program.arithmetic.accumulator_format().is_narrow())
+    points <= SWEPT_POINTS
+        || (work <= SWEPT_WORK && plan.program.arithmetic.accumulator_format().is_narrow())
 }
 
 /// Leaves only a few values in each strip: its ends, and `gaps` - 1 between them.
-fn thin(grid: &mut Grid, tile: &Tile, strips: &[(usize, Vec<Side>)], gaps: usize, anchor: &[Value]) {
+fn thin(
+    grid: &mut Grid,
+    tile: &Tile,
+    strips: &[(usize, Vec<Side>)],
+    gaps: usize,
+    anchor: &[Value],
+) {
     grid.pieces = grid.pieces.iter().filter_map(|piece| piece.within(tile)).collect();
     for &(k, ref strips) in strips {
         let axis = &grid.axes[k];

@@ -96,8 +96,12 @@ impl Survey<'_> {
                     Ok(result) => return result,
                 }
                 let share = surveyor.done.load(Relaxed) as f64 / count as f64;
-                let progress =
-                    Progress { points: None, share, resumed_share: 0.0, elapsed: started.elapsed() };
+                let progress = Progress {
+                    points: None,
+                    share,
+                    resumed_share: 0.0,
+                    elapsed: started.elapsed(),
+                };
                 settings.observer.iter().for_each(|observer| observer.progress(&progress));
                 surveyor.cancelled.fetch_or(should_stop(), Relaxed);
             }
