@@ -5,12 +5,14 @@ use super::{Findings, Measure, Ruling};
 use crate::enclosure::{Doubt, Interval, Precise};
 use crate::engine::Extent;
 use crate::error::{Error, Result};
-use crate::float::{Format, Rational, Real, Value};
+use crate::float::{Format, Mode, Rational, Real, Value};
 use crate::grid::{Grid, Tile};
 use crate::target::Target;
 
 /// The precisions tried after `f64`. What is open at the last is undecided.
 pub(super) const PRECISIONS: [usize; 3] = [128, 512, 4608];
+/// Below this, no difference of two `f64` overflows.
+const MAX_MODERATE: f64 = f64::MAX / 4.0;
 
 /// Judges one output against a target.
 #[derive(Clone, Debug)]
@@ -110,7 +112,7 @@ impl TargetJudge {
         let f = Interval::between(outputs.min, outputs.max);
         let scale = f.lo.abs().max(f.hi.abs()).max(t.lo.abs()).max(t.hi.abs());
         let blurred = (f.hi - f.lo) + (t.hi - t.lo) <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
-        if !(blurred || (is_foreign(tile) && t.is_unknown())) {
+        if !(blurred || scale >= MAX_MODERATE || (is_foreign(tile) && t.is_unknown())) {
             return (rough, false);
         }
         let precise = self.enclose_precisely(tile, PRECISIONS[0] + 64).ok();
@@ -184,14 +186,34 @@ impl TargetJudge {
         self.target.enclose_precisely(&sides, bits)
     }
 
+    /// Beyond the largest value, every target value gives the same excess. So where nothing else is
+    /// measured, the target can be cut off there.
+    fn ceiling(&self) -> Option<Value> {
+        let is_excess = self.bound.as_ref().is_some_and(|bound| bound.measure == Measure::Excess);
+        self.format.largest().filter(|_| is_excess && self.tracked.is_empty())
+    }
+
+    pub(super) fn rough_ends(&self, t: Interval) -> Ends<f64> {
+        let most = self.ceiling().map_or(f64::INFINITY, |most| most.to_f64_rounding(Mode::Up));
+        [t.lo, t.hi].map(|end| end.clamp(-most, most))
+    }
+
+    /// `None` where an end is too large to hold.
+    pub(super) fn precise_ends(&self, Precise { lo, hi }: Precise) -> Option<Ends<Rational>> {
+        let Some(ceiling) = self.ceiling() else { return Some([lo?, hi?]) };
+        let [least, most] = [-ceiling, ceiling].map(Value::to_rational);
+        let ends = [lo.unwrap_or_else(|| least.clone()), hi.unwrap_or_else(|| most.clone())];
+        Some(ends.map(|end| end.clamp(least.clone(), most.clone())))
+    }
+
     fn read_roughly(&self, outputs: Extent, t: Interval) -> Reading {
         let f = Interval::between(outputs.min.min(outputs.max), outputs.max);
-        // Below this, no difference of two ends overflows.
-        let is_moderate = [f.lo, f.hi, t.lo, t.hi].iter().all(|end| end.abs() < f64::MAX / 4.0);
+        let ends = self.rough_ends(t);
+        let is_moderate = [f.lo, f.hi].iter().chain(&ends).all(|end| end.abs() < MAX_MODERATE);
         if !(outputs.is_finite() && is_moderate) {
             return self.read_blindly(outputs, !t.is_unknown());
         }
-        self.read(&[f.lo, f.hi], &[t.lo, t.hi], |bound| [&bound.rough.lo, &bound.rough.hi])
+        self.read(&[f.lo, f.hi], &ends, |bound| [&bound.rough.lo, &bound.rough.hi])
     }
 
     /// `None` where the target is too large to hold.
@@ -200,7 +222,7 @@ impl TargetJudge {
             return Some(self.read_blindly(outputs, true));
         }
         let f = [outputs.min, outputs.max].map(Value::to_rational);
-        Some(self.read(&f, &[t.lo?, t.hi?], |bound| [&bound.exact; 2]))
+        Some(self.read(&f, &self.precise_ends(t)?, |bound| [&bound.exact; 2]))
     }
 
     fn read_blindly(&self, outputs: Extent, defined: bool) -> Reading {

@@ -61,10 +61,8 @@ fn highest<S: Scalar>(format: Format, t: &S, eps: &S) -> Option<Value> {
 impl TargetJudge {
     /// What serves `tile`, as far as one enclosure shows. A single point is always served.
     pub fn serving(&self, grid: &Grid, tile: &Tile) -> Result<Serving> {
-        // All that lies beyond the largest value is served by the same constants.
-        let largest = self.format.largest().map_or(f64::INFINITY, Value::to_f64);
         let t = self.enclose(tile);
-        let ends = [t.lo, t.hi].map(|end| end.clamp(-largest, largest));
+        let ends = self.rough_ends(t);
         let eps = self.bound.as_ref().map_or(0.0, |bound| bound.rough.lo);
         let is_finite = ends.iter().all(|end| end.is_finite());
         let rough = is_finite.then(|| Serving::new(self.format, &ends, &eps)).flatten();
@@ -109,16 +107,7 @@ impl TargetJudge {
         Ok(Serving { lo: lo.min(hi), hi, spread })
     }
 
-    fn serving_precisely(&self, Precise { lo, hi }: Precise) -> Option<Serving> {
-        let t = match self.format.largest() {
-            None => [lo?, hi?],
-            Some(largest) => {
-                let [least, most] = [-largest, largest].map(Value::to_rational);
-                [lo.unwrap_or_else(|| least.clone()), hi.unwrap_or_else(|| most.clone())]
-                    .map(|end| end.clamp(least.clone(), most.clone()))
-            }
-        };
-        let eps = &self.bound.as_ref()?.exact;
-        Serving::new(self.format, &t, eps)
+    fn serving_precisely(&self, t: Precise) -> Option<Serving> {
+        Serving::new(self.format, &self.precise_ends(t)?, &self.bound.as_ref()?.exact)
     }
 }
