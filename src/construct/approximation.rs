@@ -7,7 +7,8 @@ use super::boxes::Cell;
 use super::cells::Fitter;
 use super::estimate::MAX_ESTIMATE;
 use super::{Built, Style, remaining};
-use crate::claim::{Claim, Measure, TargetJudge};
+use crate::claim::Claim;
+use crate::enclosure::Precise;
 use crate::error::{Result, refuse};
 use crate::float::{Format, Real};
 use crate::grid::{Domain, Grid, Selection};
@@ -84,12 +85,20 @@ impl Approximation {
             .target(self.target.clone())
             .claim(Claim::Eps(self.eps.clone()));
         let settings = remaining(settings, started);
-        let report = if grid.points().is_some_and(|points| points <= MAX_SWEPT_POINTS.into()) {
+        let report = if self.can_sweep(&grid) {
             question.sweep(&settings)?
         } else {
             question.prove_counting_non_finite(&settings)?
         };
         Ok(Built::new(network, report))
+    }
+
+    /// A sweep reports the largest error, and so needs a target that is small enough to work out.
+    fn can_sweep(&self, grid: &Grid) -> bool {
+        let sides: Vec<_> = grid.boxes[0].sides.iter().map(|side| (side.lo, side.hi)).collect();
+        let is_vast = |t: Precise| t.lo.is_none() || t.hi.is_none();
+        grid.points().is_some_and(|points| points <= MAX_SWEPT_POINTS.into())
+            && !self.target.enclose_precisely(&sides, 64).is_ok_and(is_vast)
     }
 
     fn grid(&self) -> Result<Grid> {
@@ -117,10 +126,8 @@ impl Approximation {
     }
 
     fn cells(&self, grid: &Grid, settings: &Settings, started: Instant) -> Result<Vec<Cell>> {
-        let bound = Some((Measure::Excess, &self.eps));
-        let judge = TargetJudge::new(self.target.clone(), 0, self.style.format, bound);
         let (threads, cancelled) = (settings.thread_count()?, AtomicBool::new(false));
-        let fitter = Fitter::new(self.style, grid, &judge, &cancelled);
+        let fitter = Fitter::new(self.style, grid, &self.target, &self.eps, &cancelled);
         let tick = || _ = cancelled.fetch_or(settings.should_stop(started.elapsed()), Relaxed);
         let parameters = watch(threads, || fitter.estimate(), tick)?;
         let nearness = if parameters < MAX_ESTIMATE { "about" } else { "more than" };

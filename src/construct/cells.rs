@@ -9,10 +9,11 @@ use rayon::prelude::*;
 
 use super::Style;
 use super::boxes::Cell;
-use crate::claim::{Serving, TargetJudge};
+use crate::claim::{Measure, Serving, TargetJudge};
 use crate::error::{Error, ErrorKind, Result, refuse};
-use crate::float::{Mode, Rounding, Value};
+use crate::float::{Mode, Real, Rounding, Value};
 use crate::grid::{Grid, Side, Tile};
+use crate::target::Target;
 
 /// The cuts spent on tightening the enclosure of one tile.
 const REFINEMENTS: usize = 24;
@@ -22,8 +23,10 @@ const MAX_REFINED_SPREAD: f64 = 64.0;
 pub(super) struct Fitter<'a> {
     pub style: Style,
     pub grid: &'a Grid,
-    pub judge: &'a TargetJudge,
-    pub cancelled: &'a AtomicBool,
+    /// Whether ε is 0.
+    pub is_exact: bool,
+    judge: TargetJudge,
+    cancelled: &'a AtomicBool,
     /// The inputs that the target uses. No other is ever cut.
     used: Vec<usize>,
     cells_made: AtomicUsize,
@@ -33,11 +36,14 @@ impl<'a> Fitter<'a> {
     pub fn new(
         style: Style,
         grid: &'a Grid,
-        judge: &'a TargetJudge,
+        target: &Target,
+        eps: &Real,
         cancelled: &'a AtomicBool,
     ) -> Self {
-        let used = (0..judge.target.inputs()).filter(|&k| judge.target.uses(k)).collect();
-        Self { style, grid, judge, cancelled, used, cells_made: 0.into() }
+        let judge = TargetJudge::new(target.clone(), 0, style.format, Some((Measure::Excess, eps)));
+        let used = (0..target.inputs()).filter(|&k| target.uses(k)).collect();
+        let is_exact = *eps == Real::ZERO;
+        Self { style, grid, is_exact, judge, cancelled, used, cells_made: 0.into() }
     }
 
     /// The cells of the whole grid, in grid order.
@@ -149,7 +155,7 @@ impl<'a> Fitter<'a> {
         Ok(self.at_corner(tile, |_, side| side.lo)?.and(self.at_corner(tile, |_, side| side.hi)?))
     }
 
-    fn at_corner(&self, tile: &Tile, pick: impl Fn(usize, Side) -> Value) -> Result<Serving> {
+    pub fn at_corner(&self, tile: &Tile, pick: impl Fn(usize, Side) -> Value) -> Result<Serving> {
         let at: Vec<_> = tile.sides.iter().enumerate().map(|(k, &side)| pick(k, side)).collect();
         self.judge.serving(self.grid, &Tile::of_point(tile.part, &at))
     }

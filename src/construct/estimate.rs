@@ -1,6 +1,7 @@
 //! Estimating the number of cells, by following a weighted sample of the tiles down to them.
 
 use super::cells::Fitter;
+use crate::claim::Serving;
 use crate::error::Result;
 use crate::grid::Tile;
 
@@ -45,20 +46,33 @@ impl Fitter<'_> {
 
     /// Halves a sample. Returns the cells that this settles, and adds what is left to `open`.
     fn descend(&self, sample: &Sample, open: &mut Vec<Sample>) -> Result<f64> {
-        let mut served = 0.0;
-        for tile in self.halve(&sample.tile)? {
-            let serving = self.serve(&tile)?;
-            if !serving.is_empty() {
-                served += 1.0;
-                continue;
+        let (halves, mut served) = (self.halve(&sample.tile)?, 0u8);
+        for tile in &halves {
+            match self.serve(tile)? {
+                serving if serving.is_empty() => open.push(Sample {
+                    tile: tile.clone(),
+                    weight: sample.weight,
+                    guess: self.guess(tile, serving),
+                }),
+                _ => served += 1,
             }
-            let along = |k: usize| serving.spread.min(self.grid.axes[k].len(tile.sides[k]) as f64);
-            let guess = self.varying(&tile).into_iter().map(along).product::<f64>();
-            open.push(Sample { tile, weight: sample.weight, guess: guess.clamp(1.0, 1e100) });
         }
-        // On a line cells run on across the cuts, and only a cut that had to be made ends one.
-        let is_line = self.varying(&sample.tile).len() == 1;
-        Ok(sample.weight * if is_line { (served / 2.0f64).floor() } else { served })
+        if self.varying(&sample.tile).len() == 1 {
+            // On a line, cells run on across the cuts. Count only the cuts that had to be made.
+            let below = self.at_corner(&halves[0], |_, side| side.hi)?;
+            let above = self.at_corner(&halves[1], |_, side| side.lo)?;
+            served = u8::from(served == 2 || below.and(above).is_empty());
+        }
+        Ok(sample.weight * f64::from(served))
+    }
+
+    fn guess(&self, tile: &Tile, Serving { lo, hi, spread }: Serving) -> f64 {
+        // With ε = 0 a tile needs every value in the target's range, and most of those are tiny.
+        let needs_all = self.is_exact && lo.is_finite();
+        let values = needs_all.then(|| self.style.format.steps(hi, lo)).flatten();
+        let constants = values.map_or(spread, |steps| steps as f64);
+        let along = |k: usize| constants.min(self.grid.axes[k].len(tile.sides[k]) as f64);
+        self.varying(tile).into_iter().map(along).product::<f64>().clamp(1.0, 1e100)
     }
 }
 
