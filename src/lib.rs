@@ -14,6 +14,7 @@ mod float;
 mod grid;
 mod html;
 mod network;
+mod probe;
 mod property;
 mod prune;
 mod report;
@@ -31,6 +32,7 @@ pub use files::OutputFile;
 pub use float::{Arithmetic, Format, Overflow, Real, Value};
 pub use grid::{Domain, Shard};
 pub use network::{Activation, Layer, Network, Neuron};
+pub use probe::{Probe, Trial};
 pub use property::Property;
 pub use report::{
     Backend, Check, ClaimFacts, Count, NetworkFacts, OutputRange, Point, Report, Run, ShardFacts,

@@ -1,12 +1,13 @@
 //! `everyfloat eval`.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use serde::Serialize;
 
 use super::flags::{NetworkFlags, RunFlags};
+use super::trace::Trace;
 use super::{Exit, console};
 use crate::error::{quote, refuse};
 use crate::report::text::both_ways;
@@ -37,6 +38,10 @@ pub(super) struct Eval {
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "at")]
     columns: Vec<String>,
 
+    /// Show each rounding, and mark the inexact ones; with --json, on stderr
+    #[arg(long)]
+    trace: bool,
+
     /// Print the outputs as JSON
     #[arg(long)]
     json: bool,
@@ -54,8 +59,22 @@ impl Eval {
             None => typed_points(&self.at, network.inputs()).map_err(|e| e.at("--at"))?,
         };
         let evaluation = network.evaluate(None, &table, &settings)?;
-        let write = if self.json { write_json } else { write_text };
-        console::write(|out| write(out, &evaluation))?;
+        let trace = self.trace.then(|| Trace::new(&network, &table)).transpose()?;
+        let trace_row = |out: &mut dyn Write, row| trace.iter().try_for_each(|t| t.write(out, row));
+        if self.json {
+            // There is nowhere to report a failure to write to stderr.
+            let mut aside = BufWriter::new(io::stderr());
+            let _ = (0..table.rows()).try_for_each(|row| trace_row(&mut aside, row));
+            drop(aside);
+            console::write(|out| write_json(out, &evaluation))?;
+        } else {
+            console::write(|out| {
+                (0..table.rows()).try_for_each(|row| {
+                    trace_row(out, row)?;
+                    write_row(out, &evaluation, row)
+                })
+            })?;
+        }
         Ok(Exit::Success)
     }
 }
@@ -77,24 +96,18 @@ fn typed_points(points: &[String], inputs: usize) -> Result<Table> {
     Table::from_rows(inputs, cells)
 }
 
-fn rows(evaluation: &Evaluation) -> impl Iterator<Item = Vec<Value>> {
-    (0..evaluation.rows()).map(|row| evaluation.row(row))
-}
-
 fn write_json(out: &mut dyn Write, evaluation: &Evaluation) -> io::Result<()> {
     #[derive(Serialize)]
     struct Answer<'a> {
         outputs: Vec<Vec<Value>>,
         run: &'a Run,
     }
-    let answer = Answer { outputs: rows(evaluation).collect(), run: evaluation.run() };
-    serde_json::to_writer(&mut *out, &answer)?;
+    let outputs = (0..evaluation.rows()).map(|row| evaluation.row(row)).collect();
+    serde_json::to_writer(&mut *out, &Answer { outputs, run: evaluation.run() })?;
     writeln!(out)
 }
 
-fn write_text(out: &mut dyn Write, evaluation: &Evaluation) -> io::Result<()> {
-    rows(evaluation).try_for_each(|row| {
-        let shown: Vec<_> = row.iter().map(|&y| both_ways(evaluation.format(), y)).collect();
-        writeln!(out, "{}", shown.join(", "))
-    })
+fn write_row(out: &mut dyn Write, evaluation: &Evaluation, row: usize) -> io::Result<()> {
+    let outputs = evaluation.row(row).into_iter().map(|y| both_ways(evaluation.format(), y));
+    writeln!(out, "{}", outputs.collect::<Vec<_>>().join(", "))
 }

@@ -146,13 +146,19 @@ impl RunFlags {
     /// Starts the clock and listens for signals, so call it first, and once. Runs with these
     /// settings show their progress, and share the one time limit.
     pub fn start(&self) -> Result<Settings> {
-        let mut settings = Settings::new()
-            .backend(self.backend)
-            .every_point(self.every_point)
-            .observer(Arc::new(Watcher::new(Stop::listen(self.time_limit)?)));
+        Ok(self.watched_by(Stop::listen(self.time_limit)?))
+    }
+
+    pub fn watched_by(&self, stop: Arc<Stop>) -> Settings {
+        self.settings().observer(Arc::new(Watcher::new(stop)))
+    }
+
+    /// Without progress, signals or the time limit.
+    pub fn settings(&self) -> Settings {
+        let mut settings = Settings::new().backend(self.backend).every_point(self.every_point);
         settings = given(settings, self.device.as_ref(), Settings::device);
         settings = given(settings, self.check, Settings::check);
-        Ok(given(settings, self.threads, Settings::threads))
+        given(settings, self.threads, Settings::threads)
     }
 }
 

@@ -1,23 +1,29 @@
 //! The command line: a file for each command, and the flags and output that they share.
 
-mod compare;
 mod approximate;
 mod build;
+mod compare;
+mod completions;
 mod console;
 mod convert;
+mod devices;
 mod eval;
 mod flags;
+mod formats;
 mod memorize;
 mod merge;
 mod output;
 mod page;
+mod probe;
 mod progress;
 mod prove;
 mod stop;
+mod submit;
 mod sweep;
+mod trace;
 
 use std::error::Error as _;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
 use clap::error::ContextKind;
 use clap::{Parser, Subcommand};
@@ -57,10 +63,15 @@ enum Command {
     Memorize(memorize::Memorize),
     Convert(convert::Convert),
     Merge(merge::Merge),
+    Submit(submit::Submit),
+    Formats(formats::Formats),
+    Devices(devices::Devices),
+    Probe(probe::ProbeCommand),
+    Completions(completions::Completions),
 }
 
 impl Command {
-    fn run(self) -> Result<Exit> {
+    fn run(self, called_as: &OsStr) -> Result<Exit> {
         match self {
             Self::Sweep(command) => command.run(),
             Self::Prove(command) => command.run(),
@@ -70,6 +81,11 @@ impl Command {
             Self::Memorize(command) => command.run(),
             Self::Convert(command) => command.run(),
             Self::Merge(command) => command.run(),
+            Self::Submit(command) => command.run(called_as),
+            Self::Formats(command) => command.run(),
+            Self::Devices(command) => command.run(),
+            Self::Probe(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }
@@ -90,13 +106,19 @@ enum Exit {
 /// It takes over the process's signals, so it is called once.
 #[doc(hidden)]
 pub fn run_command_line(arguments: impl IntoIterator<Item = impl Into<OsString>>) -> u8 {
-    let arguments: Vec<_> = arguments.into_iter().map(Into::into).collect();
+    let mut arguments: Vec<_> = arguments.into_iter().map(Into::into).collect();
     page::remember(&arguments);
-    let exit = match CommandLine::try_parse_from(arguments) {
-        Ok(line) => line.command.run().unwrap_or_else(|error| fail(&error)),
-        Err(usage) => explain(&usage),
+    submit::mark_sbatch_options(&mut arguments);
+    let outcome = match CommandLine::try_parse_from(&arguments) {
+        Ok(line) => line.command.run(&arguments[0]),
+        Err(usage) if is_help(&usage) => {
+            // A reader that has seen enough of the help is no failure.
+            let _ = usage.print();
+            Ok(if usage.use_stderr() { Exit::BadInput } else { Exit::Success })
+        }
+        Err(usage) => Err(misuse(usage)),
     };
-    exit as u8
+    outcome.unwrap_or_else(|error| fail(&error)) as u8
 }
 
 fn fail(error: &Error) -> Exit {
@@ -108,19 +130,16 @@ fn fail(error: &Error) -> Exit {
     }
 }
 
-/// Prints help, the version, or what is wrong with the arguments.
-fn explain(usage: &clap::Error) -> Exit {
-    if !usage.use_stderr() {
-        // A reader that has seen enough of the help is no failure.
-        let _ = usage.print();
-        return Exit::Success;
-    }
-    // Our own messages already quote as much of the value as helps.
+fn is_help(usage: &clap::Error) -> bool {
+    use clap::error::ErrorKind::*;
+    matches!(usage.kind(), DisplayHelp | DisplayVersion | DisplayHelpOnMissingArgumentOrSubcommand)
+}
+
+/// What is wrong with the arguments. Where a parser of ours found it, its message stands alone.
+fn misuse(usage: clap::Error) -> Error {
     let ours = usage.source().and_then(|cause| cause.downcast_ref::<Error>());
-    if let Some((error, flag)) = ours.zip(usage.get(ContextKind::InvalidArg)) {
-        let flag = flag.to_string();
-        return fail(&error.clone().at(flag.split(' ').next().unwrap_or_default()));
+    match ours.zip(usage.get(ContextKind::InvalidArg)) {
+        Some((error, flag)) => error.clone().at(flag.to_string().split(' ').next().unwrap_or("")),
+        None => Error::input(usage.to_string().trim_start_matches("error: ")),
     }
-    console::say(usage.render().to_string().trim_end());
-    Exit::BadInput
 }

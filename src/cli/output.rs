@@ -1,7 +1,7 @@
 //! Where a report goes, and the exit code that follows from it.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
@@ -35,13 +35,14 @@ impl OutputFlags {
 
     /// Prints and saves a result. Each is tried even if the other fails.
     pub fn write(&self, text: impl Display, json: &str) -> Result<()> {
-        let saved = self
-            .report
-            .iter()
-            .try_for_each(|path| OutputFile::create(path)?.finish(|out| writeln!(out, "{json}")));
+        let saved = self.report.iter().try_for_each(|path| save(json, path));
         if self.json { console::print(json) } else { console::print(text) }?;
         saved
     }
+}
+
+pub(super) fn save(json: &str, path: &Path) -> Result<()> {
+    OutputFile::create(path)?.finish(|out| writeln!(out, "{json}"))
 }
 
 impl From<&Report> for Exit {

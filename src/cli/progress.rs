@@ -1,6 +1,6 @@
 //! Showing how a run goes: a bar on a terminal, and an occasional line in a log.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::console;
 use super::stop::Stop;
 use crate::report::text::{amount, duration, percent, points};
+use crate::sweep::lock;
 use crate::{Observer, Progress};
 
 const BAR_STEPS: u64 = 1000;
@@ -17,10 +18,6 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
 /// The bar that is on the screen. Like the screen, it belongs to the whole process.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Takes the bar off the screen, so that text can follow. The next progress brings it back.
 pub(super) fn clear() {

@@ -13,10 +13,11 @@ use signal_hook::flag;
 use super::{Exit, console};
 use crate::{Error, ErrorKind, Result};
 
+/// By these, a scheduler warns that time is running out.
 #[cfg(unix)]
-const SIGNALS: [c_int; 4] = [SIGINT, SIGTERM, SIGUSR1, SIGUSR2];
+const WARNINGS: &[c_int] = &[SIGUSR1, SIGUSR2];
 #[cfg(not(unix))]
-const SIGNALS: [c_int; 2] = [SIGINT, SIGTERM];
+const WARNINGS: &[c_int] = &[];
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long the work may take to notice a signal, and the time limit.
@@ -28,7 +29,8 @@ const LIMIT_GRACE: Duration = Duration::from_secs(10);
 /// Work that doesn't ask, such as a blocked read, is ended after a grace period. Files appear
 /// only whole, so that damages nothing.
 pub(super) struct Stop {
-    signalled: Arc<AtomicBool>,
+    cancelled: Arc<AtomicBool>,
+    warned: Arc<AtomicBool>,
     deadline: Option<Instant>,
     noticed: AtomicBool,
 }
@@ -36,7 +38,8 @@ pub(super) struct Stop {
 impl Stop {
     pub fn listen(time_limit: Option<Duration>) -> Result<Arc<Self>> {
         let stop = Arc::new(Self {
-            signalled: Arc::default(),
+            cancelled: Arc::default(),
+            warned: Arc::default(),
             deadline: time_limit.and_then(|limit| Instant::now().checked_add(limit)),
             noticed: AtomicBool::new(false),
         });
@@ -53,8 +56,13 @@ impl Stop {
         due
     }
 
+    /// Whether someone wants the run to end, rather than its time being up.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(SeqCst)
+    }
+
     fn grace(&self) -> Option<Duration> {
-        if self.signalled.load(SeqCst) {
+        if self.is_cancelled() || self.warned.load(SeqCst) {
             return Some(SIGNAL_GRACE);
         }
         self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| LIMIT_GRACE)
@@ -65,8 +73,11 @@ impl Stop {
         let interrupted = Arc::default();
         flag::register_conditional_default(SIGINT, Arc::clone(&interrupted))?;
         flag::register(SIGINT, interrupted)?;
-        for signal in SIGNALS {
-            flag::register(signal, Arc::clone(&self.signalled))?;
+        for signal in [SIGINT, SIGTERM] {
+            flag::register(signal, Arc::clone(&self.cancelled))?;
+        }
+        for &signal in WARNINGS {
+            flag::register(signal, Arc::clone(&self.warned))?;
         }
         let stop = Arc::clone(self);
         thread::Builder::new().spawn(move || stop.enforce()).map(drop)

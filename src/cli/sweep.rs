@@ -1,12 +1,16 @@
 //! `everyfloat sweep`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Args;
 
-use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
+use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given, seconds};
 use super::output::OutputFlags;
 use super::page::PageFlags;
+use super::stop::Stop;
+use super::submit::slurm;
 use super::{Exit, console};
 use crate::{Result, Settings, Shard};
 
@@ -38,6 +42,14 @@ pub(super) struct Sweep {
     #[arg(long, value_name = "FILE", help_heading = "Long runs")]
     pub checkpoint: Option<PathBuf>,
 
+    /// The time between saves of the checkpoint
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "checkpoint", hide = true)]
+    pub checkpoint_interval: Option<Duration>,
+
+    /// Requeue this Slurm job once SIGUSR1, SIGUSR2 or --time-limit stops the sweep
+    #[arg(long, value_name = "JOB", requires = "checkpoint", help_heading = "Long runs")]
+    pub requeue: Option<String>,
+
     #[command(flatten)]
     pub outputs: OutputFlags,
 
@@ -55,9 +67,11 @@ pub(super) struct Sweep {
 
 impl Sweep {
     pub fn run(self) -> Result<Exit> {
-        let mut settings = self.run.start()?;
+        let stop = Stop::listen(self.run.time_limit)?;
+        let mut settings = self.run.watched_by(Arc::clone(&stop));
         settings = given(settings, self.shard, Settings::shard);
         settings = given(settings, self.checkpoint.as_ref(), Settings::checkpoint);
+        settings = given(settings, self.checkpoint_interval, Settings::checkpoint_interval);
         settings = given(settings, self.dump.as_ref(), Settings::dump);
         settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
         self.outputs.check()?;
@@ -72,6 +86,9 @@ impl Sweep {
             });
         }
         let exit = self.outputs.deliver(&report)?;
+        if report.run.stopped && !stop.is_cancelled() {
+            self.requeue.iter().for_each(|job| slurm::requeue(job));
+        }
         self.page.write(|command| question.html(&report, &settings, command)).map(|()| exit)
     }
 }

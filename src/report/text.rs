@@ -62,7 +62,7 @@ impl Report {
         }
         let against = self.against.map(|against| format!("the same network in {against}"));
         if let Some(target) = self.target.as_ref().or(against.as_ref()) {
-            let output = self.output.filter(|_| self.outputs.len() != 1);
+            let output = self.output.filter(|&k| k > 0 || self.outputs.len() > 1);
             let output = output.map(|k| format!(", for output {k}")).unwrap_or_default();
             row(f, "target", excerpt(target, QUOTED) + &output)?;
         }

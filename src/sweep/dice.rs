@@ -7,7 +7,7 @@ use crate::float::{Format, Mode, Rounding, Value};
 use crate::grid::{Axis, Side};
 
 /// SplitMix64, seeded by a tile, so that a run samples the same tiles each time.
-pub(super) struct Dice(u64);
+pub(crate) struct Dice(u64);
 
 impl Dice {
     pub fn seeded(seed: impl Hash) -> Self {

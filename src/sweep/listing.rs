@@ -71,7 +71,8 @@ pub(super) fn sweep_on(
         if walk.is_over() {
             break;
         }
-        walk.round(if checkpoint.is_some() { CHECKPOINT_INTERVAL } else { Duration::MAX })?;
+        let interval = settings.checkpoint_interval.unwrap_or(CHECKPOINT_INTERVAL);
+        walk.round(if checkpoint.is_some() { interval } else { Duration::MAX })?;
     }
     if !walk.stopped && walk.summary.points != points {
         return Err(mismatch(format!(

@@ -24,12 +24,15 @@ mod watch;
 mod worker;
 
 pub use checkpoint::checkpoint_share;
+pub(crate) use dice::Dice;
+pub(crate) use engines::Engines;
 pub use evaluation::Evaluation;
 pub(crate) use frontier::lock;
 pub(crate) use plan::{Goal, Plan};
 pub use question::Question;
 pub(crate) use rows::run_rows;
 pub(crate) use saturation::count_saturated;
+pub(crate) use settings::thread_pool;
 pub use settings::{Observer, Progress, Settings};
 pub(crate) use watch::watch;
 pub(crate) use survey::{Cell, Survey};

@@ -102,7 +102,12 @@ impl<'a> Question<'a> {
 
     /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
     pub fn validate(&self) -> Result<()> {
-        Plan::new(self, Goal::Sweep).map(drop)
+        self.blank_report().map(drop)
+    }
+
+    /// The report of a sweep without its findings, which says what would be swept.
+    pub(crate) fn blank_report(&self) -> Result<Report> {
+        Ok(Plan::new(self, Goal::Sweep)?.blank)
     }
 
     /// Accounts for every point of a grid of up to 2^64: counts, extremes, worst errors, digest.

@@ -22,6 +22,7 @@ pub struct Settings {
     pub(crate) time_limit: Option<Duration>,
     pub(crate) shard: Option<Shard>,
     pub(crate) checkpoint: Option<PathBuf>,
+    pub(crate) checkpoint_interval: Option<Duration>,
     pub(crate) dump: Option<PathBuf>,
     pub(crate) save_violations: Option<PathBuf>,
     pub(crate) observer: Option<Arc<dyn Observer>>,
@@ -111,6 +112,12 @@ impl Settings {
     #[must_use]
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self { checkpoint: Some(path.into()), ..self }
+    }
+
+    /// Sets the time between saves of the [`checkpoint`](Self::checkpoint). The default is 3 s.
+    #[must_use]
+    pub fn checkpoint_interval(self, interval: Duration) -> Self {
+        Self { checkpoint_interval: Some(interval), ..self }
     }
 
     /// Writes every output of a sweep to this `.npy` file, as float64, in grid order.

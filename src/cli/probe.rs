@@ -1,0 +1,80 @@
+//! `everyfloat probe`.
+
+use clap::Args;
+
+use super::flags::given;
+use super::{Exit, console, devices};
+use crate::report::text::amount;
+use crate::{Arithmetic, Probe, Result, Settings};
+
+const EXAMPLES: &str = "\
+Examples:
+  everyfloat probe
+  everyfloat probe --format bf16+acc=fp32 --format fp64 --threads 1 --json";
+
+/// Test this machine's engines against the reference, and time them
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct ProbeCommand {
+    /// An arithmetic to try; may be repeated
+    #[arg(long, value_name = "ARITHMETIC", default_values = ["e4m3fn", "fp16", "bf16", "fp32"])]
+    format: Vec<Arithmetic>,
+
+    /// GPUs, by index, PCI id or part of the name [default: all that a sweep would take]
+    #[arg(long, value_name = "LIST")]
+    device: Option<String>,
+
+    /// The number of threads [default: the cores of the machine, or of the Slurm job]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    threads: Option<usize>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl ProbeCommand {
+    pub fn run(self) -> Result<Exit> {
+        let settings = given(Settings::new(), self.device, Settings::device);
+        let probe = Probe::run(&self.format, &given(settings, self.threads, Settings::threads))?;
+        if self.json { console::print_json(&probe) } else { console::print(describe(&probe)) }?;
+        Ok(if probe.passed { Exit::Success } else { Exit::Fault })
+    }
+}
+
+fn describe(probe: &Probe) -> String {
+    let trials = probe.trials.iter().map(|trial| {
+        [
+            trial.arithmetic.to_string(),
+            trial.backend.to_string(),
+            trial.macs_per_second.map_or_else(|| "-".to_owned(), amount),
+            match (&trial.fault, trial.compared) {
+                (Some(fault), _) => format!("FAILED: {fault}"),
+                (None, 0) => "-".to_owned(),
+                (None, points) => format!("agrees at {} points", amount(points as f64)),
+            },
+            trial.device.clone(),
+        ]
+    });
+    let mut parts = vec![
+        match probe.passed {
+            true => "PASSED: every engine gives the reference's bits".to_owned(),
+            false => "FAILED: an engine is wrong or broken on this machine".to_owned(),
+        },
+        format!("everyfloat {} on {}, threads: {}", probe.program, probe.system, probe.threads),
+        console::table(["arithmetic", "engine", "MACs/s", "test", "device"], trials),
+        devices::describe(&probe.devices),
+    ];
+    if !probe.native.is_empty() {
+        let answer = |yes| if yes { "yes" } else { "no" };
+        let rows = probe.native.iter().map(|own| {
+            let [subnormals, fuses, folds] =
+                [own.keeps_subnormals, own.fuses, own.folds].map(answer);
+            [own.name, own.rounding, subnormals, fuses, folds, &own.device].map(str::to_owned)
+        });
+        let head = ["type", "rounding", "subnormals", "fuses a*b+c", "folds x+c-c", "device"];
+        let table = console::table(head, rows);
+        parts.push(format!("The device's own arithmetic, which no result relies on:\n{table}"));
+    }
+    parts.join("\n\n")
+}

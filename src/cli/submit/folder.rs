@@ -1,0 +1,130 @@
+//! The folder of a submitted sweep, and the plan in it.
+
+use std::fmt::{self, Display};
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::script::Scripts;
+use crate::error::refuse;
+use crate::report::parse_versioned;
+use crate::{Error, OutputFile, Report, Result, Shard, files};
+
+pub(super) const VERSION: u32 = 1;
+
+/// What was submitted.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub version: u32,
+    pub shards: u32,
+    /// Where the sweep's paths start from.
+    pub directory: PathBuf,
+    /// The sweep's arguments, starting with `sweep`.
+    pub sweep: Vec<String>,
+    pub sbatch: Vec<String>,
+    /// A report without findings, which says what is swept.
+    pub question: Report,
+}
+
+/// An absolute path, without links once the folder exists.
+pub(super) struct Folder(PathBuf);
+
+impl Folder {
+    pub fn new(path: &Path) -> Result<Self> {
+        let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
+        whole.map(Self).map_err(|e| Error::io(path, e))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn result(&self) -> PathBuf {
+        self.0.join("report.json")
+    }
+
+    pub fn sweep_script(&self) -> PathBuf {
+        self.0.join("sweep.sh")
+    }
+
+    pub fn merge_script(&self) -> PathBuf {
+        self.0.join("merge.sh")
+    }
+
+    pub fn shard_file(&self, shard: u32, ending: &str) -> PathBuf {
+        self.0.join(format!("shards/{shard}.{ending}"))
+    }
+
+    fn plan_file(&self) -> PathBuf {
+        self.0.join("plan.json")
+    }
+
+    pub fn plan(&self) -> Result<Option<Plan>> {
+        let path = self.plan_file();
+        let parse = |bytes: Vec<u8>| {
+            let plan: Plan = parse_versioned(&files::decode(&bytes), "plan", VERSION)?;
+            Shard::new(0, plan.shards).map(|_| plan)
+        };
+        let read = || parse(files::read(&path)?).map_err(|e| e.at(path.display()));
+        path.exists().then(read).transpose()
+    }
+
+    /// Refuses a folder that holds other work. Returns whether it holds this sweep already.
+    pub fn admit(&self, plan: &Plan) -> Result<bool> {
+        let Some(earlier) = self.plan()? else {
+            let ours = [self.result(), self.sweep_script(), self.merge_script()];
+            return match ours.iter().find(|path| path.exists()) {
+                Some(path) => refuse!("{} is in the way; choose another --dir", path.display()),
+                None => Ok(false),
+            };
+        };
+        let shards = (earlier.shards != plan.shards).then_some("number of shards");
+        match earlier.question.differs_in(&plan.question).or(shards) {
+            Some(what) => refuse!("{self} holds a sweep with another {what}; choose another --dir"),
+            None => Ok(true),
+        }
+    }
+
+    /// Creates the folder, and holds it against other submissions while the file lives.
+    pub fn open(&mut self) -> Result<File> {
+        for part in ["shards", "logs"] {
+            fs::create_dir_all(self.0.join(part)).map_err(|e| Error::io(&self.0, e))?;
+        }
+        *self = Self::new(&self.0)?;
+        let path = self.0.join(".lock");
+        let lock = File::create(&path).map_err(|e| Error::io(&path, e))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(lock),
+            Err(TryLockError::WouldBlock) => refuse!("{self}: another `submit` is at work here"),
+            // Checkpoints need locks too.
+            Err(TryLockError::Error(cause)) => {
+                refuse!("{self}: can't lock it ({cause}); choose a file system with locks")
+            }
+        }
+    }
+
+    pub fn save(&self, plan: &Plan, scripts: &Scripts) -> Result<()> {
+        OutputFile::create(self.plan_file())?
+            .finish(|out| Ok(serde_json::to_writer_pretty(out, plan)?))?;
+        [(self.sweep_script(), &scripts.sweep), (self.merge_script(), &scripts.merge)]
+            .iter()
+            .try_for_each(|(path, text)| {
+                OutputFile::create(path)?.finish(|out| out.write_all(text.as_bytes()))
+            })
+    }
+
+    /// Undoes a first [`save`](Self::save), so that a corrected command may use the folder.
+    pub fn unsave(&self) {
+        for path in [self.sweep_script(), self.merge_script(), self.plan_file()] {
+            // What stays is refused later, with its own message.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+impl Display for Folder {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.display().fmt(f)
+    }
+}

@@ -1,0 +1,230 @@
+//! `everyfloat submit`: a sweep as a Slurm array, with everything about it in one folder.
+
+mod folder;
+mod script;
+pub(super) mod slurm;
+mod status;
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser};
+
+use super::sweep::Sweep;
+use super::{Exit, console, misuse, output};
+use crate::error::refuse;
+use crate::{Error, Report, Result, Shard};
+use folder::{Folder, Plan};
+use script::Scripts;
+use slurm::Queue;
+use status::Status;
+
+const USAGE: &str =
+    "everyfloat submit --shards <N> --dir <DIR> [OPTIONS] [SBATCH OPTIONS] -- sweep <NETWORK> …";
+
+const EXAMPLES: &str = "\
+Any other option before the -- goes to sbatch. DIR/report.json is the result.
+
+Examples:
+  everyfloat submit --shards 100 --dir run --time=4:00:00 --gpus=1 -- sweep net.onnx --format fp16
+  everyfloat submit --dir run --status
+  everyfloat submit --dir run                 # resubmits what is unfinished";
+
+/// Flags of `sweep` that the batch script sets, or that can't span shards.
+const NOT_FOR_SHARDS: [&str; 7] =
+    ["--shard", "--checkpoint", "--report", "--requeue", "--dump", "--html", "--save-violations"];
+/// Options of `sbatch` that would run something else, or somewhere else.
+const NOT_FOR_SBATCH: [&str; 5] = ["--array", "-a", "--wrap", "--chdir", "-D"];
+
+/// Run a sweep as a Slurm array, or resubmit what is unfinished
+#[derive(Args)]
+#[command(override_usage = USAGE, after_help = EXAMPLES)]
+pub(super) struct Submit {
+    /// The number of array tasks
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    shards: Option<u32>,
+
+    /// The folder for the plan, scripts, logs, checkpoints and result; the nodes must see it
+    #[arg(long)]
+    dir: PathBuf,
+
+    /// Run at most this many of the submitted tasks at once
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_running: Option<u32>,
+
+    /// Show the batch script, and write and submit nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Show each shard's progress, and submit nothing
+    #[arg(long, conflicts_with = "dry_run")]
+    status: bool,
+
+    /// Print the status as JSON
+    #[arg(long, requires = "status")]
+    json: bool,
+
+    /// Filled in by [`mark_sbatch_options`].
+    #[arg(long, hide = true)]
+    sbatch: Vec<String>,
+
+    /// The sweep, as it would be typed after `everyfloat` [default: the one in DIR]
+    #[arg(last = true)]
+    sweep: Vec<String>,
+}
+
+#[derive(Parser)]
+#[command(name = "everyfloat", no_binary_name = true)]
+enum Submitted {
+    Sweep(Sweep),
+}
+
+/// Rewrites each argument of `submit` that isn't its own as `--sbatch=ARGUMENT`, since clap
+/// can't mix unknown options with known ones.
+pub(super) fn mark_sbatch_options(arguments: &mut [OsString]) {
+    let [_, command, rest @ ..] = arguments else { return };
+    if command != "submit" {
+        return;
+    }
+    let mut own = Submit::augment_args(clap::Command::new("submit"));
+    own.build();
+    let mut rest = rest.iter_mut().take_while(|argument| *argument != "--");
+    while let Some(argument) = rest.next() {
+        let text = argument.to_string_lossy();
+        let long = text.strip_prefix("--").and_then(|flag| flag.split('=').next());
+        match own.get_arguments().find(|flag| long.is_some() && flag.get_long() == long) {
+            Some(flag) if flag.get_action().takes_values() && !text.contains('=') => {
+                rest.next();
+            }
+            None if text != "-h" => {
+                *argument = [OsStr::new("--sbatch="), argument].into_iter().collect();
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Submit {
+    /// `called_as` is the program's name on its command line.
+    pub fn run(self, called_as: &OsStr) -> Result<Exit> {
+        let mut folder = Folder::new(&self.dir)?;
+        let plan = match (folder.plan()?, self.status) {
+            (Some(plan), true) => return status::show(&folder, &plan, self.json),
+            (None, true) => refuse!("{folder}: nothing was submitted here yet"),
+            (earlier, false) => self.plan(earlier)?,
+        };
+        folder.admit(&plan)?;
+        let scripts = Scripts::new(&program(called_as), &folder, &plan)?;
+        if self.dry_run {
+            return console::print(scripts.sweep.trim_end()).map(|()| Exit::Success);
+        }
+        let _lock = folder.open()?;
+        let is_new = !folder.admit(&plan)?;
+        // The queue is read first, so that a task which ends meanwhile has left its report.
+        let queue = if is_new { Queue::default() } else { Queue::read(&folder)? };
+        let status = Status::read(&folder, &plan, &queue);
+        if status.is_finished() {
+            return finish(&folder, &plan);
+        }
+        status.refuse_damage()?;
+        folder.save(&plan, &scripts)?;
+        let array = self.submit_array(&folder, &plan, &status.idle());
+        if is_new && array.is_err() {
+            folder.unsave();
+        }
+        submit_merge(&folder, &plan, &queue, array?)?;
+        console::print(format_args!("the result will be {}", folder.result().display()))?;
+        Ok(Exit::Success)
+    }
+
+    /// What the command line says, with what it leaves out taken from the `earlier` submission.
+    fn plan(&self, earlier: Option<Plan>) -> Result<Plan> {
+        let shards = self.shards.or(earlier.as_ref().map(|plan| plan.shards));
+        let (shards, directory, sweep, sbatch) = match (shards, earlier) {
+            (Some(shards), _) if !self.sweep.is_empty() => {
+                let here = std::env::current_dir().map_err(|e| Error::io(Path::new("."), e))?;
+                (shards, here, self.sweep.clone(), self.sbatch.clone())
+            }
+            (Some(shards), Some(plan)) => {
+                let sbatch = if self.sbatch.is_empty() { plan.sbatch } else { self.sbatch.clone() };
+                (shards, plan.directory, plan.sweep, sbatch)
+            }
+            _ => refuse!("a new --dir needs --shards N, and `-- sweep NETWORK …` at the end"),
+        };
+        Shard::new(0, shards).map_err(|e| e.at("--shards"))?;
+        if let Some(flag) = find_flag(&sbatch, &NOT_FOR_SBATCH) {
+            refuse!("`submit` can't pass {flag} to sbatch, as it sets what runs and where");
+        }
+        let question = validate(&sweep, &directory)?;
+        Ok(Plan { version: folder::VERSION, shards, directory, sweep, sbatch, question })
+    }
+
+    /// Returns the array's id, if there were shards to submit.
+    fn submit_array(&self, folder: &Folder, plan: &Plan, idle: &[u32]) -> Result<Option<u64>> {
+        if idle.is_empty() {
+            return console::print("no shard needs submitting").map(|()| None);
+        }
+        let indices = Shard::array(idle);
+        let limit = self.max_running.map(|most| format!("%{most}")).unwrap_or_default();
+        let array = format!("--array={indices}{limit}");
+        let id = slurm::submit(folder, &folder.sweep_script(), &plan.sbatch, &array)?;
+        console::print(format_args!("job {id} sweeps shards {indices} of {}", plan.shards))?;
+        Ok(Some(id))
+    }
+}
+
+fn find_flag<'a>(arguments: &[String], flags: &[&'a str]) -> Option<&'a str> {
+    let is_given =
+        |flag: &&str| arguments.iter().any(|given| given.split('=').next() == Some(flag));
+    flags.iter().copied().find(is_given)
+}
+
+/// Refuses what each task would. Returns the sweep's report without findings, which identifies it.
+fn validate(arguments: &[String], directory: &Path) -> Result<Report> {
+    if arguments.first().is_none_or(|command| command != "sweep") {
+        refuse!("only a sweep can be submitted: write `-- sweep NETWORK …`");
+    }
+    if let Some(flag) = find_flag(arguments, &NOT_FOR_SHARDS) {
+        refuse!("drop {flag}: under `submit`, each shard keeps its own files in --dir");
+    }
+    let Submitted::Sweep(mut sweep) = Submitted::try_parse_from(arguments).map_err(misuse)?;
+    sweep.run.settings().thread_count()?;
+    for path in sweep.question.claim.property.iter_mut().chain([&mut sweep.network.network]) {
+        *path = directory.join(&path);
+    }
+    sweep.question.about(&sweep.network.load()?)?.blank_report()
+}
+
+/// The path by which the nodes run this program. Under Python, the executable is not it.
+fn program(called_as: &OsStr) -> PathBuf {
+    let is_ours = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("everyfloat") && path.is_file()
+    };
+    let candidates = [std::env::current_exe(), std::path::absolute(called_as)];
+    candidates.into_iter().flatten().find(is_ours).unwrap_or_else(|| "everyfloat".into())
+}
+
+/// Makes sure that one merge job waits for all arrays, the `new` one among them.
+fn submit_merge(folder: &Folder, plan: &Plan, queue: &Queue, new: Option<u64>) -> Result<()> {
+    if let (None, Some(id)) = (new, queue.merges.first()) {
+        return console::print(format_args!("job {id} will merge the shards"));
+    }
+    let arrays: Vec<_> = queue.arrays.iter().chain(&new).map(u64::to_string).collect();
+    // With `afterany`, a merge that lacks shards still runs, and its log names them.
+    let dependency = format!("--dependency=afterany:{}", arrays.join(":"));
+    let id = slurm::submit(folder, &folder.merge_script(), &plan.sbatch, &dependency)
+        .map_err(|e| e.at("the shards are queued, but not their merge; submit again"))?;
+    queue.merges.iter().for_each(|&outdated| slurm::cancel(outdated));
+    console::print(format_args!("job {id} will merge the shards"))
+}
+
+/// Merges finished shards here, as that takes no time.
+fn finish(folder: &Folder, plan: &Plan) -> Result<Exit> {
+    let paths: Vec<_> = (0..plan.shards).map(|shard| folder.shard_file(shard, "json")).collect();
+    let report = Report::merge(&paths)?;
+    output::save(&report.to_json(), &folder.result())?;
+    console::say(format_args!("all shards are done: {}", folder.result().display()));
+    console::print(&report)?;
+    Ok(Exit::from(&report))
+}

@@ -1,0 +1,72 @@
+//! The batch scripts. Slurm starts them in the folder of the sweep.
+
+use std::path::Path;
+
+use super::folder::{Folder, Plan};
+use crate::Result;
+use crate::error::refuse;
+
+pub(super) struct Scripts {
+    pub sweep: String,
+    pub merge: String,
+}
+
+impl Scripts {
+    pub fn new(program: &Path, folder: &Folder, plan: &Plan) -> Result<Self> {
+        let (program, shards) = (path_word(program)?, plan.shards);
+        let (folder, directory) = (path_word(folder.path())?, path_word(&plan.directory)?);
+        let arguments: Vec<_> = plan.sweep.iter().skip(1).map(|text| word(text)).collect();
+        let arguments = arguments.join(" ");
+        let sweep = format!(
+            r#"#!/bin/bash
+# One shard of a sweep. `everyfloat submit` writes this file anew each time.
+#SBATCH --job-name=everyfloat
+#SBATCH --output=logs/%a.log
+#SBATCH --open-mode=append
+#SBATCH --requeue
+# Shortly before its time runs out, a task saves its progress and requeues itself.
+#SBATCH --signal=B:USR1@60
+
+shard=$SLURM_ARRAY_TASK_ID
+files={folder}/shards/$shard
+cd {directory} || exit 2
+exec {program} sweep \
+    --shard "$shard/{shards}" --checkpoint "$files.checkpoint" --report "$files.json" \
+    --requeue "${{SLURM_ARRAY_JOB_ID}}_$shard" \
+    {arguments}
+"#
+        );
+        let merge = format!(
+            r"#!/bin/bash
+# Joins the shards of a sweep. `everyfloat submit` writes this file anew each time.
+#SBATCH --job-name=everyfloat-merge
+#SBATCH --output=logs/merge.log
+#SBATCH --open-mode=append
+#SBATCH --kill-on-invalid-dep=yes
+
+cd {folder} || exit 2
+exec {program} merge --report report.json shards/*.json
+"
+        );
+        Ok(Self { sweep, merge })
+    }
+}
+
+fn path_word(path: &Path) -> Result<String> {
+    match path.to_str() {
+        Some(text) => Ok(word(text)),
+        None => refuse!("{}: `submit` needs paths in UTF-8; rename it", path.display()),
+    }
+}
+
+/// One word of bash that stands for `text`, on one line.
+fn word(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
+        text.to_owned()
+    } else if text.contains(char::is_control) {
+        format!("$'{}'", text.as_bytes().escape_ascii())
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

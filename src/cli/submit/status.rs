@@ -1,0 +1,112 @@
+//! How far each shard of a submitted sweep has come.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::folder::{Folder, Plan};
+use super::slurm::Queue;
+use crate::cli::{Exit, console};
+use crate::error::refuse;
+use crate::report::text::percent;
+use crate::{Report, Result, Shard, checkpoint_share};
+
+const DONE: &str = "done";
+/// Neither done nor in the queue.
+const IDLE: &str = "idle";
+
+#[derive(Serialize)]
+pub(super) struct Status {
+    /// The merged report, once it exists.
+    report: Option<PathBuf>,
+    share_done: f64,
+    shards: Vec<ShardStatus>,
+}
+
+#[derive(Serialize)]
+struct ShardStatus {
+    index: u32,
+    /// [`DONE`], [`IDLE`], or Slurm's word.
+    state: String,
+    share_done: f64,
+    /// What is wrong with its checkpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    damage: Option<String>,
+}
+
+pub(super) fn show(folder: &Folder, plan: &Plan, json: bool) -> Result<Exit> {
+    let queue = Queue::read(folder).unwrap_or_else(|error| {
+        console::say(format_args!("note: queued shards show as idle, since: {error}"));
+        Queue::default()
+    });
+    let status = Status::read(folder, plan, &queue);
+    if json { console::print_json(&status) } else { console::print(status.describe()) }?;
+    Ok(Exit::Success)
+}
+
+impl Status {
+    pub fn read(folder: &Folder, plan: &Plan, queue: &Queue) -> Self {
+        let shards: Vec<_> =
+            (0..plan.shards).map(|index| ShardStatus::read(folder, plan, queue, index)).collect();
+        let total: f64 = shards.iter().map(|shard| shard.share_done).sum();
+        let report = Some(folder.result()).filter(|path| path.exists());
+        Self { report, share_done: total / f64::from(plan.shards), shards }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.shards.iter().all(|shard| shard.state == DONE)
+    }
+
+    pub fn idle(&self) -> Vec<u32> {
+        self.shards.iter().filter(|shard| shard.state == IDLE).map(|shard| shard.index).collect()
+    }
+
+    /// A task would only queue up to refuse a damaged checkpoint.
+    pub fn refuse_damage(&self) -> Result<()> {
+        match self.shards.iter().find_map(|shard| shard.damage.as_ref()) {
+            Some(damage) => refuse!("{damage}"),
+            None => Ok(()),
+        }
+    }
+
+    /// Neighbours that are alike share a line, so that a thousand shards stay readable.
+    fn describe(&self) -> String {
+        let cells = |shard: &ShardStatus| {
+            let done = if shard.state == DONE { "100%".into() } else { percent(shard.share_done) };
+            (shard.state.clone(), shard.damage.clone().unwrap_or(done))
+        };
+        let rows = self.shards.chunk_by(|a, b| cells(a) == cells(b)).map(|alike| {
+            let indices: Vec<_> = alike.iter().map(|shard| shard.index).collect();
+            let (state, progress) = cells(&alike[0]);
+            [Shard::array(&indices), state, progress]
+        });
+        let done = self.shards.iter().filter(|shard| shard.state == DONE).count();
+        let outlook = match &self.report {
+            Some(path) if self.is_finished() => format!("the result is {}", path.display()),
+            None if self.is_finished() => "submit again to merge them now".to_owned(),
+            _ if self.idle().is_empty() => format!("{} is swept", percent(self.share_done)),
+            _ => format!("{} is swept; submit again for the idle ones", percent(self.share_done)),
+        };
+        let table = console::table(["shard", "state", "progress"], rows);
+        format!("{table}\n\n{done} of {} shards are done; {outlook}", self.shards.len())
+    }
+}
+
+impl ShardStatus {
+    fn read(folder: &Folder, plan: &Plan, queue: &Queue, index: u32) -> Self {
+        let is_done = Report::load(folder.shard_file(index, "json")).is_ok_and(|report| {
+            let part = report.finished_shard().map(|shard| (shard.index, shard.count));
+            part.ok() == Some((index, plan.shards)) && report.differs_in(&plan.question).is_none()
+        });
+        let checkpoint = folder.shard_file(index, "checkpoint");
+        let (state, share) = match is_done {
+            true => (DONE, Ok(1.0)),
+            false => (
+                queue.tasks.get(&index).map_or(IDLE, String::as_str),
+                if checkpoint.exists() { checkpoint_share(checkpoint) } else { Ok(0.0) },
+            ),
+        };
+        let damage = share.as_ref().err().map(ToString::to_string);
+        Self { index, state: state.to_owned(), share_done: share.unwrap_or(0.0), damage }
+    }
+}
