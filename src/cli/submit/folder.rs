@@ -33,7 +33,14 @@ pub(super) struct Folder(PathBuf);
 impl Folder {
     pub fn new(path: &Path) -> Result<Self> {
         let whole = path.canonicalize().or_else(|_| std::path::absolute(path));
-        whole.map(Self).map_err(|e| Error::io(path, e))
+        let whole = whole.map_err(|e| Error::io(path, e))?;
+        if cfg!(unix) && whole.to_string_lossy().contains('\\') {
+            refuse!(
+                "{}: Slurm drops a backslash from a log's path; choose another --dir",
+                whole.display()
+            );
+        }
+        Ok(Self(whole))
     }
 
     pub fn path(&self) -> &Path {

@@ -33,8 +33,9 @@ Examples:
 /// Flags of `sweep` that the batch script sets, or that can't span shards.
 const NOT_FOR_SHARDS: [&str; 7] =
     ["--shard", "--checkpoint", "--report", "--requeue", "--dump", "--html", "--save-violations"];
-/// Options of `sbatch` that would run something else, or somewhere else.
-const NOT_FOR_SBATCH: [&str; 5] = ["--array", "-a", "--wrap", "--chdir", "-D"];
+/// Options of `sbatch` that would run something else.
+const NOT_FOR_SBATCH: [&str; 3] = ["--array", "-a", "--wrap"];
+const NOTHING_TO_SUBMIT: &str = "no shard needs submitting";
 
 /// Run a sweep as a Slurm array, or resubmit what is unfinished
 #[derive(Args)]
@@ -52,7 +53,7 @@ pub(super) struct Submit {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_running: Option<u32>,
 
-    /// Show the batch script, and write and submit nothing
+    /// Show the batch script and its sbatch command, and write and submit nothing
     #[arg(long)]
     dry_run: bool,
 
@@ -115,25 +116,38 @@ impl Submit {
         };
         folder.admit(&plan)?;
         let scripts = Scripts::new(&program(called_as), &folder, &plan)?;
-        if self.dry_run {
-            return console::print(scripts.sweep.trim_end()).map(|()| Exit::Success);
-        }
-        let _lock = folder.open()?;
+        let _lock = (!self.dry_run).then(|| folder.open()).transpose()?;
         let is_new = !folder.admit(&plan)?;
         // The queue is read first, so that a task which ends meanwhile has left its report.
         let queue = if is_new { Queue::default() } else { Queue::read(&folder)? };
         let status = Status::read(&folder, &plan, &queue);
+        status.refuse_damage()?;
+        let idle = Shard::array(&status.idle());
+        let array = (!idle.is_empty()).then(|| self.array_arguments(&folder, &plan, &idle));
+        if self.dry_run {
+            let call = array.map(|arguments| format!("sbatch {}", script::words(&arguments)));
+            let call = call.as_deref().unwrap_or(NOTHING_TO_SUBMIT);
+            return console::print(format_args!("{}\n# {call}", scripts.sweep))
+                .map(|()| Exit::Success);
+        }
         if status.is_finished() {
             return finish(&folder, &plan);
         }
-        status.refuse_damage()?;
         folder.save(&plan, &scripts)?;
-        let array = self.submit_array(&folder, &plan, &status.idle());
+        let array = array.as_deref().map(slurm::sbatch).transpose();
         if is_new && array.is_err() {
             folder.unsave();
         }
-        submit_merge(&folder, &plan, &queue, array?)?;
-        console::print(format_args!("the result will be {}", folder.result().display()))?;
+        let array = array?;
+        console::print(match array {
+            Some(id) => format!("job {id} sweeps shards {idle} of {}", plan.shards),
+            None => NOTHING_TO_SUBMIT.to_owned(),
+        })?;
+        let merge = submit_merge(&folder, &plan, &queue, array)?;
+        console::print(format_args!(
+            "job {merge} will merge them into {}",
+            folder.result().display()
+        ))?;
         Ok(Exit::Success)
     }
 
@@ -153,23 +167,16 @@ impl Submit {
         };
         Shard::new(0, shards).map_err(|e| e.at("--shards"))?;
         if let Some(flag) = find_flag(&sbatch, &NOT_FOR_SBATCH) {
-            refuse!("`submit` can't pass {flag} to sbatch, as it sets what runs and where");
+            refuse!("`submit` can't pass {flag} to sbatch, as it sets what runs");
         }
         let question = validate(&sweep, &directory)?;
         Ok(Plan { version: folder::VERSION, shards, directory, sweep, sbatch, question })
     }
 
-    /// Returns the array's id, if there were shards to submit.
-    fn submit_array(&self, folder: &Folder, plan: &Plan, idle: &[u32]) -> Result<Option<u64>> {
-        if idle.is_empty() {
-            return console::print("no shard needs submitting").map(|()| None);
-        }
-        let indices = Shard::array(idle);
+    fn array_arguments(&self, folder: &Folder, plan: &Plan, indices: &str) -> Vec<String> {
         let limit = self.max_running.map(|most| format!("%{most}")).unwrap_or_default();
         let array = format!("--array={indices}{limit}");
-        let id = slurm::submit(folder, &folder.sweep_script(), &plan.sbatch, &array)?;
-        console::print(format_args!("job {id} sweeps shards {indices} of {}", plan.shards))?;
-        Ok(Some(id))
+        slurm::sbatch_arguments(folder, plan, &folder.sweep_script(), "%a", array)
     }
 }
 
@@ -205,18 +212,20 @@ fn program(called_as: &OsStr) -> PathBuf {
     candidates.into_iter().flatten().find(is_ours).unwrap_or_else(|| "everyfloat".into())
 }
 
-/// Makes sure that one merge job waits for all arrays, the `new` one among them.
-fn submit_merge(folder: &Folder, plan: &Plan, queue: &Queue, new: Option<u64>) -> Result<()> {
-    if let (None, Some(id)) = (new, queue.merges.first()) {
-        return console::print(format_args!("job {id} will merge the shards"));
+/// Makes sure that one merge job waits for all arrays, the `new` one among them. Returns its id.
+fn submit_merge(folder: &Folder, plan: &Plan, queue: &Queue, new: Option<u64>) -> Result<u64> {
+    if let (None, Some(&id)) = (new, queue.merges.first()) {
+        return Ok(id);
     }
     let arrays: Vec<_> = queue.arrays.iter().chain(&new).map(u64::to_string).collect();
     // With `afterany`, a merge that lacks shards still runs, and its log names them.
     let dependency = format!("--dependency=afterany:{}", arrays.join(":"));
-    let id = slurm::submit(folder, &folder.merge_script(), &plan.sbatch, &dependency)
-        .map_err(|e| e.at("the shards are queued, but not their merge; submit again"))?;
+    let arguments =
+        slurm::sbatch_arguments(folder, plan, &folder.merge_script(), "merge", dependency);
+    let id = slurm::sbatch(&arguments)
+        .map_err(|e| e.at("the shards are queued, but not their merge, so submit again"))?;
     queue.merges.iter().for_each(|&outdated| slurm::cancel(outdated));
-    console::print(format_args!("job {id} will merge the shards"))
+    Ok(id)
 }
 
 /// Merges finished shards here, as that takes no time.

@@ -1,4 +1,4 @@
-//! The batch scripts. Slurm starts them in the folder of the sweep.
+//! The batch scripts.
 
 use std::path::Path;
 
@@ -15,13 +15,11 @@ impl Scripts {
     pub fn new(program: &Path, folder: &Folder, plan: &Plan) -> Result<Self> {
         let (program, shards) = (path_word(program)?, plan.shards);
         let (folder, directory) = (path_word(folder.path())?, path_word(&plan.directory)?);
-        let arguments: Vec<_> = plan.sweep.iter().skip(1).map(|text| word(text)).collect();
-        let arguments = arguments.join(" ");
+        let arguments = words(&plan.sweep[1..]);
         let sweep = format!(
             r#"#!/bin/bash
 # One shard of a sweep. `everyfloat submit` writes this file anew each time.
 #SBATCH --job-name=everyfloat
-#SBATCH --output=logs/%a.log
 #SBATCH --open-mode=append
 #SBATCH --requeue
 # Shortly before its time runs out, a task saves its progress and requeues itself.
@@ -40,7 +38,6 @@ exec {program} sweep \
             r"#!/bin/bash
 # Joins the shards of a sweep. `everyfloat submit` writes this file anew each time.
 #SBATCH --job-name=everyfloat-merge
-#SBATCH --output=logs/merge.log
 #SBATCH --open-mode=append
 #SBATCH --kill-on-invalid-dep=yes
 
@@ -57,6 +54,10 @@ fn path_word(path: &Path) -> Result<String> {
         Some(text) => Ok(word(text)),
         None => refuse!("{}: `submit` needs paths in UTF-8; rename it", path.display()),
     }
+}
+
+pub(super) fn words(texts: &[String]) -> String {
+    texts.iter().map(|text| word(text)).collect::<Vec<_>>().join(" ")
 }
 
 /// One word of bash that stands for `text`, on one line.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::folder::Folder;
+use super::folder::{Folder, Plan};
 use crate::cli::console;
 use crate::error::{quote, refuse};
 use crate::{Error, ErrorKind, Result, files};
@@ -52,16 +52,26 @@ fn jobs_of<'a>(listing: &'a str, script: &Path) -> Vec<(u64, Option<u32>, &'a st
     jobs.collect()
 }
 
-/// Returns the job's id. `ours` comes after the user's `options`, and so overrides them.
-pub(super) fn submit(
+/// The arguments of `sbatch` for one of the folder's scripts. The user's options can override
+/// the `log`, but not `ours`.
+pub(super) fn sbatch_arguments(
     folder: &Folder,
+    plan: &Plan,
     script: &Path,
-    options: &[String],
-    ours: &str,
-) -> Result<u64> {
-    let mut sbatch = Command::new("sbatch");
-    sbatch.args(options).args([ours, "--parsable", "--chdir"]).arg(folder.path()).arg(script);
-    let answer = output_of(&mut sbatch).map_err(|error| match error.to_string() {
+    log: &str,
+    ours: String,
+) -> Vec<String> {
+    // Slurm reads the log's whole path as a pattern.
+    let log = format!("--output={}/logs/{log}.log", folder.to_string().replace('%', "%%"));
+    let last = [ours, "--parsable".to_owned(), script.display().to_string()];
+    [&[log], &plan.sbatch[..], &last].concat()
+}
+
+/// Returns the job's id.
+pub(super) fn sbatch(arguments: &[String]) -> Result<u64> {
+    let answer = output_of(Command::new("sbatch").args(arguments)).map_err(|error| match error
+        .to_string()
+    {
         text if text.contains("Invalid job array") => Error::input(format!(
             "{text}; keep --shards within MaxArraySize, which `scontrol show config` gives"
         )),
