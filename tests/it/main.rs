@@ -1,2 +1,10 @@
+//! Tests that drive the public API and the program. They share one binary, as linking is slow.
+
+mod cli;
+#[cfg(unix)]
+mod cluster;
 mod compare;
+mod program;
+#[cfg(unix)]
+mod slurm;
 mod theorems;
