@@ -35,6 +35,9 @@ pub(crate) trait Engine: Send + Sync {
     /// The number of points in a job from which the engine runs at its full rate.
     fn job_points(&self) -> u64;
 
+    /// From now on, runs `program` as it would in a long sweep, whatever that takes to compile.
+    fn specialise(&self, _program: &Program) {}
+
     /// The hardware, for reports.
     fn device(&self) -> String;
 }

@@ -125,9 +125,15 @@ impl Workload {
     }
 
     fn measure(&self, engines: &Engines, trial: &mut Trial) -> Result<()> {
-        trial.device = engines.main.engine.device();
+        let engine = &*engines.main.engine;
+        trial.device = engine.device();
+        if trial.backend == Backend::Gpu {
+            // Short runs take the generic kernel, and long ones another.
+            self.compare(engine)?;
+        }
+        [&self.tests[0].program, &self.timed].iter().for_each(|program| engine.specialise(program));
         if trial.backend != Backend::Reference {
-            trial.compared = self.compare(&*engines.main.engine)?;
+            trial.compared = self.compare(engine)?;
         }
         trial.macs_per_second = Some(self.time(engines)?);
         Ok(())
@@ -159,25 +165,37 @@ impl Workload {
         Ok(self.tests.iter().map(Job::len).sum())
     }
 
-    /// Multiply-adds a second, with jobs and batches as large as a sweep's.
-    fn time(&self, engines: &Engines) -> Result<f64> {
-        let (engine, format) = (&engines.main.engine, self.timed.arithmetic.format());
-        let side = engines.job_points(&self.timed).isqrt() as usize;
+    /// Jobs of at most `job_points`, with about `points` in all.
+    fn timed_batch(&self, points: usize, job_points: usize) -> Vec<Job> {
+        let (side, format) = (points.min(job_points).isqrt(), self.timed.arithmetic.format());
         let axis = (0..side).map(|i| Value::from(1.0 + i as f64 / side as f64));
         let axis = lane(axis.map(|x| format.round(&Real::of(x))).collect());
-        let points = Points::Product(vec![axis.clone(), axis]);
-        let job = Job { program: Arc::clone(&self.timed), points };
-        let run_batch = || -> Result<usize> {
-            let batch = vec![job.clone(); (engine.batch_work() / job.work()).max(1) as usize];
-            Ok(engine.run(&batch, &|_, _| false)?.len() * job.len())
+        let square = Points::Product(vec![axis.clone(), axis]);
+        vec![Job { program: Arc::clone(&self.timed), points: square }; points / side.pow(2)]
+    }
+
+    /// Multiply-adds a second.
+    fn time(&self, engines: &Engines) -> Result<f64> {
+        let run = |batch: &[Job]| -> Result<usize> {
+            engines.main.engine.run(batch, &|_, _| false)?;
+            Ok(batch.iter().map(Job::len).sum())
         };
-        // The first batch may compile a shader.
-        run_batch()?;
+        // Batches grow until their overhead is small. The first may compile a shader.
+        let job_points = engines.job_points(&self.timed) as usize;
+        let mut batch = self.timed_batch(64, job_points);
+        run(&batch)?;
+        loop {
+            let (started, points) = (Instant::now(), run(&batch)?);
+            if started.elapsed() >= TIMING / 8 {
+                break;
+            }
+            batch = self.timed_batch(4 * points, job_points);
+        }
         let (pool, started) = (thread_pool(engines.threads)?, Instant::now());
         let counts = pool.broadcast(|_| {
-            let mut points = run_batch()?;
+            let mut points = run(&batch)?;
             while started.elapsed() < TIMING {
-                points += run_batch()?;
+                points += run(&batch)?;
             }
             Ok(points)
         });

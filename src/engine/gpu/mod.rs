@@ -118,6 +118,10 @@ impl Engine for Gpu {
         if self.is_software() { 1 << 14 } else { 1 << 16 }
     }
 
+    fn specialise(&self, program: &Program) {
+        self.workers.iter().for_each(|worker| worker.specialise(program));
+    }
+
     fn device(&self) -> String {
         let names: Vec<_> = self.workers.iter().map(|worker| &*worker.card.device.name).collect();
         let counted = names.chunk_by(|a, b| a == b).map(|same| match same {

@@ -15,7 +15,7 @@ use super::round::{Budget, Entry, Round};
 use super::session::{Buffers, Session};
 use super::tape::{self, Tape};
 use crate::engine::table::MAX_TABLE_BITS;
-use crate::engine::{Extent, Job, Outcome, Tally, Values, Wanted};
+use crate::engine::{Extent, Job, Outcome, Program, Tally, Values, Wanted};
 use crate::error::{Error, Result};
 use crate::float::Arithmetic;
 
@@ -90,6 +90,10 @@ impl Worker {
                 "{name} failed twice: {error}; try another --device, or --backend cpu"
             ))
         })
+    }
+
+    pub fn specialise(&self, program: &Program) {
+        lock(&self.demand).insert(tape::best_variant(program), u64::MAX);
     }
 
     fn choose(&self, best: Variant, work: u64) -> Variant {
