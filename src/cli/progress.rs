@@ -39,7 +39,8 @@ impl Watcher {
         *lock(&self.next_line) = FIRST_LINE;
         let faced = points(progress.points.as_ref());
         console::say(match progress.resumed_share {
-            0.0 => format!("{faced} to cover"),
+            // A share is a rounded sum, so a fresh start need not be at 0 exactly.
+            ..1e-9 => format!("{faced} to cover"),
             share => format!("{faced} to cover; resuming at {}", percent(share)),
         });
     }

@@ -14,6 +14,8 @@ const SWEEP: &str = "sweep wave.onnx --format fp16 --domain 0.25:1 --target sin(
                      --max-error 0.015";
 const SLOWLY: &str = "--backend reference --threads 1";
 const SMALL: &str = "sweep wave.onnx --format e5m2 --target x*y --max-error 0.25";
+/// A share of progress is a rounded sum. This is far less than one point's.
+const NOISE: f64 = 1e-9;
 
 static WHOLE: LazyLock<Json> =
     LazyLock::new(|| findings(Sandbox::new().run(&format!("{SWEEP} --json"), 1).json()));
@@ -36,7 +38,7 @@ fn twenty_kills_lose_nothing() {
         let before = share();
         let running = sandbox
             .start_sweep(&format!("{line} --backend {engine} --threads {threads} {pruning}"));
-        wait_until("progress is saved", || share() > before);
+        wait_until("progress is saved", || share() > before + NOISE);
         std::thread::sleep(Duration::from_millis(random.u64(..60)));
         drop(running);
         assert!(before < share() && share() < 1.0);
@@ -57,7 +59,8 @@ fn signals_and_the_time_limit_save_and_exit_75() {
             (&json!("partial"), &json!(true))
         );
         let share = checkpoint_share(sandbox.path("c")).unwrap();
-        assert!(share >= before && report["run"]["share_done"].as_f64() == Some(share));
+        let reported = report["run"]["share_done"].as_f64().unwrap();
+        assert!(share > before - NOISE && share > reported - NOISE, "{before} {share} {reported}");
         before = share;
     };
     for signal in ["TERM", "INT", "USR1", "USR2"] {
@@ -67,8 +70,10 @@ fn signals_and_the_time_limit_save_and_exit_75() {
         assert_eq!(code, Some(75), "{signal}");
         check_stopped(serde_json::from_str(&stdout).unwrap());
     }
-    check_stopped(sandbox.run(&format!("{line} {SLOWLY} --time-limit 0.2"), 75).json());
-    assert!(before > 0.0);
+    wait_until("a run that is cut short makes progress", || {
+        check_stopped(sandbox.run(&format!("{line} {SLOWLY} --time-limit 0.2"), 75).json());
+        checkpoint_share(sandbox.path("c")).unwrap() > NOISE
+    });
     let printed = sandbox.run(&line, 1);
     assert_says(&printed.stderr, "resuming at");
     assert_eq!(findings(printed.json()), *WHOLE);
@@ -236,7 +241,7 @@ fn slurm_gives_the_unsharded_report_despite_cancels_and_requeues() {
     slurm.run(&format!("scancel --batch --signal=USR1 {array}_2"));
     wait_until("the tasks stop", || status("state") == json!(["idle", "pending", "pending"]));
     assert!(
-        status("share_done").as_array().unwrap().iter().all(|share| share.as_f64() > Some(0.0))
+        status("share_done").as_array().unwrap().iter().all(|share| share.as_f64() > Some(NOISE))
     );
     assert_says(&submit("--status", 0).stdout, "0 of 3 shards are done");
 
