@@ -26,7 +26,8 @@ impl Slurm {
         if let Some(lack) = slurm.lack(host) {
             assert!(std::env::var_os("EVERYFLOAT_REQUIRE_SLURM").is_none(), "Slurm needs {lack}");
             // The test harness would hide what `eprintln!` prints.
-            writeln!(std::io::stderr(), "SKIPPED the Slurm test, which needs {lack}").unwrap();
+            let notice = format!("SKIPPED the Slurm test, which needs {lack}\n");
+            std::io::stderr().write_all(notice.as_bytes()).unwrap();
             return None;
         }
         slurm.configure(host);
