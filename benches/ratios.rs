@@ -11,7 +11,8 @@ use std::time::Instant;
 
 use common::{Dense, Workload, every_point, peers};
 use everyfloat::{
-    Approximation, Backend, Claim, Memorization, Network, Question, Real, Report, Settings, Shard, Table,
+    Approximation, Backend, Claim, Memorization, Network, Question, Real, Report, Settings, Shard,
+    Table,
 };
 
 const ROUNDS: usize = 5;
@@ -40,40 +41,73 @@ fn row(what: &str, [first, second]: [f64; 2]) {
 }
 
 fn kernels() {
-    println!("| Arithmetic | All live | Ceiling | Slower by | Random, with skipped terms |\n|---|---|---|---|---|");
+    println!(
+        "| Arithmetic | All live | Ceiling | Slower by | Random, with skipped terms |\n|---|---|---|---|---|"
+    );
     let names = "fp16 bf16 e5m2 p4q5 e4m3fn tf32 p16q8 p22q7 fp32 fp64 fp16+acc=fp32 fp16+fma fp16+sat fp16+ftz \
         bf16+fma e4m3fn+sat+acc=fp32 fp16+round=zero fp16+order=pairwise fp16+unit=h100";
     let (dense, settings) = (Dense::new(2, true), every_point(Backend::Cpu));
     let ceiling_macs = peers::ceiling(&dense, 1 << 20) as f64;
     for name in names.split_whitespace() {
-        let log_points = if name.contains("round") || name.contains("order") || name.contains("unit") { 16 } else { 20 };
-        let [live, random] = [true, false].map(|all_live| Workload::new(name, all_live, log_points));
+        let log_points =
+            if name.contains("round") || name.contains("order") || name.contains("unit") {
+                16
+            } else {
+                20
+            };
+        let [live, random] =
+            [true, false].map(|all_live| Workload::new(name, all_live, log_points));
         let run = |workload: &Workload| drop(sweep(&workload.question(), &settings));
-        let times = race(ROUNDS, [&|| run(&live), &|| run(&random), &|| _ = peers::ceiling(&dense, 1 << 20)]);
-        let [own, skipping, ceiling] = [live.macs as f64 / times[0], random.macs as f64 / times[1], ceiling_macs / times[2]].map(|rate| rate / 1e9);
+        let times = race(
+            ROUNDS,
+            [&|| run(&live), &|| run(&random), &|| _ = peers::ceiling(&dense, 1 << 20)],
+        );
+        let [own, skipping, ceiling] =
+            [live.macs as f64 / times[0], random.macs as f64 / times[1], ceiling_macs / times[2]]
+                .map(|rate| rate / 1e9);
         println!("| `{name}` | {own:.2} | {ceiling:.1} | {:.2}× | {skipping:.2} |", ceiling / own);
     }
     println!("\n| fp16, all live | Theirs | Ours | Ratio |\n|---|---|---|---|");
     let workload = Workload::new("fp16", true, 14);
     let ours = |backend| drop(sweep(&workload.question(), &every_point(backend)));
-    row("`half`, against `cpu`", race(ROUNDS, [&|| _ = peers::half(&dense, 1 << 14), &|| ours(Backend::Cpu)]));
-    row("`rustc_apfloat`, against `reference`", race(ROUNDS, [&|| _ = peers::apfloat(&dense, 1 << 14), &|| ours(Backend::Reference)]));
+    row(
+        "`half`, against `cpu`",
+        race(ROUNDS, [&|| _ = peers::half(&dense, 1 << 14), &|| ours(Backend::Cpu)]),
+    );
+    row(
+        "`rustc_apfloat`, against `reference`",
+        race(ROUNDS, [&|| _ = peers::apfloat(&dense, 1 << 14), &|| ours(Backend::Reference)]),
+    );
 }
 
 fn scaling() {
     let (workload, one) = (Workload::new("fp16", false, 24), every_point(Backend::Cpu));
     let (plain, two) = (workload.question(), one.clone().threads(2));
-    row("One thread, against two", race(3, [&|| drop(sweep(&plain, &one)), &|| drop(sweep(&plain, &two))]));
+    row(
+        "One thread, against two",
+        race(3, [&|| drop(sweep(&plain, &one)), &|| drop(sweep(&plain, &two))]),
+    );
     // Half of the worst error, so that points of both kinds are counted.
     let targeted = plain.clone().target("sin(3*x)*y".parse().unwrap());
     let bound = sweep(&targeted, &two).max_error.unwrap().value.to_f64() / 2.0;
     let claimed = targeted.claim(Claim::Eps(bound.try_into().unwrap()));
-    row("With a `sin(3*x)*y` target and `--eps`, against none", race(3, [&|| drop(sweep(&claimed, &one)), &|| drop(sweep(&plain, &one))]));
+    row(
+        "With a `sin(3*x)*y` target and `--eps`, against none",
+        race(3, [&|| drop(sweep(&claimed, &one)), &|| drop(sweep(&plain, &one))]),
+    );
     // Ten thousand, and one thousand, values of the second input.
-    let [large, small] = ["0.25:1,0x1.3c4p-10:1", "0.25:1,0x1.064p-1:1"].map(|domain| plain.clone().domain(domain.parse().unwrap()));
-    row("Ten times the points", race(3, [&|| drop(sweep(&large, &one)), &|| drop(sweep(&small, &one))]));
-    let [large, small] = [large, small].map(|question| peak_bytes(|| drop(sweep(&question, &one))) / 1000);
-    println!("| The same, peak heap | {large} kB | {small} kB | {:.2}× |", large as f64 / small as f64);
+    let [large, small] = ["0.25:1,0x1.3c4p-10:1", "0.25:1,0x1.064p-1:1"]
+        .map(|domain| plain.clone().domain(domain.parse().unwrap()));
+    row(
+        "Ten times the points",
+        race(3, [&|| drop(sweep(&large, &one)), &|| drop(sweep(&small, &one))]),
+    );
+    let [large, small] =
+        [large, small].map(|question| peak_bytes(|| drop(sweep(&question, &one))) / 1000);
+    println!(
+        "| The same, peak heap | {large} kB | {small} kB | {:.2}× |",
+        large as f64 / small as f64
+    );
 }
 
 /// The seconds of an every-point sweep, from one shard of it.
@@ -83,7 +117,8 @@ fn extrapolate(question: &Question, shards: u32) -> f64 {
 }
 
 fn pruning(network: &Network) {
-    let question = Question::new(network).arithmetic("bf16".parse().unwrap()).domain("-1:1".parse().unwrap());
+    let question =
+        Question::new(network).arithmetic("bf16".parse().unwrap()).domain("-1:1".parse().unwrap());
     let [pruned] = race(3, [&|| drop(sweep(&question, &cpu()))]);
     row("bf16 on [-1,1]²: every point, against pruned", [extrapolate(&question, 16), pruned]);
 
@@ -92,41 +127,70 @@ fn pruning(network: &Network) {
         approximation.format(format.parse().unwrap()).build(&cpu()).unwrap()
     };
     let built = approximate("fp16", "0.01");
-    let question = Question::new(built.network()).target("sin(3*x)*y".parse().unwrap()).claim(Claim::Eps("0.01".parse().unwrap()));
+    let question = Question::new(built.network())
+        .target("sin(3*x)*y".parse().unwrap())
+        .claim(Claim::Eps("0.01".parse().unwrap()));
     let [whole] = race(3, [&|| drop(approximate("fp16", "0.01"))]);
-    row("`approximate 'sin(3*x)*y' --eps 0.01`: every point, against building and verifying", [extrapolate(&question, 256), whole]);
-    row("The same with `--eps 0.02`: fp32, against fp16", race(3, [&|| drop(approximate("fp32", "0.02")), &|| drop(approximate("fp16", "0.02"))]));
+    row(
+        "`approximate 'sin(3*x)*y' --eps 0.01`: every point, against building and verifying",
+        [extrapolate(&question, 256), whole],
+    );
+    row(
+        "The same with `--eps 0.02`: fp32, against fp16",
+        race(3, [&|| drop(approximate("fp32", "0.02")), &|| drop(approximate("fp16", "0.02"))]),
+    );
 
     let workload = Workload::new("fp16", true, 22);
     let settings = every_point(Backend::Cpu);
-    let run = |every_point| drop(sweep(&workload.question(), &settings.clone().every_point(every_point)));
-    row("Where nothing can be pruned: pruning, against none", race(ROUNDS, [&|| run(false), &|| run(true)]));
+    let run =
+        |every_point| drop(sweep(&workload.question(), &settings.clone().every_point(every_point)));
+    row(
+        "Where nothing can be pruned: pruning, against none",
+        race(ROUNDS, [&|| run(false), &|| run(true)]),
+    );
 
     let mut rng = fastrand::Rng::with_seed(1);
     let [many, few] = [100_000, 10_000].map(|rows| {
-        Table::from_rows(5, (0..5 * rows).map(|_| Real::try_from(f64::from(rng.f32())).unwrap()).collect()).unwrap()
+        Table::from_rows(
+            5,
+            (0..5 * rows).map(|_| Real::try_from(f64::from(rng.f32())).unwrap()).collect(),
+        )
+        .unwrap()
     });
-    let memorize = |table| drop(Memorization::new(table).format("fp32".parse().unwrap()).build(&cpu()).unwrap());
-    row("`memorize`, 4 inputs in fp32: 100,000 rows, against 10,000", race(2, [&|| memorize(&many), &|| memorize(&few)]));
+    let memorize = |table| {
+        drop(Memorization::new(table).format("fp32".parse().unwrap()).build(&cpu()).unwrap())
+    };
+    row(
+        "`memorize`, 4 inputs in fp32: 100,000 rows, against 10,000",
+        race(2, [&|| memorize(&many), &|| memorize(&few)]),
+    );
 }
 
 fn cluster(network: &Network) {
     let workload = Workload::new("fp16", false, 22);
-    let (question, folder) = (workload.question().domain("0x1p-12:1".parse().unwrap()), tempfile::tempdir().unwrap());
+    let (question, folder) =
+        (workload.question().domain("0x1p-12:1".parse().unwrap()), tempfile::tempdir().unwrap());
     let (settings, path) = (every_point(Backend::Cpu).threads(2), folder.path().join("checkpoint"));
     let saving = || {
         sweep(&question, &settings.clone().checkpoint(&path));
         std::fs::remove_file(&path).unwrap();
     };
-    row("With a checkpoint, against none", race(3, [&saving, &|| drop(sweep(&question, &settings))]));
+    row(
+        "With a checkpoint, against none",
+        race(3, [&saving, &|| drop(sweep(&question, &settings))]),
+    );
 
-    let question = Question::new(network).arithmetic("bf16".parse().unwrap()).domain("-1:1".parse().unwrap());
+    let question =
+        Question::new(network).arithmetic("bf16".parse().unwrap()).domain("-1:1".parse().unwrap());
     let shard = |index| {
         let settings = cpu().threads(1).shard(Shard::new(index, 16).unwrap());
         race(ROUNDS, [&|| drop(sweep(&question, &settings))])[0]
     };
     let times: Vec<_> = (0..16).map(shard).collect();
-    row("The slowest of 16 pruned shards, against their mean", [times.iter().copied().fold(0.0, f64::max), times.iter().sum::<f64>() / 16.0]);
+    row(
+        "The slowest of 16 pruned shards, against their mean",
+        [times.iter().copied().fold(0.0, f64::max), times.iter().sum::<f64>() / 16.0],
+    );
 }
 
 /// The system's allocator, with a count of the bytes in use, while `peak_bytes` wants one.
@@ -169,10 +233,16 @@ fn peak_bytes(run: impl Fn()) -> usize {
 
 fn main() {
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
-    let (files, sections): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.contains('.'));
-    let network = Network::load(files.first().map_or("examples/wave.onnx", String::as_str)).unwrap();
-    let all: [(&str, &dyn Fn()); 4] =
-        [("kernels", &kernels), ("scaling", &scaling), ("pruning", &|| pruning(&network)), ("cluster", &|| cluster(&network))];
+    let (files, sections): (Vec<_>, Vec<_>) =
+        arguments.partition(|argument| argument.contains('.'));
+    let network =
+        Network::load(files.first().map_or("examples/wave.onnx", String::as_str)).unwrap();
+    let all: [(&str, &dyn Fn()); 4] = [
+        ("kernels", &kernels),
+        ("scaling", &scaling),
+        ("pruning", &|| pruning(&network)),
+        ("cluster", &|| cluster(&network)),
+    ];
     for (name, run) in all {
         if sections.is_empty() || sections.iter().any(|section| section == name) {
             println!("\n{name}");

@@ -3,9 +3,9 @@
 mod claim;
 mod cli;
 mod compare;
+mod construct;
 #[cfg(test)]
 mod damage;
-mod construct;
 mod enclosure;
 mod engine;
 mod error;

@@ -61,6 +61,22 @@ pub(crate) fn hash(outputs: &Values, start: usize, width: usize) -> u64 {
 }
 
 pub(super) fn of_job(job: &Job, outputs: &Values) -> u64 {
+    match (outputs, job.program.outputs()) {
+        // The usual case, spelt out so that it is vectorized.
+        (Values::Narrow(values), 1) => of_rows(job, |first, factors| {
+            let hashes = values[first..].iter().map(|value| absorb_narrow(0, value));
+            dispatch!(Level::new(), _ => weigh(hashes, factors))
+        }),
+        (_, width) => of_hashes(job, |point| hash(outputs, point * width, width)),
+    }
+}
+
+pub(super) fn of_hashes(job: &Job, hash_at: impl Fn(usize) -> u64) -> u64 {
+    of_rows(job, |first, factors| weigh((first..).map(&hash_at), factors))
+}
+
+/// Sums out one axis at a time. `weigh_row` does the fastest, from a row's first point on.
+fn of_rows(job: &Job, weigh_row: impl Fn(usize, &[u64]) -> u64) -> u64 {
     let factors = |axis: usize, position: u64, length: usize| -> Vec<u64> {
         let seed = axis_seed(axis);
         let mut before = running(seed, position);
@@ -77,21 +93,9 @@ pub(super) fn of_job(job: &Job, outputs: &Values) -> u64 {
         }
         Points::Rows(_) => vec![factors(0, 0, job.len())],
     };
-    // Sum out one axis at a time, the fastest first.
-    let width = job.program.outputs();
     let fastest = axes.pop().unwrap_or_else(|| vec![1]);
-    let mut sums = Vec::with_capacity(job.len() / fastest.len());
-    match outputs {
-        // The usual case, spelt out so that it is vectorized.
-        Values::Narrow(values) if width == 1 => dispatch!(Level::new(), _ => {
-            for row in values.chunks(fastest.len()) {
-                sums.push(weigh(row.iter().map(|value| absorb_narrow(0, value)), &fastest));
-            }
-        }),
-        _ => sums.extend((0..job.len()).step_by(fastest.len()).map(|first| {
-            weigh((first..).map(|point| hash(outputs, point * width, width)), &fastest)
-        })),
-    }
+    let mut sums: Vec<_> =
+        (0..job.len()).step_by(fastest.len()).map(|first| weigh_row(first, &fastest)).collect();
     for factors in axes.iter().rev() {
         sums = sums.chunks(factors.len()).map(|row| weigh(row.iter().copied(), factors)).collect();
     }

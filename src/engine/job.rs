@@ -165,11 +165,40 @@ impl Values {
     /// The given rows, each of `width` values.
     pub fn gather(&self, rows: &[usize], width: usize) -> Self {
         fn pick<T: Copy>(values: &[T], rows: &[usize], width: usize) -> Vec<T> {
-            rows.iter().flat_map(|row| &values[row * width..][..width]).copied().collect()
+            if width == 1 {
+                return rows.iter().map(|&row| values[row]).collect();
+            }
+            let mut picked = Vec::with_capacity(rows.len() * width);
+            rows.iter().for_each(|row| picked.extend_from_slice(&values[row * width..][..width]));
+            picked
         }
         match self {
             Self::Narrow(values) => Self::Narrow(pick(values, rows, width)),
             Self::Wide(values) => Self::Wide(pick(values, rows, width)),
+        }
+    }
+
+    /// Equal rows may be missed where they hold zeros or NaNs with other bits.
+    #[inline]
+    pub fn rows_are_equal(&self, a: usize, b: usize, width: usize) -> bool {
+        match self {
+            Self::Narrow(values) => {
+                let bits: &[u32] = bytemuck::cast_slice(values);
+                bits[a * width..][..width] == bits[b * width..][..width]
+            }
+            Self::Wide(values) => values[a * width..][..width] == values[b * width..][..width],
+        }
+    }
+
+    pub fn append(&mut self, more: Self) {
+        match (self, more) {
+            (Self::Narrow(values), Self::Narrow(more)) => values.extend(more),
+            (Self::Narrow(values), Self::Wide(more)) => {
+                values.extend(more.into_iter().map(Value::to_f32))
+            }
+            (Self::Wide(values), more) => {
+                values.extend((0..more.len()).map(|index| more.get(index)))
+            }
         }
     }
 

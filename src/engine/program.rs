@@ -81,13 +81,17 @@ impl Program {
 
     /// The work of one point, in terms and nodes.
     pub fn cost(&self) -> u64 {
-        self.stages.iter().map(|stage| (stage.terms.len() + stage.nodes.len()) as u64).sum()
+        self.stages.iter().map(Stage::cost).sum()
     }
 }
 
 impl Stage {
     pub fn new(activation: Activation) -> Self {
         Self { activation, nodes: Vec::new(), terms: Vec::new() }
+    }
+
+    pub fn cost(&self) -> u64 {
+        (self.terms.len() + self.nodes.len()) as u64
     }
 
     pub fn terms_of(&self, terms: &Range<u32>) -> &[Term] {

@@ -1,4 +1,4 @@
-//! Bounding a running sum in `f64`, ten times faster than in integers.
+//! Bounding a running sum in `f64`, several times faster than in integers.
 //!
 //! This is exact for unfused sums with ties to even, in formats within fp32, as long as nothing
 //! overflows: a product has at most 48 bits, and a sum rounded to 53 bits and then to at most 24

@@ -33,9 +33,13 @@ pub(crate) struct Chosen {
 
 impl Chosen {
     pub fn host(arithmetic: &Arithmetic) -> Self {
+        Self::cpu(arithmetic, false)
+    }
+
+    fn cpu(arithmetic: &Arithmetic, prunes: bool) -> Self {
         Cpu::new(arithmetic).map_or_else(Self::reference, |cpu| Self {
             backend: Backend::Cpu,
-            engine: Box::new(cpu),
+            engine: Box::new(cpu.skipping_repeats(prunes)),
         })
     }
 
@@ -55,7 +59,7 @@ impl Engines {
                 Chosen { backend: Backend::Gpu, engine: Box::new(gpu) }
             }
             None if settings.backend == Backend::Reference => Chosen::reference(),
-            None => Chosen::host(arithmetic),
+            None => Chosen::cpu(arithmetic, !settings.every_point),
         };
         if settings.backend == Backend::Cpu && main.backend == Backend::Reference {
             settings.notice(&format!(

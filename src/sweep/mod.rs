@@ -34,5 +34,5 @@ pub(crate) use rows::run_rows;
 pub(crate) use saturation::count_saturated;
 pub(crate) use settings::thread_pool;
 pub use settings::{Observer, Progress, Settings};
-pub(crate) use watch::watch;
 pub(crate) use survey::{Cell, Survey};
+pub(crate) use watch::watch;

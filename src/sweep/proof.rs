@@ -25,10 +25,10 @@ const MAX_SHUFFLED_TILES: usize = 2048;
 const REPORTED_OPEN_BOXES: usize = 8;
 
 pub(super) fn prove(plan: &Plan, settings: &Settings) -> Result<Report> {
-    prove_sampling(plan, settings, 1.0 / 16.0)
+    prove_sampling(plan, settings, 1.0 / 8.0)
 }
 
-/// Spends the share `sampling` of the time on random points.
+/// Before each round, spends `sampling` times the length of the first on random points.
 pub(super) fn prove_sampling(plan: &Plan, settings: &Settings, sampling: f64) -> Result<Report> {
     let started = Instant::now();
     settings.refuse_sweep_files("prove")?;
@@ -52,7 +52,7 @@ pub(super) fn prove_sampling(plan: &Plan, settings: &Settings, sampling: f64) ->
     )?;
     let (mut dice, mut length) = (Dice::seeded(0), FIRST_ROUND);
     while !walk.is_over() {
-        look_for_counterexamples(&walk, &mut dice, length.mul_f64(sampling))?;
+        look_for_counterexamples(&walk, &mut dice, FIRST_ROUND.mul_f64(sampling))?;
         walk.round(length)?;
         length = LONGEST_ROUND.min(length * 2);
         // One hard corner must not keep the search from an easy counterexample elsewhere.

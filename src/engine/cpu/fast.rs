@@ -16,6 +16,8 @@ use crate::float::{Arithmetic, Mode, Summation};
 /// A neuron, with its scaled bias as the first addend or the last.
 pub(super) struct Chain<T> {
     steps: Range<u32>,
+    /// Whether term k reads row k.
+    is_dense: bool,
     first: T,
     last: T,
 }
@@ -80,11 +82,12 @@ impl<T: Carrier> Fast<T> {
     pub fn lower(&self, stage: &Stage) -> (Vec<Chain<T>>, Vec<Step<T>>) {
         let (Grid { scale, spread, .. }, zero) = (self.grid, T::default());
         let chain = |node: &Node| match node {
-            Node::Constant(_) => Chain { steps: 0..0, first: zero, last: zero },
+            Node::Constant(_) => Chain { steps: 0..0, is_dense: false, first: zero, last: zero },
             Node::Sum { terms, bias } => {
                 let bias = T::of(bias.to_f64()) * scale;
                 let (first, last) = if self.bias_first { (bias, zero) } else { (zero, bias) };
-                Chain { steps: terms.clone(), first, last }
+                let is_dense = (0..).zip(stage.terms_of(terms)).all(|(k, term)| term.input == k);
+                Chain { steps: terms.clone(), is_dense, first, last }
             }
         };
         let step = |term: &Term| {
@@ -144,11 +147,21 @@ impl<T: Carrier> Fast<T> {
                 // From here on, all that can cancel a product is a multiple of the smallest
                 // normal value, as the product is, so no sum is subnormal.
                 let cancelling = this.emin + 2 * this.fraction_bits + 2;
+                let all_live = rows.all_live().filter(|_| !(ROUNDS || FUSED || FLUSHES));
                 for (chain, finished) in chains.iter().zip(finished) {
                     let last = chain.last;
                     let mut sums = splat(simd, chain.first);
                     let mut grain = this.grain_of(chain.first);
-                    for step in &steps[chain.steps.start as usize..chain.steps.end as usize] {
+                    let mut steps = &steps[chain.steps.start as usize..chain.steps.end as usize];
+                    // Native terms are so cheap that looking for ones to skip would show.
+                    if let Some(all) =
+                        all_live.filter(|all| chain.is_dense && all.len() == steps.len())
+                    {
+                        for (step, inputs) in std::mem::take(&mut steps).iter().zip(all) {
+                            this.add_native::<S, false>(&mut sums, inputs, step, 0);
+                        }
+                    }
+                    for step in steps {
                         // Products other than zero lie in [2^low, 2^(high + 2)).
                         let span = rows.span(step.input);
                         let high = step.exponent + i32::from(span.high);

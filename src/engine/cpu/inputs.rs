@@ -35,13 +35,19 @@ impl<'a, T: Carrier> Inputs<'a, T> {
     pub fn fill(&self, input: usize, start: usize, block: &mut [T]) {
         match self {
             Self::Product(columns) => columns[input].fill(start, block),
-            Self::Rows { values, width } => {
-                for (point, number) in (start..).zip(block) {
-                    *number = T::of(match values {
-                        Values::Narrow(values) => values[point * width + input].into(),
-                        Values::Wide(values) => values[point * width + input].to_f64(),
-                    });
-                }
+            Self::Rows { values: Values::Narrow(values), width } => {
+                let rows = values[start * width..].chunks_exact(*width);
+                block
+                    .iter_mut()
+                    .zip(rows)
+                    .for_each(|(number, row)| *number = T::of(row[input].into()));
+            }
+            Self::Rows { values: Values::Wide(values), width } => {
+                let rows = values[start * width..].chunks_exact(*width);
+                block
+                    .iter_mut()
+                    .zip(rows)
+                    .for_each(|(number, row)| *number = T::of(row[input].to_f64()));
             }
         }
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 
+use super::Raw;
 use super::activation::Activator;
 use super::carrier::{
     Carrier, MAX_POINTS, Row, Vector, flush, load, points, power_of_two, reduce, splat, store,
@@ -15,7 +16,7 @@ use super::fast::{Chain, Fast, Step};
 use super::general::General;
 use super::inputs::Inputs;
 use super::rows::Rows;
-use crate::engine::{Job, Node, Outcome, Program, Stage};
+use crate::engine::{Job, Node, Program, Stage};
 
 /// One bit for each point of a block.
 type PointSet = u128;
@@ -50,7 +51,7 @@ pub(super) fn run<S: Simd, T: Carrier>(
     fast: Option<&Fast<T>>,
     general: &General,
     jobs: &[Job],
-) -> Vec<Outcome> {
+) -> Vec<Raw> {
     let measures = fast.is_some_and(Fast::reads_spans);
     let (rows, next) = (Rows::new(simd, measures), Rows::new(simd, measures));
     let sums = [splat(simd, T::of(f64::NAN)); GROUP];
@@ -80,7 +81,7 @@ fn prepare<'a, T: Carrier>(program: &'a Program, fast: Option<&Fast<T>>) -> Vec<
 
 impl<S: Simd, T: Carrier> Machine<'_, S, T> {
     #[inline(always)]
-    fn run_job(&mut self, job: &Job, layers: &[Layer<T>]) -> Outcome {
+    fn run_job(&mut self, job: &Job, layers: &[Layer<T>]) -> Raw {
         let (format, length, width) =
             (job.program.arithmetic.format(), job.len(), job.program.outputs());
         let flushes = job.program.arithmetic.nearest().flush;
@@ -110,7 +111,7 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
             non_finite += u64::from((flagged << (MAX_POINTS - count)).count_ones());
             self.write(&mut outputs[start * width..][..count * width], width, &mut lanes);
         }
-        Outcome::new(job, T::into_values(outputs, format), non_finite)
+        Raw { outputs: T::into_values(outputs, format), non_finite }
     }
 
     /// Returns the points at which a finished sum is infinite or NaN.

@@ -11,6 +11,7 @@ mod grid;
 mod inputs;
 mod machine;
 mod ranks;
+mod repeats;
 mod rounder;
 mod rows;
 #[cfg(test)]
@@ -21,7 +22,7 @@ use fearless_simd::{Level, dispatch};
 use self::carrier::Carrier;
 use self::fast::Fast;
 use self::general::General;
-use super::{Engine, Job, Outcome, Wanted};
+use super::{Engine, Job, Outcome, Values, Wanted};
 use crate::error::Result;
 use crate::float::{Arithmetic, Format, Mode};
 
@@ -29,6 +30,13 @@ pub(crate) struct Cpu {
     level: Level,
     general: General,
     carried: Carried,
+    skips_repeats: bool,
+}
+
+/// A job's outputs, not yet tallied.
+struct Raw {
+    outputs: Values,
+    non_finite: u64,
 }
 
 /// The type that holds a layer's results, and the fast kernel in it, if there is one.
@@ -56,21 +64,38 @@ impl Cpu {
                 (Some(single), _) => Carried::Single(single),
                 (None, double) => Carried::Double(double),
             };
-            Self { level, general: General::new(arithmetic), carried }
+            Self { level, general: General::new(arithmetic), carried, skips_repeats: false }
         })
     }
 
-    fn run_in<T: Carrier>(&self, fast: Option<&Fast<T>>, jobs: &[Job]) -> Vec<Outcome> {
+    /// Lets a point take the outputs of a neighbour that has the same results in the first layer.
+    pub fn skipping_repeats(self, skips_repeats: bool) -> Self {
+        Self { skips_repeats, ..self }
+    }
+
+    fn run_raw(&self, jobs: &[Job]) -> Vec<Raw> {
+        match &self.carried {
+            Carried::Single(fast) => self.run_in(Some(fast), jobs),
+            Carried::Double(fast) => self.run_in(fast.as_ref(), jobs),
+        }
+    }
+
+    fn run_in<T: Carrier>(&self, fast: Option<&Fast<T>>, jobs: &[Job]) -> Vec<Raw> {
         dispatch!(self.level, simd => machine::run(simd, fast, &self.general, jobs))
     }
 }
 
 impl Engine for Cpu {
     fn run(&self, jobs: &[Job], _: Wanted) -> Result<Vec<Outcome>> {
-        Ok(match &self.carried {
-            Carried::Single(fast) => self.run_in(Some(fast), jobs),
-            Carried::Double(fast) => self.run_in(fast.as_ref(), jobs),
-        })
+        let run_all = |jobs: &[Job]| -> Vec<_> {
+            let outcome = |(job, raw): (&Job, Raw)| Outcome::new(job, raw.outputs, raw.non_finite);
+            jobs.iter().zip(self.run_raw(jobs)).map(outcome).collect()
+        };
+        let run_one = |job| {
+            self.run_without_repeats(job)
+                .map_or_else(|| run_all(std::slice::from_ref(job)), |outcome| vec![outcome])
+        };
+        Ok(if self.skips_repeats { jobs.iter().flat_map(run_one).collect() } else { run_all(jobs) })
     }
 
     fn job_points(&self) -> u64 {

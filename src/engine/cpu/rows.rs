@@ -44,6 +44,12 @@ impl<'a, S: Simd, T: Carrier> View<'a, S, T> {
         &self.spans[index as usize]
     }
 
+    /// Every row, in order, if none is all zeros.
+    #[inline(always)]
+    pub fn all_live(self) -> Option<&'a [Row<S, T>]> {
+        self.slots.get(1..).filter(|live| live.len() == self.spans.len())
+    }
+
     #[inline(always)]
     pub fn row(self, span: &Span) -> &'a Row<S, T> {
         &self.slots[span.slot as usize]
