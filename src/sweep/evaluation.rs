@@ -60,16 +60,18 @@ impl Network {
         }
         let loading = Rounding { overflow: Overflow::Infinity, ..arithmetic.nearest() };
         let round = |number: &f64| loading.round((*number).into());
-        let mut loaded = thread_pool(settings.thread_count()?)?.install(|| {
-            match arithmetic.format().is_narrow() {
+        let (mut loaded, overflowed) = thread_pool(settings.thread_count()?)?.install(|| {
+            let loaded = match arithmetic.format().is_narrow() {
                 true => {
                     Values::Narrow(inputs.par_iter().map(|number| round(number).to_f32()).collect())
                 }
                 false => Values::Wide(inputs.par_iter().map(round).collect()),
-            }
+            };
+            let indices = (0..inputs.len()).into_par_iter();
+            let overflowed: Vec<_> =
+                indices.filter(|&index| !loaded.get(index).is_finite()).collect();
+            (loaded, overflowed)
         });
-        let overflowed: Vec<_> =
-            (0..inputs.len()).filter(|&index| !loaded.get(index).is_finite()).collect();
         for &index in &overflowed {
             let saturated =
                 Real::try_from(inputs[index]).and_then(|number| arithmetic.load(&number));
@@ -153,11 +155,10 @@ impl Evaluation {
             number if Value::from(number) == value => Ok(number),
             _ => refuse!("the output {value} of {} is not a float64", self.format),
         };
+        // There is one NaN, and one zero: adding zero turns -0 into +0.
+        let widen = |&value: &f32| if value.is_nan() { f64::NAN } else { f64::from(value) + 0.0 };
         match &self.outputs {
-            // Adding zero turns -0 into +0.
-            Values::Narrow(values) => {
-                Ok(values.iter().map(|&value| f64::from(value) + 0.0).collect())
-            }
+            Values::Narrow(values) => Ok(values.iter().map(widen).collect()),
             Values::Wide(values) => values.iter().map(exact).collect(),
         }
     }

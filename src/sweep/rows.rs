@@ -28,8 +28,8 @@ pub(crate) struct RowOutputs {
 }
 
 /// Rows that share a program.
-struct Group {
-    rows: Vec<usize>,
+struct Group<'a> {
+    rows: &'a [usize],
     network: Shortened,
     /// What bounding them cost, if they were pruned.
     bounded: Option<u64>,
@@ -55,11 +55,13 @@ pub(crate) fn run_rows(
     let (started, rows) = (Instant::now(), inputs.len() / program.inputs);
     let engines = Engines::open(program, rows as f64 * program.cost() as f64, settings)?;
     let checker = Checker::new(&engines, program);
+    // Without a face anywhere, no time goes into looking at the rows.
+    let anywhere = vec![Extent::between(-Value::INFINITY, Value::INFINITY); program.inputs];
     let runner = Runner {
         inputs,
         width: program.inputs,
         checker,
-        prunes: !settings.every_point,
+        prunes: !settings.every_point && median_face(program, &anywhere).is_some(),
         cancelled: false.into(),
         done: 0.into(),
     };
@@ -81,7 +83,8 @@ pub(crate) fn run_rows(
 impl Runner<'_> {
     fn run(&self, program: &Arc<Program>, rows: usize) -> Result<RowOutputs> {
         let engines = self.checker.engines;
-        let groups = self.group((0..rows).collect(), Shortened::whole(program), None);
+        let mut order: Vec<_> = (0..rows).collect();
+        let groups = self.group(&mut order, Shortened::whole(program), None);
         let mut work = 0;
         let batches = groups.split_inclusive(|group| {
             work += group.rows.len() as u64 * group.network.program.cost();
@@ -101,7 +104,7 @@ impl Runner<'_> {
         };
         let mut replays = Replays::default();
         for (group, (outputs, non_finite)) in groups.iter().zip(results.into_iter().flatten()) {
-            all.outputs.scatter(&outputs, &group.rows, width);
+            all.outputs.scatter(&outputs, group.rows, width);
             let (points, cost) = (group.rows.len(), group.network.program.cost());
             all.non_finite +=
                 if group.network.overflowed { points as u128 } else { non_finite.into() };
@@ -127,34 +130,47 @@ impl Runner<'_> {
     }
 
     /// Parts rows at the faces of their program, for as long as there are many of both.
-    fn group(&self, rows: Vec<usize>, network: Shortened, bounded: Option<u64>) -> Vec<Group> {
+    fn group<'r>(
+        &self,
+        rows: &'r mut [usize],
+        network: Shortened,
+        bounded: Option<u64>,
+    ) -> Vec<Group<'r>> {
         let (full, cost) = (self.checker.engines.main.engine.job_points(), network.program.cost());
         // Bounding a program costs as much as running it on a fortieth of a full job.
         let pays = self.prunes
             && cost >= MIN_PRUNED_COST
             && rows.len() as u64 > full / 16
             && !self.cancelled.load(Relaxed);
-        let Some(face) = pays.then(|| median_face(&network.program, &self.hull(&rows))).flatten()
+        let Some(face) = pays.then(|| median_face(&network.program, &self.hull(rows))).flatten()
         else {
-            return self.chunks(&rows, &network, bounded);
+            return self.chunks(rows, &network, bounded);
         };
-        let (lower, upper) =
-            rows.into_iter().partition(|&row| face.is_above(self.input(row, face.input)));
-        let go_on = |rows: Vec<usize>| {
-            let shorter = network.within(&self.hull(&rows)).0;
+        let (lower, upper): (Vec<_>, Vec<_>) =
+            rows.iter().partition(|&&row| face.is_above(self.input(row, face.input)));
+        let (first, second) = rows.split_at_mut(lower.len());
+        first.copy_from_slice(&lower);
+        second.copy_from_slice(&upper);
+        let go_on = |rows: &'r mut [usize]| {
+            let shorter = network.within(&self.hull(rows)).0;
             let is_stuck = shorter.program.cost() * 32 > cost * 31;
             if is_stuck {
-                self.chunks(&rows, &shorter, Some(cost))
+                self.chunks(rows, &shorter, Some(cost))
             } else {
                 self.group(rows, shorter, Some(cost))
             }
         };
-        let (mut groups, more) = rayon::join(|| go_on(lower), || go_on(upper));
+        let (mut groups, more) = rayon::join(|| go_on(first), || go_on(second));
         groups.extend(more);
         groups
     }
 
-    fn chunks(&self, rows: &[usize], network: &Shortened, bounded: Option<u64>) -> Vec<Group> {
+    fn chunks<'r>(
+        &self,
+        rows: &'r [usize],
+        network: &Shortened,
+        bounded: Option<u64>,
+    ) -> Vec<Group<'r>> {
         let most = self.checker.engines.job_points(&network.program) as usize;
         let mut groups = Vec::new();
         for rows in rows.chunks(most) {
@@ -167,12 +183,7 @@ impl Runner<'_> {
             for (rows, repeated) in
                 [(sample, true), (rest, false)].into_iter().filter(|(rows, _)| !rows.is_empty())
             {
-                groups.push(Group {
-                    rows: rows.to_vec(),
-                    network: network.clone(),
-                    bounded,
-                    repeated,
-                });
+                groups.push(Group { rows, network: network.clone(), bounded, repeated });
             }
         }
         groups
@@ -185,7 +196,7 @@ impl Runner<'_> {
         }
         let job = |group: &Group| Job {
             program: Arc::clone(&group.network.program),
-            points: Points::Rows(self.inputs.gather(&group.rows, self.width)),
+            points: Points::Rows(self.inputs.gather(group.rows, self.width)),
         };
         let jobs: Vec<_> = groups.iter().map(job).collect();
         let outcomes = self.checker.engines.main.engine.run(&jobs, &|_, _| true)?;
