@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable
 from pathlib import Path
 
-import mpmath as mp  # type: ignore[import-untyped]
+import mpmath as mp
 
 FIXTURE = Path(__file__).parent.parent / "tests" / "fixtures" / "enclosures.txt"
 BITS = 192

@@ -17,6 +17,8 @@ mod network;
 mod probe;
 mod property;
 mod prune;
+#[cfg(feature = "python")]
+mod python;
 mod report;
 mod sweep;
 mod table;

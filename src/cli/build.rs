@@ -12,7 +12,7 @@ use crate::{Activation, Arithmetic, Built, Format, OutputFile, Result};
 /// The network to build, and where it goes.
 #[derive(Args)]
 #[command(next_help_heading = "Network")]
-pub(super) struct BuildFlags {
+pub(crate) struct BuildFlags {
     /// The format, without modifiers, as in bf16, p4q5 or p23
     #[arg(long, default_value = "fp16", value_parser = plain_format)]
     pub format: Format,
@@ -43,7 +43,7 @@ impl BuildFlags {
     }
 
     /// Saves a verified network, and delivers the report. Each is tried even if the other fails.
-    pub fn deliver(&self, built: &Built) -> Result<Exit> {
+    pub(super) fn deliver(&self, built: &Built) -> Result<Exit> {
         let saved = match &self.save {
             Some(path) if built.is_verified() => built.network.save(path),
             Some(path) => {

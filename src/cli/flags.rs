@@ -36,7 +36,7 @@ impl NetworkFlags {
 /// The grid, the target and the claim.
 #[derive(Args)]
 #[command(next_help_heading = "Question")]
-pub(super) struct QuestionFlags {
+pub(crate) struct QuestionFlags {
     /// The box: LO:HI for all inputs, or a list with an entry for each [default: 0:1]
     ///
     /// An entry is LO:HI, one number, LO:HI:N for N points, or `all` for every finite value.
@@ -79,7 +79,7 @@ impl QuestionFlags {
 #[derive(Args)]
 #[group(multiple = false)]
 #[command(next_help_heading = "Claim (at most one)")]
-pub(super) struct ClaimFlags {
+pub(crate) struct ClaimFlags {
     /// The error is at most E more than that of the correctly rounded target
     #[arg(long, value_name = "E", allow_hyphen_values = true)]
     pub eps: Option<Real>,
@@ -113,7 +113,7 @@ impl ClaimFlags {
 /// Engines and resources.
 #[derive(Args)]
 #[command(next_help_heading = "Engines")]
-pub(super) struct RunFlags {
+pub(crate) struct RunFlags {
     /// The engine; `auto` takes a hardware GPU where one can run the job, and otherwise the CPU
     #[arg(long, default_value = "auto")]
     #[arg(value_parser = PossibleValuesParser::new(["auto", "gpu", "cpu", "reference"])
@@ -149,7 +149,7 @@ impl RunFlags {
         Ok(self.watched_by(Stop::listen(self.time_limit)?))
     }
 
-    pub fn watched_by(&self, stop: Arc<Stop>) -> Settings {
+    pub(super) fn watched_by(&self, stop: Arc<Stop>) -> Settings {
         self.settings().observer(Arc::new(Watcher::new(stop)))
     }
 
@@ -163,7 +163,7 @@ impl RunFlags {
 }
 
 /// Applies a builder's method where its flag was given.
-pub(super) fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
+pub(crate) fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
     match flag {
         Some(value) => set(builder, value),
         None => builder,

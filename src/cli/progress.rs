@@ -13,8 +13,8 @@ use crate::{Observer, Progress};
 
 const BAR_STEPS: u64 = 1000;
 const BAR_DELAY: Duration = Duration::from_millis(300);
-const FIRST_LINE: Duration = Duration::from_secs(5);
-const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+pub(crate) const FIRST_LINE: Duration = Duration::from_secs(5);
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
 /// The bar that is on the screen. Like the screen, it belongs to the whole process.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -84,7 +84,7 @@ fn draw(progress: &Progress) -> bool {
     !bar.is_hidden()
 }
 
-fn describe(progress: &Progress) -> String {
+pub(crate) fn describe(progress: &Progress) -> String {
     let seconds = progress.elapsed.as_secs_f64();
     let mut line = format!("{} in {}", percent(progress.share), duration(seconds));
     let pace = (progress.share - progress.resumed_share) / seconds;

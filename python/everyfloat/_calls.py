@@ -1,0 +1,254 @@
+"""The program's commands, as functions."""
+
+import os
+from collections.abc import Sequence
+from typing import Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import Floats, as_array, numbers
+from ._flags import Domain, Format, Number, Path, RunOptions, flags, text
+from ._network import Network
+from ._report import Built, Report
+
+
+def evaluate(
+    network: Network, inputs: ArrayLike, format: Format | None = None, **run: Unpack[RunOptions]
+) -> Floats:
+    """The network's outputs, with each operation rounded in `format`.
+
+    Args:
+        inputs: An array with the shape (..., inputs). Each number is rounded once into the
+            format, and must be finite there.
+        format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
+        run: See `RunOptions`.
+
+    Returns:
+        A float64 array with the shape (..., outputs), which holds the format's values exactly.
+    """
+    native, array = _unwrap(network), as_array(inputs)
+    if array.shape[-1:] != (network.inputs,):
+        raise ValueError(f"the inputs have the shape {array.shape}; give (rows, {network.inputs})")
+    outputs = _native.evaluate(native, numbers(array), flags(run, format=format))
+    return np.asarray(outputs).reshape(*array.shape[:-1], network.outputs)
+
+
+def round(array: ArrayLike, format: Format) -> Floats:
+    """Each number rounded once into `format`, as a float64 array of the same shape.
+
+    The modifiers `+round=`, `+sat` and `+ftz` apply. NaN stays NaN, infinities go as the
+    format's overflows do, and every zero is +0.
+    """
+    given = as_array(array)
+    return np.asarray(_native.round(numbers(given), text(format))).reshape(given.shape)
+
+
+def sweep(
+    network: Network,
+    *,
+    format: Format | None = None,
+    domain: Domain | None = None,
+    grid: Format | None = None,
+    round_inputs: bool = False,
+    target: str | None = None,
+    output: int | None = None,
+    eps: Number | None = None,
+    max_error: Number | None = None,
+    max_ulp: Number | None = None,
+    property: Path | None = None,
+    shard: str | None = None,
+    checkpoint: Path | None = None,
+    dump: Path | None = None,
+    save_violations: Path | None = None,
+    **run: Unpack[RunOptions],
+) -> Report:
+    """Accounts for every grid point: exact counts, extremes, worst error and digest.
+
+    At most one of `eps`, `max_error`, `max_ulp` and `property` is the claim. In bounds and
+    domains a float means the decimal that it prints as, so 0.1 is one tenth.
+
+    Args:
+        format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
+        domain: The box: (lo, hi) or "lo:hi" for all inputs, or a list with an entry for each.
+            (lo, hi, n) takes n points, a number pins its input, and "all" is every finite
+            value. By default (0, 1).
+        grid: Takes the points from this format. The network rounds them, and the target doesn't.
+        round_inputs: Takes all that the box's real points round to, not only the values inside.
+        target: The function that errors are measured against, such as "sin(pi*x) + y^2".
+        output: The output that the target is for, from 0. Needed where there are several.
+        eps: The error is at most this much more than that of the correctly rounded target.
+        max_error: The error is at most this.
+        max_ulp: The error is at most this many units in the last place of the target.
+        property: A VNN-LIB file whose unsafe case no point meets. It also gives the domain.
+        shard: "I/N" sweeps only part I, from 0, of N.
+        checkpoint: Saves progress in this file, and resumes from it if it exists.
+        dump: Writes every output to this .npy file, in grid order.
+        save_violations: Writes the first 1,000 violating points to this CSV file.
+        run: See `RunOptions`. At the time limit, the verdict is "partial".
+    """
+    written = flags(
+        run,
+        format=format,
+        domain=domain,
+        grid=grid,
+        round_inputs=round_inputs,
+        target=target,
+        output=output,
+        eps=eps,
+        max_error=max_error,
+        max_ulp=max_ulp,
+        property=property,
+        shard=shard,
+        checkpoint=checkpoint,
+        dump=dump,
+        save_violations=save_violations,
+    )
+    return Report(_native.sweep(_unwrap(network), written))
+
+
+def prove(
+    network: Network,
+    *,
+    format: Format | None = None,
+    domain: Domain | None = None,
+    grid: Format | None = None,
+    round_inputs: bool = False,
+    target: str | None = None,
+    output: int | None = None,
+    eps: Number | None = None,
+    max_error: Number | None = None,
+    max_ulp: Number | None = None,
+    property: Path | None = None,
+    save_violations: Path | None = None,
+    **run: Unpack[RunOptions],
+) -> Report:
+    """Decides one claim, or finds a counterexample, on a grid too large to list.
+
+    The arguments are those of `sweep`. At the time limit, the verdict is "undecided".
+    """
+    written = flags(
+        run,
+        format=format,
+        domain=domain,
+        grid=grid,
+        round_inputs=round_inputs,
+        target=target,
+        output=output,
+        eps=eps,
+        max_error=max_error,
+        max_ulp=max_ulp,
+        property=property,
+        save_violations=save_violations,
+    )
+    return Report(_native.prove(_unwrap(network), written))
+
+
+def compare(
+    network: Network,
+    formats: str | Sequence[Format],
+    *,
+    against: Format | None = None,
+    domain: Domain | None = None,
+    grid: Format | None = None,
+    round_inputs: bool = False,
+    target: str | None = None,
+    output: int | None = None,
+    max_error: Number | None = None,
+    property: Path | None = None,
+    **run: Unpack[RunOptions],
+) -> Report:
+    """Sweeps the same inputs, by default fp16's, once in each of `formats`.
+
+    With no target, errors are measured against the same network in `against`, by default fp32.
+    The other arguments are those of `sweep`.
+
+    Returns:
+        A report with a row in `reports` for each format, and the `narrowest` that meets the claim.
+    """
+    written = flags(
+        run,
+        formats=formats,
+        against=against,
+        domain=domain,
+        grid=grid,
+        round_inputs=round_inputs,
+        target=target,
+        output=output,
+        max_error=max_error,
+        property=property,
+    )
+    return Report(_native.compare(_unwrap(network), written))
+
+
+def approximate(
+    target: str,
+    eps: Number,
+    *,
+    format: Format = "fp16",
+    domain: Domain | None = None,
+    activation: Literal["relu", "step"] = "relu",
+    max_parameters: int | None = None,
+    **run: Unpack[RunOptions],
+) -> Built:
+    """Builds a network for `target`, and verifies it at every point of the domain.
+
+    Its error is at most `eps` more than that of the correctly rounded target.
+
+    Returns:
+        The network and the report. The network is verified if the verdict is "holds".
+    """
+    written = flags(
+        run,
+        target=target,
+        eps=eps,
+        format=format,
+        domain=domain,
+        activation=activation,
+        max_parameters=max_parameters,
+    )
+    network, outcome = _native.approximate(written)
+    return Built(Network(network), Report(outcome))
+
+
+def memorize(
+    data: ArrayLike | Path,
+    *,
+    format: Format = "fp16",
+    columns: Sequence[str | int] | None = None,
+    activation: Literal["relu", "step"] = "relu",
+    max_parameters: int | None = None,
+    **run: Unpack[RunOptions],
+) -> Built:
+    """Builds a network that returns a table's last column from the others, and verifies it.
+
+    Args:
+        data: An array with the shape (rows, inputs + 1), or the path of a CSV or .npy file.
+        columns: For a file, the columns to use, by name or by number from 0.
+
+    Returns:
+        The network and the report. The network is verified if the verdict is "holds".
+    """
+    written = flags(
+        run, format=format, columns=columns, activation=activation, max_parameters=max_parameters
+    )
+    if isinstance(data, str | os.PathLike):
+        network, outcome = _native.memorize(data, written)
+    else:
+        table = as_array(data)
+        if table.ndim != 2:
+            raise ValueError(f"the data has the shape {table.shape}; give (rows, inputs + 1)")
+        if columns is not None:
+            raise ValueError("`columns` is for a file; for an array, write data[:, columns]")
+        network, outcome = _native.memorize((table.shape[1], numbers(table)), written)
+    return Built(Network(network), Report(outcome))
+
+
+def _unwrap(network: Network) -> _native.Network:
+    if not isinstance(network, Network):
+        raise TypeError(
+            f"expected a Network, not {type(network).__name__};"
+            " make one with Network.load, Network.from_arrays or Network.from_torch"
+        )
+    return network._native

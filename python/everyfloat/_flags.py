@@ -1,0 +1,83 @@
+"""Writing keyword arguments as the program's flags."""
+
+import os
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any, Literal, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+Path: TypeAlias = str | os.PathLike[str]
+Number: TypeAlias = str | float | Decimal | np.integer[Any] | np.floating[Any]
+"""A string is exact. A float means the decimal that it prints as, so 0.1 is one tenth."""
+Format: TypeAlias = str | np.dtype[Any] | type[np.generic]
+"""An arithmetic string such as "bf16+acc=fp32", or a NumPy or ml_dtypes type."""
+Domain: TypeAlias = Number | Sequence[Number | Sequence[Number]] | NDArray[Any]
+"""As for `--domain`, or a tuple (lo, hi) for all inputs, or a list with an entry for each."""
+
+
+class RunOptions(TypedDict, total=False):
+    """The keyword arguments that choose engines and resources. Every run takes them."""
+
+    backend: Literal["auto", "gpu", "cpu", "reference"]
+    """The engine. "auto" takes a hardware GPU where one can run the job, and else the CPU."""
+    device: str | int | None
+    """GPUs, by index, PCI id or part of the name."""
+    check: Literal["full", "sample", "off"] | None
+    """How much a second engine repeats."""
+    every_point: bool
+    """Runs each point through the whole network, with no pruning."""
+    threads: int | None
+    """By default, the cores of the machine or of the Slurm job."""
+    time_limit: float | None
+    """Stops early after this many seconds."""
+
+
+def flags(run: RunOptions, **options: object) -> list[str]:
+    """The flags for `options`, and for the keyword arguments that a call has left over."""
+    for name in run.keys() - RunOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {name!r}")
+    written = []
+    for name, value in {**run, **options}.items():
+        flag = "--" + name.replace("_", "-")
+        if name in ("every_point", "round_inputs"):
+            written += [flag] if value else []
+        elif name in ("formats", "columns") and _is_list(value):
+            written += [f"{flag}={text(item)}" for item in _items(value)]
+        elif value is not None:
+            written.append(f"{flag}={_domain(value) if name == 'domain' else text(value)}")
+    return written
+
+
+def text(value: object) -> str:
+    """A number, format or path, as it would be typed."""
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, type) and issubclass(value, np.generic):
+        return np.dtype(value).name
+    return str(value)
+
+
+def _domain(domain: object) -> str:
+    entries = _items(domain)
+    if len(entries) > 1 and all(_is_number(entry) for entry in entries):
+        if not isinstance(domain, tuple):
+            raise ValueError(
+                "a list of numbers is ambiguous as a domain: write the tuple (lo, hi) for a range,"
+                " or [(a, a), (b, b)] to pin inputs"
+            )
+        entries = [domain]
+    return ",".join(":".join(map(text, _items(entry))) for entry in entries)
+
+
+def _is_number(entry: object) -> bool:
+    return not _is_list(entry) and ":" not in text(entry) and text(entry).lower() != "all"
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _items(value: Any) -> list[object]:
+    return list(value) if _is_list(value) else [value]

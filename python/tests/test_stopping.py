@@ -1,0 +1,74 @@
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import everyfloat as ef
+
+ENDLESS = {"format": "fp32", "every_point": True, "backend": "cpu", "threads": 1}
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def long_evaluation(_):
+    network = ef.Network.from_arrays([np.ones((200, 1)), np.ones((200, 200)), np.ones((1, 200))])
+    ef.evaluate(network, np.ones((10**6, 1)), "fp32", backend="reference", threads=1)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda wave: ef.sweep(wave, **ENDLESS),
+        lambda wave: ef.prove(wave, target="0", max_error=9, **ENDLESS),
+        lambda wave: ef.compare(wave, ["fp16", "bf16"], grid="fp32", every_point=True, threads=1),
+        long_evaluation,
+    ],
+)
+def test_ctrl_c_interrupts_a_run(wave, call):
+    # The timer's thread runs only if the call has released the GIL.
+    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    started = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        call(wave)
+    assert time.monotonic() - started < 10
+
+
+def test_a_run_leaves_signals_alone():
+    code = (
+        "import everyfloat as ef, signal;"
+        "ef.sweep(ef.Network.from_arrays([[[1]]]), format='fp16');"
+        "signal.raise_signal(signal.SIGTERM)"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGTERM
+
+
+def test_a_time_limit_gives_a_partial_report_and_progress_shows(wave, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    report = ef.sweep(wave, time_limit=1.5, checkpoint=tmp_path / "saved", **ENDLESS)
+    assert (report.verdict, report.run.stopped) == ("partial", True)
+    assert (tmp_path / "saved").exists()
+    *_, line, blank, end = sys.stderr.getvalue().split("\r")
+    assert "% in " in line
+    assert (blank.strip(), end) == ("", "")
+
+
+def test_the_command_answers_ctrl_c_as_the_program_does(script, wave_file):
+    words = [script, "sweep", wave_file, "--format=fp32", "--every-point", "--threads=1", "--json"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
+        announcement = run.stderr.readline()
+        run.send_signal(signal.SIGINT)
+        report, errors = run.communicate()
+    assert "to cover" in announcement
+    assert (run.returncode, json.loads(report)["verdict"]) == (75, "partial")
+    assert "Traceback" not in errors

@@ -1,0 +1,85 @@
+//! Networks, as Python holds them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use serde::Deserialize;
+use serde::de::value::{self, StrDeserializer};
+
+use super::numbers::Numbers;
+use crate::cli::flags::given;
+use crate::{Activation, Error, Layer, Network, Neuron, Result};
+
+/// Reports share it, to draw their plots later.
+#[pyclass(name = "Network", module = "everyfloat._native", frozen)]
+pub(super) struct PyNetwork(pub Arc<Network>);
+
+/// A dense layer, with its weights neuron by neuron. The package has checked the shapes.
+#[derive(FromPyObject)]
+struct Dense(usize, Numbers, Option<Numbers>, String);
+
+impl Dense {
+    fn layer(&self) -> Result<Layer> {
+        let Self(inputs, weights, biases, activation) = self;
+        let activation = Activation::deserialize(StrDeserializer::new(activation))
+            .map_err(|cause: value::Error| Error::input(format!("activation: {cause}")))?;
+        let weights = weights.reals(|i| format!("neuron {}, weight {}", i / inputs, i % inputs))?;
+        let biases = biases.as_ref().map(|biases| biases.reals(|i| format!("neuron {i}, bias")));
+        let mut biases = biases.transpose()?.into_iter().flatten();
+        let neurons = weights.chunks(*inputs).map(|row| Neuron::dense(row.into(), biases.next()));
+        Ok(Layer::new(activation, neurons.collect()))
+    }
+}
+
+impl From<Network> for PyNetwork {
+    fn from(network: Network) -> Self {
+        Self(Arc::new(network))
+    }
+}
+
+#[pymethods]
+impl PyNetwork {
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf) -> Result<Self> {
+        py.detach(|| Network::load(path).map(Self::from))
+    }
+
+    #[staticmethod]
+    fn from_json(py: Python, text: &str) -> Result<Self> {
+        py.detach(|| Network::from_json(text).map(Self::from))
+    }
+
+    #[staticmethod]
+    fn from_layers(inputs: usize, layers: Vec<Dense>, format: Option<&str>) -> Result<Self> {
+        let layer = |(l, dense): (_, &Dense)| dense.layer().map_err(|e| e.at(format!("layer {l}")));
+        let layers = layers.iter().enumerate().map(layer).collect::<Result<_>>()?;
+        let arithmetic = format.map(str::parse).transpose()?;
+        Ok(given(Network::new(inputs, layers)?, arithmetic, Network::with_arithmetic).into())
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> Result<()> {
+        py.detach(|| self.0.save(path))
+    }
+
+    fn to_json(&self) -> String {
+        self.0.to_json()
+    }
+
+    #[getter]
+    fn format(&self) -> Option<String> {
+        self.0.arithmetic().map(|arithmetic| arithmetic.to_string())
+    }
+
+    /// The number of inputs, then of each layer's neurons.
+    #[getter]
+    fn widths(&self) -> Vec<usize> {
+        let layers = self.0.layers().iter().map(|layer| layer.neurons().len());
+        [self.0.inputs()].into_iter().chain(layers).collect()
+    }
+
+    #[getter]
+    fn parameters(&self) -> usize {
+        self.0.parameters()
+    }
+}
