@@ -6,5 +6,8 @@ mod cluster;
 mod compare;
 mod program;
 #[cfg(unix)]
+mod readme;
+#[cfg(unix)]
 mod slurm;
+mod stored;
 mod theorems;
