@@ -5,12 +5,17 @@ use super::{Findings, Measure, Ruling};
 use crate::enclosure::{Doubt, Interval, Precise};
 use crate::engine::Extent;
 use crate::error::{Error, Result};
-use crate::float::{Format, Mode, Rational, Real, Value};
-use crate::grid::{Grid, Tile};
+use crate::float::{Format, Mode, Rational, Real, Value, floor_log2};
+use crate::grid::{Grid, Side, Tile};
 use crate::target::Target;
 
 /// The precisions tried after `f64`. What is open at the last is undecided.
 pub(super) const PRECISIONS: [usize; 3] = [128, 512, 4608];
+/// An error this many binades below the output, or below the smallest value, is beyond the last
+/// precision. It is reported as 0, unless the target can be worked out exactly.
+const UNSEEN_BINADES: i32 = 4096;
+/// Stands in for the smallest value of an unbounded format, within what enclosures can hold.
+const LEAST_SEEN_OUTPUT: Value = Value::power_of_two(-60_000);
 /// Below this, no difference of two `f64` overflows.
 const MAX_MODERATE: f64 = f64::MAX / 4.0;
 
@@ -96,7 +101,7 @@ impl TargetJudge {
     }
 
     /// Reads in `f64`, and again in fractions where only its resolution or range stands in the way.
-    /// Says whether it had to.
+    /// Also returns the effort that took.
     pub(super) fn read_block(
         &self,
         tile: &Tile,
@@ -104,19 +109,34 @@ impl TargetJudge {
         t: Interval,
         findings: &Findings,
         counted: bool,
-    ) -> (Reading, bool) {
+    ) -> (Reading, u64) {
         let rough = self.read_roughly(outputs, t);
         if self.settles(&rough, tile, findings, counted) || !outputs.is_finite() {
-            return (rough, false);
+            return (rough, 1);
         }
         let f = Interval::between(outputs.min, outputs.max);
         let scale = f.lo.abs().max(f.hi.abs()).max(t.lo.abs()).max(t.hi.abs());
         let blurred = (f.hi - f.lo) + (t.hi - t.lo) <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
         if !(blurred || scale >= MAX_MODERATE || (is_foreign(tile) && t.is_unknown())) {
-            return (rough, false);
+            return (rough, 1);
         }
-        let precise = self.enclose_precisely(tile, PRECISIONS[0] + 64).ok();
-        (precise.and_then(|t| self.read_precisely(outputs, t)).unwrap_or(rough), true)
+        let (mut reading, mut effort) = (rough, 1);
+        for bits in PRECISIONS {
+            effort += effort_at(bits);
+            let Ok(t) = self.enclose_precisely(tile, bits) else { break };
+            let is_blurred = is_limited_by(bits, &t) && outputs.single().is_some();
+            reading = self.read_precisely(outputs, t).unwrap_or(reading);
+            if !is_blurred || self.settles(&reading, tile, findings, counted) {
+                break;
+            }
+        }
+        (reading, effort)
+    }
+
+    /// A rough lower bound on the error at a point.
+    pub fn least_error(&self, point: &Tile, output: Value) -> Value {
+        let ranges = self.read_roughly(Extent::of(output), self.enclose(point)).ranges;
+        ranges.map_or(Value::ZERO, |ranges| ranges[0][0])
     }
 
     /// Judges a single point to the end, and returns the effort that took. Violations and undecided
@@ -147,7 +167,7 @@ impl TargetJudge {
             if is_final(&reading) {
                 break;
             }
-            effort += (bits * bits / 1024) as u64;
+            effort += effort_at(bits);
             match self.enclose_precisely(point, bits) {
                 Ok(t) => {
                     let precise = self.read_precisely(outputs, t);
@@ -163,9 +183,9 @@ impl TargetJudge {
         }
         match reading.ruling {
             _ if counted => {}
-            Ruling::AllPass => {}
+            Ruling::AllPass if reading.defined => {}
             Ruling::AllFail => findings.fail_all(grid, point),
-            Ruling::Open => findings.undecided += 1,
+            _ => findings.undecided += 1,
         }
         for (slot, [least, _]) in
             reading.ranges.into_iter().flatten().take(self.tracked.len()).enumerate()
@@ -222,7 +242,27 @@ impl TargetJudge {
             return Some(self.read_blindly(outputs, true));
         }
         let f = [outputs.min, outputs.max].map(Value::to_rational);
-        Some(self.read(&f, &self.precise_ends(t)?, |bound| [&bound.exact; 2]))
+        let reading = self.read(&f, &self.precise_ends(t)?, |bound| [&bound.exact; 2]);
+        Some(Reading {
+            ranges: reading.ranges.map(|ranges| self.without_unseen(ranges, outputs)),
+            ..reading
+        })
+    }
+
+    /// Zeroes errors too small to be resolved, at every precision alike, so that whole blocks of
+    /// them settle, and the worst error doesn't depend on how the grid was cut.
+    fn without_unseen(&self, ranges: [Ends<Value>; 2], outputs: Extent) -> [Ends<Value>; 2] {
+        let side = Side { lo: outputs.min, hi: outputs.max };
+        let smallest = self.format.smallest().unwrap_or(LEAST_SEEN_OUTPUT);
+        let floor = |output: Value| output.max(smallest).scaled(-UNSEEN_BINADES);
+        match ranges[0] {
+            _ if self.target.is_rational() => ranges,
+            [_, most] if most < floor(side.smallest_magnitude()) => [[Value::ZERO; 2]; 2],
+            [least, _] if least < floor(side.largest_magnitude()) => {
+                ranges.map(|[_, most]| [Value::ZERO, most])
+            }
+            _ => ranges,
+        }
     }
 
     fn read_blindly(&self, outputs: Extent, defined: bool) -> Reading {
@@ -262,6 +302,17 @@ impl TargetJudge {
         }
         Reading { defined: true, ruling, ranges: Some(ranges) }
     }
+}
+
+/// In rough enclosures.
+fn effort_at(bits: usize) -> u64 {
+    (64 + bits * bits / 1024) as u64
+}
+
+/// Whether `t` is so narrow that more bits would probably narrow it further.
+fn is_limited_by(bits: usize, t: &Precise) -> bool {
+    let Precise { lo: Some(lo), hi: Some(hi) } = t else { return false };
+    floor_log2(&(hi - lo)).is_some_and(|width| Some(width + bits as i64 - 32) < floor_log2(hi))
 }
 
 /// Whether an end of `tile` is near or beyond the range of `f64`.

@@ -75,8 +75,11 @@ impl TargetJudge {
             let Some(halves) = self.cut_block(view, &block) else { return Ok(false) };
             let [lower, upper] =
                 halves.map(|half| self.block(view, half, block.counted, findings, effort));
-            // The more promising half goes first, and raises the bar for the other.
-            let promise = |block: &Block| block.reading.ranges.map(|ranges| ranges[0][1]);
+            // The more promising half goes first, and raises the bar for the other. Ties go to the
+            // lower, and a measure whose record is out of reach has no say.
+            let is_open = |ranges: [_; 2]| findings.may_improve(0, ranges[1], &block.tile);
+            let slot = usize::from(!block.reading.ranges.is_some_and(|ranges| is_open(ranges[0])));
+            let promise = |block: &Block| block.reading.ranges.map(|ranges| ranges[slot][1]);
             blocks.extend(if promise(&upper) > promise(&lower) {
                 [lower, upper]
             } else {
@@ -122,8 +125,8 @@ impl TargetJudge {
         effort: &mut Effort,
     ) -> Block {
         let (outputs, target) = (view.extent(&tile, self.output), self.enclose(&tile));
-        let (reading, precise) = self.read_block(&tile, outputs, target, findings, counted);
-        effort.spend(if precise { 64 } else { 4 });
+        let (reading, spent) = self.read_block(&tile, outputs, target, findings, counted);
+        effort.spend(spent + 3);
         Block { tile, outputs, target, reading, counted }
     }
 

@@ -115,7 +115,7 @@ impl Approximation {
             );
         }
         let grid =
-            Grid::of_domain(&self.domain, inputs, Selection { format, round_inputs: false })?;
+            Grid::of_domain(&self.domain, inputs, Selection::new(format.into(), None, false))?;
         if self.eps == Real::ZERO && grid.points().is_none() {
             refuse!(
                 "--eps 0 needs a finite grid, and {format} has infinitely many values beside 0. \

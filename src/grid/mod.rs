@@ -34,10 +34,14 @@ pub(crate) struct Grid {
 impl Grid {
     pub fn of_domain(domain: &Domain, inputs: usize, selection: Selection) -> Result<Self> {
         let domain = domain.for_inputs(inputs)?;
-        let entries = domain.entries().iter().enumerate();
-        let axes = entries
-            .map(|(k, entry)| selection.axis(entry).map_err(|e| e.at(format_args!("input {k}"))));
-        let (axes, sides) = axes.collect::<Result<_>>()?;
+        let (mut axes, mut sides) = (Vec::new(), Vec::new());
+        // Listing an axis is slow, and images have hundreds of inputs with the same one.
+        for alike in domain.entries().chunk_by(PartialEq::eq) {
+            let place = |error: Error| error.at(format_args!("input {}", axes.len()));
+            let (axis, side) = selection.axis(&alike[0]).map_err(place)?;
+            axes.resize(axes.len() + alike.len(), axis);
+            sides.resize(axes.len(), side);
+        }
         let boxes = vec![Tile { part: 0, sides }];
         Ok(Self { format: selection.format, axes, pieces: boxes.clone(), boxes })
     }

@@ -2,7 +2,7 @@
 
 use super::domain::Entry;
 use super::{Axis, Side};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result, quote, refuse};
 use crate::float::{Arithmetic, Format, Mode, Overflow, Rational, Real, Rounding, Value};
 use crate::property::{Bounds, Limit};
 
@@ -11,10 +11,19 @@ use crate::property::{Bounds, Limit};
 pub(crate) struct Selection {
     pub format: Format,
     /// Takes all that the real points round to, instead of the values among them.
-    pub round_inputs: bool,
+    round_inputs: bool,
+    /// Whether reals beyond the range round to the largest value, as under `+sat`.
+    saturates: bool,
 }
 
 impl Selection {
+    /// The points come from `grid`, or else from the arithmetic's own format.
+    pub fn new(arithmetic: Arithmetic, grid: Option<Format>, round_inputs: bool) -> Self {
+        let other = grid.filter(|&grid| grid != arithmetic.format());
+        let Rounding { format, overflow, .. } = other.map_or(arithmetic, Into::into).nearest();
+        Self { format, round_inputs, saturates: overflow == Overflow::Saturate }
+    }
+
     pub(super) fn axis(self, entry: &Entry) -> Result<(Axis, Side)> {
         let closed = |at: &Real| Some(Limit { at: at.clone(), strict: false });
         let bounds = match entry {
@@ -57,9 +66,14 @@ impl Selection {
         let shown = |limit: &Option<Limit>, open: &str| {
             limit.as_ref().map_or(open.to_owned(), |l| l.at.readable())
         };
+        let advice = if self.round_inputs {
+            ""
+        } else {
+            ", or add --round-inputs to take what its points round to"
+        };
         Error::input(format!(
             "the grid is empty: {format} has no value from {} to {}. Nearest: {}. \
-             Widen the range, or add --round-inputs to take what its points round to",
+             Widen the range{advice}",
             shown(&bounds.lo, "-inf"),
             shown(&bounds.hi, "inf"),
             nearest.join(" and ")
@@ -76,6 +90,9 @@ impl Selection {
             return Ok(-largest);
         };
         let [below, above] = [Mode::Down, Mode::Up].map(|mode| self.rounded(at, mode));
+        if *strict && format.is_endless(below, above) {
+            refuse!("{format} has no value next to 0; include 0, or move the bound away from it");
+        }
         if self.round_inputs {
             let is_tie = || {
                 below.to_rational() + above.to_rational() == at.to_rational() * Rational::from(2u8)
@@ -91,25 +108,25 @@ impl Selection {
         Ok(match above {
             _ if !strict || below != above => above,
             _ if above == format.limit() => Value::INFINITY,
-            _ if format.is_endless(above, above) => {
-                refuse!("{format} has no value next to 0; include 0")
-            }
             _ => format.advance(above, 1),
         })
     }
 
     fn rounded(self, number: &Real, mode: Mode) -> Value {
-        let rounding = Rounding::new(self.format, mode);
-        let saturates = mode == Mode::Even && rounding.overflow == Overflow::Saturate;
-        if saturates { rounding } else { Rounding { overflow: Overflow::Infinity, ..rounding } }
-            .round_real(number)
+        self.rounding(mode).round_real(number)
+    }
+
+    fn rounding(self, mode: Mode) -> Rounding {
+        let saturates = mode == Mode::Even && self.saturates;
+        let overflow = if saturates { Overflow::Saturate } else { Overflow::Infinity };
+        Rounding { overflow, ..Rounding::new(self.format, mode) }
     }
 
     fn steps(self, lo: &Real, hi: &Real, count: u32) -> Result<Vec<Value>> {
-        for end in [lo, hi] {
-            Arithmetic::from(self.format).load(end)?;
+        let nearest = self.rounding(Mode::Even);
+        if let Some(end) = [lo, hi].into_iter().find(|end| !nearest.round_real(end).is_finite()) {
+            refuse!("{} overflows {}; narrow the range", quote(&end.readable()), self.format);
         }
-        let nearest = Rounding::new(self.format, Mode::Even);
         let (start, step) = (
             lo.to_rational(),
             (hi.to_rational() - lo.to_rational()) / Rational::from(count.max(2) - 1),

@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use crate::engine::digest::{GAMMA, mix};
 use crate::float::{Format, Mode, Rounding, Value};
-use crate::grid::{Axis, Side};
+use crate::grid::{Axis, Grid, Side, Tile};
 
 /// SplitMix64, seeded by a tile, so that a run samples the same tiles each time.
 pub(crate) struct Dice(u64);
@@ -25,8 +25,18 @@ impl Dice {
         (u128::from(self.roll()) << 64 | u128::from(self.roll())) % limit
     }
 
+    pub fn point_in(&mut self, grid: &Grid, tile: &Tile) -> Tile {
+        let at: Vec<_> = grid
+            .axes
+            .iter()
+            .zip(&tile.sides)
+            .map(|(axis, &side)| self.value_on(axis, side))
+            .collect();
+        Tile::of_point(tile.part, &at)
+    }
+
     /// A value of `side`: often an end, where bounds are tight, and else even by position or by width.
-    pub fn value_on(&mut self, axis: &Axis, side: Side) -> Value {
+    fn value_on(&mut self, axis: &Axis, side: Side) -> Value {
         match (self.roll() % 8, axis.steps(side.lo, side.hi)) {
             (0, _) => side.lo,
             (1, _) => side.hi,

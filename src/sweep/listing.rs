@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::Settings;
 use super::check::mismatch;
 use super::checkpoint::Checkpoint;
+use super::dice::Dice;
 use super::dump::{Dump, write_violations};
 use super::engines::Engines;
 use super::plan::Plan;
@@ -15,6 +16,9 @@ use crate::files::OutputFile;
 use crate::report::{Count, OutputRange, Report, ShardFacts};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
+
+/// The longest time spent on raising the bar for the worst error, before the walk.
+const SAMPLING_TIME: Duration = Duration::from_millis(20);
 
 pub(super) fn sweep(plan: &Plan, settings: &Settings) -> Result<Report> {
     let points = plan.blank.points.as_ref().map_or(f64::INFINITY, Count::to_f64);
@@ -65,6 +69,9 @@ pub(super) fn sweep_on(
     shared.dump = dump.as_ref();
     let mut walk = Walk::new(shared, settings, open, Some(points.into()), started)?;
     summary.iter().for_each(|summary| walk.summary.merge(summary));
+    if plan.target.is_some() && !walk.is_over() {
+        walk.sample(&mut Dice::seeded(0), SAMPLING_TIME)?;
+    }
     loop {
         // The first save comes before any work, so that a full disk costs nothing.
         checkpoint.iter().try_for_each(|checkpoint| checkpoint.save(&walk, settings.shard))?;

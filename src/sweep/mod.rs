@@ -13,6 +13,7 @@ mod plan;
 mod proof;
 mod question;
 mod rows;
+mod sample;
 mod saturation;
 mod settings;
 mod summary;

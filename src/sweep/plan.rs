@@ -38,10 +38,7 @@ impl Plan {
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
         let (program, losses) = Program::lower(network, arithmetic)?;
         let mut notices: Vec<_> = losses.notice(&arithmetic).into_iter().collect();
-        let selection = Selection {
-            format: question.grid.unwrap_or(arithmetic.format()),
-            round_inputs: question.round_inputs,
-        };
+        let selection = Selection::new(arithmetic, question.grid, question.round_inputs);
         let (grid, property, domain) = select(question, selection, &mut notices)?;
         notices.extend(check_inputs(&grid, &program)?);
         let (target, rival) = judges(question, &program, &grid, goal)?;

@@ -1,10 +1,9 @@
 //! A proof: branch and bound for one claim, with a look for counterexamples between rounds.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Settings;
-use super::check::{check_exponents, mismatch, run_one};
+use super::check::mismatch;
 use super::dice::Dice;
 use super::dump::write_violations;
 use super::engines::Engines;
@@ -12,7 +11,6 @@ use super::frontier::lock;
 use super::plan::{Goal, Plan};
 use super::walk::{Shared, Walk};
 use crate::claim::{Records, Verdict};
-use crate::engine::{Job, Points, Values};
 use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::grid::Tile;
@@ -25,11 +23,15 @@ const MAX_SHUFFLED_TILES: usize = 2048;
 const REPORTED_OPEN_BOXES: usize = 8;
 
 pub(super) fn prove(plan: &Plan, settings: &Settings) -> Result<Report> {
-    prove_sampling(plan, settings, 1.0 / 8.0)
+    prove_sampling(plan, settings, FIRST_ROUND / 8)
 }
 
-/// Before each round, spends `sampling` times the length of the first on random points.
-pub(super) fn prove_sampling(plan: &Plan, settings: &Settings, sampling: f64) -> Result<Report> {
+/// Before each round, spends the time `sampling` on random points.
+pub(super) fn prove_sampling(
+    plan: &Plan,
+    settings: &Settings,
+    sampling: Duration,
+) -> Result<Report> {
     let started = Instant::now();
     settings.refuse_sweep_files("prove")?;
     let points = plan.blank.points.clone();
@@ -52,7 +54,10 @@ pub(super) fn prove_sampling(plan: &Plan, settings: &Settings, sampling: f64) ->
     )?;
     let (mut dice, mut length) = (Dice::seeded(0), FIRST_ROUND);
     while !walk.is_over() {
-        look_for_counterexamples(&walk, &mut dice, FIRST_ROUND.mul_f64(sampling))?;
+        let began = Instant::now();
+        while began.elapsed() < sampling && !walk.is_over() {
+            walk.sample(&mut dice, sampling)?;
+        }
         walk.round(length)?;
         length = LONGEST_ROUND.min(length * 2);
         // One hard corner must not keep the search from an easy counterexample elsewhere.
@@ -75,45 +80,6 @@ pub(super) fn prove_sampling(plan: &Plan, settings: &Settings, sampling: f64) ->
         .map(|file| write_violations(file, plan, &walk.shared.records(), 0, settings))
         .transpose()?;
     Ok(report)
-}
-
-/// Tries random points of the open tiles, for about `length`.
-fn look_for_counterexamples(walk: &Walk, dice: &mut Dice, length: Duration) -> Result<()> {
-    let (plan, host, began) = (walk.shared.plan, &walk.shared.engines.host, Instant::now());
-    let (format, width) = (plan.program.arithmetic.format(), plan.program.outputs());
-    let rows = ((host.engine.job_points() << 8) / plan.program.cost()).clamp(1, 256);
-    let mut findings = walk.shared.records().findings();
-    while findings.violations == 0 && began.elapsed() < length {
-        let mut sample = || {
-            let tile = &walk.tasks[dice.below(walk.tasks.len() as u128) as usize].tile;
-            let at: Vec<_> = plan
-                .grid
-                .axes
-                .iter()
-                .zip(&tile.sides)
-                .map(|(axis, &side)| dice.value_on(axis, side))
-                .collect();
-            Tile::of_point(tile.part, &at)
-        };
-        let points: Vec<_> = (0..rows).map(|_| sample()).collect();
-        let inputs = points.iter().flat_map(|point| &point.sides).map(|side| plan.load(side.lo));
-        let outcome = run_one(
-            host,
-            &Job {
-                program: Arc::clone(&plan.program),
-                points: Points::Rows(Values::new(format, inputs)),
-            },
-        )?;
-        check_exponents(&plan.program.arithmetic, outcome.tally.non_finite)?;
-        for (values, (row, point)) in outcome.outputs.iter().cycle().zip(points.iter().enumerate())
-        {
-            let outputs: Vec<_> =
-                (row * width..(row + 1) * width).map(|index| values.get(index)).collect();
-            plan.judge_point(point, &outputs, &mut findings)?;
-        }
-    }
-    walk.shared.keep(findings);
-    Ok(())
 }
 
 fn report(walk: &mut Walk) -> Result<Report> {

@@ -12,7 +12,7 @@ use super::walk::Shared;
 use crate::claim::{Effort, Findings, Ruling, View};
 use crate::engine::{Extent, Job, Outcome, Tally, Values, digest};
 use crate::error::Result;
-use crate::grid::{Side, Tile};
+use crate::grid::Tile;
 use crate::prune::{Bounds, Shortened};
 
 const MAX_BATCH_JOBS: usize = 4096;
@@ -332,11 +332,8 @@ impl<'a> Worker<'a> {
 
     fn point_to_replay(&self, tile: &Tile, bounded: u64, work: u64) -> Option<Tile> {
         let mut dice = Dice::seeded((tile, work));
-        self.shared.checker.should_replay(bounded, work, &mut dice).then(|| {
-            let axes = self.shared.plan.grid.axes.iter().zip(&tile.sides);
-            let at = axes.map(|(axis, &side)| dice.value_on(axis, side));
-            Tile { part: tile.part, sides: at.map(|value| Side { lo: value, hi: value }).collect() }
-        })
+        let chosen = self.shared.checker.should_replay(bounded, work, &mut dice);
+        chosen.then(|| dice.point_in(&self.shared.plan.grid, tile))
     }
 
     fn replay(

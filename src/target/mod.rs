@@ -10,7 +10,7 @@ mod token;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::enclosure::{Doubt, Interval, Number, Precise};
+use crate::enclosure::{Doubt, Function, Interval, Number, Operator, Precise};
 use crate::error::{Error, Result};
 use crate::float::{Rational, Value};
 use tape::{Node, Tape};
@@ -38,6 +38,19 @@ impl Target {
     /// Whether an input takes two ways to the result. If none does, enclosures are tight.
     pub(crate) fn repeats_inputs(&self) -> bool {
         self.tape.shares_a_variable_step()
+    }
+
+    /// Whether its value at a point is a fraction that is worked out exactly.
+    pub(crate) fn is_rational(&self) -> bool {
+        let is_whole = |slot: usize| {
+            self.tape.steps[slot].fixed.is_some_and(|n| n.lo == n.hi && n.lo.fract() == 0.0)
+        };
+        self.tape.steps.iter().all(|step| match step.node {
+            Node::Pi => false,
+            Node::Unary(function, _) => matches!(function, Function::Neg | Function::Abs),
+            Node::Binary(Operator::Pow, _, exponent) => is_whole(exponent),
+            _ => true,
+        })
     }
 
     fn used(&self) -> impl Iterator<Item = usize> {

@@ -18,6 +18,10 @@ fn every_command_in_the_readme_succeeds() {
         shell.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")));
         let printed = run(shell.args(["-c", &format!("\"$0\" {arguments}"), PROGRAM]), 0);
         let has_claim = arguments.contains("--eps") || arguments.contains("--max-error");
-        assert!(!has_claim || printed.stdout.to_lowercase().contains("holds"), "{}", printed.stdout);
+        assert!(
+            !has_claim || printed.stdout.to_lowercase().contains("holds"),
+            "{}",
+            printed.stdout
+        );
     }
 }

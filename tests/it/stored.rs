@@ -11,7 +11,8 @@ fn fixture(name: &str) -> PathBuf {
 fn sweep(settings: Settings) -> Report {
     let network = Network::load(fixture("network-v1.json")).unwrap();
     let question = Question::new(&network).domain("0.5:1".parse().unwrap());
-    let question = question.target("x*y".parse().unwrap()).claim(Claim::Eps("0.3".parse().unwrap()));
+    let question =
+        question.target("x*y".parse().unwrap()).claim(Claim::Eps("0.3".parse().unwrap()));
     question.sweep(&settings.backend(Backend::Cpu)).unwrap()
 }
 
@@ -28,7 +29,9 @@ fn a_version_1_network_gives_its_version_1_report() {
 
 #[test]
 fn version_1_shards_merge() {
-    assert_is_stored_report(Report::merge(&["shard-1-v1.json", "shard-0-v1.json"].map(fixture)).unwrap());
+    assert_is_stored_report(
+        Report::merge(&["shard-1-v1.json", "shard-0-v1.json"].map(fixture)).unwrap(),
+    );
 }
 
 #[test]

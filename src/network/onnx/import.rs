@@ -5,7 +5,7 @@ use std::path::Path;
 
 use prost::Message;
 
-use super::layers::Chain;
+use super::layers::{Chain, Input};
 use super::node::Node;
 use super::storage::Storage;
 use super::tensor::{self, Content, Element, Tensor};
@@ -85,8 +85,9 @@ impl<'a> Walk<'a> {
     fn start(&mut self, graph: &'a proto::Graph) -> Result<(usize, Format)> {
         let free = graph.input.iter().filter(|input| !self.stored.contains_key(&*input.name));
         let input = only(free, "inputs")?;
-        let (tensor, format) =
+        let (tensor, format, has_open_axis) =
             stand_in(input).map_err(|e| e.at(format_args!("input {}", quote(&input.name))))?;
+        self.chain.input = Input { format: Some(format), has_open_axis };
         let size = tensor.len();
         self.known.insert(&input.name, tensor);
         Ok((size, format))
@@ -182,8 +183,8 @@ impl<'a> Walk<'a> {
 
 type Operator = fn(&mut Chain, &Node) -> Result<Tensor>;
 
-/// The input as a tensor, with a batch of one where its size is left open.
-fn stand_in(input: &proto::ValueInfo) -> Result<(Tensor, Format)> {
+/// The input as a tensor, with a batch of one where an axis is left open, and whether one is.
+fn stand_in(input: &proto::ValueInfo) -> Result<(Tensor, Format, bool)> {
     let tensor_type = input.kind.as_ref().and_then(|kind| kind.tensor_type.as_ref());
     let Some(proto::TensorType { elem_type, shape: Some(shape) }) = tensor_type else {
         refuse!("it has no shape; export the model with one");
@@ -198,7 +199,11 @@ fn stand_in(input: &proto::ValueInfo) -> Result<(Tensor, Format)> {
     }
     let shape = lengths().map(|n| tensor::length(n.unwrap_or(1))).collect::<Result<Vec<_>>>()?;
     tensor::count(&shape)?;
-    Ok((Tensor { element, shape, content: Content::Computed(0) }, format))
+    Ok((
+        Tensor { element, shape, content: Content::Computed(0) },
+        format,
+        lengths().any(|length| length.is_none()),
+    ))
 }
 
 fn constant(chain: &mut Chain, node: &Node) -> Result<Tensor> {

@@ -6,7 +6,7 @@ use super::shapes;
 use super::storage::Storage;
 use super::tensor::{self, Content, Element, Tensor};
 use crate::error::{Result, refuse};
-use crate::float::Real;
+use crate::float::{Format, Real};
 use crate::network::{Activation, Layer, Neuron};
 
 /// The memory of a neuron with one term, in numbers.
@@ -16,15 +16,23 @@ const NEURON_SIZE: usize = 8;
 pub(super) struct Chain<'a> {
     pub storage: Storage<'a>,
     pub layers: Vec<Layer>,
+    pub input: Input,
     /// How many arithmetic operators have run.
     steps: usize,
     /// Whether the last of them was a `MatMul`.
     awaits_bias: bool,
 }
 
+/// What later operators must respect of the model's input.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Input {
+    pub format: Option<Format>,
+    pub has_open_axis: bool,
+}
+
 impl<'a> Chain<'a> {
     pub fn new(storage: Storage<'a>) -> Self {
-        Self { storage, layers: Vec::new(), steps: 0, awaits_bias: false }
+        Self { storage, layers: Vec::new(), input: Input::default(), steps: 0, awaits_bias: false }
     }
 
     pub fn is_newest(&self, tensor: &Tensor) -> bool {
@@ -114,6 +122,11 @@ impl<'a> Chain<'a> {
         let (values, constant) = self.split(left, &right)?;
         let shape = tensor::broadcast(&left.shape, &right.shape)?;
         let width = tensor::count(&shape)?;
+        if self.input.has_open_axis && width != values.len() {
+            refuse!(
+                "it broadcasts an input whose open axis may not be a batch; export the model with a fixed shape"
+            );
+        }
         self.storage.spend(width.saturating_mul(2))?;
         let (inputs, constants) = (values.broadcast_to(&shape)?, spread(constant, &shape)?);
         if operator == "Add" && self.awaits_bias && width == values.len() {
@@ -190,6 +203,12 @@ impl<'a> Chain<'a> {
         }
         if values.element.format().is_none() {
             refuse!("it does arithmetic in {}, and not in floating point", values.element);
+        }
+        if values.element.format() != self.input.format {
+            refuse!(
+                "it does arithmetic in {}, but a network keeps the type of its input",
+                values.element
+            );
         }
         Ok(())
     }

@@ -189,6 +189,18 @@ fn what_is_unsupported_is_refused_by_node() {
         (&[2], &["y = Add x nan"], "nan is not a finite number"),
         (&[2], &["y = Add x one"], "a parameter is int64"),
         (&[2], &["y = Add x short"], "tensor `short`: shape [2] needs 2 values"),
+        (&[1, 0], &["y = Add x pair"], "may not be a batch"),
+        (
+            &[2],
+            &[
+                "c = Sub x half",
+                "z = Cast zero to=1",
+                "s = GreaterOrEqual c z",
+                "h = Cast s to=10",
+                "y = Relu h",
+            ],
+            "keeps the type of its input",
+        ),
         (&[0, 0], &["y = Relu x"], "only the batch"),
         (&[1 << 24], &["y = Relu x"], "far larger than its file"),
         (&[1 << 40, 1 << 40], &["y = Relu x"], "more than 2^30"),

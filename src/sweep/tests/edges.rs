@@ -194,3 +194,56 @@ fn a_dump_and_saved_violations_follow_grid_order_across_boxes() {
     assert_eq!(rows(&dump), ["55", "44", "45", "46", "54", "56", "64", "65", "66"]);
     assert_eq!(rows(&saved), ["55", "45", "46", "56", "65", "66"]);
 }
+
+#[test]
+fn errors_beyond_all_precision_settle_as_regions() {
+    let tanh = network(1, r#"{"activation": "tanh", "neurons": [{"weights": [1]}]}"#);
+    let worst = |domain| {
+        let report = sweep(&ask(&tanh, "fp32", domain, "tanh(x)", Claim::MaxUlp, "1")).unwrap();
+        assert_eq!(report.verdict, Some(Verdict::Holds));
+        report.max_error.map(|worst| (worst.point.at[0].to_f64(), worst.value.exponent())).unwrap()
+    };
+    // 1 - tanh(x) is about 2·e^(-2x).
+    assert_eq!(worst("100:1e30"), (100.0, -288));
+    assert_eq!(worst("2000:1e30"), (2000.0, Value::ZERO.exponent()));
+    let report = sweep(&ask(&network(1, ONE), "fp16", "1", "1 + 1e-5000", Claim::MaxError, "1"));
+    assert_eq!(report.unwrap().max_error.unwrap().value.exponent(), -16610);
+}
+
+#[test]
+fn a_plateau_of_excess_reports_its_first_point() {
+    let report =
+        sweep(&ask(&network(1, ONE), "fp64", "0:1e-17", "1 + x", Claim::Eps, "0")).unwrap();
+    let worst = report.max_excess.unwrap();
+    assert_eq!((worst.value, worst.point.at), (Value::ZERO, vec![Value::ZERO]));
+}
+
+#[test]
+fn a_target_that_may_be_undefined_is_undecided() {
+    let one = network(1, ONE);
+    let question = Question::new(&one).domain("0.5:2:4".parse().unwrap());
+    let report = sweep(&question.target("1/(sqrt(x)^2 - 2)".parse().unwrap())).unwrap();
+    assert_eq!(report.undecided, Some(1));
+}
+
+#[test]
+fn saturation_widens_what_reals_round_to() {
+    let identity = network(1, IDENTITY);
+    for (domain, points) in [("0:1e6:5", 2), ("1e5:1e6", 1)] {
+        let question = Question::new(&identity).domain(domain.parse().unwrap()).round_inputs(true);
+        assert!(sweep(&question).is_err());
+        let report = sweep(&question.arithmetic("fp16+sat".parse().unwrap())).unwrap();
+        assert_eq!(report.points, Some(points.into()));
+    }
+}
+
+#[test]
+fn an_unbounded_grid_has_no_value_next_to_zero() {
+    let property = "(declare-const X_0 Real)(declare-const Y_0 Real)
+        (assert (> X_0 0))(assert (<= X_0 1))(assert (<= Y_0 0))";
+    let identity = network(1, IDENTITY).with_arithmetic("p10".parse().unwrap());
+    let question = Question::new(&identity).claim(Claim::Property(property.parse().unwrap()));
+    for round_inputs in [false, true] {
+        assert!(question.clone().round_inputs(round_inputs).prove(&small_tiles()).is_err());
+    }
+}

@@ -55,7 +55,9 @@ fn assert_agrees(question: &Question, points: &[Listed], judged: &Judged) -> Rep
 /// Also searches with no help from sampling, which would hide a wrong bound.
 fn assert_proves(question: &Question, verdict: Option<Verdict>) {
     let plan = crate::sweep::plan::Plan::new(question, crate::sweep::plan::Goal::Proof).unwrap();
-    let unaided = crate::sweep::proof::prove_sampling(&plan, &small_tiles(), 0.0).unwrap();
+    let unaided =
+        crate::sweep::proof::prove_sampling(&plan, &small_tiles(), std::time::Duration::ZERO)
+            .unwrap();
     assert_eq!(unaided.verdict, verdict, "{question:?}");
 }
 
