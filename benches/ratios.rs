@@ -127,7 +127,7 @@ fn pruning(network: &Network) {
         approximation.format(format.parse().unwrap()).build(&cpu()).unwrap()
     };
     let built = approximate("fp16", "0.01");
-    let question = Question::new(built.network())
+    let question = Question::new(&built.network)
         .target("sin(3*x)*y".parse().unwrap())
         .claim(Claim::Eps("0.01".parse().unwrap()));
     let [whole] = race(3, [&|| drop(approximate("fp16", "0.01"))]);
