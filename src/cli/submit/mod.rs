@@ -206,7 +206,7 @@ fn validate(arguments: &[String], directory: &Path) -> Result<Report> {
 fn program(called_as: &OsStr) -> PathBuf {
     let is_ours = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with("everyfloat") && path.is_file()
+        !name.to_lowercase().contains("python") && !name.ends_with(".py") && path.is_file()
     };
     let candidates = [std::env::current_exe(), std::path::absolute(called_as)];
     candidates.into_iter().flatten().find(is_ours).unwrap_or_else(|| "everyfloat".into())
