@@ -20,11 +20,11 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// The narrowest that holds `numbers`, unless that has no width.
+    /// The narrowest that holds `numbers`, unless that is too narrow to label.
     pub fn of(numbers: impl Iterator<Item = f64>) -> Self {
         let ends = numbers.map(|number| number.clamp(-LARGEST, LARGEST)).map(|x| (x, x));
         match ends.reduce(|(lo, hi), (x, _)| (lo.min(x), hi.max(x))).unwrap_or_default() {
-            (lo, hi) if lo < hi => Self { lo, hi },
+            (lo, hi) if hi - lo > lo.abs() * 1e-7 => Self { lo, hi },
             (0.0, _) => Self { lo: 0.0, hi: 1.0 },
             (only, _) => Self { lo: only.min(0.0), hi: only.max(0.0) },
         }

@@ -7,7 +7,7 @@ use super::plots::{MARKS, Plots};
 use super::slice::{Pixel, Raster};
 
 const SIDE: f64 = 240.0;
-const RIGHT: f64 = 66.0;
+const RIGHT: f64 = 74.0;
 const SHADES: usize = 40;
 
 /// A class of the style sheet, and the shade of its colour ramp.

@@ -8,6 +8,8 @@ mod page;
 mod plots;
 mod ruler;
 mod slice;
+#[cfg(test)]
+mod tests;
 
 use page::{Page, paragraph, preformatted};
 use plots::Plots;
@@ -24,12 +26,13 @@ use crate::sweep::{Question, Settings};
 impl Question<'_> {
     /// A page with `report`, which is this question's, and plots of output, target and error.
     ///
-    /// The plots take about as long as another sweep. Where they can't be made, as after an early
+    /// The plots take a sweep of their own. Where they can't be made, as after an early
     /// stop, the page says why. It shows `command`, unless that is empty, as the way to repeat the run.
     pub fn html(&self, report: &Report, settings: &Settings, command: &str) -> Result<String> {
         let plots = match self.slice(report, settings) {
             Ok(slice) => Plots { slice: &slice, report, claim: self.claim.as_ref() }.section(),
             Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Stopped) => {
+                settings.notice(&format!("the page has no plots: {error}"));
                 format!(
                     "<section>{}</section>\n",
                     paragraph("note", &format!("No plots: {error}."))

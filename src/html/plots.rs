@@ -1,11 +1,12 @@
 //! The plots of a report: their ranges and names, the legend, and the switch between scales.
 
-use super::frame::{Span, number, plotted};
+use super::frame::{Span, plotted};
 use super::page::paragraph;
 use super::ruler::Scale;
 use super::slice::{Pixel, Slice};
 use crate::claim::{Claim, Measure};
-use crate::float::Format;
+use crate::float::{Format, Value};
+use crate::report::text::rounded;
 use crate::report::{Report, Worst};
 use crate::sweep::Cell;
 
@@ -83,12 +84,12 @@ impl Plots<'_> {
     }
 
     pub fn error_span(&self, slot: usize) -> Span {
-        Span::of(self.errors(slot).chain([0.0]))
+        Span::of(self.errors(slot).filter_map(plotted).chain([0.0]))
     }
 
     pub fn output_name(&self, n: usize) -> String {
-        match self.report.outputs.len() {
-            1 => "Output".to_owned(),
+        match (self.slice.outputs.end, self.report.outputs.len()) {
+            (1, 0 | 1) => "Output".to_owned(),
             _ => format!("Output {}", self.slice.outputs.start + n),
         }
     }
@@ -99,8 +100,8 @@ impl Plots<'_> {
             Measure::Excess => "Error beyond correct rounding",
             Measure::Ulps => "Error in ulps",
         };
-        let largest = self.errors(slot).reduce(f64::max);
-        largest.map_or(name.to_owned(), |largest| format!("{name}, up to {}", number(largest, 4)))
+        let largest = self.errors(slot).max();
+        largest.map_or(name.to_owned(), |largest| format!("{name}, up to {}", rounded(largest)))
     }
 
     /// The claim's bound, if it is on the measure of `slot`.
@@ -117,8 +118,8 @@ impl Plots<'_> {
         }
     }
 
-    fn errors(&self, slot: usize) -> impl Iterator<Item = f64> {
-        self.pixels().filter_map(move |pixel| plotted(pixel.cell.worst[slot]?))
+    fn errors(&self, slot: usize) -> impl Iterator<Item = Value> {
+        self.pixels().filter_map(move |pixel| pixel.cell.worst[slot])
     }
 
     fn pixels(&self) -> impl Iterator<Item = &Pixel> {

@@ -70,7 +70,9 @@ impl Ruler {
     pub fn ticks(&self) -> Vec<Tick> {
         let Side { lo, hi } = self.side;
         let labelled = |number: f64| (Value::from(number), frame::number(number, 12));
-        let ends = [lo, hi].map(|end| (end, rounded(end)));
+        let label =
+            |end: Value| if rounded(lo) == rounded(hi) { end.to_string() } else { rounded(end) };
+        let ends = [lo, hi].map(|end| (end, label(end)));
         let round = frame::round_numbers(lo.to_f64(), hi.to_f64()).into_iter().map(labelled);
         let powers = (-300..=300).rev().map(|exponent| 10f64.powi(exponent));
         let powers = powers.flat_map(|power| [power, -power]).map(labelled);

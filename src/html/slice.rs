@@ -83,9 +83,7 @@ impl Slice {
                 .push(format!("This is a slice through {name}, {at}: the other inputs are fixed."));
         }
         if report.digest.is_some() || is_quick(&plan, &tile) {
-            notes.push(
-                "Each pixel shows the worst of all its points, so none is hidden.".to_owned(),
-            );
+            notes.push("Each pixel shows the worst of all its points.".to_owned());
         } else {
             thin(&mut plan.grid, &tile, &strips, gaps, &anchor);
             let sample = counted(plan.grid.len(&tile), "point");

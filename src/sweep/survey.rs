@@ -144,7 +144,8 @@ impl Surveyor<'_> {
             self.done.fetch_add(1, Relaxed);
             return cell.map(|cell| _ = self.cells[index].set(cell));
         };
-        let shortened = self.prunes.then(|| network.within(&plan.loaded(&tile)).0);
+        let shortened =
+            self.is_worth_bounding(&tile).then(|| network.within(&plan.loaded(&tile)).0);
         let network = shortened.as_ref().unwrap_or(network);
         let middle = block[k].start.midpoint(block[k].end);
         let (mut lower, mut upper) = (block.clone(), block);
@@ -154,9 +155,16 @@ impl Surveyor<'_> {
         lower.and(upper)
     }
 
+    /// A few points are run sooner than the network is bounded.
+    fn is_worth_bounding(&self, tile: &Tile) -> bool {
+        let few = self.engines.host.engine.job_points() / 256;
+        self.prunes && self.survey.plan.grid.len(tile) > few.into()
+    }
+
     fn sweep(&self, tiles: Vec<Tile>, network: &Shortened) -> Result<Cell> {
         let Survey { plan, outputs, .. } = self.survey;
-        let mut shared = Shared::new(plan, self.engines, &tiles, Records::keeping(1), self.prunes);
+        let prunes = tiles.iter().any(|tile| self.is_worth_bounding(tile));
+        let mut shared = Shared::new(plan, self.engines, &tiles, Records::keeping(1), prunes);
         shared.cancelled = Arc::clone(&self.cancelled);
         let tasks = tiles.into_iter().map(|tile| Task { tile, network: network.clone() });
         let summary = Worker::new(&shared).work(&Frontier::new(tasks.collect(), 1))?;

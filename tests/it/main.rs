@@ -4,6 +4,7 @@ mod cli;
 #[cfg(unix)]
 mod cluster;
 mod compare;
+mod html;
 mod program;
 #[cfg(unix)]
 mod readme;
