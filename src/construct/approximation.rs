@@ -129,7 +129,8 @@ impl Approximation {
         let (threads, cancelled) = (settings.thread_count()?, AtomicBool::new(false));
         let fitter = Fitter::new(self.style, grid, &self.target, &self.eps, &cancelled);
         let tick = || _ = cancelled.fetch_or(settings.should_stop(started.elapsed()), Relaxed);
-        let parameters = watch(threads, || fitter.estimate(), tick)?;
+        let parameters =
+            watch(threads, || fitter.check_origin().and_then(|()| fitter.estimate()), tick)?;
         let nearness = if parameters < MAX_ESTIMATE { "about" } else { "more than" };
         let estimate = format!("{nearness} {parameters:.1e}");
         if fitter.is_hopeless(parameters) {

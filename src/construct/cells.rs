@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
-use super::Style;
 use super::boxes::Cell;
+use super::{Built, Style};
 use crate::claim::{Measure, Serving, TargetJudge};
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::float::{Mode, Real, Rounding, Value};
@@ -77,7 +77,16 @@ impl<'a> Fitter<'a> {
 
     /// Gives a tile its value: zero, which costs no neuron, or else the one with most room.
     pub fn cell(&self, tile: Tile, Serving { lo, hi, .. }: Serving) -> Result<Cell> {
-        let parameters = self.cells_made.fetch_add(1, Relaxed) as f64 * self.cell_parameters();
+        let (made, inputs) = (self.cells_made.fetch_add(1, Relaxed), tile.sides.len());
+        let parameters = made as f64 * self.cell_parameters();
+        // A cell takes memory for every input, even for those that cost no parameter.
+        if (made * inputs / 2) as u64 > self.style.max_parameters.max(Built::DEFAULT_MAX_PARAMETERS)
+        {
+            refuse!(
+                "over {made} cells of {inputs} inputs each would take too much memory. \
+                 Leave out inputs that the target ignores, or raise the limit with --max-parameters"
+            );
+        }
         if self.is_hopeless(parameters) {
             return Err(self.style.too_large(format_args!("more than {parameters}")));
         }
@@ -115,9 +124,7 @@ impl<'a> Fitter<'a> {
         if serving.spread == f64::INFINITY {
             // Where a target is undefined, it is usually at one of these, and best named now.
             self.at_ends(tile)?;
-            self.at_corner(tile, |k, side| {
-                self.grid.axes[k].floor(Value::ZERO.clamp(side.lo, side.hi))
-            })?;
+            self.judge.serving(self.grid, &self.origin(tile))?;
         }
         Ok(serving)
     }
@@ -149,6 +156,24 @@ impl<'a> Fitter<'a> {
             }
         }
         Ok(whole)
+    }
+
+    /// Finds the cell at the origin. On an infinite grid there may be none, however small.
+    pub fn check_origin(&self) -> Result<()> {
+        let mut tile = self.grid.boxes[0].clone();
+        let origin = self.origin(&tile);
+        while self.serve(&tile)?.is_empty() {
+            let [lower, upper] = self.halve(&tile)?;
+            tile = if lower.contains(&origin) { lower } else { upper };
+        }
+        Ok(())
+    }
+
+    /// The point of `tile` that is at zero, or next to it.
+    fn origin(&self, tile: &Tile) -> Tile {
+        let sides = self.grid.axes.iter().zip(&tile.sides);
+        let at = sides.map(|(axis, side)| axis.floor(Value::ZERO.clamp(side.lo, side.hi)));
+        Tile::of_point(tile.part, &at.collect::<Vec<_>>())
     }
 
     fn at_ends(&self, tile: &Tile) -> Result<Serving> {
@@ -183,8 +208,8 @@ impl<'a> Fitter<'a> {
         };
         let Some([lower, upper]) = axis.halve_width(far, self.grid.boxes[0].sides[k]) else {
             refuse!(
-                "no constant serves the target around x{k} = 0, even on the box {tile}: it is too \
-                 steep there, or can't be bounded. {} has infinitely many values beside 0; \
+                "no constant serves the target around x{k} = 0, even on the box {tile}: it jumps \
+                 or is too steep there, or can't be bounded. {} has infinitely many values beside 0; \
                  leave 0 out of the --domain, or take a format with a bounded exponent",
                 self.style.format
             );

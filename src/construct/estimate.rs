@@ -10,6 +10,8 @@ pub(super) const MAX_ESTIMATE: f64 = 1e30;
 const SAMPLE: usize = 256;
 /// Enough to tell the order of magnitude, once the request is sure to be refused.
 const SMALL_SAMPLE: usize = 16;
+/// With more, tiles are so large that the sample is always small.
+const MANY_INPUTS: usize = 4096;
 
 /// A tile that no constant serves.
 struct Sample {
@@ -37,7 +39,8 @@ impl Fitter<'_> {
             if least >= MAX_ESTIMATE {
                 return Ok(MAX_ESTIMATE);
             }
-            while open.len() > if self.is_hopeless(least / 4.0) { SMALL_SAMPLE } else { SAMPLE } {
+            let is_small = self.is_hopeless(least / 4.0) || self.grid.axes.len() > MANY_INPUTS;
+            while open.len() > if is_small { SMALL_SAMPLE } else { SAMPLE } {
                 open = thin(open, &mut phase);
             }
         }
@@ -46,7 +49,7 @@ impl Fitter<'_> {
 
     /// Halves a sample. Returns the cells that this settles, and adds what is left to `open`.
     fn descend(&self, sample: &Sample, open: &mut Vec<Sample>) -> Result<f64> {
-        let (halves, mut served) = (self.halve(&sample.tile)?, 0u8);
+        let (halves, mut served) = (self.halve(&sample.tile)?, Vec::new());
         for tile in &halves {
             match self.serve(tile)? {
                 serving if serving.is_empty() => open.push(Sample {
@@ -54,16 +57,21 @@ impl Fitter<'_> {
                     weight: sample.weight,
                     guess: self.guess(tile, serving),
                 }),
-                _ => served += 1,
+                serving => served.push(serving.spread),
             }
         }
-        if self.varying(&sample.tile).len() == 1 {
-            // On a line, cells run on across the cuts. Count only the cuts that had to be made.
-            let below = self.at_corner(&halves[0], |_, side| side.hi)?;
-            let above = self.at_corner(&halves[1], |_, side| side.lo)?;
-            served = u8::from(served == 2 || below.and(above).is_empty());
+        if self.varying(&sample.tile).len() > 1 {
+            return Ok(sample.weight * served.len() as f64);
         }
-        Ok(sample.weight * f64::from(served))
+        // On a line, cells run on across the cuts, and each spans about 2ε of the target.
+        let below = self.at_corner(&halves[0], |_, side| side.hi)?;
+        let above = self.at_corner(&halves[1], |_, side| side.lo)?;
+        let cells = match served[..] {
+            _ if below.and(above).is_empty() => 1.0,
+            [lower, upper] => f64::midpoint(lower, upper).clamp(1.0, 2.0),
+            _ => 0.0,
+        };
+        Ok(sample.weight * cells)
     }
 
     fn guess(&self, tile: &Tile, Serving { lo, hi, spread }: Serving) -> f64 {

@@ -323,6 +323,7 @@ fn impossible_requests_are_refused() {
         ("log(x*y)", "0.1", "0:1", "fp16", "undefined at x0 = 0"),
         ("x/abs(x)", "0.1", "-1:1", "p10", "undefined at x0 = 0"),
         ("x^0.00001", "0.1", "0:1", "p10", "too steep"),
+        ("x^y", "0.1", "0:1", "p10", "jumps"),
     ];
     for (target, eps, domain, name, cause) in cases {
         let message = refusal(&approximation(target, eps, domain).format(format(name)));
