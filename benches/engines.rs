@@ -54,7 +54,8 @@ fn engines(criterion: &mut Criterion) {
 
 fn others(criterion: &mut Criterion) {
     let dense = Dense::new(2, true);
-    let others: [(_, fn(&Dense, usize) -> u64, _); 3] = [
+    type Run = fn(&Dense, usize) -> u64;
+    let others: [(_, Run, _); 3] = [
         ("ceiling", peers::ceiling, 1 << 18),
         ("half", peers::half, 1 << 12),
         ("rustc_apfloat", peers::apfloat, 1 << 10),

@@ -32,17 +32,17 @@ pub enum ErrorKind {
 
 impl Error {
     /// An error of the given kind.
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }
 
     /// Bad input or usage.
-    pub fn input(message: impl Into<String>) -> Self {
+    pub(crate) fn input(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Input, message)
     }
 
     /// A failure to read or write the file at `path`.
-    pub fn io(path: &Path, cause: impl Display) -> Self {
+    pub(crate) fn io(path: &Path, cause: impl Display) -> Self {
         Self::new(ErrorKind::Io, format!("{}: {cause}", path.display()))
     }
 
@@ -52,7 +52,7 @@ impl Error {
 
     /// The same error, prefixed with the file, flag or other place where it arose.
     #[must_use]
-    pub fn at(self, place: impl Display) -> Self {
+    pub(crate) fn at(self, place: impl Display) -> Self {
         Self::new(self.kind, format!("{place}: {}", self.message))
     }
 

@@ -32,7 +32,7 @@ pub(crate) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
 ///
 /// Create it before the work that fills it, so that a bad path costs nothing.
 #[derive(Debug)]
-pub struct OutputFile {
+pub(crate) struct OutputFile {
     draft: NamedTempFile,
     path: PathBuf,
 }
@@ -49,8 +49,11 @@ impl OutputFile {
         builder.prefix(".everyfloat-");
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let draft = builder.tempfile_in(folder_of(&path)).map_err(|e| {
-            Error::io(&path, format_args!("can't write in its folder: {}", e.kind()))
+        let draft = builder.tempfile_in(folder_of(&path)).map_err(|e| match e.kind() {
+            io::ErrorKind::NotFound => {
+                Error::io(&path, "its folder doesn't exist; create it first")
+            }
+            kind => Error::io(&path, format_args!("can't write in its folder: {kind}")),
         })?;
         Ok(Self { draft, path })
     }

@@ -1,4 +1,30 @@
-//! Runs a small neural network on every floating-point input of a box.
+//! Runs a small neural network on every floating-point input of a box, with each multiply and add
+//! rounded in a chosen format, and says rigorously whether an error bound holds.
+//!
+//! ```
+//! use everyfloat::{Claim, Network, Question, Settings, Verdict};
+//!
+//! let network = Network::load("examples/wave.onnx")?;
+//! let report = Question::new(&network)
+//!     .arithmetic("fp32".parse()?)
+//!     .target("sin(3*x)*y".parse()?)
+//!     .claim(Claim::MaxError("0.05".parse()?))
+//!     .prove(&Settings::new())?;
+//! assert_eq!(report.verdict, Some(Verdict::Holds));
+//! # Ok::<(), everyfloat::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Load, make or run a network | [`Network`], [`Network::evaluate`] |
+//! | Sweep a grid, prove a claim, or compare arithmetics | [`Question`] |
+//! | Build a network for a target or a table | [`Approximation`], [`Memorization`] |
+//! | Choose engines, threads, shards and checkpoints | [`Settings`] |
+//! | Read or merge results | [`Report`] |
+//!
+//! [`Arithmetic`], [`Domain`], [`Target`] and [`Real`] parse from the same text as the program's flags.
+
+#![warn(missing_docs, unnameable_types)]
 
 mod claim;
 mod cli;
@@ -30,7 +56,6 @@ pub use compare::{Comparison, Row};
 pub use construct::{Approximation, Built, Memorization};
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
-pub use files::OutputFile;
 pub use float::{Arithmetic, Format, Overflow, Real, Value};
 pub use grid::{Domain, Shard};
 pub use network::{Activation, Layer, Network, Neuron};

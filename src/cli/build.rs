@@ -7,7 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::output::OutputFlags;
 use super::{Exit, console};
-use crate::{Activation, Arithmetic, Built, Format, OutputFile, Result};
+use crate::files::OutputFile;
+use crate::{Activation, Arithmetic, Built, Format, Result};
 
 /// The network to build, and where it goes.
 #[derive(Args)]

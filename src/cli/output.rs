@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Exit, console};
-use crate::{OutputFile, Report, Result, Verdict};
+use crate::files::OutputFile;
+use crate::{Report, Result, Verdict};
 
 /// The forms of a report.
 #[derive(Args)]

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 
 use clap::Args;
 
-use crate::{OutputFile, Result};
+use crate::Result;
+use crate::files::OutputFile;
 
 /// The process's command line, as a shell reads it.
 static COMMAND: OnceLock<String> = OnceLock::new();

@@ -23,7 +23,7 @@ impl Network {
     }
 
     /// Like [`save`](Self::save), to a file that was opened before the network was built.
-    pub fn save_to(&self, file: OutputFile) -> Result<()> {
+    pub(crate) fn save_to(&self, file: OutputFile) -> Result<()> {
         if file.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx")) {
             let bytes = onnx::export(self).map_err(|e| e.at(file.path().display()))?;
             file.finish(|out| out.write_all(&bytes))

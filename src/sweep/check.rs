@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::dice::Dice;
 use super::engines::{Chosen, Engines};
-use crate::engine::{Extent, Job, Outcome, Points, Program, Values};
+use crate::engine::{Extent, Job, Outcome, Points, Program, Tally, Values};
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::float::{Arithmetic, Value};
 use crate::report::{Backend, Check};
@@ -80,13 +80,17 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         let main = &self.engines.main;
-        let ours = if outcome.outputs.is_some() { outcome.clone() } else { run_one(main, job)? };
+        let ours = outcome
+            .outputs
+            .clone()
+            .map_or_else(|| run_one(main, job).map(|again| again.outputs), Ok)?;
         let (main, second) = (main.backend, second.backend);
-        let difference = ours.outputs.zip(theirs.outputs).and_then(|(ours, theirs)| {
-            let index = (0..ours.len()).find(|&i| ours.get(i) != theirs.get(i))?;
-            let [ours, theirs] = [ours, theirs].map(|outputs| bits(job, outputs.get(index)));
-            Some(format!("{} is {ours} on {main}, but {theirs} on {second}", place(job, index)))
-        });
+        let difference =
+            (0..ours.len()).find(|&i| ours.get(i) != theirs.outputs.get(i)).map(|index| {
+                let [ours, theirs] =
+                    [&ours, &theirs.outputs].map(|outputs| bits(job, outputs.get(index)));
+                format!("{} is {ours} on {main}, but {theirs} on {second}", place(job, index))
+            });
         let tallies = || {
             format!(
                 "{main} and {second} sum up a tile as {:?} and {:?}",
@@ -127,20 +131,18 @@ impl<'a> Checker<'a> {
             points: Points::Rows(Values::new(format, inputs)),
         };
         let replayed = run_one(&self.engines.host, &job)?;
-        if let Some(original) = &replayed.outputs {
-            if let Some(index) = (0..outputs.len())
-                .find(|&i| outputs[i].join(Extent::of(original.get(i))) != outputs[i])
-            {
-                let Extent { min, max, .. } = outputs[index];
-                let pruned = outputs[index]
-                    .single()
-                    .map_or(format!("from {min} to {max}"), |value| bits(&job, value));
-                let original = bits(&job, original.get(index));
-                return Err(mismatch(format!(
-                    "{} is {pruned} after pruning, but {original} without",
-                    place(&job, index)
-                )));
-            }
+        let original = |index| Extent::of(replayed.outputs.get(index));
+        if let Some(index) =
+            (0..outputs.len()).find(|&i| outputs[i].join(original(i)) != outputs[i])
+        {
+            let Extent { min, max, .. } = outputs[index];
+            let pruned = outputs[index]
+                .single()
+                .map_or(format!("from {min} to {max}"), |value| bits(&job, value));
+            let (place, original) = (place(&job, index), bits(&job, replayed.outputs.get(index)));
+            return Err(mismatch(format!(
+                "{place} is {pruned} after pruning, but {original} without"
+            )));
         }
         if !(least..=most).contains(&replayed.tally.non_finite) {
             return Err(mismatch(
@@ -151,12 +153,26 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// Runs one job for its raw outputs.
-pub(super) fn run_one(chosen: &Chosen, job: &Job) -> Result<Outcome> {
+/// An outcome that surely has its outputs.
+pub(super) struct Whole {
+    pub tally: Tally,
+    pub outputs: Values,
+}
+
+impl TryFrom<Outcome> for Whole {
+    type Error = Error;
+
+    fn try_from(Outcome { tally, outputs }: Outcome) -> Result<Self> {
+        Ok(Self {
+            tally,
+            outputs: outputs.ok_or_else(|| Error::device("an engine returned no outputs"))?,
+        })
+    }
+}
+
+pub(super) fn run_one(chosen: &Chosen, job: &Job) -> Result<Whole> {
     let outcome = chosen.engine.run(std::slice::from_ref(job), &|_, _| true)?.pop();
-    outcome
-        .filter(|outcome| outcome.outputs.is_some())
-        .ok_or_else(|| Error::device("an engine returned no outputs"))
+    outcome.ok_or_else(|| Error::device("an engine skipped a job"))?.try_into()
 }
 
 /// An unbounded format has no infinities, so a non-finite point means that a number didn't fit.

@@ -7,7 +7,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::Settings;
-use super::check::{Checker, Replays, check_exponents};
+use super::check::{Checker, Replays, Whole, check_exponents};
 use super::dice::Dice;
 use super::engines::Engines;
 use super::watch;
@@ -206,9 +206,8 @@ impl Runner<'_> {
                 self.checker.repeat(job, &outcome)?;
             }
             check_exponents(&job.program.arithmetic, outcome.tally.non_finite)?;
-            let outputs =
-                outcome.outputs.ok_or_else(|| Error::device("an engine returned no outputs"))?;
-            results.push((outputs, outcome.tally.non_finite));
+            let Whole { tally, outputs } = outcome.try_into()?;
+            results.push((outputs, tally.non_finite));
             self.done.fetch_add(job.len() as u64, Relaxed);
         }
         Ok(results)

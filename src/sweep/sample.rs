@@ -8,7 +8,6 @@ use super::dice::Dice;
 use super::walk::Walk;
 use crate::engine::{Job, Points, Values};
 use crate::error::Result;
-use crate::float::Value;
 use crate::grid::Tile;
 
 const MAX_ROWS: u64 = 256;
@@ -29,8 +28,7 @@ impl Walk<'_> {
         let rows = Points::Rows(Values::new(format, inputs));
         let outcome = run_one(host, &Job { program: Arc::clone(&plan.program), points: rows })?;
         check_exponents(&plan.program.arithmetic, outcome.tally.non_finite)?;
-        let values = outcome.outputs.iter().flat_map(|all| (0..all.len()).map(|i| all.get(i)));
-        let values: Vec<Value> = values.collect();
+        let values: Vec<_> = (0..outcome.outputs.len()).map(|i| outcome.outputs.get(i)).collect();
 
         // Tiny errors are dear to work out, and once a large one is known they needn't be.
         let mut samples: Vec<_> = points.iter().zip(values.chunks(width)).collect();

@@ -288,7 +288,7 @@ impl<'a> Worker<'a> {
         let (plan, mut effort) = (self.shared.plan, Effort::new(&self.shared.cancelled));
         if let (Some((judge, program)), Some(engine)) = (&plan.rival, &self.shared.rival) {
             let rival = run_one(engine, &plan.job(program, view.tile, reads))?;
-            rival.outputs.iter().try_for_each(|outputs| judge.judge(view, outputs, findings))?;
+            judge.judge(view, &rival.outputs, findings)?;
         }
         let by_target = plan
             .target

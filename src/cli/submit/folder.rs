@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::script::Scripts;
 use crate::error::refuse;
+use crate::files::OutputFile;
 use crate::report::parse_versioned;
-use crate::{Error, OutputFile, Report, Result, Shard, files};
+use crate::{Error, Report, Result, Shard, files};
 
 pub(super) const VERSION: u32 = 1;
 
