@@ -392,3 +392,9 @@ fn wide_ladders_count_and_step_exactly() {
     let (lo, hi) = (value("1.5"), value("0x1.4p65536"));
     assert_eq!(Format::WIDEST.steps(lo, hi), Some(u128::MAX - (1 << 110) + 1));
 }
+
+#[test]
+fn a_digit_beyond_128_bits_still_breaks_a_tie() {
+    let above_a_tie = real(&format!("2049.{}1", "0".repeat(60)));
+    assert_eq!(Format::FP16.round(&above_a_tie), value("2050"));
+}

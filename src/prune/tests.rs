@@ -209,3 +209,25 @@ fn bounds_in_f64_equal_those_in_integers() {
         }
     }
 }
+
+#[test]
+fn every_term_of_a_block_may_lose_almost_a_grain() {
+    // Beside 1, each of the three other products is cut to nothing.
+    let inputs =
+        [["1", "1"], ["0x1.ff8p-12", "0x1.ffcp-12"], ["0x1.ffcp-12"; 2], ["0x1.ffcp-12"; 2]];
+    let outputs = bound("fp16+unit=v100", &["1", "0x1p-12", "0x1p-12", "0x1p-12"], "-1", &inputs).0;
+    assert!(outputs.min <= Value::ZERO, "{outputs:?}");
+}
+
+#[test]
+fn an_accumulator_that_flushes_a_bias_keeps_its_terms() {
+    // The first sum flushes the bias, so without that term the second would see it.
+    let neuron = Neuron::dense(vec![1.into(), 1.into()], "0x1p-7".parse().ok());
+    let network = Network::new(2, vec![Layer::new(Activation::None, vec![neuron])]).unwrap();
+    let arithmetic = "e4m3fnuz+acc=p10q4+ftz+order=bias-first".parse().unwrap();
+    let whole = Program::lower(&network, arithmetic).unwrap().0;
+    let point = [Value::ZERO, Value::power_of_two(-6)];
+    let inputs = [Extent::of(point[0]), Extent::between(point[1], Value::ONE)];
+    let shortened = Shortened::whole(&Arc::new(whole.clone())).within(&inputs).0;
+    assert_eq!(run(&shortened.program, &point), run(&whole, &point));
+}

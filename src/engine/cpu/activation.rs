@@ -39,11 +39,10 @@ impl Activator {
         let zero = Vector::<S, T>::splat(simd, T::default());
         match self.activation {
             Activation::None => {}
+            Activation::Relu if finite => row = rectify::<S, T>(row),
             Activation::Relu => {
                 for sum in &mut row {
-                    // What `max` makes of NaN differs by platform.
-                    *sum =
-                        if finite { sum.max(zero) } else { sum.simd_lt(zero).select(zero, *sum) };
+                    *sum = sum.simd_lt(zero).select(zero, *sum);
                 }
             }
             Activation::Step => {
@@ -75,6 +74,16 @@ impl Activator {
             }
         }
     }
+}
+
+/// ReLU, for finite sums only: what `max` makes of NaN differs by platform.
+#[inline(always)]
+pub(super) fn rectify<S: Simd, T: Carrier>(mut row: Row<S, T>) -> Row<S, T> {
+    let zero = Vector::<S, T>::splat(row[0].token(), T::default());
+    for sum in &mut row {
+        *sum = sum.max(zero);
+    }
+    row
 }
 
 impl Table {

@@ -54,21 +54,23 @@ impl<'a, T: Carrier> Inputs<'a, T> {
 }
 
 impl<T: Carrier> Column<T> {
-    fn fill(&self, start: usize, block: &mut [T]) {
+    fn fill(&self, start: usize, mut block: &mut [T]) {
         let mut index = start / self.stride % self.values.len();
         let mut repeats = self.stride - start % self.stride;
-        if repeats >= block.len() {
-            block.fill(self.values[index]);
-        } else if self.stride == 1 && index + block.len() <= self.values.len() {
-            block.copy_from_slice(&self.values[index..][..block.len()]);
-        } else {
-            for number in block {
-                *number = self.values[index];
-                repeats -= 1;
-                if repeats == 0 {
-                    repeats = self.stride;
-                    index = if index + 1 == self.values.len() { 0 } else { index + 1 };
-                }
+        if self.values.len() == 1 {
+            return block.fill(self.values[0]);
+        }
+        while !block.is_empty() {
+            let length = if self.stride == 1 { self.values.len() - index } else { repeats };
+            let part;
+            (part, block) = block.split_at_mut(length.min(block.len()));
+            if self.stride == 1 {
+                part.copy_from_slice(&self.values[index..][..part.len()]);
+                index = 0;
+            } else {
+                part.fill(self.values[index]);
+                index = if index + 1 == self.values.len() { 0 } else { index + 1 };
+                repeats = self.stride;
             }
         }
     }

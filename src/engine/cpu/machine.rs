@@ -8,7 +8,7 @@ use std::sync::Arc;
 use fearless_simd::prelude::*;
 
 use super::Raw;
-use super::activation::Activator;
+use super::activation::{Activator, rectify};
 use super::carrier::{
     Carrier, MAX_POINTS, Row, Vector, flush, load, points, power_of_two, reduce, splat, store,
 };
@@ -17,6 +17,7 @@ use super::general::General;
 use super::inputs::Inputs;
 use super::rows::Rows;
 use crate::engine::{Job, Node, Program, Stage};
+use crate::network::Activation;
 
 /// One bit for each point of a block.
 type PointSet = u128;
@@ -27,6 +28,8 @@ const GROUP: usize = 16;
 /// What is worked out once for a stage.
 struct Layer<'a, T> {
     stage: &'a Stage,
+    /// Whether every node is the ReLU of a sum.
+    is_plain_relu: bool,
     activator: Activator,
     /// Its nodes and terms, for the fast kernel.
     chains: Vec<Chain<T>>,
@@ -71,6 +74,8 @@ fn prepare<'a, T: Carrier>(program: &'a Program, fast: Option<&Fast<T>>) -> Vec<
         let (chains, steps) = fast.map(|fast| fast.lower(stage)).unwrap_or_default();
         Layer {
             stage,
+            is_plain_relu: stage.activation == Activation::Relu
+                && stage.nodes.iter().all(|node| matches!(node, Node::Sum { .. })),
             activator: Activator::new(stage.activation, &program.arithmetic),
             chains,
             steps,
@@ -93,6 +98,7 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
         for start in (0..length).step_by(points::<S, T>()) {
             let count = points::<S, T>().min(length - start);
             self.rows.clear();
+            self.rows.reserve(job.program.inputs);
             for input in 0..job.program.inputs {
                 let (real, spare) = lanes[..points::<S, T>()].split_at_mut(count);
                 inputs.fill(input, start, real);
@@ -123,6 +129,15 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
             if let Some(fast) = self.fast {
                 let chains = &layer.chains[group * GROUP..][..nodes.len()];
                 fast.sum(chains, &layer.steps, self.rows.view(), &mut self.sums[..nodes.len()]);
+            }
+            self.next.reserve(nodes.len());
+            // The usual case takes one test for the whole group.
+            let sums = &self.sums[..nodes.len()];
+            if layer.is_plain_relu && surely_finite::<S, T>(total::<S, T>(sums)) {
+                for &row in sums {
+                    self.next.push_finite(rectify::<S, T>(row));
+                }
+                continue;
             }
             for (k, node) in nodes.iter().enumerate() {
                 let sums = self.sums[k];
@@ -183,6 +198,17 @@ impl<S: Simd, T: Carrier> Machine<'_, S, T> {
             }
         }
     }
+}
+
+#[inline(always)]
+fn total<S: Simd, T: Carrier>(rows: &[Row<S, T>]) -> Row<S, T> {
+    let mut total = rows[0];
+    for row in &rows[1..] {
+        for (sum, &vector) in total.iter_mut().zip(row) {
+            *sum += vector;
+        }
+    }
+    total
 }
 
 /// False if any value is infinite or NaN, and also if some are near the carrier's largest.

@@ -223,4 +223,20 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn a_head_that_may_not_be_monotonic_is_never_split_off() {
+        let layer = |activation, before: usize, neurons| {
+            Layer::new(activation, vec![Neuron::dense(vec![Real::from(1); before], None); neurons])
+        };
+        let splits = |arithmetic: &str, copies| {
+            let hidden = [(copies, 2), (2, 32), (32, 32)]
+                .map(|(before, neurons)| layer(Activation::Relu, before, neurons));
+            let layers = [layer(Activation::None, 1, copies)].into_iter().chain(hidden).collect();
+            let network = Network::new(1, layers).unwrap();
+            split(&Program::lower(&network, arithmetic.parse().unwrap()).unwrap().0, 4096).is_some()
+        };
+        assert!(splits("fp16", 1));
+        assert!(!splits("fp16", 2) && !splits("fp16+unit=v100", 1));
+    }
 }

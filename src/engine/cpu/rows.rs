@@ -60,6 +60,8 @@ pub(super) struct Rows<S: Simd, T: Carrier> {
     spans: Vec<Span>,
     /// Rows of zeros all share the first slot, so dead neurons take no room in the cache.
     slots: Vec<Row<S, T>>,
+    /// The slots that hold a row. The rest are spare.
+    used: usize,
     /// Whether spans are tight. Otherwise they only tell zero, finite and unbounded rows apart.
     measures: bool,
 }
@@ -67,28 +69,38 @@ pub(super) struct Rows<S: Simd, T: Carrier> {
 impl<S: Simd, T: Carrier> Rows<S, T> {
     #[inline(always)]
     pub fn new(simd: S, measures: bool) -> Self {
-        Self { spans: Vec::new(), slots: vec![splat(simd, T::default())], measures }
+        Self { spans: Vec::new(), slots: vec![splat(simd, T::default())], used: 1, measures }
     }
 
     #[inline(always)]
     pub fn clear(&mut self) {
         self.spans.clear();
-        self.slots.truncate(1);
+        self.used = 1;
+    }
+
+    /// Makes room for `more` rows. Growing while a row is in registers would spill it.
+    #[inline(always)]
+    pub fn reserve(&mut self, more: usize) {
+        if self.slots.len() < self.used + more {
+            self.slots.resize(self.used + more, self.slots[0]);
+        }
     }
 
     #[inline(always)]
     pub fn view(&self) -> View<'_, S, T> {
-        View { spans: &self.spans, slots: &self.slots }
+        View { spans: &self.spans, slots: &self.slots[..self.used] }
     }
 
     /// Adds a row that may hold infinities or NaN.
     #[inline(always)]
     pub fn push_unbounded(&mut self, row: Row<S, T>) {
-        self.push(row, ZERO, UNBOUNDED);
+        self.slots[self.used] = row;
+        self.keep(ZERO, UNBOUNDED);
     }
 
     #[inline(always)]
     pub fn push_finite(&mut self, row: Row<S, T>) {
+        self.slots[self.used] = row;
         let any_bits = reduce(
             row,
             #[inline(always)]
@@ -115,16 +127,16 @@ impl<S: Simd, T: Carrier> Rows<S, T> {
                 |a, b| a.max(b),
             )
             .reduce_max();
-            self.push(row, exponent(least.into()), exponent(largest.into()));
+            self.keep(exponent(least.into()), exponent(largest.into()));
         } else {
-            self.push(row, ZERO, T::FORMAT.limit().exponent() as i16);
+            self.keep(ZERO, T::FORMAT.limit().exponent() as i16);
         }
     }
 
+    /// Keeps the row that was just written to the first spare slot.
     #[inline(always)]
-    fn push(&mut self, row: Row<S, T>, low: i16, high: i16) {
-        let slot = self.slots.len() as u32;
-        self.slots.push(row);
-        self.spans.push(Span { low, high, slot });
+    fn keep(&mut self, low: i16, high: i16) {
+        self.spans.push(Span { low, high, slot: self.used as u32 });
+        self.used += 1;
     }
 }

@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use super::{network, small_tiles};
+use crate::sweep::plan::{Goal, Plan};
+use crate::sweep::proof::prove_sampling;
 use crate::{Backend, Claim, Network, Question, Report, Result, Settings, Value, Verdict};
 
 const IDENTITY: &str = r#"{"activation": "none", "neurons": [{"weights": [1]}]}"#;
@@ -245,5 +247,48 @@ fn an_unbounded_grid_has_no_value_next_to_zero() {
     let question = Question::new(&identity).claim(Claim::Property(property.parse().unwrap()));
     for round_inputs in [false, true] {
         assert!(question.clone().round_inputs(round_inputs).prove(&small_tiles()).is_err());
+    }
+}
+
+#[test]
+fn an_error_one_f64_step_above_the_bound_is_a_violation() {
+    let identity = network(1, IDENTITY);
+    // Only at x = 2 is the error 1, and the bound is the f64 just below that.
+    let question = ask(&identity, "fp16", "1:2", "1", Claim::MaxError, "0x1.fffffffffffffp-1");
+    let plan = Plan::new(&question, Goal::Proof).unwrap();
+    let report = prove_sampling(&plan, &small_tiles().every_point(true), Duration::ZERO).unwrap();
+    assert_eq!(report.verdict, Some(Verdict::Violated));
+}
+
+#[test]
+fn a_constant_beyond_113_bits_compares_exactly() {
+    let (identity, hair) = (network(1, IDENTITY), "0".repeat(40));
+    let (above, below) = (format!("1.{hair}1"), format!("0.{}", "9".repeat(41)));
+    for operator in [">=", ">", "<=", "<"] {
+        for (constant, is_above) in [(&above, true), (&below, false)] {
+            let property = format!(
+                "(declare-const X_0 Real)(declare-const Y_0 Real)(assert (= X_0 1))(assert ({operator} Y_0 {constant}))"
+            );
+            let question =
+                Question::new(&identity).claim(Claim::Property(property.parse().unwrap()));
+            let is_unsafe = operator.starts_with('<') == is_above;
+            assert_eq!(sweep(&question).unwrap().violations, Some(is_unsafe.into()), "{property}");
+        }
+    }
+}
+
+#[test]
+fn merged_extremes_come_from_whichever_shard_has_them() {
+    let (identity, folder) = (network(1, IDENTITY), tempfile::tempdir().unwrap());
+    let question = Question::new(&identity).domain("1:4".parse().unwrap());
+    let mut paths = [0, 1, 2].map(|index| {
+        let report = question.sweep(&small_tiles().shard(crate::Shard::new(index, 3).unwrap()));
+        let path = folder.path().join(index.to_string());
+        std::fs::write(&path, report.unwrap().to_json()).map(|()| path).unwrap()
+    });
+    for _ in 0..3 {
+        paths.rotate_left(1);
+        let range = Report::merge(&paths).unwrap().outputs[0];
+        assert_eq!([range.min, range.max], [1.0, 4.0].map(|end: f64| Some(end.into())));
     }
 }
