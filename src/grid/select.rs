@@ -1,10 +1,15 @@
 //! From exact real bounds to the values of a format between them.
 
+use dashu_base::BitTest;
+
 use super::domain::Entry;
 use super::{Axis, Side};
 use crate::error::{Error, Result, quote, refuse};
 use crate::float::{Arithmetic, Format, Mode, Overflow, Rational, Real, Rounding, Value};
 use crate::property::{Bounds, Limit};
+
+/// Points × bits of their bounds. This takes about a second.
+const MAX_LISTING_WORK: u64 = 1 << 32;
 
 /// How real bounds select points.
 #[derive(Clone, Copy, Debug)]
@@ -127,13 +132,16 @@ impl Selection {
         if let Some(end) = [lo, hi].into_iter().find(|end| !nearest.round_real(end).is_finite()) {
             refuse!("{} overflows {}; narrow the range", quote(&end.readable()), self.format);
         }
-        let (start, step) = (
-            lo.to_rational(),
-            (hi.to_rational() - lo.to_rational()) / Rational::from(count.max(2) - 1),
-        );
-        let mut values: Vec<_> = (0..count)
-            .map(|i| nearest.round_rational(&(&start + &step * Rational::from(i))))
-            .collect();
+        // Over one denominator, a step is an addition.
+        let ((a, b), (c, d)) = (lo.to_rational().into_parts(), hi.to_rational().into_parts());
+        let (start, end, gaps) = (a * &d, c * &b, count.max(2) - 1);
+        let (step, first, denominator) = (end - &start, start * gaps, b * d * gaps);
+        let bits = step.bit_len().max(first.bit_len()).max(denominator.bit_len());
+        if bits as u64 * u64::from(count) > MAX_LISTING_WORK {
+            refuse!("these bounds are too long for {count} points; shorten them, or take fewer");
+        }
+        let point = |i: u32| Rational::from_parts(&first + &step * i, denominator.clone());
+        let mut values: Vec<_> = (0..count).map(|i| nearest.round_rational(&point(i))).collect();
         values.dedup();
         Ok(values)
     }

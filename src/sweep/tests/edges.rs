@@ -292,3 +292,13 @@ fn merged_extremes_come_from_whichever_shard_has_them() {
         assert_eq!([range.min, range.max], [1.0, 4.0].map(|end: f64| Some(end.into())));
     }
 }
+
+#[test]
+fn long_bounds_are_listed_quickly_or_refused() {
+    let identity = network(1, IDENTITY);
+    let validate =
+        |domain: &str| Question::new(&identity).domain(domain.parse().unwrap()).validate();
+    let (lo, hi) = ("5".repeat(31), "5".repeat(30));
+    assert!(validate(&format!("-1{lo}e-2605:{hi}e-2605:55550")).is_ok());
+    assert!(validate("1e-99999:1:1000000").unwrap_err().to_string().contains("too long"));
+}
