@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use everyfloat::{Arithmetic, Backend, Claim, Format, Network, Question, Real, Report, Result, Settings, Table};
+use everyfloat::{
+    Arithmetic, Backend, Claim, Format, Network, Question, Real, Report, Result, Settings, Table,
+};
 use libfuzzer_sys::fuzz_target;
 use tempfile::TempDir;
 
@@ -14,7 +16,10 @@ static PARSER: LazyLock<String> = LazyLock::new(|| std::env::var("PARSER").expec
 static FOLDER: LazyLock<TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 static NETWORK: LazyLock<Network> = LazyLock::new(|| {
     let layer = r#"{"activation": "relu", "neurons": [{"weights": [1, -2], "bias": 0.5}]}"#;
-    Network::from_json(&format!(r#"{{"version": 1, "format": "p1q2", "inputs": 2, "layers": [{layer}]}}"#)).unwrap()
+    Network::from_json(&format!(
+        r#"{{"version": 1, "format": "p1q2", "inputs": 2, "layers": [{layer}]}}"#
+    ))
+    .unwrap()
 });
 
 fn file(bytes: &[u8]) -> PathBuf {
@@ -34,11 +39,19 @@ fn feed(bytes: &[u8]) -> Result<()> {
         "number" => {
             let number: Real = text.parse()?;
             let value = Format::BF16.round(&number);
-            assert!(!value.is_finite() || Format::BF16.round(&Format::BF16.decimal(value).parse()?) == value);
+            assert!(
+                !value.is_finite()
+                    || Format::BF16.round(&Format::BF16.decimal(value).parse()?) == value
+            );
             assert_eq!(number.to_string().parse::<Real>()?, number);
         }
         "expression" => drop(bounded(question).target(text.parse()?).sweep(&settings())?),
-        "domain" => drop(question.domain(text.parse()?).round_inputs(bytes.len() % 2 == 0).sweep(&settings())?),
+        "domain" => drop(
+            question
+                .domain(text.parse()?)
+                .round_inputs(bytes.len().is_multiple_of(2))
+                .sweep(&settings())?,
+        ),
         "arithmetic" => {
             let arithmetic: Arithmetic = text.parse()?;
             assert_eq!(arithmetic.to_string().parse::<Arithmetic>().unwrap(), arithmetic);
