@@ -15,7 +15,8 @@ use everyfloat::{
     Table,
 };
 
-const ROUNDS: usize = 5;
+/// Many short runs, since a shared machine changes speed from second to second.
+const ROUNDS: usize = 15;
 
 /// The best seconds of each run.
 fn race<const N: usize>(rounds: usize, runs: [&dyn Fn(); N]) -> [f64; N] {
@@ -81,11 +82,11 @@ fn kernels() {
 }
 
 fn scaling() {
-    let (workload, one) = (Workload::new("fp16", false, 24), every_point(Backend::Cpu));
+    let (workload, one) = (Workload::new("fp16", false, 22), every_point(Backend::Cpu));
     let (plain, two) = (workload.question(), one.clone().threads(2));
     row(
         "One thread, against two",
-        race(3, [&|| drop(sweep(&plain, &one)), &|| drop(sweep(&plain, &two))]),
+        race(2 * ROUNDS, [&|| drop(sweep(&plain, &one)), &|| drop(sweep(&plain, &two))]),
     );
     // Half of the worst error, so that points of both kinds are counted.
     let targeted = plain.clone().target("sin(3*x)*y".parse().unwrap());
@@ -93,14 +94,14 @@ fn scaling() {
     let claimed = targeted.claim(Claim::Eps(bound.try_into().unwrap()));
     row(
         "With a `sin(3*x)*y` target and `--eps`, against none",
-        race(3, [&|| drop(sweep(&claimed, &one)), &|| drop(sweep(&plain, &one))]),
+        race(2 * ROUNDS, [&|| drop(sweep(&claimed, &one)), &|| drop(sweep(&plain, &one))]),
     );
     // Ten thousand, and one thousand, values of the second input.
-    let [large, small] = ["0.25:1,0x1.3c4p-10:1", "0.25:1,0x1.064p-1:1"]
+    let [large, small] = ["0.75:1,0x1.3c4p-10:1", "0.75:1,0x1.064p-1:1"]
         .map(|domain| plain.clone().domain(domain.parse().unwrap()));
     row(
         "Ten times the points",
-        race(3, [&|| drop(sweep(&large, &one)), &|| drop(sweep(&small, &one))]),
+        race(2 * ROUNDS, [&|| drop(sweep(&large, &one)), &|| drop(sweep(&small, &one))]),
     );
     let [large, small] =
         [large, small].map(|question| peak_bytes(|| drop(sweep(&question, &one))) / 1000);
@@ -162,7 +163,7 @@ fn pruning(network: &Network) {
     };
     row(
         "`memorize`, 4 inputs in fp32: 100,000 rows, against 10,000",
-        race(2, [&|| memorize(&many), &|| memorize(&few)]),
+        race(3, [&|| memorize(&many), &|| memorize(&few)]),
     );
 }
 
@@ -177,14 +178,14 @@ fn cluster(network: &Network) {
     };
     row(
         "With a checkpoint, against none",
-        race(3, [&saving, &|| drop(sweep(&question, &settings))]),
+        race(5, [&saving, &|| drop(sweep(&question, &settings))]),
     );
 
     let question =
         Question::new(network).arithmetic("bf16".parse().unwrap()).domain("-1:1".parse().unwrap());
     let shard = |index| {
         let settings = cpu().threads(1).shard(Shard::new(index, 16).unwrap());
-        race(ROUNDS, [&|| drop(sweep(&question, &settings))])[0]
+        race(5, [&|| drop(sweep(&question, &settings))])[0]
     };
     let times: Vec<_> = (0..16).map(shard).collect();
     row(
