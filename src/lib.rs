@@ -26,45 +26,42 @@
 
 #![warn(missing_docs, unnameable_types)]
 
-mod claim;
+mod bounds;
 mod cli;
-mod compare;
 mod construct;
 #[cfg(test)]
-mod damage;
-mod enclosure;
+mod corrupt;
 mod engine;
 mod error;
 mod files;
-mod float;
-mod grid;
 mod html;
-mod network;
-mod probe;
-mod property;
-mod prune;
+mod judge;
+mod model;
+mod number;
+mod onnx;
+mod program;
 #[cfg(feature = "python")]
 mod python;
+mod question;
 mod report;
-mod sweep;
-mod table;
-mod target;
+mod run;
+mod search;
 
-pub use claim::{Claim, Verdict};
 pub use cli::run_command_line;
-pub use compare::{Comparison, Row};
 pub use construct::{Approximation, Built, Memorization};
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
-pub use float::{Arithmetic, Format, Overflow, Real, Value};
-pub use grid::{Domain, Shard};
-pub use network::{Activation, Layer, Network, Neuron};
-pub use probe::{Probe, Trial};
-pub use property::Property;
+pub use judge::Verdict;
+pub use model::{Activation, Layer, Network, Neuron};
+pub use number::{Arithmetic, Format, Overflow, Real, Value};
+pub use question::grid::{Domain, Shard};
+pub use question::property::Property;
+pub use question::table::Table;
+pub use question::target::Target;
+pub use question::{Claim, Question};
 pub use report::{
     Backend, Check, ClaimFacts, Count, NetworkFacts, OutputRange, Point, Report, Run, ShardFacts,
     Worst,
 };
-pub use sweep::{Evaluation, Observer, Progress, Question, Settings, checkpoint_share};
-pub use table::Table;
-pub use target::Target;
+pub use run::{Comparison, Evaluation, Probe, Row, Trial, checkpoint_share};
+pub use search::{Observer, Progress, Settings};

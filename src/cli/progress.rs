@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::console;
 use super::stop::Stop;
 use crate::report::text::{amount, duration, percent, points};
-use crate::sweep::lock;
+use crate::search::lock;
 use crate::{Observer, Progress};
 
 const BAR_STEPS: u64 = 1000;

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use crate::engine::Program;
 use crate::engine::reference::{Event, Machine};
-use crate::float::{Mode, Rational, Rounding};
+use crate::number::{Mode, Rational, Rounding};
+use crate::program::Program;
 use crate::report::text::{both_ways, counted};
 use crate::{Activation, Format, Network, Result, Settings, Table, Value};
 

@@ -7,14 +7,14 @@ use super::boxes::Cell;
 use super::cells::Fitter;
 use super::estimate::MAX_ESTIMATE;
 use super::{Built, Style, remaining};
-use crate::claim::Claim;
-use crate::enclosure::Precise;
 use crate::error::{Result, refuse};
-use crate::float::{Format, Real};
-use crate::grid::{Domain, Grid, Selection};
-use crate::network::Activation;
-use crate::sweep::{Question, Settings, watch};
-use crate::target::Target;
+use crate::model::Activation;
+use crate::number::enclosure::Precise;
+use crate::number::{Format, Real};
+use crate::question::grid::{Domain, Grid, Selection};
+use crate::question::target::Target;
+use crate::question::{Claim, Question};
+use crate::search::{Settings, watch};
 
 /// Larger grids are verified by a proof.
 const MAX_SWEPT_POINTS: u64 = 1 << 32;

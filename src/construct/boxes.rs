@@ -5,9 +5,9 @@
 
 use super::Style;
 use crate::error::{Result, refuse};
-use crate::float::{Format, Mode, Real, Rounding, Value};
-use crate::grid::{Grid, Side, Tile};
-use crate::network::{Activation, Layer, Network, Neuron};
+use crate::model::{Activation, Layer, Network, Neuron};
+use crate::number::{Format, Mode, Real, Rounding, Value};
+use crate::question::grid::{Grid, Side, Tile};
 
 /// A box of grid points, and the output wanted on it.
 pub(super) struct Cell {

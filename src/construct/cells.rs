@@ -9,11 +9,11 @@ use rayon::prelude::*;
 
 use super::boxes::Cell;
 use super::{Built, Style};
-use crate::claim::{Measure, Serving, TargetJudge};
 use crate::error::{Error, ErrorKind, Result, refuse};
-use crate::float::{Mode, Real, Rounding, Value};
-use crate::grid::{Grid, Side, Tile};
-use crate::target::Target;
+use crate::judge::{Admissible, Measure, TargetJudge};
+use crate::number::{Mode, Real, Rounding, Value};
+use crate::question::grid::{Grid, Side, Tile};
+use crate::question::target::Target;
 
 /// The cuts spent on tightening the enclosure of one tile.
 const REFINEMENTS: usize = 24;
@@ -76,7 +76,7 @@ impl<'a> Fitter<'a> {
     }
 
     /// Gives a tile its value: zero, which costs no neuron, or else the one with most room.
-    pub fn cell(&self, tile: Tile, Serving { lo, hi, .. }: Serving) -> Result<Cell> {
+    pub fn cell(&self, tile: Tile, Admissible { lo, hi, .. }: Admissible) -> Result<Cell> {
         let (made, inputs) = (self.cells_made.fetch_add(1, Relaxed), tile.sides.len());
         let parameters = made as f64 * self.cell_parameters();
         // A cell takes memory for every input, even for those that cost no parameter.
@@ -113,7 +113,7 @@ impl<'a> Fitter<'a> {
     }
 
     /// What one enclosure shows to serve `tile`.
-    pub fn glance(&self, tile: &Tile) -> Result<Serving> {
+    pub fn glance(&self, tile: &Tile) -> Result<Admissible> {
         if self.cancelled.load(Relaxed) {
             return Err(Error::new(ErrorKind::Stopped, "stopped before the network was built"));
         }
@@ -131,7 +131,7 @@ impl<'a> Fitter<'a> {
 
     /// Looks closer than [`Self::glance`] where an input occurs twice, as in x·(1 - x), since the
     /// enclosure is then too wide. Only the pieces that hold its two ends are cut.
-    pub fn serve(&self, tile: &Tile) -> Result<Serving> {
+    pub fn serve(&self, tile: &Tile) -> Result<Admissible> {
         let whole = self.glance(tile)?;
         let is_worthwhile = whole.is_empty() && whole.spread <= MAX_REFINED_SPREAD;
         if !(is_worthwhile && self.judge.target.repeats_inputs()) {
@@ -176,11 +176,15 @@ impl<'a> Fitter<'a> {
         Tile::of_point(tile.part, &at.collect::<Vec<_>>())
     }
 
-    fn at_ends(&self, tile: &Tile) -> Result<Serving> {
+    fn at_ends(&self, tile: &Tile) -> Result<Admissible> {
         Ok(self.at_corner(tile, |_, side| side.lo)?.and(self.at_corner(tile, |_, side| side.hi)?))
     }
 
-    pub fn at_corner(&self, tile: &Tile, pick: impl Fn(usize, Side) -> Value) -> Result<Serving> {
+    pub fn at_corner(
+        &self,
+        tile: &Tile,
+        pick: impl Fn(usize, Side) -> Value,
+    ) -> Result<Admissible> {
         let at: Vec<_> = tile.sides.iter().enumerate().map(|(k, &side)| pick(k, side)).collect();
         self.judge.serving(self.grid, &Tile::of_point(tile.part, &at))
     }

@@ -1,9 +1,9 @@
 //! Estimating the number of cells, by following a weighted sample of the tiles down to them.
 
 use super::cells::Fitter;
-use crate::claim::Serving;
 use crate::error::Result;
-use crate::grid::Tile;
+use crate::judge::Admissible;
+use crate::question::grid::Tile;
 
 /// Estimates stop here.
 pub(super) const MAX_ESTIMATE: f64 = 1e30;
@@ -74,7 +74,7 @@ impl Fitter<'_> {
         Ok(sample.weight * cells)
     }
 
-    fn guess(&self, tile: &Tile, Serving { lo, hi, spread }: Serving) -> f64 {
+    fn guess(&self, tile: &Tile, Admissible { lo, hi, spread }: Admissible) -> f64 {
         // With ε = 0 a tile needs every value in the target's range, and most of those are tiny.
         let needs_all = self.is_exact && lo.is_finite();
         let values = needs_all.then(|| self.style.format.steps(hi, lo)).flatten();

@@ -2,9 +2,9 @@
 
 use super::boxes::Cell;
 use super::cells::Fitter;
-use crate::claim::Serving;
 use crate::error::Result;
-use crate::grid::Tile;
+use crate::judge::Admissible;
+use crate::question::grid::Tile;
 
 /// A piece may narrow a cell's choice of constants only below this spread. That bounds what a loose
 /// enclosure can cost: an eighth of ε at either end of a range of 2ε.
@@ -14,7 +14,7 @@ impl Fitter<'_> {
     /// Walks up `axis` in pieces, and ends a cell at the first one that it can't take in.
     pub fn line(&self, tile: Tile, axis: usize) -> Result<Vec<Cell>> {
         let (mut cells, mut pieces) = (Vec::new(), vec![tile]);
-        let mut growing: Option<(Tile, Serving)> = None;
+        let mut growing: Option<(Tile, Admissible)> = None;
         while let Some(piece) = pieces.pop() {
             let (side, own) = (piece.sides[axis], self.glance(&piece)?);
             let is_within =
@@ -27,7 +27,7 @@ impl Fitter<'_> {
                     continue;
                 }
             }
-            if !is_within(Serving::SHARP) {
+            if !is_within(Admissible::SHARP) {
                 pieces.extend(self.halve_along(&piece, axis)?.into_iter().rev());
             } else if let Some((cell, serving)) = growing.replace((piece, own)) {
                 cells.push(self.cell(cell, serving)?);

@@ -5,15 +5,16 @@ use std::time::Instant;
 
 use super::boxes::Cell;
 use super::{Built, Style, remaining};
-use crate::claim::Verdict;
-use crate::engine::{Extent, Program, Values};
+use crate::engine::Values;
 use crate::error::{Result, refuse};
-use crate::float::{Arithmetic, Format, Value};
-use crate::grid::{Axis, Grid, Side, Tile};
-use crate::network::{Activation, Network};
+use crate::judge::Verdict;
+use crate::model::{Activation, Network};
+use crate::number::{Arithmetic, Extent, Format, Value};
+use crate::program::Program;
+use crate::question::grid::{Axis, Grid, Side, Tile};
+use crate::question::table::Table;
 use crate::report::{OutputRange, Point, Report};
-use crate::sweep::{Settings, run_rows};
-use crate::table::Table;
+use crate::search::{Settings, run_rows};
 
 /// Builds a network that reproduces a table, and verifies it on every row.
 ///

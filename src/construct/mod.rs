@@ -12,12 +12,12 @@ use std::time::Instant;
 pub use approximation::Approximation;
 pub use memorization::Memorization;
 
-use crate::claim::Verdict;
 use crate::error::{Error, Result, refuse};
-use crate::float::{Arithmetic, Format, Overflow};
-use crate::network::{Activation, Network};
+use crate::judge::Verdict;
+use crate::model::{Activation, Network};
+use crate::number::{Arithmetic, Format, Overflow};
 use crate::report::Report;
-use crate::sweep::Settings;
+use crate::search::Settings;
 
 /// A network that was built, and the report of its verification.
 #[derive(Clone, Debug)]

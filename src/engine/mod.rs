@@ -6,16 +6,15 @@ pub(crate) mod cpu;
 pub(crate) mod digest;
 pub(crate) mod gpu;
 mod job;
-mod program;
 pub(crate) mod reference;
 pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use job::{Extent, Job, Lane, Outcome, Points, Tally, Values};
-pub(crate) use program::{Losses, Node, Program, Stage, Term};
+pub(crate) use job::{Job, Lane, Outcome, Points, Tally, Values};
 
 use crate::error::Result;
+use crate::program::Program;
 
 /// Says, from a job's index and its tally, whether the caller wants its raw outputs.
 pub(crate) type Wanted<'a> = &'a dyn Fn(usize, &Tally) -> bool;

@@ -1,9 +1,10 @@
 //! The scalar engine: integers only, every format, and written to be read.
 
-use super::{Engine, Job, Node, Outcome, Program, Term, Values, Wanted};
+use super::{Engine, Job, Outcome, Values, Wanted};
 use crate::error::Result;
-use crate::float::{Arithmetic, Rounding, Summation, Value};
-use crate::network::Activation;
+use crate::model::Activation;
+use crate::number::{Arithmetic, Rounding, Summation, Value};
+use crate::program::{Node, Program, Term};
 
 pub(crate) struct Reference;
 
@@ -143,8 +144,8 @@ pub(crate) fn activate(activation: Activation, sum: Value, nearest: &Rounding) -
                 Value::ONE
             }
         }
-        Activation::Tanh => crate::enclosure::rounded_tanh(sum, nearest),
-        Activation::Sigmoid => crate::enclosure::rounded_sigmoid(sum, nearest),
+        Activation::Tanh => crate::number::enclosure::rounded_tanh(sum, nearest),
+        Activation::Sigmoid => crate::number::enclosure::rounded_sigmoid(sum, nearest),
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use super::reference::activate;
-use crate::float::{Arithmetic, Overflow, Rounding, Value};
-use crate::network::Activation;
+use crate::model::Activation;
+use crate::number::{Arithmetic, Overflow, Rounding, Value};
 
 /// The widest format that has tables: tf32, at 2 MB each.
 pub(crate) const MAX_TABLE_BITS: u32 = 19;

@@ -4,9 +4,9 @@ use std::f64::consts::LOG10_2;
 
 use super::frame::{Frame, Span, Tick, number};
 use super::page::{escape, paragraph, verdict_class};
-use crate::compare::{Comparison, Row};
-use crate::float::{Format, Real, Value};
+use crate::number::{Format, Real, Value};
 use crate::report::ClaimFacts;
+use crate::run::compare::{Comparison, Row};
 
 const WIDTH: f64 = 800.0;
 const HEIGHT: f64 = 300.0;

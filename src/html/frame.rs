@@ -1,7 +1,7 @@
 //! What all plots share: a captioned SVG with two labelled axes.
 
 use super::page::escape;
-use crate::float::Value;
+use crate::number::Value;
 
 /// Larger numbers are drawn as this, so that differences of them stay finite.
 const LARGEST: f64 = 1e300;

@@ -15,13 +15,13 @@ use page::{Page, paragraph, preformatted};
 use plots::Plots;
 use slice::Slice;
 
-use crate::claim::Claim;
-use crate::compare::Comparison;
 use crate::construct::Built;
 use crate::error::{ErrorKind, Result, excerpt, refuse};
+use crate::question::{Claim, Question};
 use crate::report::text::QUOTED;
 use crate::report::{ClaimFacts, Report};
-use crate::sweep::{Question, Settings};
+use crate::run::compare::Comparison;
+use crate::search::Settings;
 
 impl Question<'_> {
     /// A page with `report`, which is this question's, and plots of output, target and error.

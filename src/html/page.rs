@@ -1,7 +1,7 @@
 //! The page around the plots.
 
-use crate::claim::Verdict;
 use crate::error::printable;
+use crate::judge::Verdict;
 
 const STYLE: &str = include_str!("page.css");
 

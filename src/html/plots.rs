@@ -4,11 +4,12 @@ use super::frame::{Span, plotted};
 use super::page::paragraph;
 use super::ruler::Scale;
 use super::slice::{Pixel, Slice};
-use crate::claim::{Claim, Measure};
-use crate::float::{Format, Value};
+use crate::judge::Measure;
+use crate::number::{Format, Value};
+use crate::question::Claim;
 use crate::report::text::rounded;
 use crate::report::{Report, Worst};
-use crate::sweep::Cell;
+use crate::search::Cell;
 
 pub(super) struct Plots<'a> {
     pub slice: &'a Slice,

@@ -1,8 +1,8 @@
 //! Laying the values of one input out along the pixels of a plot.
 
 use super::frame::{self, Tick};
-use crate::float::{Format, Mode, Rational, Rounding, Value};
-use crate::grid::{Axis, Side};
+use crate::number::{Format, Mode, Rational, Rounding, Value};
+use crate::question::grid::{Axis, Side};
 use crate::report::text::rounded;
 
 /// The least distance between two labels, as a share of the axis.

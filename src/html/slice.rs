@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::ruler::{Ruler, Scale, between, partition};
-use crate::claim::{Measure, TargetJudge};
-use crate::enclosure::Interval;
 use crate::error::{Result, refuse};
-use crate::float::Value;
-use crate::grid::{Axis, Grid, Side, Tile};
+use crate::judge::{Measure, TargetJudge};
+use crate::number::Value;
+use crate::number::enclosure::Interval;
+use crate::question::Question;
+use crate::question::grid::{Axis, Grid, Side, Tile};
 use crate::report::text::{counted, list};
 use crate::report::{ClaimFacts, Point, Report};
-use crate::sweep::{Cell, Goal, Plan, Question, Settings, Survey};
+use crate::search::{Cell, Goal, Plan, Settings, Survey};
 
 /// The pixels along an input, and the gaps between samples of a strip, for one input and for two.
 const DETAIL: [(usize, usize); 2] = [(400, 32), (80, 2)];

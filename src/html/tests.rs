@@ -1,7 +1,7 @@
 use super::ruler::{Ruler, Scale};
 use super::slice::Slice;
-use crate::engine::Extent;
-use crate::grid::{Axis, Side};
+use crate::number::Extent;
+use crate::question::grid::{Axis, Side};
 use crate::{Claim, Format, Network, Question, Settings, Value};
 
 /// It overflows p5q4 toward one corner of the square from -20 to 20.

@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyException, PyUserWarning};
 use pyo3::prelude::*;
 
 use crate::cli::progress::{FIRST_LINE, LONGEST_SILENCE, describe};
-use crate::sweep::lock;
+use crate::search::lock;
 use crate::{Observer, Progress, Result, Settings};
 
 /// How often a line that is rewritten in place changes.

@@ -6,7 +6,7 @@ use dashu_int::UBig;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Point, Worst};
-use crate::float::{Format, Value};
+use crate::number::{Format, Value};
 
 /// A number of points, of any size.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Point, Report, Run, ShardFacts, Worst, sha256};
 use crate::error::{Error, Result, refuse};
-use crate::grid::Shard;
+use crate::question::grid::Shard;
 
 impl Report {
     /// Joins the JSON reports of all shards of a sweep, in any order, into that of the whole.

@@ -13,11 +13,12 @@ use sha2::{Digest, Sha256};
 pub use count::Count;
 pub use run::{Backend, Check, Run};
 
-use crate::claim::{Claim, Verdict};
 use crate::error::{Error, Result, refuse};
 use crate::files;
-use crate::float::{Arithmetic, Format, Value};
-use crate::network::Network;
+use crate::judge::Verdict;
+use crate::model::Network;
+use crate::number::{Arithmetic, Format, Value};
+use crate::question::Claim;
 
 /// Covers the fields, and the definition of the digest.
 const VERSION: u32 = 1;

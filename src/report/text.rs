@@ -3,9 +3,9 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{ClaimFacts, Count, Point, Report, Worst};
-use crate::claim::Verdict;
 use crate::error::excerpt;
-use crate::float::{Format, Real, Value};
+use crate::judge::Verdict;
+use crate::number::{Format, Real, Value};
 
 /// The most outputs, or values of a point, that are listed.
 const LISTED: usize = 8;

@@ -8,8 +8,8 @@ use super::carrier::{Carrier, MAX_POINTS, Row, Vector, load, points, store};
 use super::ranks::Ranks;
 use crate::engine::reference::activate;
 use crate::engine::table::activation_table;
-use crate::float::{Arithmetic, Rounding};
-use crate::network::Activation;
+use crate::model::Activation;
+use crate::number::{Arithmetic, Rounding};
 
 pub(super) struct Activator {
     activation: Activation,

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::engine::Values;
-use crate::float::{Format, Value};
+use crate::number::{Format, Value};
 
 /// Enough independent sums to hide the latency of one, and few enough to stay in 16 registers.
 pub(super) const VECTORS: usize = 8;

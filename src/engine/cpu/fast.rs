@@ -10,8 +10,8 @@ use fearless_simd::prelude::*;
 use super::carrier::{Carrier, Row, VECTORS, flush, odd_sum, splat};
 use super::grid::Grid;
 use super::rows::{View, exponent};
-use crate::engine::{Node, Stage, Term};
-use crate::float::{Arithmetic, Mode, Summation};
+use crate::number::{Arithmetic, Mode, Summation};
+use crate::program::{Node, Stage, Term};
 
 /// A neuron, with its scaled bias as the first addend or the last.
 pub(super) struct Chain<T> {

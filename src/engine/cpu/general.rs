@@ -8,8 +8,8 @@ use fearless_simd::prelude::*;
 use super::carrier::{Carrier, Row, VECTORS, binade, odd_sum, power_of_two, splat};
 use super::rounder::{CEILING, Rounder, Wide, reciprocal};
 use super::rows::View;
-use crate::engine::Term;
-use crate::float::{Arithmetic, Block, Format, Mode, Summation};
+use crate::number::{Arithmetic, Block, Format, Mode, Summation};
+use crate::program::Term;
 
 pub(super) struct General {
     summation: Summation,

@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 
 use super::carrier::{Carrier, Vector, binade, power_of_two};
-use crate::float::Format;
+use crate::number::Format;
 
 /// The format has P fraction bits and the carrier M.
 #[derive(Clone, Copy)]

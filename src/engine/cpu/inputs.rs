@@ -3,7 +3,7 @@
 use super::carrier::Carrier;
 use super::ranks::Ranks;
 use crate::engine::{Job, Lane, Points, Values};
-use crate::float::Format;
+use crate::number::Format;
 
 pub(super) enum Inputs<'a, T> {
     Product(Vec<Column<T>>),

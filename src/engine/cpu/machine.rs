@@ -16,8 +16,9 @@ use super::fast::{Chain, Fast, Step};
 use super::general::General;
 use super::inputs::Inputs;
 use super::rows::Rows;
-use crate::engine::{Job, Node, Program, Stage};
-use crate::network::Activation;
+use crate::engine::Job;
+use crate::model::Activation;
+use crate::program::{Node, Program, Stage};
 
 /// One bit for each point of a block.
 type PointSet = u128;

@@ -24,7 +24,7 @@ use self::fast::Fast;
 use self::general::General;
 use super::{Engine, Job, Outcome, Values, Wanted};
 use crate::error::Result;
-use crate::float::{Arithmetic, Format, Mode};
+use crate::number::{Arithmetic, Format, Mode};
 
 pub(crate) struct Cpu {
     level: Level,

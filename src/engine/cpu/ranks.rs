@@ -1,6 +1,6 @@
 //! A magnitude's rank is the number of steps from zero to it: its bit pattern, without the sign.
 
-use crate::float::{Format, Value};
+use crate::number::{Format, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct Ranks {

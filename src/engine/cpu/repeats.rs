@@ -7,9 +7,10 @@
 use std::sync::Arc;
 
 use super::{Cpu, Raw};
-use crate::engine::{Job, Lane, Node, Outcome, Points, Program, Stage, Tally, Values, digest};
-use crate::float::Summation;
-use crate::network::Activation;
+use crate::engine::{Job, Lane, Outcome, Points, Tally, Values, digest};
+use crate::model::Activation;
+use crate::number::Summation;
+use crate::program::{Node, Program, Stage};
 
 /// Comparing one result of the first layer takes about as long as this many terms.
 const COMPARISON_COST: u64 = 24;
@@ -188,8 +189,8 @@ impl Lines<'_> {
 mod tests {
     use super::*;
     use crate::engine::tests::assert_matches_reference;
-    use crate::float::{Arithmetic, Real, Value};
-    use crate::network::{Layer, Network, Neuron};
+    use crate::model::{Layer, Network, Neuron};
+    use crate::number::{Arithmetic, Real, Value};
 
     #[test]
     fn repeats_along_any_lane_give_the_outputs_of_the_reference() {

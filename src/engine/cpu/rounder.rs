@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::carrier::{Row, binade, flush, power_of_two};
-use crate::float::{Mode, Overflow, Rounding};
+use crate::number::{Mode, Overflow, Rounding};
 
 pub(super) type Wide<S> = Row<S, f64>;
 

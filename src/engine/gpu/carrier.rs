@@ -5,7 +5,7 @@
 //! takes it, and a guard on a neuron's sources keeps all values zero or normal.
 
 use super::layout::{self, Term};
-use crate::float::{Arithmetic, Format, Mode, Overflow, Summation, Value};
+use crate::number::{Arithmetic, Format, Mode, Overflow, Summation, Value};
 
 /// How a neuron runs within its guard. Under each, a term of weight zero changes no sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,7 @@
 
 use super::carrier::Method;
 use super::layout::{self, Settings, bits, constant};
-use crate::float::{Arithmetic, Mode, Order, Rounding, Summation, Value};
+use crate::number::{Arithmetic, Mode, Order, Rounding, Summation, Value};
 
 macro_rules! shaders {
     ($($name:literal),*) => {

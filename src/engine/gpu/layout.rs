@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::engine::digest;
-use crate::float::Value;
+use crate::number::Value;
 
 /// A type that the shaders know too.
 pub(super) trait Shared {

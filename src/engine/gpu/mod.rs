@@ -23,10 +23,11 @@ pub use probe::NativeArithmetic;
 pub(crate) use probe::probe_native;
 
 use super::table::MAX_TABLE_BITS;
-use super::{Engine, Job, Outcome, Program, Wanted};
+use super::{Engine, Job, Outcome, Wanted};
 use crate::error::{Result, refuse};
-use crate::float::Arithmetic;
-use crate::network::Activation;
+use crate::model::Activation;
+use crate::number::Arithmetic;
+use crate::program::Program;
 use select::{Allocation, select};
 use worker::Worker;
 

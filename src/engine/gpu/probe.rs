@@ -7,7 +7,7 @@ use super::Gpu;
 use super::context::{Context, Growing};
 use super::layout::constant;
 use crate::error::Result;
-use crate::float::{Format, Value};
+use crate::number::{Format, Value};
 
 /// How a device computes in one of its own types, as seen from a WGSL shader.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -12,10 +12,11 @@ use super::kernel::Variant;
 use super::layout::{self, Axis, GROUP_POINTS, Group, PHASE_VALUES, Part, bits, canonical};
 use super::tape::Tape;
 use crate::engine::table::activation_table;
-use crate::engine::{Extent, Job, Lane, Points, Program, Tally, Values, digest};
+use crate::engine::{Job, Lane, Points, Tally, Values, digest};
 use crate::error::{Error, Result};
-use crate::float::{Format, Value};
-use crate::network::Activation;
+use crate::model::Activation;
+use crate::number::{Extent, Format, Value};
+use crate::program::Program;
 
 /// Every device takes this many workgroups in a dispatch.
 const WAVE_GROUPS: u32 = 65_535;

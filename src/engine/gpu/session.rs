@@ -14,7 +14,7 @@ use super::lock;
 use super::round::{Budget, Round};
 use crate::engine::Tally;
 use crate::error::Result;
-use crate::float::Arithmetic;
+use crate::number::Arithmetic;
 
 /// Drivers time submissions out, so one holds no more than this, however little work that is.
 const SUBMISSION_DISPATCHES: usize = 48;

@@ -3,9 +3,9 @@
 use super::carrier::{Guard, Method};
 use super::kernel::Variant;
 use super::layout::{self, RESUME, SLOT_BITS, STATE_WORDS, Task, bits};
-use crate::engine::{Node, Program, Stage, Term};
-use crate::float::{Order, Summation, Value};
-use crate::network::Activation;
+use crate::model::Activation;
+use crate::number::{Order, Summation, Value};
+use crate::program::{Node, Program, Stage, Term};
 
 /// The turns of all loops in one phase. Mesa 22.3 silently ends an invocation's loops after 65,535.
 const PHASE_TURNS: usize = 50_000;

@@ -15,9 +15,10 @@ use super::round::{Budget, Entry, Round};
 use super::session::{Buffers, Session};
 use super::tape::{self, Tape};
 use crate::engine::table::MAX_TABLE_BITS;
-use crate::engine::{Extent, Job, Outcome, Program, Tally, Values, Wanted};
+use crate::engine::{Job, Outcome, Tally, Values, Wanted};
 use crate::error::{Error, Result};
-use crate::float::Arithmetic;
+use crate::number::{Arithmetic, Extent};
+use crate::program::Program;
 
 /// A variant is compiled once its programs have had this many batches' worth of work, which is
 /// about as long as compiling takes.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::engine::{Job, Lane, Node, Points, Program, Values};
-use crate::float::{Arithmetic, Format, Mode, Real, Rounding, Value};
-use crate::network::{Activation, Layer, Network, Neuron};
+use crate::engine::{Job, Lane, Points, Values};
+use crate::model::{Activation, Layer, Network, Neuron};
+use crate::number::{Arithmetic, Format, Mode, Real, Rounding, Value};
+use crate::program::{Node, Program};
 
 /// `p` bits, often with long runs of zeros or ones, which make ties and carries.
 pub(super) fn fraction(rng: &mut Rng, p: u32) -> u128 {

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::draw::{Draw, neuron};
 use super::{Subject, assert_matches_reference};
-use crate::engine::{Job, Lane, Node, Points};
-use crate::float::Value;
-use crate::network::{Activation, Layer, Neuron};
+use crate::engine::{Job, Lane, Points};
+use crate::model::{Activation, Layer, Neuron};
+use crate::number::Value;
+use crate::program::Node;
 
 /// The last arithmetic that each way of carrying values can take, and the first that it can't.
 const ARITHMETICS: &str = "

@@ -12,7 +12,7 @@ use super::cpu::Cpu;
 use super::gpu::tests as kernels;
 use super::reference::Reference;
 use super::{Engine, Job, Outcome, Values};
-use crate::float::{Arithmetic, Value};
+use crate::number::{Arithmetic, Value};
 
 /// Readies an engine for an arithmetic. It may decline only one that is not narrow.
 #[derive(Clone, Copy)]

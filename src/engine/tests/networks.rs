@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::draw::{Draw, neuron};
 use super::{Subject, assert_matches_reference};
-use crate::engine::{Job, Lane, Points, Stage};
-use crate::float::Value;
-use crate::network::{Activation, Layer};
+use crate::engine::{Job, Lane, Points};
+use crate::model::{Activation, Layer};
+use crate::number::Value;
+use crate::program::Stage;
 
 const PIECEWISE: [Activation; 5] =
     [Activation::Relu, Activation::Relu, Activation::None, Activation::None, Activation::Step];

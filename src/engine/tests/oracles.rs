@@ -3,7 +3,7 @@
 use rustc_apfloat::ieee::{IeeeFloat, Semantics};
 use rustc_apfloat::{Float, Round, Status};
 
-use crate::float::Value;
+use crate::number::Value;
 
 pub(super) const MODES: [&str; 6] = ["even", "away", "zero", "up", "down", "odd"];
 

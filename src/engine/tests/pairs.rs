@@ -8,9 +8,10 @@ use rayon::prelude::*;
 
 use super::oracles::{Ieee, Listed, MODES, Operation};
 use super::{Subject, draw, outputs};
-use crate::engine::{Engine, Job, Lane, Node, Points, Program, Stage, Term, Values};
-use crate::float::{Arithmetic, Value};
-use crate::network::Activation;
+use crate::engine::{Engine, Job, Lane, Points, Values};
+use crate::model::Activation;
+use crate::number::{Arithmetic, Value};
+use crate::program::{Node, Program, Stage, Term};
 
 /// An output of a program: the operation on the input a, and the constants b and c.
 type Column = (Operation, Value, Value);

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::super::devices::Card;
-use super::super::layout::{self, Group, Part, Task};
-use super::super::round::Round;
-use super::super::worker::Worker;
-use super::super::{Gpu, lock};
 use super::{Fault, available, full_job, general};
 use crate::ErrorKind;
-use crate::engine::tests::{assert_matches_reference, draw::Draw};
+use crate::engine::gpu::devices::Card;
+use crate::engine::gpu::layout::{self, Group, Part, Task};
+use crate::engine::gpu::round::Round;
+use crate::engine::gpu::worker::Worker;
+use crate::engine::gpu::{Gpu, lock};
+use crate::engine::tests::assert_matches_reference;
+use crate::engine::tests::draw::Draw;
 use crate::engine::{Engine, Job};
 
 /// An engine on a device that no other test uses, and a batch for it.

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::super::carrier::{Guard, Method};
-use super::super::layout::{self, bits};
-use super::super::{Gpu, can_run, probe_native, tape};
 use super::{available, dense, full_job, full_program, general, specialised};
+use crate::engine::gpu::carrier::{Guard, Method};
+use crate::engine::gpu::layout::{self, bits};
+use crate::engine::gpu::{Gpu, can_run, probe_native, tape};
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
 use crate::engine::{Job, Lane, Points};
-use crate::float::{Mode, Rounding, Value};
-use crate::network::{Activation, Layer};
+use crate::model::{Activation, Layer};
+use crate::number::{Mode, Rounding, Value};
 
 #[test]
 fn specialised_kernels_match_the_reference() {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::super::pace::Pace;
-use super::super::round::Budget;
-use super::super::worker::Worker;
 use super::{available, dense, full_job, full_program, general};
-use crate::engine::tests::{assert_matches_reference, draw::Draw};
+use crate::engine::gpu::pace::Pace;
+use crate::engine::gpu::round::Budget;
+use crate::engine::gpu::worker::Worker;
+use crate::engine::tests::assert_matches_reference;
+use crate::engine::tests::draw::Draw;
 use crate::engine::{Engine, Job, Lane, Points, Values};
-use crate::float::Value;
+use crate::number::Value;
 
 #[test]
 fn tight_budgets_change_no_result() {

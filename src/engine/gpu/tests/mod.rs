@@ -12,10 +12,11 @@ use super::context::Context;
 use super::kernel::Variant;
 use super::round::{Budget, Round};
 use super::{Gpu, lock, supports};
+use crate::engine::Job;
 use crate::engine::tests::draw::Draw;
-use crate::engine::{Job, Program};
-use crate::float::Arithmetic;
-use crate::network::{Activation, Layer};
+use crate::model::{Activation, Layer};
+use crate::number::Arithmetic;
+use crate::program::Program;
 
 type Fault = fn(&Context, &mut Round);
 

@@ -1,7 +1,7 @@
 //! Which devices are taken, on made-up machines.
 
-use super::super::Device;
-use super::super::select::{Allocation, select};
+use crate::engine::gpu::Device;
+use crate::engine::gpu::select::{Allocation, select};
 
 fn machine(adapters: &[(&str, &'static str, &'static str, &str)]) -> Vec<Device> {
     let device = |(index, &(name, kind, backend, pci)): (usize, &(&str, _, _, &str))| Device {

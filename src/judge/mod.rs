@@ -1,0 +1,58 @@
+//! Judging outputs rigorously: against a target, a property or a baseline.
+
+mod admissible;
+mod baseline;
+mod blocks;
+mod measure;
+mod property;
+mod records;
+mod target;
+mod view;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use admissible::Admissible;
+pub(crate) use baseline::BaselineJudge;
+pub(crate) use blocks::Effort;
+pub(crate) use measure::Measure;
+pub(crate) use property::PropertyJudge;
+pub(crate) use records::{Findings, Record, Records};
+pub(crate) use target::TargetJudge;
+pub(crate) use view::View;
+
+use crate::number::Real;
+use crate::question::Claim;
+
+/// The answer to a [`Claim`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It holds at every point.
+    Holds,
+    /// It fails at some point.
+    Violated,
+    /// It fails at no point that was decided, but some were not.
+    Undecided,
+    /// Only part of the grid was swept: a shard, or a sweep that stopped early.
+    Partial,
+}
+
+/// What a claim comes to on a set of points.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ruling {
+    AllPass,
+    AllFail,
+    Open,
+}
+
+impl Claim {
+    pub(crate) fn bound(&self) -> Option<(Measure, &Real)> {
+        match self {
+            Self::Eps(bound) => Some((Measure::Excess, bound)),
+            Self::MaxError(bound) => Some((Measure::Error, bound)),
+            Self::MaxUlp(bound) => Some((Measure::Ulps, bound)),
+            Self::Property(_) => None,
+        }
+    }
+}

@@ -1,0 +1,335 @@
+//! Reading a bound on the error off ranges of outputs and target values, at rising precision.
+
+use super::measure::{Ends, Scalar, reported};
+use super::{Findings, Measure, Ruling};
+use crate::error::{Error, Result};
+use crate::number::enclosure::{Doubt, Interval, Precise};
+use crate::number::{Extent, Format, Mode, Rational, Real, Value, floor_log2};
+use crate::question::grid::{Grid, Side, Tile};
+use crate::question::target::Target;
+
+/// The precisions tried after `f64`. What is open at the last is undecided.
+pub(super) const PRECISIONS: [usize; 3] = [128, 512, 4608];
+/// An error this many binades below the output, or below the smallest value, is beyond the last
+/// precision. It is reported as 0, unless the target can be worked out exactly.
+const UNSEEN_BINADES: i32 = 4096;
+/// Stands in for the smallest value of an unbounded format, within what enclosures can hold.
+const LEAST_SEEN_OUTPUT: Value = Value::power_of_two(-60_000);
+/// Below this, no difference of two `f64` overflows.
+const MAX_MODERATE: f64 = f64::MAX / 4.0;
+
+/// Judges one output against a target.
+#[derive(Clone, Debug)]
+pub(crate) struct TargetJudge {
+    pub target: Target,
+    pub output: usize,
+    /// The measure of each slot of the records. A proof keeps none.
+    pub tracked: Vec<Measure>,
+    pub(super) format: Format,
+    pub(super) bound: Option<Bound>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Bound {
+    pub measure: Measure,
+    pub rough: Interval,
+    pub exact: Rational,
+}
+
+/// What is known of a set of points.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Reading {
+    /// Whether the target is surely defined at all of them.
+    pub defined: bool,
+    /// With no bound, all pass.
+    pub ruling: Ruling,
+    /// For each tracked measure, its range at 30 bits; `None` where no output is finite.
+    pub ranges: Option<[Ends<Value>; 2]>,
+}
+
+impl TargetJudge {
+    pub fn new(
+        target: Target,
+        output: usize,
+        format: Format,
+        bound: Option<(Measure, &Real)>,
+    ) -> Self {
+        let bound = bound.map(|(measure, bound)| {
+            let exact = bound.to_rational();
+            Bound { measure, rough: Interval::of_rational(&exact), exact }
+        });
+        Self { target, output, tracked: Vec::new(), format, bound }
+    }
+
+    /// Also looks for the worst error, and the worst value of the bound's own measure.
+    pub fn tracking(self) -> Self {
+        let own = self
+            .bound
+            .as_ref()
+            .map(|bound| bound.measure)
+            .filter(|&measure| measure != Measure::Error);
+        Self { tracked: [Measure::Error].into_iter().chain(own).collect(), ..self }
+    }
+
+    pub fn enclose(&self, tile: &Tile) -> Interval {
+        let inputs: Vec<_> =
+            tile.sides.iter().map(|side| Interval::between(side.lo, side.hi)).collect();
+        self.target.enclose(&inputs)
+    }
+
+    /// Rules on all of `tile`, given only the extent of the output. `None` where a closer look is
+    /// needed, for the bound, for the target's definition, or because `findings` could improve.
+    pub fn screen(&self, tile: &Tile, outputs: Extent, findings: &Findings) -> Option<Ruling> {
+        let reading = self.read_block(tile, outputs, self.enclose(tile), findings, false).0;
+        self.settles(&reading, tile, findings, false).then_some(reading.ruling)
+    }
+
+    pub(super) fn settles(
+        &self,
+        reading: &Reading,
+        tile: &Tile,
+        findings: &Findings,
+        counted: bool,
+    ) -> bool {
+        let may_improve = |ranges: [Ends<Value>; 2]| {
+            (0..self.tracked.len()).any(|slot| findings.may_improve(slot, ranges[slot][1], tile))
+        };
+        reading.defined
+            && (counted || reading.ruling != Ruling::Open)
+            && !reading.ranges.is_some_and(may_improve)
+    }
+
+    /// Reads in `f64`, and again in fractions where only its resolution or range stands in the way.
+    /// Also returns the effort that took.
+    pub(super) fn read_block(
+        &self,
+        tile: &Tile,
+        outputs: Extent,
+        t: Interval,
+        findings: &Findings,
+        counted: bool,
+    ) -> (Reading, u64) {
+        let rough = self.read_roughly(outputs, t);
+        if self.settles(&rough, tile, findings, counted) || !outputs.is_finite() {
+            return (rough, 1);
+        }
+        let f = Interval::between(outputs.min, outputs.max);
+        let scale = f.lo.abs().max(f.hi.abs()).max(t.lo.abs()).max(t.hi.abs());
+        let blurred = (f.hi - f.lo) + (t.hi - t.lo) <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
+        if !(blurred || scale >= MAX_MODERATE || (is_foreign(tile) && t.is_unknown())) {
+            return (rough, 1);
+        }
+        let (mut reading, mut effort) = (rough, 1);
+        for bits in PRECISIONS {
+            effort += effort_at(bits);
+            let Ok(t) = self.enclose_precisely(tile, bits) else { break };
+            let is_blurred = is_limited_by(bits, &t) && outputs.single().is_some();
+            reading = self.read_precisely(outputs, t).unwrap_or(reading);
+            if !is_blurred || self.settles(&reading, tile, findings, counted) {
+                break;
+            }
+        }
+        (reading, effort)
+    }
+
+    /// A rough lower bound on the error at a point.
+    pub fn least_error(&self, point: &Tile, output: Value) -> Value {
+        let ranges = self.read_roughly(Extent::of(output), self.enclose(point)).ranges;
+        ranges.map_or(Value::ZERO, |ranges| ranges[0][0])
+    }
+
+    /// Judges a single point to the end, and returns the effort that took. Violations and undecided
+    /// points are counted unless `counted`.
+    pub fn judge_point(
+        &self,
+        grid: &Grid,
+        point: &Tile,
+        output: Value,
+        findings: &mut Findings,
+        counted: bool,
+    ) -> Result<u64> {
+        let outputs = Extent::of(output);
+        let mut reading = self.read_roughly(outputs, self.enclose(point));
+        let is_final = |reading: &Reading| {
+            let is_sharp = |ranges: [Ends<Value>; 2]| {
+                (0..self.tracked.len()).all(|slot| {
+                    ranges[slot][0] == ranges[slot][1]
+                        || !findings.may_improve(slot, ranges[slot][1], point)
+                })
+            };
+            reading.defined
+                && (counted || reading.ruling != Ruling::Open)
+                && reading.ranges.is_none_or(is_sharp)
+        };
+        let (mut effort, mut too_large) = (1, false);
+        for bits in PRECISIONS {
+            if is_final(&reading) {
+                break;
+            }
+            effort += effort_at(bits);
+            match self.enclose_precisely(point, bits) {
+                Ok(t) => {
+                    let precise = self.read_precisely(outputs, t);
+                    too_large = precise.is_none();
+                    reading = precise.unwrap_or(reading);
+                }
+                Err(Doubt::Open) => {}
+                Err(Doubt::Undefined(why)) => return Err(undefined_at(grid, point, why)),
+            }
+        }
+        if too_large {
+            return Err(too_large_at(grid, point));
+        }
+        match reading.ruling {
+            _ if counted => {}
+            Ruling::AllPass if reading.defined => {}
+            Ruling::AllFail => findings.fail_all(grid, point),
+            _ => findings.undecided += 1,
+        }
+        for (slot, [least, _]) in
+            reading.ranges.into_iter().flatten().take(self.tracked.len()).enumerate()
+        {
+            if reading.defined && findings.may_improve(slot, least, point) {
+                findings.offer(slot, least, point);
+            }
+        }
+        Ok(effort)
+    }
+
+    pub(super) fn enclose_precisely(
+        &self,
+        tile: &Tile,
+        bits: usize,
+    ) -> std::result::Result<Precise, Doubt> {
+        let sides: Vec<_> = tile.sides.iter().map(|side| (side.lo, side.hi)).collect();
+        self.target.enclose_precisely(&sides, bits)
+    }
+
+    /// Beyond the largest value, every target value gives the same excess. So where nothing else is
+    /// measured, the target can be cut off there.
+    fn ceiling(&self) -> Option<Value> {
+        let is_excess = self.bound.as_ref().is_some_and(|bound| bound.measure == Measure::Excess);
+        self.format.largest().filter(|_| is_excess && self.tracked.is_empty())
+    }
+
+    pub(super) fn rough_ends(&self, t: Interval) -> Ends<f64> {
+        let most = self.ceiling().map_or(f64::INFINITY, |most| most.to_f64_rounding(Mode::Up));
+        [t.lo, t.hi].map(|end| end.clamp(-most, most))
+    }
+
+    /// `None` where an end is too large to hold.
+    pub(super) fn precise_ends(&self, Precise { lo, hi }: Precise) -> Option<Ends<Rational>> {
+        let Some(ceiling) = self.ceiling() else { return Some([lo?, hi?]) };
+        let [least, most] = [-ceiling, ceiling].map(Value::to_rational);
+        let ends = [lo.unwrap_or_else(|| least.clone()), hi.unwrap_or_else(|| most.clone())];
+        Some(ends.map(|end| end.clamp(least.clone(), most.clone())))
+    }
+
+    fn read_roughly(&self, outputs: Extent, t: Interval) -> Reading {
+        let f = Interval::between(outputs.min.min(outputs.max), outputs.max);
+        let ends = self.rough_ends(t);
+        let is_moderate = [f.lo, f.hi].iter().chain(&ends).all(|end| end.abs() < MAX_MODERATE);
+        if !(outputs.is_finite() && is_moderate) {
+            return self.read_blindly(outputs, !t.is_unknown());
+        }
+        self.read(&[f.lo, f.hi], &ends, |bound| [&bound.rough.lo, &bound.rough.hi])
+    }
+
+    /// `None` where the target is too large to hold.
+    fn read_precisely(&self, outputs: Extent, t: Precise) -> Option<Reading> {
+        if !outputs.is_finite() {
+            return Some(self.read_blindly(outputs, true));
+        }
+        let f = [outputs.min, outputs.max].map(Value::to_rational);
+        let reading = self.read(&f, &self.precise_ends(t)?, |bound| [&bound.exact; 2]);
+        Some(Reading {
+            ranges: reading.ranges.map(|ranges| self.without_unseen(ranges, outputs)),
+            ..reading
+        })
+    }
+
+    /// Zeroes errors too small to be resolved, at every precision alike, so that whole blocks of
+    /// them settle, and the worst error doesn't depend on how the grid was cut.
+    fn without_unseen(&self, ranges: [Ends<Value>; 2], outputs: Extent) -> [Ends<Value>; 2] {
+        let side = Side { lo: outputs.min, hi: outputs.max };
+        let smallest = self.format.smallest().unwrap_or(LEAST_SEEN_OUTPUT);
+        let floor = |output: Value| output.max(smallest).scaled(-UNSEEN_BINADES);
+        match ranges[0] {
+            _ if self.target.is_rational() => ranges,
+            [_, most] if most < floor(side.smallest_magnitude()) => [[Value::ZERO; 2]; 2],
+            [least, _] if least < floor(side.largest_magnitude()) => {
+                ranges.map(|[_, most]| [Value::ZERO, most])
+            }
+            _ => ranges,
+        }
+    }
+
+    fn read_blindly(&self, outputs: Extent, defined: bool) -> Reading {
+        let ruling = match self.bound {
+            None => Ruling::AllPass,
+            Some(_) if outputs.is_never_finite() => Ruling::AllFail,
+            Some(_) => Ruling::Open,
+        };
+        let ranges = (!outputs.is_never_finite()).then_some([[Value::ZERO, Value::INFINITY]; 2]);
+        Reading { defined, ruling, ranges }
+    }
+
+    fn read<S: Scalar>(
+        &self,
+        f: &Ends<S>,
+        t: &Ends<S>,
+        limits: impl Fn(&Bound) -> Ends<&S>,
+    ) -> Reading {
+        let mut ranges = [[Value::ZERO; 2]; 2];
+        let mut ruling = Ruling::AllPass;
+        let mut measures =
+            self.tracked.iter().copied().chain(self.bound.as_ref().map(|bound| bound.measure));
+        for (slot, measure) in measures.by_ref().take(self.tracked.len().max(1)).enumerate() {
+            let range = measure.range(self.format, f, t);
+            if let Some(bound) = self.bound.as_ref().filter(|bound| bound.measure == measure) {
+                let [low, high] = limits(bound);
+                ruling = match &range {
+                    [_, Some(most)] if most <= low => Ruling::AllPass,
+                    [least, _] if least.as_ref().is_none_or(|least| least > high) => {
+                        Ruling::AllFail
+                    }
+                    _ => Ruling::Open,
+                };
+            }
+            ranges[slot] =
+                range.map(|end| end.map_or(Value::INFINITY, |end| end.rounded(&reported())));
+        }
+        Reading { defined: true, ruling, ranges: Some(ranges) }
+    }
+}
+
+/// In rough enclosures.
+fn effort_at(bits: usize) -> u64 {
+    (64 + bits * bits / 1024) as u64
+}
+
+/// Whether `t` is so narrow that more bits would probably narrow it further.
+fn is_limited_by(bits: usize, t: &Precise) -> bool {
+    let Precise { lo: Some(lo), hi: Some(hi) } = t else { return false };
+    floor_log2(&(hi - lo)).is_some_and(|width| Some(width + bits as i64 - 32) < floor_log2(hi))
+}
+
+/// Whether an end of `tile` is near or beyond the range of `f64`.
+pub(super) fn is_foreign(tile: &Tile) -> bool {
+    let is_extreme = |value: Value| value.is_ordinary() && value.exponent().abs() > 1000;
+    tile.sides.iter().any(|side| is_extreme(side.lo) || is_extreme(side.hi))
+}
+
+pub(super) fn undefined_at(grid: &Grid, point: &Tile, why: &str) -> Error {
+    Error::input(format!(
+        "the target is undefined at {}: {why}. Choose a --domain that leaves such points out",
+        grid.describe(&point.first().at)
+    ))
+}
+
+pub(super) fn too_large_at(grid: &Grid, point: &Tile) -> Error {
+    Error::input(format!(
+        "the target is too large to work out at {}; narrow the --domain",
+        grid.describe(&point.first().at)
+    ))
+}

@@ -1,0 +1,47 @@
+//! Formats as data, their values, exact numbers, rounding, and enclosures of real functions.
+
+mod arithmetic;
+mod block;
+mod decimal;
+pub(crate) mod enclosure;
+mod extent;
+mod format;
+mod ordinals;
+mod real;
+mod rounding;
+#[cfg(test)]
+mod tests;
+mod value;
+
+pub use arithmetic::Arithmetic;
+pub(crate) use arithmetic::{Order, Summation};
+pub(crate) use block::Block;
+pub(crate) use extent::Extent;
+pub use format::{Format, Overflow};
+pub use real::Real;
+pub(crate) use real::{Rational, floor_log2, power_of_two};
+pub(crate) use rounding::{Mode, Rounding};
+pub use value::Value;
+
+/// Implements serde for a type through its `Display` and `FromStr`.
+macro_rules! serde_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(
+                &self,
+                to: S,
+            ) -> std::result::Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(
+                from: D,
+            ) -> std::result::Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(crate) use serde_as_text;

@@ -1,0 +1,20 @@
+//! What can be claimed about a network.
+
+use super::property::Property;
+use crate::number::Real;
+
+/// What is claimed at every point x of a grid, about the network f and the target f*.
+///
+/// An infinite or NaN value in an output that the claim reads violates it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Claim {
+    /// |f(x) - f*(x)| ≤ |f*(x) - round(f*(x))| + ε. With ε = 0, f is a nearest float to f*.
+    Eps(Real),
+    /// |f(x) - f*(x)| ≤ E.
+    MaxError(Real),
+    /// |f(x) - f*(x)| is at most U units in the last place of f*(x).
+    MaxUlp(Real),
+    /// No point meets the property's unsafe case. The property also supplies the domain.
+    Property(Property),
+}

@@ -1,0 +1,218 @@
+//! Domains, their grids, and tiles of those.
+
+mod axis;
+mod domain;
+mod select;
+mod shard;
+mod tile;
+
+use dashu_int::UBig;
+
+pub(crate) use axis::Axis;
+pub use domain::Domain;
+pub(crate) use select::Selection;
+pub use shard::Shard;
+pub(crate) use tile::{Place, Side, Tile};
+
+use super::property::Case;
+use crate::error::{Error, Result, refuse};
+use crate::number::{Format, Value};
+
+const MAX_PIECES: usize = 1 << 20;
+
+/// Every point of a format in a union of boxes.
+#[derive(Clone, Debug)]
+pub(crate) struct Grid {
+    pub format: Format,
+    pub axes: Vec<Axis>,
+    /// Never empty. They may overlap.
+    pub boxes: Vec<Tile>,
+    /// Each box less the earlier ones, as tiles that hold every point once.
+    pub pieces: Vec<Tile>,
+}
+
+impl Grid {
+    pub fn of_domain(domain: &Domain, inputs: usize, selection: Selection) -> Result<Self> {
+        let domain = domain.for_inputs(inputs)?;
+        let (mut axes, mut sides) = (Vec::new(), Vec::new());
+        // Listing an axis is slow, and images have hundreds of inputs with the same one.
+        for alike in domain.entries().chunk_by(PartialEq::eq) {
+            let place = |error: Error| error.at(format_args!("input {}", axes.len()));
+            let (axis, side) = selection.axis(&alike[0]).map_err(place)?;
+            axes.resize(axes.len() + alike.len(), axis);
+            sides.resize(axes.len(), side);
+        }
+        let boxes = vec![Tile { part: 0, sides }];
+        Ok(Self { format: selection.format, axes, pieces: boxes.clone(), boxes })
+    }
+
+    /// The union of the cases' boxes, and the case of each box. A case without points has no box.
+    pub fn of_cases(
+        cases: &[Case],
+        inputs: usize,
+        selection: Selection,
+    ) -> Result<(Self, Vec<&Case>)> {
+        let axes = vec![Axis::Every(selection.format); inputs];
+        let mut grid =
+            Self { format: selection.format, axes, boxes: Vec::new(), pieces: Vec::new() };
+        let (mut kept, mut emptiness) = (Vec::new(), None);
+        for case in cases {
+            let mut sides = Vec::new();
+            for (k, bounds) in case.bounds.iter().enumerate() {
+                let place = |error: Error| error.at(format_args!("input {k}"));
+                match selection.side(bounds).map_err(place)? {
+                    Some(side) => sides.push(side),
+                    None => _ = emptiness.get_or_insert_with(|| place(selection.emptiness(bounds))),
+                }
+            }
+            if sides.len() == inputs {
+                grid.add_box(Tile { part: kept.len(), sides })?;
+                kept.push(case);
+            }
+        }
+        if kept.is_empty() {
+            return Err(emptiness.unwrap_or_else(|| {
+                Error::input("the grid is empty: no input meets the property")
+            }));
+        }
+        Ok((grid, kept))
+    }
+
+    fn add_box(&mut self, added: Tile) -> Result<()> {
+        let mut pieces = vec![added.clone()];
+        for earlier in self.boxes.iter().filter(|earlier| earlier.meets(&added)) {
+            pieces = pieces.into_iter().flat_map(|piece| self.subtract(piece, earlier)).collect();
+            if self.pieces.len() + pieces.len() > MAX_PIECES {
+                refuse!("the boxes overlap in more than {MAX_PIECES} pieces; split the property");
+            }
+        }
+        self.pieces.extend(pieces);
+        self.boxes.push(added);
+        Ok(())
+    }
+
+    fn subtract(&self, mut rest: Tile, hole: &Tile) -> Vec<Tile> {
+        let mut pieces = Vec::new();
+        if rest.meets(hole) {
+            for (k, (axis, hole)) in self.axes.iter().zip(&hole.sides).enumerate() {
+                if let Some([below, inside]) = axis.cut(rest.sides[k], hole.lo, true) {
+                    pieces.push(rest.with_side(k, below));
+                    rest.sides[k] = inside;
+                }
+                if let Some([inside, above]) = axis.cut(rest.sides[k], hole.hi, false) {
+                    pieces.push(rest.with_side(k, above));
+                    rest.sides[k] = inside;
+                }
+            }
+        }
+        // A cut at zero on an unbounded axis can fail, and then the rest is better covered twice.
+        pieces.extend((!hole.contains(&rest)).then_some(rest));
+        pieces
+    }
+
+    /// Whether `tile` lies within its box, with its ends on the axes.
+    pub fn holds(&self, tile: &Tile) -> bool {
+        let is_side = |(axis, side): (&Axis, &Side)| {
+            [side.lo, side.hi].iter().all(|&end| axis.floor(end) == end)
+        };
+        let is_inside =
+            |whole: &Tile| tile.sides.iter().all(|side| side.lo <= side.hi) && whole.contains(tile);
+        tile.sides.len() == self.axes.len()
+            && self.boxes.get(tile.part).is_some_and(is_inside)
+            && self.axes.iter().zip(&tile.sides).all(is_side)
+    }
+
+    /// The number of points; `None` where that is infinite.
+    pub fn points(&self) -> Option<UBig> {
+        let count = |tile: &Tile| -> Option<UBig> {
+            self.axes.iter().zip(&tile.sides).map(|(axis, &side)| axis.count(side)).product()
+        };
+        self.pieces.iter().map(count).sum()
+    }
+
+    /// The number of values on each side of `tile`, or `u128::MAX` where there are more.
+    pub fn lengths<'a>(&'a self, tile: &'a Tile) -> impl Iterator<Item = u128> + 'a {
+        self.axes.iter().zip(&tile.sides).map(|(axis, &side)| axis.len(side))
+    }
+
+    /// The number of points in `tile`, or `u128::MAX` where there are more.
+    pub fn len(&self, tile: &Tile) -> u128 {
+        self.lengths(tile).fold(1, u128::saturating_mul)
+    }
+
+    /// Where the side of `tile` starts within its box, modulo 2^64; 0 on an infinite axis.
+    pub fn position(&self, tile: &Tile, axis: usize) -> u64 {
+        let start = self.boxes[tile.part].sides[axis].lo;
+        self.axes[axis].steps(start, tile.sides[axis].lo).unwrap_or(0) as u64
+    }
+
+    /// The point at `index` in the order of `tile`.
+    pub fn place(&self, tile: &Tile, mut index: u128) -> Place {
+        let mut place = tile.first();
+        for (k, axis) in self.axes.iter().enumerate().rev() {
+            let length = axis.len(tile.sides[k]);
+            if !index.is_multiple_of(length) {
+                place.at[k] = axis.advance(place.at[k], index % length);
+            }
+            index /= length;
+        }
+        place
+    }
+
+    /// The number of points before `place` in grid order, on a grid that can be listed.
+    pub fn rank(&self, place: &Place) -> u128 {
+        let before = |piece: &Tile| {
+            let (mut count, mut slab) = (0, self.len(piece));
+            if piece.part < place.part {
+                return slab;
+            }
+            for ((axis, &side), &value) in self.axes.iter().zip(&piece.sides).zip(&place.at) {
+                if value < side.lo || value > side.hi {
+                    return count + if value > side.hi { slab } else { 0 };
+                }
+                slab /= axis.len(side);
+                count += slab * (axis.len(Side { hi: value, ..side }) - 1);
+            }
+            count
+        };
+        self.pieces.iter().take_while(|piece| piece.part <= place.part).map(before).sum()
+    }
+
+    /// The axis with the most values among the eligible ones that have several.
+    pub fn longest_axis(&self, tile: &Tile, eligible: impl Fn(usize) -> bool) -> Option<usize> {
+        let axes = self.lengths(tile).enumerate().filter(|&(k, length)| length > 1 && eligible(k));
+        // Ties go to the first axis, which keeps rows long.
+        let key = |&(k, length): &(usize, u128)| {
+            let scale = (length == u128::MAX).then(|| tile.sides[k].largest_magnitude());
+            (length, scale, std::cmp::Reverse(k))
+        };
+        axes.max_by_key(key).map(|(k, _)| k)
+    }
+
+    pub fn halve(&self, tile: &Tile, axis: usize) -> Option<[Tile; 2]> {
+        Some(tile.split(axis, self.axes[axis].halve(tile.sides[axis])?))
+    }
+
+    pub fn halve_width(&self, tile: &Tile, axis: usize) -> Option<[Tile; 2]> {
+        let whole = self.boxes[tile.part].sides[axis];
+        Some(tile.split(axis, self.axes[axis].halve_width(tile.sides[axis], whole)?))
+    }
+
+    /// log2 of the size of `tile`: its points, or along an infinite axis its share of the width.
+    pub fn log_size(&self, tile: &Tile) -> f64 {
+        let sides = self.axes.iter().zip(&tile.sides).zip(&self.boxes[tile.part].sides);
+        let size = |((axis, &side), &whole): ((&Axis, &Side), &Side)| match axis.len(whole) {
+            u128::MAX => side.relative_width(whole),
+            _ => axis.len(side) as f64,
+        };
+        sides.map(|axis| size(axis).log2()).sum()
+    }
+
+    /// A point as messages show it.
+    pub fn describe(&self, at: &[Value]) -> String {
+        let shown = |(k, &value): (usize, &Value)| {
+            format!("x{k} = {} ({value})", self.format.decimal(value))
+        };
+        at.iter().enumerate().map(shown).collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,153 @@
+//! From exact real bounds to the values of a format between them.
+
+use dashu_base::BitTest;
+
+use super::domain::Entry;
+use super::{Axis, Side};
+use crate::error::{Error, Result, quote, refuse};
+use crate::number::{Arithmetic, Format, Mode, Overflow, Rational, Real, Rounding, Value};
+use crate::question::property::{Bounds, Limit};
+
+/// Points × bits of their bounds. This takes about a second.
+const MAX_LISTING_WORK: u64 = 1 << 32;
+
+/// How real bounds select points.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Selection {
+    pub format: Format,
+    /// Takes all that the real points round to, instead of the values among them.
+    round_inputs: bool,
+    /// Whether reals beyond the range round to the largest value, as under `+sat`.
+    saturates: bool,
+}
+
+impl Selection {
+    /// The points come from `grid`, or else from the arithmetic's own format.
+    pub fn new(arithmetic: Arithmetic, grid: Option<Format>, round_inputs: bool) -> Self {
+        let other = grid.filter(|&grid| grid != arithmetic.format());
+        let Rounding { format, overflow, .. } = other.map_or(arithmetic, Into::into).nearest();
+        Self { format, round_inputs, saturates: overflow == Overflow::Saturate }
+    }
+
+    pub(super) fn axis(self, entry: &Entry) -> Result<(Axis, Side)> {
+        let closed = |at: &Real| Some(Limit { at: at.clone(), strict: false });
+        let bounds = match entry {
+            Entry::All => Bounds { lo: None, hi: None },
+            Entry::Range { lo, hi } => Bounds { lo: closed(lo), hi: closed(hi) },
+            Entry::Steps { lo, hi, count } => {
+                let values = self.steps(lo, hi, *count)?;
+                let side = Side { lo: values[0], hi: values[values.len() - 1] };
+                return Ok((Axis::Listed(values.into()), side));
+            }
+        };
+        let side = self.side(&bounds)?.ok_or_else(|| self.emptiness(&bounds))?;
+        Ok((Axis::Every(self.format), side))
+    }
+
+    /// `None` where no value is selected.
+    pub(super) fn side(self, bounds: &Bounds) -> Result<Option<Side>> {
+        if is_contradiction(bounds) {
+            return Ok(None);
+        }
+        let mirrored = bounds.hi.as_ref().map(|hi| Limit { at: -hi.at.clone(), strict: hi.strict });
+        let side =
+            Side { lo: self.lowest(bounds.lo.as_ref())?, hi: -self.lowest(mirrored.as_ref())? };
+        Ok((side.lo <= side.hi).then_some(side))
+    }
+
+    /// Says why `bounds` select nothing.
+    pub(super) fn emptiness(self, bounds: &Bounds) -> Error {
+        let format = self.format;
+        let Some(limit) =
+            bounds.lo.as_ref().or(bounds.hi.as_ref()).filter(|_| !is_contradiction(bounds))
+        else {
+            return Error::input("the grid is empty: the lower bound is above the upper bound");
+        };
+        let mut nearest = [Mode::Down, Mode::Up].map(|mode| self.rounded(&limit.at, mode)).to_vec();
+        nearest.retain(|value| value.is_finite());
+        nearest.dedup();
+        let nearest: Vec<_> =
+            nearest.iter().map(|&v| format!("{} ({v})", format.decimal(v))).collect();
+        let shown = |limit: &Option<Limit>, open: &str| {
+            limit.as_ref().map_or(open.to_owned(), |l| l.at.readable())
+        };
+        let advice = if self.round_inputs {
+            ""
+        } else {
+            ", or add --round-inputs to take what its points round to"
+        };
+        Error::input(format!(
+            "the grid is empty: {format} has no value from {} to {}. Nearest: {}. \
+             Widen the range{advice}",
+            shown(&bounds.lo, "-inf"),
+            shown(&bounds.hi, "inf"),
+            nearest.join(" and ")
+        ))
+    }
+
+    /// The first value that a lower limit selects, or ∞ if there is none.
+    fn lowest(self, limit: Option<&Limit>) -> Result<Value> {
+        let format = self.format;
+        let Some(Limit { at, strict }) = limit else {
+            let Some(largest) = format.largest() else {
+                refuse!("{format} has no largest value, so it needs both bounds");
+            };
+            return Ok(-largest);
+        };
+        let [below, above] = [Mode::Down, Mode::Up].map(|mode| self.rounded(at, mode));
+        if *strict && format.is_endless(below, above) {
+            refuse!("{format} has no value next to 0; include 0, or move the bound away from it");
+        }
+        if self.round_inputs {
+            let is_tie = || {
+                below.to_rational() + above.to_rational() == at.to_rational() * Rational::from(2u8)
+            };
+            let leaves_tie = *strict && below.is_finite() && above.is_finite() && is_tie();
+            // Reals that overflow round to no finite value, and so add no point.
+            return Ok(if leaves_tie {
+                above
+            } else {
+                self.rounded(at, Mode::Even).max(-format.limit())
+            });
+        }
+        Ok(match above {
+            _ if !strict || below != above => above,
+            _ if above == format.limit() => Value::INFINITY,
+            _ => format.advance(above, 1),
+        })
+    }
+
+    fn rounded(self, number: &Real, mode: Mode) -> Value {
+        self.rounding(mode).round_real(number)
+    }
+
+    fn rounding(self, mode: Mode) -> Rounding {
+        let saturates = mode == Mode::Even && self.saturates;
+        let overflow = if saturates { Overflow::Saturate } else { Overflow::Infinity };
+        Rounding { overflow, ..Rounding::new(self.format, mode) }
+    }
+
+    fn steps(self, lo: &Real, hi: &Real, count: u32) -> Result<Vec<Value>> {
+        let nearest = self.rounding(Mode::Even);
+        if let Some(end) = [lo, hi].into_iter().find(|end| !nearest.round_real(end).is_finite()) {
+            refuse!("{} overflows {}; narrow the range", quote(&end.readable()), self.format);
+        }
+        // Over one denominator, a step is an addition.
+        let ((a, b), (c, d)) = (lo.to_rational().into_parts(), hi.to_rational().into_parts());
+        let (start, end, gaps) = (a * &d, c * &b, count.max(2) - 1);
+        let (step, first, denominator) = (end - &start, start * gaps, b * d * gaps);
+        let bits = step.bit_len().max(first.bit_len()).max(denominator.bit_len());
+        if bits as u64 * u64::from(count) > MAX_LISTING_WORK {
+            refuse!("these bounds are too long for {count} points; shorten them, or take fewer");
+        }
+        let point = |i: u32| Rational::from_parts(&first + &step * i, denominator.clone());
+        let mut values: Vec<_> = (0..count).map(|i| nearest.round_rational(&point(i))).collect();
+        values.dedup();
+        Ok(values)
+    }
+}
+
+fn is_contradiction(bounds: &Bounds) -> bool {
+    let Bounds { lo: Some(lo), hi: Some(hi) } = bounds else { return false };
+    lo.at > hi.at || (lo.at == hi.at && (lo.strict || hi.strict))
+}

@@ -1,0 +1,144 @@
+//! Tables of exact numbers, from text or from NumPy's `.npy` files.
+
+mod cell;
+mod layout;
+mod npy;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use npy::header as npy_header;
+
+use crate::error::{Error, Result, quote, refuse};
+use crate::files;
+use crate::number::Real;
+
+const MAX_CELLS: usize = 1 << 25;
+
+/// Rows of exact numbers, all of one length.
+///
+/// ```
+/// use everyfloat::{Real, Table};
+///
+/// let table = Table::from_rows(2, [1, 2, 3, 4].map(Real::from).into())?;
+/// assert_eq!(table.row(1), [3, 4].map(Real::from));
+/// # Ok::<(), everyfloat::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Table {
+    columns: usize,
+    cells: Vec<Real>,
+    /// One for each column, or none.
+    names: Vec<String>,
+    /// The line of each row, where the table was text.
+    lines: Vec<usize>,
+    file: Option<PathBuf>,
+}
+
+impl Table {
+    /// Reads a text table, such as CSV, or an `.npy` file, telling them apart by their content.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_columns(path, &[])
+    }
+
+    /// Reads only the `chosen` columns, in that order; the others may hold anything. Each is
+    /// given by its name, or its number from 0. Choosing none reads them all.
+    pub fn load_columns(path: impl AsRef<Path>, chosen: &[String]) -> Result<Self> {
+        let path = path.as_ref();
+        let table = Self::parse(&files::read(path)?, chosen).map_err(|e| e.at(path.display()))?;
+        Ok(Self { file: Some(path.to_owned()), ..table })
+    }
+
+    /// A table of `cells`, listed row by row.
+    pub fn from_rows(columns: usize, cells: Vec<Real>) -> Result<Self> {
+        if columns == 0 {
+            refuse!("a table needs at least one column");
+        }
+        if !cells.len().is_multiple_of(columns) {
+            refuse!("{} numbers do not make whole rows of {columns}", cells.len());
+        }
+        Ok(Self { columns, cells, names: Vec::new(), lines: Vec::new(), file: None })
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.cells.len() / self.columns
+    }
+
+    /// Row `i`, from 0.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such row.
+    pub fn row(&self, i: usize) -> &[Real] {
+        &self.cells[i * self.columns..][..self.columns]
+    }
+
+    /// The name of each column; empty where the table has no header.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// Where row `i` came from, counted from 1: "line 7" or "row 3".
+    pub(crate) fn place(&self, i: usize) -> String {
+        self.lines.get(i).map_or_else(|| format!("row {}", i + 1), |line| format!("line {line}"))
+    }
+
+    /// Prefixes `error` with the name of the table's file, if it has one.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        match &self.file {
+            Some(file) => error.at(file.display()),
+            None => error,
+        }
+    }
+
+    fn parse(bytes: &[u8], chosen: &[String]) -> Result<Self> {
+        if bytes.starts_with(npy::MAGIC) {
+            npy::parse(bytes, chosen)
+        } else if bytes.starts_with(b"PK\x03\x04") {
+            refuse!("this is an archive, such as .xlsx or .npz; save the table as CSV or .npy")
+        } else {
+            text::parse(&files::decode(bytes), chosen)
+        }
+    }
+}
+
+/// The positions of the `chosen` among `count` columns, which have `names` or none.
+fn choose(chosen: &[String], names: &[String], count: usize) -> Result<Vec<usize>> {
+    let find = |wanted: &String| {
+        let wanted = wanted.trim();
+        let named: Vec<_> = (0..names.len()).filter(|&c| names[c] == wanted).collect();
+        match (&named[..], wanted.parse()) {
+            (&[column], _) => Ok(column),
+            ([_, _, ..], _) => {
+                refuse!("several columns are named {}; choose one by its number", quote(wanted))
+            }
+            ([], Ok(column)) if column < count => Ok(column),
+            ([], _) => {
+                let names = names.iter().take(20).map(|name| format!("{}, ", quote(name)));
+                refuse!(
+                    "there is no column {}; choose from {}the numbers 0 to {}",
+                    quote(wanted),
+                    names.collect::<String>(),
+                    count.saturating_sub(1)
+                )
+            }
+        }
+    };
+    if chosen.is_empty() { Ok((0..count).collect()) } else { chosen.iter().map(find).collect() }
+}
+
+fn check_size(cells: usize) -> Result<()> {
+    if cells > MAX_CELLS {
+        refuse!("a table may have at most {MAX_CELLS} cells; split it into several files");
+    }
+    Ok(())
+}

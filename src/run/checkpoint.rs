@@ -1,0 +1,134 @@
+//! A sweep's progress on disk: the summary so far, and the tiles that are left.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::error::{Error, Result, refuse};
+use crate::files::{self, OutputFile};
+use crate::judge::Records;
+use crate::question::grid::{Shard, Tile};
+use crate::report::{Report, parse_versioned, sha256};
+use crate::search::plan::Plan;
+use crate::search::summary::Summary;
+use crate::search::walk::Walk;
+
+const VERSION: u32 = 1;
+
+/// A checkpoint file, which this process alone holds.
+pub(super) struct Checkpoint {
+    path: PathBuf,
+    /// Saving replaces the checkpoint, so the lock is on a file beside it.
+    _lock: File,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    version: u32,
+    sha256: String,
+    state: Box<RawValue>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct State {
+    /// A report without findings, which says what is being swept.
+    sweep: Report,
+    shard: Option<Shard>,
+    pub summary: Summary,
+    pub records: Records,
+    pub open: Vec<Tile>,
+}
+
+/// The share of its sweep, from 0 to 1, that the checkpoint at `path` holds. It may be in use.
+pub fn checkpoint_share(path: impl AsRef<Path>) -> Result<f64> {
+    Ok(read(path.as_ref())?.summary.run.share_done)
+}
+
+impl Checkpoint {
+    pub fn lock(path: &Path) -> Result<Self> {
+        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let mut lock_path = path.clone().into_os_string();
+        lock_path.push(".lock");
+        let lock = File::options()
+            .append(true)
+            .create(true)
+            .open(&lock_path)
+            .map_err(|e| Error::io(&path, e))?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                refuse!(
+                    "{}: another process is using this checkpoint; wait for it, or name another file",
+                    path.display()
+                )
+            }
+            Err(TryLockError::Error(cause)) => Err(Error::io(
+                &path,
+                format_args!("can't lock it ({cause}); keep it on a file system with locks"),
+            )),
+        }
+    }
+
+    /// `None` where there is no file yet.
+    pub fn load(&self, plan: &Plan, shard: Option<Shard>) -> Result<Option<State>> {
+        if !self.path.exists() {
+            return Ok(None);
+        }
+        let state = read(&self.path)?;
+        if let Some(what) =
+            state.sweep.differs_in(&plan.blank).or((state.shard != shard).then_some("shard"))
+        {
+            refuse!(
+                "{}: this checkpoint is of a sweep with another {what}; repeat that command, or name another file",
+                self.path.display()
+            );
+        }
+        let places = state
+            .records
+            .violations
+            .iter()
+            .chain(state.records.worst.iter().flatten().map(|record| &record.place));
+        let points = places.map(|place| Tile::of_point(place.part, &place.at));
+        let fits = state.open.iter().cloned().chain(points).all(|tile| plan.grid.holds(&tile));
+        if !fits || state.summary.extents.len() != plan.program.outputs() {
+            refuse!(
+                "{}: this checkpoint is damaged: it has points outside the grid; delete it to start again",
+                self.path.display()
+            );
+        }
+        Ok(Some(state))
+    }
+
+    pub fn save(&self, walk: &Walk, shard: Option<Shard>) -> Result<()> {
+        let state = State {
+            sweep: walk.shared.plan.blank.clone(),
+            shard,
+            summary: Summary { run: walk.run(), ..walk.summary.clone() },
+            records: walk.shared.records().clone(),
+            open: walk.tasks.iter().map(|task| task.tile.clone()).collect(),
+        };
+        let saved = OutputFile::create(&self.path)?.finish(|out| {
+            let state = serde_json::value::to_raw_value(&state)?;
+            Ok(serde_json::to_writer(
+                out,
+                &Envelope { version: VERSION, sha256: sha256(state.get()), state },
+            )?)
+        });
+        saved.map_err(|e| e.at("can't save the checkpoint, so the last good one stands"))
+    }
+}
+
+fn read(path: &Path) -> Result<State> {
+    let parse = |text: &str| {
+        let envelope: Envelope = parse_versioned(text, "checkpoint", VERSION)?;
+        match serde_json::from_str(envelope.state.get()) {
+            Ok(state) if envelope.sha256 == sha256(envelope.state.get()) => Ok(state),
+            _ => refuse!(
+                "this checkpoint is damaged; delete it to start again, or name another file"
+            ),
+        }
+    };
+    parse(&files::decode(&files::read(path)?)).map_err(|e: Error| e.at(path.display()))
+}

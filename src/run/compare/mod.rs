@@ -1,0 +1,245 @@
+//! One question, asked in several arithmetics on the same inputs.
+
+mod relay;
+mod table;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::json;
+
+use relay::Relay;
+
+use super::saturation::count_saturated;
+use crate::engine::gpu;
+use crate::error::{Result, refuse};
+use crate::judge::Verdict;
+use crate::number::{Arithmetic, Format, Overflow};
+use crate::program::Losses;
+use crate::question::{Claim, Question};
+use crate::report::{Backend, Report};
+use crate::search::{Goal, Plan, Settings};
+
+/// The result of [`Question::compare`]. It prints as a table.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    rows: Vec<Row>,
+    /// What the rows have in common, with no findings.
+    pub(crate) asked: Report,
+    stopped: bool,
+}
+
+/// One arithmetic of a [`Comparison`].
+#[derive(Clone, Debug)]
+pub struct Row {
+    arithmetic: Arithmetic,
+    outcome: std::result::Result<Finished, String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Finished {
+    #[serde(skip)]
+    report: Report,
+    overflowed: u128,
+    zeroed_weights: u64,
+    saturated_parameters: u64,
+}
+
+impl Question<'_> {
+    /// Sweeps the same grid, by default fp16's, once in each of `arithmetics`.
+    ///
+    /// With no target, errors are measured against the same network in `against`, by default fp32.
+    /// Beside a property, that is done only where `against` is given. An arithmetic that can't load
+    /// the network or the inputs gets a row that says why. A time limit covers all rows.
+    ///
+    /// ```
+    /// use everyfloat::{Claim, Network, Question, Settings};
+    ///
+    /// let third = r#"{"version": 1, "inputs": 1, "layers": [
+    ///     {"activation": "none", "neurons": [{"weights": [0.333]}]}]}"#;
+    /// let formats = ["fp16".parse()?, "bf16".parse()?, "e4m3fn".parse()?];
+    /// let comparison = Question::new(&Network::from_json(third)?)
+    ///     .claim(Claim::MaxError("0.001".parse()?))
+    ///     .compare(&formats, None, &Settings::new())?;
+    /// assert_eq!(comparison.narrowest().map(|row| row.arithmetic()), Some(formats[0]));
+    /// # Ok::<(), everyfloat::Error>(())
+    /// ```
+    pub fn compare(
+        &self,
+        arithmetics: &[Arithmetic],
+        against: Option<Arithmetic>,
+        settings: &Settings,
+    ) -> Result<Comparison> {
+        settings.refuse_sweep_files("compare")?;
+        if settings.save_violations.is_some() {
+            refuse!("--save-violations is for one arithmetic; give it to `sweep`");
+        }
+        if arithmetics.is_empty() {
+            refuse!("there is nothing to compare; give --formats, as in fp16,bf16,e4m3fn");
+        }
+        let common = self.common_to_rows(against)?;
+        // The widest format loads anything, so what is refused here is no row's fault.
+        let asked =
+            Plan::new(&common.clone().arithmetic(Format::WIDEST.into()), Goal::Sweep)?.blank;
+        let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
+        let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
+        for (index, &arithmetic) in arithmetics.iter().enumerate() {
+            let question = common.clone().arithmetic(arithmetic);
+            let outcome = match admit(&question, settings) {
+                Err(refusal) => Err(refusal.to_string()),
+                Ok(losses) => {
+                    let finished = run(&question, losses, &relay, index)?;
+                    comparison.stopped |= finished.is_none();
+                    finished.ok_or_else(|| "stopped early".to_owned())
+                }
+            };
+            comparison.rows.push(Row { arithmetic, outcome });
+        }
+        Ok(comparison)
+    }
+
+    fn common_to_rows(&self, against: Option<Arithmetic>) -> Result<Self> {
+        let against = match (&self.claim, &self.target, against) {
+            (Some(Claim::Eps(_) | Claim::MaxUlp(_)), ..) => refuse!(
+                "--eps and --max-ulp allow a coarser format more error, so they can't compare formats; use --max-error"
+            ),
+            (_, Some(_), Some(_)) => {
+                refuse!("errors are measured against --target or --against, not both; drop one")
+            }
+            (_, Some(_), None) | (Some(Claim::Property(_)), ..) => against,
+            _ => Some(against.unwrap_or(Format::FP32.into())),
+        };
+        Ok(Self { against, grid: Some(self.grid.unwrap_or(Format::FP16)), ..self.clone() })
+    }
+}
+
+/// Refuses a row whose parameters or inputs overflow, or which the chosen engine can't run.
+fn admit(question: &Question, settings: &Settings) -> Result<Losses> {
+    let plan = Plan::new(question, Goal::Sweep)?;
+    if settings.backend == Backend::Gpu || settings.device.is_some() {
+        gpu::can_run(&plan.program)?;
+    }
+    Ok(plan.losses)
+}
+
+/// `None` if it was stopped.
+fn run(
+    question: &Question,
+    losses: Losses,
+    relay: &Arc<Relay>,
+    row: usize,
+) -> Result<Option<Finished>> {
+    let Some(settings) = relay.settings_for(row) else { return Ok(None) };
+    let report = question.sweep(&settings)?;
+    let roundings = [report.arithmetic.accumulator(), report.arithmetic.result()];
+    let overflowed = match report.run.stopped {
+        true => None,
+        false if roundings.iter().all(|r| r.overflow != Overflow::Saturate) => report.non_finite,
+        false => count_saturated(question, &settings)?,
+    };
+    Ok(overflowed.map(|overflowed| Finished {
+        report,
+        overflowed,
+        zeroed_weights: losses.vanished_weights,
+        saturated_parameters: losses.saturated_parameters,
+    }))
+}
+
+impl Comparison {
+    /// A row for each arithmetic, in the order given.
+    pub fn rows(&self) -> &[Row] {
+        &self.rows
+    }
+
+    /// The row that meets the claim with the fewest bits in the format, then in the weights, then
+    /// in the accumulator. Of equals, the first.
+    pub fn narrowest(&self) -> Option<&Row> {
+        let holding = self.rows.iter().filter(|row| row.verdict() == Some(Verdict::Holds));
+        let width = |format: Format| {
+            (!format.is_bounded(), format.bits().unwrap_or(format.fraction_bits()))
+        };
+        holding.min_by_key(|row| row.formats().map(width))
+    }
+
+    /// Whether some row meets the claim; `None` where nothing was claimed. It is
+    /// [`Partial`](Verdict::Partial) if a signal or the time limit kept a row from finishing.
+    pub fn verdict(&self) -> Option<Verdict> {
+        if self.stopped {
+            return Some(Verdict::Partial);
+        }
+        let is_reached = |&verdict: &_| self.rows.iter().any(|row| row.verdict() == Some(verdict));
+        let best = [Verdict::Holds, Verdict::Undecided].into_iter().find(is_reached);
+        self.asked.claim.as_ref().map(|_| best.unwrap_or(Verdict::Violated))
+    }
+
+    /// `{"reports": […], "narrowest": …, "stopped": …}`, with an entry of `reports` for each row.
+    pub fn to_json(&self) -> String {
+        let reports: Vec<_> = self.rows.iter().map(Row::to_json).collect();
+        let narrowest = self.narrowest().map(Row::arithmetic);
+        format!(
+            "{:#}",
+            json!({"reports": reports, "narrowest": narrowest, "stopped": self.stopped})
+        )
+    }
+}
+
+impl Row {
+    /// The arithmetic.
+    pub fn arithmetic(&self) -> Arithmetic {
+        self.arithmetic
+    }
+
+    /// The report of its sweep; `None` where there is a [`failure`](Self::failure).
+    pub fn report(&self) -> Option<&Report> {
+        Some(&self.finished()?.report)
+    }
+
+    /// Why it has no report.
+    pub fn failure(&self) -> Option<&str> {
+        self.outcome.as_ref().err().map(String::as_str)
+    }
+
+    /// The verdict of its report, if there is one.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.report()?.verdict
+    }
+
+    /// The points at which an input or an operation overflows or saturates.
+    pub fn overflowed(&self) -> Option<u128> {
+        Some(self.finished()?.overflowed)
+    }
+
+    /// The weights that are not zero, but round to it.
+    pub fn zeroed_weights(&self) -> Option<u64> {
+        Some(self.finished()?.zeroed_weights)
+    }
+
+    /// The weights and biases that saturate as they are loaded.
+    pub fn saturated_parameters(&self) -> Option<u64> {
+        Some(self.finished()?.saturated_parameters)
+    }
+
+    fn finished(&self) -> Option<&Finished> {
+        self.outcome.as_ref().ok()
+    }
+
+    fn formats(&self) -> [Format; 3] {
+        let arithmetic = self.arithmetic;
+        [arithmetic.format(), arithmetic.weight_format(), arithmetic.accumulator_format()]
+    }
+
+    fn to_json(&self) -> serde_json::Value {
+        let (mut entry, facts) = match &self.outcome {
+            Ok(finished) => (json!(finished.report), json!(finished)),
+            Err(why) => {
+                (json!({"arithmetic": self.arithmetic, "verdict": null}), json!({"error": why}))
+            }
+        };
+        let [format, weights, accumulator] = self.formats().map(Format::bits);
+        entry["bits"] = json!({"format": format, "weights": weights, "accumulator": accumulator});
+        for (name, fact) in facts.as_object().into_iter().flatten() {
+            entry[name] = fact.clone();
+        }
+        entry
+    }
+}

@@ -1,0 +1,50 @@
+//! The public entry points, and the files that a run reads and writes.
+
+mod checkpoint;
+pub(crate) mod compare;
+mod dump;
+mod evaluation;
+mod network_file;
+mod probe;
+mod proof;
+mod saturation;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+pub use checkpoint::checkpoint_share;
+pub use compare::{Comparison, Row};
+pub use evaluation::Evaluation;
+pub use probe::{Probe, Trial};
+
+use crate::error::Result;
+use crate::question::Question;
+use crate::report::Report;
+use crate::search::{Goal, Plan, Settings};
+
+impl Question<'_> {
+    /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
+    pub fn validate(&self) -> Result<()> {
+        self.blank_report().map(drop)
+    }
+
+    /// The report of a sweep without its findings, which says what would be swept.
+    pub(crate) fn blank_report(&self) -> Result<Report> {
+        Ok(Plan::new(self, Goal::Sweep)?.blank)
+    }
+
+    /// Accounts for every point of a grid of up to 2^64: counts, extremes, worst errors, digest.
+    pub fn sweep(&self, settings: &Settings) -> Result<Report> {
+        sweep::sweep(&Plan::new(self, Goal::Sweep)?, settings)
+    }
+
+    /// Decides the claim on a grid of any size, or finds a counterexample.
+    pub fn prove(&self, settings: &Settings) -> Result<Report> {
+        proof::prove(&Plan::new(self, Goal::Proof)?, settings)
+    }
+
+    /// Proves as [`prove`](Self::prove) does, and also counts the non-finite points.
+    pub(crate) fn prove_counting_non_finite(&self, settings: &Settings) -> Result<Report> {
+        proof::prove(&Plan::new(self, Goal::FiniteProof)?, settings)
+    }
+}

@@ -1,0 +1,62 @@
+//! Loading and saving networks, as JSON or as ONNX.
+
+use std::path::Path;
+
+use crate::error::{Result, quote, refuse};
+use crate::files::{self, OutputFile};
+use crate::model::{Network, json};
+use crate::onnx;
+
+impl Network {
+    /// Reads a JSON network file or an ONNX model, telling them apart by their content.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::parse(&files::read(path)?, files::folder_of(path)).map_err(|e| e.at(path.display()))
+    }
+
+    /// Writes ONNX where the name ends in `.onnx`, and otherwise JSON. The file appears whole or
+    /// not at all.
+    ///
+    /// ONNX has no numbers wider than fp64. If a parameter needs more, as 0.1 does, all are
+    /// rounded as the network's own arithmetic loads them; without one, that is an error.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.save_to(OutputFile::create(path)?)
+    }
+
+    /// Like [`save`](Self::save), to a file that was opened before the network was built.
+    pub(crate) fn save_to(&self, file: OutputFile) -> Result<()> {
+        if file.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx")) {
+            let bytes = onnx::export(self).map_err(|e| e.at(file.path().display()))?;
+            file.finish(|out| out.write_all(&bytes))
+        } else {
+            file.finish(|out| write!(out, "{}", json::Text(self)))
+        }
+    }
+
+    /// Reads the text of a JSON network file. Its numbers are taken exactly.
+    pub fn from_json(text: &str) -> Result<Self> {
+        json::parse(text)
+    }
+
+    /// The text of a JSON network file, with one neuron a line and every parameter exact.
+    pub fn to_json(&self) -> String {
+        json::Text(self).to_string()
+    }
+
+    pub(crate) fn parse(bytes: &[u8], folder: &Path) -> Result<Self> {
+        let start = files::decode(&bytes[..bytes.len().min(4096)]);
+        let is_binary = start.contains(|c: char| c.is_control() && !c.is_whitespace());
+        match start.trim_start() {
+            _ if bytes.starts_with(b"\x1f\x8b") => {
+                refuse!("it is compressed; unpack it with gunzip")
+            }
+            _ if bytes.starts_with(b"PK\x03\x04") => {
+                refuse!("it is an archive, as PyTorch and Keras save; export the model to ONNX")
+            }
+            text if text.starts_with('{') => Self::from_json(&files::decode(bytes)),
+            _ if is_binary => onnx::import(bytes, folder),
+            "" => refuse!("the file is empty"),
+            text => refuse!("neither ONNX nor a JSON network, as it starts with {}", quote(text)),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! A proof: branch and bound for one claim, with a look for counterexamples between rounds.
+
+use std::time::{Duration, Instant};
+
+use super::dump::write_violations;
+use crate::error::{Result, refuse};
+use crate::files::OutputFile;
+use crate::judge::{Records, Verdict};
+use crate::question::grid::Tile;
+use crate::report::{Count, Report};
+use crate::search::Settings;
+use crate::search::check::mismatch;
+use crate::search::engines::Engines;
+use crate::search::frontier::lock;
+use crate::search::plan::{Goal, Plan};
+use crate::search::random::Dice;
+use crate::search::walk::{Shared, Walk};
+
+const FIRST_ROUND: Duration = Duration::from_millis(50);
+const LONGEST_ROUND: Duration = Duration::from_secs(1);
+/// Moving on to other tiles after a round leaves more of them open, up to this many.
+const MAX_SHUFFLED_TILES: usize = 2048;
+const REPORTED_OPEN_BOXES: usize = 8;
+
+pub(super) fn prove(plan: &Plan, settings: &Settings) -> Result<Report> {
+    prove_sampling(plan, settings, FIRST_ROUND / 8)
+}
+
+/// Before each round, spends the time `sampling` on random points.
+pub(super) fn prove_sampling(
+    plan: &Plan,
+    settings: &Settings,
+    sampling: Duration,
+) -> Result<Report> {
+    let started = Instant::now();
+    settings.refuse_sweep_files("prove")?;
+    let points = plan.blank.points.clone();
+    if settings.every_point && points.is_none() {
+        refuse!("the grid is infinite, so --every-point would never end; drop it");
+    }
+    let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
+    let work =
+        points.as_ref().map_or(f64::INFINITY, Count::to_f64) * plan.blank.network.parameters as f64;
+    let engines = Engines::open(&plan.program, work, settings)?;
+    plan.announce(settings);
+    let tiles = &plan.grid.pieces;
+    let shared = Shared::new(plan, &engines, tiles, Records::keeping(1), !settings.every_point);
+    let mut walk = Walk::new(
+        shared,
+        settings,
+        tiles.iter().rev().cloned().collect(),
+        points.clone(),
+        started,
+    )?;
+    let (mut dice, mut length) = (Dice::seeded(0), FIRST_ROUND);
+    while !walk.is_over() {
+        let began = Instant::now();
+        while began.elapsed() < sampling && !walk.is_over() {
+            walk.sample(&mut dice, sampling)?;
+        }
+        walk.round(length)?;
+        length = LONGEST_ROUND.min(length * 2);
+        // One hard corner must not keep the search from an easy counterexample elsewhere.
+        if walk.tasks.len() < MAX_SHUFFLED_TILES {
+            (1..walk.tasks.len())
+                .for_each(|i| walk.tasks.swap(i, dice.below(i as u128 + 1) as usize));
+        }
+    }
+    let report = report(&mut walk)?;
+    let countable = points.and_then(|points| points.to_u128());
+    if report.verdict == Some(Verdict::Holds)
+        && countable.is_some_and(|points| points != walk.summary.points)
+    {
+        return Err(mismatch(format!(
+            "the proof covers {} points, which is not the grid",
+            walk.summary.points
+        )));
+    }
+    violations_file
+        .map(|file| write_violations(file, plan, &walk.shared.records(), 0, settings))
+        .transpose()?;
+    Ok(report)
+}
+
+fn report(walk: &mut Walk) -> Result<Report> {
+    let plan = walk.shared.plan;
+    let counterexample = walk.counterexample()?;
+    walk.stopped &= counterexample.is_none();
+    let mut run = walk.run();
+    let mut open = lock(&walk.shared.abandoned).clone();
+    open.extend(walk.tasks.iter().map(|task| task.tile.clone()));
+    let verdict = match counterexample {
+        Some(_) => Verdict::Violated,
+        None if open.is_empty() && walk.summary.undecided == 0 => Verdict::Holds,
+        None => Verdict::Undecided,
+    };
+    if verdict == Verdict::Undecided {
+        open.sort_by(|a, b| plan.grid.log_size(b).total_cmp(&plan.grid.log_size(a)));
+        run.open_count = Some(open.len());
+        run.open = open.iter().take(REPORTED_OPEN_BOXES).map(Tile::to_string).collect();
+    }
+    let non_finite =
+        (plan.goal == Goal::FiniteProof && open.is_empty()).then_some(walk.summary.non_finite);
+    Ok(Report { verdict: Some(verdict), counterexample, non_finite, run, ..plan.blank.clone() })
+}

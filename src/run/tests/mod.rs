@@ -1,0 +1,26 @@
+//! Sweeps and proofs, against a brute-force oracle and against each other.
+
+mod cross_check;
+mod edges;
+mod oracle;
+mod random;
+
+use crate::model::Network;
+use crate::report::{Backend, Report, Run};
+use crate::search::Settings;
+
+/// The reference engine takes small jobs, so even tiny grids are cut into many tiles.
+fn small_tiles() -> Settings {
+    Settings::new().backend(Backend::Reference).threads(2)
+}
+
+fn outside_run(report: Report) -> Report {
+    Report { run: Run::default(), ..report }
+}
+
+fn network(inputs: usize, layers: &str) -> Network {
+    Network::from_json(&format!(
+        r#"{{"version": 1, "format": "fp16", "inputs": {inputs}, "layers": [{layers}]}}"#
+    ))
+    .unwrap()
+}

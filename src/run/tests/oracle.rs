@@ -1,0 +1,156 @@
+//! The findings of a sweep, worked out point by point in fractions, straight from the definitions.
+
+use dashu_base::Abs;
+
+use crate::engine::reference::Machine;
+use crate::number::{Format, Mode, Rational, Rounding, Value, floor_log2, power_of_two};
+use crate::program::Program;
+use crate::question::Claim;
+use crate::report::{OutputRange, Point, Report, Worst};
+
+pub(super) type Exact = fn(&[Rational]) -> Rational;
+
+/// A point of a grid, with its box and its position on each axis of that box.
+pub(super) struct Listed {
+    pub at: Vec<Value>,
+    pub part: usize,
+    pub positions: Vec<u64>,
+}
+
+/// Every combination, with the last axis changing fastest.
+pub(super) fn product(axes: &[Vec<Value>], part: usize) -> Vec<Listed> {
+    axes.iter().fold(
+        vec![Listed { at: Vec::new(), part, positions: Vec::new() }],
+        |points, axis| {
+            let longer = |point: &Listed, (position, &value): (usize, &Value)| Listed {
+                at: [&point.at[..], &[value]].concat(),
+                part,
+                positions: [&point.positions[..], &[position as u64]].concat(),
+            };
+            points
+                .iter()
+                .flat_map(|point| axis.iter().enumerate().map(move |entry| longer(point, entry)))
+                .collect()
+        },
+    )
+}
+
+/// What is claimed of the first output, or a test for the unsafe case.
+pub(super) enum Judged<'a> {
+    Target(Exact, &'a Claim),
+    Unsafe(&'a dyn Fn(&[Value], &[Value]) -> bool),
+}
+
+/// `report`, with its findings replaced by the oracle's.
+pub(super) fn expected(
+    report: &Report,
+    program: &Program,
+    points: &[Listed],
+    judged: &Judged,
+) -> Report {
+    let (format, mut machine) = (program.arithmetic.format(), Machine::new(program));
+    let values: Vec<_> = if format.bits() <= Some(8) {
+        format.values().map(Value::to_rational).collect()
+    } else {
+        Vec::new()
+    };
+    let (mut violations, mut non_finite, mut digest) = (Vec::new(), 0, 0u64);
+    let mut outputs = vec![OutputRange { min: None, max: None }; program.outputs()];
+    let mut worst: [Option<Worst>; 3] = Default::default();
+    for listed in points {
+        non_finite += u128::from(!machine.run(&listed.at, &mut |_| {}));
+        let point =
+            Point { at: listed.at.clone(), output: machine.outputs().to_vec(), part: listed.part };
+        digest = digest.wrapping_add(digest_term(listed, &point.output));
+        for (range, &output) in
+            outputs.iter_mut().zip(&point.output).filter(|(_, output)| !output.is_nan())
+        {
+            *range = OutputRange {
+                min: Some(range.min.map_or(output, |min| min.min(output))),
+                max: range.max.max(Some(output)),
+            };
+        }
+        let violated = match judged {
+            Judged::Unsafe(is_unsafe) => is_unsafe(&point.at, &point.output),
+            Judged::Target(..) if !point.output[0].is_finite() => true,
+            Judged::Target(target, claim) => {
+                let exact =
+                    target(&point.at.iter().map(|value| value.to_rational()).collect::<Vec<_>>());
+                let error = (point.output[0].to_rational() - &exact).abs();
+                let (slot, measure) = match claim {
+                    Claim::Eps(_) => (1, &error - unavoidable_error(&exact, format, &values)),
+                    Claim::MaxUlp(_) => {
+                        let exponent =
+                            floor_log2(&exact).unwrap_or(i64::MIN).max(format.emin().into());
+                        (2, &error / power_of_two(exponent - i64::from(format.fraction_bits())))
+                    }
+                    _ => (0, error.clone()),
+                };
+                for (slot, measure) in [(0, &error), (slot, &measure)] {
+                    let value =
+                        Rounding::new(Format::unbounded(29), Mode::Even).round_rational(measure);
+                    if worst[slot].as_ref().is_none_or(|worst| value > worst.value) {
+                        worst[slot] = Some(Worst { value, point: point.clone() });
+                    }
+                }
+                measure > claim.bound().unwrap().1.to_rational()
+            }
+        };
+        violations.extend(violated.then_some(point));
+    }
+    let [max_error, max_excess, max_ulp_error] = worst;
+    Report {
+        points: Some((points.len() as u128).into()),
+        verdict: Some(if violations.is_empty() {
+            crate::Verdict::Holds
+        } else {
+            crate::Verdict::Violated
+        }),
+        violations: Some(violations.len() as u128),
+        undecided: Some(0),
+        counterexample: violations.into_iter().next(),
+        non_finite: Some(non_finite),
+        outputs,
+        max_error,
+        max_excess,
+        max_ulp_error,
+        digest: Some(format!("{digest:016x}")),
+        ..report.clone()
+    }
+}
+
+/// The distance to the nearest finite value: by search where `values` lists them all.
+fn unavoidable_error(exact: &Rational, format: Format, values: &[Rational]) -> Rational {
+    let above = values.partition_point(|value| value < exact);
+    let listed =
+        values[above.saturating_sub(1)..].iter().take(2).map(|value| (value - exact).abs()).min();
+    listed.unwrap_or_else(|| {
+        let nearest = Rounding::new(format, Mode::Even)
+            .round_rational(exact)
+            .clamp(-format.limit(), format.limit());
+        (nearest.to_rational() - exact).abs()
+    })
+}
+
+/// As docs/reports.md defines it, for formats within fp32.
+fn digest_term(point: &Listed, outputs: &[Value]) -> u64 {
+    const GAMMA: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |z: u64| {
+        let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ (z >> 31)
+    };
+    let word = |value: &Value| {
+        u64::from(if value.is_nan() { 0x7fc0_0000 } else { value.to_f32().to_bits() })
+    };
+    let hash = outputs
+        .iter()
+        .fold(0u64, |hash, value| mix(hash.wrapping_add(GAMMA).wrapping_add(word(value))));
+    let positions = point.positions.iter().copied().chain([point.part as u64]);
+    positions.zip(1u64..).fold(hash, |term, (i, k)| {
+        let a = |i: u64| {
+            mix(mix(GAMMA.wrapping_mul(k)).wrapping_add(i)).wrapping_mul(2).wrapping_add(i)
+        };
+        term.wrapping_mul(a(i + 1).wrapping_sub(a(i)))
+    })
+}

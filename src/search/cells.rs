@@ -1,0 +1,180 @@
+//! Sweeping a slice of the grid cell by cell, each with its own worst errors, for plots.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::engines::Engines;
+use super::frontier::{Frontier, Task};
+use super::plan::Plan;
+use super::settings::thread_pool;
+use super::walk::{Shared, TICK};
+use super::worker::Worker;
+use super::{Progress, Settings};
+use crate::bounds::Shortened;
+use crate::error::{Error, ErrorKind, Result};
+use crate::judge::Records;
+use crate::number::{Extent, Value};
+use crate::question::grid::{Side, Tile};
+use crate::report::{Check, Run};
+
+/// Each cell is a dispatch of its own, so a GPU pays off only at this many times the usual work.
+const GPU_HANDICAP: f64 = 1000.0;
+
+/// A box of the grid, cut into strips along some of its inputs.
+pub(crate) struct Survey<'a> {
+    pub plan: &'a Plan,
+    /// Only its points that lie in the grid's pieces count.
+    pub slice: &'a Tile,
+    /// An input and its strips, ascending. A cell lies in one strip of each.
+    pub strips: &'a [(usize, Vec<Side>)],
+    /// The outputs whose extents are kept.
+    pub outputs: Range<usize>,
+}
+
+/// What a sweep would find in a part of the grid.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cell {
+    pub has_points: bool,
+    pub violated: bool,
+    pub undecided: bool,
+    pub non_finite: bool,
+    /// Empty where it has no points.
+    pub extents: Vec<Extent>,
+    /// As in [`Records::worst`].
+    pub worst: [Option<Value>; 2],
+}
+
+impl Cell {
+    pub fn join(mut self, other: &Self) -> Self {
+        self.has_points |= other.has_points;
+        self.violated |= other.violated;
+        self.undecided |= other.undecided;
+        self.non_finite |= other.non_finite;
+        self.extents.resize(self.extents.len().max(other.extents.len()), Extent::empty());
+        for (ours, &theirs) in self.extents.iter_mut().zip(&other.extents) {
+            *ours = ours.join(theirs);
+        }
+        self.worst = [0, 1].map(|slot| self.worst[slot].max(other.worst[slot]));
+        self
+    }
+}
+
+impl Survey<'_> {
+    /// The cells, with the last input changing fastest. `before` is the run that is illustrated,
+    /// whose time counts toward the limit.
+    pub fn run(&self, settings: &Settings, before: &Run) -> Result<Vec<Cell>> {
+        // That run has already cross-checked the engine, and given its notices.
+        let quiet = Settings { observer: None, ..settings.clone() }.check(Check::Off);
+        let engines = Engines::open(&self.plan.program, before.work as f64 / GPU_HANDICAP, &quiet)?;
+        let all: Vec<_> = self.strips.iter().map(|(_, strips)| 0..strips.len()).collect();
+        let count = all.iter().map(Range::len).product();
+        let surveyor = &Surveyor {
+            survey: self,
+            engines: &engines,
+            prunes: !settings.every_point,
+            cells: vec![OnceLock::new(); count],
+            done: 0.into(),
+            cancelled: Arc::default(),
+        };
+        let started = Instant::now();
+        let spent = Duration::try_from_secs_f64(before.seconds).unwrap_or_default();
+        let should_stop = || settings.should_stop(spent + started.elapsed());
+        surveyor.cancelled.store(should_stop(), Relaxed);
+        let (sender, receiver) = mpsc::channel();
+        thread_pool(engines.threads)?.in_place_scope(|scope| {
+            let (whole, pieces) = (Shortened::whole(&self.plan.program), &self.plan.grid.pieces);
+            scope.spawn(move |_| _ = sender.send(surveyor.visit(all, pieces, &whole)));
+            loop {
+                match receiver.recv_timeout(TICK) {
+                    // Only a panic leaves no answer, and the scope passes that on.
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Ok(result) => return result,
+                }
+                let share = surveyor.done.load(Relaxed) as f64 / count as f64;
+                let progress = Progress {
+                    points: None,
+                    share,
+                    resumed_share: 0.0,
+                    elapsed: started.elapsed(),
+                };
+                settings.observer.iter().for_each(|observer| observer.progress(&progress));
+                surveyor.cancelled.fetch_or(should_stop(), Relaxed);
+            }
+        })?;
+        if surveyor.cancelled.load(Relaxed) {
+            return Err(Error::new(ErrorKind::Stopped, "the work was stopped early"));
+        }
+        Ok(surveyor.cells.iter().map(|cell| cell.get().cloned().unwrap_or_default()).collect())
+    }
+}
+
+struct Surveyor<'a> {
+    survey: &'a Survey<'a>,
+    engines: &'a Engines,
+    prunes: bool,
+    cells: Vec<OnceLock<Cell>>,
+    done: AtomicUsize,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Surveyor<'_> {
+    /// Halves a block of cells, so that each inherits a network that is already short.
+    fn visit(&self, block: Vec<Range<usize>>, pieces: &[Tile], network: &Shortened) -> Result<()> {
+        let Survey { plan, slice, strips, .. } = self.survey;
+        let mut tile = Tile::clone(slice);
+        for ((input, strips), range) in strips.iter().zip(&block) {
+            tile.sides[*input] = Side { lo: strips[range.start].lo, hi: strips[range.end - 1].hi };
+        }
+        let pieces: Vec<_> = pieces.iter().filter_map(|piece| piece.within(&tile)).collect();
+        if pieces.is_empty() || self.cancelled.load(Relaxed) {
+            self.done.fetch_add(block.iter().map(Range::len).product(), Relaxed);
+            return Ok(());
+        }
+        let longest = (0..block.len()).max_by_key(|&k| block[k].len());
+        let Some(k) = longest.filter(|&k| block[k].len() > 1) else {
+            let places = block.iter().zip(*strips);
+            let index = places.fold(0, |index, (at, (_, all))| index * all.len() + at.start);
+            let cell = self.sweep(pieces, network);
+            self.cancelled.fetch_or(cell.is_err(), Relaxed);
+            self.done.fetch_add(1, Relaxed);
+            return cell.map(|cell| _ = self.cells[index].set(cell));
+        };
+        let shortened =
+            self.is_worth_bounding(&tile).then(|| network.within(&plan.loaded(&tile)).0);
+        let network = shortened.as_ref().unwrap_or(network);
+        let middle = block[k].start.midpoint(block[k].end);
+        let (mut lower, mut upper) = (block.clone(), block);
+        (lower[k].end, upper[k].start) = (middle, middle);
+        let visit = |half| self.visit(half, &pieces, network);
+        let (lower, upper) = rayon::join(|| visit(lower), || visit(upper));
+        lower.and(upper)
+    }
+
+    /// A few points are run sooner than the network is bounded.
+    fn is_worth_bounding(&self, tile: &Tile) -> bool {
+        let few = self.engines.host.engine.job_points() / 256;
+        self.prunes && self.survey.plan.grid.len(tile) > few.into()
+    }
+
+    fn sweep(&self, tiles: Vec<Tile>, network: &Shortened) -> Result<Cell> {
+        let Survey { plan, outputs, .. } = self.survey;
+        let prunes = tiles.iter().any(|tile| self.is_worth_bounding(tile));
+        let mut shared = Shared::new(plan, self.engines, &tiles, Records::keeping(1), prunes);
+        shared.cancelled = Arc::clone(&self.cancelled);
+        let tasks = tiles.into_iter().map(|tile| Task { tile, network: network.clone() });
+        let summary = Worker::new(&shared).work(&Frontier::new(tasks.collect(), 1))?;
+        let worst = shared.records().worst.each_ref().map(|record| Some(record.as_ref()?.value));
+        Ok(Cell {
+            has_points: true,
+            violated: summary.violations > 0,
+            undecided: summary.undecided > 0,
+            non_finite: summary.non_finite > 0,
+            extents: summary.extents[outputs.clone()].to_vec(),
+            worst,
+        })
+    }
+}

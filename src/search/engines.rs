@@ -1,0 +1,129 @@
+//! Choosing the engines of a run.
+
+use super::Settings;
+use crate::engine::Engine;
+use crate::engine::cpu::Cpu;
+use crate::engine::gpu::{self, Gpu};
+use crate::engine::reference::Reference;
+use crate::error::{Result, refuse};
+use crate::number::Arithmetic;
+use crate::program::Program;
+use crate::report::{Backend, Check, Run};
+
+/// Up to this many points × parameters, the CPU checks all that a GPU does.
+const FULL_CHECK_WORK: f64 = 1e13;
+/// Less work than this is over before a GPU is ready.
+const GPU_WORTHY_WORK: f64 = 1e8;
+/// Threads block while their batch runs, so this many keep a GPU's queue full.
+const THREADS_PER_GPU: usize = 3;
+
+pub(crate) struct Engines {
+    pub main: Chosen,
+    /// Repeats the main engine's work.
+    pub second: Option<Chosen>,
+    /// Runs single rows through the original network.
+    pub host: Chosen,
+    pub check: Check,
+    pub threads: usize,
+}
+
+pub(crate) struct Chosen {
+    pub backend: Backend,
+    pub engine: Box<dyn Engine>,
+}
+
+impl Chosen {
+    pub fn host(arithmetic: &Arithmetic) -> Self {
+        Self::cpu(arithmetic, false)
+    }
+
+    fn cpu(arithmetic: &Arithmetic, prunes: bool) -> Self {
+        Cpu::new(arithmetic).map_or_else(Self::reference, |cpu| Self {
+            backend: Backend::Cpu,
+            engine: Box::new(cpu.skipping_repeats(prunes)),
+        })
+    }
+
+    fn reference() -> Self {
+        Self { backend: Backend::Reference, engine: Box::new(Reference) }
+    }
+}
+
+impl Engines {
+    /// `work` is the run's points × parameters.
+    pub fn open(program: &Program, work: f64, settings: &Settings) -> Result<Self> {
+        let arithmetic = &program.arithmetic;
+        let mut threads = settings.thread_count()?;
+        let main = match open_gpu(program, work, settings)? {
+            Some(gpu) => {
+                threads = threads.max(THREADS_PER_GPU * gpu.device_count());
+                Chosen { backend: Backend::Gpu, engine: Box::new(gpu) }
+            }
+            None if settings.backend == Backend::Reference => Chosen::reference(),
+            None => Chosen::cpu(arithmetic, !settings.every_point),
+        };
+        if settings.backend == Backend::Cpu && main.backend == Backend::Reference {
+            settings.notice(&format!(
+                "{arithmetic} is too wide for SIMD, so it runs on the reference engine"
+            ));
+        }
+        let checks_all = main.backend == Backend::Gpu && work <= FULL_CHECK_WORK;
+        let check = settings.check.unwrap_or(if checks_all { Check::Full } else { Check::Sample });
+        let second = match main.backend {
+            _ if check == Check::Off => None,
+            Backend::Gpu => Some(Chosen::host(arithmetic)),
+            Backend::Cpu => Some(Chosen::reference()),
+            _ => None,
+        };
+        let host = if main.backend == Backend::Reference {
+            Chosen::reference()
+        } else {
+            Chosen::host(arithmetic)
+        };
+        Ok(Self { main, second, host, check, threads })
+    }
+
+    /// The most points in a job, so that none takes long or returns much.
+    pub fn job_points(&self, program: &Program) -> u128 {
+        let full = self.main.engine.job_points();
+        let by_work = (full << 16) / program.cost().max(1);
+        let by_outputs = (1 << 22) / program.outputs() as u64;
+        by_work.clamp(full / 64, full).min(by_outputs).max(1).into()
+    }
+
+    pub fn blank_run(&self) -> Run {
+        Run {
+            program: env!("CARGO_PKG_VERSION").to_owned(),
+            backend: self.main.backend.to_string(),
+            device: self.main.engine.device(),
+            threads: self.threads,
+            check: Some(self.check),
+            checked_by: self.second.as_ref().map(|second| second.backend),
+            ..Run::default()
+        }
+    }
+}
+
+fn open_gpu(program: &Program, work: f64, settings: &Settings) -> Result<Option<Gpu>> {
+    let device = settings.device.as_deref();
+    let open = |allow_software| {
+        gpu::can_run(program).and_then(|()| Gpu::open(&program.arithmetic, device, allow_software))
+    };
+    match (settings.backend, device) {
+        (Backend::Gpu, _) | (Backend::Auto, Some(_)) => {
+            let gpu = open(true)?;
+            if gpu.is_software() {
+                settings.notice(&format!(
+                    "{} is a software adapter: right, but slower than --backend cpu",
+                    gpu.device()
+                ));
+            }
+            Ok(Some(gpu))
+        }
+        (Backend::Auto, None) if work >= GPU_WORTHY_WORK => Ok(open(false).ok()),
+        (backend, Some(_)) => {
+            refuse!("--device chooses a GPU, which --backend {backend} doesn't use; drop one")
+        }
+        (_, None) => Ok(None),
+    }
+}

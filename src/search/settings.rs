@@ -1,0 +1,195 @@
+//! How to run: engines, resources, files, and who is watching.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::{Error, Result, refuse};
+use crate::question::grid::Shard;
+use crate::report::{Backend, Check, Count};
+
+const MAX_THREADS: usize = 4096;
+
+/// How work is done. Only a [`shard`](Self::shard) and an early stop change the result.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub(crate) backend: Backend,
+    pub(crate) device: Option<String>,
+    pub(crate) check: Option<Check>,
+    pub(crate) every_point: bool,
+    pub(crate) threads: Option<usize>,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) shard: Option<Shard>,
+    pub(crate) checkpoint: Option<PathBuf>,
+    pub(crate) checkpoint_interval: Option<Duration>,
+    pub(crate) dump: Option<PathBuf>,
+    pub(crate) save_violations: Option<PathBuf>,
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+}
+
+/// Follows a run. Its methods are called on the thread that started the run.
+pub trait Observer: Send + Sync {
+    /// Something that the user should know, and that is not an error.
+    fn notice(&self, _message: &str) {}
+
+    /// Called as the work starts, and then several times a second.
+    fn progress(&self, _progress: &Progress) {}
+
+    /// Asked several times a second. A run that is told to stop saves its checkpoint and returns.
+    fn should_stop(&self) -> bool {
+        false
+    }
+}
+
+/// How far a run has come.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The points that it faces; `None` where they are infinitely many.
+    pub points: Option<Count>,
+    /// The share of them that is done, from 0 to 1.
+    pub share: f64,
+    /// The share that a checkpoint already held.
+    pub resumed_share: f64,
+    /// The time since it started or resumed; zero at the first call.
+    pub elapsed: Duration,
+}
+
+impl Settings {
+    /// The most violating points that [`save_violations`](Self::save_violations) writes.
+    pub const SAVED_VIOLATIONS: usize = 1000;
+
+    /// The defaults: the best engine, all cores, pruning, and the cross-check.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Chooses the engine.
+    #[must_use]
+    pub fn backend(self, backend: Backend) -> Self {
+        Self { backend, ..self }
+    }
+
+    /// Chooses GPUs, by a comma-separated list of indices, PCI ids or parts of names.
+    #[must_use]
+    pub fn device(self, device: impl Into<String>) -> Self {
+        Self { device: Some(device.into()), ..self }
+    }
+
+    /// Sets how much is cross-checked. The default is all on a GPU, up to 10^13 points ×
+    /// parameters, and otherwise a sample.
+    #[must_use]
+    pub fn check(self, check: Check) -> Self {
+        Self { check: Some(check), ..self }
+    }
+
+    /// Runs each point through the whole network, with no pruning.
+    #[must_use]
+    pub fn every_point(self, every_point: bool) -> Self {
+        Self { every_point, ..self }
+    }
+
+    /// Sets the number of threads. The default is the cores of the machine or of the Slurm job.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Stops early after this long. The report then says [`stopped`](crate::Run::stopped).
+    #[must_use]
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Sweeps only one part of the grid. [`Report::merge`](crate::Report::merge) joins the parts.
+    #[must_use]
+    pub fn shard(self, shard: Shard) -> Self {
+        Self { shard: Some(shard), ..self }
+    }
+
+    /// Saves a sweep's progress in this file, and resumes from it if it exists.
+    #[must_use]
+    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
+        Self { checkpoint: Some(path.into()), ..self }
+    }
+
+    /// Sets the time between saves of the [`checkpoint`](Self::checkpoint). The default is 3 s.
+    #[must_use]
+    pub fn checkpoint_interval(self, interval: Duration) -> Self {
+        Self { checkpoint_interval: Some(interval), ..self }
+    }
+
+    /// Writes every output of a sweep to this `.npy` file, as float64, in grid order.
+    #[must_use]
+    pub fn dump(self, path: impl Into<PathBuf>) -> Self {
+        Self { dump: Some(path.into()), ..self }
+    }
+
+    /// Writes the first violating points in grid order to this CSV file.
+    #[must_use]
+    pub fn save_violations(self, path: impl Into<PathBuf>) -> Self {
+        Self { save_violations: Some(path.into()), ..self }
+    }
+
+    /// Sends progress and notices to `observer`, and lets it stop the run.
+    #[must_use]
+    pub fn observer(self, observer: Arc<dyn Observer>) -> Self {
+        Self { observer: Some(observer), ..self }
+    }
+
+    pub(crate) fn notice(&self, message: &str) {
+        self.observer.iter().for_each(|observer| observer.notice(message));
+    }
+
+    pub(crate) fn should_stop(&self, elapsed: Duration) -> bool {
+        self.time_limit.is_some_and(|limit| elapsed >= limit)
+            || self.observer.as_ref().is_some_and(|o| o.should_stop())
+    }
+
+    pub(crate) fn thread_count(&self) -> Result<usize> {
+        // A node can have more cores than the job was given.
+        let allotted = |name| std::env::var(name).ok()?.parse().ok().filter(|&count| count > 0);
+        let machine = || std::thread::available_parallelism().map_or(1, usize::from);
+        match self
+            .threads
+            .or_else(|| allotted("SLURM_CPUS_PER_TASK"))
+            .or_else(|| allotted("SLURM_CPUS_ON_NODE"))
+        {
+            None => Ok(machine()),
+            Some(threads @ 1..=MAX_THREADS) => Ok(threads),
+            Some(threads) => refuse!("--threads must be from 1 to {MAX_THREADS}, not {threads}"),
+        }
+    }
+
+    /// Refuses the settings that only make sense for a single sweep.
+    pub(crate) fn refuse_sweep_files(&self, command: &str) -> Result<()> {
+        let flags = [
+            (self.shard.is_some(), "shard"),
+            (self.checkpoint.is_some(), "checkpoint"),
+            (self.dump.is_some(), "dump"),
+        ];
+        match flags.into_iter().find(|(given, _)| *given) {
+            Some((_, flag)) => refuse!("--{flag} is for `sweep`, not for `{command}`"),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+    pool.map_err(|cause| {
+        Error::input(format!("can't start {threads} threads ({cause}); lower --threads"))
+    })
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = f.debug_struct("Settings");
+        fields
+            .field("backend", &self.backend)
+            .field("check", &self.check)
+            .field("shard", &self.shard);
+        fields.finish_non_exhaustive()
+    }
+}

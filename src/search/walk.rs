@@ -1,0 +1,240 @@
+//! Working through tiles on all threads, in rounds between which everything stands still.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use super::check::{Checker, mismatch};
+use super::engines::{Chosen, Engines};
+use super::frontier::{Frontier, Task, lock};
+use super::plan::{Goal, Plan};
+use super::settings::thread_pool;
+use super::summary::Summary;
+use super::worker::Worker;
+use super::{Progress, Settings};
+use crate::bounds::Shortened;
+use crate::engine::Values;
+use crate::engine::reference::Machine;
+use crate::error::Result;
+use crate::judge::{Findings, Record, Records, View};
+use crate::number::Value;
+use crate::program::Program;
+use crate::question::grid::{Place, Tile};
+use crate::report::{Count, Point, Run, Worst};
+
+/// How often the observer hears from a run.
+pub(crate) const TICK: Duration = Duration::from_millis(50);
+
+/// Takes the outputs at every point, a tile at a time and in any order.
+pub(crate) trait OutputSink: Sync {
+    fn write(&self, view: &View) -> Result<()>;
+}
+
+/// What the threads of a run share.
+pub(crate) struct Shared<'a> {
+    pub plan: &'a Plan,
+    pub engines: &'a Engines,
+    pub checker: Checker<'a>,
+    pub rival: Option<Chosen>,
+    pub dump: Option<&'a dyn OutputSink>,
+    pub prunes: bool,
+    /// Tells long judgements to give up.
+    pub cancelled: Arc<AtomicBool>,
+    pub records: RwLock<Records>,
+    /// Tiles next to zero on an infinite axis, where cutting gave up.
+    pub abandoned: Mutex<Vec<Tile>>,
+    /// log2 of the size of all tiles, and the share of that which is done.
+    log_size: f64,
+    done: Mutex<f64>,
+}
+
+pub(crate) struct Walk<'a> {
+    pub shared: Shared<'a>,
+    pub tasks: Vec<Task>,
+    pub summary: Summary,
+    pub stopped: bool,
+    settings: &'a Settings,
+    pool: rayon::ThreadPool,
+    progress: Progress,
+    started: Instant,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        engines: &'a Engines,
+        tiles: &[Tile],
+        records: Records,
+        prunes: bool,
+    ) -> Self {
+        let sizes: Vec<_> = tiles.iter().map(|tile| plan.grid.log_size(tile)).collect();
+        let largest = sizes.iter().copied().fold(0.0, f64::max);
+        Self {
+            plan,
+            engines,
+            checker: Checker::new(engines, &plan.program),
+            rival: plan.rival.as_ref().map(|(_, program)| Chosen::host(&program.arithmetic)),
+            dump: None,
+            prunes,
+            cancelled: Arc::default(),
+            records: RwLock::new(records),
+            abandoned: Mutex::default(),
+            log_size: largest
+                + sizes.iter().map(|size| (size - largest).exp2()).sum::<f64>().log2(),
+            done: Mutex::default(),
+        }
+    }
+
+    pub fn records(&self) -> std::sync::RwLockReadGuard<'_, Records> {
+        self.records.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn keep(&self, findings: Findings) {
+        if findings.improved() {
+            let refuted = self.plan.goal != Goal::Sweep && !findings.records.violations.is_empty();
+            self.records.write().unwrap_or_else(PoisonError::into_inner).merge(findings.records);
+            self.cancelled.fetch_or(refuted, Ordering::Relaxed);
+        }
+    }
+
+    pub fn share_of(&self, tile: &Tile) -> f64 {
+        (self.plan.grid.log_size(tile) - self.log_size).exp2()
+    }
+
+    pub fn advance(&self, share: f64) {
+        *lock(&self.done) += share;
+    }
+}
+
+impl<'a> Walk<'a> {
+    /// Starts on `open`, which is what is left of the `points` that `shared` was made for.
+    pub fn new(
+        shared: Shared<'a>,
+        settings: &'a Settings,
+        open: Vec<Tile>,
+        points: Option<Count>,
+        started: Instant,
+    ) -> Result<Self> {
+        let plan = shared.plan;
+        let tasks: Vec<_> = open
+            .into_iter()
+            .map(|tile| Task { tile, network: Shortened::whole(&plan.program) })
+            .collect();
+        let summary = Summary::new(plan.program.outputs());
+        let pool = thread_pool(shared.engines.threads)?;
+        let progress = Progress { points, share: 0.0, resumed_share: 0.0, elapsed: Duration::ZERO };
+        let mut walk =
+            Self { shared, tasks, summary, stopped: false, settings, pool, progress, started };
+        let share = walk.share_done();
+        walk.shared.advance(share);
+        walk.progress = Progress { share, resumed_share: share, ..walk.progress };
+        settings.observer.iter().for_each(|observer| observer.progress(&walk.progress));
+        Ok(walk)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.tasks.is_empty() || self.shared.cancelled.load(Ordering::Relaxed)
+    }
+
+    /// Works until all is done, the run is stopped, or `length` has passed.
+    pub fn round(&mut self, length: Duration) -> Result<()> {
+        let (shared, began) = (&self.shared, Instant::now());
+        let frontier = &Frontier::new(std::mem::take(&mut self.tasks), shared.engines.threads);
+        let (sender, results) = mpsc::channel();
+        let mut failure = None;
+        self.pool.in_place_scope(|scope| {
+            for sender in std::iter::repeat_n(sender, shared.engines.threads) {
+                scope.spawn(move |_| _ = sender.send(Worker::new(shared).work(frontier)));
+            }
+            let mut last_tick = began;
+            loop {
+                match results.recv_timeout(TICK.saturating_sub(last_tick.elapsed())) {
+                    Ok(Ok(summary)) => self.summary.merge(&summary),
+                    Ok(Err(error)) => _ = failure.get_or_insert(error),
+                    Err(RecvTimeoutError::Disconnected) => break,
+                    Err(RecvTimeoutError::Timeout) => {
+                        last_tick = Instant::now();
+                        self.progress.share = lock(&shared.done).min(1.0);
+                        self.progress.elapsed = self.started.elapsed();
+                        self.settings
+                            .observer
+                            .iter()
+                            .for_each(|observer| observer.progress(&self.progress));
+                        self.stopped |= self.settings.should_stop(self.progress.elapsed);
+                    }
+                }
+                shared.cancelled.fetch_or(self.stopped || failure.is_some(), Ordering::Relaxed);
+                if began.elapsed() >= length || shared.cancelled.load(Ordering::Relaxed) {
+                    frontier.pause();
+                }
+            }
+        });
+        self.tasks = frontier.drain();
+        self.stopped &= !self.tasks.is_empty();
+        failure.map_or(Ok(()), Err)
+    }
+
+    pub fn share_done(&self) -> f64 {
+        let abandoned = lock(&self.shared.abandoned);
+        let open = self.tasks.iter().map(|task| &task.tile).chain(&*abandoned);
+        (1.0 - open.map(|tile| self.shared.share_of(tile)).sum::<f64>()).max(0.0)
+    }
+
+    /// The work so far, with that of the runs that this one resumes.
+    pub fn run(&self) -> Run {
+        let mut run = self.shared.engines.blank_run();
+        run.absorb(&self.summary.run);
+        let seconds = run.seconds + self.started.elapsed().as_secs_f64();
+        Run { seconds, stopped: self.stopped, share_done: self.share_done(), ..run }
+    }
+
+    /// The first violation, once the reference engine confirms it on the original network.
+    pub fn counterexample(&mut self) -> Result<Option<Point>> {
+        let Some(place) = self.shared.records().violations.first().cloned() else {
+            return Ok(None);
+        };
+        let (point, findings) = self.replay(place)?;
+        if findings.violations == 0 {
+            return Err(mismatch(format!(
+                "the reference engine finds no violation at {}",
+                self.shared.plan.grid.describe(&point.at)
+            )));
+        }
+        Ok(Some(point))
+    }
+
+    /// A record, once the reference engine confirms it on the original network.
+    pub fn worst(&mut self, slot: usize) -> Result<Option<Worst>> {
+        let Some(Record { value, place }) = self.shared.records().worst[slot].clone() else {
+            return Ok(None);
+        };
+        let (point, findings) = self.replay(place)?;
+        if findings.records.worst[slot].as_ref().map(|record| record.value) != Some(value) {
+            return Err(mismatch(format!(
+                "the reference engine finds another error at {}",
+                self.shared.plan.grid.describe(&point.at)
+            )));
+        }
+        Ok(Some(Worst { value, point }))
+    }
+
+    fn replay(&mut self, Place { part, at }: Place) -> Result<(Point, Findings)> {
+        let outputs_of = |program: &Program| -> Vec<Value> {
+            let mut machine = Machine::new(program);
+            machine.run(&at, &mut |_| {});
+            machine.outputs().to_vec()
+        };
+        let (plan, tile) = (self.shared.plan, Tile::of_point(part, &at));
+        let output = outputs_of(&plan.program);
+        let mut findings = Records::keeping(1).findings();
+        plan.judge_point(&tile, &output, &mut findings)?;
+        if let Some((judge, rival)) = &plan.rival {
+            let ours = Values::Wide(output.clone());
+            let view = View::new(&plan.grid, &tile, &vec![false; at.len()], &ours, output.len());
+            judge.judge(&view, &Values::Wide(outputs_of(rival)), &mut findings)?;
+        }
+        self.summary.run.replayed += 1;
+        Ok((Point { at, output, part }, findings))
+    }
+}
