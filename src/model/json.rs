@@ -98,8 +98,8 @@ impl fmt::Display for Text<'_> {
         if let Some(arithmetic) = self.0.arithmetic {
             write!(f, "\"format\": \"{arithmetic}\", ")?;
         }
-        write!(f, "\"inputs\": {}, \"layers\": [\n  ", self.0.inputs)?;
-        list(f, &self.0.layers, ",\n  ", |f, layer| {
+        write!(f, "\"inputs\": {}, \"layers\": [\n  ", self.0.inputs())?;
+        list(f, self.0.layers(), ",\n  ", |f, layer| {
             let activation = serde_json::json!(layer.activation);
             write!(f, "{{\"activation\": {activation}, \"neurons\": [\n    ")?;
             list(f, &layer.neurons, ",\n    ", write_neuron)?;

@@ -1,61 +1,56 @@
-//! Networks: the model, its checks, and its files.
+//! Networks, as graphs of layers and other nodes, and their JSON files.
 
+mod hash;
 pub(crate) mod json;
+mod layer;
+mod node;
 #[cfg(test)]
 mod tests;
 
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+pub use layer::{Activation, Layer, Neuron};
+pub(crate) use node::{Constant, Node, Operator, Reduction, ValueId};
 
-use crate::error::{Result, refuse};
-use crate::number::{Arithmetic, Real};
+use crate::error::{Result, quote, refuse};
+use crate::number::{Arithmetic, Format};
 
-/// The most inputs, and the most neurons in a layer.
+/// The most inputs, and the most results of a node.
 pub(crate) const MAX_WIDTH: usize = 1 << 24;
+/// The most values in a graph.
+const MAX_VALUES: usize = 1 << 30;
 
-/// A list of layers. Parameters stay exact until a run rounds them into its format.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A chain of layers, or any graph without cycles. Parameters stay exact until a run rounds them
+/// into its format.
+#[derive(Clone, Debug)]
 pub struct Network {
-    pub(crate) inputs: usize,
-    pub(crate) layers: Vec<Layer>,
+    pub(crate) graph: Graph,
     pub(crate) arithmetic: Option<Arithmetic>,
+    pub(crate) labels: Labels,
 }
 
-/// Neurons that read the layer before, and share an activation.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layer {
-    pub(crate) activation: Activation,
-    pub(crate) neurons: Vec<Neuron>,
+/// All that decides what a network computes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Graph {
+    pub inputs: usize,
+    /// Set only where the nodes have several types of 16 bits or more, so that no one arithmetic
+    /// is the network's own. It is then the default for nodes with no type.
+    pub input_type: Option<Format>,
+    /// The layer of each [`Operator::Layer`], in the order of the nodes.
+    pub layers: Vec<Layer>,
+    pub nodes: Vec<Node>,
+    pub outputs: Vec<ValueId>,
 }
 
-/// A weighted sum, with or without a bias.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Neuron {
-    /// `None` reads the whole layer before.
-    pub(crate) inputs: Option<Vec<usize>>,
-    pub(crate) weights: Vec<Real>,
-    pub(crate) bias: Option<Real>,
-}
-
-/// What a layer does to each finished sum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Activation {
-    /// The sum itself.
-    None,
-    /// The larger of the sum and 0. NaN stays NaN.
-    Relu,
-    /// 1 where the sum is at least 0, and otherwise 0, NaN included.
-    Step,
-    /// The exact hyperbolic tangent, rounded once to nearest.
-    Tanh,
-    /// The exact 1 / (1 + e^-x), rounded once to nearest.
-    Sigmoid,
+/// What a model's file says beside its graph. No result depends on it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Labels {
+    /// A name for each node, or none at all. The nodes that one ONNX node became share its name.
+    pub nodes: Vec<String>,
+    /// What the user should know of how the file was read.
+    pub notices: Vec<String>,
 }
 
 impl Network {
-    /// Checks that each layer fits the one before it.
+    /// A chain of layers. Checks that each fits the one before it.
     pub fn new(inputs: usize, layers: Vec<Layer>) -> Result<Self> {
         if !(1..=MAX_WIDTH).contains(&inputs) {
             refuse!("a network needs from 1 to {MAX_WIDTH} inputs, not {inputs}");
@@ -63,18 +58,56 @@ impl Network {
         if layers.is_empty() {
             refuse!("a network needs at least one layer");
         }
-        let mut width = inputs;
-        for (l, layer) in layers.iter().enumerate() {
+        let mut graph =
+            Graph { inputs, outputs: (0..inputs as ValueId).collect(), ..Graph::default() };
+        let mut next = inputs;
+        for (index, layer) in layers.iter().enumerate() {
             let count = layer.neurons.len();
             if !(1..=MAX_WIDTH).contains(&count) {
-                refuse!("layer {l}: a layer needs from 1 to {MAX_WIDTH} neurons, not {count}");
+                refuse!("layer {index}: a layer needs from 1 to {MAX_WIDTH} neurons, not {count}");
             }
             for (n, neuron) in layer.neurons.iter().enumerate() {
-                neuron.check(width).map_err(|e| e.at(format_args!("layer {l}, neuron {n}")))?;
+                let place = format_args!("layer {index}, neuron {n}");
+                neuron.check(graph.outputs.len()).map_err(|e| e.at(place))?;
             }
-            width = count;
+            let results = (next..next + count).map(|id| id as ValueId).collect();
+            graph.nodes.push(Node {
+                operator: Operator::Layer { index, vectors: 1, groups: 1 },
+                operands: vec![std::mem::replace(&mut graph.outputs, results)],
+                own_type: None,
+            });
+            next += count;
         }
-        Ok(Self { inputs, layers, arithmetic: None })
+        Ok(Self { graph: Graph { layers, ..graph }, arithmetic: None, labels: Labels::default() })
+    }
+
+    /// Any graph. Checks that each node fits its operands.
+    pub(crate) fn of_graph(graph: Graph, labels: Labels) -> Result<Self> {
+        let network = Self { graph, arithmetic: None, labels };
+        let Graph { inputs, layers, nodes, outputs, .. } = &network.graph;
+        if !(1..=MAX_WIDTH).contains(inputs) {
+            refuse!("a network needs from 1 to {MAX_WIDTH} inputs, not {inputs}");
+        }
+        let mut known = *inputs;
+        for (n, node) in nodes.iter().enumerate() {
+            node.check(layers, known).map_err(|e| e.at(network.place_of(n)))?;
+            let width = node.width(layers);
+            known = known.saturating_add(width);
+            if !(1..=MAX_WIDTH).contains(&width) || known > MAX_VALUES {
+                refuse!(
+                    "{}: it has {width} results; a node may have from 1 to {MAX_WIDTH}, and a \
+                     network {MAX_VALUES} in all",
+                    network.place_of(n)
+                );
+            }
+        }
+        if !(1..=MAX_WIDTH).contains(&outputs.len()) {
+            refuse!("a network needs from 1 to {MAX_WIDTH} outputs, not {}", outputs.len());
+        }
+        if let Some(output) = outputs.iter().find(|&&output| output as usize >= known) {
+            refuse!("value {output} is an output, but the network has only {known} values");
+        }
+        Ok(network)
     }
 
     /// Sets the arithmetic that runs use unless they name another.
@@ -83,142 +116,99 @@ impl Network {
         Self { arithmetic: Some(arithmetic), ..self }
     }
 
-    /// The network's own arithmetic, if it has one.
+    /// The network's own arithmetic, if it has one. A model of mixed types has none, and runs
+    /// each node in its own type unless a run names an arithmetic.
     pub fn arithmetic(&self) -> Option<Arithmetic> {
         self.arithmetic
     }
 
     /// The number of inputs.
     pub fn inputs(&self) -> usize {
-        self.inputs
+        self.graph.inputs
     }
 
     /// The number of outputs.
     pub fn outputs(&self) -> usize {
-        self.layers.last().map_or(0, |layer| layer.neurons.len())
+        self.graph.outputs.len()
     }
 
-    /// The layers, from the input on.
+    /// The layers, from the input on. Unless [it is a chain](Self::is_chain), the network has
+    /// other nodes too, and a layer need not read the one before it.
     pub fn layers(&self) -> &[Layer] {
-        &self.layers
+        &self.graph.layers
     }
 
-    /// The number of neurons in all layers.
+    /// Whether the network is nothing but its [`layers`](Self::layers), each of which reads the
+    /// one before it, as [`new`](Self::new) makes it.
+    pub fn is_chain(&self) -> bool {
+        let Graph { inputs, input_type, layers, nodes, outputs } = &self.graph;
+        let mut newest = 0..*inputs as ValueId;
+        for node in nodes {
+            let is_layer = matches!(node.operator, Operator::Layer { vectors: 1, groups: 1, .. });
+            if !is_layer
+                || node.own_type.is_some()
+                || !newest.clone().eq(node.operands[0].iter().copied())
+            {
+                return false;
+            }
+            newest = newest.end..newest.end + node.width(layers) as ValueId;
+        }
+        input_type.is_none() && !nodes.is_empty() && newest.eq(outputs.iter().copied())
+    }
+
+    /// The number of neurons in all layers. A convolution has one for each of its results.
     pub fn neurons(&self) -> usize {
-        self.layers.iter().map(|layer| layer.neurons.len()).sum()
+        let nodes = self.graph.nodes.iter();
+        let layers = nodes.filter(|node| matches!(node.operator, Operator::Layer { .. }));
+        layers.map(|node| node.width(self.layers())).sum()
     }
 
-    /// The number of weights and biases.
+    /// The number of weights, biases and other constants.
     pub fn parameters(&self) -> usize {
-        let neurons = self.layers.iter().flat_map(|layer| &layer.neurons);
-        neurons.map(|neuron| neuron.weights.len() + usize::from(neuron.bias.is_some())).sum()
+        let of_neuron = |neuron: &Neuron| neuron.weights.len() + usize::from(neuron.bias.is_some());
+        let of_node = |node: &Node| match &node.operator {
+            Operator::Constants { values, .. } => values.len(),
+            Operator::Layer { index, .. } => {
+                self.layers()[*index].neurons.iter().map(of_neuron).sum()
+            }
+            _ => 0,
+        };
+        self.graph.nodes.iter().map(of_node).sum()
     }
 
-    /// `chosen`, or else the network's own arithmetic.
+    /// What the user should know of how the network's file was read, such as outputs left out.
+    pub fn notices(&self) -> &[String] {
+        &self.labels.notices
+    }
+
+    /// The arithmetic that loads the inputs: `chosen`, or else the network's own, or else that of
+    /// its inputs' type.
     pub(crate) fn arithmetic_or(&self, chosen: Option<Arithmetic>) -> Result<Arithmetic> {
-        match chosen.or(self.arithmetic) {
+        match chosen.or(self.arithmetic).or(self.graph.input_type.map(Arithmetic::from)) {
             Some(arithmetic) => Ok(arithmetic),
             None => refuse!("the network names no format; choose one, as in --format fp16"),
         }
     }
 
-    /// SHA-256 of the structure and the exact parameters, whichever file they came from.
-    pub(crate) fn hash(&self) -> String {
-        let mut hasher = Sha256::new();
-        let count = |n: usize| (n as u64).to_le_bytes();
-        let add_number = |hasher: &mut Sha256, number: &Real| match number.as_value() {
-            Some(value) => {
-                hasher.update([u8::from(value.is_negative())]);
-                hasher.update(value.exponent().to_le_bytes());
-                hasher.update(value.significand().to_le_bytes());
-            }
-            None => hasher.update(format!("({number})")),
-        };
-        hasher.update(count(self.inputs));
-        for layer in &self.layers {
-            hasher.update([layer.activation as u8]);
-            hasher.update(count(layer.neurons.len()));
-            for neuron in &layer.neurons {
-                hasher.update(count(2 * neuron.weights.len() + usize::from(neuron.bias.is_some())));
-                for (input, weight) in neuron.terms() {
-                    hasher.update(count(input));
-                    add_number(&mut hasher, weight);
-                }
-                if let Some(bias) = &neuron.bias {
-                    add_number(&mut hasher, bias);
-                }
-            }
+    /// Whether, with this choice of arithmetic, each node runs in its own type.
+    pub(crate) fn runs_in_own_types(&self, chosen: Option<Arithmetic>) -> bool {
+        chosen.or(self.arithmetic).is_none()
+    }
+
+    /// How messages refer to a node.
+    pub(crate) fn place_of(&self, node: usize) -> String {
+        match self.labels.nodes.get(node).filter(|name| !name.is_empty()) {
+            Some(name) => format!("node {}", quote(name)),
+            None => format!("node {node}"),
         }
-        hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 }
 
-impl Layer {
-    /// A layer of these neurons.
-    pub fn new(activation: Activation, neurons: Vec<Neuron>) -> Self {
-        Self { activation, neurons }
-    }
-
-    /// What follows each sum.
-    pub fn activation(&self) -> Activation {
-        self.activation
-    }
-
-    /// The neurons, in order.
-    pub fn neurons(&self) -> &[Neuron] {
-        &self.neurons
+/// Networks are equal where they compute the same in the same way, whatever their nodes' names.
+impl PartialEq for Network {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.graph, self.arithmetic) == (&other.graph, other.arithmetic)
     }
 }
 
-impl Neuron {
-    /// A neuron with a weight for each value of the layer before.
-    pub fn dense(weights: Vec<Real>, bias: Option<Real>) -> Self {
-        Self { inputs: None, weights, bias }
-    }
-
-    /// A neuron that reads only some values of the layer before, in ascending order.
-    pub fn sparse(terms: impl IntoIterator<Item = (usize, Real)>, bias: Option<Real>) -> Self {
-        let (inputs, weights) = terms.into_iter().unzip();
-        Self { inputs: Some(inputs), weights, bias }
-    }
-
-    /// Each weight, with the position in the layer before of the value that it multiplies.
-    pub fn terms(&self) -> impl ExactSizeIterator<Item = (usize, &Real)> {
-        let input = |k: usize| self.inputs.as_ref().map_or(k, |inputs| inputs[k]);
-        self.weights.iter().enumerate().map(move |(k, weight)| (input(k), weight))
-    }
-
-    /// The bias, if there is one.
-    pub fn bias(&self) -> Option<&Real> {
-        self.bias.as_ref()
-    }
-
-    fn check(&self, width: usize) -> Result<()> {
-        let weights = self.weights.len();
-        let Some(inputs) = &self.inputs else {
-            if weights != width {
-                refuse!(
-                    "{weights} weights for {width} inputs; give one weight for each, or list `inputs`"
-                );
-            }
-            return Ok(());
-        };
-        if weights != inputs.len() {
-            refuse!(
-                "{weights} weights for {} listed inputs; give one weight for each",
-                inputs.len()
-            );
-        }
-        if let Some(pair) = inputs.windows(2).find(|pair| pair[0] >= pair[1]) {
-            refuse!(
-                "input {} follows input {}; list them once each, in ascending order",
-                pair[1],
-                pair[0]
-            );
-        }
-        if let Some(input) = inputs.last().filter(|&&input| input >= width) {
-            refuse!("there is no input {input}: the layer before has {width}, counted from 0");
-        }
-        Ok(())
-    }
-}
+impl Eq for Network {}

@@ -18,6 +18,11 @@ impl Extent {
         Self { min: Value::INFINITY, max: -Value::INFINITY, nan: false }
     }
 
+    /// Any value at all.
+    pub fn anything() -> Self {
+        Self { min: -Value::INFINITY, max: Value::INFINITY, nan: true }
+    }
+
     #[inline]
     pub fn of(value: Value) -> Self {
         if value.is_nan() {

@@ -1,11 +1,13 @@
 //! Formats as data, their values, exact numbers, rounding, and enclosures of real functions.
 
 mod arithmetic;
+mod binary;
 mod block;
 mod decimal;
 pub(crate) mod enclosure;
 mod extent;
 mod format;
+pub(crate) mod function;
 mod ordinals;
 mod real;
 mod rounding;
@@ -15,9 +17,11 @@ mod value;
 
 pub use arithmetic::Arithmetic;
 pub(crate) use arithmetic::{Order, Summation};
+pub(crate) use binary::Binary;
 pub(crate) use block::Block;
 pub(crate) use extent::Extent;
 pub use format::{Format, Overflow};
+pub(crate) use function::Unary;
 pub use real::Real;
 pub(crate) use real::{Rational, floor_log2, power_of_two};
 pub(crate) use rounding::{Mode, Rounding};

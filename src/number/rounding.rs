@@ -157,6 +157,30 @@ impl Rounding {
         }
     }
 
+    /// `a` / `b`. Zero counts as +0.
+    pub fn div(&self, a: Value, b: Value) -> Value {
+        let negative = a.negative != b.negative;
+        if !(a.is_ordinary() && b.is_ordinary()) {
+            let reciprocal = match b {
+                _ if b.is_zero() => Value::INFINITY,
+                _ if b.is_finite() || b.is_nan() => b,
+                _ => Value::ZERO,
+            };
+            self.pass(special_product(a, reciprocal))
+        } else if are_short(a, b) && self.format.fraction_bits() <= SHORT_FRACTION_BITS {
+            // The quotient has 63 or 64 bits.
+            let (dividend, divisor) = (u128::from(a.high) << 63, u128::from(b.high));
+            let quotient = (dividend / divisor) as u64 | u64::from(dividend % divisor != 0);
+            self.normalize(negative, a.exponent - b.exponent, quotient)
+        } else {
+            let dividend = UBig::from(a.significand()) << 128;
+            let (quotient, remainder) = dividend.div_rem(UBig::from(b.significand()));
+            let sticky = quotient | UBig::from(!remainder.is_zero());
+            let scale = i64::from(a.exponent - b.exponent) - 128;
+            self.round_scaled(&(Sign::from(negative) * sticky), scale)
+        }
+    }
+
     /// `a`·`b` + `c`, rounded once.
     pub fn mul_add(&self, a: Value, b: Value, c: Value) -> Value {
         if !(a.is_ordinary() && b.is_ordinary()) {

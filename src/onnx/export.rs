@@ -49,7 +49,7 @@ pub(crate) fn export(network: &Network) -> Result<Vec<u8>> {
 
 /// The first parameter that is not a value of `format`.
 fn misfit(network: &Network, format: Format) -> Option<&Real> {
-    let neurons = network.layers.iter().flat_map(|layer| &layer.neurons);
+    let neurons = network.graph.layers.iter().flat_map(|layer| &layer.neurons);
     let mut parameters = neurons.flat_map(|neuron| neuron.weights.iter().chain(&neuron.bias));
     parameters.find(|parameter| parameter.as_value() != Some(format.round(parameter)))
 }
@@ -76,7 +76,7 @@ fn as_loaded(network: &Network, arithmetic: &Arithmetic) -> Result<Network> {
         Ok(())
     };
     let mut network = network.clone();
-    for (l, layer) in network.layers.iter_mut().enumerate() {
+    for (l, layer) in network.graph.layers.iter_mut().enumerate() {
         for (n, neuron) in layer.neurons.iter_mut().enumerate() {
             round(neuron).map_err(|e| e.at(format_args!("layer {l}, neuron {n}")))?;
         }
@@ -86,8 +86,8 @@ fn as_loaded(network: &Network, arithmetic: &Arithmetic) -> Result<Network> {
 
 fn graph(network: &Network, element: Element) -> Graph {
     let mut writer = Writer { graph: Graph::default(), element, newest: "input".into() };
-    let mut width = network.inputs;
-    for (l, layer) in network.layers.iter().enumerate() {
+    let mut width = network.graph.inputs;
+    for (l, layer) in network.graph.layers.iter().enumerate() {
         writer.sums(layer, width, &format!("layer{l}"));
         writer.activation(layer.activation, &format!("layer{l}"));
         width = layer.neurons.len();
@@ -98,7 +98,7 @@ fn graph(network: &Network, element: Element) -> Graph {
     }
     Graph {
         name: "network".into(),
-        input: vec![declare("input", element, [None, Some(network.inputs as i64)])],
+        input: vec![declare("input", element, [None, Some(network.graph.inputs as i64)])],
         output: vec![declare("output", element, [None, Some(width as i64)])],
         ..graph
     }

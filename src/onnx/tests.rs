@@ -95,7 +95,7 @@ fn shown(network: &Network) -> String {
         let neurons: Vec<_> = layer.neurons.iter().map(neuron).collect();
         format!("{:?}({})", layer.activation, neurons.join(", "))
     };
-    network.layers.iter().map(layer).collect::<Vec<_>>().join(" ")
+    network.graph.layers.iter().map(layer).collect::<Vec<_>>().join(" ")
 }
 
 fn check(input_shape: &[i64], nodes: &[&str], expected: &str) {
@@ -237,7 +237,7 @@ fn tensors_are_exact_in_every_storage() {
             let mut model = model(&[1], &["y = Mul x c"], &[tensor]);
             model.graph.as_mut().unwrap().input = vec![export::declare("x", element, [Some(1)])];
             let network = load(&model).unwrap();
-            assert_eq!(network.layers[0].neurons[0].weights, [expected.parse().unwrap()]);
+            assert_eq!(network.graph.layers[0].neurons[0].weights, [expected.parse().unwrap()]);
             assert_eq!(network.arithmetic, element.format().map(Into::into));
         }
     }
@@ -313,7 +313,7 @@ fn sparse_layers_stay_small() {
     let network =
         Network::new(100_000, vec![Layer::new(Activation::Relu, neurons.collect())]).unwrap();
     assert!(export(&network).unwrap().len() < 2_000_000);
-    assert_eq!(round_trip(&network).unwrap().layers, network.layers);
+    assert_eq!(round_trip(&network).unwrap().graph.layers, network.graph.layers);
 }
 
 #[test]
@@ -338,10 +338,19 @@ fn exports_round_only_what_they_must_and_only_to_the_own_format() {
     ] {
         let neuron = Neuron::dense(vec![weight.parse().unwrap()], None);
         let layers = vec![Layer::new(Activation::None, vec![neuron])];
-        let network = Network { inputs: 1, layers, arithmetic: own.map(|a| a.parse().unwrap()) };
+        let network = Network {
+            arithmetic: own.map(|a| a.parse().unwrap()),
+            ..Network::new(1, layers).unwrap()
+        };
         let found = round_trip(&network).map_or_else(
             |e| e.to_string(),
-            |back| format!("{} {}", back.arithmetic.unwrap(), back.layers[0].neurons[0].weights[0]),
+            |back| {
+                format!(
+                    "{} {}",
+                    back.arithmetic.unwrap(),
+                    back.graph.layers[0].neurons[0].weights[0]
+                )
+            },
         );
         assert!(found.contains(expected), "{weight} in {own:?}: {found}");
     }

@@ -1,6 +1,5 @@
 //! Rigorous enclosures of real functions: quick ones in `f64`, and precise ones in big integers.
 
-mod activation;
 mod directed;
 mod dyadic;
 mod elementary;
@@ -9,17 +8,18 @@ mod exact;
 mod interval;
 mod power;
 mod precise;
+mod rounded;
 mod series;
 mod span;
 #[cfg(test)]
 mod tests;
 mod transcendental;
 
-pub(crate) use activation::{rounded_sigmoid, rounded_tanh};
 pub(crate) use directed::{sub_down, sub_up};
 pub(crate) use exact::{exactly, size};
 pub(crate) use interval::Interval;
 pub(crate) use precise::{Doubt, Number, Precise};
+pub(crate) use rounded::{rounded_sigmoid, rounded_tanh};
 
 /// A real function of one argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,0 +1,130 @@
+//! The nodes of a graph.
+//!
+//! A graph has no tensors. Its values are numbered: first the inputs, then the results of each
+//! node in turn. A node lists the values that it reads, so reshaping and slicing are no nodes.
+
+use super::Layer;
+use crate::error::{Result, refuse};
+use crate::number::{Binary, Format, Real, Unary, Value};
+
+/// The number of a value in a graph or a program.
+pub(crate) type ValueId = u32;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Node {
+    pub operator: Operator,
+    /// For each operand, the values in it. All come before this node's results.
+    pub operands: Vec<Vec<ValueId>>,
+    /// The type that it runs in. `None` stands for the network's arithmetic, which also replaces
+    /// any type of 16 bits or more. A node first rounds what it reads to nearest in its type.
+    pub own_type: Option<Format>,
+}
+
+/// What a node does. Those with a `length` cut each operand into runs of that many values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    /// No operands. With `saturate`, as for the bounds of `Clip`, they load as under `+sat`.
+    Constants { values: Vec<Constant>, saturate: bool },
+    /// Runs the network's layer `index` on each of `vectors` equal parts of one operand, as a
+    /// convolution does on each patch. Both a vector and the neurons are cut into `groups` equal
+    /// parts, and each neuron reads its own part. The results come a vector at a time.
+    Layer { index: usize, vectors: usize, groups: usize },
+    /// A function of each value of one operand.
+    Unary(Unary),
+    /// An operation on each pair of values from two operands.
+    Binary(Binary),
+    /// From three operands: the second where the first is not 0, and otherwise the third.
+    Where,
+    /// Each value of one operand, rounded to the node's type. `saturate` acts as `+sat`.
+    Cast { saturate: bool },
+    /// One result for each run of one operand.
+    Reduce { reduction: Reduction, length: usize },
+    /// For each pair of runs from two operands, the sum of their products.
+    Products { length: usize },
+    /// The softmax of each run of one operand, or its logarithm.
+    Softmax { length: usize, log: bool },
+    /// Normalizes each run of the first operand. The second has a scale for each of those values,
+    /// and the third, if there is one, a bias.
+    LayerNorm { length: usize, epsilon: Value },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reduction {
+    Sum,
+    Mean,
+    Min,
+    Max,
+}
+
+/// A constant, which stays exact until a run loads it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Constant {
+    Finite(Real),
+    /// An infinity or NaN.
+    NonFinite(Value),
+}
+
+impl From<Value> for Constant {
+    fn from(value: Value) -> Self {
+        Real::try_from(value).map_or(Self::NonFinite(value), Self::Finite)
+    }
+}
+
+impl Node {
+    /// The number of its results. It must have passed [`Self::check`].
+    pub fn width(&self, layers: &[Layer]) -> usize {
+        match &self.operator {
+            Operator::Constants { values, .. } => values.len(),
+            Operator::Layer { index, vectors, .. } => vectors * layers[*index].neurons.len(),
+            Operator::Reduce { length, .. } | Operator::Products { length } => {
+                self.operands[0].len() / length
+            }
+            Operator::Unary(_)
+            | Operator::Binary(_)
+            | Operator::Where
+            | Operator::Cast { .. }
+            | Operator::Softmax { .. }
+            | Operator::LayerNorm { .. } => self.operands[0].len(),
+        }
+    }
+
+    /// Checks that its operands fit its operator, and are among the first `known` values.
+    pub(super) fn check(&self, layers: &[Layer], known: usize) -> Result<()> {
+        let (counts, run) = match self.operator {
+            Operator::Constants { .. } => (0..=0, 1),
+            Operator::Unary(_) | Operator::Cast { .. } => (1..=1, 1),
+            Operator::Binary(_) => (2..=2, 1),
+            Operator::Where => (3..=3, 1),
+            Operator::Layer { vectors, groups, .. } => (1..=1, vectors.saturating_mul(groups)),
+            Operator::Reduce { length, .. } | Operator::Softmax { length, .. } => (1..=1, length),
+            Operator::Products { length } => (2..=2, length),
+            Operator::LayerNorm { length, .. } => (2..=3, length),
+        };
+        if !counts.contains(&self.operands.len()) {
+            refuse!("it has {} operands, and takes {}", self.operands.len(), counts.start());
+        }
+        if let Some(value) = self.operands.iter().flatten().find(|&&id| id as usize >= known) {
+            refuse!("it reads value {value}, but only {known} values come before it");
+        }
+        let size = self.operands.first().map_or(0, Vec::len);
+        if let Some(other) = self.operands.iter().find(|operand| operand.len() != size) {
+            refuse!("its operands have {size} and {} values, and must be alike", other.len());
+        }
+        if run == 0 || !size.is_multiple_of(run) {
+            refuse!("its {size} values don't make equal parts of {run}");
+        }
+        if let Operator::Layer { index, groups, .. } = self.operator {
+            let layer = &layers[index];
+            if !layer.neurons.len().is_multiple_of(groups) {
+                refuse!("its {} neurons don't make {groups} equal groups", layer.neurons.len());
+            }
+            if run > 1 && layer.neurons.iter().any(|neuron| neuron.inputs.is_some()) {
+                refuse!("a layer that lists `inputs` takes only one vector and one group");
+            }
+            for (n, neuron) in layer.neurons.iter().enumerate() {
+                neuron.check(size / run).map_err(|e| e.at(format_args!("neuron {n}")))?;
+            }
+        }
+        Ok(())
+    }
+}
