@@ -45,8 +45,24 @@ pub(crate) struct Graph {
 pub(crate) struct Labels {
     /// A name for each node, or none at all. The nodes that one ONNX node became share its name.
     pub nodes: Vec<String>,
+    /// For each node, or for none, the ONNX operators that it came from, as in `MatMul+Add+Relu`.
+    pub operators: Vec<String>,
+    /// The tensors that the inputs make up, in order. Empty where the file has no tensors.
+    pub inputs: Vec<Port>,
+    /// The same for the outputs.
+    pub outputs: Vec<Port>,
     /// What the user should know of how the file was read.
     pub notices: Vec<String>,
+}
+
+/// An input or an output of a model. Its elements are numbered with the last axis changing fastest.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Port {
+    pub name: String,
+    /// An axis that the model leaves open has length 1.
+    pub shape: Vec<usize>,
+    /// The type of its elements in the model, such as `fp32` or `bool`.
+    pub element: String,
 }
 
 impl Network {
