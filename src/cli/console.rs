@@ -34,22 +34,6 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
     })
 }
 
-/// Lines with their cells aligned in columns.
-pub(super) fn table<const N: usize>(
-    head: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
-) -> String {
-    let rows = rows.map(|row| row.map(|cell| printable(&cell)));
-    let rows: Vec<_> = std::iter::once(head.map(str::to_owned)).chain(rows).collect();
-    let widths: [_; N] =
-        std::array::from_fn(|k| rows.iter().map(|row| row[k].chars().count()).fold(0, usize::max));
-    let lines = rows.iter().map(|row| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        cells.collect::<String>().trim_end().to_owned()
-    });
-    lines.collect::<Vec<_>>().join("\n")
-}
-
 /// Writes progress, a notice or an error to stderr.
 pub(super) fn say(message: impl Display) {
     progress::clear();

@@ -3,6 +3,7 @@
 use clap::Args;
 
 use super::{Exit, console};
+use crate::report::columns::table;
 use crate::{Device, Result, devices};
 
 const EXAMPLES: &str = "\
@@ -43,5 +44,5 @@ pub(super) fn describe(devices: &[Device]) -> String {
             device.driver.clone(),
         ]
     });
-    console::table(["index", "name", "kind", "api", "pci", "driver"], rows)
+    table(&["index", "name", "kind", "api", "pci", "driver"], &[], rows)
 }

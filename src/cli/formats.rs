@@ -6,6 +6,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{Exit, console};
+use crate::report::columns::table;
 use crate::report::text::both_ways;
 use crate::{Format, Overflow, Real, Result, Value};
 
@@ -97,7 +98,7 @@ fn overview() -> String {
             facts.overflow.unwrap_or_default().to_owned(),
         ]
     });
-    console::table(head, rows) + "\n" + BEYOND_THE_NAMES
+    table(&head, &[], rows) + "\n" + BEYOND_THE_NAMES
 }
 
 impl Facts {
@@ -166,6 +167,6 @@ impl Facts {
             [format!("{pattern:0width$b}"), value.to_string(), digits.decimal(value)]
         });
         writeln!(out, "\n{} finite values: these, and their negatives\n", self.values.len())?;
-        writeln!(out, "{}", console::table(["bits", "hex", "decimal"], rows))
+        writeln!(out, "{}", table(&["bits", "hex", "decimal"], &[], rows))
     }
 }

@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::flags::given;
 use super::{Exit, console, devices};
+use crate::report::columns::table;
 use crate::report::text::amount;
 use crate::{Arithmetic, Probe, Result, Settings};
 
@@ -63,7 +64,7 @@ fn describe(probe: &Probe) -> String {
             false => "FAILED: an engine is wrong or broken on this machine".to_owned(),
         },
         format!("everyfloat {} on {}, threads: {}", probe.program, probe.system, probe.threads),
-        console::table(["arithmetic", "engine", "MACs/s", "test", "device"], trials),
+        table(&["arithmetic", "engine", "MACs/s", "test", "device"], &[], trials),
         devices::describe(&probe.devices),
     ];
     if !probe.native.is_empty() {
@@ -74,7 +75,7 @@ fn describe(probe: &Probe) -> String {
             [own.name, own.rounding, subnormals, fuses, folds, &own.device].map(str::to_owned)
         });
         let head = ["type", "rounding", "subnormals", "fuses a*b+c", "folds x+c-c", "device"];
-        let table = console::table(head, rows);
+        let table = table(&head, &[], rows);
         parts.push(format!("The device's own arithmetic, which no result relies on:\n{table}"));
     }
     parts.join("\n\n")

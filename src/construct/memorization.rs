@@ -9,7 +9,7 @@ use crate::engine::Values;
 use crate::error::{Result, refuse};
 use crate::judge::Verdict;
 use crate::model::{Activation, Network};
-use crate::number::{Arithmetic, Extent, Format, Value};
+use crate::number::{Arithmetic, Format, Value};
 use crate::program::Program;
 use crate::question::grid::{Axis, Grid, Side, Tile};
 use crate::question::table::Table;
@@ -156,8 +156,6 @@ impl<'a> Memorization<'a> {
             output: vec![ran.outputs.get(i)],
             part: 0,
         });
-        let extent @ Extent { min, max, .. } = ran.outputs.extent(0, 1, cells.len());
-        let [min, max] = [min, max].map(|end| extent.has_numbers().then_some(end));
         Ok(Report {
             points: Some((cells.len() as u128).into()),
             verdict: Some(if counterexample.is_some() {
@@ -169,7 +167,7 @@ impl<'a> Memorization<'a> {
             undecided: Some(0),
             counterexample,
             non_finite: Some(ran.non_finite),
-            outputs: vec![OutputRange { min, max }],
+            outputs: vec![OutputRange::of(ran.outputs.extent(0, 1, cells.len()))],
             run: ran.run,
             ..Report::new(network, format.into(), "the rows of the table".to_owned())
         })

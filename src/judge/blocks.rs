@@ -6,8 +6,8 @@ use super::target::Reading;
 use super::{Findings, Ruling, TargetJudge, View};
 use crate::engine::Values;
 use crate::error::Result;
-use crate::number::Extent;
 use crate::number::enclosure::Interval;
+use crate::number::{Extent, larger};
 use crate::question::grid::{Grid, Tile};
 
 /// Where outputs vary, a block is scanned once its sides have this many values together.
@@ -239,7 +239,6 @@ fn error_range(values: &Values, index: usize, t: Interval) -> [f64; 2] {
         }
         Values::Wide(_) => return [0.0, f64::INFINITY],
     };
-    let larger = |a: f64, b: f64| if a > b { a } else { b };
     [
         larger(f.lo - t.hi, t.lo - f.hi) * (1.0 - SLACK),
         larger(f.hi - t.lo, t.hi - f.lo) * (1.0 + SLACK),

@@ -1,5 +1,6 @@
 //! The report: what was run, and what was found.
 
+pub(crate) mod columns;
 mod count;
 mod merge;
 mod run;
@@ -17,7 +18,7 @@ use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::judge::Verdict;
 use crate::model::Network;
-use crate::number::{Arithmetic, Format, Value};
+use crate::number::{Arithmetic, Extent, Format, Value};
 use crate::question::Claim;
 
 /// Covers the fields, and the definition of the digest.
@@ -254,6 +255,13 @@ impl Report {
             (None, Some(1..)) => Verdict::Undecided,
             (None, _) => Verdict::Holds,
         });
+    }
+}
+
+impl OutputRange {
+    pub(crate) fn of(extent: Extent) -> Self {
+        let [min, max] = [extent.min, extent.max].map(|end| extent.has_numbers().then_some(end));
+        Self { min, max }
     }
 }
 

@@ -117,16 +117,12 @@ fn report(walk: &mut Walk, settings: &Settings) -> Result<Report> {
             .filter(|_| plan.target.as_ref().is_some_and(|judge| judge.tracked.contains(&measure)))
     };
     let summary = &walk.summary;
-    let outputs = summary.extents.iter().map(|extent| {
-        let [min, max] = [extent.min, extent.max].map(|end| extent.has_numbers().then_some(end));
-        OutputRange { min, max }
-    });
     let mut report = Report {
         violations: Some(summary.violations),
         undecided: Some(summary.undecided),
         counterexample,
         non_finite: Some(summary.non_finite),
-        outputs: outputs.collect(),
+        outputs: summary.extents.iter().copied().map(OutputRange::of).collect(),
         max_error,
         max_excess: own_worst(Measure::Excess),
         max_ulp_error: own_worst(Measure::Ulps),

@@ -8,6 +8,7 @@ use super::folder::{Folder, Plan};
 use super::slurm::Queue;
 use crate::cli::{Exit, console};
 use crate::error::refuse;
+use crate::report::columns::table;
 use crate::report::text::percent;
 use crate::{Report, Result, Shard, checkpoint_share};
 
@@ -87,7 +88,7 @@ impl Status {
             _ if self.idle().is_empty() => format!("{} is swept", percent(self.share_done)),
             _ => format!("{} is swept; submit again for the idle ones", percent(self.share_done)),
         };
-        let table = console::table(["shard", "state", "progress"], rows);
+        let table = table(&["shard", "state", "progress"], &[], rows);
         format!("{table}\n\n{done} of {} shards are done; {outlook}", self.shards.len())
     }
 }

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use super::Target;
 use super::tape::Node;
 use crate::number::enclosure::{Function, Interval, Operator};
+use crate::number::{larger, smaller};
 
 /// A step's enclosures over the product of some axes, with the last changing fastest.
 #[derive(Default)]
@@ -167,15 +168,4 @@ fn quick_square(a: Interval) -> Interval {
     let Interval { lo, hi } = quick_abs(a);
     let square = widen(lo * lo, hi * hi, f64::MIN_POSITIVE);
     Interval { lo: larger(square.lo, 0.0), ..square }
-}
-
-// One instruction each, where `f64::min` and `f64::max` must also look for NaN.
-#[inline(always)]
-fn smaller(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
-}
-
-#[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
 }

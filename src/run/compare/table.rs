@@ -5,6 +5,7 @@ use std::fmt;
 use super::{Comparison, Finished, Row};
 use crate::error::excerpt;
 use crate::judge::Verdict;
+use crate::report::columns::table;
 use crate::report::text::{QUOTED, points, rounded};
 use crate::report::{ClaimFacts, Count};
 
@@ -124,25 +125,21 @@ impl Comparison {
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let columns = self.columns();
-        let titles = ["arithmetic", "bits"].into_iter().chain(columns.iter().map(|c| c.title));
-        let mut lines = vec![(titles.map(str::to_owned).collect::<Vec<_>>(), None)];
-        for row in &self.rows {
-            let mut cells = vec![row.arithmetic.to_string(), row.bits()];
-            if row.failure().is_none() {
-                cells.extend(columns.iter().map(|c| row.cell(c).unwrap_or_else(|| "-".to_owned())));
-            }
-            lines.push((cells, row.failure()));
-        }
+        let own = [("arithmetic", false), ("bits", true)];
+        let all = own.into_iter().chain(columns.iter().map(|c| (c.title, c.is_numeric)));
+        let (titles, is_numeric): (Vec<_>, Vec<_>) = all.unzip();
+        let numeric: Vec<_> = (0..titles.len()).filter(|&k| is_numeric[k]).collect();
+        let rows = self.rows.iter().map(|row| {
+            let filled = columns.iter().filter(|_| row.failure().is_none());
+            let cells = filled.map(|column| row.cell(column).unwrap_or_else(|| "-".to_owned()));
+            [row.arithmetic.to_string(), row.bits()].into_iter().chain(cells)
+        });
         writeln!(f, "{}", self.introduction())?;
-        for (cells, failure) in &lines {
-            let padded = cells.iter().enumerate().map(|(k, cell)| {
-                let others = lines.iter().filter_map(|(cells, _)| cells.get(k));
-                let width = others.map(|cell| cell.chars().count()).max().unwrap_or(0);
-                let is_numeric = k == 1 || (k > 1 && columns[k - 2].is_numeric);
-                if is_numeric { format!("{cell:>width$}") } else { format!("{cell:width$}") }
-            });
-            let failure = failure.map(|why| format!("no result: {why}"));
-            write!(f, "\n{}", padded.chain(failure).collect::<Vec<_>>().join("  ").trim_end())?;
+        // The reason why a row has no result runs across the columns that the row leaves empty.
+        let failures = [None].into_iter().chain(self.rows.iter().map(Row::failure));
+        for (line, failure) in table(&titles, &numeric, rows).lines().zip(failures) {
+            write!(f, "\n{line}")?;
+            failure.iter().try_for_each(|why| write!(f, "  no result: {why}"))?;
         }
         let notes = self.notes();
         if !notes.is_empty() {
