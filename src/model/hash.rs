@@ -1,38 +1,141 @@
 //! The hash that identifies a network in reports and checkpoints.
+//!
+//! Stored files hold these hashes, so the bytes that are hashed must never change.
 
 use sha2::{Digest, Sha256};
 
-use super::Network;
-use crate::number::Real;
+use super::{Constant, Graph, Layer, Network, Node, Operator, ValueId};
+use crate::number::{Format, Real, Unary, Value};
+
+/// Starts the hash of every graph that is not a chain. A chain's starts with its number of
+/// inputs, which is far smaller than these 8 bytes read as a number.
+const GRAPH_MARK: &[u8; 8] = b"graph v2";
+
+/// The SHA-256 of `bytes`, in hexadecimal.
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    Hasher(Sha256::new_with_prefix(bytes)).finish()
+}
 
 impl Network {
     /// SHA-256 of the structure and the exact parameters, whichever file they came from.
     pub(crate) fn hash(&self) -> String {
-        let mut hasher = Sha256::new();
-        let count = |n: usize| (n as u64).to_le_bytes();
-        let add_number = |hasher: &mut Sha256, number: &Real| match number.as_value() {
-            Some(value) => {
-                hasher.update([u8::from(value.is_negative())]);
-                hasher.update(value.exponent().to_le_bytes());
-                hasher.update(value.significand().to_le_bytes());
+        let mut hasher = Hasher(Sha256::new());
+        if self.is_chain() {
+            hasher.count(self.inputs());
+            self.layers().iter().for_each(|layer| hasher.layer(layer));
+        } else {
+            hasher.graph(&self.graph);
+        }
+        hasher.finish()
+    }
+}
+
+/// Each list and text is preceded by its length, so that no two graphs give the same bytes.
+struct Hasher(Sha256);
+
+impl Hasher {
+    fn finish(self) -> String {
+        format!("{:x}", self.0.finalize())
+    }
+
+    fn graph(&mut self, Graph { inputs, input_type, layers, nodes, outputs }: &Graph) {
+        self.0.update(GRAPH_MARK);
+        self.count(*inputs);
+        self.own_type(*input_type);
+        self.count(nodes.len());
+        for Node { operator, operands, own_type } in nodes {
+            self.operator(operator, layers);
+            self.count(operands.len());
+            operands.iter().for_each(|operand| self.ids(operand));
+            self.own_type(*own_type);
+        }
+        self.ids(outputs);
+    }
+
+    fn operator(&mut self, operator: &Operator, layers: &[Layer]) {
+        self.text(operator.name());
+        match *operator {
+            Operator::Constants { ref values, saturate } => {
+                self.count(saturate.into());
+                self.count(values.len());
+                for constant in values {
+                    match constant {
+                        Constant::Finite(number) => self.number(number),
+                        Constant::NonFinite(value) => self.value(*value),
+                    }
+                }
             }
-            None => hasher.update(format!("({number})")),
-        };
-        hasher.update(count(self.inputs()));
-        for layer in self.layers() {
-            hasher.update([layer.activation as u8]);
-            hasher.update(count(layer.neurons.len()));
-            for neuron in &layer.neurons {
-                hasher.update(count(2 * neuron.weights.len() + usize::from(neuron.bias.is_some())));
-                for (input, weight) in neuron.terms() {
-                    hasher.update(count(input));
-                    add_number(&mut hasher, weight);
+            Operator::Layer { index, vectors, groups } => {
+                self.count(vectors);
+                self.count(groups);
+                self.layer(&layers[index]);
+            }
+            Operator::Unary(function) => match function {
+                Unary::LeakyRelu { alpha }
+                | Unary::Elu { alpha }
+                | Unary::Celu { alpha }
+                | Unary::Swish { alpha }
+                | Unary::Pow { exponent: alpha } => self.value(alpha),
+                Unary::Selu { alpha, gamma: beta } | Unary::HardSigmoid { alpha, beta } => {
+                    self.value(alpha);
+                    self.value(beta);
                 }
-                if let Some(bias) = &neuron.bias {
-                    add_number(&mut hasher, bias);
-                }
+                _ => {}
+            },
+            Operator::Binary(_) | Operator::Where => {}
+            Operator::Cast { saturate } => self.count(saturate.into()),
+            // The name tells the reductions apart, and the two kinds of softmax.
+            Operator::Reduce { length, reduction: _ }
+            | Operator::Products { length }
+            | Operator::Softmax { length, log: _ } => self.count(length),
+            Operator::LayerNorm { length, epsilon } => {
+                self.count(length);
+                self.value(epsilon);
             }
         }
-        hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
+    fn layer(&mut self, layer: &Layer) {
+        self.0.update([layer.activation as u8]);
+        self.count(layer.neurons.len());
+        for neuron in &layer.neurons {
+            self.count(2 * neuron.weights.len() + usize::from(neuron.bias.is_some()));
+            for (input, weight) in neuron.terms() {
+                self.count(input);
+                self.number(weight);
+            }
+            neuron.bias.iter().for_each(|bias| self.number(bias));
+        }
+    }
+
+    fn number(&mut self, number: &Real) {
+        match number.as_value() {
+            Some(value) => self.value(value),
+            None => self.0.update(format!("({number})")),
+        }
+    }
+
+    fn value(&mut self, value: Value) {
+        self.0.update([u8::from(value.is_negative())]);
+        self.0.update(value.exponent().to_le_bytes());
+        self.0.update(value.significand().to_le_bytes());
+    }
+
+    fn own_type(&mut self, format: Option<Format>) {
+        self.text(&format.map(|format| format.to_string()).unwrap_or_default());
+    }
+
+    fn ids(&mut self, ids: &[ValueId]) {
+        self.count(ids.len());
+        ids.iter().for_each(|id| self.0.update(id.to_le_bytes()));
+    }
+
+    fn text(&mut self, text: &str) {
+        self.count(text.len());
+        self.0.update(text);
+    }
+
+    fn count(&mut self, count: usize) {
+        self.0.update((count as u64).to_le_bytes());
     }
 }

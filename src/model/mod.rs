@@ -7,6 +7,7 @@ mod node;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use hash::sha256;
 pub use layer::{Activation, Layer, Neuron};
 pub(crate) use node::{Constant, Node, Operator, Reduction, ValueId};
 

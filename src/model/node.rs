@@ -70,6 +70,28 @@ impl From<Value> for Constant {
     }
 }
 
+impl Operator {
+    /// Its name in network files, hashes and listings.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Constants { .. } => "constants",
+            Self::Layer { .. } => "layer",
+            Self::Unary(function) => function.name(),
+            Self::Binary(operation) => operation.name(),
+            Self::Where => "where",
+            Self::Cast { .. } => "cast",
+            Self::Reduce { reduction: Reduction::Sum, .. } => "reduce_sum",
+            Self::Reduce { reduction: Reduction::Mean, .. } => "reduce_mean",
+            Self::Reduce { reduction: Reduction::Min, .. } => "reduce_min",
+            Self::Reduce { reduction: Reduction::Max, .. } => "reduce_max",
+            Self::Products { .. } => "products",
+            Self::Softmax { log: false, .. } => "softmax",
+            Self::Softmax { log: true, .. } => "log_softmax",
+            Self::LayerNorm { .. } => "layer_norm",
+        }
+    }
+}
+
 impl Node {
     /// The number of its results. It must have passed [`Self::check`].
     pub fn width(&self, layers: &[Layer]) -> usize {

@@ -88,3 +88,9 @@ fn damaged_json_gives_an_error_or_a_sound_network() {
         }
     }
 }
+
+#[test]
+fn a_chain_keeps_its_released_hash() {
+    let network = Network::load("tests/fixtures/network-v1.json").unwrap();
+    assert_eq!(network.hash(), "bb3a0be3123ea52d9985839ee007d8f65b762a964dd75af7db75045da0c4d845");
+}

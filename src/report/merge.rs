@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Point, Report, Run, ShardFacts, Worst, sha256};
+use super::{Point, Report, Run, ShardFacts, Worst};
 use crate::error::{Error, Result, refuse};
+use crate::model::sha256;
 use crate::question::grid::Shard;
 
 impl Report {

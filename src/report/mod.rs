@@ -9,7 +9,6 @@ pub(crate) mod text;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 pub use count::Count;
 pub use run::{Backend, Check, Run};
@@ -17,7 +16,7 @@ pub use run::{Backend, Check, Run};
 use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::judge::Verdict;
-use crate::model::Network;
+use crate::model::{Network, sha256};
 use crate::number::{Arithmetic, Extent, Format, Value};
 use crate::question::Claim;
 
@@ -171,10 +170,6 @@ pub struct ShardFacts {
 
 fn is_first(part: &usize) -> bool {
     *part == 0
-}
-
-pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Report {
