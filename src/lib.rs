@@ -23,10 +23,16 @@
 //! | Read or merge results | [`Report`] |
 //!
 //! [`Arithmetic`], [`Domain`], [`Target`] and [`Real`] parse from the same text as the program's flags.
+//!
+//! The default feature `cli` builds that program. With `default-features = false`, the library does
+//! without its crates.
 
 #![warn(missing_docs, unnameable_types)]
+// Some of the library's private helpers serve only the program.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod bounds;
+#[cfg(feature = "cli")]
 mod cli;
 mod construct;
 #[cfg(test)]
@@ -47,6 +53,7 @@ mod report;
 mod run;
 mod search;
 
+#[cfg(feature = "cli")]
 pub use cli::run_command_line;
 pub use construct::{Approximation, Built, Memorization};
 pub use engine::gpu::{Device, NativeArithmetic, devices};

@@ -8,7 +8,7 @@
 
 from . import _native
 from ._calls import approximate, compare, evaluate, memorize, prove, round, sweep
-from ._flags import RunOptions
+from ._keywords import RunOptions
 from ._network import Network
 from ._report import Built, Fields, Report
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Floats, as_array, numbers
-from ._flags import Domain, Format, Number, Path, RunOptions, flags, text
+from ._keywords import Domain, Format, Number, Path, RunOptions, keywords, text
 from ._network import Network
 from ._report import Built, Report
 
@@ -31,7 +31,7 @@ def evaluate(
     native, array = _unwrap(network), as_array(inputs)
     if array.shape[-1:] != (network.inputs,):
         raise ValueError(f"the inputs have the shape {array.shape}; give (rows, {network.inputs})")
-    outputs = _native.evaluate(native, numbers(array), flags(run, format=format))
+    outputs = _native.evaluate(native, numbers(array), keywords(run, format=format))
     return np.asarray(outputs).reshape(*array.shape[:-1], network.outputs)
 
 
@@ -88,7 +88,7 @@ def sweep(
         save_violations: Writes the first 1,000 violating points to this CSV file.
         run: See `RunOptions`. At the time limit, the verdict is "partial".
     """
-    written = flags(
+    given = keywords(
         run,
         format=format,
         domain=domain,
@@ -105,7 +105,7 @@ def sweep(
         dump=dump,
         save_violations=save_violations,
     )
-    return Report(_native.sweep(_unwrap(network), written))
+    return Report(_native.sweep(_unwrap(network), given))
 
 
 def prove(
@@ -128,7 +128,7 @@ def prove(
 
     The arguments are those of `sweep`. At the time limit, the verdict is "undecided".
     """
-    written = flags(
+    given = keywords(
         run,
         format=format,
         domain=domain,
@@ -142,7 +142,7 @@ def prove(
         property=property,
         save_violations=save_violations,
     )
-    return Report(_native.prove(_unwrap(network), written))
+    return Report(_native.prove(_unwrap(network), given))
 
 
 def compare(
@@ -167,7 +167,7 @@ def compare(
     Returns:
         A report with a row in `reports` for each format, and the `narrowest` that meets the claim.
     """
-    written = flags(
+    given = keywords(
         run,
         formats=formats,
         against=against,
@@ -179,7 +179,7 @@ def compare(
         max_error=max_error,
         property=property,
     )
-    return Report(_native.compare(_unwrap(network), written))
+    return Report(_native.compare(_unwrap(network), given))
 
 
 def approximate(
@@ -199,7 +199,7 @@ def approximate(
     Returns:
         The network and the report. The network is verified if the verdict is "holds".
     """
-    written = flags(
+    given = keywords(
         run,
         target=target,
         eps=eps,
@@ -208,7 +208,7 @@ def approximate(
         activation=activation,
         max_parameters=max_parameters,
     )
-    network, outcome = _native.approximate(written)
+    network, outcome = _native.approximate(given)
     return Built(Network(network), Report(outcome))
 
 
@@ -230,18 +230,18 @@ def memorize(
     Returns:
         The network and the report. The network is verified if the verdict is "holds".
     """
-    written = flags(
+    given = keywords(
         run, format=format, columns=columns, activation=activation, max_parameters=max_parameters
     )
     if isinstance(data, str | os.PathLike):
-        network, outcome = _native.memorize(data, written)
+        network, outcome = _native.memorize(data, given)
     else:
         table = as_array(data)
         if table.ndim != 2:
             raise ValueError(f"the data has the shape {table.shape}; give (rows, inputs + 1)")
         if columns is not None:
             raise ValueError("`columns` is for a file; for an array, write data[:, columns]")
-        network, outcome = _native.memorize((table.shape[1], numbers(table)), written)
+        network, outcome = _native.memorize((table.shape[1], numbers(table)), given)
     return Built(Network(network), Report(outcome))
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from . import _native, _torch
 from ._arrays import Numbers, as_array, numbers
-from ._flags import Format, Path, text
+from ._keywords import Format, Path, text
 
 
 class Network:

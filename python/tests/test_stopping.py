@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,6 +14,16 @@ import pytest
 import everyfloat as ef
 
 ENDLESS = {"format": "fp32", "every_point": True, "backend": "cpu", "threads": 1}
+# A run that misses its signal ends after this many seconds, so its test fails and does not hang.
+PATIENCE = 20
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c():
+    """A script's background job starts with SIGINT ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 class Terminal(io.StringIO):
@@ -20,17 +31,17 @@ class Terminal(io.StringIO):
         return True
 
 
-def long_evaluation(_):
+def long_evaluation(_, **run):
     network = ef.Network.from_arrays([np.ones((200, 1)), np.ones((200, 200)), np.ones((1, 200))])
-    ef.evaluate(network, np.ones((10**6, 1)), "fp32", backend="reference", threads=1)
+    ef.evaluate(network, np.ones((10**6, 1)), "fp32", backend="reference", threads=1, **run)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda wave: ef.sweep(wave, **ENDLESS),
-        lambda wave: ef.prove(wave, target="0", max_error=9, **ENDLESS),
-        lambda wave: ef.compare(wave, ["fp16", "bf16"], grid="fp32", every_point=True, threads=1),
+        partial(ef.sweep, **ENDLESS),
+        partial(ef.prove, target="0", max_error=9, **ENDLESS),
+        partial(ef.compare, formats=["fp16", "bf16"], grid="fp32", every_point=True, threads=1),
         long_evaluation,
     ],
 )
@@ -40,13 +51,14 @@ def test_ctrl_c_interrupts_a_run(wave, call):
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         timer.start()
-        call(wave)
+        call(wave, time_limit=PATIENCE)
     assert time.monotonic() - started < 10
 
 
 def test_a_run_leaves_signals_alone():
     code = (
         "import everyfloat as ef, signal;"
+        "signal.signal(signal.SIGTERM, signal.SIG_DFL);"
         "ef.sweep(ef.Network.from_arrays([[[1]]]), format='fp16');"
         "signal.raise_signal(signal.SIGTERM)"
     )
@@ -65,10 +77,13 @@ def test_a_time_limit_gives_a_partial_report_and_progress_shows(wave, monkeypatc
 
 def test_the_command_answers_ctrl_c_as_the_program_does(script, wave_file):
     words = [script, "sweep", wave_file, "--format=fp32", "--every-point", "--threads=1", "--json"]
+    words.append(f"--time-limit={PATIENCE}")
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         announcement = run.stderr.readline()
+        started = time.monotonic()
         run.send_signal(signal.SIGINT)
         report, errors = run.communicate()
+    assert time.monotonic() - started < 10
     assert "to cover" in announcement
     assert (run.returncode, json.loads(report)["verdict"]) == (75, "partial")
     assert "Traceback" not in errors

@@ -13,7 +13,7 @@ use crate::{Activation, Arithmetic, Built, Format, Result};
 /// The network to build, and where it goes.
 #[derive(Args)]
 #[command(next_help_heading = "Network")]
-pub(crate) struct BuildFlags {
+pub(super) struct BuildFlags {
     /// The format, without modifiers, as in bf16, p4q5 or p23
     #[arg(long, default_value = "fp16", value_parser = plain_format)]
     pub format: Format,

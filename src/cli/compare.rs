@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Exit;
-use super::flags::{QuestionFlags, RunFlags};
+use super::flags::{QuestionFlags, RunFlags, load_network};
 use super::output::OutputFlags;
 use super::page::PageFlags;
-use crate::{Arithmetic, Network, Result, Verdict};
+use crate::{Arithmetic, Result, Verdict};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,7 +51,7 @@ impl Compare {
         let settings = self.run.start()?;
         self.outputs.check()?;
         self.page.check()?;
-        let network = Network::load(&self.network)?;
+        let network = load_network(&self.network)?;
         let question = self.question.about(&network)?;
         let comparison = question.compare(&self.formats, self.against, &settings)?;
         self.outputs.write(&comparison, &comparison.to_json())?;

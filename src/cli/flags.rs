@@ -1,15 +1,16 @@
 //! The groups of flags that several commands take.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::console;
 use super::progress::Watcher;
 use super::stop::Stop;
-use crate::error::{quote, refuse};
+pub(super) use crate::run::client::{given, seconds};
 use crate::{
     Arithmetic, Backend, Check, Claim, Domain, Format, Network, Property, Question, Real, Result,
     Settings, Target,
@@ -29,14 +30,23 @@ pub(super) struct NetworkFlags {
 impl NetworkFlags {
     /// The network, with `--format` as its own arithmetic.
     pub fn load(&self) -> Result<Network> {
-        Ok(given(Network::load(&self.network)?, self.format, Network::with_arithmetic))
+        Ok(given(load_network(&self.network)?, self.format, Network::with_arithmetic))
     }
+}
+
+/// Loads a network, and shows what the user should know of how its file was read.
+pub(super) fn load_network(path: &Path) -> Result<Network> {
+    let network = Network::load(path)?;
+    for notice in network.notices() {
+        console::say(format_args!("note: {}: {notice}", path.display()));
+    }
+    Ok(network)
 }
 
 /// The grid, the target and the claim.
 #[derive(Args)]
 #[command(next_help_heading = "Question")]
-pub(crate) struct QuestionFlags {
+pub(super) struct QuestionFlags {
     /// The box: LO:HI for all inputs, or a list with an entry for each [default: 0:1]
     ///
     /// An entry is LO:HI, one number, LO:HI:N for N points, or `all` for every finite value.
@@ -79,7 +89,7 @@ impl QuestionFlags {
 #[derive(Args)]
 #[group(multiple = false)]
 #[command(next_help_heading = "Claim (at most one)")]
-pub(crate) struct ClaimFlags {
+pub(super) struct ClaimFlags {
     /// The error is at most E more than that of the correctly rounded target
     #[arg(long, value_name = "E", allow_hyphen_values = true)]
     pub eps: Option<Real>,
@@ -113,7 +123,7 @@ impl ClaimFlags {
 /// Engines and resources.
 #[derive(Args)]
 #[command(next_help_heading = "Engines")]
-pub(crate) struct RunFlags {
+pub(super) struct RunFlags {
     /// The engine; `auto` takes a hardware GPU where one can run the job, and otherwise the CPU
     #[arg(long, default_value = "auto")]
     #[arg(value_parser = PossibleValuesParser::new(["auto", "gpu", "cpu", "reference"])
@@ -159,20 +169,5 @@ impl RunFlags {
         settings = given(settings, self.device.as_ref(), Settings::device);
         settings = given(settings, self.check, Settings::check);
         given(settings, self.threads, Settings::threads)
-    }
-}
-
-/// Applies a builder's method where its flag was given.
-pub(crate) fn given<B, T>(builder: B, flag: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
-    match flag {
-        Some(value) => set(builder, value),
-        None => builder,
-    }
-}
-
-pub(super) fn seconds(text: &str) -> Result<Duration> {
-    match text.parse().map(Duration::try_from_secs_f64) {
-        Ok(Ok(duration)) => Ok(duration),
-        _ => refuse!("{} is not a number of seconds, as in 90 or 0.5", quote(text)),
     }
 }

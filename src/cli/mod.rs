@@ -1,21 +1,21 @@
 //! The command line: a file for each command, and the flags and output that they share.
 
 mod approximate;
-pub(crate) mod build;
+mod build;
 mod compare;
 mod completions;
 mod console;
 mod convert;
 mod devices;
 mod eval;
-pub(crate) mod flags;
+mod flags;
 mod formats;
 mod memorize;
 mod merge;
 mod output;
 mod page;
 mod probe;
-pub(crate) mod progress;
+mod progress;
 mod prove;
 mod stop;
 mod submit;
@@ -136,7 +136,7 @@ fn is_help(usage: &clap::Error) -> bool {
 }
 
 /// What is wrong with the arguments. Where a parser of ours found it, its message stands alone.
-pub(crate) fn misuse(usage: clap::Error) -> Error {
+fn misuse(usage: clap::Error) -> Error {
     let ours = usage.source().and_then(|cause| cause.downcast_ref::<Error>());
     match ours.zip(usage.get(ContextKind::InvalidArg)) {
         Some((error, flag)) => error.clone().at(flag.to_string().split(' ').next().unwrap_or("")),

@@ -7,14 +7,13 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::console;
 use super::stop::Stop;
-use crate::report::text::{amount, duration, percent, points};
+use crate::report::text::{percent, points};
+use crate::run::client::{FIRST_LINE, LONGEST_SILENCE, describe};
 use crate::search::lock;
 use crate::{Observer, Progress};
 
 const BAR_STEPS: u64 = 1000;
 const BAR_DELAY: Duration = Duration::from_millis(300);
-pub(crate) const FIRST_LINE: Duration = Duration::from_secs(5);
-pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
 /// The bar that is on the screen. Like the screen, it belongs to the whole process.
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
@@ -82,18 +81,4 @@ fn draw(progress: &Progress) -> bool {
     bar.set_message(describe(progress));
     bar.set_position((progress.share * BAR_STEPS as f64) as u64);
     !bar.is_hidden()
-}
-
-pub(crate) fn describe(progress: &Progress) -> String {
-    let seconds = progress.elapsed.as_secs_f64();
-    let mut line = format!("{} in {}", percent(progress.share), duration(seconds));
-    let pace = (progress.share - progress.resumed_share) / seconds;
-    if pace > 0.0 {
-        let rate = progress.points.as_ref().map(|points| points.to_f64() * pace);
-        if let Some(rate) = rate.filter(|rate| rate.is_finite()) {
-            line += &format!(", {} points/s", amount(rate));
-        }
-        line += &format!(", about {} left", duration((1.0 - progress.share).max(0.0) / pace));
-    }
-    line
 }

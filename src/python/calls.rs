@@ -1,17 +1,19 @@
 //! The package's functions.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use pyo3::prelude::*;
 
-use super::flags::{Approximate, Ask, Asked, Compare, Evaluate, Memorize, parse};
-use super::network::PyNetwork;
+use super::keywords::Keywords;
+use super::network::{PyNetwork, activation};
 use super::numbers::{Floats, Numbers};
+use super::question::OwnedQuestion;
 use super::watcher::watch;
-use crate::cli::flags::given;
-use crate::{Approximation, Built, Memorization, Question, Report, Result, Settings, Table};
+use crate::run::client::given;
+use crate::{
+    Approximation, Arithmetic, Built, Format, Memorization, Question, Report, Result, Settings,
+    Table,
+};
 
 /// A report in its three forms. The page is drawn on demand, since its plots take more runs.
 #[pyclass(module = "everyfloat._native", frozen)]
@@ -44,10 +46,10 @@ pub(super) fn evaluate(
     py: Python,
     network: &PyNetwork,
     inputs: Numbers,
-    flags: Vec<OsString>,
+    keywords: Keywords,
 ) -> PyResult<Floats> {
-    let ((Evaluate { format }, settings), network) = (parse(flags)?, &network.0);
-    watch(py, &settings, |settings| {
+    let (network, format) = (&network.0, keywords.parse("format")?);
+    watch(py, &keywords.settings()?, |settings| {
         let evaluation = match &inputs {
             Numbers::Floats(floats) => network.evaluate_floats(format, floats, settings),
             written => network.evaluate(format, &written.table(network.inputs())?, settings),
@@ -57,38 +59,41 @@ pub(super) fn evaluate(
 }
 
 #[pyfunction]
-pub(super) fn sweep(py: Python, network: &PyNetwork, flags: Vec<OsString>) -> PyResult<Outcome> {
-    ask(py, network, flags, |question, settings| question.sweep(settings))
+pub(super) fn sweep(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
+    ask(py, network, &keywords, |question, settings| question.sweep(settings))
 }
 
 #[pyfunction]
-pub(super) fn prove(py: Python, network: &PyNetwork, flags: Vec<OsString>) -> PyResult<Outcome> {
-    ask(py, network, flags, |question, settings| question.prove(settings))
+pub(super) fn prove(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
+    ask(py, network, &keywords, |question, settings| question.prove(settings))
 }
 
 fn ask(
     py: Python,
     network: &PyNetwork,
-    flags: Vec<OsString>,
+    keywords: &Keywords,
     answer: fn(&Question, &Settings) -> Result<Report>,
 ) -> PyResult<Outcome> {
-    let ((asked, settings), network) = (parse::<Ask>(flags)?, Arc::clone(&network.0));
-    let with_files = asked.with_files(settings.clone());
-    let asked = Asked::new(network, asked)?;
-    let report = watch(py, &with_files, |settings| answer(&asked.question()?, settings))?;
+    let asked = OwnedQuestion::new(network, keywords)?;
+    let with_files = keywords.settings_with_files()?;
+    let report = watch(py, &with_files, |settings| answer(&asked.question(), settings))?;
     Ok(Outcome {
         json: report.to_json(),
         text: report.to_string(),
-        page: Box::new(move |settings| asked.question()?.html(&report, settings, "")),
-        settings,
+        page: Box::new(move |settings| asked.question().html(&report, settings, "")),
+        settings: keywords.settings()?,
     })
 }
 
 #[pyfunction]
-pub(super) fn compare(py: Python, network: &PyNetwork, flags: Vec<OsString>) -> PyResult<Outcome> {
-    let (Compare { formats, against, question }, settings) = parse(flags)?;
-    let question = question.about(&network.0)?;
-    let table = watch(py, &settings, |settings| question.compare(&formats, against, settings))?;
+pub(super) fn compare(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
+    let formats =
+        keywords.read("formats", |list| list.split_terminator(',').map(str::parse).collect())?;
+    let formats: Vec<_> = formats.unwrap_or_default();
+    let against = keywords.parse("against")?;
+    let (asked, settings) = (OwnedQuestion::new(network, &keywords)?, keywords.settings()?);
+    let table =
+        watch(py, &settings, |settings| asked.question().compare(&formats, against, settings))?;
     Ok(Outcome {
         json: table.to_json(),
         text: table.to_string(),
@@ -98,13 +103,14 @@ pub(super) fn compare(py: Python, network: &PyNetwork, flags: Vec<OsString>) -> 
 }
 
 #[pyfunction]
-pub(super) fn approximate(py: Python, flags: Vec<OsString>) -> PyResult<(PyNetwork, Outcome)> {
-    let (Approximate { target, eps, domain, build }, settings) = parse(flags)?;
-    let approximation = given(Approximation::new(target, eps), domain, Approximation::domain)
-        .format(build.format)
-        .activation(build.activation)
-        .max_parameters(build.max_parameters);
-    let built = watch(py, &settings, |settings| approximation.build(settings))?;
+pub(super) fn approximate(py: Python, keywords: Keywords) -> PyResult<(PyNetwork, Outcome)> {
+    let mut builder = Approximation::new(keywords.require("target")?, keywords.require("eps")?);
+    builder = given(builder, keywords.parse("domain")?, Approximation::domain);
+    builder = given(builder, keywords.read("format", plain_format)?, Approximation::format);
+    builder = given(builder, keywords.read("activation", activation)?, Approximation::activation);
+    builder = given(builder, keywords.whole("max_parameters")?, Approximation::max_parameters);
+    let settings = keywords.settings()?;
+    let built = watch(py, &settings, |settings| builder.build(settings))?;
     Ok(deliver(built, settings))
 }
 
@@ -112,21 +118,27 @@ pub(super) fn approximate(py: Python, flags: Vec<OsString>) -> PyResult<(PyNetwo
 pub(super) fn memorize(
     py: Python,
     data: Data,
-    flags: Vec<OsString>,
+    keywords: Keywords,
 ) -> PyResult<(PyNetwork, Outcome)> {
-    let (Memorize { columns, build }, settings) = parse(flags)?;
+    let columns: Vec<String> = keywords.get("columns")?.unwrap_or_default();
+    let format = keywords.read("format", plain_format)?;
+    let activation = keywords.read("activation", activation)?;
+    let max_parameters = keywords.whole("max_parameters")?;
+    let settings = keywords.settings()?;
     let built = watch(py, &settings, |settings| {
         let table = match data {
             Data::File(path) => Table::load_columns(path, &columns)?,
             Data::Rows(columns, numbers) => numbers.table(columns)?,
         };
-        Memorization::new(&table)
-            .format(build.format)
-            .activation(build.activation)
-            .max_parameters(build.max_parameters)
-            .build(settings)
+        let mut builder = given(Memorization::new(&table), format, Memorization::format);
+        builder = given(builder, activation, Memorization::activation);
+        given(builder, max_parameters, Memorization::max_parameters).build(settings)
     })?;
     Ok(deliver(built, settings))
+}
+
+fn plain_format(text: &str) -> Result<Format> {
+    text.parse::<Arithmetic>()?.try_into()
 }
 
 fn deliver(built: Built, settings: Settings) -> (PyNetwork, Outcome) {

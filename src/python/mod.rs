@@ -1,11 +1,10 @@
 //! `everyfloat._native`, the extension module under the Python package.
-//!
-//! Options arrive as the program's own flags, so they mean the same and fail with the same words.
 
 mod calls;
-mod flags;
+mod keywords;
 mod network;
 mod numbers;
+mod question;
 mod watcher;
 
 use pyo3::exceptions::{PyOSError, PyRuntimeError, PyTimeoutError, PyValueError};
@@ -15,10 +14,6 @@ use crate::{Error, ErrorKind};
 
 #[pymodule(name = "_native")]
 mod native {
-    use std::ffi::OsString;
-
-    use pyo3::prelude::*;
-
     #[pymodule_export]
     use super::calls::{Outcome, approximate, compare, evaluate, memorize, prove, sweep};
     #[pymodule_export]
@@ -29,8 +24,10 @@ mod native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-    #[pyfunction]
-    fn run_command_line(py: Python, arguments: Vec<OsString>) -> u8 {
+    /// The wheel's `everyfloat` script.
+    #[cfg(feature = "cli")]
+    #[pyo3::pyfunction]
+    fn run_command_line(py: pyo3::Python, arguments: Vec<std::ffi::OsString>) -> u8 {
         py.detach(|| crate::run_command_line(arguments))
     }
 }

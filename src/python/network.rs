@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::value::{self, StrDeserializer};
 
 use super::numbers::Numbers;
-use crate::cli::flags::given;
+use crate::run::client::given;
 use crate::{Activation, Error, Layer, Network, Neuron, Result};
 
 /// Reports share it, to draw their plots later.
@@ -21,15 +21,19 @@ struct Dense(usize, Numbers, Option<Numbers>, String);
 
 impl Dense {
     fn layer(&self) -> Result<Layer> {
-        let Self(inputs, weights, biases, activation) = self;
-        let activation = Activation::deserialize(StrDeserializer::new(activation))
-            .map_err(|cause: value::Error| Error::input(format!("activation: {cause}")))?;
+        let Self(inputs, weights, biases, name) = self;
+        let activation = activation(name).map_err(|e| e.at("activation"))?;
         let weights = weights.reals(|i| format!("neuron {}, weight {}", i / inputs, i % inputs))?;
         let biases = biases.as_ref().map(|biases| biases.reals(|i| format!("neuron {i}, bias")));
         let mut biases = biases.transpose()?.into_iter().flatten();
         let neurons = weights.chunks(*inputs).map(|row| Neuron::dense(row.into(), biases.next()));
         Ok(Layer::new(activation, neurons.collect()))
     }
+}
+
+pub(super) fn activation(name: &str) -> Result<Activation> {
+    Activation::deserialize(StrDeserializer::new(name))
+        .map_err(|cause: value::Error| Error::input(cause.to_string()))
 }
 
 impl From<Network> for PyNetwork {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use pyo3::exceptions::{PyException, PyUserWarning};
 use pyo3::prelude::*;
 
-use crate::cli::progress::{FIRST_LINE, LONGEST_SILENCE, describe};
+use crate::run::client::{FIRST_LINE, LONGEST_SILENCE, describe};
 use crate::search::lock;
 use crate::{Observer, Progress, Result, Settings};
 

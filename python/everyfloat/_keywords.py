@@ -1,7 +1,7 @@
-"""Writing keyword arguments as the program's flags."""
+"""The types of keyword arguments, and the forms in which the extension module takes them."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -34,20 +34,15 @@ class RunOptions(TypedDict, total=False):
     """Stops early after this many seconds."""
 
 
-def flags(run: RunOptions, **options: object) -> list[str]:
-    """The flags for `options`, and for the keyword arguments that a call has left over."""
+def keywords(run: RunOptions, **options: object) -> dict[str, object]:
+    """The arguments that were given: a call's own `options`, and those that it left in `run`."""
     for name in run.keys() - RunOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {name!r}")
-    written = []
-    for name, value in {**run, **options}.items():
-        flag = "--" + name.replace("_", "-")
-        if name in ("every_point", "round_inputs"):
-            written += [flag] if value else []
-        elif name in ("formats", "columns") and _is_list(value):
-            written += [f"{flag}={text(item)}" for item in _items(value)]
-        elif value is not None:
-            written.append(f"{flag}={_domain(value) if name == 'domain' else text(value)}")
-    return written
+    return {
+        name: _CONVERSIONS[name](value) if name in _CONVERSIONS else value
+        for name, value in {**run, **options}.items()
+        if value is not None
+    }
 
 
 def text(value: object) -> str:
@@ -81,3 +76,13 @@ def _is_list(value: object) -> bool:
 
 def _items(value: Any) -> list[object]:
     return list(value) if _is_list(value) else [value]
+
+
+_CONVERSIONS: dict[str, Callable[[object], object]] = {
+    "format": text,
+    "grid": text,
+    "against": text,
+    "formats": lambda formats: ",".join(map(text, _items(formats))),
+    "columns": lambda columns: [text(column) for column in _items(columns)],
+    "domain": _domain,
+}

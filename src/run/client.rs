@@ -1,0 +1,42 @@
+//! What the command line and the Python package both need, beside the public interface.
+
+use std::time::Duration;
+
+use crate::error::{Result, quote, refuse};
+use crate::report::text::{amount, duration, percent};
+use crate::search::Progress;
+
+/// A log gets its first line of progress after this long. The pauses then double.
+pub(crate) const FIRST_LINE: Duration = Duration::from_secs(5);
+/// The longest pause between two lines of progress in a log.
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+
+/// Applies a builder's method where its option was given.
+pub(crate) fn given<B, T>(builder: B, option: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
+    match option {
+        Some(value) => set(builder, value),
+        None => builder,
+    }
+}
+
+pub(crate) fn seconds(text: &str) -> Result<Duration> {
+    match text.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(duration)) => Ok(duration),
+        _ => refuse!("{} is not a number of seconds, as in 90 or 0.5", quote(text)),
+    }
+}
+
+/// The share that is done, the rate and the time that is left, on one line.
+pub(crate) fn describe(progress: &Progress) -> String {
+    let seconds = progress.elapsed.as_secs_f64();
+    let mut line = format!("{} in {}", percent(progress.share), duration(seconds));
+    let pace = (progress.share - progress.resumed_share) / seconds;
+    if pace > 0.0 {
+        let rate = progress.points.as_ref().map(|points| points.to_f64() * pace);
+        if let Some(rate) = rate.filter(|rate| rate.is_finite()) {
+            line += &format!(", {} points/s", amount(rate));
+        }
+        line += &format!(", about {} left", duration((1.0 - progress.share).max(0.0) / pace));
+    }
+    line
+}
