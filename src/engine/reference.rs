@@ -144,8 +144,8 @@ pub(crate) fn activate(activation: Activation, sum: Value, nearest: &Rounding) -
                 Value::ONE
             }
         }
-        Activation::Tanh => crate::number::enclosure::rounded_tanh(sum, nearest),
-        Activation::Sigmoid => crate::number::enclosure::rounded_sigmoid(sum, nearest),
+        Activation::Tanh => crate::number::Unary::Tanh.rounded(sum, nearest),
+        Activation::Sigmoid => crate::number::Unary::Sigmoid.rounded(sum, nearest),
     }
 }
 

@@ -61,6 +61,9 @@ impl Format {
     pub(crate) const E4M3FN: Self = Self::finite(3, 4, -6, 0b1110, 8, Overflow::Nan);
     /// Holds every value of every format.
     pub(crate) const WIDEST: Self = Self::unbounded(112);
+    /// Has exactly the integers among the values of `WIDEST`: its subnormals are 1 apart.
+    pub(crate) const INTEGERS: Self =
+        Self::finite(112, 15, 112, (2 << 112) - 1, Value::MAX_EXPONENT, Overflow::Infinity);
 
     const fn finite(p: u32, q: u32, emin: i32, top: u128, emax: i32, overflow: Overflow) -> Self {
         let largest = Value::from_parts(false, top, emax - p as i32);

@@ -104,6 +104,11 @@ impl Value {
         self.high != 0
     }
 
+    /// Whether this is finite and has no fractional part.
+    pub(crate) fn is_integer(self) -> bool {
+        self.is_zero() || (self.is_finite() && self.odd_parts().1 >= 0)
+    }
+
     /// The magnitude.
     #[inline]
     #[must_use]

@@ -8,7 +8,8 @@ use crate::number::{Format, Mode, Rounding};
 #[inline]
 pub(super) fn add_down(a: f64, b: f64) -> f64 {
     let sum = a + b;
-    // Taking the larger term back off is exact. The other test may round, but never to a false yes.
+    // The sum less the larger term is exact, so one test is true if the sum was rounded up. The
+    // other subtraction may round, but rounding is monotonic and can't make its test true wrongly.
     if (sum - a > b) | (sum - b > a) { sum.next_down() } else { sum }
 }
 
@@ -63,7 +64,7 @@ pub(super) fn mul_up(a: f64, b: f64) -> f64 {
     -mul_down(-a, b)
 }
 
-/// For `b` above zero, and infinite only where `a` is finite and not negative.
+/// `b` must be above zero. It may be infinite only where `a` is finite and not negative.
 #[inline]
 pub(super) fn div_down(a: f64, b: f64) -> f64 {
     let quotient = a / b;

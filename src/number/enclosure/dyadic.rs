@@ -18,9 +18,9 @@ pub(super) struct Dyadic {
     exponent: IBig,
 }
 
-/// The length of a result, and the side of the true value that it falls on.
+/// A directed rounding: to `bits` significant bits, and up or down.
 #[derive(Clone, Copy)]
-pub(super) struct Cut {
+pub(super) struct Directed {
     pub bits: usize,
     pub up: bool,
 }
@@ -37,8 +37,8 @@ impl Dyadic {
         }
     }
 
-    /// A power of two so far out of range that no sum, product, quotient or root brings it back.
-    /// So these need no special cases.
+    /// Infinity is a power of two so far out of range that no sum, product, quotient or root brings
+    /// it back. So those operations need no special case for it.
     pub fn infinity() -> Self {
         Self::new(1, IBig::ONE << (EXPONENT_BITS + 8))
     }
@@ -64,9 +64,9 @@ impl Dyadic {
         &self.exponent + self.odd.bit_len()
     }
 
-    /// [`Self::top`], cut off far beyond any length in memory. Zero gives the least.
+    /// [`Self::top`], saturated at ±[`SATURATED`]. Zero gives -[`SATURATED`].
     pub fn magnitude(&self) -> isize {
-        if self.is_zero() { -FAR } else { saturated(&self.top()) }
+        if self.is_zero() { -SATURATED } else { saturated(&self.top()) }
     }
 
     /// self·2^`scale`, exactly.
@@ -95,15 +95,16 @@ impl Dyadic {
         rounding.round_scaled(&self.odd, saturated(&self.exponent) as i64)
     }
 
-    pub fn round(self, cut: Cut) -> Self {
-        let short = match self.odd.bit_len().saturating_sub(cut.bits) {
+    pub fn round(self, to: Directed) -> Self {
+        let short = match self.odd.bit_len().saturating_sub(to.bits) {
             0 => self,
             // An odd number always loses a set bit, and a shift rounds down.
-            excess => Self::new((self.odd >> excess) + u8::from(cut.up), self.exponent + excess),
+            excess => Self::new((self.odd >> excess) + u8::from(to.up), self.exponent + excess),
         };
-        if short.exponent.bit_len() > EXPONENT_BITS { short.into_range(cut.up) } else { short }
+        if short.exponent.bit_len() > EXPONENT_BITS { short.into_range(to.up) } else { short }
     }
 
+    /// Rounds a number whose exponent has more than [`EXPONENT_BITS`] bits.
     #[cold]
     fn into_range(self, up: bool) -> Self {
         let edge = IBig::ONE << (EXPONENT_BITS - 1);
@@ -116,45 +117,46 @@ impl Dyadic {
         if self.is_negative() { -size } else { size }
     }
 
-    pub fn add(&self, other: &Self, cut: Cut) -> Self {
+    pub fn add(&self, other: &Self, to: Directed) -> Self {
         if self.is_zero() || other.is_zero() {
-            return if self.is_zero() { other } else { self }.clone().round(cut);
+            return if self.is_zero() { other } else { self }.clone().round(to);
         }
         let (high, low) =
             if self.exponent > other.exponent { (self, other) } else { (other, self) };
         let gap = saturated(&(&high.exponent - &low.exponent)) as usize;
-        // From this far below, a term counts only by its sign, wherever it stands.
-        let gap = gap.min(low.odd.bit_len() + cut.bits + 2);
-        Self::new((&high.odd << gap) + &low.odd, &high.exponent - gap).round(cut)
+        // Beyond this gap only the sign of the smaller term affects the rounded sum.
+        let gap = gap.min(low.odd.bit_len() + to.bits + 2);
+        Self::new((&high.odd << gap) + &low.odd, &high.exponent - gap).round(to)
     }
 
-    pub fn mul(&self, other: &Self, cut: Cut) -> Self {
-        Self::new(&self.odd * &other.odd, &self.exponent + &other.exponent).round(cut)
+    pub fn mul(&self, other: &Self, to: Directed) -> Self {
+        Self::new(&self.odd * &other.odd, &self.exponent + &other.exponent).round(to)
     }
 
-    /// For a divisor above zero.
-    pub fn div(&self, other: &Self, cut: Cut) -> Self {
-        let shift = (cut.bits + other.odd.bit_len()).saturating_sub(self.odd.bit_len());
+    /// The divisor must be above zero.
+    pub fn div(&self, other: &Self, to: Directed) -> Self {
+        let shift = (to.bits + other.odd.bit_len()).saturating_sub(self.odd.bit_len());
         let (floor, rest) = (&self.odd << shift).div_rem_euclid(&other.odd);
-        let quotient = floor + u8::from(cut.up && !rest.is_zero());
-        Self::new(quotient, &self.exponent - &other.exponent - shift).round(cut)
+        let quotient = floor + u8::from(to.up && !rest.is_zero());
+        Self::new(quotient, &self.exponent - &other.exponent - shift).round(to)
     }
 
-    /// For a number that is not negative.
-    pub fn sqrt(&self, cut: Cut) -> Self {
-        let shift = (2 * cut.bits).saturating_sub(self.odd.bit_len());
+    /// The number must not be negative.
+    pub fn sqrt(&self, to: Directed) -> Self {
+        let shift = (2 * to.bits).saturating_sub(self.odd.bit_len());
         let shift = shift + usize::from((&self.exponent - shift).bit(0));
         let (floor, rest) = ((&self.odd).unsigned_abs() << shift).sqrt_rem();
-        let root = floor + u8::from(cut.up && !rest.is_zero());
-        Self::new(root, (&self.exponent - shift) >> 1).round(cut)
+        let root = floor + u8::from(to.up && !rest.is_zero());
+        Self::new(root, (&self.exponent - shift) >> 1).round(to)
     }
 }
 
-const FAR: isize = isize::MAX / 4;
+/// Far beyond the length of any number in memory, yet safe to add to itself.
+const SATURATED: isize = isize::MAX / 4;
 
 fn saturated(integer: &IBig) -> isize {
-    let far = if integer.sign() == Sign::Negative { -FAR } else { FAR };
-    isize::try_from(integer).map_or(far, |small| small.clamp(-FAR, FAR))
+    let far = if integer.sign() == Sign::Negative { -SATURATED } else { SATURATED };
+    isize::try_from(integer).map_or(far, |small| small.clamp(-SATURATED, SATURATED))
 }
 
 impl From<Value> for Dyadic {

@@ -21,23 +21,30 @@ impl Interval {
             Function::Sqrt if self.lo >= 0.0 => {
                 Self { lo: sqrt_down(self.lo), hi: sqrt_up(self.hi) }
             }
-            Function::Exp => self.rising(exp),
-            Function::Exp2 => self.rising(exp2),
-            Function::Expm1 => self.rising(|x| signed(pxfm::f_expm1, x)).within(-1.0, INFINITY),
-            Function::Log if self.lo > 0.0 => self.rising(log),
-            Function::Log2 if self.lo > 0.0 => self.rising(log2),
-            Function::Log1p if self.lo > -1.0 => self.rising(|x| signed(pxfm::f_log1p, x)),
+            Function::Exp => self.map_rising(exp),
+            Function::Exp2 => self.map_rising(exp2),
+            Function::Expm1 => {
+                self.map_rising(|x| zero_at_zero(pxfm::f_expm1, x)).clipped(-1.0, INFINITY)
+            }
+            Function::Log if self.lo > 0.0 => self.map_rising(log),
+            Function::Log2 if self.lo > 0.0 => self.map_rising(log2),
+            Function::Log1p if self.lo > -1.0 => {
+                self.map_rising(|x| zero_at_zero(pxfm::f_log1p, x))
+            }
             Function::Sqrt | Function::Log | Function::Log2 | Function::Log1p => Self::UNKNOWN,
-            Function::Sin => self.wave(|x| signed(pxfm::f_sin, x), pxfm::f_cos),
-            Function::Cos => self.wave(|x| even(pxfm::f_cos, x), |x| -pxfm::f_sin(x)),
+            Function::Sin => self.wave(|x| zero_at_zero(pxfm::f_sin, x), pxfm::f_cos),
+            Function::Cos => self.wave(|x| one_at_zero(pxfm::f_cos, x), |x| -pxfm::f_sin(x)),
             Function::Tan if self.may_hold_pole() => Self::UNKNOWN,
-            Function::Tan => self.rising(|x| signed(pxfm::f_tan, x)),
-            Function::Atan => self.rising(|x| signed(pxfm::f_atan, x)),
-            Function::Sinh => self.rising(|x| signed(pxfm::f_sinh, x)),
-            Function::Cosh => self.abs().rising(|x| even(pxfm::f_cosh, x)).within(1.0, INFINITY),
-            Function::Tanh => self.rising(|x| signed(pxfm::f_tanh, x)).within(-1.0, 1.0),
-            Function::Erf => self.rising(erf),
-            Function::Sigmoid => Self::ONE / (Self::ONE + (-self).rising(exp)),
+            Function::Tan => self.map_rising(|x| zero_at_zero(pxfm::f_tan, x)),
+            Function::Atan => self.map_rising(|x| zero_at_zero(pxfm::f_atan, x)),
+            Function::Sinh => self.map_rising(|x| zero_at_zero(pxfm::f_sinh, x)),
+            Function::Cosh => {
+                self.abs().map_rising(|x| one_at_zero(pxfm::f_cosh, x)).clipped(1.0, INFINITY)
+            }
+            Function::Tanh => self.map_rising(|x| zero_at_zero(pxfm::f_tanh, x)).clipped(-1.0, 1.0),
+            Function::Erf => self.map_rising(erf),
+            Function::Erfc => (-self).map_rising(|x| erfc(-x)),
+            Function::Sigmoid => Self::ONE / (Self::ONE + (-self).map_rising(exp)),
         }
     }
 
@@ -54,7 +61,7 @@ impl Interval {
     }
 
     #[inline]
-    fn rising(self, f: impl Fn(f64) -> Self) -> Self {
+    fn map_rising(self, f: impl Fn(f64) -> Self) -> Self {
         if self.lo == self.hi { f(self.lo) } else { Self { lo: f(self.lo).lo, hi: f(self.hi).hi } }
     }
 
@@ -79,7 +86,7 @@ impl Interval {
         } else {
             Self { lo: -1.0, hi: 1.0 }
         };
-        range.within(-1.0, 1.0)
+        range.clipped(-1.0, 1.0)
     }
 
     fn may_hold_pole(self) -> bool {
@@ -88,9 +95,9 @@ impl Interval {
     }
 }
 
-/// Two steps to each side of a result of `pxfm`, without crossing zero.
+/// Widens a result of `pxfm` by two units in the last place each way, without crossing zero.
 #[inline]
-fn around(y: f64) -> Interval {
+fn widened(y: f64) -> Interval {
     let bits = y.abs().to_bits();
     let size = Interval {
         lo: f64::from_bits(bits.saturating_sub(2)),
@@ -103,27 +110,27 @@ fn around(y: f64) -> Interval {
     }
 }
 
-/// A function that is 0 at 0.
+/// Encloses `f` at `x`, where f(0) is exactly 0.
 #[inline]
-fn signed(f: impl Fn(f64) -> f64, x: f64) -> Interval {
-    if x == 0.0 { Interval::point(0.0) } else { around(f(x)) }
+fn zero_at_zero(f: impl Fn(f64) -> f64, x: f64) -> Interval {
+    if x == 0.0 { Interval::point(0.0) } else { widened(f(x)) }
 }
 
-/// A function that is 1 at 0.
+/// Encloses `f` at `x`, where f(0) is exactly 1.
 #[inline]
-fn even(f: impl Fn(f64) -> f64, x: f64) -> Interval {
-    if x == 0.0 { Interval::ONE } else { around(f(x)) }
+fn one_at_zero(f: impl Fn(f64) -> f64, x: f64) -> Interval {
+    if x == 0.0 { Interval::ONE } else { widened(f(x)) }
 }
 
-/// Keeps a power on the side of 1 that the sign of its logarithm gives.
+/// Widens `y`, a positive result of `pxfm`, without crossing 1. `side` has the sign of the true y - 1.
 #[inline]
-fn beside_one(power: f64, logarithm: f64) -> Interval {
-    let (lo, hi) = match logarithm {
+fn beside_one(y: f64, side: f64) -> Interval {
+    let (lo, hi) = match side {
         0.0 => return Interval::ONE,
         ..0.0 => (0.0, 1.0),
         _ => (1.0, INFINITY),
     };
-    around(power).within(lo, hi)
+    widened(y).clipped(lo, hi)
 }
 
 fn exp(x: f64) -> Interval {
@@ -139,8 +146,12 @@ fn exp2(x: f64) -> Interval {
     }
 }
 
+fn erfc(x: f64) -> Interval {
+    beside_one(pxfm::f_erfc(x), -x).clipped(0.0, 2.0)
+}
+
 fn log(x: f64) -> Interval {
-    if x == 1.0 { Interval::point(0.0) } else { around(pxfm::f_log(x)) }
+    if x == 1.0 { Interval::point(0.0) } else { widened(pxfm::f_log(x)) }
 }
 
 fn log2(x: f64) -> Interval {
@@ -148,7 +159,7 @@ fn log2(x: f64) -> Interval {
     if value.significand().is_power_of_two() {
         Interval::point(value.exponent().into())
     } else {
-        around(pxfm::f_log2(x))
+        widened(pxfm::f_log2(x))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
+use super::big_interval::{BigInterval, integer};
 use super::dyadic::Dyadic;
-use super::span::{Span, whole};
 use super::{Interval, series, transcendental};
 use crate::number::{Format, Mode, Rounding};
 
@@ -26,18 +26,18 @@ struct Piece {
 
 impl Piece {
     fn new(index: usize) -> Self {
-        let centre = Span::point(Dyadic::new(index, -SPACING_BITS), 128);
+        let centre = BigInterval::point(Dyadic::new(index, -SPACING_BITS), 128);
         let float = |x: &Dyadic, mode| x.to_value(&Rounding::new(Format::FP64, mode)).to_f64();
         // The coefficients of g = erf' follow from g' = -2x·g.
         let gauss = transcendental::exp(-(&centre * &centre)).scaled(1) / series::pi(128).sqrt();
-        let (mut before, mut current) = (whole(0), gauss);
+        let (mut before, mut current) = (integer(0), gauss);
         let slope = std::array::from_fn(|n| {
-            let coefficient = &current / whole(n + 1);
-            let next = -(&centre * &current + &before).scaled(1) / whole(n + 1);
+            let coefficient = &current / integer(n + 1);
+            let next = -(&centre * &current + &before).scaled(1) / integer(n + 1);
             before = std::mem::replace(&mut current, next);
             float(&coefficient.lo, Mode::Even)
         });
-        let Span { lo, hi, .. } = transcendental::erf(centre);
+        let BigInterval { lo, hi, .. } = transcendental::erf(centre);
         Self { value: Interval { lo: float(&lo, Mode::Down), hi: float(&hi, Mode::Up) }, slope }
     }
 }
@@ -56,5 +56,5 @@ pub(super) fn erf(x: f64) -> Interval {
     let h = x - index as f64 / PER_UNIT as f64;
     let slope = piece.slope.iter().rfold(0.0, |sum, coefficient| sum * h + coefficient);
     let slope = Interval::point(slope) + Interval { lo: -SLOPE_ERROR, hi: SLOPE_ERROR };
-    (piece.value + slope * Interval::point(h)).within(0.0, 1.0)
+    (piece.value + slope * Interval::point(h)).clipped(0.0, 1.0)
 }

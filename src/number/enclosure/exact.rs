@@ -1,4 +1,4 @@
-//! The results that are fractions.
+//! Exact results of operations on fractions, where those results are fractions too.
 
 use dashu_base::{BitTest, Sign, UnsignedAbs};
 use dashu_int::UBig;

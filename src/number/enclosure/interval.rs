@@ -14,7 +14,7 @@ pub(crate) struct Interval {
 }
 
 impl Interval {
-    /// The result of something that may be undefined. Every operation passes it on.
+    /// Stands for a result that may be undefined. Every operation on it gives it again.
     pub const UNKNOWN: Self = Self::point(f64::NAN);
     /// The `f64` nearest to π is below it.
     pub const PI: Self = Self { lo: std::f64::consts::PI, hi: std::f64::consts::PI.next_up() };
@@ -61,8 +61,8 @@ impl Interval {
         Self { lo: self.lo.min(other.lo), hi: self.hi.max(other.hi) }
     }
 
-    /// Cuts off what the true value is known not to reach.
-    pub(super) fn within(self, lo: f64, hi: f64) -> Self {
+    /// Narrows the interval to `lo` and `hi`, which are known bounds on the true value.
+    pub(super) fn clipped(self, lo: f64, hi: f64) -> Self {
         Self { lo: self.lo.max(lo), hi: self.hi.min(hi) }
     }
 

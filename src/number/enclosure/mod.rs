@@ -1,25 +1,27 @@
 //! Rigorous enclosures of real functions: quick ones in `f64`, and precise ones in big integers.
 
+mod big_interval;
 mod directed;
 mod dyadic;
 mod elementary;
 mod erf;
 mod exact;
+mod formula;
 mod interval;
 mod power;
 mod precise;
-mod rounded;
 mod series;
-mod span;
 #[cfg(test)]
 mod tests;
 mod transcendental;
 
+pub(super) use big_interval::BigInterval;
 pub(crate) use directed::{sub_down, sub_up};
 pub(crate) use exact::{exactly, size};
+pub(super) use formula::Enclosure;
 pub(crate) use interval::Interval;
 pub(crate) use precise::{Doubt, Number, Precise};
-pub(crate) use rounded::{rounded_sigmoid, rounded_tanh};
+pub(super) use transcendental::MAX_ANGLE_BITS;
 
 /// A real function of one argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +43,8 @@ pub(crate) enum Function {
     Cosh,
     Tanh,
     Erf,
+    /// 1 - erf x, which keeps its relative precision where it is tiny.
+    Erfc,
     Sigmoid,
 }
 

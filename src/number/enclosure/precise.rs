@@ -2,11 +2,11 @@
 
 use dashu_base::{Abs, BitTest};
 
+use super::big_interval::{BigInterval, integer};
 use super::dyadic::Dyadic;
 use super::exact::{at_multiple_of_pi, exact_root, exactly};
 use super::power::pow;
-use super::span::{Span, whole};
-use super::transcendental::{self as at_point, Arc};
+use super::transcendental::{self as at_point, AngleRange};
 use super::{Function, Operator, series};
 use crate::number::{Rational, Value, power_of_two};
 
@@ -28,7 +28,7 @@ pub(crate) struct Precise {
 pub(crate) enum Doubt {
     /// Surely undefined, at every point of the box, for this reason.
     Undefined(&'static str),
-    /// It can't be told at this precision, or on this box.
+    /// This precision, or this box, doesn't show whether the function is defined.
     Open,
 }
 
@@ -40,12 +40,12 @@ pub(crate) enum Number {
     Exact(Rational),
     /// A multiple of π, kept so that sin(πx) has its exact zeros and tan(πx) its poles.
     TimesPi(Rational),
-    Within(Span),
+    Within(BigInterval),
 }
 
 impl Number {
     pub fn between(lo: Value, hi: Value) -> Self {
-        Span { lo: lo.into(), hi: hi.into(), bits: 0 }.into()
+        BigInterval { lo: lo.into(), hi: hi.into(), bits: 0 }.into()
     }
 
     /// Encloses the function, to about `bits` relative bits where the argument is exact.
@@ -58,7 +58,7 @@ impl Number {
             (_, Self::TimesPi(x)) => at_multiple_of_pi(function, x)?.map(Self::Exact),
             _ => None,
         };
-        exact.map_or_else(|| apply(function, self.span(bits)).map(Self::from), Ok)
+        exact.map_or_else(|| apply(function, self.interval(bits)).map(Self::from), Ok)
     }
 
     pub fn combine(&self, operator: Operator, other: &Self, bits: usize) -> Result<Self, Doubt> {
@@ -75,7 +75,7 @@ impl Number {
         if let Some(exact) = exact {
             return Ok(exact);
         }
-        let (a, b) = (self.span(bits), other.span(bits));
+        let (a, b) = (self.interval(bits), other.interval(bits));
         Ok(Self::from(match operator {
             Operator::Add => a + b,
             Operator::Sub => a - b,
@@ -83,13 +83,13 @@ impl Number {
             Operator::Div if !b.holds_zero() => a / b,
             Operator::Div => return Err(if b.is_point() { DIVISION_BY_ZERO } else { Doubt::Open }),
             Operator::Pow => pow(a, b)?,
-            // The operand that surely wins stays as exact as it was.
+            // Where one operand is surely the result, returning it keeps an exact number exact.
             Operator::Min | Operator::Max if a.hi <= b.lo || b.hi <= a.lo => {
                 let first = (a.hi <= b.lo) == (operator == Operator::Min);
                 return Ok(if first { self } else { other }.clone());
             }
-            Operator::Min => Span { lo: a.lo.min(b.lo), hi: a.hi.min(b.hi), ..a },
-            Operator::Max => Span { lo: a.lo.max(b.lo), hi: a.hi.max(b.hi), ..a },
+            Operator::Min => BigInterval { lo: a.lo.min(b.lo), hi: a.hi.min(b.hi), ..a },
+            Operator::Max => BigInterval { lo: a.lo.max(b.lo), hi: a.hi.max(b.hi), ..a },
         }))
     }
 
@@ -97,37 +97,38 @@ impl Number {
         if let Self::Exact(x) = self {
             return Precise { lo: Some(x.clone()), hi: Some(x) };
         }
-        let Span { lo, hi, .. } = self.span(bits);
-        // Long fractions are slow to compare, so a bound on an extreme end tightens with `bits`.
+        let BigInterval { lo, hi, .. } = self.interval(bits);
+        // An end too large or small for a fraction is replaced by a bound at 2^±edge. Long
+        // fractions are slow to compare, so that edge starts near and moves out with `bits`.
         let edge = (512 * bits as i64).clamp(1 << 16, MAX_MAGNITUDE as i64);
         Precise { lo: below(&lo, edge), hi: below(&-hi, edge).map(|end| -end) }
     }
 
-    fn span(&self, bits: usize) -> Span {
+    fn interval(&self, bits: usize) -> BigInterval {
         let bits = bits + GUARD_BITS;
         let fraction = |x: &Rational| {
-            // The fraction's own length again is enough to tell it from 1, or to reduce it as an
-            // angle. A binary number stays exact.
+            // As many extra bits as the numerator has are enough to tell the fraction from 1, or to
+            // reduce it as an angle. They also keep a binary fraction exact.
             let length = x.numerator().bit_len();
             let binary = x.denominator().count_ones() == 1;
             let extra = if binary { length } else { length.min(1 << 16) };
-            let numerator = whole(x.numerator().clone()).with_bits(bits + extra);
-            (numerator / whole(x.denominator().clone())).with_bits(bits)
+            let numerator = integer(x.numerator().clone()).with_bits(bits + extra);
+            (numerator / integer(x.denominator().clone())).with_bits(bits)
         };
         match self {
             Self::Exact(x) => fraction(x),
             Self::TimesPi(x) => fraction(x) * series::pi(bits),
-            Self::Within(span) => span.clone().with_bits(bits),
+            Self::Within(interval) => interval.clone().with_bits(bits),
         }
     }
 }
 
-impl From<Span> for Number {
-    fn from(span: Span) -> Self {
-        if span.is_point() && (span.lo.is_zero() || span.magnitude().abs() <= MAX_MAGNITUDE) {
-            Self::Exact(span.lo.to_rational())
+impl From<BigInterval> for Number {
+    fn from(x: BigInterval) -> Self {
+        if x.is_point() && (x.lo.is_zero() || x.magnitude().abs() <= MAX_MAGNITUDE) {
+            Self::Exact(x.lo.to_rational())
         } else {
-            Self::Within(span)
+            Self::Within(x)
         }
     }
 }
@@ -143,35 +144,38 @@ fn below(x: &Dyadic, edge: i64) -> Option<Rational> {
     }
 }
 
-fn apply(function: Function, x: Span) -> Result<Span, Doubt> {
+pub(super) fn apply(function: Function, x: BigInterval) -> Result<BigInterval, Doubt> {
     let require = |defined: fn(&Dyadic) -> bool, otherwise| match (defined(&x.lo), defined(&x.hi)) {
         (true, _) => Ok(&x),
         (false, true) => Err(Doubt::Open),
         (false, false) => Err(Doubt::Undefined(otherwise)),
     };
     let positive = || require(Dyadic::is_positive, "log of a number that is not positive");
-    let wave = |phase| Arc::new(&x).map_or_else(|| whole(-1).hull(whole(1)), |arc| arc.sin(phase));
+    let wave = |phase| {
+        AngleRange::new(&x).map_or_else(|| integer(-1).hull(integer(1)), |arc| arc.sin(phase))
+    };
     Ok(match function {
         Function::Neg => -x,
         Function::Abs => x.abs(),
         Function::Sqrt => require(|x| !x.is_negative(), "square root of a negative number")?.sqrt(),
-        Function::Exp => x.rising(at_point::exp),
-        Function::Exp2 => x.rising(at_point::exp2),
-        Function::Expm1 => x.rising(at_point::expm1),
-        Function::Log => positive()?.rising(at_point::log),
-        Function::Log2 => positive()?.rising(at_point::log2),
+        Function::Exp => x.map_rising(at_point::exp),
+        Function::Exp2 => x.map_rising(at_point::exp2),
+        Function::Expm1 => x.map_rising(at_point::expm1),
+        Function::Log => positive()?.map_rising(at_point::log),
+        Function::Log2 => positive()?.map_rising(at_point::log2),
         Function::Log1p => {
             require(|x| *x > -Dyadic::ONE, "log1p of a number that is not above -1")?
-                .rising(at_point::log1p)
+                .map_rising(at_point::log1p)
         }
         Function::Sin => wave(0),
         Function::Cos => wave(1),
-        Function::Tan => Arc::new(&x).and_then(|arc| arc.tan()).ok_or(Doubt::Open)?,
-        Function::Atan => x.rising(at_point::atan),
-        Function::Sinh => x.rising(at_point::sinh),
-        Function::Cosh => x.abs().rising(at_point::cosh),
-        Function::Tanh => x.rising(at_point::tanh),
-        Function::Erf => x.rising(at_point::erf),
-        Function::Sigmoid => x.rising(at_point::sigmoid),
+        Function::Tan => AngleRange::new(&x).and_then(|arc| arc.tan()).ok_or(Doubt::Open)?,
+        Function::Atan => x.map_rising(at_point::atan),
+        Function::Sinh => x.map_rising(at_point::sinh),
+        Function::Cosh => x.abs().map_rising(at_point::cosh),
+        Function::Tanh => x.map_rising(at_point::tanh),
+        Function::Erf => x.map_rising(at_point::erf),
+        Function::Erfc => (-x).map_rising(|x| at_point::erfc(-x)),
+        Function::Sigmoid => x.map_rising(at_point::sigmoid),
     })
 }

@@ -2,8 +2,8 @@ use dashu_base::Abs;
 use fastrand::Rng;
 
 use super::directed::{add_down, add_up, div_down, div_up, mul_down, mul_up, sqrt_down, sqrt_up};
-use super::{Doubt, Interval, Precise, rounded_sigmoid, rounded_tanh};
-use crate::number::{Arithmetic, Format, Mode, Rational, Real, Rounding, Value, power_of_two};
+use super::{BigInterval, Doubt, Enclosure, Function, Interval, Precise};
+use crate::number::{Rational, Real, Value, power_of_two};
 use crate::question::target::Target;
 
 const FUNCTIONS: [&str; 17] = [
@@ -315,44 +315,13 @@ fn extreme_intermediate_results_do_no_harm() {
 }
 
 #[test]
-fn activations_are_the_exact_function_rounded_once() {
+fn erfc_in_f64_holds_the_precise_value() {
     let mut rng = Rng::with_seed(4);
-    let names = [
-        "e2m1fn", "e4m3fn", "p1q2+ftz", "fp16+ftz", "bf16", "fp32", "p49q9", "fp64", "fp128", "p23",
-    ];
-    for name in names {
-        let rounding = name.parse::<Arithmetic>().unwrap().nearest();
-        for _ in 0..300 {
-            let x = rounding.round(operand(&mut rng).clamp(-20_000.0, 20_000.0).into());
-            let results = [
-                ("tanh(x)", rounded_tanh(x, &rounding)),
-                ("sigmoid(x)", rounded_sigmoid(x, &rounding)),
-            ];
-            for (text, result) in results.into_iter().filter(|_| x.is_finite()) {
-                let (lo, hi) = ends(precisely(text, x, 600));
-                let rounded = [lo, hi].map(|end| rounding.round_rational(&end));
-                assert_eq!(rounded, [result; 2], "{text} at {x} in {name}");
-            }
-        }
+    for _ in 0..cases(2000) {
+        let x = if rng.bool() { rng.f64() * 34.0 - 6.0 } else { operand(&mut rng) };
+        let quick = Interval::point(x).apply(Function::Erfc);
+        let precise = BigInterval::of(x.into(), 90).map(Function::Erfc);
+        let [lo, hi] = [quick.lo, quick.hi].map(|end| Value::from(end).into());
+        assert!(precise.lo >= lo && precise.hi <= hi, "{x:e}");
     }
-}
-
-#[test]
-fn activations_end_at_the_extremes() {
-    let unbounded = Rounding::new(Format::WIDEST, Mode::Even);
-    let both = |x, rounding| (rounded_tanh(x, rounding), rounded_sigmoid(x, rounding));
-    let (tiny, huge, half) = (value("0x1p-268435455"), value("0x1p268435456"), value("0.5"));
-    assert_eq!(both(tiny, &unbounded), (tiny, half));
-    assert_eq!(both(huge, &unbounded), (Value::ONE, Value::ONE));
-    assert_eq!(both(-huge, &unbounded), (-Value::ONE, Value::NAN));
-    assert_eq!(rounded_sigmoid(value("-0x1p28"), &unbounded), Value::NAN);
-    assert_eq!(rounded_sigmoid(value("-0x1p27"), &unbounded).exponent(), -193_635_251);
-
-    let fp128 = Rounding::new(Format::FP128, Mode::Even);
-    assert_eq!(both(-Format::FP128.limit(), &fp128), (-Value::ONE, Value::ZERO));
-    assert_eq!(both(Value::INFINITY, &fp128), (Value::ONE, Value::ONE));
-    assert_eq!(both(-Value::INFINITY, &fp128), (-Value::ONE, Value::ZERO));
-    assert_eq!(both(Value::NAN, &fp128), (Value::NAN, Value::NAN));
-    // The argument is a tie, and tanh falls just short of it.
-    assert_eq!(rounded_tanh(value("0x3p-16495"), &fp128), value("0x1p-16494"));
 }

@@ -1,104 +1,55 @@
 //! The functions of one value that a network can apply.
 
-use super::enclosure::{rounded_sigmoid, rounded_tanh};
-use super::{Extent, Rounding, Value};
+mod definition;
+mod rounded;
+mod shape;
+#[cfg(test)]
+mod tests;
 
-/// A function of one value. Its parameters are finite and exact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Unary {
-    /// The larger of x and 0. NaN stays NaN.
-    Relu,
-    /// 1 where x ≥ 0, and otherwise 0, NaN included.
-    Step,
-    Sigmoid,
-    Tanh,
-    Abs,
-    Neg,
-    Sign,
-    Floor,
-    Ceil,
-    /// The nearest integer, with ties to even.
-    Round,
-    LeakyRelu {
-        alpha: Value,
-    },
-    Elu {
-        alpha: Value,
-    },
-    Selu {
-        alpha: Value,
-        gamma: Value,
-    },
-    Celu {
-        alpha: Value,
-    },
-    Gelu,
-    /// The form of GELU that is written with `tanh`.
-    GeluTanh,
-    /// x·sigmoid(alpha·x).
-    Swish {
-        alpha: Value,
-    },
-    Mish,
-    HardSigmoid {
-        alpha: Value,
-        beta: Value,
-    },
-    HardSwish,
-    Softplus,
-    Softsign,
-    Exp,
-    Log,
-    Sqrt,
-    Reciprocal,
-    Sin,
-    Cos,
-    Erf,
-    Pow {
-        exponent: Value,
-    },
-}
+use std::fmt;
+
+pub(crate) use definition::Unary;
+
+use super::enclosure::Interval;
+use super::{Real, Value};
+use crate::error::{Result, quote, refuse};
 
 impl Unary {
-    /// The exact function of `x`, a value of `nearest`'s format, rounded once.
-    #[inline]
-    pub fn rounded(self, x: Value, nearest: &Rounding) -> Value {
-        match self {
-            Self::Relu if x.is_negative() => Value::ZERO,
-            Self::Relu => x,
-            Self::Step if x.is_negative() || x.is_nan() => Value::ZERO,
-            Self::Step => Value::ONE,
-            Self::Tanh => rounded_tanh(x, nearest),
-            Self::Sigmoid => rounded_sigmoid(x, nearest),
-            _ => Value::NAN,
+    /// The function called `name`. `parameter` is asked for each of its parameters, by name.
+    pub fn named(name: &str, mut parameter: impl FnMut(&str) -> Result<Value>) -> Result<Self> {
+        let Some(mut function) = Self::ALL.into_iter().find(|known| known.name() == name) else {
+            let names = Self::ALL.map(Self::name).join(", ");
+            refuse!("there is no function {}; the functions are {names}", quote(name));
+        };
+        for (key, value) in function.parameters_mut() {
+            *value = parameter(key)?;
+            if !value.is_finite() {
+                refuse!("the {key} of {name} is {value}, and must be a finite number");
+            }
         }
-    }
-
-    /// Encloses [`Self::rounded`] of every value in `x`. One value gives exactly one value.
-    #[inline]
-    pub fn range(self, x: Extent, nearest: &Rounding) -> Extent {
-        let at = |value| Extent::of(self.rounded(value, nearest));
-        let ends = if x.has_numbers() { at(x.min).join(at(x.max)) } else { Extent::empty() };
-        match (ends.nan, x.nan) {
-            // A machine exponent ran out.
-            (true, _) => Extent::anything(),
-            (false, true) => ends.join(at(Value::NAN)),
-            (false, false) => ends,
-        }
-    }
-
-    /// Whether it never falls, or never rises, over all numbers.
-    pub fn is_monotonic(self) -> bool {
-        matches!(self, Self::Relu | Self::Step | Self::Tanh | Self::Sigmoid)
+        Ok(function)
     }
 
     /// Its name in network files, traces and messages.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Relu => "relu",
-            Self::Step => "step",
-            Self::Tanh => "tanh",
-            _ => "sigmoid",
+        self.definition::<Interval>().name
+    }
+
+    /// Its parameters, with the names that [`Self::named`] asks for.
+    pub fn parameters(mut self) -> Vec<(&'static str, Value)> {
+        self.parameters_mut().into_iter().map(|(name, value)| (name, *value)).collect()
+    }
+}
+
+/// The name and the exact parameters, as in `elu(alpha=0.5)`.
+impl fmt::Display for Unary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let written = |(name, value)| format!("{name}={}", Real::of(value).readable());
+        let parameters: Vec<_> = self.parameters().into_iter().map(written).collect();
+        if parameters.is_empty() {
+            f.pad(self.name())
+        } else {
+            f.pad(&format!("{}({})", self.name(), parameters.join(", ")))
         }
     }
 }
