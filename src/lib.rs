@@ -67,8 +67,8 @@ pub use question::table::Table;
 pub use question::target::Target;
 pub use question::{Claim, Question};
 pub use report::{
-    Backend, Check, ClaimFacts, Count, NetworkFacts, OutputRange, Point, Report, Run, ShardFacts,
-    Worst,
+    Backend, Check, ClaimFacts, Count, Deepest, NetworkFacts, OutputRange, Point, Report, Run,
+    ShardFacts, Worst,
 };
 pub use run::{Comparison, Evaluation, Probe, Row, Trial, checkpoint_share};
 pub use search::{Observer, Progress, Settings};

@@ -15,7 +15,7 @@ pub(crate) use admissible::Admissible;
 pub(crate) use baseline::BaselineJudge;
 pub(crate) use blocks::Effort;
 pub(crate) use measure::Measure;
-pub(crate) use property::PropertyJudge;
+pub(crate) use property::{Margin, PropertyJudge};
 pub(crate) use records::{Findings, Record, Records};
 pub(crate) use target::TargetJudge;
 pub(crate) use view::View;

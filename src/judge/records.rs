@@ -1,10 +1,12 @@
 //! What judging finds: counts, which add up, and records, which only ever improve.
 
 use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use crate::number::{Mode, Value};
+use super::Margin;
+use crate::number::{Format, Mode, Value};
 use crate::question::grid::{Grid, Place, Tile};
 
 /// The worst value of a measure, and the first point at which it is reached.
@@ -14,7 +16,15 @@ pub(crate) struct Record {
     pub place: Place,
 }
 
-/// Seeing a point twice changes nothing here, so work may be dropped and done again.
+/// The violation of a property with the largest margin, and the first in grid order among equals.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DeepestRecord {
+    pub margin: Margin,
+    pub place: Place,
+}
+
+/// The points that stand out. Judging a point twice changes nothing here, so a tile's work may be
+/// dropped and done again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Records {
     /// For the error, and for the claim's own measure where that is another.
@@ -23,6 +33,12 @@ pub(crate) struct Records {
     pub violations: BTreeSet<Place>,
     /// How many of those are kept.
     pub capacity: usize,
+    /// Whether the deepest violation is looked for. A checkpoint from everyfloat 0.1 lacks this
+    /// field, and rightly so turns the search off: its finished tiles were never ranked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ranks: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deepest: Option<Arc<DeepestRecord>>,
 }
 
 /// The result of judging one tile.
@@ -30,11 +46,13 @@ pub(crate) struct Records {
 pub(crate) struct Findings {
     pub violations: u128,
     pub undecided: u128,
-    /// Points whose largest output is not that of the rival arithmetic.
+    /// Points whose largest output is not that of the baseline.
     pub changed: u128,
     pub records: Records,
-    /// Violations from here on come too late to be kept.
+    /// The last kept violation, once there is no room for more. Later ones are only counted.
     horizon: Option<Place>,
+    /// The deepest margin, rounded down. It is worked out once, as each point is compared with it.
+    rough_depth: OnceLock<f64>,
     improved: bool,
 }
 
@@ -43,15 +61,22 @@ impl Records {
         Self { capacity, ..Self::default() }
     }
 
-    /// Blank findings, which know what a point has to beat.
+    /// The same records, which also look for the deepest violation if `ranks`.
+    pub fn ranking(self, ranks: bool) -> Self {
+        Self { ranks, ..self }
+    }
+
+    /// Findings with no counts, which start from these records as the ones to beat.
     pub fn findings(&self) -> Findings {
-        let records = Self { worst: self.worst.clone(), ..Self::keeping(self.capacity) };
+        let (worst, deepest) = (self.worst.clone(), self.deepest.clone());
+        let records = Self { worst, deepest, ..Self::keeping(self.capacity).ranking(self.ranks) };
         Findings {
             violations: 0,
             undecided: 0,
             changed: 0,
             records,
             horizon: self.horizon(),
+            rough_depth: OnceLock::new(),
             improved: false,
         }
     }
@@ -61,6 +86,15 @@ impl Records {
             record.into_iter().for_each(|record| self.offer(slot, record));
         }
         other.violations.into_iter().for_each(|place| self.keep(place));
+        other.deepest.into_iter().for_each(|record| self.offer_deepest(record));
+    }
+
+    fn offer_deepest(&mut self, new: Arc<DeepestRecord>) {
+        let is_beaten =
+            |old: &Arc<DeepestRecord>| (&new.margin, &old.place) > (&old.margin, &new.place);
+        if self.deepest.as_ref().is_none_or(is_beaten) {
+            self.deepest = Some(new);
+        }
     }
 
     fn offer(&mut self, slot: usize, record: Record) {
@@ -118,6 +152,29 @@ impl Findings {
         self.improved = true;
     }
 
+    /// A margin below which no point of `tile` is the deepest. `None` if that isn't looked for.
+    pub(super) fn depth_to_reach(&self, tile: &Tile) -> Option<f64> {
+        let Some(best) = &self.records.deepest else { return self.records.ranks.then_some(0.0) };
+        let rounded_down = || best.margin.rounded(Format::FP64, Mode::Down).to_f64();
+        let depth = *self.rough_depth.get_or_init(rounded_down);
+        // A later tile loses a tie, so an upper bound on its margins must exceed the record.
+        Some(if tile.starts_before(&best.place) { depth } else { depth.next_up() })
+    }
+
+    /// Whether a point of `tile` with a margin of at most `ceiling` could be the deepest.
+    pub(super) fn may_deepen(&self, ceiling: &Margin, tile: &Tile) -> bool {
+        self.records.deepest.as_ref().is_none_or(|best| {
+            let order = ceiling.cmp(&best.margin);
+            order.is_gt() || (order.is_eq() && tile.starts_before(&best.place))
+        })
+    }
+
+    pub(super) fn offer_deepest(&mut self, margin: Margin, place: Place) {
+        self.records.offer_deepest(Arc::new(DeepestRecord { margin, place }));
+        (self.rough_depth, self.improved) = (OnceLock::new(), true);
+    }
+
+    /// Whether a violation in `tile` could come early enough to be kept.
     pub(super) fn wants_violations(&self, tile: &Tile) -> bool {
         self.horizon.as_ref().is_none_or(|horizon| tile.starts_before(horizon))
     }

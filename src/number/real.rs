@@ -73,6 +73,14 @@ impl Real {
         }
     }
 
+    /// `None` where no decimal is exact, as for a third.
+    pub(crate) fn of_rational(number: &Rational) -> Option<Self> {
+        let (numerator, mut rest) = number.clone().canonicalize().into_parts();
+        let [twos, fives] = [2u8, 5].map(|prime| rest.remove(&prime.into()).unwrap_or(0) as i64);
+        let (sign, integer) = numerator.into_parts();
+        rest.is_one().then(|| Self::from_factors(sign, integer, -twos, -fives))
+    }
+
     /// The number in decimal where that is short, for messages and reports. Exact, like `Display`.
     pub(crate) fn readable(&self) -> String {
         let moderate = |value: Value| value.is_zero() || value.exponent().abs() < 400;

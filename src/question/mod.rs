@@ -9,6 +9,7 @@ pub(crate) mod target;
 pub use claim::Claim;
 
 use self::grid::Domain;
+use self::property::Property;
 use self::target::Target;
 use crate::model::Network;
 use crate::number::{Arithmetic, Format};
@@ -101,5 +102,12 @@ impl<'a> Question<'a> {
     #[must_use]
     pub fn claim(self, claim: Claim) -> Self {
         Self { claim: Some(claim), ..self }
+    }
+
+    pub(crate) fn property(&self) -> Option<&Property> {
+        match &self.claim {
+            Some(Claim::Property(property)) => Some(property),
+            _ => None,
+        }
     }
 }

@@ -63,6 +63,12 @@ impl<'de> Deserialize<'de> for Count {
     }
 }
 
+/// A value of 30 bits as a JSON number, or as a string where it is outside the range of `f64`.
+pub(super) fn plain_number(value: Value) -> serde_json::Value {
+    let fits = value.is_finite() && Value::from(value.to_f64()) == value;
+    if fits { value.to_f64().into() } else { Format::unbounded(29).decimal(value).into() }
+}
+
 /// A [`Worst`] as JSON has it: a point, with its value as a plain number and exactly.
 #[derive(Serialize, Deserialize)]
 pub(super) struct WorstFields {
@@ -76,10 +82,7 @@ pub(super) struct WorstFields {
 
 impl From<Worst> for WorstFields {
     fn from(Worst { value: exact, point: Point { at, output, part } }: Worst) -> Self {
-        let fits = exact.is_finite() && Value::from(exact.to_f64()) == exact;
-        let value =
-            if fits { exact.to_f64().into() } else { Format::unbounded(29).decimal(exact).into() };
-        Self { value, exact, at, output, part }
+        Self { value: plain_number(exact), exact, at, output, part }
     }
 }
 

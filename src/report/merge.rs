@@ -1,11 +1,11 @@
 //! Joining the reports of shards.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{Point, Report, Run, ShardFacts, Worst};
-use crate::error::{Error, Result, refuse};
-use crate::model::sha256;
+use super::{ClaimFacts, Deepest, Point, Report, Worst};
+use crate::error::{Result, refuse};
 use crate::question::grid::Shard;
 
 impl Report {
@@ -15,7 +15,7 @@ impl Report {
     pub fn merge(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut whole: Option<(Self, u32, &Path)> = None;
         let mut seen = BTreeMap::new();
-        let mut covered = 0u128;
+        let (mut covered, mut is_ranked) = (0u128, true);
         for path in paths.iter().map(AsRef::as_ref) {
             let (report, name) = (Self::load(path)?, path.display());
             let shard = report.finished_shard().map_err(|e| e.at(&name))?.clone();
@@ -42,6 +42,7 @@ impl Report {
                 );
             }
             covered = covered.saturating_add(shard.points);
+            is_ranked &= shard.deepest_seal.is_some();
         }
         let Some((mut whole, count, _)) = whole else { refuse!("there are no reports to merge") };
         let missing: Vec<_> = (0..count).filter(|index| !seen.contains_key(index)).collect();
@@ -57,28 +58,12 @@ impl Report {
                 "the shards cover {covered} points, which is not the whole grid; run them all with one version"
             );
         }
+        if matches!(whole.claim, Some(ClaimFacts::Property(_))) && !is_ranked {
+            whole.deepest = Some(None);
+        }
         whole.shard = None;
         whole.conclude();
         Ok(whole)
-    }
-
-    /// The shard that this reports on, provided that it is whole and ran to its end.
-    pub fn finished_shard(&self) -> Result<&ShardFacts> {
-        let shard = self.shard.as_ref().ok_or_else(|| {
-            Error::input("this is not the report of a shard; sweep with --shard I/N")
-        })?;
-        if shard.seal != self.seal() || Shard::new(shard.index, shard.count).is_err() {
-            refuse!("the report of shard {} is damaged; run that shard again", shard.index);
-        }
-        if self.run.stopped {
-            refuse!("shard {} stopped early; run it again to finish it", shard.index);
-        }
-        Ok(shard)
-    }
-
-    pub(crate) fn seal(&self) -> String {
-        let shard = self.shard.clone().map(|shard| ShardFacts { seal: String::new(), ..shard });
-        sha256(Self { shard, run: Run::default(), ..self.clone() }.to_json())
     }
 
     fn absorb(&mut self, other: Self) {
@@ -94,6 +79,11 @@ impl Report {
         let order = |point: &Point| (point.part, point.at.clone());
         self.counterexample =
             self.counterexample.take().into_iter().chain(other.counterexample).min_by_key(order);
+        self.deepest = self.deepest.take().map(|ours| {
+            let both = ours.into_iter().chain(other.deepest.flatten());
+            both.min_by_key(|d: &Deepest| (Reverse(d.exact.clone()), order(&d.point)))
+        });
+        self.empty_boxes = self.empty_boxes.or(other.empty_boxes);
         let records = [
             (&mut self.max_error, other.max_error),
             (&mut self.max_excess, other.max_excess),

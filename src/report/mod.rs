@@ -2,8 +2,10 @@
 
 pub(crate) mod columns;
 mod count;
+mod deepest;
 mod merge;
 mod run;
+mod seal;
 pub(crate) mod text;
 
 use std::path::Path;
@@ -11,6 +13,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use count::Count;
+pub use deepest::Deepest;
 pub use run::{Backend, Check, Run};
 
 use crate::error::{Error, Result, refuse};
@@ -54,6 +57,9 @@ pub struct Report {
     pub claim: Option<ClaimFacts>,
     /// The size of the whole grid; `None` where it is infinite.
     pub points: Option<Count>,
+    /// With a property, the number of its boxes that hold no grid point, and so were left out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty_boxes: Option<usize>,
     /// `None` where nothing was claimed.
     pub verdict: Option<Verdict>,
     /// Points that violate the claim.
@@ -64,6 +70,10 @@ pub struct Report {
     pub undecided: Option<u128>,
     /// A violating point. In a sweep, the first in grid order.
     pub counterexample: Option<Point>,
+    /// Present in a sweep of a property, though perhaps as `null`. See [`Self::deepest`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "deepest::present")]
+    pub(crate) deepest: Option<Option<Deepest>>,
     /// Points at which some neuron's finished sum is infinite or NaN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub non_finite: Option<u128>,
@@ -166,6 +176,10 @@ pub struct ShardFacts {
     pub points: u128,
     /// A hash of the report outside `run`, by which damage is found.
     pub seal: String,
+    /// A second hash, which also covers `deepest` and `empty_boxes`. It is present just where all
+    /// of the shard was searched for the deepest violation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) deepest_seal: Option<String>,
 }
 
 fn is_first(part: &usize) -> bool {
@@ -194,10 +208,12 @@ impl Report {
             output: None,
             claim: None,
             points: None,
+            empty_boxes: None,
             verdict: None,
             violations: None,
             undecided: None,
             counterexample: None,
+            deepest: None,
             non_finite: None,
             outputs: Vec::new(),
             max_error: None,
@@ -224,6 +240,13 @@ impl Report {
     /// The JSON report.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("a report has only text as keys")
+    }
+
+    /// In a sweep of a property, the violation with the largest margin.
+    ///
+    /// `None` where there is no violation, or where everyfloat 0.1 did a part of the work.
+    pub fn deepest(&self) -> Option<&Deepest> {
+        self.deepest.as_ref()?.as_ref()
     }
 
     /// The first of the things that define a run in which `other` differs.

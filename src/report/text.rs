@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{ClaimFacts, Count, Point, Report, Worst};
+use super::{ClaimFacts, Count, Deepest, Point, Report, Worst};
 use crate::error::excerpt;
 use crate::judge::Verdict;
 use crate::number::{Format, Real, Value};
@@ -17,6 +17,7 @@ pub(crate) const QUOTED: usize = 160;
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "{}", self.headline())?;
+        self.caveat().iter().try_for_each(|caveat| writeln!(f, "{caveat}"))?;
         self.write_question(f)?;
         self.write_findings(f)?;
         self.write_run(f)
@@ -56,6 +57,21 @@ impl Report {
         }
     }
 
+    /// What must be read with the verdict: that some of the property's boxes were left out.
+    pub(crate) fn caveat(&self) -> Option<String> {
+        let (boxes, hold, were) = match self.empty_boxes? {
+            0 => return None,
+            1 => ("1 box".to_owned(), "holds", "was"),
+            count => (format!("{} boxes", Count::from(count as u128)), "hold", "were"),
+        };
+        let why = match self.round_inputs {
+            true => "Even under --round-inputs, reals that overflow give no point.",
+            false => "--round-inputs takes the points that a box's reals round to.",
+        };
+        let grid = self.grid;
+        Some(format!("{boxes} of the property {hold} no {grid} point, and {were} left out. {why}"))
+    }
+
     fn write_question(&self, f: &mut Formatter) -> fmt::Result {
         if let Some(claim) = &self.claim {
             row(f, "claim", excerpt(&claim.to_string(), QUOTED))?;
@@ -85,7 +101,12 @@ impl Report {
         }
         if let Some(point) = &self.counterexample {
             row(f, "counterexample", self.describe(point))?;
-            row(f, "", self.to_paste(point))?;
+            if let Some(Deepest { margin, point, .. }) = self.deepest() {
+                let margin = Format::unbounded(29).decimal(*margin);
+                row(f, "deepest", format_args!("margin {margin} {}", self.describe(point)))?;
+            }
+            // The first violation often lies on the edge, where another runtime won't confirm it.
+            row(f, "", self.to_paste(self.deepest().map_or(point, |deepest| &deepest.point)))?;
         }
         let records = [
             ("max error", &self.max_error),

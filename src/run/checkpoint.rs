@@ -90,7 +90,8 @@ impl Checkpoint {
             .records
             .violations
             .iter()
-            .chain(state.records.worst.iter().flatten().map(|record| &record.place));
+            .chain(state.records.worst.iter().flatten().map(|record| &record.place))
+            .chain(state.records.deepest.iter().map(|record| &record.place));
         let points = places.map(|place| Tile::of_point(place.part, &place.at));
         let fits = state.open.iter().cloned().chain(points).all(|tile| plan.grid.holds(&tile));
         if !fits || state.summary.extents.len() != plan.program.outputs() {

@@ -22,6 +22,8 @@ pub(super) struct Dump {
     file: Mutex<OutputFile>,
     path: PathBuf,
     header_bytes: u64,
+    /// The row at which each of the grid's boxes starts.
+    box_starts: Vec<u128>,
 }
 
 impl Dump {
@@ -55,6 +57,7 @@ impl Dump {
             file: Mutex::new(file),
             path: path.clone(),
             header_bytes: header.len() as u64,
+            box_starts: plan.grid.box_starts(),
         }))
     }
 
@@ -78,7 +81,8 @@ impl OutputSink for Dump {
         let row_length = grid.lengths(tile).last().unwrap_or(1) as usize;
         let (mut start, mut bytes) = (0, Vec::new());
         for (row, offsets) in view.offsets(tile).chunks(row_length).enumerate() {
-            let rank = grid.rank(&grid.place(tile, (row * row_length) as u128)) as u64;
+            let first = grid.place(tile, (row * row_length) as u128);
+            let rank = (self.box_starts[tile.part] + grid.rank_in_box(&first)) as u64;
             let position = rank * view.width as u64 * VALUE_BYTES;
             if position != start + bytes.len() as u64 {
                 self.write_at(start, &std::mem::take(&mut bytes))?;

@@ -7,7 +7,7 @@ use super::dump::{Dump, write_violations};
 use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::judge::{Measure, Records, Verdict};
-use crate::report::{Count, OutputRange, Report, ShardFacts};
+use crate::report::{Count, OutputRange, Report};
 use crate::search::Settings;
 use crate::search::check::mismatch;
 use crate::search::engines::Engines;
@@ -17,7 +17,7 @@ use crate::search::walk::{OutputSink, Shared, Walk};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 
-/// The longest time spent on raising the bar for the worst error, before the walk.
+/// The longest time spent on random points before the walk, whose records let it skip more.
 const SAMPLING_TIME: Duration = Duration::from_millis(20);
 
 pub(super) fn sweep(plan: &Plan, settings: &Settings) -> Result<Report> {
@@ -63,13 +63,16 @@ pub(super) fn sweep_on(
     };
     let (records, open, summary) = match saved {
         Some(saved) => (saved.records, saved.open, Some(saved.summary)),
-        None => (Records::keeping(kept), tiles.iter().rev().cloned().collect(), None),
+        None => {
+            let records = Records::keeping(kept).ranking(plan.property.is_some());
+            (records, tiles.iter().rev().cloned().collect(), None)
+        }
     };
     let mut shared = Shared::new(plan, &engines, &tiles, records, !settings.every_point);
     shared.dump = dump.as_ref().map(|dump| dump as &dyn OutputSink);
     let mut walk = Walk::new(shared, settings, open, Some(points.into()), started)?;
     summary.iter().for_each(|summary| walk.summary.merge(summary));
-    if plan.target.is_some() && !walk.is_over() {
+    if (plan.target.is_some() || plan.property.is_some()) && !walk.is_over() {
         walk.sample(&mut Dice::seeded(0), SAMPLING_TIME)?;
     }
     loop {
@@ -116,11 +119,13 @@ fn report(walk: &mut Walk, settings: &Settings) -> Result<Report> {
             .clone()
             .filter(|_| plan.target.as_ref().is_some_and(|judge| judge.tracked.contains(&measure)))
     };
+    let deepest = plan.property.is_some().then(|| walk.deepest()).transpose()?;
     let summary = &walk.summary;
     let mut report = Report {
         violations: Some(summary.violations),
         undecided: Some(summary.undecided),
         counterexample,
+        deepest,
         non_finite: Some(summary.non_finite),
         outputs: summary.extents.iter().copied().map(OutputRange::of).collect(),
         max_error,
@@ -136,14 +141,7 @@ fn report(walk: &mut Walk, settings: &Settings) -> Result<Report> {
         report.verdict = Some(Verdict::Partial);
     }
     if let Some(shard) = settings.shard {
-        let facts = ShardFacts {
-            index: shard.index(),
-            count: shard.count(),
-            points: summary.points,
-            seal: String::new(),
-        };
-        report.shard = Some(facts.clone());
-        report.shard = Some(ShardFacts { seal: report.seal(), ..facts });
+        report.seal_as(shard, summary.points, walk.shared.records().ranks);
     }
     Ok(report)
 }

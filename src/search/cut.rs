@@ -67,7 +67,10 @@ pub(super) fn to_shorten(
 /// Cuts a tile whose outputs took too long to judge.
 pub(super) fn to_judge(plan: &Plan, tile: &Tile) -> Option<[Tile; 2]> {
     let grid = &plan.grid;
-    let is_judged = |k| plan.target.as_ref().is_some_and(|judge| judge.target.uses(k));
+    let is_judged = |k| {
+        plan.target.as_ref().is_some_and(|judge| judge.target.uses(k))
+            || plan.property.as_ref().is_some_and(|judge| judge.inputs.binary_search(&k).is_ok())
+    };
     let by_length = || {
         let k = grid.longest_axis(tile, is_judged).or_else(|| grid.longest_axis(tile, |_| true))?;
         grid.halve(tile, k).or_else(|| grid.halve_width(tile, k))

@@ -52,6 +52,7 @@ impl Plan {
             output: target.as_ref().map(|judge| judge.output).or(question.output),
             claim: question.claim.as_ref().map(Into::into),
             points: grid.points().map(Count),
+            empty_boxes: question.property().map(|p| p.cases.len() - grid.boxes.len()),
             ..Report::new(network, arithmetic, domain)
         };
         match (goal, &blank.points) {
@@ -130,9 +131,10 @@ impl Plan {
             Some(judge) => judge.screen(tile, outputs[judge.output], findings)?,
             None => Ruling::AllPass,
         };
-        let ruling =
-            self.property.as_ref().map_or(by_target, |judge| judge.rule(&self.grid, tile, outputs));
-        (ruling != Ruling::Open).then_some(ruling)
+        match &self.property {
+            Some(judge) => judge.screen(&self.grid, tile, outputs, findings),
+            None => (by_target != Ruling::Open).then_some(by_target),
+        }
     }
 
     /// Judges one point, whose outputs are known.
@@ -145,14 +147,7 @@ impl Plan {
         if let Some(judge) = &self.target {
             judge.judge_point(&self.grid, point, outputs[judge.output], findings, false)?;
         }
-        let extents: Vec<_> = outputs.iter().map(|&output| Extent::of(output)).collect();
-        if self
-            .property
-            .as_ref()
-            .is_some_and(|judge| judge.rule(&self.grid, point, &extents) == Ruling::AllFail)
-        {
-            findings.fail_all(&self.grid, point);
-        }
+        self.property.iter().for_each(|j| j.judge_point(&self.grid, point, outputs, findings));
         Ok(())
     }
 }

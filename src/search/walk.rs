@@ -21,7 +21,7 @@ use crate::judge::{Findings, Record, Records, View};
 use crate::number::Value;
 use crate::program::Program;
 use crate::question::grid::{Place, Tile};
-use crate::report::{Count, Point, Run, Worst};
+use crate::report::{Count, Deepest, Point, Run, Worst};
 
 /// How often the observer hears from a run.
 pub(crate) const TICK: Duration = Duration::from_millis(50);
@@ -219,6 +219,19 @@ impl<'a> Walk<'a> {
         Ok(Some(Worst { value, point }))
     }
 
+    /// The deepest violation, once the reference engine confirms it on the original network.
+    pub fn deepest(&mut self) -> Result<Option<Deepest>> {
+        let Some(record) = self.shared.records().deepest.clone() else { return Ok(None) };
+        let (point, findings) = self.replay(record.place.clone())?;
+        if findings.records.deepest.is_none_or(|replayed| replayed.margin != record.margin) {
+            return Err(mismatch(format!(
+                "the reference engine finds another margin at {}",
+                self.shared.plan.grid.describe(&point.at)
+            )));
+        }
+        Ok(Some(Deepest::new(record.margin.clone(), point)))
+    }
+
     fn replay(&mut self, Place { part, at }: Place) -> Result<(Point, Findings)> {
         let outputs_of = |program: &Program| -> Vec<Value> {
             let mut machine = Machine::new(program);
@@ -227,7 +240,7 @@ impl<'a> Walk<'a> {
         };
         let (plan, tile) = (self.shared.plan, Tile::of_point(part, &at));
         let output = outputs_of(&plan.program);
-        let mut findings = Records::keeping(1).findings();
+        let mut findings = Records::keeping(1).ranking(true).findings();
         plan.judge_point(&tile, &output, &mut findings)?;
         if let Some((judge, rival)) = &plan.rival {
             let ours = Values::Wide(output.clone());

@@ -2,23 +2,23 @@
 
 mod axis;
 mod domain;
+mod index;
 mod select;
 mod shard;
 mod tile;
+mod union;
 
 use dashu_int::UBig;
 
 pub(crate) use axis::Axis;
 pub use domain::Domain;
+pub(crate) use index::BoxIndex;
 pub(crate) use select::Selection;
 pub use shard::Shard;
 pub(crate) use tile::{Place, Side, Tile};
 
-use super::property::Case;
-use crate::error::{Error, Result, refuse};
+use crate::error::{Error, Result};
 use crate::number::{Format, Value};
-
-const MAX_PIECES: usize = 1 << 20;
 
 /// Every point of a format in a union of boxes.
 #[derive(Clone, Debug)]
@@ -46,70 +46,6 @@ impl Grid {
         Ok(Self { format: selection.format, axes, pieces: boxes.clone(), boxes })
     }
 
-    /// The union of the cases' boxes, and the case of each box. A case without points has no box.
-    pub fn of_cases(
-        cases: &[Case],
-        inputs: usize,
-        selection: Selection,
-    ) -> Result<(Self, Vec<&Case>)> {
-        let axes = vec![Axis::Every(selection.format); inputs];
-        let mut grid =
-            Self { format: selection.format, axes, boxes: Vec::new(), pieces: Vec::new() };
-        let (mut kept, mut emptiness) = (Vec::new(), None);
-        for case in cases {
-            let mut sides = Vec::new();
-            for (k, bounds) in case.bounds.iter().enumerate() {
-                let place = |error: Error| error.at(format_args!("input {k}"));
-                match selection.side(bounds).map_err(place)? {
-                    Some(side) => sides.push(side),
-                    None => _ = emptiness.get_or_insert_with(|| place(selection.emptiness(bounds))),
-                }
-            }
-            if sides.len() == inputs {
-                grid.add_box(Tile { part: kept.len(), sides })?;
-                kept.push(case);
-            }
-        }
-        if kept.is_empty() {
-            return Err(emptiness.unwrap_or_else(|| {
-                Error::input("the grid is empty: no input meets the property")
-            }));
-        }
-        Ok((grid, kept))
-    }
-
-    fn add_box(&mut self, added: Tile) -> Result<()> {
-        let mut pieces = vec![added.clone()];
-        for earlier in self.boxes.iter().filter(|earlier| earlier.meets(&added)) {
-            pieces = pieces.into_iter().flat_map(|piece| self.subtract(piece, earlier)).collect();
-            if self.pieces.len() + pieces.len() > MAX_PIECES {
-                refuse!("the boxes overlap in more than {MAX_PIECES} pieces; split the property");
-            }
-        }
-        self.pieces.extend(pieces);
-        self.boxes.push(added);
-        Ok(())
-    }
-
-    fn subtract(&self, mut rest: Tile, hole: &Tile) -> Vec<Tile> {
-        let mut pieces = Vec::new();
-        if rest.meets(hole) {
-            for (k, (axis, hole)) in self.axes.iter().zip(&hole.sides).enumerate() {
-                if let Some([below, inside]) = axis.cut(rest.sides[k], hole.lo, true) {
-                    pieces.push(rest.with_side(k, below));
-                    rest.sides[k] = inside;
-                }
-                if let Some([inside, above]) = axis.cut(rest.sides[k], hole.hi, false) {
-                    pieces.push(rest.with_side(k, above));
-                    rest.sides[k] = inside;
-                }
-            }
-        }
-        // A cut at zero on an unbounded axis can fail, and then the rest is better covered twice.
-        pieces.extend((!hole.contains(&rest)).then_some(rest));
-        pieces
-    }
-
     /// Whether `tile` lies within its box, with its ends on the axes.
     pub fn holds(&self, tile: &Tile) -> bool {
         let is_side = |(axis, side): (&Axis, &Side)| {
@@ -124,8 +60,9 @@ impl Grid {
 
     /// The number of points; `None` where that is infinite.
     pub fn points(&self) -> Option<UBig> {
-        let count = |tile: &Tile| -> Option<UBig> {
-            self.axes.iter().zip(&tile.sides).map(|(axis, &side)| axis.count(side)).product()
+        let count = |tile: &Tile| {
+            let sides = self.axes.iter().zip(&tile.sides).map(|(axis, &side)| axis.count(side));
+            Some(product(&sides.collect::<Option<Vec<_>>>()?))
         };
         self.pieces.iter().map(count).sum()
     }
@@ -159,13 +96,18 @@ impl Grid {
         place
     }
 
-    /// The number of points before `place` in grid order, on a grid that can be listed.
-    pub fn rank(&self, place: &Place) -> u128 {
+    /// For each box, the number of points before it in grid order, on a grid that can be listed.
+    pub fn box_starts(&self) -> Vec<u128> {
+        let mut counts = vec![0; self.boxes.len()];
+        self.pieces.iter().for_each(|piece| counts[piece.part] += self.len(piece));
+        let start = |before: &mut u128, count| Some(std::mem::replace(before, *before + count));
+        counts.into_iter().scan(0, start).collect()
+    }
+
+    /// The number of points before `place` among those that are counted in its box.
+    pub fn rank_in_box(&self, place: &Place) -> u128 {
         let before = |piece: &Tile| {
             let (mut count, mut slab) = (0, self.len(piece));
-            if piece.part < place.part {
-                return slab;
-            }
             for ((axis, &side), &value) in self.axes.iter().zip(&piece.sides).zip(&place.at) {
                 if value < side.lo || value > side.hi {
                     return count + if value > side.hi { slab } else { 0 };
@@ -175,7 +117,8 @@ impl Grid {
             }
             count
         };
-        self.pieces.iter().take_while(|piece| piece.part <= place.part).map(before).sum()
+        let later = &self.pieces[self.pieces.partition_point(|piece| piece.part < place.part)..];
+        later.iter().take_while(|piece| piece.part == place.part).map(before).sum()
     }
 
     /// The axis with the most values among the eligible ones that have several.
@@ -215,4 +158,13 @@ impl Grid {
         };
         at.iter().enumerate().map(shown).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// Multiplies by halves, since a running product over an image's inputs takes quadratic time.
+fn product(factors: &[UBig]) -> UBig {
+    if factors.len() <= 16 {
+        return factors.iter().product();
+    }
+    let (left, right) = factors.split_at(factors.len() / 2);
+    product(left) * product(right)
 }

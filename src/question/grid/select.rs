@@ -8,7 +8,7 @@ use crate::error::{Error, Result, quote, refuse};
 use crate::number::{Arithmetic, Format, Mode, Overflow, Rational, Real, Rounding, Value};
 use crate::question::property::{Bounds, Limit};
 
-/// Points × bits of their bounds. This takes about a second.
+/// The limit on N in `lo:hi:N` times the bits of its bounds. Listing that much takes about a second.
 const MAX_LISTING_WORK: u64 = 1 << 32;
 
 /// How real bounds select points.
@@ -30,7 +30,7 @@ impl Selection {
     }
 
     pub(super) fn axis(self, entry: &Entry) -> Result<(Axis, Side)> {
-        let closed = |at: &Real| Some(Limit { at: at.clone(), strict: false });
+        let closed = |at: &Real| Some(Limit { at: at.to_rational(), strict: false });
         let bounds = match entry {
             Entry::All => Bounds { lo: None, hi: None },
             Entry::Range { lo, hi } => Bounds { lo: closed(lo), hi: closed(hi) },
@@ -69,7 +69,7 @@ impl Selection {
         let nearest: Vec<_> =
             nearest.iter().map(|&v| format!("{} ({v})", format.decimal(v))).collect();
         let shown = |limit: &Option<Limit>, open: &str| {
-            limit.as_ref().map_or(open.to_owned(), |l| l.at.readable())
+            limit.as_ref().map_or(open.to_owned(), Limit::to_string)
         };
         let advice = if self.round_inputs {
             ""
@@ -99,9 +99,7 @@ impl Selection {
             refuse!("{format} has no value next to 0; include 0, or move the bound away from it");
         }
         if self.round_inputs {
-            let is_tie = || {
-                below.to_rational() + above.to_rational() == at.to_rational() * Rational::from(2u8)
-            };
+            let is_tie = || below.to_rational() + above.to_rational() == at * Rational::from(2u8);
             let leaves_tie = *strict && below.is_finite() && above.is_finite() && is_tie();
             // Reals that overflow round to no finite value, and so add no point.
             return Ok(if leaves_tie {
@@ -117,8 +115,8 @@ impl Selection {
         })
     }
 
-    fn rounded(self, number: &Real, mode: Mode) -> Value {
-        self.rounding(mode).round_real(number)
+    fn rounded(self, number: &Rational, mode: Mode) -> Value {
+        self.rounding(mode).round_rational(number)
     }
 
     fn rounding(self, mode: Mode) -> Rounding {

@@ -68,6 +68,14 @@ impl Tile {
         self.meets(other).then(|| Self { part: self.part, sides: sides.collect() })
     }
 
+    /// The smallest tile that holds both.
+    pub fn join(mut self, other: &Self) -> Self {
+        for (a, b) in self.sides.iter_mut().zip(&other.sides) {
+            *a = Side { lo: a.lo.min(b.lo), hi: a.hi.max(b.hi) };
+        }
+        self
+    }
+
     pub fn contains(&self, other: &Self) -> bool {
         self.sides.iter().zip(&other.sides).all(|(a, b)| a.lo <= b.lo && b.hi <= a.hi)
     }

@@ -8,15 +8,16 @@ use crate::error::{Result, refuse};
 /// The most bounds and comparisons in all boxes together.
 const MAX_SIZE: usize = 1 << 22;
 
-/// A formula without negations. Whatever reads no input stays one [`Condition`], so that only
-/// choices between inputs are multiplied out.
+/// A formula without negations. A part that bounds no input stays one [`Condition`], so that only
+/// the choices between boxes are multiplied out.
 pub(super) enum Formula {
-    Input(Bound),
-    Output(Condition),
+    Bound(Bound),
+    Condition(Condition),
     All(Vec<Formula>),
     Any(Vec<Formula>),
 }
 
+/// One end of the range of one input.
 pub(super) struct Bound {
     pub input: usize,
     pub is_upper: bool,
@@ -24,24 +25,29 @@ pub(super) struct Bound {
 }
 
 impl Formula {
+    /// `true` or `false`.
+    pub fn constant(truth: bool) -> Self {
+        Self::join(truth, Vec::new())
+    }
+
     /// The conjunction of `parts` if `all`, and otherwise their disjunction.
     pub fn join(all: bool, parts: Vec<Self>) -> Self {
-        if parts.iter().any(|part| !matches!(part, Self::Output(_))) {
+        if parts.iter().any(|part| !matches!(part, Self::Condition(_))) {
             return if all { Self::All(parts) } else { Self::Any(parts) };
         }
         let conditions = parts.into_iter().filter_map(|part| match part {
-            Self::Output(condition) => Some(condition),
+            Self::Condition(condition) => Some(condition),
             _ => None,
         });
         let join = if all { Condition::all } else { Condition::any };
-        Self::Output(join(conditions.collect()))
+        Self::Condition(join(conditions.collect()))
     }
 
     /// The disjunctive normal form.
     fn expand(&self, budget: &mut Budget) -> Result<Vec<Conjunction<'_>>> {
         match self {
-            Self::Input(bound) => Ok(vec![vec![Fact::Input(bound)]]),
-            Self::Output(condition) => Ok(vec![vec![Fact::Output(condition)]]),
+            Self::Bound(bound) => Ok(vec![vec![Constraint::Bound(bound)]]),
+            Self::Condition(condition) => Ok(vec![vec![Constraint::Condition(condition)]]),
             Self::Any(parts) => parts.iter().try_fold(Vec::new(), |mut choices, part| {
                 choices.extend(part.expand(budget)?);
                 Ok(choices)
@@ -54,30 +60,32 @@ impl Formula {
 }
 
 #[derive(Clone, Copy)]
-enum Fact<'a> {
-    Input(&'a Bound),
-    Output(&'a Condition),
+enum Constraint<'a> {
+    Bound(&'a Bound),
+    Condition(&'a Condition),
 }
 
-type Conjunction<'a> = Vec<Fact<'a>>;
+type Conjunction<'a> = Vec<Constraint<'a>>;
 
+/// Each conjunction on the left joined with each on the right.
 fn multiply<'a>(
     left: Vec<Conjunction<'a>>,
     right: &[Conjunction<'a>],
     budget: &mut Budget,
 ) -> Result<Vec<Conjunction<'a>>> {
     let mut product = Vec::new();
-    for facts in left {
-        budget.spend(facts.len().saturating_mul(right.len().saturating_sub(1)))?;
-        for (mut facts, more) in std::iter::repeat_n(facts, right.len()).zip(right) {
+    for constraints in left {
+        budget.spend(constraints.len().saturating_mul(right.len().saturating_sub(1)))?;
+        for (mut constraints, more) in std::iter::repeat_n(constraints, right.len()).zip(right) {
             budget.spend(more.len())?;
-            facts.extend(more);
-            product.push(facts);
+            constraints.extend(more);
+            product.push(constraints);
         }
     }
     Ok(product)
 }
 
+/// The number of constraints that may still be written out.
 struct Budget(usize);
 
 impl Budget {
@@ -99,14 +107,14 @@ pub(super) fn split(formula: &Formula, inputs: usize) -> Result<Vec<Case>> {
     let mut contradiction = None;
     let mut budget = Budget(MAX_SIZE);
     // Expanding copies a constraint once more for each `and` around it.
-    for (place, facts) in formula.expand(&mut Budget(4 * MAX_SIZE))?.into_iter().enumerate() {
+    for (place, constraints) in formula.expand(&mut Budget(4 * MAX_SIZE))?.into_iter().enumerate() {
         budget.spend(inputs)?;
         let mut bounds = vec![Bounds::default(); inputs];
         let mut conditions = Vec::new();
-        for fact in facts {
-            match fact {
-                Fact::Input(bound) => bounds[bound.input].tighten(bound),
-                Fact::Output(condition) => {
+        for constraint in constraints {
+            match constraint {
+                Constraint::Bound(bound) => bounds[bound.input].tighten(bound),
+                Constraint::Condition(condition) => {
                     budget.spend(condition.size())?;
                     conditions.push(condition.clone());
                 }
@@ -146,7 +154,6 @@ impl Bounds {
         let (lo, hi) = (self.lo.as_ref()?, self.hi.as_ref()?);
         let is_empty = if lo.strict || hi.strict { lo.at >= hi.at } else { lo.at > hi.at };
         let [above, below] = [lo, hi].map(|limit| if limit.strict { "<" } else { "<=" });
-        is_empty
-            .then(|| format!("{} {above} X_{input} {below} {}", lo.at.readable(), hi.at.readable()))
+        is_empty.then(|| format!("{lo} {above} X_{input} {below} {hi}"))
     }
 }

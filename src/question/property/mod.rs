@@ -1,18 +1,23 @@
-//! VNN-LIB properties: boxes of inputs, each with the outputs that would be unsafe in it.
+//! VNN-LIB properties: boxes of inputs, each with what would be unsafe in it.
 
 mod cases;
+mod condition;
+mod expression;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod variables;
 
+use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
 
+pub(crate) use condition::{Comparison, Condition, Operand, Variable};
+
 use crate::error::{Error, Result};
 use crate::files;
-use crate::number::Real;
+use crate::number::{Rational, Real};
 
 /// A VNN-LIB formula, which describes the unsafe case: a network has the property where no
 /// input satisfies it.
@@ -29,20 +34,23 @@ use crate::number::Real;
 pub struct Property {
     pub(crate) inputs: usize,
     pub(crate) outputs: usize,
-    /// The source.
+    /// The file as it was written, by whose hash a report names the property.
     pub(crate) text: String,
     /// In file order. There is at least one; each has real points, and bounds of its own.
     pub(crate) cases: Vec<Case>,
+    /// Whether rounding to a declared type changed some constant.
+    pub(crate) rounds_constants: bool,
 }
 
 /// A box of inputs, and what is unsafe in it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Case {
     /// One for each input.
     pub bounds: Vec<Bounds>,
     pub unsafe_when: Condition,
 }
 
+/// The range of one input. `None` leaves that end open.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Bounds {
     pub lo: Option<Limit>,
@@ -51,26 +59,9 @@ pub(crate) struct Bounds {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Limit {
-    pub at: Real,
+    pub at: Rational,
     /// Whether `at` itself is left out.
     pub strict: bool,
-}
-
-/// A statement about the outputs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Condition {
-    /// True if empty.
-    All(Vec<Condition>),
-    /// False if empty.
-    Any(Vec<Condition>),
-    /// `left` ≤ `right`, or < if `strict`.
-    Below { left: Operand, right: Operand, strict: bool },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Operand {
-    Output(usize),
-    Constant(Real),
 }
 
 impl Property {
@@ -95,25 +86,18 @@ impl FromStr for Property {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let syntax::Script { inputs, outputs, formula } = syntax::parse(text)?;
+        let syntax::Script { inputs, outputs, formula, rounds_constants } = syntax::parse(text)?;
         let cases = cases::split(&formula, inputs)?;
-        Ok(Self { inputs, outputs, text: text.to_owned(), cases })
+        Ok(Self { inputs, outputs, text: text.to_owned(), cases, rounds_constants })
     }
 }
 
-impl Condition {
-    fn all(parts: Vec<Self>) -> Self {
-        <[Self; 1]>::try_from(parts).map_or_else(Self::All, |[only]| only)
-    }
-
-    fn any(parts: Vec<Self>) -> Self {
-        <[Self; 1]>::try_from(parts).map_or_else(Self::Any, |[only]| only)
-    }
-
-    fn size(&self) -> usize {
-        match self {
-            Self::All(parts) | Self::Any(parts) => 1 + parts.iter().map(Self::size).sum::<usize>(),
-            Self::Below { .. } => 1,
+/// For messages: a decimal where there is one, and otherwise a fraction.
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match Real::of_rational(&self.at) {
+            Some(number) => f.write_str(&number.readable()),
+            None => self.at.clone().canonicalize().fmt(f),
         }
     }
 }

@@ -1,40 +1,41 @@
-//! The part of SMT-LIB that VNN-LIB files use.
+//! The commands and formulas of VNN-LIB, which is a part of SMT-LIB.
+
+use std::sync::Arc;
+
+use dashu_base::Sign;
 
 use super::cases::{Bound, Formula};
-use super::tokens::Tokens;
-use super::variables::{Side, Variables};
-use super::{Condition, Limit, Operand};
+use super::expression::Expression;
+use super::tokens::{MAX_DEPTH, Tokens};
+use super::variables::Variables;
+use super::{Comparison, Condition, Limit, Variable};
 use crate::error::{Result, quote, refuse};
-use crate::number::Real;
-
-const MAX_DEPTH: usize = 256;
 
 pub(super) struct Script {
     pub inputs: usize,
     pub outputs: usize,
     /// All the assertions together.
     pub formula: Formula,
+    /// Whether rounding to a declared type changed some constant.
+    pub rounds_constants: bool,
 }
 
 pub(super) fn parse(text: &str) -> Result<Script> {
-    let mut parser = Parser { tokens: Tokens::new(text), variables: Variables::default() };
+    let (tokens, variables) = (Tokens::new(text), Variables::default());
+    let mut parser = Parser { tokens, variables, rounds_constants: false };
     let assertions = parser.commands().map_err(|e| parser.tokens.blame(e))?;
     if assertions.is_empty() {
         refuse!("nothing is asserted; describe the unsafe case with `(assert …)`");
     }
-    let inputs = parser.variables.count(Side::Input)?;
-    let outputs = parser.variables.count(Side::Output)?;
-    Ok(Script { inputs, outputs, formula: Formula::join(true, assertions) })
-}
-
-enum Term {
-    Input(usize),
-    Other(Operand),
+    let [inputs, outputs] = parser.variables.counts()?;
+    let formula = Formula::join(true, assertions);
+    Ok(Script { inputs, outputs, formula, rounds_constants: parser.rounds_constants })
 }
 
 struct Parser<'a> {
     tokens: Tokens<'a>,
     variables: Variables<'a>,
+    rounds_constants: bool,
 }
 
 impl Parser<'_> {
@@ -50,11 +51,7 @@ impl Parser<'_> {
                 }
                 "declare-network" => self.variables.declare_network(&mut self.tokens)?,
                 "vnnlib-version" | "set-logic" | "set-info" | "set-option" | "check-sat"
-                | "get-model" | "exit" => {
-                    while !matches!(self.tokens.peek(), Some("(" | ")")) {
-                        self.tokens.take()?;
-                    }
-                }
+                | "get-model" | "exit" => self.tokens.skip_words()?,
                 other => refuse!(
                     "unknown command {}; a property has `declare-const` and `assert`",
                     quote(other)
@@ -70,8 +67,8 @@ impl Parser<'_> {
         match self.tokens.take()? {
             "(" if depth < MAX_DEPTH => {}
             "(" => refuse!("formulas are nested more than {MAX_DEPTH} deep; flatten them"),
-            "true" => return Ok(Formula::join(holds, Vec::new())),
-            "false" => return Ok(Formula::join(!holds, Vec::new())),
+            "true" => return Ok(Formula::constant(holds)),
+            "false" => return Ok(Formula::constant(!holds)),
             other => refuse!("expected a formula such as `(<= X_0 1)`, but found {}", quote(other)),
         }
         let formula = match self.tokens.take()? {
@@ -83,9 +80,10 @@ impl Parser<'_> {
                 }
                 Formula::join((operator == "and") == holds, parts)
             }
-            operator @ ("<=" | "<" | ">=" | ">" | "=") => self.comparison(operator, holds)?,
+            operator @ ("<=" | "<" | ">=" | ">" | "=" | "==") => self.chain(operator, holds)?,
+            "!=" => self.chain("!=", !holds)?,
             other => refuse!(
-                "unsupported operator {}; use and, or, not, <=, <, >=, > or =",
+                "unsupported operator {}; use and, or, not, <=, <, >=, >, == or !=",
                 quote(other)
             ),
         };
@@ -93,16 +91,18 @@ impl Parser<'_> {
         Ok(formula)
     }
 
-    /// A chain such as `0 X_0 1`, in which each term is compared with the next.
-    fn comparison(&mut self, operator: &str, holds: bool) -> Result<Formula> {
+    /// A chain such as `0 X_0 1`, in which each side is compared with the next. An equation is
+    /// two inequalities, and `!=` is read as an equation of two sides that the caller negates.
+    fn chain(&mut self, operator: &str, holds: bool) -> Result<Formula> {
         let strict = !operator.ends_with('=');
-        let ordered = |low: &Term, high: &Term| {
-            if holds { below(low, high, strict) } else { below(high, low, !strict) }
-        };
         let mut parts = Vec::new();
-        let mut left = self.term()?;
-        while parts.is_empty() || self.tokens.peek() != Some(")") {
-            let right = self.term()?;
+        let mut left = Expression::read(&mut self.tokens, &self.variables, 0)?;
+        while parts.is_empty() || (operator != "!=" && self.tokens.peek() != Some(")")) {
+            let right = Expression::read(&mut self.tokens, &self.variables, 0)?;
+            let mut ordered = |low, high| match holds {
+                true => self.below(low, high, strict),
+                false => self.below(high, low, !strict),
+            };
             if !operator.starts_with('>') {
                 parts.push(ordered(&left, &right)?);
             }
@@ -114,45 +114,23 @@ impl Parser<'_> {
         Ok(if parts.len() == 1 { parts.remove(0) } else { Formula::join(holds, parts) })
     }
 
-    fn term(&mut self) -> Result<Term> {
-        let token = self.tokens.take()?;
-        let constant = |number| Term::Other(Operand::Constant(number));
-        match self.variables.find(token, &mut self.tokens)? {
-            Some((Side::Input, input)) => Ok(Term::Input(input)),
-            Some((Side::Output, output)) => Ok(Term::Other(Operand::Output(output))),
-            None if token == "(" => self.negative_number().map(constant),
-            None if token == ")" => refuse!("a comparison needs two sides"),
-            None if token.starts_with(char::is_alphabetic) => {
-                refuse!("{} is neither a number nor a declared variable", quote(token))
+    /// `low` ≤ `high`, or < if `strict`. A comparison that reads just one input bounds the box.
+    fn below(&mut self, low: &Expression, high: &Expression, strict: bool) -> Result<Formula> {
+        let difference = high.minus(low)?;
+        self.rounds_constants |= difference.is_rounded;
+        let (terms, constant) = difference.into_parts();
+        Ok(match &terms[..] {
+            [] if constant.is_zero() => Formula::constant(!strict),
+            [] => Formula::constant(constant.sign() == Sign::Positive),
+            [(Variable::Input(input), coefficient)] => Formula::Bound(Bound {
+                input: *input,
+                is_upper: coefficient.sign() == Sign::Negative,
+                limit: Limit { at: -constant / coefficient, strict },
+            }),
+            _ => {
+                let comparison = Comparison::new(terms, constant, strict);
+                Formula::Condition(Condition::Compare(Arc::new(comparison)))
             }
-            None => token.parse().map(constant),
-        }
+        })
     }
-
-    /// The rest of `(- 1.5)`.
-    fn negative_number(&mut self) -> Result<Real> {
-        let start = self.tokens;
-        if self.tokens.take()? == "-"
-            && let Ok(number) = self.tokens.take()?.parse::<Real>()
-            && self.tokens.take()? == ")"
-        {
-            return Ok(-number);
-        }
-        self.tokens = start;
-        refuse!("arithmetic is not supported; compare a variable with a number, or two outputs")
-    }
-}
-
-fn below(low: &Term, high: &Term, strict: bool) -> Result<Formula> {
-    let bound = |input: &usize, is_upper, at: &Real| {
-        Formula::Input(Bound { input: *input, is_upper, limit: Limit { at: at.clone(), strict } })
-    };
-    Ok(match (low, high) {
-        (Term::Input(input), Term::Other(Operand::Constant(at))) => bound(input, true, at),
-        (Term::Other(Operand::Constant(at)), Term::Input(input)) => bound(input, false, at),
-        (Term::Other(left), Term::Other(right)) => {
-            Formula::Output(Condition::Below { left: left.clone(), right: right.clone(), strict })
-        }
-        _ => refuse!("an input can be compared only with a number, since inputs range over boxes"),
-    })
 }

@@ -13,8 +13,8 @@ fn parse(assertions: &str) -> Result<Property> {
     format!("{DECLARATIONS}{assertions}").parse()
 }
 
-fn real(text: &str) -> Real {
-    text.parse().unwrap()
+fn real(text: &str) -> Rational {
+    text.parse::<Real>().unwrap().to_rational()
 }
 
 fn limit(at: &str, strict: bool) -> Option<Limit> {
@@ -22,8 +22,21 @@ fn limit(at: &str, strict: bool) -> Option<Limit> {
 }
 
 fn at_most(output: usize, bound: &str) -> Condition {
-    let (left, right) = (Operand::Output(output), Operand::Constant(real(bound)));
-    Condition::Below { left, right, strict: false }
+    let terms = vec![(Variable::Output(output), Rational::NEG_ONE)];
+    Condition::Compare(Comparison::new(terms, real(bound), false).into())
+}
+
+/// A network whose input has the type `input`, and whose output has the type `output`.
+fn typed(input: &str, output: &str, assertion: &str) -> Result<Property> {
+    let tensors = format!("(declare-input X {input} [2]) (declare-output Y {output} [1])");
+    format!("(vnnlib-version <2.0>) (declare-network N {tensors}) (assert {assertion})").parse()
+}
+
+/// The coefficients of the one comparison in a property, and then its constant.
+fn numbers(property: &Property) -> Vec<Rational> {
+    let Condition::Compare(comparison) = &property.cases[0].unsafe_when else { panic!() };
+    let coefficients = comparison.terms.iter().map(|(_, coefficient)| coefficient);
+    coefficients.chain([&comparison.constant]).map(|number| number.exact.clone()).collect()
 }
 
 #[test]
@@ -65,19 +78,87 @@ fn reads_tensors_row_by_row() {
     assert_eq!(property.cases[1].bounds[2], Bounds { lo: limit("-1.5", true), hi: None });
 }
 
-/// A random formula, and whether it holds where X_0, X_1, Y_0 and Y_1 are `point`.
+#[test]
+fn several_tensors_are_numbered_in_order() {
+    let property: Property = r#"(declare-network N
+        (declare-input a real [2]) (declare-input b real [2, 2]) (declare-hidden h real [9] "relu")
+        (declare-output y real []) (declare-output z real [3]))
+        (assert (<= b[1, 0] 7)) (assert (<= z[1] 2))"#
+        .parse()
+        .unwrap();
+    assert_eq!((property.inputs, property.outputs), (6, 4));
+    assert_eq!(property.cases[0].bounds[4].hi, limit("7", false));
+    assert_eq!(property.cases[0].unsafe_when, at_most(2, "2"));
+    let hidden = property.text.replace("z[1]", "h[1]").parse::<Property>().unwrap_err();
+    assert!(hidden.to_string().contains("`h` is hidden"), "{hidden}");
+}
+
+#[test]
+fn a_linear_comparison_of_one_input_bounds_the_box() {
+    let property = parse("(assert (< (- 1 (* 3 X_0)) (- X_1 X_1)))(assert (<= (/ X_0 4) 2))");
+    let third = Limit { at: Rational::ONE / Rational::from(3), strict: true };
+    assert_eq!(third.to_string(), "1/3");
+    let expected = Bounds { lo: Some(third), hi: limit("8", false) };
+    assert_eq!(property.unwrap().cases[0].bounds[0], expected);
+}
+
+#[test]
+fn a_constant_is_rounded_to_the_type_that_it_meets() {
+    let (single, half) = ("0x1.99999ap-4", "0x1.998p-4");
+    for (name, tenth) in [
+        ("float32", single),
+        ("float16", half),
+        ("bfloat16", "0x1.9ap-4"),
+        ("float64", "0x1.999999999999ap-4"),
+        ("float8e4m3fn", "0x1.ap-4"),
+        ("real", "0.1"),
+    ] {
+        let property = typed(name, "real", "(and (<= X[0] 0.1) (<= Y[0] 0.1))").unwrap();
+        assert_eq!(property.cases[0].bounds[0].hi, limit(tenth, false), "{name}");
+        assert_eq!(property.cases[0].unsafe_when, at_most(0, "0.1"));
+        assert_eq!(property.rounds_constants, name != "real");
+    }
+    assert!(!typed("float16", "int8", "(<= 0.5 X[0] Y[0] 3)").unwrap().rounds_constants);
+
+    // Each constant is rounded on its own, and the arithmetic after that is exact.
+    let product = typed("real", "float16", "(>= (* 0.1 0.1 Y[0]) (- 0.1))").unwrap();
+    assert_eq!(numbers(&product), [real(half).sqr(), real(half)]);
+    let mixed = typed("float32", "float16", "(>= (* 0.1 Y[0]) (- X[1] 0.1))").unwrap();
+    assert_eq!(numbers(&mixed), [Rational::NEG_ONE, real(half), real(single)]);
+
+    for (input, assertion, expected) in [
+        ("float32", "(<= (- Y[0] X[0]) 0.1)", "`0.1` meets both fp16 and fp32"),
+        ("float16", "(<= X[0] 1e5)", "overflows its type fp16"),
+        ("uint8", "(<= X[0] 0.5)", "can't be rounded to the type `uint8`"),
+    ] {
+        let message = typed(input, "float16", assertion).unwrap_err().to_string();
+        assert!(message.contains(expected), "{message}");
+    }
+}
+
+/// A random linear expression, and its value where X_0, X_1, Y_0 and Y_1 are `point`.
+fn expression(random: &mut fastrand::Rng, depth: u32, point: [i64; 4]) -> (String, i64) {
+    let (variable, number, choice) = (random.usize(..4), random.i64(-2..=2), random.u8(..10));
+    if depth == 0 || choice < 6 {
+        let name = ["X_0", "X_1", "Y_0", "Y_1"][variable].to_owned();
+        return if random.bool() { (name, point[variable]) } else { (number.to_string(), number) };
+    }
+    let [(first, a), (second, b)] = [(); 2].map(|()| expression(random, depth - 1, point));
+    match choice {
+        6 => (format!("(- {first})"), -a),
+        7 => (format!("(+ {first} {number} {second})"), a + number + b),
+        8 => (format!("(- {first} {second} {number})"), a - b - number),
+        _ => (format!("(* {number} {first} 3)"), number * a * 3),
+    }
+}
+
+/// A random formula, and whether it holds at `point`.
 fn formula(random: &mut fastrand::Rng, depth: u32, point: [i64; 4]) -> (String, bool) {
     if depth == 0 || random.u8(..4) == 0 {
-        let variable = |v: usize| (["X_0", "X_1", "Y_0", "Y_1"][v].to_owned(), point[v]);
-        let (v, number) = (random.usize(..4), random.i64(-1..=1));
-        let is_pair = v >= 2 && random.bool();
-        let mut sides =
-            [variable(v), if is_pair { variable(5 - v) } else { (number.to_string(), number) }];
-        random.shuffle(&mut sides);
-        let [(left, a), (right, b)] = sides;
-        let (operator, holds) =
-            [("<", a < b), ("<=", a <= b), (">", a > b), (">=", a >= b), ("=", a == b)]
-                [random.usize(..5)];
+        let [(left, a), (right, b)] = [(); 2].map(|()| expression(random, 2, point));
+        let orders = [("<", a < b), ("<=", a <= b), (">", a > b), (">=", a >= b)];
+        let equations = [("=", a == b), ("==", a == b), ("!=", a != b)];
+        let (operator, holds) = [&orders[..], &equations].concat()[random.usize(..7)];
         return (format!("({operator} {left} {right})"), holds);
     }
     let [(first, a), (second, b)] = [(); 2].map(|()| formula(random, depth - 1, point));
@@ -88,26 +169,22 @@ fn formula(random: &mut fastrand::Rng, depth: u32, point: [i64; 4]) -> (String, 
     }
 }
 
-fn is_unsafe(case: &Case, point: &[Real]) -> bool {
-    fn holds(condition: &Condition, outputs: &[Real]) -> bool {
-        let value = |operand: &Operand| match operand {
-            Operand::Output(k) => outputs[*k].clone(),
-            Operand::Constant(number) => number.clone(),
-        };
-        match condition {
-            Condition::All(parts) => parts.iter().all(|part| holds(part, outputs)),
-            Condition::Any(parts) => parts.iter().any(|part| holds(part, outputs)),
-            Condition::Below { left, right, strict } => below(&value(left), &value(right), *strict),
-        }
-    }
-    fn below(a: &Real, b: &Real, strict: bool) -> bool {
-        a < b || a == b && !strict
-    }
-    let is_inside = case.bounds.iter().zip(point).all(|(Bounds { lo, hi }, x)| {
+fn is_unsafe(case: &Case, point: &[Rational]) -> bool {
+    let (inputs, outputs) = point.split_at(case.bounds.len());
+    let below = |a: &Rational, b: &Rational, strict: bool| a < b || a == b && !strict;
+    let is_inside = case.bounds.iter().zip(inputs).all(|(Bounds { lo, hi }, x)| {
         lo.iter().all(|lo| below(&lo.at, x, lo.strict))
             && hi.iter().all(|hi| below(x, &hi.at, hi.strict))
     });
-    is_inside && holds(&case.unsafe_when, &point[case.bounds.len()..])
+    let mut holds = |comparison: &Comparison| {
+        let products = comparison.terms.iter().map(|(variable, coefficient)| match *variable {
+            Variable::Input(k) => &coefficient.exact * &inputs[k],
+            Variable::Output(k) => &coefficient.exact * &outputs[k],
+        });
+        let margin = products.fold(comparison.constant.exact.clone(), |sum, term| sum + term);
+        Some(below(&Rational::ZERO, &margin, comparison.strict))
+    };
+    is_inside && case.unsafe_when.truth(&mut holds).unwrap()
 }
 
 #[test]
@@ -119,7 +196,7 @@ fn cases_mean_what_the_formula_means() {
         match parse(&format!("(assert {text})")) {
             Ok(property) => {
                 let found =
-                    property.cases.iter().any(|case| is_unsafe(case, &point.map(Real::from)));
+                    property.cases.iter().any(|case| is_unsafe(case, &point.map(Rational::from)));
                 assert_eq!(found, holds, "{text} at {point:?}");
             }
             Err(e) => {
@@ -141,12 +218,19 @@ fn only_choices_between_inputs_multiply() {
 #[test]
 fn errors_give_the_place_and_the_cause() {
     let deep = format!("(assert {}", "(not ".repeat(50_000));
+    let deep_sum = format!("(assert (<= {}", "(+ 1 ".repeat(50_000));
+    let long = format!("(assert (<= Y_0 (* {})))", "0x1p999999 ".repeat(100));
     let vast = "(assert (or (<= X_0 1) (<= X_1 1)))".repeat(100);
     for (assertions, expected) in [
         ("(assert (<= X_2 1))", "line 3, column 13: X_2 is not declared"),
         ("(assert (<= X_0 1,5))", "line 3, column 17: `1,5` is not a number"),
-        ("(assert (<= (+ Y_0 Y_1) 1))", "line 3, column 13: arithmetic is not supported"),
-        ("(assert (<= X_0 Y_0))", "compared only with a number"),
+        ("(assert (<= (* Y_0 Y_1) 1))", "line 3, column 25: this comparison is not linear"),
+        ("(assert (<= (/ 1 Y_1) 1))", "divide only by a number"),
+        ("(assert (<= (/ Y_1 0) 1))", "other than zero"),
+        ("(assert (<= (abs Y_1) 1))", "line 3, column 14: unsupported operator `abs`"),
+        ("(assert (!= Y_0 1 2))", "expected `)`"),
+        (&long, "a coefficient has more than"),
+        (&deep_sum, "expressions are nested more than 256 deep"),
         ("(assert (<= X_0))", "needs two sides"),
         ("(assert (xor true false))", "unsupported operator `xor`"),
         ("(assert (<= X_0 1)", "is a `)` missing"),
@@ -168,9 +252,9 @@ fn errors_give_the_place_and_the_cause() {
 }
 
 #[test]
-fn damage_gives_an_error_or_a_sound_property() {
+fn a_corrupted_file_gives_an_error_or_a_sound_property() {
     let scalars = format!(
-        "{DECLARATIONS}(assert (or (and (<= 0 X_0 1) (not (< Y_0 Y_1))) (>= X_1 (- 2.5e1))))"
+        "{DECLARATIONS}(assert (or (and (<= 0 X_0 1) (not (< Y_0 (* 2 (+ Y_1 X_0))))) (>= X_1 (- 2.5e1))))"
     );
     for copy in [&scalars, TENSORS].iter().flat_map(|text| corrupt::copies(text.as_bytes(), 20_000))
     {
@@ -178,7 +262,7 @@ fn damage_gives_an_error_or_a_sound_property() {
             assert!(!property.cases.is_empty());
             for case in &property.cases {
                 assert_eq!(case.bounds.len(), property.inputs);
-                is_unsafe(case, &vec![Real::ZERO; property.inputs + property.outputs]);
+                is_unsafe(case, &vec![Rational::ZERO; property.inputs + property.outputs]);
             }
         }
     }

@@ -2,7 +2,9 @@
 
 use crate::error::{Error, Result, quote, refuse};
 
-#[derive(Clone, Copy)]
+/// The most brackets that a formula, or an expression within it, may nest.
+pub(super) const MAX_DEPTH: usize = 256;
+
 pub(super) struct Tokens<'a> {
     text: &'a str,
     rest: &'a str,
@@ -42,6 +44,14 @@ impl<'a> Tokens<'a> {
             token if token == wanted => Ok(()),
             token => refuse!("expected `{wanted}`, but found {}", quote(token)),
         }
+    }
+
+    /// Skips all up to the next round bracket.
+    pub fn skip_words(&mut self) -> Result<()> {
+        while !matches!(self.peek(), Some("(" | ")")) {
+            self.take()?;
+        }
+        Ok(())
     }
 
     /// A shape or an index, as in `[0, 2]`.

@@ -1,28 +1,37 @@
-//! The inputs and outputs that a property declares.
+//! The inputs and outputs that a property declares, and their types.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
+use super::Variable;
 use super::tokens::Tokens;
 use crate::error::{Result, quote, refuse};
 use crate::model::MAX_WIDTH;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Side {
-    Input,
-    Output,
-}
+use crate::number::{Format, Mode, Overflow, Real, Rounding};
 
 /// Version 1 of VNN-LIB declares scalars one by one, and version 2 a network with its tensors.
 #[derive(Default)]
 pub(super) struct Variables<'a> {
-    scalars: BTreeSet<(Side, usize)>,
-    tensors: Vec<Tensor<'a>>,
+    scalars: BTreeSet<Variable>,
+    tensors: BTreeMap<&'a str, Tensor<'a>>,
+    /// The number of elements in all input tensors, and in all output tensors.
+    elements: [usize; 2],
 }
 
 struct Tensor<'a> {
-    side: Side,
-    name: &'a str,
+    /// Its first element. `None` for a hidden tensor, which may be declared but not read.
+    first: Option<Variable>,
     shape: Vec<usize>,
+    declared: Type<'a>,
+}
+
+/// The declared type of a variable. It rounds constants, while the run chooses the arithmetic.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Type<'a> {
+    Real,
+    Float(Format),
+    /// A type with no rule for rounding, such as `int8`.
+    Other(&'a str),
 }
 
 impl<'a> Variables<'a> {
@@ -41,70 +50,143 @@ impl<'a> Variables<'a> {
         sort.iter().try_for_each(|token| tokens.expect(token))
     }
 
-    /// Reads `N (declare-input X float32 [1, 5]) (declare-output Y float32 [1, 2])`.
+    /// Reads `N (declare-input X float32 [1, 5]) (declare-output Y float32 [1, 2])`. The elements
+    /// of several inputs, or of several outputs, are numbered in the order of their declarations.
     pub fn declare_network(&mut self, tokens: &mut Tokens<'a>) -> Result<()> {
         if !self.tensors.is_empty() || !self.scalars.is_empty() {
             refuse!("inputs are already declared, and a property can speak of only one network");
         }
         tokens.take()?;
-        for (side, keyword) in [(Side::Input, "declare-input"), (Side::Output, "declare-output")] {
-            tokens.expect("(")?;
-            if tokens.take()? != keyword {
-                refuse!("a network needs one `declare-input`, then one `declare-output`");
-            }
-            // The type is passed over, since the run chooses the arithmetic.
-            let (name, _, shape) = (tokens.take()?, tokens.take()?, tokens.list()?);
-            if !(1..=MAX_WIDTH).contains(&shape.iter().fold(1, |n, &m| usize::saturating_mul(n, m)))
-            {
-                refuse!("{} must have from 1 to {MAX_WIDTH} elements", quote(name));
-            }
-            if self.tensors.iter().any(|tensor| tensor.name == name) {
-                refuse!("{} is declared twice; rename the output", quote(name));
-            }
-            self.tensors.push(Tensor { side, name, shape });
+        while tokens.peek() == Some("(") {
+            tokens.take()?;
+            self.declare_tensor(tokens)?;
             tokens.expect(")")?;
+        }
+        if self.elements.contains(&0) {
+            refuse!("a network needs a `declare-input` and a `declare-output`");
         }
         Ok(())
     }
 
-    /// The variable that starts with `name`, if there is one. Reads its index, if it has one.
-    pub fn find(&self, name: &str, tokens: &mut Tokens) -> Result<Option<(Side, usize)>> {
-        if let Some(Tensor { side, shape, .. }) = self.tensors.iter().find(|t| t.name == name) {
-            let is_indexed = tokens.peek().is_some_and(|token| token.starts_with('['));
-            let index = if is_indexed { tokens.list()? } else { Vec::new() };
-            let axes = || index.iter().zip(shape);
-            if index.len() != shape.len() || axes().any(|(i, length)| i >= length) {
-                refuse!("{} has shape {shape:?}, and no element {index:?}", quote(name));
+    fn declare_tensor(&mut self, tokens: &mut Tokens<'a>) -> Result<()> {
+        let [inputs, outputs] = &mut self.elements;
+        let (first, total) = match tokens.take()? {
+            "declare-input" => (Some(Variable::Input(*inputs)), inputs),
+            "declare-output" => (Some(Variable::Output(*outputs)), outputs),
+            "declare-hidden" => (None, &mut 0),
+            other => {
+                refuse!("expected `declare-input` or `declare-output`, but found {}", quote(other))
             }
-            return Ok(Some((*side, axes().fold(0, |flat, (i, length)| flat * length + i))));
+        };
+        let (name, declared, shape) = (tokens.take()?, Type::named(tokens.take()?), tokens.list()?);
+        let size = shape.iter().fold(1, |size, &length| usize::saturating_mul(size, length));
+        *total = total.saturating_add(size);
+        if size == 0 || *total > MAX_WIDTH {
+            refuse!("{} must have from 1 to {MAX_WIDTH} elements", quote(name));
         }
-        match scalar(name) {
-            Some(variable) if !self.scalars.contains(&variable) => {
-                refuse!("{name} is not declared; put `(declare-const {name} Real)` before this")
-            }
-            variable => Ok(variable),
+        if self.tensors.insert(name, Tensor { first, shape, declared }).is_some() {
+            refuse!("{} is declared twice; rename one of them", quote(name));
         }
+        // A hidden tensor ends with its name in the ONNX file.
+        if first.is_none() { tokens.skip_words() } else { Ok(()) }
     }
 
-    /// How many there are. Scalars must run from number 0, without gaps.
-    pub fn count(&self, side: Side) -> Result<usize> {
-        if let Some(tensor) = self.tensors.iter().find(|tensor| tensor.side == side) {
-            return Ok(tensor.shape.iter().product());
+    /// The variable that starts with `name`, if there is one. Reads its index, if it has one.
+    pub fn find(&self, name: &str, tokens: &mut Tokens) -> Result<Option<(Variable, Type<'a>)>> {
+        let Some(Tensor { first, shape, declared }) = self.tensors.get(name) else {
+            return match scalar(name) {
+                Some(variable) if !self.scalars.contains(&variable) => {
+                    refuse!("{name} is not declared; put `(declare-const {name} Real)` before this")
+                }
+                variable => Ok(variable.map(|variable| (variable, Type::Real))),
+            };
+        };
+        let is_indexed = tokens.peek().is_some_and(|token| token.starts_with('['));
+        let index = if is_indexed { tokens.list()? } else { Vec::new() };
+        let axes = || index.iter().zip(shape);
+        if index.len() != shape.len() || axes().any(|(i, length)| i >= length) {
+            refuse!("{} has shape {shape:?}, and no element {index:?}", quote(name));
         }
-        let count = self.scalars.range((side, 0)..=(side, usize::MAX)).count();
-        let letter = if side == Side::Input { 'X' } else { 'Y' };
-        match (0..count.max(1)).find(|&i| !self.scalars.contains(&(side, i))) {
-            Some(i) => refuse!("{letter}_{i} is missing; add `(declare-const {letter}_{i} Real)`"),
-            None => Ok(count),
+        let offset = axes().fold(0, |flat, (i, length)| flat * length + i);
+        let variable = match first {
+            Some(Variable::Input(first)) => Variable::Input(first + offset),
+            Some(Variable::Output(first)) => Variable::Output(first + offset),
+            None => refuse!(
+                "{} is hidden, and only inputs and outputs can be compared; export it as an output",
+                quote(name)
+            ),
+        };
+        Ok(Some((variable, *declared)))
+    }
+
+    /// The number of inputs and of outputs. Scalars must run from number 0, without gaps.
+    pub fn counts(&self) -> Result<[usize; 2]> {
+        if !self.tensors.is_empty() {
+            return Ok(self.elements);
+        }
+        let count = |numbered: fn(usize) -> Variable, letter: char| {
+            let count = self.scalars.range(numbered(0)..=numbered(usize::MAX)).count();
+            match (0..count.max(1)).find(|&i| !self.scalars.contains(&numbered(i))) {
+                Some(i) => {
+                    refuse!("{letter}_{i} is missing; add `(declare-const {letter}_{i} Real)`")
+                }
+                None => Ok(count),
+            }
+        };
+        Ok([count(Variable::Input, 'X')?, count(Variable::Output, 'Y')?])
+    }
+}
+
+fn scalar(name: &str) -> Option<Variable> {
+    let (letter, digits) = name.split_once('_')?;
+    let index = digits.parse().ok().filter(|index: &usize| index.to_string() == digits)?;
+    match letter {
+        "X" => Some(Variable::Input(index)),
+        "Y" => Some(Variable::Output(index)),
+        _ => None,
+    }
+}
+
+impl<'a> Type<'a> {
+    /// Takes the names of our formats, and ONNX's spellings such as `float` and `float8e5m2`.
+    fn named(name: &'a str) -> Self {
+        let lowercase = name.to_ascii_lowercase();
+        let format = match &*lowercase {
+            "real" => return Self::Real,
+            "float" => "fp32",
+            "float4e2m1" => "e2m1fn",
+            other => other.strip_prefix("float8").filter(|r| r.starts_with('e')).unwrap_or(other),
+        };
+        format.parse().map_or(Self::Other(name), Self::Float)
+    }
+
+    pub fn round(self, constant: &Real) -> Result<Real> {
+        let shown = || quote(&constant.readable());
+        match self {
+            Self::Float(format) => {
+                let nearest = Rounding::new(format, Mode::Even);
+                let value = Rounding { overflow: Overflow::Nan, ..nearest }.round_real(constant);
+                if !value.is_finite() {
+                    refuse!("{} overflows its type {self}; declare a wider one", shown());
+                }
+                Ok(Real::of(value))
+            }
+            Self::Other(_) if !constant.to_rational().fract().is_zero() => refuse!(
+                "{} can't be rounded to the type {self}; write a whole number, \
+                 or declare a type such as float32 or real",
+                shown()
+            ),
+            Self::Real | Self::Other(_) => Ok(constant.clone()),
         }
     }
 }
 
-fn scalar(name: &str) -> Option<(Side, usize)> {
-    let (side, digits) = match name.split_once('_')? {
-        ("X", digits) => (Side::Input, digits),
-        ("Y", digits) => (Side::Output, digits),
-        _ => return None,
-    };
-    Some((side, digits.parse().ok().filter(|index: &usize| index.to_string() == digits)?))
+impl fmt::Display for Type<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Real => f.write_str("real"),
+            Self::Float(format) => format.fmt(f),
+            Self::Other(name) => f.write_str(&quote(name)),
+        }
+    }
 }

@@ -83,7 +83,8 @@ impl Comparison {
         let against = asked.target.as_ref().map(|target| excerpt(target, QUOTED)).or(against);
         let against = against.map(|against| format!(" Errors are against {against}."));
         let (grid, against) = (asked.grid, against.unwrap_or_default());
-        format!("Each row runs the same {points} of {grid}.{against}")
+        let caveat = asked.caveat().map(|caveat| format!(" {caveat}")).unwrap_or_default();
+        format!("Each row runs the same {points} of {grid}.{against}{caveat}")
     }
 
     /// What the less obvious columns mean.

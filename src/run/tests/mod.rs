@@ -3,6 +3,7 @@
 mod cross_check;
 mod edges;
 mod oracle;
+mod properties;
 mod random;
 
 use crate::model::Network;

@@ -3,10 +3,11 @@
 use dashu_base::Abs;
 
 use crate::engine::reference::Machine;
+use crate::judge::Margin;
 use crate::number::{Format, Mode, Rational, Rounding, Value, floor_log2, power_of_two};
 use crate::program::Program;
 use crate::question::Claim;
-use crate::report::{OutputRange, Point, Report, Worst};
+use crate::report::{Deepest, OutputRange, Point, Report, Worst};
 
 pub(super) type Exact = fn(&[Rational]) -> Rational;
 
@@ -35,10 +36,10 @@ pub(super) fn product(axes: &[Vec<Value>], part: usize) -> Vec<Listed> {
     )
 }
 
-/// What is claimed of the first output, or a test for the unsafe case.
+/// What is claimed of the first output, or the margin of a point that is unsafe.
 pub(super) enum Judged<'a> {
     Target(Exact, &'a Claim),
-    Unsafe(&'a dyn Fn(&[Value], &[Value]) -> bool),
+    Unsafe(&'a dyn Fn(&[Value], &[Value]) -> Option<Margin>),
 }
 
 /// `report`, with its findings replaced by the oracle's.
@@ -57,6 +58,7 @@ pub(super) fn expected(
     let (mut violations, mut non_finite, mut digest) = (Vec::new(), 0, 0u64);
     let mut outputs = vec![OutputRange { min: None, max: None }; program.outputs()];
     let mut worst: [Option<Worst>; 3] = Default::default();
+    let mut deepest: Option<Deepest> = None;
     for listed in points {
         non_finite += u128::from(!machine.run(&listed.at, &mut |_| {}));
         let point =
@@ -71,7 +73,13 @@ pub(super) fn expected(
             };
         }
         let violated = match judged {
-            Judged::Unsafe(is_unsafe) => is_unsafe(&point.at, &point.output),
+            Judged::Unsafe(margin) => {
+                let margin = margin(&point.at, &point.output);
+                if margin.as_ref() > deepest.as_ref().map(|deepest| &deepest.exact) {
+                    deepest = margin.clone().map(|margin| Deepest::new(margin, point.clone()));
+                }
+                margin.is_some()
+            }
             Judged::Target(..) if !point.output[0].is_finite() => true,
             Judged::Target(target, claim) => {
                 let exact =
@@ -109,6 +117,7 @@ pub(super) fn expected(
         violations: Some(violations.len() as u128),
         undecided: Some(0),
         counterexample: violations.into_iter().next(),
+        deepest: matches!(judged, Judged::Unsafe(_)).then_some(deepest),
         non_finite: Some(non_finite),
         outputs,
         max_error,

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use super::oracle::{Exact, Judged, Listed, expected, product};
 use super::{outside_run, small_tiles};
 use crate::bounds::tests::{arithmetics, random_network, random_value};
-use crate::number::{Arithmetic, Format, Rational, Real, Value};
+use crate::number::{Arithmetic, Format, Rational, Value};
 use crate::program::Program;
 use crate::{Backend, Check, Claim, Question, Report, Settings, Shard, Verdict};
 
@@ -20,7 +20,7 @@ const TARGETS: [(&str, Exact); 6] = [
 ];
 
 /// Up to `most` neighbouring values.
-fn random_axis(rng: &mut Rng, format: Format, most: u128) -> Vec<Value> {
+pub(super) fn random_axis(rng: &mut Rng, format: Format, most: u128) -> Vec<Value> {
     let first =
         if rng.bool() { -random_value(rng, format).abs() } else { random_value(rng, format) };
     let steps =
@@ -35,7 +35,7 @@ fn domain_of(axes: &[Vec<Value>]) -> crate::Domain {
 }
 
 /// Sweeps and proves in several ways, and returns the report that all must agree on.
-fn assert_agrees(question: &Question, points: &[Listed], judged: &Judged) -> Report {
+pub(super) fn assert_agrees(question: &Question, points: &[Listed], judged: &Judged) -> Report {
     let program =
         Program::lower(question.network, question.network.arithmetic().unwrap()).unwrap().0;
     let pruned = outside_run(question.sweep(&small_tiles().check(Check::Full)).unwrap());
@@ -53,7 +53,7 @@ fn assert_agrees(question: &Question, points: &[Listed], judged: &Judged) -> Rep
 }
 
 /// Also searches with no help from sampling, which would hide a wrong bound.
-fn assert_proves(question: &Question, verdict: Option<Verdict>) {
+pub(super) fn assert_proves(question: &Question, verdict: Option<Verdict>) {
     let plan = crate::search::plan::Plan::new(question, crate::search::plan::Goal::Proof).unwrap();
     let unaided =
         crate::run::proof::prove_sampling(&plan, &small_tiles(), std::time::Duration::ZERO)
@@ -99,59 +99,6 @@ fn sweeps_and_proofs_of_bounds_match_the_definitions() {
         }
     }
     assert!(held > 200 && violated > 200, "{held} held, {violated} violated");
-}
-
-#[test]
-fn properties_over_unions_of_boxes_match_the_definitions() {
-    let mut held = 0;
-    for (seed, arithmetic) in arithmetics().enumerate() {
-        let (mut rng, format) = (Rng::with_seed(seed as u64), arithmetic.format());
-        for _ in 0..6 {
-            let network = random_network(&mut rng, arithmetic, 2, 2);
-            let boxes = [(); 3].map(|()| [(); 2].map(|()| random_axis(&mut rng, format, 40)));
-            // One constant is a value, for ties, and the other lies between two.
-            let constants = [Real::of(random_value(&mut rng, format)), "2.3".parse().unwrap()];
-            let decimal = |number: &Real| format!("{:.140}", Format::FP64.round(number).to_f64());
-            let conditions = [
-                format!("(> Y_0 {})", decimal(&constants[0])),
-                "(>= Y_1 2.3)".to_owned(),
-                "(< Y_0 Y_1) (<= Y_1 0)".to_owned(),
-            ];
-            let cases = boxes.iter().zip(conditions).map(|(axes, condition)| {
-                let ends = |k: usize| {
-                    [axes[k][0], axes[k][axes[k].len() - 1]].map(|end| decimal(&Real::of(end)))
-                };
-                let ([a, b], [c, d]) = (ends(0), ends(1));
-                format!("(and (>= X_0 {a}) (<= X_0 {b}) (>= X_1 {c}) (<= X_1 {d}) {condition})")
-            });
-            let declarations = ["X_0", "X_1", "Y_0", "Y_1"]
-                .map(|name| format!("(declare-const {name} Real)"))
-                .concat();
-            let property = format!("{declarations}(assert (or {}))", cases.collect::<String>());
-            let inside = |part: usize, at: &[Value]| {
-                boxes[part].iter().zip(at).all(|(axis, value)| axis.contains(value))
-            };
-            let is_unsafe = |at: &[Value], y: &[Value]| {
-                !(y[0].is_finite() && y[1].is_finite())
-                    || (inside(0, at) && Real::of(y[0]) > constants[0])
-                    || (inside(1, at) && Real::of(y[1]) >= constants[1])
-                    || (inside(2, at) && y[0] < y[1] && y[1] <= Value::ZERO)
-            };
-            let points = (0..3).flat_map(|part| product(&boxes[part], part));
-            let points: Vec<_> = points
-                .filter(|point| !(0..point.part).any(|earlier| inside(earlier, &point.at)))
-                .collect();
-            // Equal boxes are joined as they are read, which renumbers the later ones.
-            if boxes[0] != boxes[1] {
-                let question =
-                    Question::new(&network).claim(Claim::Property(property.parse().unwrap()));
-                let truth = assert_agrees(&question, &points, &Judged::Unsafe(&is_unsafe));
-                assert_proves(&question, truth.verdict);
-                held += usize::from(truth.verdict == Some(Verdict::Holds));
-            }
-        }
-    }
-    assert!(held > 10, "{held}");
 }
 
 #[test]

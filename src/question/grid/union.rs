@@ -1,0 +1,91 @@
+//! The grid of a property: a union of boxes, cut into pieces that don't overlap.
+
+use super::{Axis, BoxIndex, Grid, Selection, Tile};
+use crate::error::{Error, Result, refuse};
+use crate::question::property::Case;
+
+const MAX_PIECES: usize = 1 << 20;
+/// The most sides in all pieces together, which take 48 bytes each.
+const MAX_SIDES: usize = 1 << 24;
+
+impl Grid {
+    /// The union of the cases' boxes, and the case of each box. A case without points has no box.
+    pub fn of_cases(
+        cases: &[Case],
+        inputs: usize,
+        selection: Selection,
+    ) -> Result<(Self, Vec<&Case>)> {
+        let (mut boxes, mut kept, mut emptiness) = (Vec::new(), Vec::new(), None);
+        for case in cases {
+            let mut sides = Vec::new();
+            for (k, bounds) in case.bounds.iter().enumerate() {
+                let place = |error: Error| error.at(format_args!("input {k}"));
+                match selection.side(bounds).map_err(place)? {
+                    Some(side) => sides.push(side),
+                    None => _ = emptiness.get_or_insert_with(|| place(selection.emptiness(bounds))),
+                }
+            }
+            if sides.len() == inputs {
+                boxes.push(Tile { part: kept.len(), sides });
+                kept.push(case);
+            }
+        }
+        if kept.is_empty() {
+            return Err(emptiness.unwrap_or_else(|| {
+                Error::input("the grid is empty: no input meets the property")
+            }));
+        }
+        let axes = vec![Axis::Every(selection.format); inputs];
+        let pieces = disjoint_pieces(&axes, &boxes)?;
+        Ok((Self { format: selection.format, axes, boxes, pieces }, kept))
+    }
+}
+
+/// Takes the earlier boxes out of each box, in their order.
+///
+/// Shards are dealt from these pieces, so the pieces and their order must not change between
+/// releases.
+fn disjoint_pieces(axes: &[Axis], boxes: &[Tile]) -> Result<Vec<Tile>> {
+    let (index, most) = (BoxIndex::new(boxes), MAX_PIECES.min(MAX_SIDES / axes.len()));
+    let mut pieces = Vec::new();
+    for whole in boxes {
+        // Each entry is a part of `whole`, and the first box that has yet to be taken out of it.
+        let mut unfinished = vec![(whole.clone(), 0)];
+        while let Some((piece, next)) = unfinished.pop() {
+            match index.first_meeting(&piece, next..whole.part) {
+                None => pieces.push(piece),
+                Some(hole) => {
+                    let room = most.saturating_sub(pieces.len() + unfinished.len());
+                    let parts = subtract(axes, piece, &boxes[hole], room);
+                    unfinished.extend(parts.into_iter().rev().map(|part| (part, hole + 1)));
+                }
+            }
+            if pieces.len() + unfinished.len() > most {
+                refuse!("the boxes overlap in more than {most} pieces; split the property");
+            }
+        }
+    }
+    Ok(pieces)
+}
+
+/// The parts of `rest` outside `hole`, which it meets. Stops once they are more than `room`.
+fn subtract(axes: &[Axis], mut rest: Tile, hole: &Tile, room: usize) -> Vec<Tile> {
+    let mut pieces = Vec::new();
+    for (k, (axis, hole)) in axes.iter().zip(&hole.sides).enumerate() {
+        if let Some([below, inside]) = axis.cut(rest.sides[k], hole.lo, true) {
+            pieces.push(rest.with_side(k, below));
+            rest.sides[k] = inside;
+        }
+        if let Some([inside, above]) = axis.cut(rest.sides[k], hole.hi, false) {
+            pieces.push(rest.with_side(k, above));
+            rest.sides[k] = inside;
+        }
+        if pieces.len() > room {
+            break;
+        }
+    }
+    // In a format with an unbounded exponent, zero has no neighbour to cut at. What is left is then
+    // kept whole, because covering a point twice is harmless in a proof and leaving one out is not.
+    pieces.extend((!hole.contains(&rest)).then_some(rest));
+    pieces
+}
