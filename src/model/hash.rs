@@ -5,7 +5,7 @@
 use sha2::{Digest, Sha256};
 
 use super::{Constant, Graph, Layer, Network, Node, Operator, ValueId};
-use crate::number::{Format, Real, Unary, Value};
+use crate::number::{Format, Real, Value};
 
 /// Starts the hash of every graph that is not a chain. A chain's starts with its number of
 /// inputs, which is far smaller than these 8 bytes read as a number.
@@ -70,18 +70,9 @@ impl Hasher {
                 self.count(groups);
                 self.layer(&layers[index]);
             }
-            Operator::Unary(function) => match function {
-                Unary::LeakyRelu { alpha }
-                | Unary::Elu { alpha }
-                | Unary::Celu { alpha }
-                | Unary::Swish { alpha }
-                | Unary::Pow { exponent: alpha } => self.value(alpha),
-                Unary::Selu { alpha, gamma: beta } | Unary::HardSigmoid { alpha, beta } => {
-                    self.value(alpha);
-                    self.value(beta);
-                }
-                _ => {}
-            },
+            Operator::Unary(function) => {
+                function.parameters().into_iter().for_each(|(_, value)| self.value(value));
+            }
             Operator::Binary(_) | Operator::Where => {}
             Operator::Cast { saturate } => self.count(saturate.into()),
             // The name tells the reductions apart, and the two kinds of softmax.

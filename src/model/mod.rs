@@ -4,6 +4,7 @@ mod hash;
 pub(crate) mod json;
 mod layer;
 mod node;
+mod structure;
 #[cfg(test)]
 mod tests;
 
@@ -182,15 +183,7 @@ impl Network {
 
     /// The number of weights, biases and other constants.
     pub fn parameters(&self) -> usize {
-        let of_neuron = |neuron: &Neuron| neuron.weights.len() + usize::from(neuron.bias.is_some());
-        let of_node = |node: &Node| match &node.operator {
-            Operator::Constants { values, .. } => values.len(),
-            Operator::Layer { index, .. } => {
-                self.layers()[*index].neurons.iter().map(of_neuron).sum()
-            }
-            _ => 0,
-        };
-        self.graph.nodes.iter().map(of_node).sum()
+        self.graph.nodes.iter().map(|node| node.parameters(self.layers())).sum()
     }
 
     /// What the user should know of how the network's file was read, such as outputs left out.

@@ -3,7 +3,7 @@
 //! A graph has no tensors. Its values are numbered: first the inputs, then the results of each
 //! node in turn. A node lists the values that it reads, so reshaping and slicing are no nodes.
 
-use super::Layer;
+use super::{Layer, Neuron};
 use crate::error::{Result, refuse};
 use crate::number::{Binary, Format, Real, Unary, Value};
 
@@ -97,7 +97,9 @@ impl Node {
     pub fn width(&self, layers: &[Layer]) -> usize {
         match &self.operator {
             Operator::Constants { values, .. } => values.len(),
-            Operator::Layer { index, vectors, .. } => vectors * layers[*index].neurons.len(),
+            Operator::Layer { index, vectors, .. } => {
+                vectors.saturating_mul(layers[*index].neurons.len())
+            }
             Operator::Reduce { length, .. } | Operator::Products { length } => {
                 self.operands[0].len() / length
             }
@@ -107,6 +109,16 @@ impl Node {
             | Operator::Cast { .. }
             | Operator::Softmax { .. }
             | Operator::LayerNorm { .. } => self.operands[0].len(),
+        }
+    }
+
+    /// The number of its weights, biases or constants.
+    pub fn parameters(&self, layers: &[Layer]) -> usize {
+        let of_neuron = |neuron: &Neuron| neuron.weights.len() + usize::from(neuron.bias.is_some());
+        match &self.operator {
+            Operator::Constants { values, .. } => values.len(),
+            Operator::Layer { index, .. } => layers[*index].neurons.iter().map(of_neuron).sum(),
+            _ => 0,
         }
     }
 

@@ -27,7 +27,7 @@ fn json_is_exact_with_a_neuron_a_line() {
 fn json_errors_give_the_place_and_the_cause() {
     let deep = "[".repeat(100_000);
     for (old, new, place, cause) in [
-        ("\"version\": 1", "\"version\": 2, \"new\": 0", "line 1, column 13", "version 2"),
+        ("\"version\": 1", "\"version\": 3, \"new\": 0", "line 1, column 13", "version 3"),
         ("\"version\": 1, ", "", "line 5", "missing field `version`"),
         ("\"bias\"", "\"biass\"", "line 3, column 42", "unknown field `biass`"),
         ("-1e400", "null", "line 3", "`null` is not a number"),
@@ -93,4 +93,30 @@ fn damaged_json_gives_an_error_or_a_sound_network() {
 fn a_chain_keeps_its_released_hash() {
     let network = Network::load("tests/fixtures/network-v1.json").unwrap();
     assert_eq!(network.hash(), "bb3a0be3123ea52d9985839ee007d8f65b762a964dd75af7db75045da0c4d845");
+}
+
+#[test]
+fn a_layer_is_a_matrix_layer_unless_each_neuron_reads_only_its_own_value() {
+    let [one, two] = [r#"{"weights": [2]}"#, r#"{"weights": [2, 3]}"#];
+    let [first, second] = [0, 1].map(|i| format!(r#"{{"inputs": [{i}], "weights": [2]}}"#));
+    for (values, vectors, groups, neurons, expected) in [
+        (1, 1, 1, &[one][..], false),
+        (1, 1, 1, &[one, one], true),
+        (2, 1, 1, &[two], true),
+        (2, 1, 1, &[&first, &second], false),
+        (2, 1, 1, &[&second, &first], true),
+        (2, 2, 1, &[one], false),
+        (4, 2, 2, &[one, one], false),
+        (4, 1, 2, &[two, two], true),
+        (2, 1, 2, &[one, one, one, one], true),
+    ] {
+        let neurons = neurons.join(", ");
+        let file = format!(
+            r#"{{"version": 2, "inputs": [{{"name": "x", "shape": [{values}]}}], "nodes": [
+              {{"name": "y", "op": "layer", "reads": ["x"], "vectors": {vectors},
+                "groups": {groups}, "neurons": [{neurons}]}}], "outputs": [{{"values": "y"}}]}}"#
+        );
+        let network = Network::from_json(&file).unwrap();
+        assert_eq!(network.matrix_layers().count() == 1, expected, "{file}");
+    }
 }

@@ -21,6 +21,11 @@ pub(crate) enum Binary {
 }
 
 impl Binary {
+    pub const ALL: [Self; 10] = {
+        use Binary::*;
+        [Add, Sub, Mul, Div, PRelu, Min, Max, Less, LessOrEqual, Equal]
+    };
+
     /// Whether its result may need rounding. The others choose an operand, or give 1 or 0.
     pub fn rounds(self) -> bool {
         matches!(self, Self::Add | Self::Sub | Self::Mul | Self::Div | Self::PRelu)

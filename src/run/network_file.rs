@@ -29,7 +29,7 @@ impl Network {
             let bytes = onnx::export(self).map_err(|e| e.at(file.path().display()))?;
             file.finish(|out| out.write_all(&bytes))
         } else {
-            file.finish(|out| write!(out, "{}", json::Text(self)))
+            file.finish(|out| json::write(self, out))
         }
     }
 
@@ -40,7 +40,9 @@ impl Network {
 
     /// The text of a JSON network file, with one neuron a line and every parameter exact.
     pub fn to_json(&self) -> String {
-        json::Text(self).to_string()
+        let mut text = Vec::new();
+        json::write(self, &mut text).expect("writing to memory can't fail");
+        String::from_utf8(text).expect("JSON is UTF-8")
     }
 
     pub(crate) fn parse(bytes: &[u8], folder: &Path) -> Result<Self> {

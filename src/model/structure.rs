@@ -1,0 +1,65 @@
+//! How a graph divides into inputs, outputs and matrix layers.
+
+use std::ops::Range;
+
+use super::{Layer, Network, Node, Operator, Port};
+
+impl Port {
+    /// Stands for all the inputs, or all the outputs, of a network whose file has no tensors.
+    pub fn unnamed(size: usize) -> Self {
+        Self { name: String::new(), shape: vec![size], element: String::new() }
+    }
+
+    /// The number of its elements.
+    pub fn size(&self) -> usize {
+        self.shape.iter().fold(1, |size, &length| size.saturating_mul(length))
+    }
+}
+
+impl Network {
+    /// The tensors that the inputs make up.
+    pub(crate) fn input_ports(&self) -> Vec<Port> {
+        ports_or_one(&self.labels.inputs, self.inputs())
+    }
+
+    /// The tensors that the outputs make up.
+    pub(crate) fn output_ports(&self) -> Vec<Port> {
+        ports_or_one(&self.labels.outputs, self.outputs())
+    }
+
+    /// The numbers of the values of each [input port](Self::input_ports), and then of each node.
+    pub(crate) fn sources(&self) -> impl Iterator<Item = Range<usize>> {
+        let inputs = self.input_ports().into_iter().map(|port| port.size());
+        let nodes = self.graph.nodes.iter().map(|node| node.width(self.layers()));
+        inputs.chain(nodes).scan(0, |next, size| {
+            *next += size;
+            Some(*next - size..*next)
+        })
+    }
+
+    /// The node of each matrix layer. Their order here is their numbering, from 0.
+    pub(crate) fn matrix_layers(&self) -> impl Iterator<Item = usize> {
+        let nodes = &self.graph.nodes;
+        (0..nodes.len()).filter(|&n| nodes[n].is_matrix_layer(self.layers()))
+    }
+}
+
+fn ports_or_one(ports: &[Port], size: usize) -> Vec<Port> {
+    let is_covered = ports.iter().map(Port::size).sum::<usize>() == size;
+    if is_covered { ports.to_vec() } else { vec![Port::unnamed(size)] }
+}
+
+impl Node {
+    /// Every layer is a matrix layer, except one in which neuron i reads only value i of each
+    /// vector, as in `Mul` with a constant or a `MatMul` of size 1×1.
+    fn is_matrix_layer(&self, layers: &[Layer]) -> bool {
+        let Operator::Layer { index, vectors, groups } = self.operator else { return false };
+        let neurons = &layers[index].neurons;
+        let values_per_group = self.operands[0].len() / (vectors * groups);
+        let neurons_per_group = neurons.len() / groups;
+        neurons.iter().enumerate().any(|(i, neuron)| {
+            let group_start = i / neurons_per_group * values_per_group;
+            neuron.terms().any(|(input, _)| group_start + input != i)
+        })
+    }
+}
