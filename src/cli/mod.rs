@@ -10,6 +10,7 @@ mod devices;
 mod eval;
 mod flags;
 mod formats;
+mod info;
 mod memorize;
 mod merge;
 mod output;
@@ -61,6 +62,7 @@ enum Command {
     Compare(compare::Compare),
     Approximate(approximate::Approximate),
     Memorize(memorize::Memorize),
+    Info(info::InfoCommand),
     Convert(convert::Convert),
     Merge(merge::Merge),
     Submit(submit::Submit),
@@ -79,6 +81,7 @@ impl Command {
             Self::Compare(command) => command.run(),
             Self::Approximate(command) => command.run(),
             Self::Memorize(command) => command.run(),
+            Self::Info(command) => command.run(),
             Self::Convert(command) => command.run(),
             Self::Merge(command) => command.run(),
             Self::Submit(command) => command.run(called_as),

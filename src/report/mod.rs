@@ -3,6 +3,7 @@
 pub(crate) mod columns;
 mod count;
 mod deepest;
+pub(crate) mod info;
 mod merge;
 mod run;
 mod seal;
@@ -115,6 +116,18 @@ pub struct NetworkFacts {
     pub sha256: String,
 }
 
+impl NetworkFacts {
+    pub(crate) fn of(network: &Network) -> Self {
+        Self {
+            inputs: network.inputs(),
+            layers: network.layers().len(),
+            neurons: network.neurons(),
+            parameters: network.parameters(),
+            sha256: network.hash(),
+        }
+    }
+}
+
 /// A claim, as a report records it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -189,16 +202,9 @@ fn is_first(part: &usize) -> bool {
 impl Report {
     /// A report with no claim and no findings.
     pub(crate) fn new(network: &Network, arithmetic: Arithmetic, domain: String) -> Self {
-        let network = NetworkFacts {
-            inputs: network.inputs(),
-            layers: network.layers().len(),
-            neurons: network.neurons(),
-            parameters: network.parameters(),
-            sha256: network.hash(),
-        };
         Self {
             version: VERSION,
-            network,
+            network: NetworkFacts::of(network),
             arithmetic,
             domain,
             grid: arithmetic.format(),

@@ -1,0 +1,35 @@
+//! `everyfloat info`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::flags::load_network;
+use super::{Exit, console};
+use crate::Result;
+use crate::report::info::Info;
+
+const EXAMPLES: &str = "\
+Examples:
+  everyfloat info net.onnx
+  everyfloat info net.json --json";
+
+/// Show a network's inputs, outputs and nodes, or the operators that are not supported
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct InfoCommand {
+    /// The network: an ONNX model or a JSON network file
+    network: PathBuf,
+
+    /// Print the same as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl InfoCommand {
+    pub fn run(self) -> Result<Exit> {
+        let info = Info::of(&load_network(&self.network)?);
+        if self.json { console::print(info.to_json()) } else { console::print(info) }?;
+        Ok(Exit::Success)
+    }
+}
