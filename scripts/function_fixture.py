@@ -83,7 +83,7 @@ def cases() -> list[tuple[str, list[mp.mpf], Function, list[mp.mpf]]]:
         ),
         ("celu", [mp.mpf(3)], celu(3), both),
         ("celu", [mp.mpf(-0.75)], celu(-0.75), both),
-        ("gelu", [], gelu, both + [mp.mpf(-38.5), mp.mpf(-80)]),
+        ("gelu", [], gelu, [*both, mp.mpf(-38.5), mp.mpf(-80)]),
         ("gelu_tanh", [], gelu_tanh, both),
         ("swish", [alpha], lambda x: x * sigmoid(alpha * x), both),
         ("mish", [], mish, both),

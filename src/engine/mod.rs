@@ -4,6 +4,7 @@
 
 pub(crate) mod cpu;
 pub(crate) mod digest;
+pub(crate) mod functions;
 pub(crate) mod gpu;
 mod job;
 pub(crate) mod reference;

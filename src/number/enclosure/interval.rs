@@ -66,7 +66,8 @@ impl Interval {
         Self { lo: self.lo.max(lo), hi: self.hi.min(hi) }
     }
 
-    pub(super) fn abs(self) -> Self {
+    /// The interval must not be unknown.
+    pub fn abs(self) -> Self {
         Self { lo: self.lo.max(-self.hi).max(0.0), hi: self.hi.max(-self.lo) }
     }
 

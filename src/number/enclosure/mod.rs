@@ -8,6 +8,7 @@ mod erf;
 mod exact;
 mod formula;
 mod interval;
+mod jet;
 mod power;
 mod precise;
 mod series;
@@ -20,6 +21,7 @@ pub(crate) use directed::{sub_down, sub_up};
 pub(crate) use exact::{exactly, size};
 pub(super) use formula::Enclosure;
 pub(crate) use interval::Interval;
+pub(crate) use jet::Jet;
 pub(crate) use precise::{Doubt, Number, Precise};
 pub(super) use transcendental::MAX_ANGLE_BITS;
 

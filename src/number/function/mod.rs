@@ -10,7 +10,9 @@ use std::fmt;
 
 pub(crate) use definition::Unary;
 
-use super::enclosure::Interval;
+use self::definition::Rule;
+use self::shape::Shape;
+use super::enclosure::{Interval, Jet};
 use super::{Real, Value};
 use crate::error::{Result, quote, refuse};
 
@@ -38,6 +40,17 @@ impl Unary {
     /// Its parameters, with the names that [`Self::named`] asks for.
     pub fn parameters(mut self) -> Vec<(&'static str, Value)> {
         self.parameters_mut().into_iter().map(|(name, value)| (name, *value)).collect()
+    }
+
+    /// Encloses the exact function's Taylor coefficients on `x`, for steps of `unit`. `x` may end
+    /// at zero, but not cross it. `None` outside the domain, and for a function with no formula.
+    pub fn jet(self, x: Interval, unit: f64) -> Option<Jet> {
+        let definition = self.definition();
+        match (definition.rule, definition.shape) {
+            (Rule::Exact(_), _) => None,
+            (_, Shape::FromZero(_)) if x.lo < 0.0 => None,
+            (Rule::Formula { formula, .. }, _) => Some(formula(Jet::variable(x, unit))),
+        }
     }
 }
 
