@@ -3,18 +3,12 @@
 //! Every rounding is monotonic, and so are sums and products by a constant. The results at the
 //! ends of an extent therefore bound all that are not NaN, with no further error term.
 
-use crate::engine::reference::activate;
-use crate::model::Activation;
-use crate::number::{Block, Extent, Format, Mode, Overflow, Rounding, Value};
-
-/// Any value at all.
-pub(super) fn anything() -> Extent {
-    Extent { min: -Value::INFINITY, max: Value::INFINITY, nan: true }
-}
+use crate::number::{Binary, Block, Extent, Format, Mode, Overflow, Rounding, Value};
 
 /// A rounding, lifted to extents.
 #[derive(Clone, Copy)]
 pub(super) struct Lifted {
+    pub exact: Rounding,
     /// Overflow to NaN has no order, so ends overflow to an infinity, and are mended afterwards.
     ends: Rounding,
     overflows_to_nan: bool,
@@ -24,7 +18,7 @@ impl Lifted {
     pub fn new(rounding: Rounding) -> Self {
         let overflows_to_nan = rounding.overflow == Overflow::Nan;
         let overflow = if overflows_to_nan { Overflow::Infinity } else { rounding.overflow };
-        Self { ends: Rounding { overflow, ..rounding }, overflows_to_nan }
+        Self { exact: rounding, ends: Rounding { overflow, ..rounding }, overflows_to_nan }
     }
 
     pub fn round(&self, x: Extent) -> Extent {
@@ -64,6 +58,19 @@ impl Lifted {
         )
     }
 
+    /// For a product, or a quotient whose divisor keeps its sign. Either is monotonic in each
+    /// operand while the other is fixed, so its extremes are at corners. Both extents have numbers.
+    pub fn at_corners(&self, a: Extent, operator: Binary, b: Extent, nan: bool) -> Extent {
+        let corners = [(a.min, b.min), (a.min, b.max), (a.max, b.min), (a.max, b.max)];
+        let results = corners.map(|(x, y)| match operator.apply(x, y, &self.ends) {
+            // Beside a corner such as 0·∞ or 0/0, results run from zero to those of other corners.
+            result if result.is_nan() && !(x.is_ordinary() && y.is_ordinary()) => Value::ZERO,
+            result => result,
+        });
+        let [min, max] = [Ord::min, Ord::max].map(|end| results.into_iter().fold(results[0], end));
+        self.extent(min, max, nan)
+    }
+
     /// Whether `large` ⊕ `small` is `large`, for all members of both. `large` holds values of this
     /// rounding's format, and `sum` is the extent of the results.
     #[inline(always)]
@@ -97,7 +104,7 @@ impl Lifted {
 
     #[cold]
     fn mend(&self, min: Value, max: Value, nan: bool) -> Extent {
-        let Some(largest) = self.ends.format.largest() else { return anything() };
+        let Some(largest) = self.ends.format.largest() else { return Extent::anything() };
         // An end is NaN where one operand is nothing but an infinity, which all numbers then equal.
         let min = if min.is_nan() { Value::INFINITY } else { min };
         let max = if max.is_nan() { -Value::INFINITY } else { max };
@@ -145,7 +152,7 @@ pub(super) fn exact_product(weight: Value, x: Extent) -> Extent {
     }
     let ([down, up], (low, high)) = (outward(), ends_by_sign(weight, x));
     let (min, max) = (down.mul(weight, low), up.mul(weight, high));
-    if min.is_nan() || max.is_nan() { anything() } else { Extent { min, max, nan: x.nan } }
+    if min.is_nan() || max.is_nan() { Extent::anything() } else { Extent { min, max, nan: x.nan } }
 }
 
 /// A block sum is not monotonic, since its largest term decides how the others are cut. But each
@@ -163,7 +170,7 @@ pub(super) fn block_sum(
         return Extent::of(block.sum(format, factors, running));
     }
     if !running.is_finite() || factors.clone().any(|(_, x)| !x.is_finite()) {
-        return anything();
+        return Extent::anything();
     }
     let [down, up] = outward();
     let exponent =
@@ -183,20 +190,4 @@ pub(super) fn block_sum(
         block.cut().round(down.add(total.min, -slack)),
         block.cut().round(up.add(total.max, slack)),
     )
-}
-
-/// Every activation is monotonic on numbers.
-#[inline]
-pub(super) fn activation(activation: Activation, sum: Extent, nearest: &Rounding) -> Extent {
-    let at = |value| Extent::of(activate(activation, value, nearest));
-    let mut result =
-        if sum.has_numbers() { at(sum.min).join(at(sum.max)) } else { Extent::empty() };
-    if result.nan {
-        // A machine exponent ran out.
-        return anything();
-    }
-    if sum.nan {
-        result = result.join(at(Value::NAN));
-    }
-    result
 }

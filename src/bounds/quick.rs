@@ -4,8 +4,8 @@
 //! overflows: a product has at most 48 bits, and a sum rounded to 53 bits and then to at most 24
 //! is rounded as if once. It drops the same terms as the general code, which takes over otherwise.
 
-use crate::number::{Arithmetic, Extent, Mode, Summation, Value};
-use crate::program::Term;
+use crate::number::{Arithmetic, Extent, Mode, Summation, Value, larger, smaller};
+use crate::program::Terms;
 
 /// The least and the greatest value. Both are NaN unless all values are finite.
 pub(super) type Ends = [f64; 2];
@@ -45,15 +45,15 @@ impl Quick {
     /// As `Bounder::chain`. `None` where some value is not finite; `kept` then has nothing of use.
     pub fn chain(
         &self,
-        terms: &[Term],
+        terms: Terms,
         mut bias: Value,
         inputs: &[Ends],
-        kept: &mut Vec<Term>,
+        kept: &mut Vec<u32>,
     ) -> Option<(Extent, Value)> {
         let start = kept.len();
         let mut sum = [if self.bias_first { bias.to_f64() } else { 0.0 }; 2];
-        for term in terms {
-            let (weight, input) = (term.weight.to_f64(), inputs[term.input as usize]);
+        for (place, (weight, &source)) in (0..).zip(terms.weights.iter().zip(terms.sources)) {
+            let (weight, input) = (weight.to_f64(), inputs[source as usize]);
             let [a, b] = input.map(|end| self.round(weight * end));
             let product = [smaller(a, b), larger(a, b)];
             let next = self.add(sum, product)?;
@@ -64,7 +64,7 @@ impl Quick {
                 kept.truncate(start);
                 bias = if self.bias_first { Value::ZERO } else { bias };
             }
-            kept.push(*term);
+            kept.push(place);
             sum = next;
         }
         let [min, max] = if self.bias_first { sum } else { self.add(sum, [bias.to_f64(); 2])? };
@@ -104,15 +104,4 @@ fn binade(x: f64) -> f64 {
 #[inline(always)]
 fn greatest([min, max]: Ends) -> f64 {
     larger(-min, max)
-}
-
-// Unlike `f64::max` and `f64::min`, these are one instruction each.
-#[inline(always)]
-fn larger(a: f64, b: f64) -> f64 {
-    if a > b { a } else { b }
-}
-
-#[inline(always)]
-fn smaller(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
 }

@@ -1,26 +1,19 @@
 //! Bounding one neuron's sum, and finding the terms that can't change it.
 
 use super::interval::{Lifted, block_sum, exact_product};
-use super::quick::{Ends, Quick, ends};
-use crate::number::{Arithmetic, Extent, Format, Rounding, Summation, Value};
-use crate::program::Term;
+use super::quick::{Ends, Quick};
+use crate::number::{Arithmetic, Extent, Format, Summation, Value};
+use crate::program::{Term, Terms};
 
 pub(super) struct Bounder {
-    pub nearest: Rounding,
     format: Format,
     summation: Summation,
     accumulator: Lifted,
     narrowing: Option<Lifted>,
-    /// Whether adding zero leaves every partial sum alone. A narrow accumulator would round a bias.
+    /// Whether adding zero leaves every partial sum alone. That needs an accumulator that
+    /// holds every value of the format.
     may_drop: bool,
     pub(super) quick: Option<Quick>,
-}
-
-/// The extents of a stage's inputs.
-pub(super) struct Inputs<'a> {
-    extents: &'a [Extent],
-    /// The same in `f64`, where there is a quick way.
-    ends: Vec<Ends>,
 }
 
 impl Bounder {
@@ -28,7 +21,6 @@ impl Bounder {
         let (format, wide) = (arithmetic.format(), arithmetic.accumulator_format());
         let may_drop = wide.contains(format) && wide.emin() <= format.emin();
         Self {
-            nearest: arithmetic.nearest(),
             format,
             summation: arithmetic.summation(),
             accumulator: Lifted::new(arithmetic.accumulator()),
@@ -38,58 +30,54 @@ impl Bounder {
         }
     }
 
-    pub fn inputs<'a>(&self, extents: &'a [Extent]) -> Inputs<'a> {
-        let converted = if self.quick.is_some() { extents } else { &[] };
-        Inputs { extents, ends: converted.iter().copied().map(ends).collect() }
-    }
-
-    /// Appends the terms that matter to `kept`. Returns the finished sums, and the bias to keep.
+    /// Appends the places of the terms that matter to `kept`. Returns the finished sums, and the
+    /// bias, which is zero if it doesn't matter. `ends` repeats `ranges` if there is a quick way.
     pub fn sum(
         &self,
-        terms: &[Term],
+        terms: Terms,
         bias: Value,
-        inputs: &Inputs,
-        kept: &mut Vec<Term>,
+        ranges: &[Extent],
+        ends: &[Ends],
+        kept: &mut Vec<u32>,
     ) -> (Extent, Value) {
         let zero = Extent::of(Value::ZERO);
-        let input = |term: &Term| inputs.extents[term.input as usize];
+        let input = |term: Term| ranges[term.source as usize];
         let (sum, bias) = match self.summation {
             _ if terms.is_empty() => (self.accumulator.add(zero, Extent::of(bias)), bias),
             Summation::Chain { fused, bias_first } => {
                 let start = kept.len();
-                let quick = self
-                    .quick
-                    .as_ref()
-                    .and_then(|quick| quick.chain(terms, bias, &inputs.ends, kept));
+                let quick =
+                    self.quick.as_ref().and_then(|quick| quick.chain(terms, bias, ends, kept));
                 quick.unwrap_or_else(|| {
                     kept.truncate(start);
-                    self.chain(terms, bias, inputs.extents, kept, fused, bias_first)
+                    self.chain(terms, bias, ranges, kept, fused, bias_first)
                 })
             }
             // In a tree or a block a term's place matters, so all stay.
             Summation::Pairwise => {
-                kept.extend_from_slice(terms);
+                kept.extend(0..terms.weights.len() as u32);
                 let add = |right, left| self.accumulator.add(left, right);
                 let mut stack = Vec::new();
-                for term in terms {
+                for term in terms.iter() {
                     let product = self.accumulator.mul(term.weight, input(term));
-                    let sum =
-                        stack.drain(stack.len() - term.closes as usize..).rev().fold(product, add);
+                    let sum = stack
+                        .drain(stack.len() - usize::from(term.closes)..)
+                        .rev()
+                        .fold(product, add);
                     stack.push(sum);
                 }
                 (stack.into_iter().rev().fold(Extent::of(bias), add), bias)
             }
             Summation::Blocks(block) => {
-                kept.extend_from_slice(terms);
-                let sum =
-                    terms.split_inclusive(|term| term.closes == 1).fold(zero, |sum, terms| {
-                        block_sum(
-                            block,
-                            self.format,
-                            terms.iter().map(|term| (term.weight, input(term))),
-                            sum,
-                        )
-                    });
+                kept.extend(0..terms.weights.len() as u32);
+                let sum = terms.blocks().fold(zero, |sum, terms| {
+                    block_sum(
+                        block,
+                        self.format,
+                        terms.iter().map(|term| (term.weight, input(term))),
+                        sum,
+                    )
+                });
                 (self.accumulator.add(sum, Extent::of(bias)), bias)
             }
         };
@@ -98,17 +86,17 @@ impl Bounder {
 
     fn chain(
         &self,
-        terms: &[Term],
+        terms: Terms,
         mut bias: Value,
         inputs: &[Extent],
-        kept: &mut Vec<Term>,
+        kept: &mut Vec<u32>,
         fused: bool,
         bias_first: bool,
     ) -> (Extent, Value) {
         let (rounding, start) = (&self.accumulator, kept.len());
         let mut sum = Extent::of(if bias_first { bias } else { Value::ZERO });
-        for term in terms {
-            let input = inputs[term.input as usize];
+        for (place, term) in (0..).zip(terms.iter()) {
+            let input = inputs[term.source as usize];
             if self.may_drop && input.min.is_zero() && input.max.is_zero() && !input.nan {
                 continue;
             }
@@ -126,7 +114,7 @@ impl Bounder {
                 kept.truncate(start);
                 bias = if bias_first { Value::ZERO } else { bias };
             }
-            kept.push(*term);
+            kept.push(place);
             sum = next;
         }
         (if bias_first { sum } else { rounding.add(sum, Extent::of(bias)) }, bias)

@@ -4,67 +4,17 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Bounder, Shortened};
+use super::Shortened;
+use super::quick::ends;
+use super::sum::Bounder;
 use crate::engine::reference::Machine;
-use crate::model::{Activation, Layer, Network, Neuron};
-use crate::number::{Arithmetic, Extent, Format, Real, Value};
-use crate::program::{Program, Term};
-
-/// Every modifier, alone and in company, mostly on tiny formats.
-pub(crate) fn arithmetics() -> impl Iterator<Item = Arithmetic> {
-    let names = "p2q3 p1q2 p3q4 p1q4 e5m2 e2m1fn e3m2fn e4m3fn e4m3fnuz p2q4+sat e4m3fn+sat p2q3+ftz
-        p2q4+round=away p2q4+round=zero p2q3+round=up e4m3fn+round=down p2q4+round=odd+ftz
-        p2q4+fma p2q3+fma+order=reverse e4m3fn+fma+round=up p2q4+fma+ftz+sat e5m2+acc=fp16
-        e4m3fn+acc=fp32+sat p3q4+acc=p1q3 p3q4+acc=p2q4+order=bias-first e5m2+acc=e4m3fn+fma
-        e2m3fn+acc=p3q3 p2q4+acc=p6q3+ftz+order=reverse p2q4+acc=e2m3fn p2q4+acc=p5 p3q4+weights=e2m1fn
-        p2q4+order=bias-first p2q4+order=reverse p2q4+order=pairwise e4m3fn+order=pairwise+round=zero
-        e4m3fn+unit=h100 e5m2+unit=h100+sat fp16+unit=v100 bf16+unit=a100 bf16 fp16+acc=fp32";
-    names.split_whitespace().map(|name| name.parse().unwrap())
-}
-
-/// Zero, an end of the range, or a value from anywhere in it; but most often one near 1.
-pub(crate) fn random_value(rng: &mut Rng, format: Format) -> Value {
-    let largest = format.largest().unwrap();
-    let magnitude = match rng.u8(..12) {
-        0 => Value::ZERO,
-        1 => [largest, format.smallest().unwrap(), Value::ONE, Value::ONE][rng.usize(..4)],
-        2..=4 => {
-            format.advance(Value::ZERO, rng.u128(..=format.steps(Value::ZERO, largest).unwrap()))
-        }
-        _ => format.round(&(rng.f64() * 2.0).try_into().unwrap()),
-    };
-    magnitude.with_sign(rng.bool())
-}
-
-pub(crate) fn random_network(
-    rng: &mut Rng,
-    arithmetic: Arithmetic,
-    inputs: usize,
-    outputs: usize,
-) -> Network {
-    use Activation::{None, Relu, Sigmoid, Step, Tanh};
-    let (mut width, depth) = (inputs, rng.usize(1..=3));
-    let layers = (1..=depth).map(|layer| {
-        let neurons = if layer == depth { outputs } else { rng.usize(1..=6) };
-        let neuron = |_| {
-            let reads: Vec<_> = (0..width).filter(|_| rng.u8(..5) > 0).collect();
-            let mut number = || Real::of(random_value(rng, arithmetic.format()));
-            let terms: Vec<_> = reads.into_iter().map(|input| (input, number())).collect();
-            Neuron::sparse(terms, Some(number()))
-        };
-        let neurons: Vec<_> = (0..neurons).map(neuron).collect();
-        width = neurons.len();
-        Layer::new(
-            [None, None, None, Relu, Relu, Relu, Relu, Step, Step, Tanh, Sigmoid][rng.usize(..11)],
-            neurons,
-        )
-    });
-    Network::new(inputs, layers.collect()).unwrap().with_arithmetic(arithmetic)
-}
+use crate::model::{Activation, Layer, Network, Neuron, random};
+use crate::number::{Arithmetic, Extent, Format, Value};
+use crate::program::{Program, Terms};
 
 /// Up to `most` values in ascending order: neighbours, or spread over a wide range.
 fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Value> {
-    let first = random_value(rng, format);
+    let first = random::value(rng, format);
     let room = format.steps(first, format.limit()).unwrap();
     let span = if rng.bool() { room.min(most as u128) } else { rng.u128(..=room) >> rng.u8(..6) };
     let mut values: Vec<_> =
@@ -76,17 +26,26 @@ fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Value> {
 fn run(program: &Program, point: &[Value]) -> (Vec<Value>, bool) {
     let mut machine = Machine::new(program);
     let finite = machine.run(point, &mut |_| {});
-    (machine.outputs().to_vec(), finite)
+    (machine.outputs().collect(), finite)
 }
 
 #[test]
-fn shortening_changes_nothing_within_its_box() {
+fn shortening_a_chain_changes_nothing_within_its_box() {
+    check_shortening(random::chain);
+}
+
+#[test]
+fn shortening_a_graph_changes_nothing_within_its_box() {
+    check_shortening(random::graph);
+}
+
+fn check_shortening(random_network: fn(&mut Rng, Arithmetic, usize, usize) -> Network) {
     let (mut before, mut after, mut overflowed, mut collapsed) = (0, 0, 0, 0);
-    for (seed, arithmetic) in arithmetics().enumerate() {
+    for (seed, arithmetic) in random::arithmetics().enumerate() {
         let mut rng = Rng::with_seed(seed as u64);
         for _ in 0..400 {
             let network = random_network(&mut rng, arithmetic, 3, 2);
-            let whole = Arc::new(Program::lower(&network, arithmetic).unwrap().0);
+            let whole = Arc::new(Program::lower(&network, Some(arithmetic)).unwrap().0);
             let mut sides = [(); 3].map(|()| random_side(&mut rng, arithmetic.format(), 5));
             let mut shortened = Shortened::whole(&whole);
             // The second pass starts from the first one's program, as a child tile does.
@@ -149,7 +108,7 @@ fn bound(
         Neuron::dense(weights.iter().map(|w| w.parse().unwrap()).collect(), bias.parse().ok());
     let network =
         Network::new(weights.len(), vec![Layer::new(Activation::None, vec![neuron])]).unwrap();
-    let program = Arc::new(Program::lower(&network, arithmetic.parse().unwrap()).unwrap().0);
+    let program = Arc::new(Program::lower(&network, arithmetic.parse().ok()).unwrap().0);
     let inputs: Vec<_> = inputs
         .iter()
         .map(|[lo, hi]| Extent::between(lo.parse().unwrap(), hi.parse().unwrap()))
@@ -195,15 +154,14 @@ fn bounds_in_f64_equal_those_in_integers() {
         let (quick, mut general) = (Bounder::new(&arithmetic), Bounder::new(&arithmetic));
         assert!(general.quick.take().is_some());
         for _ in 0..5000 {
-            let mut value = || random_value(&mut rng, arithmetic.format());
+            let mut value = || random::value(&mut rng, arithmetic.format());
             let inputs = [(); 3].map(|()| Extent::of(value()).join(Extent::of(value())));
             let inputs = [inputs[0], Extent::of(inputs[1].min), inputs[2]];
-            let (terms, bias) =
-                ([0, 1, 2].map(|input| Term { weight: value(), input, closes: 0 }), value());
+            let (weights, bias) = ([(); 3].map(|()| value()), value());
+            let terms = Terms { weights: &weights, sources: &[0, 1, 2], closes: &[0; 3] };
             let [fast, slow] = [&quick, &general].map(|bounder| {
                 let mut kept = Vec::new();
-                let sum = bounder.sum(&terms, bias, &bounder.inputs(&inputs), &mut kept);
-                (sum, kept.iter().map(|term| term.input).collect::<Vec<_>>())
+                (bounder.sum(terms, bias, &inputs, &inputs.map(ends), &mut kept), kept)
             });
             assert_eq!(fast, slow, "{name}: {terms:?} and {bias} on {inputs:?}");
         }
@@ -225,7 +183,7 @@ fn an_accumulator_that_flushes_a_bias_keeps_its_terms() {
     let neuron = Neuron::dense(vec![1.into(), 1.into()], "0x1p-7".parse().ok());
     let network = Network::new(2, vec![Layer::new(Activation::None, vec![neuron])]).unwrap();
     let arithmetic = "e4m3fnuz+acc=p10q4+ftz+order=bias-first".parse().unwrap();
-    let whole = Program::lower(&network, arithmetic).unwrap().0;
+    let whole = Program::lower(&network, Some(arithmetic)).unwrap().0;
     let point = [Value::ZERO, Value::power_of_two(-6)];
     let inputs = [Extent::of(point[0]), Extent::between(point[1], Value::ONE)];
     let shortened = Shortened::whole(&Arc::new(whole.clone())).within(&inputs).0;

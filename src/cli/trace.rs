@@ -3,23 +3,24 @@
 use std::io::{self, Write};
 
 use crate::engine::reference::{Event, Machine};
-use crate::number::{Mode, Rational, Rounding};
-use crate::program::Program;
+use crate::number::{Binary, Mode, Rational, Rounding};
+use crate::program::{Dot, Instruction, Operation, Program};
 use crate::report::text::{both_ways, counted};
-use crate::{Activation, Format, Network, Result, Settings, Table, Value};
+use crate::{Format, Network, Result, Settings, Table, Value};
 
 /// A network and a table of points, ready to be traced.
 pub(super) struct Trace<'a> {
     program: Program,
+    network: &'a Network,
     table: &'a Table,
     loaded: Vec<Value>,
 }
 
 impl<'a> Trace<'a> {
-    pub fn new(network: &Network, table: &'a Table) -> Result<Self> {
+    pub fn new(network: &'a Network, table: &'a Table) -> Result<Self> {
         let arithmetic = network.arithmetic_or(None)?;
         let loaded = network.load_table(&arithmetic, table, &Settings::new())?;
-        Ok(Self { program: Program::lower(network, arithmetic)?.0, table, loaded })
+        Ok(Self { program: Program::lower(network, None)?.0, network, table, loaded })
     }
 
     /// Writes a line for each input of `row` and each operation, but none for adding zero.
@@ -33,8 +34,17 @@ impl<'a> Trace<'a> {
                 false => writeln!(out, "  inexact, from {}", typed.readable()),
             }?;
         }
-        let mut tracer =
-            Tracer { out, program, activation: Activation::None, steps: 0, inexact: 0 };
+        let format = program.arithmetic.format();
+        let mut tracer = Tracer {
+            out,
+            network: self.network,
+            is_chain: self.network.is_chain(),
+            operands: format,
+            sums: format,
+            results: format,
+            steps: 0,
+            inexact: 0,
+        };
         let mut written = Ok(());
         Machine::new(program).run(point, &mut |event| {
             if written.is_ok() {
@@ -48,8 +58,12 @@ impl<'a> Trace<'a> {
 
 struct Tracer<'a> {
     out: &'a mut dyn Write,
-    program: &'a Program,
-    activation: Activation,
+    network: &'a Network,
+    is_chain: bool,
+    /// The formats of what the current instruction reads, adds up, and gives.
+    operands: Format,
+    sums: Format,
+    results: Format,
     steps: u128,
     inexact: u128,
 }
@@ -59,47 +73,49 @@ type Exact = Option<Value>;
 
 impl Tracer<'_> {
     fn write(&mut self, event: Event) -> io::Result<()> {
-        let arithmetic = &self.program.arithmetic;
-        let (format, wide) = (arithmetic.format(), arithmetic.accumulator_format());
-        let (show, show_sum) = (|value| format.decimal(value), |value| wide.decimal(value));
+        let (operands, wide, format) = (self.operands, self.sums, self.results);
+        // The shortest decimal of a value is that in the narrowest format that is known to hold it.
+        let (show, show_sum) = (|value| operands.decimal(value), |value| wide.decimal(value));
         let product = |weight, input| format!("{} × {}", show(weight), show(input));
         let (operation, exact, result, held_in) = match event {
-            Event::Neuron { layer, neuron } => {
-                self.activation = self.program.stages[layer].activation;
-                return writeln!(self.out, "layer {layer}, neuron {neuron}");
-            }
-            Event::Product { weight, input, result } => {
-                (product(weight, input), exactly(|r| r.mul(weight, input)), result, wide)
-            }
-            Event::Sum { left, right, result }
+            Event::Result { instruction, index } => return self.announce(instruction, index),
+            Event::Binary { operator: Binary::Add, left, right, result }
                 if [(left, right), (right, left)].contains(&(Value::ZERO, result)) =>
             {
                 return Ok(());
             }
-            Event::Sum { left, right, result } => {
-                let sum = format!("{} + {}", show_sum(left), show_sum(right));
-                (sum, exactly(|r| r.add(left, right)), result, wide)
+            Event::Binary { operator, left, right, result } => {
+                let in_sum = |value| wide.hull(operands).decimal(value);
+                let operation = match operator {
+                    Binary::Add => format!("{} + {}", in_sum(left), in_sum(right)),
+                    Binary::Sub => format!("{} - {}", show(left), show(right)),
+                    Binary::Mul => product(left, right),
+                    Binary::Div => format!("{} ÷ {}", show(left), show(right)),
+                    _ => format!("{}({}, {})", operator.name(), show(left), show(right)),
+                };
+                (operation, exactly(|r| operator.apply(left, right, &r)), result, wide)
             }
             Event::Fused { weight, input, addend, result } => {
                 let sum = format!("{} + {}", product(weight, input), show_sum(addend));
                 (sum, exactly(|r| r.mul_add(weight, input, addend)), result, wide)
             }
-            Event::Block { terms, inputs, addend, result } => {
-                let factors = terms.iter().map(|term| (term.weight, inputs[term.input as usize]));
+            Event::Block { terms, values, addend, result } => {
+                let factors = terms.iter().map(|term| (term.weight, values[term.source as usize]));
                 let products: Vec<_> = factors.clone().map(|(w, x)| product(w, x)).collect();
                 let sum = format!("block({} + {})", products.join(" + "), show_sum(addend));
                 (sum, block_sum(factors, addend, result), result, wide)
             }
-            Event::Narrowing { sum, result } => {
-                (format!("{format}({})", show_sum(sum)), Some(sum), result, format)
+            Event::Conversion { value, result } => {
+                (format!("{format}({})", show_sum(value)), Some(value), result, format)
             }
-            Event::Activation { .. } if self.activation == Activation::None => return Ok(()),
-            Event::Activation { sum, result } => {
-                let name = format!("{:?}", self.activation).to_lowercase();
-                // These two are irrational at every other float.
-                let is_smooth = matches!(self.activation, Activation::Tanh | Activation::Sigmoid);
-                let exact = (!is_smooth || !sum.is_ordinary()).then_some(result);
-                (format!("{name}({})", show(sum)), exact, result, format)
+            Event::Function { function, argument, result } => {
+                // A result that the widest format gives too is exact, or as good as exact.
+                let finest = function.rounded(argument, &Rounding::new(Format::FP128, Mode::Even));
+                let is_simple = function
+                    .rounded(argument, &Rounding::new(Format::ieee(111, 15), Mode::Even))
+                    == finest;
+                let exact = (is_simple && finest == result).then_some(result);
+                (format!("{}({})", function.name(), show(argument)), exact, result, format)
             }
         };
         self.steps += 1;
@@ -109,6 +125,27 @@ impl Tracer<'_> {
             Some(exact) if exact == result => writeln!(self.out),
             Some(exact) => writeln!(self.out, "  inexact, from {exact}"),
             None => writeln!(self.out, "  inexact"),
+        }
+    }
+
+    /// Starts on a result: takes note of its formats, and says which it is.
+    fn announce(&mut self, instruction: &Instruction, index: usize) -> io::Result<()> {
+        (self.operands, self.sums, self.results) = match &instruction.operation {
+            Operation::Dot(Dot { arithmetic, .. }) => {
+                (arithmetic.format(), arithmetic.accumulator_format(), arithmetic.format())
+            }
+            Operation::Map { rounding, .. } => (rounding.format, rounding.format, rounding.format),
+            Operation::Convert { from, rounding } => (*from, *from, rounding.format),
+            Operation::Zip(zip) => (zip.operands, zip.rounding.format, zip.rounding.format),
+            Operation::Select => return Ok(()),
+        };
+        match (&instruction.operation, self.is_chain) {
+            (_, true) => writeln!(self.out, "layer {}, neuron {index}", instruction.node),
+            (Operation::Dot(_), _) => {
+                writeln!(self.out, "{}, neuron {index}", self.network.place_of(instruction.node))
+            }
+            _ if index == 0 => writeln!(self.out, "{}", self.network.place_of(instruction.node)),
+            _ => Ok(()),
         }
     }
 }

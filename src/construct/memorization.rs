@@ -147,7 +147,7 @@ impl<'a> Memorization<'a> {
 
     fn verify(&self, network: &Network, cells: &[Cell], settings: &Settings) -> Result<Report> {
         let format = self.style.format;
-        let program = Arc::new(Program::lower(network, format.into())?.0);
+        let program = Arc::new(Program::lower(network, Some(format.into()))?.0);
         let inputs = cells.iter().flat_map(|cell| &cell.tile.sides).map(|side| side.lo);
         let ran = run_rows(&program, &Values::new(format, inputs), settings)?;
         let wrong = || (0..cells.len()).filter(|&i| ran.outputs.get(i) != cells[i].value);

@@ -15,7 +15,7 @@ pub(crate) struct Job {
     pub points: Points,
 }
 
-/// Inputs are finite values of the program's format. Under `+ftz` the engine flushes them.
+/// Inputs are finite values of the format that loads them. Under `+ftz` the engine flushes them.
 #[derive(Clone, Debug)]
 pub(crate) enum Points {
     /// Every combination of one value from each lane, with the last lane changing fastest.

@@ -2,9 +2,8 @@
 
 use super::{Engine, Job, Outcome, Values, Wanted};
 use crate::error::Result;
-use crate::model::Activation;
-use crate::number::{Arithmetic, Rounding, Summation, Value};
-use crate::program::{Node, Program, Term};
+use crate::number::{Arithmetic, Binary, Rounding, Summation, Unary, Value};
+use crate::program::{Dot, Instruction, Operation, Program, Sum, Terms, ValueId};
 
 pub(crate) struct Reference;
 
@@ -29,25 +28,21 @@ fn run_job(job: &Job) -> Outcome {
     for index in 0..job.len() {
         job.point(index, &mut point);
         non_finite += u64::from(!machine.run(&point, &mut |_| {}));
-        outputs.extend_from_slice(machine.outputs());
+        outputs.extend(machine.outputs());
     }
-    Outcome::new(job, Values::new(job.program.arithmetic.format(), outputs), non_finite)
+    Outcome::new(job, Values::new(job.program.output_format, outputs), non_finite)
 }
 
-/// One rounded operation, for whoever watches a run.
+/// What happens in a run, for whoever watches it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Event<'a> {
-    /// The operations that follow belong to this neuron.
-    Neuron {
-        layer: usize,
-        neuron: usize,
+    /// The events that follow make result `index` of `instruction`.
+    Result {
+        instruction: &'a Instruction,
+        index: usize,
     },
-    Product {
-        weight: Value,
-        input: Value,
-        result: Value,
-    },
-    Sum {
+    Binary {
+        operator: Binary,
         left: Value,
         right: Value,
         result: Value,
@@ -58,121 +53,166 @@ pub(crate) enum Event<'a> {
         addend: Value,
         result: Value,
     },
+    /// One block of a tensor core, whose terms read `values`.
     Block {
-        terms: &'a [Term],
-        inputs: &'a [Value],
+        terms: Terms<'a>,
+        values: &'a [Value],
         addend: Value,
         result: Value,
     },
-    /// The accumulator is rounded to the format.
-    Narrowing {
-        sum: Value,
+    /// A value is rounded to another format.
+    Conversion {
+        value: Value,
         result: Value,
     },
-    Activation {
-        sum: Value,
+    Function {
+        function: Unary,
+        argument: Value,
         result: Value,
     },
 }
 
-/// Runs a program on one point at a time.
+/// Runs a program on one point at a time. It keeps every value, and so needs no slots.
 pub(crate) struct Machine<'a> {
     program: &'a Program,
     values: Vec<Value>,
-    next: Vec<Value>,
 }
 
 impl<'a> Machine<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, values: Vec::new(), next: Vec::new() }
+        Self { program, values: Vec::new() }
     }
 
-    /// Loads `point` and runs it. Returns whether every finished sum was finite.
+    /// Loads `point` and runs it. Returns whether every step was finite.
     pub fn run(&mut self, point: &[Value], watch: &mut impl FnMut(Event)) -> bool {
-        let arithmetic = &self.program.arithmetic;
-        let (nearest, narrow) = (arithmetic.nearest(), arithmetic.result());
-        let adder = Adder::new(arithmetic);
+        let loading = self.program.arithmetic.nearest();
         self.values.clear();
-        self.values.extend(point.iter().map(|&input| nearest.round(input)));
+        self.values.extend(point.iter().map(|&input| loading.round(input)));
+        self.values.extend_from_slice(&self.program.constants);
+
         let mut finite = true;
-        for (layer, stage) in self.program.stages.iter().enumerate() {
-            self.next.clear();
-            for (neuron, node) in stage.nodes.iter().enumerate() {
-                self.next.push(match node {
-                    Node::Constant(value) => *value,
-                    Node::Sum { terms, bias } => {
-                        watch(Event::Neuron { layer, neuron });
-                        let mut sum = adder.sum(stage.terms_of(terms), *bias, &self.values, watch);
-                        if adder.rounding.format != narrow.format {
-                            let result = narrow.round(sum);
-                            watch(Event::Narrowing { sum, result });
-                            sum = result;
-                        }
-                        let result = activate(stage.activation, sum, &nearest);
-                        watch(Event::Activation { sum, result });
-                        // A finite sum has a NaN activation only where a machine exponent ran out.
-                        finite &= sum.is_finite() && result.is_finite();
-                        result
-                    }
-                });
+        for instruction in &self.program.instructions {
+            if let Operation::Dot(dot) = &instruction.operation {
+                finite &= self.run_neurons(instruction, dot, watch);
+                continue;
             }
-            std::mem::swap(&mut self.values, &mut self.next);
+            for index in 0..instruction.width() {
+                watch(Event::Result { instruction, index });
+                let result =
+                    self.step(&instruction.operation, instruction.sources_of(index), watch);
+                finite &= result.is_finite();
+                self.values.push(result);
+            }
         }
         finite
     }
 
-    pub fn outputs(&self) -> &[Value] {
-        &self.values
+    pub fn outputs(&self) -> impl Iterator<Item = Value> {
+        self.program.outputs.iter().map(|&output| self.values[output as usize])
+    }
+
+    /// One result of any operation but `Dot`.
+    fn step(
+        &self,
+        operation: &Operation,
+        sources: &[ValueId],
+        watch: &mut impl FnMut(Event),
+    ) -> Value {
+        let source = |k: usize| self.values[sources[k] as usize];
+        match operation {
+            Operation::Dot(_) => unreachable!("neurons run a layer at a time"),
+            Operation::Map { function, rounding } => apply(*function, source(0), rounding, watch),
+            Operation::Convert { rounding, .. } => convert(source(0), rounding, watch),
+            Operation::Zip(zip) => (1..zip.length).fold(source(0), |left, k| {
+                combine(left, zip.operator, source(k), &zip.rounding, watch)
+            }),
+            Operation::Select => source(if source(0).is_zero() { 2 } else { 1 }),
+        }
+    }
+
+    /// Returns whether every finished sum and every result was finite.
+    fn run_neurons(
+        &mut self,
+        instruction: &Instruction,
+        dot: &Dot,
+        watch: &mut impl FnMut(Event),
+    ) -> bool {
+        let (adder, narrowing) = (Adder::new(&dot.arithmetic), dot.arithmetic.result());
+        let mut finite = true;
+        for (index, sum @ Sum { bias, .. }) in dot.sums().iter().enumerate() {
+            watch(Event::Result { instruction, index });
+            let mut value =
+                adder.sum(dot.terms(sum, &instruction.sources), *bias, &self.values, watch);
+            if adder.rounding.format != narrowing.format {
+                value = convert(value, &narrowing, watch);
+            }
+            finite &= value.is_finite();
+            if let Some(function) = dot.activation {
+                value = apply(function, value, &narrowing.to_nearest(), watch);
+                finite &= value.is_finite();
+            }
+            self.values.push(value);
+        }
+        finite
     }
 }
 
-#[inline]
-pub(crate) fn activate(activation: Activation, sum: Value, nearest: &Rounding) -> Value {
-    match activation {
-        Activation::None => sum,
-        Activation::Relu => {
-            if sum.is_negative() {
-                Value::ZERO
-            } else {
-                sum
-            }
-        }
-        Activation::Step => {
-            if sum.is_negative() || sum.is_nan() {
-                Value::ZERO
-            } else {
-                Value::ONE
-            }
-        }
-        Activation::Tanh => crate::number::Unary::Tanh.rounded(sum, nearest),
-        Activation::Sigmoid => crate::number::Unary::Sigmoid.rounded(sum, nearest),
-    }
+#[inline(always)]
+fn apply(
+    function: Unary,
+    argument: Value,
+    nearest: &Rounding,
+    watch: &mut impl FnMut(Event),
+) -> Value {
+    let result = function.rounded(argument, nearest);
+    watch(Event::Function { function, argument, result });
+    result
+}
+
+#[inline(always)]
+fn convert(value: Value, rounding: &Rounding, watch: &mut impl FnMut(Event)) -> Value {
+    let result = rounding.round(value);
+    watch(Event::Conversion { value, result });
+    result
+}
+
+#[inline(always)]
+fn combine(
+    left: Value,
+    operator: Binary,
+    right: Value,
+    rounding: &Rounding,
+    watch: &mut impl FnMut(Event),
+) -> Value {
+    let result = operator.apply(left, right, rounding);
+    watch(Event::Binary { operator, left, right, result });
+    result
 }
 
 /// Forms a neuron's sum, in the accumulator's format.
-pub(crate) struct Adder {
+struct Adder {
     arithmetic: Arithmetic,
     rounding: Rounding,
 }
 
 impl Adder {
-    pub fn new(arithmetic: &Arithmetic) -> Self {
+    fn new(arithmetic: &Arithmetic) -> Self {
         Self { arithmetic: *arithmetic, rounding: arithmetic.accumulator() }
     }
 
-    pub fn sum(
+    fn sum(
         &self,
-        terms: &[Term],
+        terms: Terms,
         bias: Value,
-        inputs: &[Value],
+        values: &[Value],
         watch: &mut impl FnMut(Event),
     ) -> Value {
         match self.arithmetic.summation() {
             _ if terms.is_empty() => self.add(Value::ZERO, bias, watch),
             Summation::Chain { fused, bias_first } => {
                 let mut sum = if bias_first { bias } else { Value::ZERO };
-                for term in terms {
-                    let (weight, input) = (term.weight, inputs[term.input as usize]);
+                for term in terms.iter() {
+                    let (weight, input) = (term.weight, values[term.source as usize]);
                     sum = if fused {
                         let result = self.rounding.mul_add(weight, input, sum);
                         watch(Event::Fused { weight, input, addend: sum, result });
@@ -186,9 +226,9 @@ impl Adder {
             }
             Summation::Pairwise => {
                 let mut stack = Vec::new();
-                for term in terms {
-                    let product = self.mul(term.weight, inputs[term.input as usize], watch);
-                    let waiting = stack.drain(stack.len() - term.closes as usize..).rev();
+                for term in terms.iter() {
+                    let product = self.mul(term.weight, values[term.source as usize], watch);
+                    let waiting = stack.drain(stack.len() - usize::from(term.closes)..).rev();
                     let sum = waiting.fold(product, |right, left| self.add(left, right, watch));
                     stack.push(sum);
                 }
@@ -196,11 +236,11 @@ impl Adder {
             }
             Summation::Blocks(block) => {
                 let mut sum = Value::ZERO;
-                for terms in terms.split_inclusive(|term| term.closes == 1) {
+                for terms in terms.blocks() {
                     let factors =
-                        terms.iter().map(|term| (term.weight, inputs[term.input as usize]));
+                        terms.iter().map(|term| (term.weight, values[term.source as usize]));
                     let result = block.sum(self.arithmetic.format(), factors, sum);
-                    watch(Event::Block { terms, inputs, addend: sum, result });
+                    watch(Event::Block { terms, values, addend: sum, result });
                     sum = result;
                 }
                 self.add(sum, bias, watch)
@@ -210,15 +250,11 @@ impl Adder {
 
     #[inline(always)]
     fn mul(&self, weight: Value, input: Value, watch: &mut impl FnMut(Event)) -> Value {
-        let result = self.rounding.mul(weight, input);
-        watch(Event::Product { weight, input, result });
-        result
+        combine(weight, Binary::Mul, input, &self.rounding, watch)
     }
 
     #[inline(always)]
     fn add(&self, left: Value, right: Value, watch: &mut impl FnMut(Event)) -> Value {
-        let result = self.rounding.add(left, right);
-        watch(Event::Sum { left, right, result });
-        result
+        combine(left, Binary::Add, right, &self.rounding, watch)
     }
 }

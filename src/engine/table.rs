@@ -1,47 +1,38 @@
-//! `tanh` and `sigmoid` of every value of a small format, for the fast engines to look up.
+//! A function of every value of a small format, for the fast engines to look up.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use super::reference::activate;
-use crate::model::Activation;
-use crate::number::{Arithmetic, Overflow, Rounding, Value};
+use crate::number::{Overflow, Rounding, Unary, Value};
 
 /// The widest format that has tables: tf32, at 2 MB each.
 pub(crate) const MAX_TABLE_BITS: u32 = 19;
 
-/// The activation of every value of the format, built once. `None` for activations other than
-/// `tanh` and `sigmoid`, and for formats that aren't narrow or have over [`MAX_TABLE_BITS`] bits.
+/// The function of every value of the format, built once. `None`
+/// for formats that aren't narrow or have over [`MAX_TABLE_BITS`] bits.
 ///
 /// A sum's index is its bit pattern in the format: the number of steps from zero to its magnitude,
 /// plus 2^(P+Q) if it is negative. So both zeros have entries, and an infinity, where the format
 /// has one, comes one step after the largest value. Any later entries are NaN, but some formats
 /// have none, so callers pass NaN through by themselves.
-pub(crate) fn activation_table(
-    activation: Activation,
-    arithmetic: &Arithmetic,
-) -> Option<Arc<[f32]>> {
-    type Tables = HashMap<(Activation, Rounding), Arc<[f32]>>;
+pub(crate) fn function_table(function: Unary, nearest: Rounding) -> Option<Arc<[f32]>> {
+    type Tables = HashMap<(Unary, Rounding), Arc<[f32]>>;
     static TABLES: LazyLock<Mutex<Tables>> = LazyLock::new(Mutex::default);
 
-    let format = arithmetic.format();
+    let format = nearest.format;
     let bits = format.bits().filter(|&bits| bits <= MAX_TABLE_BITS && format.is_narrow())?;
-    if !matches!(activation, Activation::Tanh | Activation::Sigmoid) {
-        return None;
-    }
-    let nearest = arithmetic.nearest();
     let mut tables = TABLES.lock().unwrap_or_else(PoisonError::into_inner);
     let table =
-        tables.entry((activation, nearest)).or_insert_with(|| build(activation, &nearest, bits));
+        tables.entry((function, nearest)).or_insert_with(|| build(function, &nearest, bits));
     Some(Arc::clone(table))
 }
 
-fn build(activation: Activation, nearest: &Rounding, bits: u32) -> Arc<[f32]> {
+fn build(function: Unary, nearest: &Rounding, bits: u32) -> Arc<[f32]> {
     let format = nearest.format;
     let infinity = (format.overflow() == Some(Overflow::Infinity)).then_some(Value::INFINITY);
     let finite = format.values().filter(|value| !value.is_negative());
     let mut magnitudes: Vec<_> = finite.chain(infinity).collect();
     magnitudes.resize(1 << (bits - 1), Value::NAN);
     let sums = magnitudes.iter().copied().chain(magnitudes.iter().map(|&magnitude| -magnitude));
-    sums.map(|sum| activate(activation, sum, nearest).to_f32()).collect()
+    sums.map(|sum| function.rounded(sum, nearest).to_f32()).collect()
 }

@@ -6,6 +6,8 @@ mod layer;
 mod node;
 mod structure;
 #[cfg(test)]
+pub(crate) mod random;
+#[cfg(test)]
 mod tests;
 
 pub(crate) use hash::sha256;

@@ -107,6 +107,24 @@ impl Arithmetic {
         }
     }
 
+    /// Whether a bias comes first, into an accumulator that may have to round it.
+    pub(crate) fn rounds_first_bias(&self) -> bool {
+        // A bias is finite, so it doesn't matter what either makes of an infinity.
+        let bias = Rounding { overflow: Overflow::Nan, ..self.result() };
+        matches!(self.summation(), Summation::Chain { bias_first: true, .. })
+            && !self.accumulator().keeps(&bias)
+    }
+
+    /// The plain arithmetic of `format`, with only the modifiers that apply to every type.
+    pub(crate) fn cast(&self, format: Format) -> Self {
+        Self { saturate: self.saturate, flush: self.flush, trap: self.trap, ..format.into() }
+    }
+
+    /// The same arithmetic, with `+sat`.
+    pub(crate) fn saturating(self) -> Self {
+        Self { saturate: true, ..self }
+    }
+
     /// The same arithmetic, but an operation that would saturate gives NaN. The two agree up to
     /// the first overflow, so the non-finite points of this one are those at which one happens.
     pub(crate) fn trapping_saturation(self) -> Self {

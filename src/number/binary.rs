@@ -32,7 +32,7 @@ impl Binary {
     }
 
     /// The exact result, rounded once. For `PRelu`, `a` is a value of the format already.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, a: Value, b: Value, rounding: &Rounding) -> Value {
         let is_ordered = !a.is_nan() && !b.is_nan();
         let truth = |holds: bool| if holds && is_ordered { Value::ONE } else { Value::ZERO };

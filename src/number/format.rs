@@ -157,6 +157,12 @@ impl Format {
         Self::FP32.contains(self)
     }
 
+    /// A format that contains both: one of them if possible, and otherwise a common wide one.
+    pub(crate) fn hull(self, other: Self) -> Self {
+        let mut candidates = [self, other, Self::FP32, Self::FP64].into_iter();
+        candidates.find(|wide| wide.contains(self) && wide.contains(other)).unwrap_or(Self::WIDEST)
+    }
+
     /// Whether every finite value of `other` is one of this format.
     pub(crate) fn contains(self, other: Self) -> bool {
         self.fraction_bits >= other.fraction_bits

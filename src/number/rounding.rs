@@ -92,6 +92,19 @@ impl Rounding {
         Self { format, mode, overflow: format.overflow().unwrap_or(Overflow::Nan), flush: false }
     }
 
+    /// The same, but to nearest with ties to even.
+    pub fn to_nearest(self) -> Self {
+        Self { mode: Mode::Even, ..self }
+    }
+
+    /// Whether this leaves every result of `other` as it is.
+    pub fn keeps(&self, other: &Self) -> bool {
+        let subnormal_bits = if other.flush { 0 } else { other.format.fraction_bits() as i32 };
+        self.format.contains(other.format)
+            && (!self.flush || self.format.emin() <= other.format.emin() - subnormal_bits)
+            && (self.overflow == Overflow::Infinity || other.overflow != Overflow::Infinity)
+    }
+
     #[inline]
     pub fn round(&self, value: Value) -> Value {
         if value.is_ordinary() {

@@ -1,145 +1,155 @@
-//! A network with its parameters rounded and its terms in running order.
+//! A network as engines run it: a list of typed instructions, with every parameter rounded.
+//!
+//! Values are numbered as in a graph: the inputs, then the constants, then the results of each
+//! instruction in turn. Every value is defined once, by an instruction that says how it is rounded.
+
+mod composite;
+mod dot;
+mod lower;
+mod slots;
 
 use std::ops::Range;
 
-use crate::error::Result;
-use crate::model::{Activation, Network, Neuron};
-use crate::number::{Arithmetic, Order, Summation, Value};
+pub(crate) use dot::{Dot, Sum, Term, Terms};
+pub(crate) use lower::Losses;
+pub(crate) use slots::Slots;
+
+pub(crate) use crate::model::ValueId;
+use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
+
+/// Applying a function to a value takes about as long as this many terms of a neuron.
+const FUNCTION_COST: u64 = 4;
 
 /// What an engine runs: a whole network, or one shortened for a tile.
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
+    /// The arithmetic that the inputs are loaded in. Each instruction has its own roundings.
     pub arithmetic: Arithmetic,
     pub inputs: usize,
-    /// Never empty. The nodes of the last are the outputs; any other may have none.
-    pub stages: Vec<Stage>,
+    /// They may be infinite or NaN, which alone does not make a point count as non-finite.
+    pub constants: Vec<Value>,
+    pub instructions: Vec<Instruction>,
+    /// Any values, in any order, and at least one.
+    pub outputs: Vec<ValueId>,
+    /// A format that holds every output.
+    pub output_format: Format,
 }
 
-/// A layer.
+/// One operation on many values, so that an engine chooses a kernel once for a whole layer.
+///
+/// A point counts as non-finite if any result is infinite or NaN, or any neuron's finished sum.
 #[derive(Clone, Debug)]
-pub(crate) struct Stage {
-    pub activation: Activation,
-    pub nodes: Vec<Node>,
-    pub terms: Vec<Term>,
+pub(crate) struct Instruction {
+    pub operation: Operation,
+    /// The values that it reads. None is among its own results.
+    pub sources: Vec<ValueId>,
+    /// The node of the network that it came from.
+    pub node: usize,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Node {
-    /// A result that is known, activation included. It may be infinite or NaN, and it does not
-    /// make a point count as non-finite.
-    Constant(Value),
-    /// A neuron without a bias has a bias of zero, which changes no sum. With no terms, the sum
-    /// is 0 ⊕ bias in every order.
-    Sum { terms: Range<u32>, bias: Value },
+pub(crate) enum Operation {
+    /// Neurons.
+    Dot(Dot),
+    /// A function of each source, rounded to nearest. The sources are values of the same format.
+    Map {
+        function: Unary,
+        rounding: Rounding,
+    },
+    /// Each source, rounded.
+    Convert {
+        from: Format,
+        rounding: Rounding,
+    },
+    Zip(Zip),
+    /// For each three sources: the second if the first is not zero, and otherwise the third.
+    Select,
 }
 
+/// Joins each run of sources into one result, from first to last: (a ⊕ b) ⊕ c, and so on.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Term {
-    /// Finite.
-    pub weight: Value,
-    /// A node of the stage before, or an input.
-    pub input: u32,
-    /// Under [`Summation::Blocks`], 1 for the last term of a block. Under [`Summation::Pairwise`],
-    /// how often the top two partial sums on a stack are added after this product is pushed; at
-    /// the end the bias is pushed, and the stack is added up from its top. Otherwise 0.
-    pub closes: u32,
-}
-
-/// What rounding the parameters lost.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Losses {
-    pub saturated_parameters: u64,
-    pub vanished_weights: u64,
-}
-
-impl Losses {
-    pub fn notice(&self, arithmetic: &Arithmetic) -> Option<String> {
-        let count = self.saturated_parameters;
-        (count > 0)
-            .then(|| format!("parameters too large for {arithmetic} were saturated: {count}"))
-    }
+pub(crate) struct Zip {
+    pub operator: Binary,
+    /// Used only where the operator [rounds](Binary::rounds).
+    pub rounding: Rounding,
+    /// A format that holds every source, and every value of `rounding`.
+    pub operands: Format,
+    /// The sources in a run: at least 2, and just 2 unless the operator is `Add`, `Min` or `Max`.
+    pub length: usize,
 }
 
 impl Program {
-    pub fn lower(network: &Network, arithmetic: Arithmetic) -> Result<(Self, Losses)> {
-        let mut losses = Losses::default();
-        let mut stages = Vec::new();
-        for (l, layer) in network.layers().iter().enumerate() {
-            let mut stage = Stage::new(layer.activation());
-            for (n, neuron) in layer.neurons().iter().enumerate() {
-                let lowered = stage.lower(neuron, &arithmetic, &mut losses);
-                lowered.map_err(|e| e.at(format_args!("layer {l}, neuron {n}")))?;
-            }
-            stages.push(stage);
-        }
-        Ok((Self { arithmetic, inputs: network.inputs(), stages }, losses))
+    /// The number of the first value that an instruction defines.
+    pub fn first_result(&self) -> usize {
+        self.inputs + self.constants.len()
     }
 
+    /// The number of values.
+    pub fn values(&self) -> usize {
+        self.first_result() + self.instructions.iter().map(Instruction::width).sum::<usize>()
+    }
+
+    /// Each instruction, with the numbers of its results.
+    pub fn numbered(&self) -> impl Iterator<Item = (Range<usize>, &Instruction)> {
+        self.instructions.iter().scan(self.first_result(), |next, instruction| {
+            let first = std::mem::replace(next, *next + instruction.width());
+            Some((first..*next, instruction))
+        })
+    }
+
+    /// The number of outputs.
     pub fn outputs(&self) -> usize {
-        self.stages.last().map_or(0, |stage| stage.nodes.len())
+        self.outputs.len()
     }
 
-    /// The work of one point, in terms and nodes.
+    /// The work of one point, in terms of neurons or their equal. It is never zero.
     pub fn cost(&self) -> u64 {
-        self.stages.iter().map(Stage::cost).sum()
-    }
-}
-
-impl Stage {
-    pub fn new(activation: Activation) -> Self {
-        Self { activation, nodes: Vec::new(), terms: Vec::new() }
+        self.instructions.iter().map(Instruction::cost).sum::<u64>().max(1)
     }
 
-    pub fn cost(&self) -> u64 {
-        (self.terms.len() + self.nodes.len()) as u64
-    }
-
-    pub fn terms_of(&self, terms: &Range<u32>) -> &[Term] {
-        &self.terms[terms.start as usize..terms.end as usize]
-    }
-
-    fn lower(
-        &mut self,
-        neuron: &Neuron,
-        arithmetic: &Arithmetic,
-        losses: &mut Losses,
-    ) -> Result<()> {
-        let start = self.terms.len();
-        for (k, (input, weight)) in neuron.terms().enumerate() {
-            let loaded =
-                arithmetic.load_weight(weight).map_err(|e| e.at(format_args!("weight {k}")))?;
-            losses.saturated_parameters += u64::from(loaded.saturated);
-            losses.vanished_weights +=
-                u64::from(loaded.value.is_zero() && weight.as_value() != Some(Value::ZERO));
-            self.terms.push(Term { weight: loaded.value, input: input as u32, closes: 0 });
-        }
-        arrange(&mut self.terms[start..], arithmetic);
-        let bias = neuron
-            .bias()
-            .map(|bias| arithmetic.load(bias))
-            .transpose()
-            .map_err(|e| e.at("bias"))?;
-        losses.saturated_parameters += u64::from(bias.is_some_and(|bias| bias.saturated));
-        let terms = start as u32..self.terms.len() as u32;
-        self.nodes.push(Node::Sum { terms, bias: bias.map_or(Value::ZERO, |bias| bias.value) });
-        Ok(())
-    }
-}
-
-fn arrange(terms: &mut [Term], arithmetic: &Arithmetic) {
-    match arithmetic.summation() {
-        Summation::Chain { .. } if arithmetic.order() == Order::Reverse => terms.reverse(),
-        Summation::Chain { .. } => {}
-        Summation::Pairwise => {
-            for (place, term) in terms.iter_mut().enumerate() {
-                term.closes = place.trailing_ones();
+    /// Every format that a value or a partial sum is held in, with repeats.
+    pub fn formats(&self) -> impl Iterator<Item = Format> {
+        let own = self.instructions.iter().filter_map(|instruction| match &instruction.operation {
+            Operation::Dot(Dot { arithmetic, .. }) => {
+                Some([arithmetic.format(), arithmetic.accumulator_format()])
             }
+            Operation::Map { rounding, .. } => Some([rounding.format; 2]),
+            Operation::Convert { from, rounding } => Some([*from, rounding.format]),
+            Operation::Zip(zip) => Some([zip.operands, zip.rounding.format]),
+            Operation::Select => None,
+        });
+        own.chain([[self.arithmetic.format(), self.output_format]]).flatten()
+    }
+}
+
+impl Instruction {
+    /// The number of its results.
+    pub fn width(&self) -> usize {
+        match &self.operation {
+            Operation::Dot(dot) => dot.sums().len(),
+            Operation::Map { .. } | Operation::Convert { .. } => self.sources.len(),
+            Operation::Zip(zip) => self.sources.len() / zip.length,
+            Operation::Select => self.sources.len() / 3,
         }
-        Summation::Blocks(block) => {
-            for members in
-                terms.chunk_by_mut(|a, b| a.input / block.length == b.input / block.length)
-            {
-                members[members.len() - 1].closes = 1;
+    }
+
+    /// The values that result `index` reads.
+    pub fn sources_of(&self, index: usize) -> &[ValueId] {
+        let run = |length: usize| &self.sources[index * length..][..length];
+        match &self.operation {
+            Operation::Dot(dot) => &self.sources[dot.sums()[index].sources()],
+            Operation::Map { .. } | Operation::Convert { .. } => run(1),
+            Operation::Zip(zip) => run(zip.length),
+            Operation::Select => run(3),
+        }
+    }
+
+    pub fn cost(&self) -> u64 {
+        match &self.operation {
+            Operation::Dot(dot) => (dot.term_count() + dot.sums().len()) as u64,
+            Operation::Map { .. } => self.sources.len() as u64 * FUNCTION_COST,
+            Operation::Convert { .. } | Operation::Zip(_) | Operation::Select => {
+                self.sources.len() as u64
             }
         }
     }

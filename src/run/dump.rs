@@ -34,7 +34,7 @@ impl Dump {
                 "a --dump can't span shards or a checkpoint; dump a smaller --domain in one run"
             );
         }
-        let format = plan.program.arithmetic.format();
+        let format = plan.program.output_format;
         if !Format::FP64.contains(format) {
             refuse!(
                 "a --dump holds float64, which would lose bits of {format}; use `eval --inputs` for exact values"

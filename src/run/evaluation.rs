@@ -42,9 +42,9 @@ impl Network {
         table: &Table,
         settings: &Settings,
     ) -> Result<Evaluation> {
-        let arithmetic = self.arithmetic_or(arithmetic)?;
+        let (chosen, arithmetic) = (arithmetic, self.arithmetic_or(arithmetic)?);
         let inputs = self.load_table(&arithmetic, table, settings).map_err(|e| table.blame(e))?;
-        self.evaluate_loaded(arithmetic, &Values::new(arithmetic.format(), inputs), settings)
+        self.evaluate_loaded(chosen, &Values::new(arithmetic.format(), inputs), settings)
     }
 
     /// As [`evaluate`](Self::evaluate), for rows that lie one after another in `inputs`.
@@ -54,7 +54,7 @@ impl Network {
         inputs: &[f64],
         settings: &Settings,
     ) -> Result<Evaluation> {
-        let arithmetic = self.arithmetic_or(arithmetic)?;
+        let (chosen, arithmetic) = (arithmetic, self.arithmetic_or(arithmetic)?);
         let width = self.inputs();
         if !inputs.len().is_multiple_of(width) {
             refuse!("{} numbers don't make rows of {width} inputs", inputs.len());
@@ -82,7 +82,7 @@ impl Network {
             loaded.scatter(&Values::new(arithmetic.format(), [value]), &[index], 1);
         }
         notice_saturation(overflowed.len(), &arithmetic, settings);
-        self.evaluate_loaded(arithmetic, &loaded, settings)
+        self.evaluate_loaded(chosen, &loaded, settings)
     }
 
     /// The rows of `table`, one after another, as the network holds them.
@@ -116,20 +116,16 @@ impl Network {
 
     fn evaluate_loaded(
         &self,
-        arithmetic: Arithmetic,
+        chosen: Option<Arithmetic>,
         inputs: &Values,
         settings: &Settings,
     ) -> Result<Evaluation> {
         settings.refuse_sweep_files("eval")?;
-        let (program, losses) = Program::lower(self, arithmetic)?;
+        let (program, losses) = Program::lower(self, chosen)?;
+        let (arithmetic, format) = (program.arithmetic, program.output_format);
         losses.notice(&arithmetic).iter().for_each(|notice| settings.notice(notice));
         let rows = run_rows(&Arc::new(program), inputs, settings)?;
-        Ok(Evaluation {
-            outputs: rows.outputs,
-            width: self.outputs(),
-            format: arithmetic.format(),
-            run: rows.run,
-        })
+        Ok(Evaluation { outputs: rows.outputs, width: self.outputs(), format, run: rows.run })
     }
 }
 

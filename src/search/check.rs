@@ -176,11 +176,12 @@ pub(crate) fn run_one(chosen: &Chosen, job: &Job) -> Result<Whole> {
     outcome.ok_or_else(|| Error::device("an engine skipped a job"))?.try_into()
 }
 
-/// An unbounded format has no infinities, so a non-finite point means that a number didn't fit.
+/// An unbounded format has no infinities, so a non-finite point has no result.
 pub(crate) fn check_exponents(arithmetic: &Arithmetic, non_finite: u64) -> Result<()> {
     if non_finite > 0 && !arithmetic.format().is_bounded() {
         refuse!(
-            "an exponent in {arithmetic} went beyond ±{}, which is all that this program holds",
+            "a step has no result in {arithmetic}: it divides by zero, is undefined, or has an exponent \
+             beyond ±{}; use a format with infinities and NaN, such as pPqQ",
             Value::MAX_EXPONENT
         );
     }
@@ -210,6 +211,6 @@ fn place(job: &Job, index: usize) -> String {
 }
 
 fn bits(job: &Job, value: Value) -> String {
-    let pattern = job.program.arithmetic.format().bit_pattern(value);
+    let pattern = job.program.output_format.bit_pattern(value);
     pattern.map_or(value.to_string(), |bits| format!("{value} (bits {bits:#x})"))
 }

@@ -2,11 +2,10 @@
 
 use super::Settings;
 use crate::engine::Engine;
-use crate::engine::cpu::Cpu;
+use crate::engine::cpu::{self, Cpu};
 use crate::engine::gpu::{self, Gpu};
 use crate::engine::reference::Reference;
 use crate::error::{Result, refuse};
-use crate::number::Arithmetic;
 use crate::program::Program;
 use crate::report::{Backend, Check, Run};
 
@@ -33,15 +32,15 @@ pub(crate) struct Chosen {
 }
 
 impl Chosen {
-    pub fn host(arithmetic: &Arithmetic) -> Self {
-        Self::cpu(arithmetic, false)
+    pub fn host(program: &Program) -> Self {
+        Self::cpu(program, false)
     }
 
-    fn cpu(arithmetic: &Arithmetic, prunes: bool) -> Self {
-        Cpu::new(arithmetic).map_or_else(Self::reference, |cpu| Self {
-            backend: Backend::Cpu,
-            engine: Box::new(cpu.skipping_repeats(prunes)),
-        })
+    fn cpu(program: &Program, prunes: bool) -> Self {
+        if !cpu::can_run(program) {
+            return Self::reference();
+        }
+        Self { backend: Backend::Cpu, engine: Box::new(Cpu::new().skipping_repeats(prunes)) }
     }
 
     fn reference() -> Self {
@@ -60,7 +59,7 @@ impl Engines {
                 Chosen { backend: Backend::Gpu, engine: Box::new(gpu) }
             }
             None if settings.backend == Backend::Reference => Chosen::reference(),
-            None => Chosen::cpu(arithmetic, !settings.every_point),
+            None => Chosen::cpu(program, !settings.every_point),
         };
         if settings.backend == Backend::Cpu && main.backend == Backend::Reference {
             settings.notice(&format!(
@@ -71,14 +70,14 @@ impl Engines {
         let check = settings.check.unwrap_or(if checks_all { Check::Full } else { Check::Sample });
         let second = match main.backend {
             _ if check == Check::Off => None,
-            Backend::Gpu => Some(Chosen::host(arithmetic)),
+            Backend::Gpu => Some(Chosen::host(program)),
             Backend::Cpu => Some(Chosen::reference()),
             _ => None,
         };
         let host = if main.backend == Backend::Reference {
             Chosen::reference()
         } else {
-            Chosen::host(arithmetic)
+            Chosen::host(program)
         };
         Ok(Self { main, second, host, check, threads })
     }

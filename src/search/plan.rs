@@ -38,7 +38,7 @@ impl Plan {
     pub fn new(question: &Question, goal: Goal) -> Result<Self> {
         let network = question.network;
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
-        let (program, losses) = Program::lower(network, arithmetic)?;
+        let (program, losses) = Program::lower(network, question.arithmetic)?;
         let mut notices: Vec<_> = losses.notice(&arithmetic).into_iter().collect();
         let selection = Selection::new(arithmetic, question.grid, question.round_inputs);
         let (grid, property, domain) = select(question, selection, &mut notices)?;
@@ -222,7 +222,7 @@ fn judges(question: &Question, program: &Program, grid: &Grid, goal: Goal) -> Re
     }
     if let Some(against) = question.against {
         let place = |error: crate::Error| error.at(format_args!("--against {against}"));
-        let rival = Program::lower(question.network, against).map_err(place)?.0;
+        let rival = Program::lower(question.network, Some(against)).map_err(place)?.0;
         check_inputs(grid, &rival).map_err(place)?;
         let watched = question.output.map_or(0..outputs, |output| output..output + 1);
         return Ok((
@@ -251,6 +251,6 @@ fn judges(question: &Question, program: &Program, grid: &Grid, goal: Goal) -> Re
             "the network has {outputs} outputs; say which one the target is for with --output K, from 0"
         );
     };
-    let judge = TargetJudge::new(target.clone(), output, program.arithmetic.format(), bound);
+    let judge = TargetJudge::new(target.clone(), output, program.output_format, bound);
     Ok((if goal == Goal::Sweep { Some(judge.tracking()) } else { bound.map(|_| judge) }, None))
 }

@@ -96,7 +96,7 @@ impl Runner<'_> {
             .map(|batch| self.run_batch(batch))
             .collect::<Result<_>>()?;
 
-        let (format, width) = (program.arithmetic.format(), program.outputs());
+        let (format, width) = (program.output_format, program.outputs());
         let mut all = RowOutputs {
             outputs: Values::zeros(format, rows * width),
             non_finite: 0,

@@ -74,7 +74,7 @@ impl<'a> Shared<'a> {
             plan,
             engines,
             checker: Checker::new(engines, &plan.program),
-            rival: plan.rival.as_ref().map(|(_, program)| Chosen::host(&program.arithmetic)),
+            rival: plan.rival.as_ref().map(|(_, program)| Chosen::host(program)),
             dump: None,
             prunes,
             cancelled: Arc::default(),
@@ -236,7 +236,7 @@ impl<'a> Walk<'a> {
         let outputs_of = |program: &Program| -> Vec<Value> {
             let mut machine = Machine::new(program);
             machine.run(&at, &mut |_| {});
-            machine.outputs().to_vec()
+            machine.outputs().collect()
         };
         let (plan, tile) = (self.shared.plan, Tile::of_point(part, &at));
         let output = outputs_of(&plan.program);

@@ -134,7 +134,7 @@ impl<'a> Worker<'a> {
         let (plan, tile) = (self.shared.plan, &task.tile);
         let replayed = self.point_to_replay(tile, bounded, 0);
         if let Some(outputs) = bounds.constant() {
-            let outputs = Values::new(plan.program.arithmetic.format(), outputs);
+            let outputs = Values::new(plan.program.output_format, outputs);
             let digest = digest::hash(&outputs, 0, outputs.len());
             let outcome = Outcome {
                 tally: Tally { non_finite: 0, digest, extents: bounds.outputs.clone() },

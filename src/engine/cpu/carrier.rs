@@ -153,3 +153,14 @@ pub(super) fn odd_sum<S: Simd, T: Carrier>(a: Vector<S, T>, b: Vector<S, T>) -> 
     let odd = Vector::<S, T>::from_bits((sum.to_bits() - overshot) | last_bit);
     error.abs().simd_gt(T::default()).select(odd, sum)
 }
+
+/// False if any value is infinite or NaN, and also if some are near the carrier's largest.
+#[inline(always)]
+pub(super) fn surely_finite<S: Simd, T: Carrier>(row: Row<S, T>) -> bool {
+    let total = reduce(
+        row,
+        #[inline(always)]
+        |a, b| a + b,
+    );
+    total.is_finite().all_true()
+}

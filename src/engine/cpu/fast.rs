@@ -1,34 +1,85 @@
 //! Running sums with ties to even, in a few instructions a term.
 //!
 //! These kernels have no code for overflow, or for infinities and NaN. Any of those leaves a sum
-//! that is not finite (see [`Grid`]), and the caller then hands the neuron to the general kernel.
+//! that is not finite (see [`Nearest`]), and the caller then hands the neuron to the general kernel.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
 use super::carrier::{Carrier, Row, VECTORS, flush, odd_sum, splat};
-use super::grid::Grid;
+use super::nearest::Nearest;
 use super::rows::{View, exponent};
-use crate::number::{Arithmetic, Mode, Summation};
-use crate::program::{Node, Stage, Term};
+use crate::number::{Arithmetic, Mode, Summation, Value};
+use crate::program::{Dot, Sum};
+
+/// A layer, with its parameters scaled for a fast kernel.
+pub(super) struct FastLayer<T> {
+    fast: Fast<T>,
+    chains: Vec<Chain<T>>,
+    weights: Vec<Weight<T>>,
+}
 
 /// A neuron, with its scaled bias as the first addend or the last.
-pub(super) struct Chain<T> {
-    steps: Range<u32>,
-    /// Whether term k reads row k.
+struct Chain<T> {
+    first_weight: u32,
+    first_source: u32,
+    length: u32,
+    /// Whether its sources lie side by side, in order.
     is_dense: bool,
     first: T,
     last: T,
 }
 
-/// A term, with its scaled weight w, Cw and (C - 1)w. All are exact.
-pub(super) struct Step<T> {
-    weight: T,
+/// A scaled weight w, with Cw and (C - 1)w. All are exact.
+struct Weight<T> {
+    scaled: T,
     spread: T,
     excess: T,
-    input: u32,
     exponent: i32,
+}
+
+impl<T: Carrier> FastLayer<T> {
+    /// `sources` are the slots that `dot` reads.
+    pub fn new(fast: Fast<T>, dot: &Dot, sources: &[u32]) -> Self {
+        let (Nearest { scale, spread, .. }, zero) = (fast.nearest, T::default());
+        let chain = |sum: &Sum| {
+            let &Sum { first_weight, first_source, length, bias } = sum;
+            let bias = T::of(bias.to_f64()) * scale;
+            let (first, last) = if fast.bias_first { (bias, zero) } else { (zero, bias) };
+            let is_dense = fast.is_bare()
+                && length > 0
+                && sources[sum.sources()].is_sorted_by(|a, b| a + 1 == *b);
+            Chain { first_weight, first_source, length, is_dense, first, last }
+        };
+        let weight = |weight: &Value| {
+            let weight = weight.to_f64();
+            let scaled = T::of(weight) * scale;
+            let (spread, exponent) = (scaled * spread, exponent(weight).into());
+            Weight { scaled, spread, excess: spread - scaled, exponent }
+        };
+        let chains = dot.sums().iter().map(chain).collect();
+        Self { fast, chains, weights: dot.weights.iter().map(weight).collect() }
+    }
+
+    /// Writes the finished sums of the neurons from `first` on. They are right in each row where
+    /// they are all finite.
+    #[inline(always)]
+    pub fn sum<S: Simd>(
+        &self,
+        first: usize,
+        sources: &[u32],
+        rows: View<S, T>,
+        finished: &mut [Row<S, T>],
+    ) {
+        self.fast.sum(
+            &self.chains[first..][..finished.len()],
+            &self.weights,
+            sources,
+            rows,
+            finished,
+        );
+    }
 }
 
 /// The accumulator has P fraction bits, and the carrier M. The kernels are:
@@ -45,9 +96,9 @@ pub(super) struct Fast<T> {
     /// The accumulator's P and emin.
     fraction_bits: i32,
     emin: i32,
-    grid: Grid<T>,
+    nearest: Nearest<T>,
     /// The format, where it is not the accumulator's.
-    narrowing: Option<Grid<T>>,
+    narrowing: Option<Nearest<T>>,
 }
 
 impl<T: Carrier> Fast<T> {
@@ -68,43 +119,27 @@ impl<T: Carrier> Fast<T> {
             bias_first,
             fraction_bits: p as i32,
             emin: accumulator.emin(),
-            grid: Grid::new(accumulator),
-            narrowing: (accumulator != format).then(|| Grid::new(format)),
+            nearest: Nearest::new(rounding),
+            narrowing: (accumulator != format).then(|| Nearest::new(arithmetic.result())),
         })
     }
 
-    /// Whether tight spans let this kernel take shorter ways.
-    pub fn reads_spans(&self) -> bool {
+    /// Whether tight bounds on the exponents of its sources let this kernel take shorter ways.
+    pub fn reads_exponents(&self) -> bool {
         self.rounds || self.flushes
     }
 
-    /// A chain for each node, which for a constant is empty, and a step for each term.
-    pub fn lower(&self, stage: &Stage) -> (Vec<Chain<T>>, Vec<Step<T>>) {
-        let (Grid { scale, spread, .. }, zero) = (self.grid, T::default());
-        let chain = |node: &Node| match node {
-            Node::Constant(_) => Chain { steps: 0..0, is_dense: false, first: zero, last: zero },
-            Node::Sum { terms, bias } => {
-                let bias = T::of(bias.to_f64()) * scale;
-                let (first, last) = if self.bias_first { (bias, zero) } else { (zero, bias) };
-                let is_dense = (0..).zip(stage.terms_of(terms)).all(|(k, term)| term.input == k);
-                Chain { steps: terms.clone(), is_dense, first, last }
-            }
-        };
-        let step = |term: &Term| {
-            let weight = term.weight.to_f64();
-            let scaled = T::of(weight) * scale;
-            let (spread, exponent) = (scaled * spread, exponent(weight).into());
-            Step { weight: scaled, spread, excess: spread - scaled, input: term.input, exponent }
-        };
-        (stage.nodes.iter().map(chain).collect(), stage.terms.iter().map(step).collect())
+    /// Whether a term is nothing but the carrier's own product and sum.
+    fn is_bare(&self) -> bool {
+        !(self.rounds || self.fused || self.flushes)
     }
 
-    /// Writes each chain's finished sums. They are right in each row where they are all finite.
     #[inline(always)]
-    pub fn sum<S: Simd>(
+    fn sum<S: Simd>(
         &self,
         chains: &[Chain<T>],
-        steps: &[Step<T>],
+        weights: &[Weight<T>],
+        sources: &[u32],
         rows: View<S, T>,
         finished: &mut [Row<S, T>],
     ) {
@@ -119,12 +154,10 @@ impl<T: Carrier> Fast<T> {
             (true, true, false) => Self::sum_with::<S, true, true, false>,
             (true, true, true) => Self::sum_with::<S, true, true, true>,
         };
-        kernel(self, chains, steps, rows, finished);
-        if let Some(grid) = self.narrowing {
+        kernel(self, chains, weights, sources, rows, finished);
+        if let Some(narrowing) = self.narrowing {
             for sum in finished.as_flattened_mut() {
-                let rounded = grid.round::<S>(*sum * grid.scale);
-                *sum = if self.flushes { flush::<S, T>(rounded, grid.normal) } else { rounded }
-                    * grid.unscale;
+                *sum = narrowing.convert::<S>(*sum);
             }
         }
     }
@@ -132,7 +165,8 @@ impl<T: Carrier> Fast<T> {
     fn sum_with<S: Simd, const ROUNDS: bool, const FUSED: bool, const FLUSHES: bool>(
         &self,
         chains: &[Chain<T>],
-        steps: &[Step<T>],
+        weights: &[Weight<T>],
+        sources: &[u32],
         rows: View<S, T>,
         finished: &mut [Row<S, T>],
     ) {
@@ -140,62 +174,73 @@ impl<T: Carrier> Fast<T> {
         simd.vectorize(
             #[inline(always)]
             move || {
-                let (this, grid, rows) = (*self, self.grid, rows);
+                let (this, nearest, rows) = (*self, self.nearest, rows);
                 // Below this, products are under half of the smallest value, and change no sum.
                 // Dead inputs and zero weights are such.
                 let vanishing = this.emin - this.fraction_bits - 2;
                 // From here on, all that can cancel a product is a multiple of the smallest
                 // normal value, as the product is, so no sum is subnormal.
                 let cancelling = this.emin + 2 * this.fraction_bits + 2;
-                let all_live = rows.all_live().filter(|_| !(ROUNDS || FUSED || FLUSHES));
+                // The last dense stretch of sources, and its rows if none of them is all zeros.
+                let mut dense = (u32::MAX, None);
                 for (chain, finished) in chains.iter().zip(finished) {
                     let last = chain.last;
                     let mut sums = splat(simd, chain.first);
                     let mut grain = this.grain_of(chain.first);
-                    let mut steps = &steps[chain.steps.start as usize..chain.steps.end as usize];
-                    // Native terms are so cheap that looking for ones to skip would show.
-                    if let Some(all) =
-                        all_live.filter(|all| chain.is_dense && all.len() == steps.len())
-                    {
-                        for (step, inputs) in std::mem::take(&mut steps).iter().zip(all) {
-                            this.add_native::<S, false>(&mut sums, inputs, step, 0);
+                    let length = chain.length as usize;
+                    let mut weights = &weights[chain.first_weight as usize..][..length];
+                    let sources = &sources[chain.first_source as usize..][..length];
+                    // Bare terms are so cheap that looking for ones to skip would show.
+                    if !(ROUNDS || FUSED || FLUSHES) && chain.is_dense {
+                        if dense.0 != chain.first_source {
+                            dense = (chain.first_source, rows.all_live(sources[0], length));
+                        }
+                        if let Some(all) = dense.1 {
+                            for (weight, inputs) in std::mem::take(&mut weights).iter().zip(all) {
+                                this.add_native::<S, false>(&mut sums, inputs, weight, 0);
+                            }
                         }
                     }
-                    for step in steps {
+                    for (weight, &source) in weights.iter().zip(sources) {
                         // Products other than zero lie in [2^low, 2^(high + 2)).
-                        let span = rows.span(step.input);
-                        let high = step.exponent + i32::from(span.high);
+                        let bounds = rows.exponents(source);
+                        let high = weight.exponent + i32::from(bounds.high);
                         if high < vanishing {
                             continue;
                         }
-                        let (inputs, low) = (rows.row(span), step.exponent + i32::from(span.low));
+                        let (inputs, low) =
+                            (rows.row(bounds), weight.exponent + i32::from(bounds.low));
                         match (ROUNDS, FUSED) {
                             (false, false) => {
-                                this.add_native::<S, FLUSHES>(&mut sums, inputs, step, low)
+                                this.add_native::<S, FLUSHES>(&mut sums, inputs, weight, low)
                             }
                             (true, false) => {
-                                this.add_rounded::<S, FLUSHES>(&mut sums, inputs, step, low)
+                                this.add_rounded::<S, FLUSHES>(&mut sums, inputs, weight, low)
                             }
-                            (true, true) => {
-                                this.add_fused::<S>(&mut sums, inputs, step, low..high, &mut grain)
-                            }
+                            (true, true) => this.add_fused::<S>(
+                                &mut sums,
+                                inputs,
+                                weight,
+                                low..high,
+                                &mut grain,
+                            ),
                             (false, true) => {
                                 for i in 0..VECTORS {
-                                    sums[i] = inputs[i].mul_add_precise(step.weight, sums[i]);
+                                    sums[i] = inputs[i].mul_add_precise(weight.scaled, sums[i]);
                                 }
                             }
                         }
                         if FLUSHES && low < cancelling {
                             for sum in &mut sums {
-                                *sum = flush::<S, T>(*sum, grid.normal);
+                                *sum = flush::<S, T>(*sum, nearest.normal);
                             }
                         }
                     }
                     for i in 0..VECTORS {
                         let sum = sums[i] + last;
-                        let sum = if ROUNDS { grid.round_normal::<S>(sum) } else { sum };
-                        let sum = if FLUSHES { flush::<S, T>(sum, grid.normal) } else { sum };
-                        finished[i] = if ROUNDS { sum * grid.unscale } else { sum };
+                        let sum = if ROUNDS { nearest.round_normal::<S>(sum) } else { sum };
+                        let sum = if FLUSHES { flush::<S, T>(sum, nearest.normal) } else { sum };
+                        finished[i] = if ROUNDS { sum * nearest.unscale } else { sum };
                     }
                 }
             },
@@ -207,16 +252,16 @@ impl<T: Carrier> Fast<T> {
         &self,
         sums: &mut Row<S, T>,
         inputs: &Row<S, T>,
-        step: &Step<T>,
+        weight: &Weight<T>,
         low: i32,
     ) {
         if FLUSHES && low < self.emin {
             for i in 0..VECTORS {
-                sums[i] += flush::<S, T>(inputs[i] * step.weight, self.grid.normal);
+                sums[i] += flush::<S, T>(inputs[i] * weight.scaled, self.nearest.normal);
             }
         } else {
             for i in 0..VECTORS {
-                sums[i] += inputs[i] * step.weight;
+                sums[i] += inputs[i] * weight.scaled;
             }
         }
     }
@@ -228,21 +273,22 @@ impl<T: Carrier> Fast<T> {
         &self,
         sums: &mut Row<S, T>,
         inputs: &Row<S, T>,
-        step: &Step<T>,
+        weight: &Weight<T>,
         low: i32,
     ) {
-        let grid = self.grid;
+        let nearest = self.nearest;
         if low >= self.emin {
             // No product is subnormal: `round_normal_by_products`, with C moved into the weight.
             for i in 0..VECTORS {
-                let product = inputs[i].mul_sub(step.spread, inputs[i] * step.excess);
-                sums[i] = grid.round_normal::<S>(sums[i] + product);
+                let product = inputs[i].mul_sub(weight.spread, inputs[i] * weight.excess);
+                sums[i] = nearest.round_normal::<S>(sums[i] + product);
             }
         } else {
             for i in 0..VECTORS {
-                let product = grid.round::<S>(inputs[i] * step.weight);
-                let product = if FLUSHES { flush::<S, T>(product, grid.normal) } else { product };
-                sums[i] = grid.round_normal_by_products::<S>(sums[i] + product);
+                let product = nearest.round::<S>(inputs[i] * weight.scaled);
+                let product =
+                    if FLUSHES { flush::<S, T>(product, nearest.normal) } else { product };
+                sums[i] = nearest.round_normal_by_products::<S>(sums[i] + product);
             }
         }
     }
@@ -253,7 +299,7 @@ impl<T: Carrier> Fast<T> {
         if scaled == T::default() {
             i32::MAX
         } else {
-            i32::from(exponent((scaled * self.grid.unscale).into())) - self.fraction_bits
+            i32::from(exponent((scaled * self.nearest.unscale).into())) - self.fraction_bits
         }
     }
 
@@ -265,25 +311,25 @@ impl<T: Carrier> Fast<T> {
         &self,
         sums: &mut Row<S, T>,
         inputs: &Row<S, T>,
-        step: &Step<T>,
+        weight: &Weight<T>,
         sizes: Range<i32>,
         grain: &mut i32,
     ) {
-        let (grid, weight) = (self.grid, step.weight);
+        let (nearest, weight) = (self.nearest, weight.scaled);
         let smallest = self.emin - self.fraction_bits;
         let product_grain = sizes.start - 2 * self.fraction_bits;
         if smallest.max(*grain) < sizes.end + 2 - T::FORMAT.fraction_bits() as i32 {
             for i in 0..VECTORS {
-                sums[i] = grid.round::<S>(odd_sum::<S, T>(inputs[i] * weight, sums[i]));
+                sums[i] = nearest.round::<S>(odd_sum::<S, T>(inputs[i] * weight, sums[i]));
             }
         } else if product_grain >= smallest {
             // Subnormal sums are exact.
             for i in 0..VECTORS {
-                sums[i] = grid.round_normal::<S>(inputs[i].mul_add(weight, sums[i]));
+                sums[i] = nearest.round_normal::<S>(inputs[i].mul_add(weight, sums[i]));
             }
         } else {
             for i in 0..VECTORS {
-                sums[i] = grid.round::<S>(inputs[i].mul_add(weight, sums[i]));
+                sums[i] = nearest.round::<S>(inputs[i].mul_add(weight, sums[i]));
             }
         }
         *grain = product_grain.min(*grain);

@@ -9,7 +9,7 @@ use super::carrier::{Carrier, Row, VECTORS, binade, odd_sum, power_of_two, splat
 use super::rounder::{CEILING, Rounder, Wide, reciprocal};
 use super::rows::View;
 use crate::number::{Arithmetic, Block, Format, Mode, Summation};
-use crate::program::Term;
+use crate::program::{Term, Terms};
 
 pub(super) struct General {
     summation: Summation,
@@ -41,7 +41,7 @@ impl General {
     pub fn sum<S: Simd, T: Carrier>(
         &self,
         simd: S,
-        terms: &[Term],
+        terms: Terms,
         bias: f64,
         rows: View<S, T>,
         stack: &mut Vec<Wide<S>>,
@@ -73,9 +73,8 @@ impl General {
         bias_first: bool,
     ) -> Wide<S> {
         let mut sums = splat(neuron.simd, if bias_first { neuron.bias } else { 0.0 });
-        for (place, term) in neuron.terms.iter().enumerate() {
-            // Even a product of zero rounds a bias that comes first to the accumulator.
-            if neuron.is_zero(term) && !(bias_first && place == 0) {
+        for term in neuron.terms.iter() {
+            if neuron.is_zero(term) {
                 continue;
             }
             if fused && self.accumulator.is_native() {
@@ -103,14 +102,14 @@ impl General {
         neuron: &Neuron<S, T>,
         stack: &mut Vec<Wide<S>>,
     ) -> Wide<S> {
-        for term in neuron.terms {
+        for term in neuron.terms.iter() {
             if neuron.is_zero(term) {
                 stack.push(splat(neuron.simd, 0.0));
             } else {
                 stack.push(neuron.products(term));
                 self.accumulator.round::<S>(stack.last_mut().expect("it was just pushed"));
             }
-            self.close::<S>(stack, term.closes as usize);
+            self.close::<S>(stack, term.closes.into());
         }
         stack.push(splat(neuron.simd, neuron.bias));
         let waiting = stack.len() - 1;
@@ -135,8 +134,8 @@ impl General {
         let kept: f64 = power_of_two(block.kept_bits as i32);
         let zero = S::f64s::splat(neuron.simd, 0.0);
         let mut sums = [zero; VECTORS];
-        for terms in neuron.terms.split_inclusive(|term| term.closes == 1) {
-            let live = terms.iter().filter(|term| !neuron.is_zero(term));
+        for terms in neuron.terms.blocks() {
+            let live = terms.iter().filter(|&term| !neuron.is_zero(term));
             let mut largest = sums;
             for sum in &mut largest {
                 *sum = sum
@@ -191,7 +190,8 @@ impl General {
 /// A neuron, on as many of a block's points as fill a row of `f64`.
 struct Neuron<'a, S: Simd, T: Carrier> {
     simd: S,
-    terms: &'a [Term],
+    /// Their sources are slots.
+    terms: Terms<'a>,
     bias: f64,
     rows: View<'a, S, T>,
     part: usize,
@@ -199,17 +199,17 @@ struct Neuron<'a, S: Simd, T: Carrier> {
 
 impl<S: Simd, T: Carrier> Neuron<'_, S, T> {
     #[inline(always)]
-    fn is_zero(&self, term: &Term) -> bool {
-        self.rows.span(term.input).gives_zeros(term.weight.is_zero())
+    fn is_zero(&self, term: Term) -> bool {
+        self.rows.exponents(term.source).gives_zeros(term.weight.is_zero())
     }
 
     #[inline(always)]
-    fn inputs(&self, term: &Term) -> Wide<S> {
-        T::widen::<S>(self.rows.row(self.rows.span(term.input)), self.part)
+    fn inputs(&self, term: Term) -> Wide<S> {
+        T::widen::<S>(self.rows.of(term.source), self.part)
     }
 
     #[inline(always)]
-    fn products(&self, term: &Term) -> Wide<S> {
+    fn products(&self, term: Term) -> Wide<S> {
         let (mut row, weight) = (self.inputs(term), term.weight.to_f64());
         for x in &mut row {
             *x *= weight;

@@ -1,24 +1,21 @@
-//! Runs jobs: block by block, layer by layer, neuron by neuron.
+//! Runs jobs: block by block, instruction by instruction, result by result.
 //!
 //! Vector code is `#[inline(always)]` throughout the engine, since only that carries the
 //! instruction set chosen at run time into it.
 
-use std::sync::Arc;
-
 use fearless_simd::prelude::*;
 
 use super::Raw;
-use super::activation::{Activator, rectify};
 use super::carrier::{
-    Carrier, MAX_POINTS, Row, Vector, flush, load, points, power_of_two, reduce, splat, store,
+    Carrier, MAX_POINTS, Row, Vector, flush, load, points, power_of_two, splat, store,
+    surely_finite,
 };
-use super::fast::{Chain, Fast, Step};
-use super::general::General;
+use super::elementwise::select;
+use super::function::rectify;
 use super::inputs::Inputs;
+use super::prepare::{Kernel, Neurons, Prepared, Task};
 use super::rows::Rows;
 use crate::engine::Job;
-use crate::model::Activation;
-use crate::program::{Node, Program, Stage};
 
 /// One bit for each point of a block.
 type PointSet = u128;
@@ -26,170 +23,175 @@ type PointSet = u128;
 /// The number of neurons that the fast kernel sums in one call.
 const GROUP: usize = 16;
 
-/// What is worked out once for a stage.
-struct Layer<'a, T> {
-    stage: &'a Stage,
-    /// Whether every node is the ReLU of a sum.
-    is_plain_relu: bool,
-    activator: Activator,
-    /// Its nodes and terms, for the fast kernel.
-    chains: Vec<Chain<T>>,
-    steps: Vec<Step<T>>,
-}
-
-struct Machine<'a, S: Simd, T: Carrier> {
+struct Machine<S: Simd, T: Carrier> {
     simd: S,
-    fast: Option<&'a Fast<T>>,
-    general: &'a General,
     rows: Rows<S, T>,
-    next: Rows<S, T>,
-    /// The fast kernel's sums. Without one they stay NaN, which calls for the general kernel.
+    /// The fast kernel's sums for a group of neurons.
     sums: [Row<S, T>; GROUP],
     /// Room for the general kernel's partial sums.
     stack: Vec<Row<S, f64>>,
+    /// The points of the block at which some step was infinite or NaN.
+    flagged: PointSet,
 }
 
+/// Runs jobs that all have the program that was `prepared`.
 #[inline(always)]
-pub(super) fn run<S: Simd, T: Carrier>(
-    simd: S,
-    fast: Option<&Fast<T>>,
-    general: &General,
-    jobs: &[Job],
-) -> Vec<Raw> {
-    let measures = fast.is_some_and(Fast::reads_spans);
-    let (rows, next) = (Rows::new(simd, measures), Rows::new(simd, measures));
-    let sums = [splat(simd, T::of(f64::NAN)); GROUP];
-    let mut machine = Machine { simd, fast, general, rows, next, sums, stack: Vec::new() };
+pub(super) fn run<S: Simd, T: Carrier>(simd: S, prepared: &Prepared<T>, jobs: &[Job]) -> Vec<Raw> {
+    let mut machine = Machine {
+        simd,
+        rows: Rows::new(simd, prepared.slots.count()),
+        sums: [splat(simd, T::default()); GROUP],
+        stack: Vec::new(),
+        flagged: 0,
+    };
+    let program = prepared.program;
+    for (slot, constant) in (program.inputs as u32..).zip(&program.constants) {
+        machine.keep(slot, splat(simd, T::of(constant.to_f64())), true);
+    }
     let mut outcomes = Vec::with_capacity(jobs.len());
-    for alike in jobs.chunk_by(|a, b| Arc::ptr_eq(&a.program, &b.program)) {
-        let layers = prepare(&alike[0].program, fast);
-        for job in alike {
-            outcomes.push(machine.run_job(job, &layers));
-        }
+    for job in jobs {
+        outcomes.push(machine.run_job(job, prepared));
     }
     outcomes
 }
 
-fn prepare<'a, T: Carrier>(program: &'a Program, fast: Option<&Fast<T>>) -> Vec<Layer<'a, T>> {
-    let layer = |stage: &'a Stage| {
-        let (chains, steps) = fast.map(|fast| fast.lower(stage)).unwrap_or_default();
-        Layer {
-            stage,
-            is_plain_relu: stage.activation == Activation::Relu
-                && stage.nodes.iter().all(|node| matches!(node, Node::Sum { .. })),
-            activator: Activator::new(stage.activation, &program.arithmetic),
-            chains,
-            steps,
-        }
-    };
-    program.stages.iter().map(layer).collect()
-}
-
-impl<S: Simd, T: Carrier> Machine<'_, S, T> {
+impl<S: Simd, T: Carrier> Machine<S, T> {
     #[inline(always)]
-    fn run_job(&mut self, job: &Job, layers: &[Layer<T>]) -> Raw {
-        let (format, length, width) =
-            (job.program.arithmetic.format(), job.len(), job.program.outputs());
-        let flushes = job.program.arithmetic.nearest().flush;
-        let least_input = if flushes { power_of_two(format.emin()) } else { T::default() };
+    fn run_job(&mut self, job: &Job, prepared: &Prepared<T>) -> Raw {
+        let (program, length, width) = (&job.program, job.len(), job.program.outputs());
+        let loading = program.arithmetic.nearest();
+        let least_input =
+            if loading.flush { power_of_two(loading.format.emin()) } else { T::default() };
         let inputs = Inputs::new(job);
         let mut outputs = vec![T::default(); length * width];
         let mut lanes = [T::default(); MAX_POINTS];
         let mut non_finite = 0;
         for start in (0..length).step_by(points::<S, T>()) {
             let count = points::<S, T>().min(length - start);
-            self.rows.clear();
-            self.rows.reserve(job.program.inputs);
-            for input in 0..job.program.inputs {
+            for input in 0..program.inputs {
                 let (real, spare) = lanes[..points::<S, T>()].split_at_mut(count);
                 inputs.fill(input, start, real);
-                // Copies of a real point leave the block's bounds as they are.
+                // Spare lanes repeat a real point, so that they don't widen the block's bounds.
                 spare.fill(real[0]);
                 let mut row = load(self.simd, &lanes);
                 for vector in &mut row {
                     *vector = flush::<S, T>(*vector, least_input);
                 }
-                self.rows.push_finite(row);
+                self.rows.set_finite(input as u32, row, prepared.measures_inputs);
             }
-            let mut flagged = 0;
-            for layer in layers {
-                flagged |= self.run_layer(layer);
+            self.flagged = 0;
+            for task in &prepared.tasks {
+                match &task.kernel {
+                    Kernel::Neurons(neurons) => self.run_neurons(task, neurons),
+                    _ => self.run_elementwise(task),
+                }
             }
-            non_finite += u64::from((flagged << (MAX_POINTS - count)).count_ones());
-            self.write(&mut outputs[start * width..][..count * width], width, &mut lanes);
+            non_finite += u64::from((self.flagged << (MAX_POINTS - count)).count_ones());
+            self.write(prepared, &mut outputs[start * width..][..count * width], &mut lanes);
         }
-        Raw { outputs: T::into_values(outputs, format), non_finite }
+        Raw { outputs: T::into_values(outputs, program.output_format), non_finite }
     }
 
-    /// Returns the points at which a finished sum is infinite or NaN.
     #[inline(always)]
-    fn run_layer(&mut self, layer: &Layer<T>) -> PointSet {
-        let mut flagged = 0;
-        self.next.clear();
-        for (group, nodes) in layer.stage.nodes.chunks(GROUP).enumerate() {
-            if let Some(fast) = self.fast {
-                let chains = &layer.chains[group * GROUP..][..nodes.len()];
-                fast.sum(chains, &layer.steps, self.rows.view(), &mut self.sums[..nodes.len()]);
-            }
-            self.next.reserve(nodes.len());
+    fn run_neurons(&mut self, task: &Task<T>, neurons: &Neurons<T>) {
+        let count = neurons.dot.sums().len();
+        let Some(fast) = &neurons.fast else {
+            return (0..count).for_each(|index| self.run_neuron(task, neurons, index, None));
+        };
+        for first in (0..count).step_by(GROUP) {
+            let sums = &mut self.sums[..GROUP.min(count - first)];
+            fast.sum(first, &task.sources, self.rows.view(), sums);
             // The usual case takes one test for the whole group.
-            let sums = &self.sums[..nodes.len()];
-            if layer.is_plain_relu && surely_finite::<S, T>(total::<S, T>(sums)) {
-                for &row in sums {
-                    self.next.push_finite(rectify::<S, T>(row));
+            let slots = task.first_slot + first as u32..;
+            if neurons.is_relu && surely_finite::<S, T>(total::<S, T>(sums)) {
+                for (slot, &row) in slots.zip(&*sums) {
+                    self.rows.set_finite(slot, rectify::<S, T>(row), task.measures);
                 }
                 continue;
             }
-            for (k, node) in nodes.iter().enumerate() {
-                let sums = self.sums[k];
-                match node {
-                    Node::Sum { .. } if surely_finite::<S, T>(sums) => {
-                        self.next.push_finite(layer.activator.apply::<S, T>(sums, true));
-                    }
-                    _ => flagged |= self.run_node(layer, node),
+            for (k, slot) in (0..sums.len()).zip(slots) {
+                let is_finite = surely_finite::<S, T>(self.sums[k]);
+                if is_finite && neurons.activation.is_none() {
+                    self.rows.set_finite(slot, self.sums[k], task.measures);
+                } else {
+                    self.run_neuron(task, neurons, first + k, is_finite.then_some(k));
                 }
             }
         }
-        std::mem::swap(&mut self.rows, &mut self.next);
-        flagged
     }
 
-    /// Runs a node without the fast kernel, and returns the points at which its sum is not finite.
+    /// Finishes one neuron, from its `place` among the fast kernel's sums if those are right, and
+    /// otherwise with the general kernel.
     #[inline(never)]
-    fn run_node(&mut self, layer: &Layer<T>, node: &Node) -> PointSet {
+    fn run_neuron(
+        &mut self,
+        task: &Task<T>,
+        neurons: &Neurons<T>,
+        index: usize,
+        place: Option<usize>,
+    ) {
         self.simd.vectorize(
             #[inline(always)]
             || {
-                let (results, flagged) = match node {
-                    Node::Constant(value) => (splat(self.simd, T::of(value.to_f64())), 0),
-                    Node::Sum { terms, bias } => {
-                        let terms = layer.stage.terms_of(terms);
-                        let sums = self.general.sum(
-                            self.simd,
-                            terms,
-                            bias.to_f64(),
-                            self.rows.view(),
-                            &mut self.stack,
-                        );
-                        (layer.activator.apply::<S, T>(sums, false), non_finite::<S, T>(&sums))
+                let mut row = match place {
+                    Some(place) => self.sums[place],
+                    None => {
+                        let sum = &neurons.dot.sums()[index];
+                        let (terms, bias) =
+                            (neurons.dot.terms(sum, &task.sources), sum.bias.to_f64());
+                        let rows = self.rows.view();
+                        let sums =
+                            neurons.general.sum(self.simd, terms, bias, rows, &mut self.stack);
+                        self.flagged |= non_finite::<S, T>(&sums);
+                        sums
                     }
                 };
-                if surely_finite::<S, T>(results) {
-                    self.next.push_finite(results);
-                } else {
-                    self.next.push_unbounded(results);
+                if let Some(activation) = &neurons.activation {
+                    row = activation.apply::<S, T>(row);
                 }
-                flagged
+                self.keep(task.first_slot + index as u32, row, task.measures);
             },
-        )
+        );
     }
 
-    /// Writes the last layer's rows as `width` outputs for each point.
+    #[inline(never)]
+    fn run_elementwise(&mut self, task: &Task<T>) {
+        self.simd.vectorize(
+            #[inline(always)]
+            || {
+                let runs = task.sources.chunks_exact(task.kernel.sources_per_result());
+                for (slot, sources) in (task.first_slot..).zip(runs) {
+                    let rows = self.rows.view();
+                    let row = match &task.kernel {
+                        Kernel::Function(function) => function.apply::<S, T>(*rows.of(sources[0])),
+                        Kernel::Convert(converter) => converter.apply::<S>(rows.of(sources[0])),
+                        Kernel::Zip(zipper) => zipper.apply::<S>(sources, rows),
+                        Kernel::Select => select::<S, T>(sources, rows),
+                        Kernel::Neurons(_) => unreachable!("neurons run in groups"),
+                    };
+                    self.keep(slot, row, task.measures);
+                }
+            },
+        );
+    }
+
+    /// Stores a row, and flags the points at which it is not finite.
     #[inline(always)]
-    fn write(&self, outputs: &mut [T], width: usize, lanes: &mut [T]) {
-        let rows = self.rows.view();
-        for k in 0..width {
-            store::<S, T>(rows.row(rows.span(k as u32)), lanes);
+    fn keep(&mut self, slot: u32, row: Row<S, T>, measures: bool) {
+        if surely_finite::<S, T>(row) {
+            self.rows.set_finite(slot, row, measures);
+        } else {
+            self.flagged |= non_finite::<S, T>(&row);
+            self.rows.set_unbounded(slot, row);
+        }
+    }
+
+    /// Writes the block's outputs, a point after another.
+    #[inline(always)]
+    fn write(&self, prepared: &Prepared<T>, outputs: &mut [T], lanes: &mut [T]) {
+        let width = prepared.program.outputs();
+        for (k, &output) in prepared.program.outputs.iter().enumerate() {
+            store::<S, T>(self.rows.view().of(prepared.slots.of(output)), lanes);
             if width == 1 {
                 outputs.copy_from_slice(&lanes[..outputs.len()]);
             } else {
@@ -210,18 +212,6 @@ fn total<S: Simd, T: Carrier>(rows: &[Row<S, T>]) -> Row<S, T> {
         }
     }
     total
-}
-
-/// False if any value is infinite or NaN, and also if some are near the carrier's largest.
-#[inline(always)]
-fn surely_finite<S: Simd, T: Carrier>(row: Row<S, T>) -> bool {
-    reduce(
-        row,
-        #[inline(always)]
-        |a, b| a + b,
-    )
-    .is_finite()
-    .all_true()
 }
 
 #[inline(always)]

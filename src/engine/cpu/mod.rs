@@ -3,13 +3,15 @@
 //! Each neuron first tries a [fast](fast) kernel, which gives up if a value comes near overflow,
 //! and otherwise takes the [general](general) one, which is always right.
 
-mod activation;
 mod carrier;
+mod elementwise;
 mod fast;
+mod function;
 mod general;
-mod grid;
 mod inputs;
 mod machine;
+mod nearest;
+mod prepare;
 mod ranks;
 mod repeats;
 mod rounder;
@@ -17,19 +19,20 @@ mod rows;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use fearless_simd::{Level, dispatch};
 
 use self::carrier::Carrier;
 use self::fast::Fast;
-use self::general::General;
+use self::prepare::Prepared;
 use super::{Engine, Job, Outcome, Values, Wanted};
 use crate::error::Result;
-use crate::number::{Arithmetic, Format, Mode};
+use crate::number::{Format, Mode, Rounding};
+use crate::program::{Operation, Program};
 
 pub(crate) struct Cpu {
     level: Level,
-    general: General,
-    carried: Carried,
     skips_repeats: bool,
 }
 
@@ -39,33 +42,38 @@ struct Raw {
     non_finite: u64,
 }
 
-/// The type that holds a layer's results, and the fast kernel in it, if there is one.
-enum Carried {
-    Single(Fast<f32>),
-    Double(Option<Fast<f64>>),
+/// Whether the SIMD engine runs a program. It takes every format within fp32. It also takes fp64
+/// where the processor's own operations give the result, that is, with ties to even.
+pub(crate) fn can_run(program: &Program) -> bool {
+    let is_exact = |operands: Format, rounding: Rounding| {
+        (operands.is_narrow() && rounding.format.is_narrow())
+            || (rounding.format == Format::FP64 && rounding.mode == Mode::Even)
+    };
+    program.formats().all(|format| format.is_narrow() || format == Format::FP64)
+        && program.instructions.iter().all(|instruction| match &instruction.operation {
+            Operation::Dot(dot) => is_exact(dot.arithmetic.format(), dot.arithmetic.accumulator()),
+            Operation::Zip(zip) => !zip.operator.rounds() || is_exact(zip.operands, zip.rounding),
+            Operation::Map { .. } | Operation::Convert { .. } | Operation::Select => true,
+        })
+}
+
+/// Whether `f32` holds every value, and has a fast kernel for every neuron. Otherwise `f64` does.
+fn runs_in_f32(program: &Program) -> bool {
+    program.formats().all(Format::is_narrow)
+        && program.instructions.iter().all(|instruction| match &instruction.operation {
+            Operation::Dot(dot) => Fast::<f32>::new(&dot.arithmetic).is_some(),
+            _ => true,
+        })
 }
 
 impl Cpu {
-    /// `None` unless the format and the accumulator are each narrow or, with ties to even, fp64.
-    pub fn new(arithmetic: &Arithmetic) -> Option<Self> {
-        Self::at_level(arithmetic, Level::new())
+    /// An engine for the programs that it [can run](can_run).
+    pub fn new() -> Self {
+        Self::at_level(Level::new())
     }
 
-    pub(super) fn at_level(arithmetic: &Arithmetic, level: Level) -> Option<Self> {
-        let (format, accumulator) = (arithmetic.format(), arithmetic.accumulator());
-        let is_native = accumulator.format == Format::FP64 && accumulator.mode == Mode::Even;
-        let supported = if format.is_narrow() {
-            accumulator.format.is_narrow() || is_native
-        } else {
-            format == Format::FP64 && is_native
-        };
-        supported.then(|| {
-            let carried = match (Fast::new(arithmetic), Fast::new(arithmetic)) {
-                (Some(single), _) => Carried::Single(single),
-                (None, double) => Carried::Double(double),
-            };
-            Self { level, general: General::new(arithmetic), carried, skips_repeats: false }
-        })
+    pub(super) fn at_level(level: Level) -> Self {
+        Self { level, skips_repeats: false }
     }
 
     /// Lets a point take the outputs of a neighbour that has the same results in the first layer.
@@ -74,14 +82,17 @@ impl Cpu {
     }
 
     fn run_raw(&self, jobs: &[Job]) -> Vec<Raw> {
-        match &self.carried {
-            Carried::Single(fast) => self.run_in(Some(fast), jobs),
-            Carried::Double(fast) => self.run_in(fast.as_ref(), jobs),
-        }
+        let run_alike = |jobs: &[Job]| match runs_in_f32(&jobs[0].program) {
+            true => self.run_in::<f32>(jobs),
+            false => self.run_in::<f64>(jobs),
+        };
+        jobs.chunk_by(|a, b| Arc::ptr_eq(&a.program, &b.program)).flat_map(run_alike).collect()
     }
 
-    fn run_in<T: Carrier>(&self, fast: Option<&Fast<T>>, jobs: &[Job]) -> Vec<Raw> {
-        dispatch!(self.level, simd => machine::run(simd, fast, &self.general, jobs))
+    /// Runs jobs that share a program.
+    fn run_in<T: Carrier>(&self, jobs: &[Job]) -> Vec<Raw> {
+        let prepared = Prepared::<T>::new(&jobs[0].program);
+        dispatch!(self.level, simd => machine::run(simd, &prepared, jobs))
     }
 }
 

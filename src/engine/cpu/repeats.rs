@@ -8,9 +8,8 @@ use std::sync::Arc;
 
 use super::{Cpu, Raw};
 use crate::engine::{Job, Lane, Outcome, Points, Tally, Values, digest};
-use crate::model::Activation;
 use crate::number::Summation;
-use crate::program::{Node, Program, Stage};
+use crate::program::{Instruction, Operation, Program, ValueId};
 
 /// Comparing one result of the first layer takes about as long as this many terms.
 const COMPARISON_COST: u64 = 24;
@@ -33,7 +32,7 @@ impl Cpu {
     /// would then have to be counted.
     pub(super) fn run_without_repeats(&self, job: &Job) -> Option<Outcome> {
         let Points::Product(lanes) = &job.points else { return None };
-        let (head, tail) = split(&job.program, job.len())?;
+        let head = head_of(&job.program, job.len())?;
         let ascending =
             (0..lanes.len()).filter(|&k| matches!(lanes[k], Lane::Consecutive { length: 8.., .. }));
         let changes = |axis| Some((self.changes(&head, Lines { lanes, axis })?, axis));
@@ -41,7 +40,7 @@ impl Cpu {
             .filter_map(changes)
             .min()
             .filter(|&(changes, _)| changes <= PROBED_POINTS / 2)?;
-        let lines = Lines { lanes, axis };
+        let (lines, tail) = (Lines { lanes, axis }, tail_of(&job.program, &head)?);
 
         let (results, mut rows) = self.run_head(&head, lines)?;
         let (width, stride) = (head.outputs(), lines.stride());
@@ -58,10 +57,7 @@ impl Cpu {
             }
         }
         let (inputs, width) = (results.gather(&distinct, width), job.program.outputs());
-        let outputs = self.run_finite(
-            Arc::new(Program { stages: tail.to_vec(), inputs: head.outputs(), ..*head }),
-            Points::Rows(inputs),
-        )?;
+        let outputs = self.run_finite(Arc::new(tail), Points::Rows(inputs))?;
         let hashes: Vec<_> =
             (0..distinct.len()).map(|row| digest::hash(&outputs, row * width, width)).collect();
         let extents = (0..width).map(|k| outputs.extent(k, width, distinct.len())).collect();
@@ -137,25 +133,84 @@ impl Cpu {
     }
 }
 
-/// The stages up to the first activation, and the rest, if the first are cheap and monotonic.
-fn split(program: &Program, points: usize) -> Option<(Arc<Program>, &[Stage])> {
-    let last = program.stages.iter().position(|stage| stage.activation != Activation::None)?;
-    let (early, late) = program.stages.split_at(last + 1);
-    let width = early[last].nodes.len();
-    let overhead = early.iter().map(Stage::cost).sum::<u64>() + COMPARISON_COST * width as u64;
-    let pays = overhead * 3 < program.cost()
-        && points >= MIN_JOB_POINTS
-        && (1..=MAX_HELD_RESULTS).contains(&(points * width));
-    // An input that reaches a neuron by two paths could rise along one, and fall along the other.
-    let never_forks = |stage: &Stage| stage.terms.is_sorted_by(|a, b| a.input < b.input);
-    let is_monotonic = || {
-        early[..last].iter().all(never_forks)
-            && !matches!(program.arithmetic.summation(), Summation::Blocks(_))
+/// The layers up to the first activation, if they are cheap, and monotonic in each input.
+fn head_of(program: &Program, points: usize) -> Option<Arc<Program>> {
+    let constants = program.inputs..program.first_result();
+    let (mut newest, mut cost) = (0..program.inputs, 0);
+    for (index, (results, instruction)) in program.numbered().enumerate() {
+        let Operation::Dot(dot) = &instruction.operation else { return None };
+        let is_near = |&source: &ValueId| {
+            [&newest, &constants].iter().any(|near| near.contains(&(source as usize)))
+        };
+        cost += instruction.cost();
+        let pays = (cost + COMPARISON_COST * results.len() as u64) * 3 < program.cost()
+            && points >= MIN_JOB_POINTS
+            && (1..=MAX_HELD_RESULTS).contains(&(points * results.len()));
+        // An input that reaches a neuron by two paths could rise along one, and fall along the other.
+        let forks = || {
+            dot.term_count() > instruction.sources.len()
+                || !instruction.sources.is_sorted_by(|a, b| a < b)
+        };
+        let is_monotonic = || {
+            !matches!(dot.arithmetic.summation(), Summation::Blocks(_))
+                && instruction.sources.iter().all(is_near)
+                && dot.activation.map_or_else(
+                    || !forks(),
+                    |function| function.is_monotonic() && reads_each_once(instruction),
+                )
+        };
+        // The later layers load these results as their inputs, which must leave them as they are.
+        if !(pays && dot.arithmetic == program.arithmetic && is_monotonic()) {
+            return None;
+        }
+        if dot.activation.is_some() {
+            return Some(Arc::new(Program {
+                constants: program.constants.clone(),
+                instructions: program.instructions[..=index].to_vec(),
+                outputs: results.map(|result| result as ValueId).collect(),
+                output_format: program.arithmetic.format(),
+                ..*program
+            }));
+        }
+        newest = results;
+    }
+    None
+}
+
+/// Whether no neuron reads a value twice, as a layer of a graph may.
+fn reads_each_once(instruction: &Instruction) -> bool {
+    (0..instruction.width())
+        .map(|index| instruction.sources_of(index))
+        .all(|sources| sources.is_sorted_by(|a, b| a < b) || sources.is_sorted_by(|a, b| a > b))
+}
+
+/// The rest of `program`, with the outputs of `head` as its inputs, if it reads no earlier value.
+fn tail_of(program: &Program, head: &Program) -> Option<Program> {
+    let (inputs, first_result) = (program.inputs as ValueId, program.first_result() as ValueId);
+    let (first, width) = (head.outputs[0], head.outputs() as ValueId);
+    let renumber = |values: &[ValueId]| -> Option<Vec<_>> {
+        let renumber = |&value: &ValueId| match value {
+            _ if value >= first + width => Some(value - first + first_result - inputs),
+            _ if value >= first => Some(value - first),
+            _ => (inputs..first_result).contains(&value).then(|| value - inputs + width),
+        };
+        values.iter().map(renumber).collect()
     };
-    // The later stages take the results as inputs, which must be finite.
-    let is_finite = |node: &Node| !matches!(node, Node::Constant(value) if !value.is_finite());
-    let fits = pays && is_monotonic() && early[last].nodes.iter().all(is_finite);
-    fits.then(|| (Arc::new(Program { stages: early.to_vec(), ..*program }), late))
+    let moved = |old: &Instruction| {
+        Some(Instruction {
+            sources: renumber(&old.sources)?,
+            operation: old.operation.clone(),
+            ..*old
+        })
+    };
+    let later = &program.instructions[head.instructions.len()..];
+    Some(Program {
+        inputs: head.outputs(),
+        constants: program.constants.clone(),
+        instructions: later.iter().map(moved).collect::<Option<_>>()?,
+        outputs: renumber(&program.outputs)?,
+        ..*program
+    })
 }
 
 impl Lines<'_> {
@@ -189,7 +244,7 @@ impl Lines<'_> {
 mod tests {
     use super::*;
     use crate::engine::tests::assert_matches_reference;
-    use crate::model::{Layer, Network, Neuron};
+    use crate::model::{Activation, Layer, Network, Neuron};
     use crate::number::{Arithmetic, Real, Value};
 
     #[test]
@@ -206,8 +261,8 @@ mod tests {
             [("bf16", -12, 0), ("fp16+ftz", -13, 0), ("fp64", -40, 0), ("fp16", -13, 15)]
         {
             let arithmetic: Arithmetic = name.parse().unwrap();
-            let cpu = Cpu::new(&arithmetic).unwrap().skipping_repeats(true);
-            let program = Arc::new(Program::lower(&network, arithmetic).unwrap().0);
+            let cpu = Cpu::new().skipping_repeats(true);
+            let program = Arc::new(Program::lower(&network, Some(arithmetic)).unwrap().0);
             for axis in 0..3 {
                 let lane = |k| {
                     let (exponent, length) = if k == axis { (small, 70) } else { (large, 4) };
@@ -235,7 +290,7 @@ mod tests {
                 .map(|(before, neurons)| layer(Activation::Relu, before, neurons));
             let layers = [layer(Activation::None, 1, copies)].into_iter().chain(hidden).collect();
             let network = Network::new(1, layers).unwrap();
-            split(&Program::lower(&network, arithmetic.parse().unwrap()).unwrap().0, 4096).is_some()
+            head_of(&Program::lower(&network, arithmetic.parse().ok()).unwrap().0, 4096).is_some()
         };
         assert!(splits("fp16", 1));
         assert!(!splits("fp16", 2) && !splits("fp16+unit=v100", 1));

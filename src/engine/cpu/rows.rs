@@ -1,4 +1,4 @@
-//! A layer's results on one block of points, with the bounds that choose the next layer's kernels.
+//! Each slot's values on one block of points, with the bounds that choose the kernel for a term.
 
 use fearless_simd::prelude::*;
 
@@ -17,13 +17,15 @@ pub(super) fn exponent(number: f64) -> i16 {
 }
 
 /// Bounds on the exponents of a row's values, zeros aside.
-pub(super) struct Span {
+#[derive(Clone, Copy)]
+pub(super) struct Exponents {
     pub low: i16,
     pub high: i16,
-    slot: u32,
+    /// Where the row is stored.
+    place: u32,
 }
 
-impl Span {
+impl Exponents {
     /// Whether a weight times the row is exactly zero at every point.
     #[inline(always)]
     pub fn gives_zeros(&self, weight_is_zero: bool) -> bool {
@@ -34,81 +36,72 @@ impl Span {
 /// [`Rows`], for reading. A copy of it stays in registers.
 #[derive(Clone, Copy)]
 pub(super) struct View<'a, S: Simd, T: Carrier> {
-    spans: &'a [Span],
-    slots: &'a [Row<S, T>],
+    bounds: &'a [Exponents],
+    rows: &'a [Row<S, T>],
 }
 
 impl<'a, S: Simd, T: Carrier> View<'a, S, T> {
     #[inline(always)]
-    pub fn span(self, index: u32) -> &'a Span {
-        &self.spans[index as usize]
+    pub fn exponents(self, slot: u32) -> &'a Exponents {
+        &self.bounds[slot as usize]
     }
 
-    /// Every row, in order, if none is all zeros.
+    /// The row that has these bounds.
     #[inline(always)]
-    pub fn all_live(self) -> Option<&'a [Row<S, T>]> {
-        self.slots.get(1..).filter(|live| live.len() == self.spans.len())
+    pub fn row(self, bounds: &Exponents) -> &'a Row<S, T> {
+        &self.rows[bounds.place as usize]
     }
 
     #[inline(always)]
-    pub fn row(self, span: &Span) -> &'a Row<S, T> {
-        &self.slots[span.slot as usize]
+    pub fn of(self, slot: u32) -> &'a Row<S, T> {
+        self.row(self.exponents(slot))
+    }
+
+    /// The rows of `count` slots from `first` on, if none is all zeros.
+    #[inline(always)]
+    pub fn all_live(self, first: u32, count: usize) -> Option<&'a [Row<S, T>]> {
+        let is_live = self.bounds[first as usize..][..count].iter().all(|bounds| bounds.place != 0);
+        is_live.then(|| &self.rows[first as usize + 1..][..count])
     }
 }
 
 pub(super) struct Rows<S: Simd, T: Carrier> {
-    spans: Vec<Span>,
-    /// Rows of zeros all share the first slot, so dead neurons take no room in the cache.
-    slots: Vec<Row<S, T>>,
-    /// The slots that hold a row. The rest are spare.
-    used: usize,
-    /// Whether spans are tight. Otherwise they only tell zero, finite and unbounded rows apart.
-    measures: bool,
+    bounds: Vec<Exponents>,
+    /// A row of zeros, then a row for each slot. A slot of zeros points to the first, so that dead
+    /// neurons take no room in the cache.
+    rows: Vec<Row<S, T>>,
 }
+
+const ZEROS: Exponents = Exponents { low: ZERO, high: ZERO, place: 0 };
 
 impl<S: Simd, T: Carrier> Rows<S, T> {
     #[inline(always)]
-    pub fn new(simd: S, measures: bool) -> Self {
-        Self { spans: Vec::new(), slots: vec![splat(simd, T::default())], used: 1, measures }
-    }
-
-    #[inline(always)]
-    pub fn clear(&mut self) {
-        self.spans.clear();
-        self.used = 1;
-    }
-
-    /// Makes room for `more` rows. Growing while a row is in registers would spill it.
-    #[inline(always)]
-    pub fn reserve(&mut self, more: usize) {
-        if self.slots.len() < self.used + more {
-            self.slots.resize(self.used + more, self.slots[0]);
-        }
+    pub fn new(simd: S, slots: usize) -> Self {
+        Self { bounds: vec![ZEROS; slots], rows: vec![splat(simd, T::default()); slots + 1] }
     }
 
     #[inline(always)]
     pub fn view(&self) -> View<'_, S, T> {
-        View { spans: &self.spans, slots: &self.slots[..self.used] }
+        View { bounds: &self.bounds, rows: &self.rows }
     }
 
-    /// Adds a row that may hold infinities or NaN.
+    /// Stores a row that may hold infinities or NaN.
     #[inline(always)]
-    pub fn push_unbounded(&mut self, row: Row<S, T>) {
-        self.slots[self.used] = row;
-        self.keep(ZERO, UNBOUNDED);
+    pub fn set_unbounded(&mut self, slot: u32, row: Row<S, T>) {
+        self.set(slot, row, ZERO, UNBOUNDED);
     }
 
+    /// Unless it `measures`, the bounds tell only whether the row is all zeros.
     #[inline(always)]
-    pub fn push_finite(&mut self, row: Row<S, T>) {
-        self.slots[self.used] = row;
+    pub fn set_finite(&mut self, slot: u32, row: Row<S, T>, measures: bool) {
         let any_bits = reduce(
             row,
             #[inline(always)]
             |a, b| Vector::<S, T>::from_bits(a.to_bits() | b.to_bits()),
         );
         if any_bits.simd_eq(T::default()).all_true() {
-            self.spans.push(Span { low: ZERO, high: ZERO, slot: 0 });
-        } else if self.measures {
+            self.bounds[slot as usize] = ZEROS;
+        } else if measures {
             let infinity = Vector::<S, T>::splat(any_bits.token(), T::INFINITY);
             let (mut sizes, mut non_zero) = (row, row);
             for i in 0..VECTORS {
@@ -127,16 +120,15 @@ impl<S: Simd, T: Carrier> Rows<S, T> {
                 |a, b| a.max(b),
             )
             .reduce_max();
-            self.keep(exponent(least.into()), exponent(largest.into()));
+            self.set(slot, row, exponent(least.into()), exponent(largest.into()));
         } else {
-            self.keep(ZERO, T::FORMAT.limit().exponent() as i16);
+            self.set(slot, row, ZERO, T::FORMAT.limit().exponent() as i16);
         }
     }
 
-    /// Keeps the row that was just written to the first spare slot.
     #[inline(always)]
-    fn keep(&mut self, low: i16, high: i16) {
-        self.spans.push(Span { low, high, slot: self.used as u32 });
-        self.used += 1;
+    fn set(&mut self, slot: u32, row: Row<S, T>, low: i16, high: i16) {
+        self.rows[slot as usize + 1] = row;
+        self.bounds[slot as usize] = Exponents { low, high, place: slot + 1 };
     }
 }

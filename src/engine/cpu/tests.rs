@@ -1,15 +1,20 @@
 use fearless_simd::prelude::*;
 
-use super::grid::Grid;
+use super::nearest::Nearest;
 use super::*;
+use crate::model::{Activation, Layer, Network, Neuron};
 
 #[test]
 fn each_arithmetic_gets_the_narrowest_exact_carrier() {
     let kind = |name: &str| {
-        Cpu::new(&name.parse().unwrap()).map(|cpu| match cpu.carried {
-            Carried::Single(_) => "f32",
-            Carried::Double(Some(_)) => "f64",
-            Carried::Double(None) => "general",
+        let layer = Layer::new(Activation::None, vec![Neuron::dense(vec![1.into()], None)]);
+        let arithmetic = name.parse().unwrap();
+        let program =
+            Program::lower(&Network::new(1, vec![layer]).unwrap(), Some(arithmetic)).unwrap().0;
+        can_run(&program).then(|| match Fast::<f64>::new(&arithmetic) {
+            _ if runs_in_f32(&program) => "f32",
+            Some(_) => "f64",
+            None => "general",
         })
     };
     let kinds = [
@@ -38,15 +43,17 @@ fn every_significand_rounds_to_nearest_even() {
 
 #[inline(always)]
 fn check_significands<S: Simd>(simd: S, p: u32) {
-    let grid = Grid::<f32>::new(Format::ieee(p, 8));
+    let nearest = Nearest::<f32>::new(Rounding::new(Format::ieee(p, 8), Mode::Even));
     let (shift, offsets) = (23 - p, S::u32s::from_fn(simd, |lane| lane as u32));
     for first in (1f32.to_bits()..2f32.to_bits()).step_by(S::u32s::LEN) {
         let bits = offsets + first;
-        let nearest = (bits + ((1 << (shift - 1)) - 1) + ((bits >> shift) & 1)) >> shift << shift;
-        let (x, expected) = (S::f32s::from_bits(bits), S::f32s::from_bits(nearest));
-        for rounded in
-            [grid.round::<S>(x), grid.round_normal::<S>(x), grid.round_normal_by_products::<S>(x)]
-        {
+        let even = (bits + ((1 << (shift - 1)) - 1) + ((bits >> shift) & 1)) >> shift << shift;
+        let (x, expected) = (S::f32s::from_bits(bits), S::f32s::from_bits(even));
+        for rounded in [
+            nearest.round::<S>(x),
+            nearest.round_normal::<S>(x),
+            nearest.round_normal_by_products::<S>(x),
+        ] {
             assert!(rounded.simd_eq(expected).all_true(), "P = {p}, near {first:#x}");
         }
     }

@@ -1,6 +1,7 @@
 //! The GPU engine: WGSL kernels on wgpu, for every format within fp32. See `docs/gpu.md`.
 
 mod carrier;
+mod chain;
 mod context;
 mod devices;
 mod kernel;
@@ -54,6 +55,9 @@ fn require_support(arithmetic: &Arithmetic) -> Result<()> {
 pub(crate) fn can_run(program: &Program) -> Result<()> {
     require_support(&program.arithmetic)?;
     let format = program.arithmetic.format();
+    let Some(program) = &chain::Program::of(program) else {
+        refuse!("the GPU runs only chains; use --backend cpu")
+    };
     let mut activations = program.stages.iter().map(|stage| stage.activation);
     if activations.any(|activation| matches!(activation, Activation::Tanh | Activation::Sigmoid))
         && format.bits() > Some(MAX_TABLE_BITS)

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use super::kernel::Variant;
 use super::layout::{self, Axis, GROUP_POINTS, Group, PHASE_VALUES, Part, bits, canonical};
 use super::tape::Tape;
-use crate::engine::table::activation_table;
+use crate::engine::table::function_table;
 use crate::engine::{Job, Lane, Points, Tally, Values, digest};
 use crate::error::{Error, Result};
 use crate::model::Activation;
@@ -181,8 +181,8 @@ impl Round {
 
     fn place_table(&mut self, program: &Program, activation: Activation) -> u32 {
         if !self.tables.contains_key(&activation)
-            && program.stages.iter().any(|stage| stage.activation == activation)
-            && let Some(table) = activation_table(activation, &program.arithmetic)
+            && program.instructions.iter().any(|step| matches!(&step.operation, crate::program::Operation::Dot(dot) if dot.activation == activation.function()))
+            && let Some(table) = activation.function().and_then(|function| function_table(function, program.arithmetic.nearest()))
         {
             let index = self.place_words(table.iter().copied().map(canonical));
             self.tables.insert(activation, index);

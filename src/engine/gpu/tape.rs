@@ -1,11 +1,11 @@
 //! A program as the kernels read it: tasks and terms on numbered slots, cut into phases.
 
 use super::carrier::{Guard, Method};
+use super::chain::{Node, Program, Stage, Term};
 use super::kernel::Variant;
 use super::layout::{self, RESUME, SLOT_BITS, STATE_WORDS, Task, bits};
 use crate::model::Activation;
 use crate::number::{Order, Summation, Value};
-use crate::program::{Node, Program, Stage, Term};
 
 /// The turns of all loops in one phase. Mesa 22.3 silently ends an invocation's loops after 65,535.
 const PHASE_TURNS: usize = 50_000;
@@ -43,7 +43,8 @@ pub(super) fn words(program: &Program) -> usize {
 }
 
 /// The variant that runs a program fastest, once it is compiled.
-pub(super) fn best_variant(program: &Program) -> Variant {
+pub(super) fn best_variant(program: &crate::program::Program) -> Variant {
+    let program = &Program::of(program).expect("it is a chain");
     Variant { dense: dense_width(program), specialised: true }
 }
 
@@ -99,7 +100,8 @@ fn depths(terms: &[Term], start: u32) -> impl Iterator<Item = u32> {
 }
 
 impl Tape {
-    pub fn new(program: &Program, variant: Variant) -> Self {
+    pub fn new(program: &crate::program::Program, variant: Variant) -> Self {
+        let program = &Program::of(program).expect("it is a chain");
         let summation = program.arithmetic.summation();
         let stack = if summation == Summation::Pairwise {
             program.stages.iter().flat_map(sums).flat_map(|terms| depths(terms, 0)).max()

@@ -8,7 +8,9 @@ use fastrand::Rng;
 use crate::engine::{Job, Lane, Points, Values};
 use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Format, Mode, Real, Rounding, Value};
-use crate::program::{Node, Program};
+use crate::program::Program;
+
+const CONSTANTS: u32 = 3;
 
 /// `p` bits, often with long runs of zeros or ones, which make ties and carries.
 pub(super) fn fraction(rng: &mut Rng, p: u32) -> u128 {
@@ -77,10 +79,10 @@ impl Draw {
     }
 
     pub fn lower(&self, inputs: usize, layers: Vec<Layer>) -> Program {
-        Program::lower(&Network::new(inputs, layers).unwrap(), self.arithmetic).unwrap().0
+        Program::lower(&Network::new(inputs, layers).unwrap(), Some(self.arithmetic)).unwrap().0
     }
 
-    /// Up to three layers, some sparse, with some neurons replaced by constants.
+    /// Up to three layers, some sparse, in which some terms read constants.
     pub fn program(&mut self, activations: &[Activation], wildness: f32) -> Program {
         let inputs = self.rng.usize(1..=4);
         let (mut layers, mut width) = (Vec::new(), inputs);
@@ -92,12 +94,21 @@ impl Draw {
             width = count;
         }
         let mut program = self.lower(inputs, layers);
-        for node in program.stages.iter_mut().flat_map(|stage| &mut stage.nodes) {
+        let constant = |_| {
+            let specials = [Value::INFINITY, -Value::INFINITY, Value::NAN];
+            let special = self.rng.choice(specials).filter(|_| self.rng.f32() < wildness);
+            let value = special.unwrap_or_else(|| self.value(wildness));
+            self.arithmetic.nearest().round(value)
+        };
+        program.constants = (0..CONSTANTS).map(constant).collect();
+        let sources = program.instructions.iter_mut().flat_map(|step| &mut step.sources);
+        for value in sources.chain(&mut program.outputs).filter(|value| **value >= inputs as u32) {
+            *value += CONSTANTS;
+        }
+        let later = program.instructions.iter_mut().skip(1).flat_map(|step| &mut step.sources);
+        for source in later {
             if self.rng.u8(..12) == 0 {
-                let specials = [Value::INFINITY, -Value::INFINITY, Value::NAN];
-                let special = self.rng.choice(specials).filter(|_| self.rng.f32() < wildness);
-                let value = special.unwrap_or_else(|| self.value(wildness));
-                *node = Node::Constant(self.arithmetic.nearest().round(value));
+                *source = inputs as u32 + self.rng.u32(..CONSTANTS);
             }
         }
         program

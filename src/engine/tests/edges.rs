@@ -7,7 +7,6 @@ use super::{Subject, assert_matches_reference};
 use crate::engine::{Job, Lane, Points};
 use crate::model::{Activation, Layer, Neuron};
 use crate::number::Value;
-use crate::program::Node;
 
 /// The last arithmetic that each way of carrying values can take, and the first that it can't.
 const ARITHMETICS: &str = "
@@ -121,8 +120,10 @@ pub(super) fn zeros_beside_infinities(subject: Subject) {
         let programs = [None, Some(Value::INFINITY), Some(Value::NAN)].map(|special| {
             let mut program = computed.clone();
             if let Some(special) = special {
-                program.stages[0].nodes[0] =
-                    Node::Constant(draw.arithmetic.nearest().round(special));
+                // The constant takes the number of the first neuron, and so its place.
+                program.constants.push(draw.arithmetic.nearest().round(special));
+                let later = program.instructions[1].sources.iter_mut().chain(&mut program.outputs);
+                later.filter(|value| **value > 1).for_each(|value| *value += 1);
             }
             Arc::new(program)
         });

@@ -2,17 +2,20 @@
 
 pub(super) mod draw;
 mod edges;
+mod graphs;
 mod networks;
 mod oracles;
 mod pairs;
 
 use fearless_simd::Level;
 
-use super::cpu::Cpu;
+use super::cpu::{self as simd, Cpu};
 use super::gpu::tests as kernels;
 use super::reference::Reference;
 use super::{Engine, Job, Outcome, Values};
+use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Value};
+use crate::program::Program;
 
 /// Readies an engine for an arithmetic. It may decline only one that is not narrow.
 #[derive(Clone, Copy)]
@@ -61,7 +64,7 @@ fn place(job: &Job, index: usize) -> String {
     let mut point = vec![Value::ZERO; program.inputs];
     job.point(index, &mut point);
     let details = if program.cost() < 200 {
-        format!("{point:?} {:?}", program.stages)
+        format!("{point:?} {:?}", program.instructions)
     } else {
         String::new()
     };
@@ -111,6 +114,9 @@ macro_rules! suite {
                 networks::tanh_and_sigmoid,
                 networks::wide_layers_and_long_neurons,
                 networks::batch_of_many_jobs,
+                graphs::random_graphs,
+                graphs::graphs_of_mixed_types,
+                graphs::operators_on_pairs,
                 edges::products_at_the_ends_of_the_range,
                 edges::products_that_all_but_cancel,
                 edges::ties_decided_from_far_below,
@@ -124,6 +130,13 @@ fn boxed(engine: impl Engine + 'static) -> Box<dyn Engine> {
     Box::new(engine)
 }
 
+fn on_cpu(arithmetic: &Arithmetic, level: Level) -> Option<Box<dyn Engine>> {
+    let neuron = Layer::new(Activation::None, vec![Neuron::dense(vec![1.into()], None)]);
+    let network = Network::new(1, vec![neuron]).unwrap();
+    let program = Program::lower(&network, Some(*arithmetic)).unwrap().0;
+    simd::can_run(&program).then(|| boxed(Cpu::at_level(level)))
+}
+
 // The other tests compare with the reference, so they would say nothing of it.
 mod reference {
     use super::*;
@@ -131,9 +144,9 @@ mod reference {
     oracle_tests!(|_| Some(boxed(Reference)), true);
 }
 
-suite!(cpu, |arithmetic| Cpu::new(arithmetic).map(boxed));
+suite!(cpu, |arithmetic| on_cpu(arithmetic, Level::new()));
 // On x86 this has shorter vectors, and neither fused operations nor rounding instructions.
-suite!(cpu_baseline, |arithmetic| Cpu::at_level(arithmetic, Level::baseline()).map(boxed));
+suite!(cpu_baseline, |arithmetic| on_cpu(arithmetic, Level::baseline()));
 suite!(gpu, |arithmetic| kernels::general(arithmetic).map(boxed), if kernels::available());
 suite!(gpu_dense, |arithmetic| kernels::dense(arithmetic).map(boxed), if kernels::available());
 

@@ -7,13 +7,12 @@ use super::{Subject, assert_matches_reference};
 use crate::engine::{Job, Lane, Points};
 use crate::model::{Activation, Layer};
 use crate::number::Value;
-use crate::program::Stage;
 
 const PIECEWISE: [Activation; 5] =
     [Activation::Relu, Activation::Relu, Activation::None, Activation::None, Activation::Step];
 
 /// Every modifier, alone and in company, on formats of every kind.
-const ARITHMETICS: &str = "
+pub(super) const ARITHMETICS: &str = "
     fp16 bf16 tf32 fp32 fp64 e5m2 e4m3fn e5m2fnuz e2m1fn e3m2fn p1q2 p4q5 p10q7 p11q5 p23q3 p22q8
     fp16+sat bf16+sat fp32+sat e4m3fn+sat fp16+ftz bf16+ftz fp32+ftz p13q4+ftz+sat fp64+sat+ftz
     fp16+fma bf16+fma e5m2+fma fp32+fma p20q8+fma fp64+fma fp16+fma+ftz+order=reverse
@@ -102,14 +101,13 @@ pub(super) fn batch_of_many_jobs(subject: Subject) {
     let mut draw = Draw::new("fp16");
     let engine = subject.open(&draw.arithmetic).unwrap();
     let mut jobs = random_jobs(&mut draw, &PIECEWISE, 600, 4);
-    // Jobs that share a program, large among small, and one with an empty stage.
+    // Jobs that share a program, large among small, and one that reads no input.
     for index in 0..8 {
         let program = Arc::clone(&jobs[index / 4].program);
         jobs.insert(300 + index, draw.job(program, 5000, 0.1));
     }
     let constants = Layer::new(Activation::Relu, vec![neuron(&[], Value::ONE)]);
-    let mut program = draw.lower(2, vec![constants]);
-    program.stages.insert(0, Stage::new(Activation::Relu));
+    let program = draw.lower(2, vec![constants]);
     jobs.insert(0, draw.job(Arc::new(program), 100, 0.1));
     assert_matches_reference(&*engine, &jobs);
     assert!(engine.run(&[], &|_, _| true).unwrap().is_empty());

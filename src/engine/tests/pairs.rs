@@ -9,41 +9,41 @@ use rayon::prelude::*;
 use super::oracles::{Ieee, Listed, MODES, Operation};
 use super::{Subject, draw, outputs};
 use crate::engine::{Engine, Job, Lane, Points, Values};
-use crate::model::Activation;
 use crate::number::{Arithmetic, Value};
-use crate::program::{Node, Program, Stage, Term};
+use crate::program::{Dot, Instruction, Operation as Step, Program, Sum};
 
 /// An output of a program: the operation on the input a, and the constants b and c.
 type Column = (Operation, Value, Value);
 
-fn push_neuron(stage: &mut Stage, terms: &[(Value, usize)], bias: Value) {
-    let start = stage.terms.len() as u32;
-    let term = |&(weight, input): &(Value, usize)| Term { weight, input: input as u32, closes: 0 };
-    stage.terms.extend(terms.iter().map(term));
-    stage.nodes.push(Node::Sum { terms: start..stage.terms.len() as u32, bias });
-}
-
 /// Inputs and parameters are finite, so other operands enter as constants: a does where
 /// `special` is given.
 fn program(arithmetic: Arithmetic, special: Option<Value>, columns: &[Column]) -> Arc<Program> {
-    let (mut operands, mut results) = (Stage::new(Activation::None), Stage::new(Activation::None));
-    match special {
-        Some(a) => operands.nodes.push(Node::Constant(a)),
-        None => push_neuron(&mut operands, &[(Value::ONE, 0)], Value::ZERO),
-    }
+    let (mut constants, a) = (Vec::from_iter(special), u32::from(special.is_some()));
+    let (mut dot, mut weights, mut sources) = (Dot::new(arithmetic, None), Vec::new(), Vec::new());
     for &(operation, b, c) in columns {
-        match operation {
-            Operation::Add if b.is_finite() => push_neuron(&mut results, &[(Value::ONE, 0)], b),
+        let (terms, bias) = match operation {
+            Operation::Add if b.is_finite() => (vec![(Value::ONE, a)], b),
             Operation::Add => {
-                let terms = [(Value::ONE, 0), (Value::ONE, operands.nodes.len())];
-                push_neuron(&mut results, &terms, Value::ZERO);
-                operands.nodes.push(Node::Constant(b));
+                constants.push(b);
+                (vec![(Value::ONE, a), (Value::ONE, constants.len() as u32)], Value::ZERO)
             }
-            Operation::Multiply => push_neuron(&mut results, &[(b, 0)], Value::ZERO),
-            Operation::Fused => push_neuron(&mut results, &[(b, 0)], c),
-        }
+            Operation::Multiply => (vec![(b, a)], Value::ZERO),
+            Operation::Fused => (vec![(b, a)], c),
+        };
+        let (first, length) = (weights.len() as u32, terms.len() as u32);
+        dot.push(Sum { first_weight: first, first_source: first, length, bias });
+        weights.extend(terms.iter().map(|term| term.0));
+        sources.extend(terms.iter().map(|term| term.1));
     }
-    Arc::new(Program { arithmetic, inputs: 1, stages: vec![operands, results] })
+    (dot.closes, dot.weights) = (vec![0; weights.len()], Arc::new(weights));
+    Arc::new(Program {
+        arithmetic,
+        inputs: 1,
+        outputs: (1 + constants.len() as u32..).take(columns.len()).collect(),
+        constants,
+        instructions: vec![Instruction { operation: Step::Dot(dot), sources, node: 0 }],
+        output_format: arithmetic.format(),
+    })
 }
 
 /// Checks the operations on every two `operands`. `oracle` takes three indices into them.

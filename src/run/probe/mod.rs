@@ -219,7 +219,7 @@ fn dense_program(
         Layer::new(activation, neurons.collect())
     });
     let network = Network::new(WIDTHS[0], layers.collect())?;
-    Ok(Arc::new(Program::lower(&network, arithmetic)?.0))
+    Ok(Arc::new(Program::lower(&network, Some(arithmetic))?.0))
 }
 
 /// Finite values of either sign: half near 1, and half from anywhere in the format's range.

@@ -49,7 +49,7 @@ pub(super) fn expected(
     points: &[Listed],
     judged: &Judged,
 ) -> Report {
-    let (format, mut machine) = (program.arithmetic.format(), Machine::new(program));
+    let (format, mut machine) = (program.output_format, Machine::new(program));
     let values: Vec<_> = if format.bits() <= Some(8) {
         format.values().map(Value::to_rational).collect()
     } else {
@@ -62,7 +62,7 @@ pub(super) fn expected(
     for listed in points {
         non_finite += u128::from(!machine.run(&listed.at, &mut |_| {}));
         let point =
-            Point { at: listed.at.clone(), output: machine.outputs().to_vec(), part: listed.part };
+            Point { at: listed.at.clone(), output: machine.outputs().collect(), part: listed.part };
         digest = digest.wrapping_add(digest_term(listed, &point.output));
         for (range, &output) in
             outputs.iter_mut().zip(&point.output).filter(|(_, output)| !output.is_nan())

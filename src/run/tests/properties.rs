@@ -6,8 +6,8 @@ use fastrand::Rng;
 use super::oracle::{Judged, product};
 use super::random::{assert_agrees, assert_proves, random_axis};
 use super::{outside_run, small_tiles};
-use crate::bounds::tests::{arithmetics, random_network, random_value};
 use crate::judge::Margin;
+use crate::model::random::{self, arithmetics};
 use crate::number::{Format, Rational, Real, Value};
 use crate::{Backend, Claim, Network, Question, Report, Settings, Shard, Verdict};
 
@@ -39,7 +39,7 @@ impl Formula {
             _ => vec![("0.1", 2), ("0.7", 3)],
         };
         // Zero and the format's own values give ties, and 2.3 lies between two values.
-        let constants = [Real::ZERO, Real::of(random_value(rng, format)), number("2.3")];
+        let constants = [Real::ZERO, Real::of(random::value(rng, format)), number("2.3")];
         let operator = ["<", "<=", ">", ">=", "==", "!="][rng.usize(..6)];
         let terms = terms.into_iter().map(|(coefficient, k)| (number(coefficient), k));
         Self::Compare(terms.collect(), operator, constants[rng.usize(..3)].clone())
@@ -115,7 +115,7 @@ fn properties_over_unions_of_boxes_match_the_definitions() {
     for (seed, arithmetic) in arithmetics().enumerate() {
         let (mut rng, format) = (Rng::with_seed(seed as u64), arithmetic.format());
         for round in 0..6 {
-            let network = random_network(&mut rng, arithmetic, 2, 2);
+            let network = random::chain(&mut rng, arithmetic, 2, 2);
             let draw = |_| {
                 let axes = [(); 2].map(|()| random_axis(&mut rng, format, 40));
                 (axes, Formula::random(&mut rng, format, 2))

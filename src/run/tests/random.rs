@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::oracle::{Exact, Judged, Listed, expected, product};
 use super::{outside_run, small_tiles};
-use crate::bounds::tests::{arithmetics, random_network, random_value};
+use crate::model::random::{self, arithmetics};
 use crate::number::{Arithmetic, Format, Rational, Value};
 use crate::program::Program;
 use crate::{Backend, Check, Claim, Question, Report, Settings, Shard, Verdict};
@@ -22,7 +22,7 @@ const TARGETS: [(&str, Exact); 6] = [
 /// Up to `most` neighbouring values.
 pub(super) fn random_axis(rng: &mut Rng, format: Format, most: u128) -> Vec<Value> {
     let first =
-        if rng.bool() { -random_value(rng, format).abs() } else { random_value(rng, format) };
+        if rng.bool() { -random::value(rng, format).abs() } else { random::value(rng, format) };
     let steps =
         format.steps(first, format.limit()).unwrap().min(rng.u128(..most).max(rng.u128(..most)));
     (0..=steps).map(|step| format.advance(first, step)).collect()
@@ -36,8 +36,7 @@ fn domain_of(axes: &[Vec<Value>]) -> crate::Domain {
 
 /// Sweeps and proves in several ways, and returns the report that all must agree on.
 pub(super) fn assert_agrees(question: &Question, points: &[Listed], judged: &Judged) -> Report {
-    let program =
-        Program::lower(question.network, question.network.arithmetic().unwrap()).unwrap().0;
+    let program = Program::lower(question.network, None).unwrap().0;
     let pruned = outside_run(question.sweep(&small_tiles().check(Check::Full)).unwrap());
     let truth = expected(&pruned, &program, points, judged);
     assert_eq!(pruned, truth, "{}", question.network.to_json());
@@ -67,7 +66,7 @@ fn sweeps_and_proofs_of_bounds_match_the_definitions() {
     for (seed, arithmetic) in arithmetics().enumerate() {
         let mut rng = Rng::with_seed(seed as u64);
         for round in 0..9 {
-            let network = random_network(&mut rng, arithmetic, 2, 1 + round % 2);
+            let network = random::chain(&mut rng, arithmetic, 2, 1 + round % 2);
             let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 70));
             let (target, exact) = TARGETS[rng.usize(..TARGETS.len())];
             let claim_of = [Claim::MaxError, Claim::Eps, Claim::MaxUlp][round % 3];
@@ -102,12 +101,33 @@ fn sweeps_and_proofs_of_bounds_match_the_definitions() {
 }
 
 #[test]
+fn sweeps_and_proofs_of_graphs_match_the_definitions() {
+    let mut swept = 0;
+    for (seed, arithmetic) in arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for _ in 0..12 {
+            let network = random::graph(&mut rng, arithmetic, 2, 2);
+            let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 70));
+            let (target, exact) = TARGETS[rng.usize(..TARGETS.len())];
+            let claim = Claim::MaxError(["0.5", "3", "20"][rng.usize(..3)].parse().unwrap());
+            let question = Question::new(&network).domain(domain_of(&axes)).output(0);
+            let question = question.target(target.parse().unwrap()).claim(claim.clone());
+            let truth =
+                assert_agrees(&question, &product(&axes, 0), &Judged::Target(exact, &claim));
+            assert_proves(&question, truth.verdict);
+            swept += usize::from(truth.outputs[0].min != truth.outputs[0].max);
+        }
+    }
+    assert!(swept > 200, "{swept}");
+}
+
+#[test]
 fn finer_and_listed_grids_match_the_definitions() {
     let mut rng = Rng::with_seed(1);
     for name in ["p2q3", "p2q4+ftz", "e2m1fn", "p1q2+sat"].repeat(6) {
         let (arithmetic, grid): (Arithmetic, Format) =
             (name.parse().unwrap(), "p4q4".parse().unwrap());
-        let network = random_network(&mut rng, arithmetic, 2, 1);
+        let network = random::chain(&mut rng, arithmetic, 2, 1);
         let (target, exact) = TARGETS[rng.usize(..TARGETS.len())];
         let claim = Claim::Eps("0.25".parse().unwrap());
         let question = Question::new(&network).grid(grid).domain("-1:7,-6:6:49".parse().unwrap());
@@ -124,7 +144,7 @@ fn finer_and_listed_grids_match_the_definitions() {
 fn shards_merge_into_the_whole_in_any_order_and_from_any_engine() {
     let (mut rng, folder) = (Rng::with_seed(2), tempfile::tempdir().unwrap());
     for (name, count) in [("e5m2", 3), ("e4m3fn", 7), ("p1q2", 40), ("p2q4+ftz", 1), ("p3q4", 2)] {
-        let network = random_network(&mut rng, name.parse().unwrap(), 2, 1);
+        let network = random::chain(&mut rng, name.parse().unwrap(), 2, 1);
         let question = Question::new(&network).domain("-4:3".parse().unwrap());
         let question =
             question.target("sin(x)*y".parse().unwrap()).claim(Claim::Eps("0.5".parse().unwrap()));

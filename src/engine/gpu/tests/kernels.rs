@@ -112,7 +112,9 @@ fn what_can_not_run_is_refused_with_a_reason() {
     let refusal = |name: &str, activation| {
         let mut draw = Draw::new(name);
         let mut program = Arc::unwrap_or_clone(full_program(&mut draw, &[1, 1], 0.0));
-        program.stages[0].activation = activation;
+        if let crate::program::Operation::Dot(dot) = &mut program.instructions[0].operation {
+            dot.activation = Activation::function(activation);
+        }
         can_run(&program).err().map(|error| error.to_string())
     };
     assert_eq!(refusal("tf32", Activation::Tanh), None);

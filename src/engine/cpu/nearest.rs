@@ -5,22 +5,25 @@
 
 use fearless_simd::prelude::*;
 
-use super::carrier::{Carrier, Vector, binade, power_of_two};
-use crate::number::Format;
+use super::carrier::{Carrier, Row, Vector, binade, flush, power_of_two};
+use crate::number::Rounding;
 
 /// The format has P fraction bits and the carrier M.
 #[derive(Clone, Copy)]
-pub(super) struct Grid<T> {
+pub(super) struct Nearest<T> {
     pub scale: T,
     pub unscale: T,
     /// C = 2^(M-P).
     pub spread: T,
     /// The smallest normal value, scaled.
     pub normal: T,
+    /// Whether the format is the carrier's own, which needs neither scaling nor rounding.
+    pub is_carrier: bool,
+    flushes: bool,
 }
 
-impl<T: Carrier> Grid<T> {
-    pub fn new(format: Format) -> Self {
+impl<T: Carrier> Nearest<T> {
+    pub fn new(Rounding { format, flush, .. }: Rounding) -> Self {
         let (p, carrier) = (format.fraction_bits() as i32, T::FORMAT);
         let shift = carrier.fraction_bits() as i32 - p;
         // From this scale on, C·2^emax overflows.
@@ -34,6 +37,25 @@ impl<T: Carrier> Grid<T> {
             unscale: power_of_two(-scale),
             spread: power_of_two(shift),
             normal: power_of_two(format.emin() + scale),
+            is_carrier: format == carrier,
+            flushes: flush,
+        }
+    }
+
+    /// Rounds and flushes any value that is not scaled, for P + 2 ≤ M.
+    #[inline(always)]
+    pub fn convert<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
+        let rounded = self.round::<S>(x * self.scale);
+        (if self.flushes { flush::<S, T>(rounded, self.normal) } else { rounded }) * self.unscale
+    }
+
+    /// Under `+ftz`, flushes a row of values that are not scaled.
+    #[inline(always)]
+    pub fn flush_unscaled<S: Simd>(self, row: &mut Row<S, T>) {
+        if self.flushes {
+            for x in row {
+                *x = flush::<S, T>(*x, self.normal * self.unscale);
+            }
         }
     }
 

@@ -1,0 +1,208 @@
+//! Seeded networks for tests: chains, and graphs with every operator.
+
+use fastrand::Rng;
+
+use super::{
+    Activation, Constant, Graph, Labels, Layer, Network, Neuron, Node, Operator, Reduction, ValueId,
+};
+use crate::number::{Arithmetic, Binary, Format, Real, Unary, Value};
+
+/// Every modifier, alone and in company, mostly on tiny formats.
+pub(crate) fn arithmetics() -> impl Iterator<Item = Arithmetic> {
+    let names = "p2q3 p1q2 p3q4 p1q4 e5m2 e2m1fn e3m2fn e4m3fn e4m3fnuz p2q4+sat e4m3fn+sat p2q3+ftz
+        p2q4+round=away p2q4+round=zero p2q3+round=up e4m3fn+round=down p2q4+round=odd+ftz
+        p2q4+fma p2q3+fma+order=reverse e4m3fn+fma+round=up p2q4+fma+ftz+sat e5m2+acc=fp16
+        e4m3fn+acc=fp32+sat p3q4+acc=p1q3 p3q4+acc=p2q4+order=bias-first e5m2+acc=e4m3fn+fma
+        e2m3fn+acc=p3q3 p2q4+acc=p6q3+ftz+order=reverse p2q4+acc=e2m3fn p2q4+acc=p5 p3q4+weights=e2m1fn
+        p2q4+order=bias-first p2q4+order=reverse p2q4+order=pairwise e4m3fn+order=pairwise+round=zero
+        e4m3fn+unit=h100 e5m2+unit=h100+sat fp16+unit=v100 bf16+unit=a100 bf16 fp16+acc=fp32";
+    names.split_whitespace().map(|name| name.parse().unwrap())
+}
+
+/// Zero, an end of the range, or a value from anywhere in it; but most often one near 1.
+pub(crate) fn value(rng: &mut Rng, format: Format) -> Value {
+    let largest = format.largest().unwrap();
+    let magnitude = match rng.u8(..12) {
+        0 => Value::ZERO,
+        1 => [largest, format.smallest().unwrap(), Value::ONE, Value::ONE][rng.usize(..4)],
+        2..=4 => {
+            format.advance(Value::ZERO, rng.u128(..=format.steps(Value::ZERO, largest).unwrap()))
+        }
+        _ => format.round(&(rng.f64() * 2.0).try_into().unwrap()),
+    };
+    magnitude.with_sign(rng.bool())
+}
+
+/// Up to three sparse layers, whose parameters are values of the arithmetic's format.
+pub(crate) fn chain(
+    rng: &mut Rng,
+    arithmetic: Arithmetic,
+    inputs: usize,
+    outputs: usize,
+) -> Network {
+    let (mut width, depth) = (inputs, rng.usize(1..=3));
+    let layers = (1..=depth).map(|layer| {
+        let neurons = if layer == depth { outputs } else { rng.usize(1..=6) };
+        let neuron = |_| {
+            let reads: Vec<_> = (0..width).filter(|_| rng.u8(..5) > 0).collect();
+            let mut number = || Real::of(value(rng, arithmetic.format()));
+            let terms: Vec<_> = reads.into_iter().map(|input| (input, number())).collect();
+            Neuron::sparse(terms, Some(number()))
+        };
+        let neurons: Vec<_> = (0..neurons).map(neuron).collect();
+        width = neurons.len();
+        Layer::new(activation(rng), neurons)
+    });
+    Network::new(inputs, layers.collect()).unwrap().with_arithmetic(arithmetic)
+}
+
+/// A few nodes of any kind, which read any earlier values.
+pub(crate) fn graph(
+    rng: &mut Rng,
+    arithmetic: Arithmetic,
+    inputs: usize,
+    outputs: usize,
+) -> Network {
+    let mut writer = Writer::new(rng, inputs);
+    for _ in 0..writer.rng.usize(1..=6) {
+        writer.add_any(arithmetic.format(), None);
+    }
+    writer.finish(outputs).with_arithmetic(arithmetic)
+}
+
+/// A graph whose nodes have types of their own, with inputs in `input_type`.
+pub(crate) fn mixed_graph(
+    rng: &mut Rng,
+    input_type: Format,
+    inputs: usize,
+    outputs: usize,
+) -> Network {
+    let mut writer = Writer::new(rng, inputs);
+    writer.graph.input_type = Some(input_type);
+    for _ in 0..writer.rng.usize(2..=6) {
+        let own_type = writer.rng.choice([Format::FP16, Format::BF16, Format::FP32]);
+        // These parameters load in every one of the types.
+        writer.add_any(Format::ieee(7, 4), own_type);
+    }
+    writer.finish(outputs)
+}
+
+/// Every function, with parameters of both signs.
+pub(crate) fn function(rng: &mut Rng) -> Unary {
+    use Unary::*;
+    let [alpha, beta] =
+        [(); 2].map(|()| Value::from(rng.choice([0.2f32, 1.5, 0.5, -0.75]).unwrap()));
+    let exponent = Value::from(rng.choice([2.0, 3.0, -1.0, -2.0, 0.5, 1.5, 0.0]).unwrap());
+    let with_parameters = [
+        LeakyRelu { alpha },
+        Elu { alpha },
+        Selu { alpha, gamma: beta },
+        Celu { alpha },
+        Swish { alpha },
+        HardSigmoid { alpha, beta },
+        Pow { exponent },
+    ];
+    let plain = [
+        Relu, Step, Sigmoid, Tanh, Abs, Neg, Sign, Floor, Ceil, Round, Gelu, GeluTanh, Mish,
+        HardSwish, Softplus, Softsign, Exp, Log, Sqrt, Reciprocal, Sin, Cos, Erf,
+    ];
+    rng.choice([&with_parameters[..], &plain].concat()).unwrap()
+}
+
+fn activation(rng: &mut Rng) -> Activation {
+    use Activation::{None, Relu, Sigmoid, Step, Tanh};
+    [None, None, None, Relu, Relu, Relu, Relu, Step, Step, Tanh, Sigmoid][rng.usize(..11)]
+}
+
+struct Writer<'a> {
+    rng: &'a mut Rng,
+    graph: Graph,
+    values: ValueId,
+}
+
+impl<'a> Writer<'a> {
+    fn new(rng: &'a mut Rng, inputs: usize) -> Self {
+        Self { rng, graph: Graph { inputs, ..Graph::default() }, values: inputs as ValueId }
+    }
+
+    fn finish(mut self, outputs: usize) -> Network {
+        self.graph.outputs = self.operand(outputs);
+        self.graph.outputs[0] = self.values - 1;
+        Network::of_graph(self.graph, Labels::default()).unwrap()
+    }
+
+    /// Any values, but most often recent ones, so that the graph has depth.
+    fn operand(&mut self, size: usize) -> Vec<ValueId> {
+        let reach = |rng: &mut Rng| if rng.u8(..4) == 0 { self.values } else { self.values.min(5) };
+        (0..size)
+            .map(|_| {
+                let reach = reach(self.rng);
+                self.values - 1 - self.rng.u32(..reach)
+            })
+            .collect()
+    }
+
+    /// Adds a node, whose parameters are values of `format`.
+    fn add_any(&mut self, format: Format, mut own_type: Option<Format>) {
+        use Binary::*;
+        use Reduction::{Mean, Sum};
+        let rng = &mut *self.rng;
+        let (runs, length) = (rng.usize(1..=2), rng.usize(1..=5));
+        let (operator, operands) = match rng.u8(..20) {
+            0..=4 => return self.add_layer(format, own_type),
+            5..=7 => (Operator::Unary(function(rng)), 1),
+            8..=10 => (Operator::Binary(rng.choice([Add, Sub, Mul, Div, PRelu]).unwrap()), 2),
+            11 => (Operator::Binary(rng.choice([Min, Max, Less, LessOrEqual, Equal]).unwrap()), 2),
+            12 => (Operator::Where, 3),
+            13 => {
+                own_type = rng.choice([Format::E4M3FN, Format::E5M2]);
+                (Operator::Cast { saturate: rng.bool() }, 1)
+            }
+            14 => {
+                let reduction = rng.choice([Sum, Mean, Reduction::Min, Reduction::Max]).unwrap();
+                (Operator::Reduce { reduction, length }, 1)
+            }
+            15 => (Operator::Products { length }, 2),
+            16 => (Operator::Softmax { length, log: rng.bool() }, 1),
+            17 => {
+                let epsilon = rng.choice([1e-5f32, 0.25]).unwrap().into();
+                (Operator::LayerNorm { length, epsilon }, rng.usize(2..=3))
+            }
+            _ => {
+                let constant = |_| match rng.u8(..12) {
+                    0 => Constant::NonFinite(
+                        rng.choice([Value::INFINITY, -Value::INFINITY, Value::NAN]).unwrap(),
+                    ),
+                    _ => value(rng, format).into(),
+                };
+                (
+                    Operator::Constants {
+                        values: (0..runs).map(constant).collect(),
+                        saturate: rng.bool(),
+                    },
+                    0,
+                )
+            }
+        };
+        let operands = (0..operands).map(|_| self.operand(runs * length)).collect();
+        self.push(Node { operator, operands, own_type });
+    }
+
+    fn add_layer(&mut self, format: Format, own_type: Option<Format>) {
+        let rng = &mut *self.rng;
+        let [vectors, groups] = [(); 2].map(|()| rng.choice([1, 1, 1, 2]).unwrap());
+        let (width, neurons) = (rng.usize(1..=6), groups * rng.usize(1..=3));
+        let mut number = || Real::of(value(rng, format));
+        let neuron = |_| Neuron::dense((0..width).map(|_| number()).collect(), Some(number()));
+        let neurons = (0..neurons).map(neuron).collect();
+        let operator = Operator::Layer { index: self.graph.layers.len(), vectors, groups };
+        self.graph.layers.push(Layer::new(activation(rng), neurons));
+        let operands = vec![self.operand(vectors * groups * width)];
+        self.push(Node { operator, operands, own_type });
+    }
+
+    fn push(&mut self, node: Node) {
+        self.values += node.width(&self.graph.layers) as ValueId;
+        self.graph.nodes.push(node);
+    }
+}

@@ -1,0 +1,158 @@
+//! Operators that take several steps. Every step rounds to the accumulator, and the last is then
+//! rounded to the format.
+
+use super::lower::{Builder, interleave};
+use super::{Operation, ValueId, Zip};
+use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
+
+/// Writes the steps of one operator, which works on runs of `length` values.
+pub(super) struct Steps<'a> {
+    builder: &'a mut Builder,
+    accumulator: Rounding,
+    result: Rounding,
+    length: usize,
+}
+
+/// Values, with a format that holds them.
+#[derive(Clone)]
+struct Operand {
+    values: Vec<ValueId>,
+    format: Format,
+}
+
+impl<'a> Steps<'a> {
+    pub fn new(builder: &'a mut Builder, arithmetic: &Arithmetic, length: usize) -> Self {
+        Self { builder, accumulator: arithmetic.accumulator(), result: arithmetic.result(), length }
+    }
+
+    /// Σ x.
+    pub fn sum(mut self, x: &[ValueId]) -> Vec<ValueId> {
+        let sum = self.add_up_given(x);
+        self.finish(sum)
+    }
+
+    /// (Σ x) ⊘ n.
+    pub fn mean(mut self, x: &[ValueId]) -> Vec<ValueId> {
+        let sum = self.add_up_given(x);
+        let mean = self.divide_by_count(&sum);
+        self.finish(mean)
+    }
+
+    /// Σ a ⊗ b.
+    pub fn products(mut self, a: &[ValueId], b: &[ValueId]) -> Vec<ValueId> {
+        let products = self.step(&self.given(a), Binary::Mul, &self.given(b));
+        let sum = self.add_up(products);
+        self.finish(sum)
+    }
+
+    /// With d = x ⊖ max x and e = exp d: e ⊘ Σ e, or else d ⊖ log Σ e.
+    pub fn softmax(mut self, x: &[ValueId], log: bool) -> Vec<ValueId> {
+        let (rounding, length) = (self.result, self.length);
+        let max = Zip { operator: Binary::Max, rounding, operands: rounding.format, length };
+        let largest = self.builder.zip(max, x.to_vec());
+        let shifted = self.step(&self.given(x), Binary::Sub, &self.spread(self.given(&largest)));
+        let powers = self.function(Unary::Exp, &shifted);
+        let total = self.add_up(powers.clone());
+        let last = if log {
+            let logarithm = self.function(Unary::Log, &total);
+            self.step(&shifted, Binary::Sub, &self.spread(logarithm))
+        } else {
+            self.step(&powers, Binary::Div, &self.spread(total))
+        };
+        self.finish(last)
+    }
+
+    /// With d = x ⊖ mean x: (d ⊘ √(mean(d ⊗ d) ⊕ epsilon)) ⊗ scale ⊕ bias.
+    pub fn layer_norm(mut self, operands: &[&[ValueId]], epsilon: Value) -> Vec<ValueId> {
+        let sum = self.add_up_given(operands[0]);
+        let mean = self.divide_by_count(&sum);
+        let centred = self.step(&self.given(operands[0]), Binary::Sub, &self.spread(mean));
+
+        let squares = self.step(&centred, Binary::Mul, &centred);
+        let sum = self.add_up(squares);
+        let variance = self.divide_by_count(&sum);
+        let epsilon = self.accumulator.to_nearest().round(epsilon);
+        let epsilon = self.repeated(epsilon, self.accumulator.format, &variance);
+        let padded = self.step(&variance, Binary::Add, &epsilon);
+        let deviation = self.function(Unary::Sqrt, &padded);
+
+        let mut last = self.step(&centred, Binary::Div, &self.spread(deviation));
+        for (operator, operand) in [Binary::Mul, Binary::Add].into_iter().zip(&operands[1..]) {
+            last = self.step(&last, operator, &self.given(operand));
+        }
+        self.finish(last)
+    }
+
+    /// Values that the operator reads.
+    fn given(&self, values: &[ValueId]) -> Operand {
+        Operand { values: values.to_vec(), format: self.result.format }
+    }
+
+    /// Values that a step gave.
+    fn held(&self, values: Vec<ValueId>) -> Operand {
+        Operand { values, format: self.accumulator.format }
+    }
+
+    /// Repeats the value of each run for all of its members.
+    fn spread(&self, operand: Operand) -> Operand {
+        let copies = |value| std::iter::repeat_n(value, self.length);
+        Operand { values: operand.values.into_iter().flat_map(copies).collect(), ..operand }
+    }
+
+    /// A constant of `format`, once for each value of `partner`.
+    fn repeated(&mut self, value: Value, format: Format, partner: &Operand) -> Operand {
+        Operand { values: vec![self.builder.constant(value); partner.values.len()], format }
+    }
+
+    fn zip(&mut self, operator: Binary, length: usize, sources: Operand) -> Operand {
+        let rounding = self.accumulator;
+        let zip =
+            Zip { operator, rounding, operands: rounding.format.hull(sources.format), length };
+        let results = self.builder.zip(zip, sources.values);
+        self.held(results)
+    }
+
+    fn step(&mut self, a: &Operand, operator: Binary, b: &Operand) -> Operand {
+        let values = interleave(&[&a.values, &b.values]);
+        self.zip(operator, 2, Operand { values, format: a.format.hull(b.format) })
+    }
+
+    fn function(&mut self, function: Unary, x: &Operand) -> Operand {
+        let map = Operation::Map { function, rounding: self.accumulator.to_nearest() };
+        let results = self.builder.push(map, x.values.clone());
+        self.held(results)
+    }
+
+    /// The sum of each run of values of the accumulator.
+    fn add_up(&mut self, terms: Operand) -> Operand {
+        self.zip(Binary::Add, self.length, terms)
+    }
+
+    /// The sum of each run of the operator's own operand.
+    fn add_up_given(&mut self, x: &[ValueId]) -> Operand {
+        if self.accumulator.keeps(&self.result) {
+            return self.add_up(self.held(x.to_vec()));
+        }
+        // An accumulator holds only its own values, so the first term is added to zero.
+        let zero = self.builder.constant(Value::ZERO);
+        let runs = x.chunks(self.length).flat_map(|run| [&[zero], run].concat());
+        self.zip(Binary::Add, self.length + 1, self.given(&Vec::from_iter(runs)))
+    }
+
+    /// The count is exact, even where the accumulator doesn't hold it.
+    fn divide_by_count(&mut self, sum: &Operand) -> Operand {
+        let count = Value::from(self.length as f64);
+        let holds = |format: &Format| format.round(&(self.length as i64).into()) == count;
+        let format = [self.accumulator.format, Format::FP32].into_iter().find(holds);
+        let count = self.repeated(count, format.unwrap_or(Format::FP64), sum);
+        self.step(sum, Binary::Div, &count)
+    }
+
+    fn finish(self, last: Operand) -> Vec<ValueId> {
+        if self.result.keeps(&self.accumulator) {
+            return last.values;
+        }
+        let convert = Operation::Convert { from: last.format, rounding: self.result };
+        self.builder.push(convert, last.values)
+    }
+}
