@@ -1,221 +1,238 @@
-//! Walking a model's graph.
+//! From a model to a network: its inputs, its outputs and its types.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use prost::Message;
 
-use super::layers::{Chain, Input};
-use super::node::Node;
+use super::budget::Budget;
+use super::builder::{Builder, Origin, Step};
+use super::element::{Element, is_wide};
+use super::order::Needed;
+use super::proto::{self, Model, ValueInfo};
 use super::storage::Storage;
-use super::tensor::{self, Content, Element, Tensor};
-use super::{FORMAT_KEY, proto, shapes, sparse};
+use super::tensor::{self, Tensor};
+use super::walk::Walk;
+use super::{joining, operators, own};
 use crate::error::{Error, Result, quote, refuse};
-use crate::model::{Activation, Network};
-use crate::number::Format;
+use crate::model::{Graph, Labels, MAX_WIDTH, Network, Operator, Port, ValueId};
+use crate::number::{Arithmetic, Format};
 
 /// Reads a model, whose external data lies in `folder`.
 pub(crate) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
-    let model = proto::Model::decode(bytes).unwrap_or_default();
-    let has_opset = model.opset_import.iter().any(|set| is_standard(&set.domain));
-    let Some(graph) = model.graph.as_ref().filter(|_| has_opset) else {
+    let model = Model::decode(bytes).unwrap_or_default();
+    let opset = model.opset_import.iter().find(|set| proto::is_standard(&set.domain));
+    let (Some(graph), Some(opset)) = (&model.graph, opset) else {
         refuse!("neither a JSON network nor a whole ONNX model; was the file cut short?");
     };
-    let mut walk = Walk {
-        chain: Chain::new(Storage::new(folder, bytes.len())),
-        stored: graph.initializer.iter().map(|tensor| (&*tensor.name, tensor)).collect(),
-        known: HashMap::new(),
-        has_sparse_layers: sparse::is_defined_in(&model.functions),
+    let exported_graph = proto::look_up(&model.metadata_props, own::GRAPH_KEY);
+    let builder =
+        Builder::new(Storage::new(folder), Budget::new(bytes.len()), exported_graph.is_some());
+    let mut walk = Walk::new(builder, &model, opset.version);
+    let mut labels = Labels { notices: newer_opsets(&model), ..Labels::default() };
+
+    let wanted = wanted_outputs(graph)?;
+    let needed = Needed::find(graph, &wanted)?;
+    walk.check_operators(&needed)?;
+    walk.store(graph);
+    let (inputs, input_type) = read_inputs(graph, &needed, &mut walk, &mut labels)?;
+    walk.run(graph, &needed)?;
+    let mut outputs = read_outputs(graph, &wanted, &mut walk, &mut labels)?;
+
+    let Builder { steps, mut budget, .. } = walk.builder;
+    let mut steps = joining::join(inputs, steps, &mut outputs, &mut budget)?;
+    let types = match exported_graph {
+        Some("") => Types::One(input_type.unwrap_or(Format::FP32)),
+        Some(stated) => Types::Mixed(stated.parse().map_err(|e: Error| e.at(own::GRAPH_KEY))?),
+        None => settle_types(&mut steps, input_type),
     };
-    let (inputs, format) = walk.start(graph)?;
-    let mut last_step = String::new();
-    for (n, node) in graph.node.iter().enumerate() {
-        let name = if node.name.is_empty() { n.to_string() } else { quote(&node.name) };
-        let place = format!("node {name} ({})", quote(&node.op_type).trim_matches('`'));
-        if walk.run(node).map_err(|e| e.at(&place))? {
-            last_step = place;
-        }
+    if exported_graph.is_none() {
+        joining::complete_chain(inputs, &mut steps, &mut outputs, &mut budget)?;
     }
-    let output = only(graph.output.iter(), "outputs")?;
-    let result = walk.look_up(&output.name).map_err(|e| e.at("the graph's output"))?;
-    if !result.is_computed() {
-        refuse!("the output does not depend on the input");
-    }
-    if !walk.chain.is_newest(&result) {
-        refuse!("{last_step}: the output leaves it out, but a network must be one chain of layers");
-    }
-    if walk.chain.layers.is_empty() {
-        walk.chain.copy(inputs)?;
-    }
-    let arithmetic = match proto::look_up(&model.metadata_props, FORMAT_KEY) {
-        Some(recorded) => recorded.parse().map_err(|e: Error| e.at(FORMAT_KEY))?,
-        None => format.into(),
+    let (own_format, input_type) = match types {
+        Types::One(format) => (Some(format), None),
+        Types::Mixed(input_type) => (None, Some(input_type)),
     };
-    Ok(Network::new(inputs, walk.chain.layers)?.with_arithmetic(arithmetic))
-}
-
-fn is_standard(domain: &str) -> bool {
-    matches!(domain, "" | "ai.onnx")
-}
-
-fn only<'a>(
-    values: impl Iterator<Item = &'a proto::ValueInfo>,
-    what: &str,
-) -> Result<&'a proto::ValueInfo> {
-    match values.collect::<Vec<_>>()[..] {
-        [value] => Ok(value),
-        [] => refuse!("the graph has no {what}"),
-        [first, second, ..] => refuse!(
-            "the graph has several {what}, such as {} and {}; export it with one tensor for all",
-            quote(&first.name),
-            quote(&second.name)
-        ),
-    }
-}
-
-struct Walk<'a> {
-    chain: Chain<'a>,
-    stored: HashMap<&'a str, &'a proto::Tensor>,
-    known: HashMap<&'a str, Tensor>,
-    has_sparse_layers: bool,
-}
-
-impl<'a> Walk<'a> {
-    /// Finds the input, and gives its size and format. Old exporters list the weights as inputs too.
-    fn start(&mut self, graph: &'a proto::Graph) -> Result<(usize, Format)> {
-        let free = graph.input.iter().filter(|input| !self.stored.contains_key(&*input.name));
-        let input = only(free, "inputs")?;
-        let (tensor, format, has_open_axis) =
-            stand_in(input).map_err(|e| e.at(format_args!("input {}", quote(&input.name))))?;
-        self.chain.input = Input { format: Some(format), has_open_axis };
-        let size = tensor.len();
-        self.known.insert(&input.name, tensor);
-        Ok((size, format))
-    }
-
-    fn look_up(&mut self, name: &str) -> Result<Tensor> {
-        if let Some(tensor) = self.known.get(name) {
-            return Ok(tensor.clone());
+    let arithmetic = match proto::look_up(&model.metadata_props, own::FORMAT_KEY) {
+        Some(recorded) => Some(recorded.parse().map_err(|e: Error| e.at(own::FORMAT_KEY))?),
+        None => own_format.map(Arithmetic::from),
+    };
+    let mut graph = Graph { inputs, input_type, outputs, ..Graph::default() };
+    for Step { mut node, layer, origin, .. } in steps {
+        if let Operator::Layer { index, .. } = &mut node.operator {
+            *index = graph.layers.len();
         }
-        let Some((name, stored)) = self.stored.get_key_value(name) else {
-            refuse!(
-                "{} is neither a stored tensor nor an earlier node's first result",
-                quote(name)
-            );
+        graph.layers.extend(layer);
+        graph.nodes.push(node);
+        labels.nodes.push(origin.name);
+        labels.operators.push(origin.operator);
+    }
+    Ok(Network { arithmetic, ..Network::of_graph(graph, labels)? })
+}
+
+fn newer_opsets(model: &Model) -> Vec<String> {
+    let notice = |set: &proto::OperatorSet| {
+        let (name, newest) = match &*set.domain {
+            operators::ML_DOMAIN => ("ai.onnx.ml opset", operators::NEWEST_ML_OPSET),
+            domain if proto::is_standard(domain) => ("opset", operators::NEWEST_OPSET),
+            _ => return None,
         };
-        let tensor = self.chain.storage.read(stored);
-        let tensor = tensor.map_err(|e| e.at(format_args!("tensor {}", quote(name))))?;
-        self.known.insert(name, tensor.clone());
-        Ok(tensor)
-    }
-
-    /// Says whether the node did arithmetic.
-    fn run(&mut self, node: &'a proto::Node) -> Result<bool> {
-        let (most_operands, attributes, run) = self.operator(node)?;
-        let is_known = |name: &str| attributes.split(' ').any(|known| known == name);
-        if let Some(other) = node.attribute.iter().find(|a| a.name.is_empty() || !is_known(&a.name))
-        {
-            refuse!("attribute {} is not supported", quote(&other.name));
-        }
-        if node.input.len() > most_operands {
-            refuse!("it has {} operands, and takes at most {most_operands}", node.input.len());
-        }
-        let look_up = |name: &String| (!name.is_empty()).then(|| self.look_up(name)).transpose();
-        let operands = node.input.iter().map(look_up).collect::<Result<Vec<_>>>()?;
-        let constants = operands.iter().flatten().filter(|operand| !operand.is_computed());
-        constants.map(Tensor::len).try_for_each(|size| self.chain.storage.spend(size))?;
-        let reads_newest = operands.iter().flatten().find(|t| self.chain.is_newest(t)).cloned();
-        let result = run(&mut self.chain, &Node { attributes: &node.attribute, operands })?;
-        let Some(name) = node.output.first() else { refuse!("it has no result") };
-        if self.stored.contains_key(&**name) || self.known.insert(name, result).is_some() {
-            refuse!("the name of its result, {}, is already taken", quote(name));
-        }
-        Ok(reads_newest.is_some_and(|values| !self.chain.is_newest(&values)))
-    }
-
-    /// The most operands that the node's operator takes, its attributes, and its meaning.
-    fn operator(&self, node: &proto::Node) -> Result<(usize, &'static str, Operator)> {
-        if node.domain == sparse::DOMAIN
-            && node.op_type == sparse::OPERATOR
-            && self.has_sparse_layers
-        {
-            return Ok((5, "", sparse::import));
-        }
-        if !is_standard(&node.domain) {
-            refuse!("operators of the domain {} are not supported", quote(&node.domain));
-        }
-        Ok(match &*node.op_type {
-            "Gemm" => (3, "alpha beta transA transB broadcast", |chain, node| chain.gemm(node)),
-            "MatMul" => (2, "", |chain, node| chain.matmul(node)),
-            "Add" => (2, "axis broadcast", |chain, node| chain.elementwise("Add", node)),
-            "Sub" => (2, "axis broadcast", |chain, node| chain.elementwise("Sub", node)),
-            "Mul" => (2, "axis broadcast", |chain, node| chain.elementwise("Mul", node)),
-            "Relu" => (1, "", |chain, node| chain.activate(Activation::Relu, node)),
-            "Tanh" => (1, "", |chain, node| chain.activate(Activation::Tanh, node)),
-            "Sigmoid" => (1, "", |chain, node| chain.activate(Activation::Sigmoid, node)),
-            "GreaterOrEqual" => (2, "", |chain, node| chain.step(node)),
-            "Constant" => (0, "value value_float value_floats value_int value_ints", constant),
-            "Identity" => (1, "", |_, node| shapes::identity(node)),
-            "Dropout" => (3, "ratio seed is_test", |_, node| shapes::dropout(node)),
-            "Cast" => (1, "to saturate round_mode", |_, node| shapes::cast(node)),
-            "CastLike" => (2, "saturate round_mode", |_, node| shapes::cast(node)),
-            "Flatten" => (1, "axis", |_, node| shapes::flatten(node)),
-            "Reshape" => (2, "shape allowzero", |_, node| shapes::reshape(node)),
-            "Squeeze" => (2, "axes", |_, node| shapes::squeeze(node)),
-            "Unsqueeze" => (2, "axes", |_, node| shapes::unsqueeze(node)),
-            "Transpose" => (1, "perm", |_, node| shapes::transpose(node)),
-            "Shape" => (1, "start end", |_, node| shapes::shape(node)),
-            "Gather" => (2, "axis", |_, node| shapes::gather(node)),
-            "Concat" => (usize::MAX, "axis", |_, node| shapes::concat(node)),
-            "Slice" => (5, "starts ends axes", |_, node| shapes::slice(node)),
-            "Softmax" | "LogSoftmax" | "ArgMax" => {
-                refuse!(
-                    "unsupported operator; export the model without it, so that it ends in scores"
-                )
-            }
-            _ => refuse!(
-                "unsupported operator; a network is a chain of Gemm, MatMul, Add, Sub, Mul, Relu, \
-                 Tanh and Sigmoid"
-            ),
+        (set.version > newest).then(|| {
+            format!(
+                "the model's {name} {} is newer than {newest}, the newest known; its operators are \
+                 read as they were then",
+                set.version
+            )
         })
-    }
+    };
+    model.opset_import.iter().filter_map(notice).collect()
 }
 
-type Operator = fn(&mut Chain, &Node) -> Result<Tensor>;
+/// The outputs that may be floats, by their declared types. If none may be, then all of them.
+fn wanted_outputs(graph: &proto::Graph) -> Result<Vec<&str>> {
+    let may_be_float = |output: &&ValueInfo| match output.tensor_type().map(|t| t.elem_type) {
+        None | Some(0) => true,
+        Some(number) => Element::numbered(number.into()).is_ok_and(Element::is_float),
+    };
+    let mut wanted: Vec<_> = graph.output.iter().filter(may_be_float).collect();
+    if wanted.is_empty() {
+        wanted.extend(&graph.output);
+    }
+    if wanted.is_empty() {
+        refuse!("the graph has no outputs");
+    }
+    Ok(wanted.iter().map(|output| &*output.name).collect())
+}
 
-/// The input as a tensor, with a batch of one where an axis is left open, and whether one is.
-fn stand_in(input: &proto::ValueInfo) -> Result<(Tensor, Format, bool)> {
-    let tensor_type = input.kind.as_ref().and_then(|kind| kind.tensor_type.as_ref());
-    let Some(proto::TensorType { elem_type, shape: Some(shape) }) = tensor_type else {
+/// Numbers the inputs. Returns their count, and the widest of their types of 16 bits or more.
+fn read_inputs<'a>(
+    graph: &'a proto::Graph,
+    needed: &Needed,
+    walk: &mut Walk<'a>,
+    labels: &mut Labels,
+) -> Result<(usize, Option<Format>)> {
+    let (mut inputs, mut count) = (Vec::new(), 0);
+    // Old exporters list the weights as inputs too.
+    for input in Vec::from_iter(graph.input.iter().filter(|input| !walk.knows(&input.name))) {
+        let name = quote(&input.name);
+        let element = input.tensor_type().map(|t| Element::numbered(t.elem_type.into()));
+        if !needed.names.contains(&*input.name) && !matches!(element, Some(Ok(e)) if e.is_float()) {
+            labels.notices.push(format!("input {name} is not floating-point, and is left out"));
+            continue;
+        }
+        let (element, shape, open_axes) =
+            declared(input).map_err(|e| e.at(format_args!("input {name}")))?;
+        let size = tensor::count(&shape)?;
+        count += size;
+        if count > MAX_WIDTH {
+            refuse!("input {name}: it is too large; a network may have {MAX_WIDTH} inputs in all");
+        }
+        if open_axes.len() > 1 {
+            labels.notices.push(format!("each open axis of input {name} is given length 1"));
+        }
+        let tensor = walk.builder.new_values(element, size).reshaped(shape)?;
+        walk.builder.open_inputs.extend(open_axes.iter().map(|&axis| (tensor.clone(), axis)));
+        labels.inputs.push(port(&input.name, &tensor));
+        inputs.push((&*input.name, tensor));
+    }
+    if inputs.is_empty() {
+        refuse!("the graph has no inputs");
+    }
+    let formats = inputs.iter().filter_map(|(_, tensor)| tensor.element.format());
+    let widest = formats.filter(|&format| is_wide(format)).reduce(|a, b| match (a, b) {
+        _ if a.contains(b) => a,
+        _ if b.contains(a) => b,
+        _ => Format::FP32,
+    });
+    for (name, mut tensor) in inputs {
+        if tensor.element.format() != widest {
+            let operator = "Cast".into();
+            walk.builder.origin = Origin { name: name.into(), operator, stated_type: None };
+            tensor =
+                walk.builder.elementwise(Operator::Cast { saturate: false }, &[&tensor], false)?;
+        }
+        walk.define(name, tensor)?;
+    }
+    Ok((count, widest))
+}
+
+/// An input's type, its shape with length 1 for each open axis, and those axes.
+fn declared(input: &ValueInfo) -> Result<(Element, Vec<usize>, Vec<usize>)> {
+    let Some(proto::TensorType { elem_type, shape: Some(shape) }) = input.tensor_type() else {
         refuse!("it has no shape; export the model with one");
     };
     let element = Element::numbered((*elem_type).into())?;
-    let Some(format) = element.format() else {
-        refuse!("it is {element}; export the model with a floating-point input");
-    };
-    let lengths = || shape.dim.iter().map(|axis| axis.dim_value.filter(|&length| length > 0));
-    if lengths().filter(Option::is_none).count() > 1 {
+    if !element.is_float() {
+        refuse!("it is {element}; export the model with floating-point inputs");
+    }
+    let lengths: Vec<_> = shape.dim.iter().map(|axis| axis.dim_value.filter(|&n| n > 0)).collect();
+    let open_axes: Vec<_> = (0..lengths.len()).filter(|&axis| lengths[axis].is_none()).collect();
+    // Several can be batches only if they lead, and fixed axes follow, as in [batch, time, 8].
+    let lead = open_axes.len() < lengths.len() && open_axes.iter().copied().eq(0..open_axes.len());
+    if open_axes.len() > 1 && !lead {
         refuse!("several of its axes have no fixed length; only the batch may be left open");
     }
-    let shape = lengths().map(|n| tensor::length(n.unwrap_or(1))).collect::<Result<Vec<_>>>()?;
-    tensor::count(&shape)?;
-    Ok((
-        Tensor { element, shape, content: Content::Computed(0) },
-        format,
-        lengths().any(|length| length.is_none()),
-    ))
+    let shape = tensor::shape(&Vec::from_iter(lengths.iter().map(|length| length.unwrap_or(1))))?;
+    Ok((element, shape, open_axes))
 }
 
-fn constant(chain: &mut Chain, node: &Node) -> Result<Tensor> {
-    let [value] = node.attributes else { refuse!("it needs exactly one value") };
-    match (&*value.name, &value.t) {
-        ("value_float", _) => Tensor::list(Element::Fp32, [value.f().into()]).reshaped(Vec::new()),
-        ("value_int", _) => Tensor::list(Element::Int64, [value.i() as f64]).reshaped(Vec::new()),
-        ("value_floats", _) => {
-            Ok(Tensor::list(Element::Fp32, value.floats.iter().map(|&n| n.into())))
-        }
-        ("value_ints", _) => Ok(Tensor::list(Element::Int64, value.ints.iter().map(|&n| n as f64))),
-        (_, Some(stored)) => chain.storage.read(stored),
-        (_, None) => refuse!("its value is not a tensor"),
+/// The values of the floating-point outputs, or of the truth values if the model gives only those.
+fn read_outputs(
+    graph: &proto::Graph,
+    wanted: &[&str],
+    walk: &mut Walk,
+    labels: &mut Labels,
+) -> Result<Vec<ValueId>> {
+    let at = |name: &str, error: Error| error.at(format_args!("output {}", quote(name)));
+    let look_up = |&name| Ok((name, walk.look_up(name).map_err(|e| at(name, e))?));
+    let mut outputs = wanted.iter().map(look_up).collect::<Result<Vec<_>>>()?;
+    let has_floats = outputs.iter().any(|(_, tensor)| tensor.element.is_float());
+    outputs.retain(|(_, t)| if has_floats { t.element.is_float() } else { t.is_computed() });
+    if !outputs.iter().any(|(_, tensor)| tensor.is_computed()) {
+        refuse!("the output does not depend on the input");
     }
+    let mut outputs = outputs.into_iter().peekable();
+    let mut values = Vec::new();
+    for ValueInfo { name, .. } in &graph.output {
+        let Some((_, tensor)) = outputs.next_if(|(kept, _)| kept == name) else {
+            let name = quote(name);
+            labels.notices.push(format!("output {name} is not floating-point, and is left out"));
+            continue;
+        };
+        let builder = &mut walk.builder;
+        builder.origin =
+            Origin { name: name.clone(), operator: "Constant".into(), stated_type: None };
+        let tensor = builder.load(&tensor, false).map_err(|e| at(name, e))?;
+        if values.len() + tensor.len() > MAX_WIDTH {
+            let cause = format!("it is too large; a network may have {MAX_WIDTH} outputs in all");
+            return Err(at(name, Error::input(cause)));
+        }
+        values.extend(tensor.values().into_iter().flat_map(|values| values.iter()));
+        labels.outputs.push(port(name, &tensor));
+    }
+    Ok(values)
+}
+
+fn port(name: &str, tensor: &Tensor) -> Port {
+    Port { name: name.into(), shape: tensor.shape.clone(), element: tensor.element.to_string() }
+}
+
+/// The types of 16 bits or more that a network computes in.
+enum Types {
+    One(Format),
+    /// Several. The inputs have this one.
+    Mixed(Format),
+}
+
+/// If the steps have one type of 16 bits or more, leaves it to the network's arithmetic.
+fn settle_types(steps: &mut [Step], input_type: Option<Format>) -> Types {
+    let types = steps.iter().filter_map(|step| step.node.own_type);
+    let mut wide = input_type.into_iter().chain(types.filter(|&format| is_wide(format)));
+    let first = wide.next().unwrap_or(Format::FP32);
+    if wide.any(|other| other != first) {
+        return Types::Mixed(input_type.unwrap_or(Format::FP32));
+    }
+    for step in steps {
+        step.node.own_type.take_if(|format| *format == first);
+    }
+    Types::One(first)
 }

@@ -1,23 +1,28 @@
 //! ONNX models.
 //!
-//! Importing runs the graph on stand-ins: a tensor is either a constant, or the values of the
-//! newest layer in some shape. Operators that do arithmetic add layers, and the rest only
-//! rearrange.
+//! Importing runs a model on stand-ins. A [`tensor`] holds either constants, or the numbers of
+//! values in the graph that is being built. The [`operators`] that only move values rearrange those
+//! numbers, and the others ask the [`builder`] for nodes. A node that would read only constants is
+//! worked out at once, by [`folding`]. Last, [`joining`] gives layers their biases and activations.
 
+mod budget;
+mod builder;
+mod call;
+mod element;
 mod export;
+mod folding;
 mod import;
-mod layers;
-mod node;
+mod joining;
+mod moves;
+mod operators;
+mod order;
+mod own;
 mod proto;
-mod shapes;
-mod sparse;
 mod storage;
 mod tensor;
 #[cfg(test)]
 mod tests;
+mod walk;
 
 pub(crate) use export::export;
 pub(crate) use import::import;
-
-/// The key in a model's metadata that holds the network's own arithmetic.
-const FORMAT_KEY: &str = "everyfloat.format";

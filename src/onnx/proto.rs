@@ -64,6 +64,8 @@ pub(super) struct Graph {
     pub input: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
     pub output: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "15")]
+    pub sparse_initializer: Vec<Sparse>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -80,6 +82,45 @@ pub(super) struct Node {
     pub attribute: Vec<Attribute>,
     #[prost(string, tag = "7")]
     pub domain: String,
+    #[prost(message, repeated, tag = "9")]
+    pub metadata_props: Vec<Entry>,
+}
+
+impl Node {
+    /// A standard operator, named after its one result.
+    pub fn new(operator: &str, operands: &[&str], result: &str) -> Self {
+        Self {
+            input: operands.iter().map(|&name| name.to_owned()).collect(),
+            output: vec![result.to_owned()],
+            name: result.to_owned(),
+            op_type: operator.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    pub fn with_int(self, name: &str, value: i64) -> Self {
+        self.with(name, Attribute { i: Some(value), kind: Attribute::INT, ..Attribute::default() })
+    }
+
+    pub fn with_float(self, name: &str, value: f32) -> Self {
+        let kind = Attribute::FLOAT;
+        self.with(name, Attribute { f: Some(value), kind, ..Attribute::default() })
+    }
+
+    pub fn with_text(self, name: &str, text: &str) -> Self {
+        let kind = Attribute::STRING;
+        self.with(name, Attribute { s: text.into(), kind, ..Attribute::default() })
+    }
+
+    pub fn with(mut self, name: &str, value: Attribute) -> Self {
+        self.attribute.push(Attribute { name: name.to_owned(), ..value });
+        self
+    }
+
+    /// The graphs in its attributes, such as the branches of `If`.
+    pub fn branches(&self) -> impl Iterator<Item = &Graph> {
+        self.attribute.iter().filter_map(|attribute| attribute.g.as_deref())
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -94,18 +135,24 @@ pub(super) struct Attribute {
     pub s: Vec<u8>,
     #[prost(message, optional, boxed, tag = "5")]
     pub t: Option<Box<Tensor>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub g: Option<Box<Graph>>,
     #[prost(float, repeated, tag = "7")]
     pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub ints: Vec<i64>,
     #[prost(int32, tag = "20")]
     pub kind: i32,
+    #[prost(message, optional, boxed, tag = "22")]
+    pub sparse_tensor: Option<Box<Sparse>>,
 }
 
 impl Attribute {
     pub const FLOAT: i32 = 1;
     pub const INT: i32 = 2;
     pub const STRING: i32 = 3;
+    pub const TENSOR: i32 = 4;
+    pub const FLOATS: i32 = 6;
     pub const INTS: i32 = 7;
 }
 
@@ -127,6 +174,8 @@ pub(super) struct Tensor {
     pub raw_data: Vec<u8>,
     #[prost(double, repeated, tag = "10")]
     pub double_data: Vec<f64>,
+    #[prost(uint64, repeated, tag = "11")]
+    pub uint64_data: Vec<u64>,
     #[prost(message, repeated, tag = "13")]
     pub external_data: Vec<Entry>,
     #[prost(int32, tag = "14")]
@@ -137,12 +186,30 @@ impl Tensor {
     pub const EXTERNAL: i32 = 1;
 }
 
+/// `SparseTensorProto`, whose name is that of its values.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Sparse {
+    #[prost(message, optional, tag = "1")]
+    pub values: Option<Tensor>,
+    #[prost(message, optional, tag = "2")]
+    pub indices: Option<Tensor>,
+    #[prost(int64, repeated, tag = "3")]
+    pub dims: Vec<i64>,
+}
+
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct ValueInfo {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, optional, tag = "2")]
     pub kind: Option<Type>,
+}
+
+impl ValueInfo {
+    /// `None` for a sequence or a map, and where no type is declared.
+    pub fn tensor_type(&self) -> Option<&TensorType> {
+        self.kind.as_ref()?.tensor_type.as_ref()
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -171,6 +238,11 @@ pub(super) struct Dimension {
     pub dim_value: Option<i64>,
     #[prost(string, tag = "2")]
     pub dim_param: String,
+}
+
+/// Whether this is a name for the domain of the standard operators.
+pub(super) fn is_standard(domain: &str) -> bool {
+    matches!(domain, "" | "ai.onnx")
 }
 
 /// The value that `entries` give for `key`.

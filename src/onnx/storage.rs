@@ -4,59 +4,82 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Component, Path};
 
-use half::{bf16, f16};
-
+use super::budget::Budget;
+use super::element::Element;
 use super::proto::{self, look_up};
-use super::tensor::{self, Element, Tensor};
+use super::tensor::{self, Tensor};
 use crate::error::{Error, Result, quote, refuse};
 
 const MAX_EXTERNAL_BYTES: usize = 1 << 30;
 
-/// Where tensors come from, and how much may be made of them.
+/// Where tensors come from.
 pub(super) struct Storage<'a> {
     folder: &'a Path,
-    model_bytes: usize,
     external_bytes: usize,
-    spent: usize,
 }
 
 impl<'a> Storage<'a> {
-    pub fn new(folder: &'a Path, model_bytes: usize) -> Self {
-        Self { folder, model_bytes, external_bytes: 0, spent: 0 }
+    pub fn new(folder: &'a Path) -> Self {
+        Self { folder, external_bytes: 0 }
     }
 
-    /// Accounts for memory that is about to be filled. Broadcasting and shared weights would
-    /// otherwise let a few bytes ask for any amount.
-    pub fn spend(&mut self, numbers: usize) -> Result<()> {
-        let allowed = (self.model_bytes + self.external_bytes).saturating_mul(16);
-        self.spent = self.spent.saturating_add(numbers);
-        if self.spent.saturating_sub(1 << 23) > allowed {
-            refuse!("the network would be far larger than its file; check the shapes");
-        }
-        Ok(())
-    }
-
-    pub fn read(&mut self, stored: &proto::Tensor) -> Result<Tensor> {
+    pub fn read(&mut self, stored: &proto::Tensor, budget: &mut Budget) -> Result<Tensor> {
         let element = Element::numbered(stored.data_type.into())?;
-        let shape = stored.dims.iter().map(|&n| tensor::length(n)).collect::<Result<Vec<_>>>()?;
+        let shape = tensor::shape(&stored.dims)?;
         let count = tensor::count(&shape)?;
-        let numbers = if stored.data_location == proto::Tensor::EXTERNAL {
-            raw(
-                element,
-                &self.read_external(&stored.external_data, count.saturating_mul(size(element)))?,
-            )
+        let length = (count * element.bits()).div_ceil(8);
+        let list = if stored.data_location == proto::Tensor::EXTERNAL {
+            let bytes = self.read_external(&stored.external_data, length)?;
+            budget.earn(length);
+            decode(element, unpack(&bytes, element.bits(), count))
         } else if stored.raw_data.is_empty() {
-            typed(element, stored)
-        } else if stored.raw_data.len().is_multiple_of(size(element)) {
-            raw(element, &stored.raw_data)
+            typed(element, stored, count)
+        } else if stored.raw_data.len() == length {
+            decode(element, unpack(&stored.raw_data, element.bits(), count))
         } else {
-            refuse!("{} bytes are not a whole number of {element} values", stored.raw_data.len());
+            refuse!(
+                "shape {shape:?} needs {count} values of {element} in {length} bytes, but {} bytes \
+                 are stored",
+                stored.raw_data.len()
+            );
         };
-        if numbers.len() != count {
-            refuse!("shape {shape:?} needs {count} values, but {} are stored", numbers.len());
+        if list.len() != count {
+            refuse!("shape {shape:?} needs {count} values, but {} are stored", list.len());
         }
-        self.spend(count)?;
-        Ok(Tensor { shape, ..Tensor::list(element, numbers) })
+        budget.spend(count, 1)?;
+        list.reshaped(shape)
+    }
+
+    /// Reads a tensor that lists only some of its elements. The others are 0.
+    pub fn read_sparse(&mut self, stored: &proto::Sparse, budget: &mut Budget) -> Result<Tensor> {
+        let (Some(values), Some(indices)) = (&stored.values, &stored.indices) else {
+            refuse!("it is sparse, but lacks its values or their indices");
+        };
+        let (values, indices) = (self.read(values, budget)?, self.read(indices, budget)?);
+        let shape = tensor::shape(&stored.dims)?;
+        let (count, listed) = (tensor::count(&shape)?, values.len());
+        // An index is either one number, or a coordinate on each axis.
+        let axes = if indices.rank() == 2 { shape.clone() } else { vec![count] };
+        if indices.len() != listed * axes.len() {
+            refuse!("it has {listed} values, but indices of shape {:?}", indices.shape);
+        }
+        budget.spend(count, 1)?;
+        let mut offsets = vec![listed; count];
+        for k in 0..listed {
+            let mut index = indices.integers()?[k * axes.len()..].iter().zip(&axes);
+            let at = index.try_fold(0, |at, (&i, &length)| {
+                tensor::position(i, length).map(|i| at * length + i)
+            })?;
+            if std::mem::replace(&mut offsets[at], k) != listed {
+                refuse!("it lists element {at} twice");
+            }
+        }
+        let element = values.element;
+        let with_zero = match values.floats() {
+            Ok(numbers) => Tensor::of_floats(element, numbers.iter().copied().chain([0.0])),
+            Err(_) => Tensor::of_integers(element, values.integers()?.iter().copied().chain([0])),
+        };
+        with_zero.picked(&offsets).reshaped(shape)
     }
 
     fn read_external(&mut self, entries: &[proto::Entry], length: usize) -> Result<Vec<u8>> {
@@ -106,36 +129,35 @@ impl<'a> Storage<'a> {
     }
 }
 
-fn size(element: Element) -> usize {
-    match element {
-        Element::Bool => 1,
-        Element::Fp16 | Element::Bf16 => 2,
-        Element::Fp32 | Element::Int32 => 4,
-        Element::Fp64 | Element::Int64 => 8,
+/// The first `count` bit patterns of `width` bits each, packed from the lowest bit of `bytes` on.
+fn unpack(bytes: &[u8], width: usize, count: usize) -> impl Iterator<Item = u64> {
+    (0..count).map(move |k| {
+        let (start, end) = (k * width, (k + 1) * width);
+        let spanned = bytes[start / 8..end.div_ceil(8)].iter();
+        let word = spanned.rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        word >> (start % 8) & u64::MAX >> (64 - width)
+    })
+}
+
+fn decode(element: Element, patterns: impl Iterator<Item = u64>) -> Tensor {
+    if element.is_float() {
+        Tensor::of_floats(element, element.decode(patterns))
+    } else {
+        Tensor::of_integers(element, patterns.map(|bits| element.wrap(bits as i64)))
     }
 }
 
-fn from_bits(element: Element, bits: u64) -> f64 {
+/// The elements of a tensor that has no raw data. `count` tells where packed ones end.
+fn typed(element: Element, stored: &proto::Tensor, count: usize) -> Tensor {
+    let words = stored.int32_data.iter().map(|&bits| bits as u64);
     match element {
-        Element::Fp16 => f16::from_bits(bits as u16).into(),
-        Element::Bf16 => bf16::from_bits(bits as u16).into(),
-        Element::Fp32 => f32::from_bits(bits as u32).into(),
-        Element::Fp64 => f64::from_bits(bits),
-        Element::Bool | Element::Int32 => (bits as i32).into(),
-        Element::Int64 => bits as i64 as f64,
-    }
-}
-
-fn raw(element: Element, bytes: &[u8]) -> Vec<f64> {
-    let little_endian = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &b| bits << 8 | u64::from(b));
-    bytes.chunks(size(element)).map(|bytes| from_bits(element, little_endian(bytes))).collect()
-}
-
-fn typed(element: Element, stored: &proto::Tensor) -> Vec<f64> {
-    match element {
-        Element::Fp32 => stored.float_data.iter().map(|&number| number.into()).collect(),
-        Element::Fp64 => stored.double_data.clone(),
-        Element::Int64 => stored.int64_data.iter().map(|&number| number as f64).collect(),
-        _ => stored.int32_data.iter().map(|&bits| from_bits(element, bits as u64)).collect(),
+        Element::Fp32 => Tensor::of_floats(element, stored.float_data.iter().map(|&n| n.into())),
+        Element::Fp64 => Tensor::of_floats(element, stored.double_data.iter().copied()),
+        Element::Int64 => Tensor::of_integers(element, stored.int64_data.iter().copied()),
+        Element::Uint32 | Element::Uint64 => decode(element, stored.uint64_data.iter().copied()),
+        Element::E2m1fn if words.len() == count.div_ceil(2) => {
+            decode(element, words.flat_map(|pair| [pair & 15, pair >> 4]).take(count))
+        }
+        _ => decode(element, words),
     }
 }

@@ -1,65 +1,14 @@
-//! Tensors as the importer sees them.
+//! Tensors as the importer sees them, and their shapes.
 
-use std::fmt;
 use std::rc::Rc;
 
+use super::element::Element;
 use crate::error::{Error, Result, refuse};
-use crate::number::{Format, Real, Value};
+use crate::model::ValueId;
+use crate::number::Real;
 
 const MAX_RANK: usize = 32;
-
-/// An element type, with its number in `TensorProto.DataType`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Element {
-    Fp32 = 1,
-    Int32 = 6,
-    Int64 = 7,
-    Bool = 9,
-    Fp16 = 10,
-    Fp64 = 11,
-    Bf16 = 16,
-}
-
-impl Element {
-    pub fn numbered(number: i64) -> Result<Self> {
-        use Element::*;
-        match [Fp32, Int32, Int64, Bool, Fp16, Fp64, Bf16].into_iter().find(|&e| e as i64 == number)
-        {
-            Some(element) => Ok(element),
-            None => refuse!(
-                "ONNX element type {number} is not supported; export in fp16, bf16, fp32 or fp64"
-            ),
-        }
-    }
-
-    pub fn format(self) -> Option<Format> {
-        match self {
-            Self::Fp16 => Some(Format::FP16),
-            Self::Bf16 => Some(Format::BF16),
-            Self::Fp32 => Some(Format::FP32),
-            Self::Fp64 => Some(Format::FP64),
-            Self::Int32 | Self::Int64 | Self::Bool => None,
-        }
-    }
-
-    /// Whether a cast to this type leaves `number` as it is.
-    pub fn holds(self, number: f64) -> bool {
-        match (self.format(), self) {
-            (Some(format), _) => {
-                Real::try_from(number).is_ok_and(|real| format.round(&real) == Value::from(number))
-            }
-            (None, Self::Bool) => number == 0.0 || number == 1.0,
-            (None, Self::Int32) => f64::from(number as i32) == number,
-            (None, _) => number as i64 as f64 == number,
-        }
-    }
-}
-
-impl fmt::Display for Element {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
+const MAX_ELEMENTS: usize = 1 << 30;
 
 #[derive(Clone, Debug)]
 pub(super) struct Tensor {
@@ -72,47 +21,88 @@ pub(super) struct Tensor {
 /// A tensor's elements, with the last axis changing fastest.
 #[derive(Clone, Debug)]
 pub(super) enum Content {
-    /// Exact, but for integers beyond 2^53, which serve only to mean "to the end".
-    Constant(Rc<[f64]>),
-    /// The network's values after this many arithmetic operators.
-    Computed(usize),
+    /// Constants of any floating-point type.
+    Floats(Rc<[f64]>),
+    /// Constants of any other type.
+    Integers(Rc<[i64]>),
+    /// Values of the graph. Unless their type is floating-point, each is 0 or 1.
+    Computed(Rc<[ValueId]>),
 }
 
 impl Tensor {
-    pub fn list(element: Element, numbers: impl IntoIterator<Item = f64>) -> Self {
+    pub fn of_floats(element: Element, numbers: impl IntoIterator<Item = f64>) -> Self {
         let numbers: Rc<[f64]> = numbers.into_iter().collect();
-        Self { element, shape: vec![numbers.len()], content: Content::Constant(numbers) }
+        Self { element, shape: vec![numbers.len()], content: Content::Floats(numbers) }
+    }
+
+    pub fn of_integers(element: Element, integers: impl IntoIterator<Item = i64>) -> Self {
+        let integers: Rc<[i64]> = integers.into_iter().collect();
+        Self { element, shape: vec![integers.len()], content: Content::Integers(integers) }
+    }
+
+    pub fn of_values(element: Element, values: impl IntoIterator<Item = ValueId>) -> Self {
+        let values: Rc<[ValueId]> = values.into_iter().collect();
+        Self { element, shape: vec![values.len()], content: Content::Computed(values) }
+    }
+
+    /// A constant with no axes.
+    pub fn scalar(element: Element, number: f64) -> Self {
+        Self { shape: Vec::new(), ..Self::of_floats(Element::Fp64, [number]).retyped(element) }
     }
 
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
-    pub fn is_computed(&self) -> bool {
-        matches!(self.content, Content::Computed(_))
+    pub fn rank(&self) -> usize {
+        self.shape.len()
     }
 
-    pub fn numbers(&self) -> Result<&[f64]> {
+    pub fn is_computed(&self) -> bool {
+        self.values().is_some()
+    }
+
+    /// Its values in the graph, unless it is constant.
+    pub fn values(&self) -> Option<&Rc<[ValueId]>> {
         match &self.content {
-            Content::Constant(numbers) => Ok(numbers),
+            Content::Computed(values) => Some(values),
+            Content::Floats(_) | Content::Integers(_) => None,
+        }
+    }
+
+    pub fn floats(&self) -> Result<&[f64]> {
+        match &self.content {
+            Content::Floats(numbers) => Ok(numbers),
+            Content::Integers(_) => {
+                refuse!("a parameter is {}, where floating point is needed", self.element)
+            }
+            Content::Computed(_) => {
+                refuse!("a parameter depends on the input, where only a constant is supported")
+            }
+        }
+    }
+
+    pub fn integers(&self) -> Result<&[i64]> {
+        match &self.content {
+            Content::Integers(integers) => Ok(integers),
+            Content::Floats(_) => {
+                refuse!("an operand is {}, where integers are needed", self.element)
+            }
             Content::Computed(_) => {
                 refuse!("an operand depends on the input, where only a constant is supported")
             }
         }
     }
 
-    pub fn integers(&self) -> Result<Vec<i64>> {
-        if self.element.format().is_some() {
-            refuse!("an operand is {}, where integers are needed", self.element);
-        }
-        Ok(self.numbers()?.iter().map(|&number| number as i64).collect())
+    /// Its elements as weights or biases, which must be finite constants.
+    pub fn parameters(&self) -> Result<Vec<Real>> {
+        self.floats()?.iter().map(|&n| Real::try_from(n).map_err(|e| e.at("parameter"))).collect()
     }
 
-    pub fn parameters(&self) -> Result<Vec<Real>> {
-        if self.element.format().is_none() {
-            refuse!("a parameter is {}, where floating point is needed", self.element);
-        }
-        self.numbers()?.iter().map(|&n| Real::try_from(n).map_err(|e| e.at("parameter"))).collect()
+    /// One of its axes, counted from the end if negative.
+    pub fn axis(&self, axis: i64) -> Result<usize> {
+        // Some exporters give the wrong axis for a list of lengths, which has only one.
+        if self.rank() == 1 && !self.is_computed() { Ok(0) } else { position(axis, self.rank()) }
     }
 
     /// The same elements in another shape.
@@ -123,15 +113,28 @@ impl Tensor {
         Ok(Self { shape, ..self.clone() })
     }
 
-    /// For each element of a tensor of `shape`, the element of this one that broadcasts to it.
-    pub fn broadcast_to(&self, shape: &[usize]) -> Result<Vec<usize>> {
-        if broadcast(&self.shape, shape)? != shape {
-            refuse!("shape {:?} does not broadcast to {shape:?}", self.shape);
+    /// The same numbers under another type, with no rounding to that type.
+    pub fn retyped(&self, element: Element) -> Self {
+        let content = match (&self.content, element.is_float()) {
+            (Content::Floats(numbers), false) => {
+                Content::Integers(numbers.iter().map(|&number| number as i64).collect())
+            }
+            (Content::Integers(integers), true) => {
+                Content::Floats(integers.iter().map(|&integer| integer as f64).collect())
+            }
+            (content, _) => content.clone(),
+        };
+        Self { element, shape: self.shape.clone(), content }
+    }
+
+    /// The list of its elements at these offsets.
+    pub fn picked(&self, offsets: &[usize]) -> Self {
+        let (element, offsets) = (self.element, offsets.iter());
+        match &self.content {
+            Content::Floats(all) => Self::of_floats(element, offsets.map(|&at| all[at])),
+            Content::Integers(all) => Self::of_integers(element, offsets.map(|&at| all[at])),
+            Content::Computed(all) => Self::of_values(element, offsets.map(|&at| all[at])),
         }
-        let mut steps = vec![0; shape.len() - self.shape.len()];
-        let own = self.shape.iter().zip(strides(&self.shape));
-        steps.extend(own.map(|(&length, stride)| if length == 1 { 0 } else { stride }));
-        Ok(offsets(shape, &steps))
     }
 }
 
@@ -140,14 +143,28 @@ pub(super) fn count(shape: &[usize]) -> Result<usize> {
     if shape.len() > MAX_RANK {
         refuse!("a tensor has {} axes, and the limit is {MAX_RANK}", shape.len());
     }
-    if shape.iter().fold(1, |n: usize, &length| n.saturating_mul(length.max(1))) > 1 << 30 {
-        refuse!("shape {shape:?} has more than 2^30 elements");
+    if shape.iter().fold(1, |n: usize, &length| n.saturating_mul(length.max(1))) > MAX_ELEMENTS {
+        refuse!("shape {shape:?} is too large, with more than 2^30 elements");
     }
     Ok(shape.iter().product())
 }
 
 pub(super) fn length(stated: i64) -> Result<usize> {
     usize::try_from(stated).map_err(|_| Error::input(format!("a shape has the length {stated}")))
+}
+
+/// The shape that a model states, once it has passed [`count`].
+pub(super) fn shape(stated: &[i64]) -> Result<Vec<usize>> {
+    let shape = stated.iter().copied().map(length).collect::<Result<Vec<_>>>()?;
+    count(&shape).map(|_| shape)
+}
+
+/// Checks a distance along an axis, so that a few sums and one product of such can't overflow.
+pub(super) fn distance(stated: i64, name: &str) -> Result<i64> {
+    if stated.unsigned_abs() > MAX_ELEMENTS as u64 {
+        refuse!("`{name}` has {stated}, which is too large; the limit is 2^30");
+    }
+    Ok(stated)
 }
 
 /// The shape that two operands broadcast to, as in NumPy.
@@ -164,18 +181,9 @@ pub(super) fn broadcast(a: &[usize], b: &[usize]) -> Result<Vec<usize>> {
     count(&shape).map(|_| shape)
 }
 
+/// How far a step along each axis moves.
 pub(super) fn strides(shape: &[usize]) -> Vec<usize> {
     (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
-}
-
-/// Where each element of `shape` lies, if a step along each axis moves by `steps`.
-pub(super) fn offsets(shape: &[usize], steps: &[usize]) -> Vec<usize> {
-    if shape.contains(&0) {
-        return Vec::new();
-    }
-    shape.iter().zip(steps).fold(vec![0], |starts, (&length, &step)| {
-        starts.iter().flat_map(|start| (0..length).map(move |i| start + i * step)).collect()
-    })
 }
 
 /// An index into `length` things, counted from the end if it is negative.
@@ -185,4 +193,14 @@ pub(super) fn position(index: i64, length: usize) -> Result<usize> {
         Ok(position) if position < length => Ok(position),
         _ => refuse!("index or axis {index} is out of range, as there are {length}"),
     }
+}
+
+/// The positions of some of `rank` axes, none of which may be listed twice.
+pub(super) fn distinct_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    let mut is_listed = vec![false; rank];
+    let list = |&axis: &i64| match position(axis, rank)? {
+        at if std::mem::replace(&mut is_listed[at], true) => refuse!("axis {axis} is listed twice"),
+        at => Ok(at),
+    };
+    axes.iter().map(list).collect()
 }

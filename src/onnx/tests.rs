@@ -3,8 +3,8 @@ use std::path::Path;
 use half::{bf16, f16};
 use prost::Message;
 
+use super::element::Element;
 use super::proto::{Attribute, Entry, Graph, Model, Node, OperatorSet, Tensor};
-use super::tensor::Element;
 use super::*;
 use crate::error::Result;
 use crate::model::{Activation, Layer, Network, Neuron};
@@ -167,22 +167,13 @@ fn nothing_is_folded_into_weights() {
 #[test]
 fn what_is_unsupported_is_refused_by_node() {
     for (shape, nodes, expected) in [
-        (&[2][..], &["y = LeakyRelu x"][..], "node `y` (LeakyRelu): unsupported operator"),
-        (&[2], &["y = Relu x slope=1"], "attribute `slope`"),
+        (&[2][..], &["y = Relu x slope=1"][..], "attribute `slope`"),
         (&[2], &["y = Relu x x"], "takes at most 1"),
         (&[1, 2], &["y = Gemm x W alpha=2"], "`alpha` has the wrong type"),
-        (&[2], &["r = Relu x", "y = Add r x"], "node `y` (Add): two branches"),
-        (&[2], &["r = Relu x", "y = Tanh x"], "node `y` (Tanh): the graph branches"),
-        (&[2], &["r = Relu x", "y = Identity x"], "node `r` (Relu): the output leaves it out"),
         (&[2], &["r = Relu x", "r = Tanh r"], "already taken"),
         (&[2], &["y = Identity b"], "does not depend on the input"),
-        (&[2], &["y = Relu z"], "`z` is neither"),
-        (&[2], &["c = Add b b", "y = Relu x"], "constants alone"),
-        (&[2], &["y = Cast x to=10"], "cast from fp32 to fp16"),
+        (&[2], &["y = Relu z"], "`z` is missing"),
         (&[2], &["y = Dropout x half one"], "training mode"),
-        (&[2], &["y = GreaterOrEqual x half"], "a single 0"),
-        (&[2, 2], &["y = Transpose x"], "reordering"),
-        (&[5, 2], &["y = MatMul x W"], "batch size of 1"),
         (&[3], &["y = MatMul x W"], "can't be multiplied"),
         (&[1, 2], &["y = Gemm x W column"], "does not broadcast"),
         (&[2], &["y = Add x b"], "do not broadcast"),
@@ -190,17 +181,6 @@ fn what_is_unsupported_is_refused_by_node() {
         (&[2], &["y = Add x one"], "a parameter is int64"),
         (&[2], &["y = Add x short"], "tensor `short`: shape [2] needs 2 values"),
         (&[1, 0], &["y = Add x pair"], "may not be a batch"),
-        (
-            &[2],
-            &[
-                "c = Sub x half",
-                "z = Cast zero to=1",
-                "s = GreaterOrEqual c z",
-                "h = Cast s to=10",
-                "y = Relu h",
-            ],
-            "keeps the type of its input",
-        ),
         (&[0, 0], &["y = Relu x"], "only the batch"),
         (&[1 << 24], &["y = Relu x"], "far larger than its file"),
         (&[1 << 40, 1 << 40], &["y = Relu x"], "more than 2^30"),
@@ -320,7 +300,7 @@ fn sparse_layers_stay_small() {
 fn a_sparse_layer_must_have_its_own_definition() {
     let mut model = Model::decode(&*export(&varied()).unwrap()).unwrap();
     model.functions[0].node[1].op_type = "Div".into();
-    assert!(load(&model).unwrap_err().to_string().contains("(SparseLayer)"));
+    assert!(load(&model).unwrap_err().to_string().contains("everyfloat.SparseLayer"));
 }
 
 #[test]

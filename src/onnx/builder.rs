@@ -1,0 +1,210 @@
+//! The graph that an import is building.
+
+use std::rc::Rc;
+
+use super::budget::{self, Budget};
+use super::element::{Element, is_wide};
+use super::folding;
+use super::storage::Storage;
+use super::tensor::{self, Content, Tensor};
+use crate::error::{Result, refuse};
+use crate::model::{Activation, Constant, Layer, Neuron, Node, Operator, Reduction, ValueId};
+use crate::number::{Format, Value};
+
+pub(super) struct Builder<'a> {
+    pub budget: Budget,
+    pub storage: Storage<'a>,
+    pub steps: Vec<Step>,
+    /// Where the next steps come from.
+    pub origin: Origin,
+    /// The inputs that have an open axis, each with that axis.
+    pub open_inputs: Vec<(Tensor, usize)>,
+    /// Whether the model is a graph that everyfloat wrote, whose nodes state their own types.
+    pub is_exported_graph: bool,
+    /// The number of values so far.
+    values: usize,
+}
+
+/// A node of the graph, before layers take in their biases and activations.
+pub(super) struct Step {
+    pub node: Node,
+    /// What an [`Operator::Layer`] runs. Until the graph is finished, its index is 0.
+    pub layer: Option<Layer>,
+    pub bias: Bias,
+    pub origin: Origin,
+}
+
+/// A step's part in the rule that `MatMul` and the `Add` of a constant after it are one layer.
+#[derive(PartialEq)]
+pub(super) enum Bias {
+    Settled,
+    /// It is a matrix product, whose results make up this tensor.
+    Awaited(Rc<[ValueId]>),
+    /// It only adds a constant to each value.
+    Offered,
+}
+
+/// The model's node that a step came from.
+#[derive(Clone, Default)]
+pub(super) struct Origin {
+    pub name: String,
+    pub operator: String,
+    /// The type that the node's metadata states, which replaces that of its tensors.
+    pub stated_type: Option<Format>,
+}
+
+impl Step {
+    pub fn width(&self) -> usize {
+        self.node.width(self.layer.as_slice())
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(storage: Storage<'a>, budget: Budget, is_exported_graph: bool) -> Self {
+        let (steps, origin, open_inputs) = Default::default();
+        Self { budget, storage, steps, origin, open_inputs, is_exported_graph, values: 0 }
+    }
+
+    /// A list of `count` values that have no numbers yet. The inputs must be numbered first.
+    pub fn new_values(&mut self, element: Element, count: usize) -> Tensor {
+        let first = self.values;
+        self.values += count;
+        Tensor::of_values(element, first as ValueId..self.values as ValueId)
+    }
+
+    /// The list of an operator's results, for operands that are [alike](Self::alike). They are
+    /// constants if the operands are.
+    pub fn apply(&mut self, operator: Operator, operands: &[&Tensor]) -> Result<Tensor> {
+        self.add(operator, None, operands)
+    }
+
+    /// The list of a layer's results. See [`Operator::Layer`].
+    pub fn layer(
+        &mut self,
+        neurons: Vec<Neuron>,
+        (vectors, groups): (usize, usize),
+        operand: &Tensor,
+    ) -> Result<Tensor> {
+        if neurons.is_empty() || operand.len() == 0 {
+            refuse!("it has no weights, or no values to multiply them with");
+        }
+        let layer = Layer::new(Activation::None, neurons);
+        self.add(Operator::Layer { index: 0, vectors, groups }, Some(layer), &[operand])
+    }
+
+    /// Pays for `count` neurons of `terms` terms each, and then makes them.
+    pub fn neurons(
+        &mut self,
+        count: usize,
+        terms: usize,
+        neuron: impl FnMut(usize) -> Neuron,
+    ) -> Result<Vec<Neuron>> {
+        self.budget.spend(count, budget::NEURON + terms * budget::PARAMETER)?;
+        Ok((0..count).map(neuron).collect())
+    }
+
+    /// Says what the newest step has to do with biases.
+    pub fn mark(&mut self, bias: Bias) {
+        if let Some(step) = self.steps.last_mut() {
+            step.bias = bias;
+        }
+    }
+
+    /// Gives operands one type, and loads the constants among them unless all are constants.
+    pub fn alike(&mut self, operands: &[&Tensor], saturate: bool) -> Result<Vec<Tensor>> {
+        let computed = operands.iter().find(|operand| operand.is_computed());
+        let element = computed.unwrap_or(&operands[0]).element;
+        let match_up = |operand: &&Tensor| {
+            // A constant is exact whatever its type, so a slip there leaves no doubt.
+            let is_near =
+                !operand.is_computed() && operand.element.is_float() == element.is_float();
+            if operand.element != element && !is_near {
+                refuse!("its operands are {element} and {}, and must be alike", operand.element);
+            }
+            let operand = operand.retyped(element);
+            if computed.is_some() { self.load(&operand, saturate) } else { Ok(operand) }
+        };
+        operands.iter().map(match_up).collect()
+    }
+
+    /// The tensor as values of the graph. With `saturate`, constants load as bounds do.
+    pub fn load(&mut self, tensor: &Tensor, saturate: bool) -> Result<Tensor> {
+        let numbers = match &tensor.content {
+            Content::Computed(_) => return Ok(tensor.clone()),
+            Content::Integers(integers) if integers.iter().any(|n| !(0..=1).contains(n)) => {
+                return not_floating_point(tensor.element);
+            }
+            Content::Floats(_) | Content::Integers(_) => tensor.retyped(Element::Fp64),
+        };
+        self.budget.spend(tensor.len(), budget::PARAMETER)?;
+        let values = numbers.floats()?.iter().map(|&n| Constant::from(Value::from(n))).collect();
+        let operator = Operator::Constants { values, saturate };
+        let node = Node { operator, operands: Vec::new(), own_type: None };
+        self.push(node, None, tensor.element)?.reshaped(tensor.shape.clone())
+    }
+
+    fn add(
+        &mut self,
+        operator: Operator,
+        layer: Option<Layer>,
+        operands: &[&Tensor],
+    ) -> Result<Tensor> {
+        let (element, size) = (operands[0].element, operands[0].len());
+        let operations = match (&operator, &layer) {
+            (&Operator::Layer { vectors, .. }, Some(layer)) => {
+                tensor::count(&[vectors, layer.neurons.len()])?;
+                vectors * layer.neurons.iter().map(|neuron| neuron.weights.len()).sum::<usize>()
+            }
+            _ => size * operands.len(),
+        };
+        if !operands[0].is_computed() {
+            self.budget.spend(operations, folding::cost(&operator))?;
+            return folding::work_out(operator, layer, operands);
+        }
+        if !element.is_float() && !only_chooses(&operator) {
+            return not_floating_point(element);
+        }
+        self.budget.spend_operations(operations)?;
+        // Four numbers of values take the room of one of the budget's numbers.
+        self.budget.spend(size.div_ceil(4), operands.len())?;
+        let operands = operands.iter().flat_map(|operand| operand.values());
+        let operands = operands.map(|values| values.to_vec()).collect();
+        self.push(Node { operator, operands, own_type: None }, layer, element)
+    }
+
+    fn push(&mut self, node: Node, layer: Option<Layer>, element: Element) -> Result<Tensor> {
+        let node = Node { own_type: self.own_type(element), ..node };
+        let step = Step { node, layer, bias: Bias::Settled, origin: self.origin.clone() };
+        let width = step.width();
+        self.budget.spend(1, width + budget::NODE + self.origin.name.len() / 16)?;
+        tensor::count(&[self.values + width])?;
+        if width > 0 {
+            self.steps.push(step);
+        }
+        Ok(self.new_values(element, width))
+    }
+
+    /// The type of a step that works on `element`. Truth values need none.
+    fn own_type(&self, element: Element) -> Option<Format> {
+        match self.is_exported_graph {
+            true => self.origin.stated_type.or(element.format().filter(|&f| !is_wide(f))),
+            false => element.format(),
+        }
+    }
+}
+
+/// Whether an operator gives only 0 and 1 where it reads only those.
+fn only_chooses(operator: &Operator) -> bool {
+    match operator {
+        Operator::Binary(operation) => !operation.rounds(),
+        Operator::Reduce { reduction, .. } => matches!(reduction, Reduction::Min | Reduction::Max),
+        other => *other == Operator::Where,
+    }
+}
+
+fn not_floating_point<T>(element: Element) -> Result<T> {
+    refuse!(
+        "it computes in {element} with values that depend on the input; only floating point and \
+         truth values are supported there"
+    )
+}

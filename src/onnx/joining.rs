@@ -1,0 +1,155 @@
+//! Finishing a graph: layers take in the biases and activations that follow them.
+
+use super::budget::{self, Budget};
+use super::builder::{Bias, Origin, Step};
+use crate::error::{Result, quote};
+use crate::model::{Activation, Layer, Neuron, Node, Operator, ValueId};
+use crate::number::Real;
+
+/// Joins to each layer the `Add` of a constant, and then the activation, that alone reads it.
+/// Renumbers the values, those in `outputs` too.
+pub(super) fn join(
+    inputs: usize,
+    steps: Vec<Step>,
+    outputs: &mut [ValueId],
+    budget: &mut Budget,
+) -> Result<Vec<Step>> {
+    let mut readers = vec![0u8; inputs + steps.iter().map(Step::width).sum::<usize>()];
+    for &value in steps.iter().flat_map(|step| &step.node.operands).flatten().chain(&*outputs) {
+        readers[value as usize] = readers[value as usize].saturating_add(1);
+    }
+    let mut renumbered: Vec<ValueId> = (0..inputs as ValueId).collect();
+    let renumber = |values: &mut [ValueId], renumbered: &[ValueId]| {
+        values.iter_mut().for_each(|value| *value = renumbered[*value as usize]);
+    };
+    // The steps that stay, and the first result of each, and then that of the next.
+    let (mut kept, mut starts) = (Vec::<Step>::new(), vec![inputs as ValueId]);
+    for mut step in steps {
+        let sole_operand = match &step.node.operands[..] {
+            [operand] if operand.iter().all(|&value| readers[value as usize] == 1) => {
+                Some(operand.clone())
+            }
+            _ => None,
+        };
+        step.node.operands.iter_mut().for_each(|operand| renumber(operand, &renumbered));
+        if let Some(tensor) = sole_operand
+            && let Some(k) = source_of(&step.node.operands[0], &starts)
+            && absorb(&mut kept[k], starts[k], &step, &tensor, budget)?
+        {
+            renumbered.extend(&step.node.operands[0]);
+            continue;
+        }
+        let start = starts[kept.len()];
+        starts.push(start + step.width() as ValueId);
+        renumbered.extend(start..starts[kept.len() + 1]);
+        kept.push(step);
+    }
+    renumber(outputs, &renumbered);
+    Ok(kept)
+}
+
+/// The step whose results are just these distinct `values`, in any order.
+fn source_of(values: &[ValueId], starts: &[ValueId]) -> Option<usize> {
+    let k = starts.partition_point(|&start| start <= values[0]).checked_sub(1)?;
+    let results = starts[k]..starts[k + 1];
+    (values.len() == results.len() && values.iter().all(|v| results.contains(v))).then_some(k)
+}
+
+/// Makes `reader` part of `source`, whose first result is `start`, if it can be. `tensor` is the
+/// reader's operand as the builder numbered it.
+fn absorb(
+    source: &mut Step,
+    start: ValueId,
+    reader: &Step,
+    tensor: &[ValueId],
+    budget: &mut Budget,
+) -> Result<bool> {
+    let is_open = |layer: &&mut Layer| layer.activation == Activation::None;
+    let Some(layer) = source.layer.as_mut().filter(is_open) else { return Ok(false) };
+    match (&source.bias, &reader.layer, activation_of(&reader.node)) {
+        _ if source.node.own_type != reader.node.own_type => return Ok(false),
+        (_, _, Some(activation)) => layer.activation = activation,
+        (Bias::Awaited(product), Some(shift), _)
+            if reader.bias == Bias::Offered && **product == *tensor =>
+        {
+            let mut biases = vec![None; tensor.len()];
+            for (&value, neuron) in reader.node.operands[0].iter().zip(&shift.neurons) {
+                biases[(value - start) as usize] = neuron.bias();
+            }
+            set_biases(layer, &mut source.node.operator, &biases, budget)
+                .map_err(|e| e.at(format_args!("node {}", quote(&reader.origin.name))))?;
+        }
+        _ => return Ok(false),
+    }
+    source.bias = Bias::Settled;
+    if source.origin.operator != reader.origin.operator {
+        source.origin.operator += &format!("+{}", reader.origin.operator);
+    }
+    Ok(true)
+}
+
+/// Gives each result of a layer its bias. Vectors share their neurons only if they share biases.
+fn set_biases(
+    layer: &mut Layer,
+    operator: &mut Operator,
+    biases: &[Option<&Real>],
+    budget: &mut Budget,
+) -> Result<()> {
+    let neurons = &mut layer.neurons;
+    if let Operator::Layer { vectors, groups, .. } = operator
+        && biases.chunks(neurons.len()).any(|part| *part != biases[..neurons.len()])
+    {
+        budget.spend(biases.len(), neurons[0].weights.len() * budget::PARAMETER)?;
+        *neurons = neurons.iter().cycle().take(biases.len()).cloned().collect();
+        (*vectors, *groups) = (1, *vectors * *groups);
+    }
+    neurons.iter_mut().zip(biases).for_each(|(neuron, bias)| neuron.bias = bias.cloned());
+    Ok(())
+}
+
+fn activation_of(node: &Node) -> Option<Activation> {
+    let Operator::Unary(function) = node.operator else { return None };
+    let all = [Activation::Relu, Activation::Step, Activation::Tanh, Activation::Sigmoid];
+    all.into_iter().find(|activation| activation.function() == Some(function))
+}
+
+/// Makes a chain of a graph that is one but for activations that no layer took. Each gets a layer
+/// that copies its values, and so does a graph that only passes its inputs on.
+pub(super) fn complete_chain(
+    inputs: usize,
+    steps: &mut Vec<Step>,
+    outputs: &mut Vec<ValueId>,
+    budget: &mut Budget,
+) -> Result<()> {
+    let mut newest = 0..inputs as ValueId;
+    for step in &*steps {
+        let is_layer = matches!(step.node.operator, Operator::Layer { vectors: 1, groups: 1, .. });
+        if !(is_layer || activation_of(&step.node).is_some())
+            || step.node.own_type.is_some()
+            || !newest.clone().eq(step.node.operands[0].iter().copied())
+        {
+            return Ok(());
+        }
+        newest = newest.end..newest.end + step.width() as ValueId;
+    }
+    if !newest.eq(outputs.iter().copied()) {
+        return Ok(());
+    }
+    let operator = || Operator::Layer { index: 0, vectors: 1, groups: 1 };
+    if steps.is_empty() {
+        let passed_on = std::mem::replace(outputs, (inputs as ValueId..).take(inputs).collect());
+        let node = Node { operator: operator(), operands: vec![passed_on], own_type: None };
+        let origin = Origin { operator: "Identity".into(), ..Origin::default() };
+        steps.push(Step { node, layer: None, bias: Bias::Settled, origin });
+    }
+    for step in steps.iter_mut().filter(|step| step.layer.is_none()) {
+        let width = step.node.operands[0].len();
+        budget
+            .spend(width, budget::NEURON + budget::PARAMETER)
+            .map_err(|e| e.at(format_args!("node {}", quote(&step.origin.name))))?;
+        let neurons = (0..width).map(|n| Neuron::sparse([(n, Real::from(1))], None)).collect();
+        let activation = activation_of(&step.node).unwrap_or(Activation::None);
+        (step.node.operator, step.layer) = (operator(), Some(Layer::new(activation, neurons)));
+    }
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! Matrix products. Nothing is folded into a weight, since that would change the roundings.
+
+use super::elementwise::combine;
+use crate::error::{Result, refuse};
+use crate::model::{Neuron, Operator};
+use crate::number::{Binary, Real};
+use crate::onnx::builder::{Bias, Builder};
+use crate::onnx::call::Call;
+use crate::onnx::tensor::{self, Tensor};
+
+pub(super) fn matmul(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let (left, right) = (call.operand(0)?, call.operand(1)?);
+    // A vector stands for a row on the left, and for a column on the right.
+    let as_row = |vector: &Tensor| vector.reshaped([&[1], &*vector.shape].concat());
+    let rows = if left.rank() == 1 { as_row(left)? } else { left.clone() };
+    let columns = if right.rank() < 2 { as_row(right)? } else { transposed(builder, right)? };
+    if left.rank() == 0 || right.rank() == 0 || rows.shape.last() != columns.shape.last() {
+        refuse!("shapes {:?} and {:?} can't be multiplied", left.shape, right.shape);
+    }
+    let result = product(builder, &rows, &columns)?;
+    await_bias(builder, &result, &rows, &columns);
+    let (stack, matrix) = result.shape.split_at(result.rank() - 2);
+    let kept = [left, right].into_iter().zip(matrix).filter(|(operand, _)| operand.rank() > 1);
+    result.reshaped(stack.iter().chain(kept.map(|(_, length)| length)).copied().collect())
+}
+
+/// alpha·A·B + beta·C.
+pub(super) fn gemm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let mut matrix = |k, is_turned| {
+        let operand = call.operand(k)?;
+        let matrix = match operand.rank() {
+            2 => operand.clone(),
+            // MATLAB passes an input of shape [1, 1, 1, n].
+            _ if operand.is_computed() => operand.reshaped(vec![1, operand.len()])?,
+            _ => refuse!("operand {k} has shape {:?}, and is not a matrix", operand.shape),
+        };
+        if is_turned { transposed(builder, &matrix) } else { Ok(matrix) }
+    };
+    let (rows, columns) = (matrix(0, call.flag("transA")?)?, matrix(1, !call.flag("transB")?)?);
+    if rows.shape[1] != columns.shape[1] {
+        let right = [columns.shape[1], columns.shape[0]];
+        refuse!("shapes {:?} and {right:?} can't be multiplied", rows.shape);
+    }
+    let shape = vec![rows.shape[0], columns.shape[0]];
+    let addend = call.optional(2).map(|c| builder.broadcast_to(c, &shape)).transpose()?;
+    let (alpha, beta) = (call.finite("alpha", 1.0)?, call.finite("beta", 1.0)?);
+    let is_layer = rows.is_computed() != columns.is_computed();
+    if let Some(addend) = addend.as_ref().filter(|addend| !addend.is_computed())
+        && is_layer
+        && (alpha, beta) != (1.0, 1.0)
+    {
+        return weighted_sum(builder, [&rows, &columns, addend], [alpha, beta])?.reshaped(shape);
+    }
+    let result = product(builder, &rows, &columns)?;
+    if addend.as_ref().is_some_and(|addend| !addend.is_computed()) {
+        await_bias(builder, &result, &rows, &columns);
+    }
+    let result = scaled(builder, result, alpha)?;
+    let Some(addend) = addend else { return Ok(result) };
+    let addend = scaled(builder, addend, beta)?;
+    combine(builder, Binary::Add, &result, &addend)
+}
+
+fn scaled(builder: &mut Builder, data: Tensor, factor: f32) -> Result<Tensor> {
+    if factor == 1.0 {
+        return Ok(data);
+    }
+    combine(builder, Binary::Mul, &data, &Tensor::scalar(data.element, factor.into()))
+}
+
+/// A layer for A·B, and then one for (alpha ⊗ A·B) ⊕ (beta ⊗ C), where C is constant.
+fn weighted_sum(
+    builder: &mut Builder,
+    [rows, columns, addend]: [&Tensor; 3],
+    [alpha, beta]: [f32; 2],
+) -> Result<Tensor> {
+    let (values, weights) = if rows.is_computed() { (rows, columns) } else { (columns, rows) };
+    let (width, constants) = (addend.len(), addend.parameters()?);
+    let terms = if values.shape[0] == 1 {
+        // C joins the first layer as constant neurons, so that the two make a chain.
+        let mut neurons = dense_neurons(builder, weights, None)?;
+        let constant = |n: usize| Neuron::sparse([], Some(constants[n].clone()));
+        neurons.extend(builder.neurons(width, 0, constant)?);
+        builder.layer(neurons, (1, 1), values)?
+    } else {
+        let product = product(builder, rows, columns)?;
+        builder.joined(&[&product, addend])?
+    };
+    let (alpha, beta) = (Real::of(alpha.into()), Real::of(beta.into()));
+    let neuron = |n| Neuron::sparse([(n, alpha.clone()), (width + n, beta.clone())], None);
+    let neurons = builder.neurons(width, 2, neuron)?;
+    builder.layer(neurons, (1, 1), &terms)
+}
+
+/// Lets the layer that gave `result` take the `Add` of a constant as its bias.
+fn await_bias(builder: &mut Builder, result: &Tensor, rows: &Tensor, columns: &Tensor) {
+    if let Some(values) = result.values().filter(|_| rows.is_computed() != columns.is_computed()) {
+        builder.mark(Bias::Awaited(values.clone()));
+    }
+}
+
+/// Swaps the last two axes.
+fn transposed(builder: &mut Builder, matrices: &Tensor) -> Result<Tensor> {
+    let mut order: Vec<_> = (0..matrices.rank()).collect();
+    order.swap(matrices.rank() - 2, matrices.rank() - 1);
+    builder.permuted(matrices, &order)
+}
+
+/// The product of each of the `rows`, of shape [.., m, k], with each of the `columns`, of shape
+/// [.., n, k]. It has shape [.., m, n], and is a layer if just one operand is constant.
+fn product(builder: &mut Builder, rows: &Tensor, columns: &Tensor) -> Result<Tensor> {
+    let (row_stack, row_matrix) = rows.shape.split_at(rows.rank() - 2);
+    let (column_stack, column_matrix) = columns.shape.split_at(columns.rank() - 2);
+    let (stack, length) = (tensor::broadcast(row_stack, column_stack)?, row_matrix[1]);
+    if length == 0 {
+        refuse!("it multiplies vectors of length 0");
+    }
+    match (rows.is_computed(), columns.is_computed()) {
+        (true, false) => layer(builder, rows, columns, &stack),
+        (false, true) => {
+            let turned = layer(builder, columns, rows, &stack)?;
+            transposed(builder, &turned)
+        }
+        _ => {
+            let (m, n) = (row_matrix[0], column_matrix[0]);
+            let a = rows.reshaped([row_stack, &[m, 1, length]].concat())?;
+            let b = columns.reshaped([column_stack, &[1, n, length]].concat())?;
+            let (pairs, both) =
+                ([&stack[..], &[m, n, length]].concat(), builder.alike(&[&a, &b], false)?);
+            let (a, b) =
+                (builder.broadcast_to(&both[0], &pairs)?, builder.broadcast_to(&both[1], &pairs)?);
+            let sums = builder.apply(Operator::Products { length }, &[&a, &b])?;
+            sums.reshaped([&stack[..], &[m, n]].concat())
+        }
+    }
+}
+
+/// [`product`], of computed vectors with rows of weights. Both broadcast to the axes in `stack`.
+fn layer(
+    builder: &mut Builder,
+    vectors: &Tensor,
+    weights: &Tensor,
+    stack: &[usize],
+) -> Result<Tensor> {
+    let depth = stack.len();
+    let vectors =
+        builder.broadcast_to(vectors, &[stack, &vectors.shape[vectors.rank() - 2..]].concat())?;
+    // An axis along which the weights change makes groups of neurons. The others share them.
+    let weight_shape = [&vec![1; depth + 2 - weights.rank()], &*weights.shape].concat();
+    let (grouping, sharing): (Vec<_>, Vec<_>) = (0..depth).partition(|&k| weight_shape[k] != 1);
+    let order = [&sharing[..], &[depth], &grouping, &[depth + 1]].concat();
+    let vectors = builder.permuted(&vectors, &order)?;
+    let (shared, grouped) = vectors.shape[..=depth].split_at(sharing.len() + 1);
+    let neurons = dense_neurons(builder, weights, None)?;
+    let parts = (shared.iter().product(), grouped.iter().product());
+    let results = builder.layer(neurons, parts, &vectors)?;
+    builder
+        .unpermuted(&results.reshaped([shared, grouped, &[weight_shape[depth]]].concat())?, &order)
+}
+
+/// A neuron for each run of `weights` along their last axis.
+pub(super) fn dense_neurons(
+    builder: &mut Builder,
+    weights: &Tensor,
+    biases: Option<&Tensor>,
+) -> Result<Vec<Neuron>> {
+    let length = weights.shape[weights.rank() - 1].max(1);
+    let (count, biases) = (weights.len() / length, biases.map(Tensor::parameters).transpose()?);
+    if let Some(biases) = biases.as_ref().filter(|biases| biases.len() != count) {
+        refuse!("it has {} biases for {count} channels", biases.len());
+    }
+    let mut weights = weights.parameters()?.into_iter();
+    builder.neurons(count, length, |n| {
+        let bias = biases.as_ref().map(|biases| biases[n].clone());
+        Neuron::dense(weights.by_ref().take(length).collect(), bias)
+    })
+}

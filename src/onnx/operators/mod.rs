@@ -1,0 +1,195 @@
+//! What each ONNX operator means. docs/operators.md says the same in words.
+//!
+//! An operator takes every form that it has had, whichever operator set the model names, unless
+//! two forms look alike and differ in meaning.
+
+mod casts;
+mod constants;
+mod convolutions;
+mod elementwise;
+mod functions;
+mod matrices;
+mod moving;
+mod normalizing;
+mod reducing;
+mod reshaping;
+mod windows;
+
+use super::builder::Builder;
+use super::call::Call;
+use super::proto;
+use super::tensor::Tensor;
+use crate::error::{Result, quote, refuse};
+use crate::model::Reduction;
+use crate::number::{Binary, Unary};
+
+/// The newest operator sets against which these tables were checked.
+pub(super) const NEWEST_OPSET: i64 = 29;
+pub(super) const NEWEST_ML_OPSET: i64 = 5;
+pub(super) const ML_DOMAIN: &str = "ai.onnx.ml";
+
+pub(super) struct Definition {
+    most_operands: usize,
+    /// The attributes that are understood, with spaces between them.
+    attributes: &'static str,
+    pub meaning: Meaning,
+}
+
+pub(super) enum Meaning {
+    One(fn(&mut Builder, &Call) -> Result<Tensor>),
+    /// Gives the first results, and may stop after the last that is read.
+    Several(fn(&mut Builder, &Call) -> Result<Vec<Tensor>>),
+    /// Runs one of the node's own graphs.
+    Branch,
+}
+
+const ANY: usize = usize::MAX;
+/// How operator sets before 7 asked for broadcasting.
+const BROADCAST: &str = "axis broadcast";
+const REDUCE: &str = "axes keepdims noop_with_empty_axes";
+
+#[rustfmt::skip]
+pub(super) fn standard(operator: &str) -> Option<Definition> {
+    use {elementwise as each, functions::apply};
+    Some(match operator {
+        "Identity" => one(1, "", reshaping::identity),
+        "Dropout" => several(3, "ratio seed is_test", reshaping::dropout),
+        "Reshape" => one(2, "shape allowzero", reshaping::reshape),
+        "Flatten" => one(1, "axis", reshaping::flatten),
+        "Squeeze" => one(2, "axes", reshaping::squeeze),
+        "Unsqueeze" => one(2, "axes", reshaping::unsqueeze),
+
+        "Transpose" => one(1, "perm", moving::transpose),
+        "Concat" => one(ANY, "axis", moving::concat),
+        "Split" => several(2, "axis split num_outputs", moving::split),
+        "Slice" => one(5, "starts ends axes", moving::slice),
+        "Gather" => one(2, "axis", moving::gather),
+        "Expand" => one(2, "", moving::expand),
+        "Tile" => one(3, "", moving::tile),
+        "Pad" => one(4, "mode paddings pads value", moving::pad),
+
+        "Constant" => one(0, "value sparse_value value_float value_floats value_int value_ints", constants::constant),
+        "ConstantOfShape" => one(1, "value", constants::constant_of_shape),
+        "Range" => one(3, "stash_type", constants::range),
+        "Shape" => one(1, "start end", constants::shape),
+        "Size" => one(1, "", constants::size),
+        "Mod" => one(2, "fmod", constants::modulo),
+        "ReduceProd" => one(2, REDUCE, reducing::product),
+        "If" => Definition { most_operands: 1, attributes: "then_branch else_branch", meaning: Meaning::Branch },
+
+        "Cast" => one(1, "to saturate round_mode", casts::cast),
+        "CastLike" => one(2, "saturate round_mode", casts::cast),
+
+        "Add" => one(2, BROADCAST, |b, call| each::arithmetic(b, call, Binary::Add)),
+        "Sub" => one(2, BROADCAST, |b, call| each::arithmetic(b, call, Binary::Sub)),
+        "Mul" => one(2, BROADCAST, |b, call| each::arithmetic(b, call, Binary::Mul)),
+        "Div" => one(2, BROADCAST, |b, call| each::arithmetic(b, call, Binary::Div)),
+        "PRelu" => one(2, "", each::prelu),
+        "Sum" => one(ANY, "", |b, call| each::first_to_last(b, call, Binary::Add)),
+        "Min" => one(ANY, "", |b, call| each::first_to_last(b, call, Binary::Min)),
+        "Max" => one(ANY, "", |b, call| each::first_to_last(b, call, Binary::Max)),
+        "Clip" => one(3, "min max", each::clip),
+        "Where" => one(3, "", each::choose),
+        "Less" => one(2, BROADCAST, |b, call| each::compare(b, call, Binary::Less)),
+        "LessOrEqual" => one(2, "", |b, call| each::compare(b, call, Binary::LessOrEqual)),
+        "Equal" => one(2, BROADCAST, |b, call| each::compare(b, call, Binary::Equal)),
+        "Greater" => one(2, BROADCAST, each::greater),
+        "GreaterOrEqual" => one(2, "", each::greater_or_equal),
+        "And" => one(2, BROADCAST, |b, call| each::logic(b, call, Binary::Min)),
+        "Or" => one(2, BROADCAST, |b, call| each::logic(b, call, Binary::Max)),
+        "Not" => one(1, "", each::not),
+
+        "Abs" => one(1, "", |b, call| apply(b, call, Unary::Abs)),
+        "Ceil" => one(1, "", |b, call| apply(b, call, Unary::Ceil)),
+        "Cos" => one(1, "", |b, call| apply(b, call, Unary::Cos)),
+        "Erf" => one(1, "", |b, call| apply(b, call, Unary::Erf)),
+        "Exp" => one(1, "", |b, call| apply(b, call, Unary::Exp)),
+        "Floor" => one(1, "", |b, call| apply(b, call, Unary::Floor)),
+        "HardSwish" => one(1, "", |b, call| apply(b, call, Unary::HardSwish)),
+        "Log" => one(1, "", |b, call| apply(b, call, Unary::Log)),
+        "Mish" => one(1, "", |b, call| apply(b, call, Unary::Mish)),
+        "Neg" => one(1, "", |b, call| apply(b, call, Unary::Neg)),
+        "Reciprocal" => one(1, "", |b, call| apply(b, call, Unary::Reciprocal)),
+        "Relu" => one(1, "", |b, call| apply(b, call, Unary::Relu)),
+        "Round" => one(1, "", |b, call| apply(b, call, Unary::Round)),
+        "Sigmoid" => one(1, "", |b, call| apply(b, call, Unary::Sigmoid)),
+        "Sign" => one(1, "", |b, call| apply(b, call, Unary::Sign)),
+        "Sin" => one(1, "", |b, call| apply(b, call, Unary::Sin)),
+        "Softplus" => one(1, "", |b, call| apply(b, call, Unary::Softplus)),
+        "Softsign" => one(1, "", |b, call| apply(b, call, Unary::Softsign)),
+        "Sqrt" => one(1, "", |b, call| apply(b, call, Unary::Sqrt)),
+        "Tanh" => one(1, "", |b, call| apply(b, call, Unary::Tanh)),
+        "Celu" => one(1, "alpha", functions::celu),
+        "Elu" => one(1, "alpha", functions::elu),
+        "Gelu" => one(1, "approximate", functions::gelu),
+        "HardSigmoid" => one(1, "alpha beta", functions::hard_sigmoid),
+        "LeakyRelu" => one(1, "alpha", functions::leaky_relu),
+        "Selu" => one(1, "alpha gamma", functions::selu),
+        "Swish" => one(1, "alpha", functions::swish),
+        "Pow" => one(2, BROADCAST, functions::pow),
+
+        "MatMul" => one(2, "", matrices::matmul),
+        "Gemm" => one(3, "alpha beta transA transB broadcast", matrices::gemm),
+        "Conv" => one(3, "auto_pad dilations group kernel_shape pads strides", convolutions::conv),
+        "ConvTranspose" => one(3, "auto_pad dilations group kernel_shape output_padding output_shape pads strides", convolutions::conv_transpose),
+
+        "ReduceSum" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Sum)),
+        "ReduceMean" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Mean)),
+        "ReduceMin" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Min)),
+        "ReduceMax" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Max)),
+        "MaxPool" => one(1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", |b, call| reducing::pool(b, call, Reduction::Max)),
+        "AveragePool" => one(1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", |b, call| reducing::pool(b, call, Reduction::Mean)),
+        "GlobalMaxPool" => one(1, "", |b, call| reducing::global_pool(b, call, Reduction::Max)),
+        "GlobalAveragePool" => one(1, "", |b, call| reducing::global_pool(b, call, Reduction::Mean)),
+
+        "Softmax" => one(1, "axis", |b, call| normalizing::softmax(b, call, false)),
+        "LogSoftmax" => one(1, "axis", |b, call| normalizing::softmax(b, call, true)),
+        "LayerNormalization" => several(3, "axis epsilon stash_type", normalizing::layer_norm),
+        "BatchNormalization" => one(5, "epsilon is_test momentum spatial training_mode", normalizing::batch_norm),
+        _ => return None,
+    })
+}
+
+/// The operators of [`ML_DOMAIN`], which skl2onnx writes.
+pub(super) fn machine_learning(operator: &str) -> Option<Definition> {
+    Some(match operator {
+        "ArrayFeatureExtractor" => one(2, "", moving::extract_features),
+        "Scaler" => one(1, "offset scale", normalizing::scaler),
+        "ZipMap" => one(1, "classlabels_int64s classlabels_strings", reshaping::identity),
+        _ => return None,
+    })
+}
+
+/// An operator with one result.
+pub(super) fn one(
+    most_operands: usize,
+    attributes: &'static str,
+    run: fn(&mut Builder, &Call) -> Result<Tensor>,
+) -> Definition {
+    Definition { most_operands, attributes, meaning: Meaning::One(run) }
+}
+
+fn several(
+    most_operands: usize,
+    attributes: &'static str,
+    run: fn(&mut Builder, &Call) -> Result<Vec<Tensor>>,
+) -> Definition {
+    Definition { most_operands, attributes, meaning: Meaning::Several(run) }
+}
+
+impl Definition {
+    /// Refuses a node that has more than the operator's meaning takes into account.
+    pub fn check(&self, node: &proto::Node) -> Result<()> {
+        // The first operator sets had a hint on memory, which changes no result.
+        let known = self.attributes.split_whitespace().chain(["consumed_inputs"]);
+        let is_known = |name: &str| known.clone().any(|known| known == name);
+        if let Some(other) = node.attribute.iter().find(|attribute| !is_known(&attribute.name)) {
+            refuse!("attribute {} is not supported", quote(&other.name));
+        }
+        if node.input.len() > self.most_operands {
+            let (given, most) = (node.input.len(), self.most_operands);
+            refuse!("it has {given} operands, and takes at most {most}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! Reductions along axes, and pooling.
+
+use std::collections::BTreeMap;
+
+use super::windows::{Tap, Windows};
+use crate::error::{Error, Result, refuse};
+use crate::model::{Operator, Reduction};
+use crate::onnx::builder::Builder;
+use crate::onnx::call::{Call, required};
+use crate::onnx::tensor::{self, Tensor};
+
+pub(super) fn reduce(builder: &mut Builder, call: &Call, reduction: Reduction) -> Result<Tensor> {
+    let Some((runs, length, shape)) = runs(builder, call)? else { return call.operand(0).cloned() };
+    if length == 0 {
+        refuse!("it reduces an axis of length 0");
+    }
+    builder.apply(Operator::Reduce { reduction, length }, &[&runs])?.reshaped(shape)
+}
+
+/// `ReduceProd`, of integers only.
+pub(super) fn product(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let Some((runs, length, shape)) = runs(builder, call)? else { return call.operand(0).cloned() };
+    let (integers, count) = (runs.integers()?, tensor::count(&shape)?);
+    builder.budget.spend(count, 1)?;
+    let multiply = |k: usize| {
+        let product =
+            integers[k * length..][..length].iter().try_fold(1i64, |p, &n| p.checked_mul(n));
+        product.ok_or_else(|| Error::input("its product overflows"))
+    };
+    let products = (0..count).map(multiply).collect::<Result<Vec<_>>>()?;
+    Tensor::of_integers(runs.element, products).reshaped(shape)
+}
+
+/// The operand with the reduced axes last, their size together, and the shape of the result.
+/// `None` if nothing is to be done.
+fn runs(builder: &mut Builder, call: &Call) -> Result<Option<(Tensor, usize, Vec<usize>)>> {
+    let data = call.operand(0)?;
+    let mut reduced = match call.ints_or_operand("axes", 1)?.unwrap_or_default() {
+        [] if call.flag("noop_with_empty_axes")? => return Ok(None),
+        [] => (0..data.rank()).collect(),
+        axes => tensor::distinct_axes(axes, data.rank())?,
+    };
+    reduced.sort_unstable();
+    let others = (0..data.rank()).filter(|axis| !reduced.contains(axis));
+    let runs = builder.permuted(data, &Vec::from_iter(others.chain(reduced.iter().copied())))?;
+    let keeps_axes = call.int("keepdims")? != Some(0);
+    let length_after = |axis| match reduced.contains(&axis) {
+        true => keeps_axes.then_some(1),
+        false => Some(data.shape[axis]),
+    };
+    let length = reduced.iter().map(|&axis| data.shape[axis]).product();
+    Ok(Some((runs, length, (0..data.rank()).filter_map(length_after).collect())))
+}
+
+pub(super) fn global_pool(
+    builder: &mut Builder,
+    call: &Call,
+    reduction: Reduction,
+) -> Result<Tensor> {
+    let data = images(call)?;
+    let (channels, image) = data.shape.split_at(2);
+    let results =
+        builder.apply(Operator::Reduce { reduction, length: image.iter().product() }, &[data])?;
+    results.reshaped([channels, &vec![1; image.len()]].concat())
+}
+
+/// `MaxPool` and `AveragePool`, as one node for each size of window. Padding is left out of a
+/// window, unless `count_include_pad` makes zeros of it.
+pub(super) fn pool(builder: &mut Builder, call: &Call, reduction: Reduction) -> Result<Tensor> {
+    let data = images(call)?;
+    let (channels, image) = data.shape.split_at(2);
+    let kernel = tensor::shape(required(call.ints("kernel_shape")?, "kernel_shape")?)?;
+    let windows = Windows::sliding(call, image, &kernel, &mut builder.budget)?;
+    let shape = [channels, &windows.shape].concat();
+    builder.budget.spend(tensor::count(&shape)?, windows.size + 1)?;
+    let (area, counts_padding) = (image.iter().product::<usize>(), call.flag("count_include_pad")?);
+
+    // For each size of window, the places of its results and the offsets of its operands.
+    let mut by_size = BTreeMap::<usize, (Vec<usize>, Vec<usize>)>::new();
+    let all = (0..data.len() / area).flat_map(|channel| windows.iter().map(move |w| (channel, w)));
+    for (place, (channel, window)) in all.enumerate() {
+        let taken = window.iter().filter_map(|tap| match tap {
+            Tap::Image(offset) => Some(channel * area + offset),
+            Tap::Padding => counts_padding.then_some(data.len()),
+            Tap::Beyond => None,
+        });
+        let (places, offsets) = by_size.entry(taken.clone().count()).or_default();
+        places.push(place);
+        offsets.extend(taken);
+    }
+    let zero = Tensor::scalar(data.element, 0.0);
+    let mut parts = Vec::new();
+    for (length, (places, offsets)) in by_size {
+        if length == 0 {
+            refuse!("one of its windows holds nothing but padding");
+        }
+        let runs = builder.picked_or(data, offsets, &zero)?;
+        parts.push((places, builder.apply(Operator::Reduce { reduction, length }, &[&runs])?));
+    }
+    builder.merged(&parts)?.reshaped(shape)
+}
+
+fn images<'a>(call: &'a Call) -> Result<&'a Tensor> {
+    let data = call.operand(0)?;
+    if data.rank() < 3 || data.len() == 0 {
+        refuse!("shape {:?} is not that of images: a batch, channels, and more axes", data.shape);
+    }
+    Ok(data)
+}
