@@ -16,11 +16,15 @@ Examples:
   everyfloat compare net.onnx --formats e4m3fn+acc=fp32,fp16+unit=h100 --domain -1:1:256
   everyfloat compare net.onnx --formats bf16,fp16 --property safe.vnnlib";
 
+const AGAINST_HELP: &str = "With no --target, measure against the same network in this arithmetic, \
+    or against another network [default: fp32]";
+
 /// Run the same inputs in several arithmetics, and name the narrowest that meets a claim
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("eps", |flag| flag.hide(true)), mut_arg("max_ulp", |flag| flag.hide(true)))]
 #[command(mut_arg("grid", |flag| flag.help("Take every row's points from this format [default: fp16]")))]
+#[command(mut_arg("against", |flag| flag.help(AGAINST_HELP)))]
 pub(super) struct Compare {
     /// The network: an ONNX model or a JSON network file
     network: PathBuf,
@@ -28,10 +32,6 @@ pub(super) struct Compare {
     /// The arithmetic of each row, as in e4m3fn+acc=fp32,bf16,fp16
     #[arg(long, value_name = "LIST", value_delimiter = ',', required = true)]
     formats: Vec<Arithmetic>,
-
-    /// With no --target, measure against the same network in this arithmetic [default: fp32]
-    #[arg(long, value_name = "ARITHMETIC")]
-    against: Option<Arithmetic>,
 
     #[command(flatten)]
     question: QuestionFlags,
@@ -53,7 +53,7 @@ impl Compare {
         self.page.check()?;
         let network = load_network(&self.network)?;
         let question = self.question.about(&network)?;
-        let comparison = question.compare(&self.formats, self.against, &settings)?;
+        let comparison = question.compare(&self.formats, None, &settings)?;
         self.outputs.write(&comparison, &comparison.to_json())?;
         self.page.write(|command| Ok(comparison.html(command)))?;
         Ok(match comparison.verdict() {

@@ -1,6 +1,8 @@
 //! The groups of flags that several commands take.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,10 +12,11 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::console;
 use super::progress::Watcher;
 use super::stop::Stop;
+use crate::error::{quote, refuse};
 pub(super) use crate::run::client::{given, seconds};
 use crate::{
-    Arithmetic, Backend, Check, Claim, Domain, Format, Network, Property, Question, Real, Result,
-    Settings, Target,
+    Arithmetic, Backend, Check, Claim, Domain, Error, Format, Network, Property, Question, Real,
+    Result, Settings, Target,
 };
 
 /// A network and its arithmetic.
@@ -65,22 +68,74 @@ pub(super) struct QuestionFlags {
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
     pub target: Option<Target>,
 
-    /// The output that the target is for, from 0; needed where there are several
+    /// Measure errors against a baseline: the same network in this arithmetic, or another network
+    #[arg(long, value_name = "ARITHMETIC|FILE")]
+    pub against: Option<Against>,
+
+    /// The arithmetic of the network that --against names [default: that network's own]
+    #[arg(long, value_name = "ARITHMETIC", requires = "against")]
+    pub against_format: Option<Arithmetic>,
+
+    /// The output that errors are measured at, from 0; a target needs it where there are several
     #[arg(long, value_name = "K", allow_negative_numbers = true)]
     pub output: Option<usize>,
 
     #[command(flatten)]
     pub claim: ClaimFlags,
+
+    /// The network of `--against`, once it is loaded.
+    #[arg(skip)]
+    baseline: OnceCell<Network>,
+}
+
+/// The value of `--against`. A name that is both an arithmetic and a file means the arithmetic.
+#[derive(Clone)]
+pub(super) enum Against {
+    Arithmetic(Arithmetic),
+    File(PathBuf),
+}
+
+impl FromStr for Against {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.parse() {
+            Ok(arithmetic) => Ok(Self::Arithmetic(arithmetic)),
+            Err(_) if Path::new(text).exists() || text.contains(['.', '/']) => {
+                Ok(Self::File(text.into()))
+            }
+            Err(error) => {
+                refuse!("there is no file {}, and it is no arithmetic: {error}", quote(text))
+            }
+        }
+    }
 }
 
 impl QuestionFlags {
     /// What the flags ask about `network`.
-    pub fn about<'a>(&self, network: &'a Network) -> Result<Question<'a>> {
+    pub fn about<'a>(&'a self, network: &'a Network) -> Result<Question<'a>> {
         let mut question = Question::new(network).round_inputs(self.round_inputs);
         question = given(question, self.domain.clone(), Question::domain);
         question = given(question, self.grid, Question::grid);
         question = given(question, self.target.clone(), Question::target);
         question = given(question, self.output, Question::output);
+        question = match (&self.against, self.against_format) {
+            (Some(Against::Arithmetic(arithmetic)), None) => question.against(*arithmetic),
+            (Some(Against::Arithmetic(_)), Some(_)) => {
+                refuse!(
+                    "--against-format is for --against FILE; give the arithmetic once, to --against"
+                )
+            }
+            (Some(Against::File(path)), format) => {
+                let baseline = load_network(path).map_err(|e| e.at("--against"))?;
+                given(
+                    question.against_network(self.baseline.get_or_init(|| baseline)),
+                    format,
+                    Question::against,
+                )
+            }
+            (None, _) => question,
+        };
         Ok(given(question, self.claim.load()?, Question::claim))
     }
 }
@@ -102,6 +157,10 @@ pub(super) struct ClaimFlags {
     #[arg(long, value_name = "U", allow_hyphen_values = true)]
     pub max_ulp: Option<Real>,
 
+    /// The first largest output is the baseline's; with =T, both are above T or neither is
+    #[arg(long, value_name = "T", require_equals = true)]
+    pub same_class: Option<Option<Real>>,
+
     /// No point meets the unsafe case of this VNN-LIB file, which also gives the domain
     #[arg(long, value_name = "FILE")]
     pub property: Option<PathBuf>,
@@ -114,6 +173,7 @@ impl ClaimFlags {
             self.eps.clone().map(Claim::Eps),
             self.max_error.clone().map(Claim::MaxError),
             self.max_ulp.clone().map(Claim::MaxUlp),
+            self.same_class.clone().map(Claim::SameClass),
             property.map(Claim::Property),
         ];
         Ok(claims.into_iter().flatten().next())

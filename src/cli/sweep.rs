@@ -16,7 +16,7 @@ use crate::{Result, Settings, Shard};
 
 const EXAMPLES: &str = "\
 Examples:
-  everyfloat sweep net.onnx --format fp16 --domain -1:1
+  everyfloat sweep net.onnx --format fp16 --domain -1:1 --against fp32 --max-error 0.01
   everyfloat sweep net.onnx --format bf16+acc=fp32 --target 'x*y' --max-error 0.01
   everyfloat sweep net.json --property safe.vnnlib --checkpoint run.checkpoint --json";
 

@@ -154,6 +154,7 @@ impl<'a> Memorization<'a> {
         let counterexample = wrong().next().map(|i| Point {
             at: cells[i].tile.first().at,
             output: vec![ran.outputs.get(i)],
+            baseline: Vec::new(),
             part: 0,
         });
         Ok(Report {

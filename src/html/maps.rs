@@ -35,7 +35,7 @@ impl Plots<'_> {
             };
             figures += &self.map(raster, "Where it fails", None, paint);
         }
-        if !self.slice.measures.is_empty() {
+        if self.report.target.is_some() {
             let span = self.output_span(0);
             let paint = |pixel: &Pixel| Some(("values", shade(span, pixel.target?)));
             figures += &self.map(raster, "Target", Some(("values", span)), paint);

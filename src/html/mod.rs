@@ -88,6 +88,7 @@ fn report_page(report: &Report, plots: &str, command: &str) -> String {
     let subject = [
         Some(report.arithmetic.to_string()),
         report.target.as_ref().map(|target| format!("target {target}")),
+        report.baseline_in_words().map(|baseline| format!("against {baseline}")),
         report.claim.as_ref().map(ToString::to_string),
     ];
     let subject: Vec<_> = subject.iter().flatten().map(|part| excerpt(part, QUOTED)).collect();

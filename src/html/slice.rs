@@ -6,14 +6,14 @@ use std::ops::Range;
 
 use super::ruler::{Ruler, Scale, between, partition};
 use crate::error::{Result, refuse};
-use crate::judge::{Measure, TargetJudge};
-use crate::number::Value;
+use crate::judge::Measure;
 use crate::number::enclosure::Interval;
+use crate::number::{Format, Value};
 use crate::question::Question;
 use crate::question::grid::{Axis, Grid, Side, Tile};
 use crate::report::text::{counted, list};
 use crate::report::{ClaimFacts, Point, Report};
-use crate::search::{Cell, Goal, Plan, Settings, Survey};
+use crate::search::{Cell, Plan, Settings, Survey};
 
 /// The pixels along an input, and the gaps between samples of a strip, for one input and for two.
 const DETAIL: [(usize, usize); 2] = [(400, 32), (80, 2)];
@@ -29,7 +29,7 @@ pub(super) struct Slice {
     /// By value, and then by position unless the grid is infinite.
     pub rasters: Vec<Raster>,
     pub outputs: Range<usize>,
-    /// The measure of each slot of a cell's worst errors. Empty with no target.
+    /// The measure of each slot of a cell's worst errors. Empty with no target or baseline.
     pub measures: Vec<Measure>,
     /// The worst point or the counterexample, and which it is.
     pub marked: Option<(Vec<Value>, &'static str)>,
@@ -52,9 +52,7 @@ pub(super) struct Pixel {
 impl Slice {
     pub fn survey(question: &Question, report: &Report, settings: &Settings) -> Result<Self> {
         // A grid that is too large for a sweep has slices and samples that are not.
-        let mut plan =
-            Plan::new(question, Goal::Sweep).or_else(|_| Plan::new(question, Goal::Proof))?;
-        (plan.goal, plan.target) = (Goal::Sweep, plan.target.map(TargetJudge::tracking));
+        let mut plan = Plan::new(question)?;
         let marked = marked_point(report);
         let anchor = marked.map_or_else(|| centre(&plan.grid), |(point, _)| point.at.clone());
         let (tile, inputs, is_whole) = through(&plan.grid, &anchor);
@@ -94,9 +92,9 @@ impl Slice {
             ));
         }
         let all = plan.program.outputs();
-        let judge = plan.target.as_ref();
-        let outputs = judge.map_or(0..all.min(PLOTTED_OUTPUTS), |j| j.output..j.output + 1);
-        if judge.is_none() && all > PLOTTED_OUTPUTS {
+        let outputs =
+            report.output.map_or(0..all.min(PLOTTED_OUTPUTS), |output| output..output + 1);
+        if report.output.is_none() && all > PLOTTED_OUTPUTS {
             notes.push(format!("These are the first {PLOTTED_OUTPUTS} of {all} outputs."));
         }
         let survey =
@@ -108,7 +106,10 @@ impl Slice {
                 .map(|rulers| Raster::new(rulers, &survey, &cells))
                 .collect(),
             outputs,
-            measures: judge.map(|judge| judge.tracked.clone()).unwrap_or_default(),
+            measures: match &plan.target {
+                Some(judge) => judge.tracked.clone(),
+                None => plan.baseline.iter().map(|_| Measure::Error).collect(),
+            },
             marked: marked.map(|(_, name)| (anchor, name)),
             notes,
         })
@@ -154,7 +155,8 @@ fn marked_point(report: &Report) -> Option<(&Point, &'static str)> {
     let worst = records.into_iter().flatten().next().map(|worst| (&worst.point, "the worst point"));
     let counterexample = report.counterexample.as_ref().map(|point| (point, "the counterexample"));
     // The worst error is among finite outputs, and need not be where a property fails.
-    let is_bound = !matches!(report.claim, Some(ClaimFacts::Property(_)));
+    let is_bound =
+        !matches!(report.claim, Some(ClaimFacts::Property(_) | ClaimFacts::SameClass(_)));
     let is_finite = |point: &Point| point.output.iter().all(|output| output.is_finite());
     counterexample.filter(|(point, _)| !(is_bound && is_finite(point))).or(worst).or(counterexample)
 }
@@ -181,9 +183,12 @@ fn through(grid: &Grid, anchor: &[Value]) -> (Tile, Vec<usize>, bool) {
 
 fn is_quick(plan: &Plan, tile: &Tile) -> bool {
     let points = plan.grid.len(tile);
-    let work = points.saturating_mul(plan.program.cost().max(256).into());
+    let work = points.saturating_mul(
+        plan.programs().iter().map(|program| program.cost()).sum::<u64>().max(256).into(),
+    );
     points <= SWEPT_POINTS
-        || (work <= SWEPT_WORK && plan.program.arithmetic.accumulator_format().is_narrow())
+        || (work <= SWEPT_WORK
+            && plan.programs().iter().all(|program| program.formats().all(Format::is_narrow)))
 }
 
 /// Leaves only a few values in each strip: its ends, and `gaps` - 1 between them.

@@ -143,7 +143,8 @@ impl Findings {
         if tile.starts_before(&best.place) {
             (value * (1.0 - 2f64.powi(-28))).next_down()
         } else {
-            value
+            // Half a last place of the record's 30 bits is more than this.
+            (value * (1.0 + 2f64.powi(-32))).min(f64::MAX)
         }
     }
 

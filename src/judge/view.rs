@@ -37,6 +37,18 @@ impl<'a> View<'a> {
         self.strides[axis] != 0
     }
 
+    /// The points that row `row` of the values stands for.
+    pub fn points_of(&self, row: usize) -> Tile {
+        let mut points = self.tile.clone();
+        for (k, side) in points.sides.iter_mut().enumerate().filter(|&(k, _)| self.varies(k)) {
+            let axis = &self.grid.axes[k];
+            let value = axis
+                .advance(side.lo, (row * self.width / self.strides[k]) as u128 % axis.len(*side));
+            *side = Side { lo: value, hi: value };
+        }
+        points
+    }
+
     /// Where the outputs of each point of `block` start, in grid order.
     pub fn offsets(&self, block: &Tile) -> Vec<usize> {
         self.offsets_along(block, |_| true)

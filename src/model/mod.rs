@@ -4,9 +4,9 @@ mod hash;
 pub(crate) mod json;
 mod layer;
 mod node;
-mod structure;
 #[cfg(test)]
 pub(crate) mod random;
+mod structure;
 #[cfg(test)]
 mod tests;
 

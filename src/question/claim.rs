@@ -3,7 +3,7 @@
 use super::property::Property;
 use crate::number::Real;
 
-/// What is claimed at every point x of a grid, about the network f and the target f*.
+/// What is claimed at every point x of a grid, about the network f and the target or baseline f*.
 ///
 /// An infinite or NaN value in an output that the claim reads violates it.
 #[derive(Clone, Debug)]
@@ -15,6 +15,9 @@ pub enum Claim {
     MaxError(Real),
     /// |f(x) - f*(x)| is at most U units in the last place of f*(x).
     MaxUlp(Real),
+    /// The network and a baseline choose the same class. With no threshold, the class is the first
+    /// of the largest outputs. With one, it is whether the output is above the threshold.
+    SameClass(Option<Real>),
     /// No point meets the property's unsafe case. The property also supplies the domain.
     Property(Property),
 }

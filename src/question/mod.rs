@@ -40,8 +40,9 @@ pub struct Question<'a> {
     pub(crate) round_inputs: bool,
     pub(crate) target: Option<Target>,
     pub(crate) output: Option<usize>,
-    /// Stands in for a target: the same network in this arithmetic.
+    /// The baseline's arithmetic, and its network if that is another.
     pub(crate) against: Option<Arithmetic>,
+    pub(crate) against_network: Option<&'a Network>,
     pub(crate) claim: Option<Claim>,
 }
 
@@ -58,6 +59,7 @@ impl<'a> Question<'a> {
             target,
             output,
             against,
+            against_network: None,
             claim,
         }
     }
@@ -92,7 +94,26 @@ impl<'a> Question<'a> {
         Self { target: Some(target), ..self }
     }
 
-    /// Says which output, from 0, the target is for. Needed where there are several.
+    /// Measures errors against a baseline in this arithmetic, instead of a target. The baseline is
+    /// the same network, unless [`against_network`](Self::against_network) gives another.
+    #[must_use]
+    pub fn against(self, arithmetic: Arithmetic) -> Self {
+        Self { against: Some(arithmetic), ..self }
+    }
+
+    /// Measures errors against another network, instead of a target. That network runs in its own
+    /// arithmetic, unless [`against`](Self::against) gives one.
+    #[must_use]
+    pub fn against_network(self, network: &'a Network) -> Self {
+        Self { against_network: Some(network), ..self }
+    }
+
+    pub(crate) fn has_baseline(&self) -> bool {
+        self.against.is_some() || self.against_network.is_some()
+    }
+
+    /// Says which output, from 0, errors are measured at. A target needs this where there are
+    /// several. Against a baseline, the default is the largest error of all outputs.
     #[must_use]
     pub fn output(self, output: usize) -> Self {
         Self { output: Some(output), ..self }

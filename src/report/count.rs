@@ -76,18 +76,20 @@ pub(super) struct WorstFields {
     exact: Value,
     at: Vec<Value>,
     output: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    baseline: Vec<Value>,
     #[serde(rename = "box", default, skip_serializing_if = "super::is_first")]
     part: usize,
 }
 
 impl From<Worst> for WorstFields {
-    fn from(Worst { value: exact, point: Point { at, output, part } }: Worst) -> Self {
-        Self { value: plain_number(exact), exact, at, output, part }
+    fn from(Worst { value: exact, point: Point { at, output, baseline, part } }: Worst) -> Self {
+        Self { value: plain_number(exact), exact, at, output, baseline, part }
     }
 }
 
 impl From<WorstFields> for Worst {
-    fn from(WorstFields { exact, at, output, part, .. }: WorstFields) -> Self {
-        Self { value: exact, point: Point { at, output, part } }
+    fn from(WorstFields { exact, at, output, baseline, part, .. }: WorstFields) -> Self {
+        Self { value: exact, point: Point { at, output, baseline, part } }
     }
 }

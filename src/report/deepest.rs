@@ -37,19 +37,23 @@ struct DeepestFields {
     exact: Margin,
     at: Vec<Value>,
     output: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    baseline: Vec<Value>,
     #[serde(rename = "box", default, skip_serializing_if = "super::is_first")]
     part: usize,
 }
 
 impl From<Deepest> for DeepestFields {
-    fn from(Deepest { margin, point: Point { at, output, part }, exact }: Deepest) -> Self {
-        Self { margin: plain_number(margin), exact, at, output, part }
+    fn from(
+        Deepest { margin, point: Point { at, output, baseline, part }, exact }: Deepest,
+    ) -> Self {
+        Self { margin: plain_number(margin), exact, at, output, baseline, part }
     }
 }
 
 impl From<DeepestFields> for Deepest {
-    fn from(DeepestFields { exact, at, output, part, .. }: DeepestFields) -> Self {
-        Self::new(exact, Point { at, output, part })
+    fn from(DeepestFields { exact, at, output, baseline, part, .. }: DeepestFields) -> Self {
+        Self::new(exact, Point { at, output, baseline, part })
     }
 }
 

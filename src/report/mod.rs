@@ -21,7 +21,7 @@ use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::judge::Verdict;
 use crate::model::{Network, sha256};
-use crate::number::{Arithmetic, Extent, Format, Value};
+use crate::number::{Arithmetic, Extent, Format, Real, Value};
 use crate::question::Claim;
 
 /// Covers the fields, and the definition of the digest.
@@ -41,6 +41,9 @@ pub struct Report {
     pub network: NetworkFacts,
     /// Its arithmetic.
     pub arithmetic: Arithmetic,
+    /// Whether each node ran in its own type. `arithmetic` is then the type of the inputs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_types: bool,
     /// The box, with an entry for each input.
     pub domain: String,
     /// The format that the points were taken from.
@@ -49,9 +52,15 @@ pub struct Report {
     pub round_inputs: bool,
     /// The target, as it was written.
     pub target: Option<String>,
-    /// The arithmetic whose outputs stood in for a target.
+    /// The arithmetic of the baseline, whose outputs stood in for a target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub against: Option<Arithmetic>,
+    /// The baseline's network, where it is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against_network: Option<NetworkFacts>,
+    /// As [`own_types`](Self::own_types), for the baseline.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub against_own_types: bool,
     /// The output that the target is for.
     pub output: Option<usize>,
     /// What was claimed.
@@ -75,13 +84,13 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "deepest::present")]
     pub(crate) deepest: Option<Option<Deepest>>,
-    /// Points at which some neuron's finished sum is infinite or NaN.
+    /// Points at which some step is infinite or NaN. A neuron's step is its finished sum.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub non_finite: Option<u128>,
     /// The range of each output.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub outputs: Vec<OutputRange>,
-    /// With a target, the largest error at a point with a finite output.
+    /// With a target or a baseline, the largest error at a point with a finite output.
     pub max_error: Option<Worst>,
     /// With [`Claim::Eps`], the largest excess.
     pub max_excess: Option<Worst>,
@@ -139,6 +148,8 @@ pub enum ClaimFacts {
     MaxError(String),
     /// [`Claim::MaxUlp`], with its exact bound.
     MaxUlp(String),
+    /// [`Claim::SameClass`], with its exact threshold if it has one.
+    SameClass(Option<String>),
     /// [`Claim::Property`], with the SHA-256 of its text.
     Property(String),
 }
@@ -151,6 +162,9 @@ pub struct Point {
     pub at: Vec<Value>,
     /// The outputs.
     pub output: Vec<Value>,
+    /// The baseline's outputs, if there is a baseline.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub baseline: Vec<Value>,
     /// The box of a union in which the point is counted.
     #[serde(rename = "box", default, skip_serializing_if = "is_first")]
     pub(crate) part: usize,
@@ -206,11 +220,14 @@ impl Report {
             version: VERSION,
             network: NetworkFacts::of(network),
             arithmetic,
+            own_types: false,
             domain,
             grid: arithmetic.format(),
             round_inputs: false,
             target: None,
             against: None,
+            against_network: None,
+            against_own_types: false,
             output: None,
             claim: None,
             points: None,
@@ -259,13 +276,21 @@ impl Report {
     pub(crate) fn differs_in(&self, other: &Self) -> Option<&'static str> {
         let differences = [
             (self.network != other.network, "network"),
-            (self.arithmetic != other.arithmetic, "arithmetic"),
+            (
+                (self.arithmetic, self.own_types) != (other.arithmetic, other.own_types),
+                "arithmetic",
+            ),
             ((&self.domain, &self.points) != (&other.domain, &other.points), "domain"),
             ((self.grid, self.round_inputs) != (other.grid, other.round_inputs), "grid"),
             (
                 (&self.target, self.against, self.output)
                     != (&other.target, other.against, other.output),
                 "target",
+            ),
+            (
+                (&self.against_network, self.against_own_types)
+                    != (&other.against_network, other.against_own_types),
+                "baseline",
             ),
             (self.claim != other.claim, "claim"),
         ];
@@ -295,6 +320,7 @@ impl From<&Claim> for ClaimFacts {
             Claim::Eps(bound) => Self::Eps(bound.readable()),
             Claim::MaxError(bound) => Self::MaxError(bound.readable()),
             Claim::MaxUlp(bound) => Self::MaxUlp(bound.readable()),
+            Claim::SameClass(threshold) => Self::SameClass(threshold.as_ref().map(Real::readable)),
             Claim::Property(property) => Self::Property(sha256(&property.text)),
         }
     }

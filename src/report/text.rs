@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use super::{ClaimFacts, Count, Deepest, Point, Report, Worst};
 use crate::error::excerpt;
 use crate::judge::Verdict;
-use crate::number::{Format, Real, Value};
+use crate::number::{Arithmetic, Format, Real, Value};
 
 /// The most outputs, or values of a point, that are listed.
 const LISTED: usize = 8;
@@ -76,17 +76,25 @@ impl Report {
         if let Some(claim) = &self.claim {
             row(f, "claim", excerpt(&claim.to_string(), QUOTED))?;
         }
-        let against = self.against.map(|against| format!("the same network in {against}"));
+        let against = self.baseline_in_words();
         if let Some(target) = self.target.as_ref().or(against.as_ref()) {
             let output = self.output.filter(|&k| k > 0 || self.outputs.len() > 1);
             let output = output.map(|k| format!(", for output {k}")).unwrap_or_default();
-            row(f, "target", excerpt(target, QUOTED) + &output)?;
+            row(
+                f,
+                if against.is_some() { "baseline" } else { "target" },
+                excerpt(target, QUOTED) + &output,
+            )?;
         }
         let size = &self.network;
         let sizes =
             [(size.layers, "layer"), (size.neurons, "neuron"), (size.parameters, "parameter")];
         let sizes = sizes.map(|(count, noun)| counted(count as u128, noun)).join(", ");
-        row(f, "network", format_args!("{sizes}, in {}", self.arithmetic))?;
+        row(
+            f,
+            "network",
+            format_args!("{sizes}, in {}", in_words(self.arithmetic, self.own_types)),
+        )?;
         let relation = if self.round_inputs { "rounded from" } else { "in" };
         let domain = excerpt(&self.domain, QUOTED);
         row(f, "grid", format_args!("{} values {relation} {domain}", self.grid))
@@ -131,7 +139,7 @@ impl Report {
         }
         let counts = [
             ("undecided", self.undecided.filter(|&count| count > 0), ", at the highest precision"),
-            ("non-finite", self.non_finite, " with an infinite or NaN sum"),
+            ("non-finite", self.non_finite, " with an infinite or NaN step"),
             ("changed", self.changed, " where another output is the largest"),
         ];
         for (label, count, meaning) in counts {
@@ -165,12 +173,30 @@ impl Report {
         row(f, "time", format_args!("{} on {backend} ({device})", duration(run.seconds)))
     }
 
+    /// What errors were measured against, if that was a baseline.
+    pub(crate) fn baseline_in_words(&self) -> Option<String> {
+        let arithmetic = in_words(self.against?, self.against_own_types);
+        Some(match &self.against_network {
+            Some(other) => {
+                format!("the network {:.12} in {arithmetic}", excerpt(&other.sha256, QUOTED))
+            }
+            None => format!("the same network in {arithmetic}"),
+        })
+    }
+
     fn describe(&self, point: &Point) -> String {
-        let format = self.arithmetic.format();
-        let outputs = match self.output.and_then(|k| point.output.get(k)).or(point.output.first()) {
-            Some(&y) if self.output.is_some() || point.output.len() == 1 => both_ways(format, y),
-            _ => list(format, &point.output),
+        let shown = |outputs: &[Value], arithmetic: Arithmetic| {
+            let is_one = self.claim != Some(ClaimFacts::SameClass(None))
+                && (self.output.is_some() || outputs.len() == 1);
+            match outputs.get(self.output.unwrap_or(0)).filter(|_| is_one) {
+                Some(&output) => both_ways(arithmetic.format(), output),
+                None => list(arithmetic.format(), outputs),
+            }
         };
+        let mut outputs = shown(&point.output, self.arithmetic);
+        if let Some(against) = self.against.filter(|_| !point.baseline.is_empty()) {
+            outputs += &format!(" against {}", shown(&point.baseline, against));
+        }
         let inputs = match point.at[..] {
             [x] => both_ways(self.grid, x),
             _ => list(self.grid, &point.at),
@@ -184,7 +210,9 @@ impl Report {
             return "--json and --save-violations give it in full".to_owned();
         }
         let at: Vec<_> = point.at.iter().map(Value::to_string).collect();
-        format!("eval --format {} --at {}", self.arithmetic, at.join(","))
+        let format =
+            if self.own_types { String::new() } else { format!(" --format {}", self.arithmetic) };
+        format!("eval{format} --at {}", at.join(","))
     }
 }
 
@@ -194,20 +222,39 @@ impl Display for ClaimFacts {
             Self::Eps(bound) => write!(f, "error ≤ that of correct rounding + {bound}"),
             Self::MaxError(bound) => write!(f, "error ≤ {bound}"),
             Self::MaxUlp(bound) => write!(f, "error ≤ {bound} ulp"),
+            Self::SameClass(None) => write!(f, "the largest output is the baseline's"),
+            Self::SameClass(Some(threshold)) => {
+                write!(f, "above {threshold} just where the baseline is")
+            }
             Self::Property(hash) => write!(f, "no point is unsafe (property {hash:.12})"),
         }
     }
 }
 
+fn in_words(arithmetic: Arithmetic, own_types: bool) -> String {
+    if own_types { "its own types".to_owned() } else { arithmetic.to_string() }
+}
+
+/// The shortest decimal that reads back as `value`: in `format`, or, for an output of a node with
+/// a wider type, in the first common format that holds it.
+fn decimal(format: Format, value: Value) -> String {
+    let holds = |format: &Format| !value.is_finite() || format.round(&Real::of(value)) == value;
+    [format, Format::FP32, Format::FP64]
+        .into_iter()
+        .find(holds)
+        .unwrap_or(Format::WIDEST)
+        .decimal(value)
+}
+
 pub(crate) fn list(format: Format, values: &[Value]) -> String {
-    let shown: Vec<_> = values.iter().take(LISTED).map(|&value| format.decimal(value)).collect();
+    let shown: Vec<_> = values.iter().take(LISTED).map(|&value| decimal(format, value)).collect();
     format!("({}{})", shown.join(", "), if values.len() > LISTED { ", …" } else { "" })
 }
 
 /// A value in its shortest decimal, and exactly: `0.1 (0x1.998p-4)`.
 pub(crate) fn both_ways(format: Format, value: Value) -> String {
     match value.is_finite() && !value.is_zero() {
-        true => format!("{} ({value})", format.decimal(value)),
+        true => format!("{} ({value})", decimal(format, value)),
         false => format.decimal(value),
     }
 }

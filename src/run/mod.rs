@@ -21,7 +21,8 @@ pub use probe::{Probe, Trial};
 use crate::error::Result;
 use crate::question::Question;
 use crate::report::Report;
-use crate::search::{Goal, Plan, Settings};
+use crate::search::goal::Proof;
+use crate::search::{Plan, Settings};
 
 impl Question<'_> {
     /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
@@ -31,21 +32,21 @@ impl Question<'_> {
 
     /// The report of a sweep without its findings, which says what would be swept.
     pub(crate) fn blank_report(&self) -> Result<Report> {
-        Ok(Plan::new(self, Goal::Sweep)?.blank)
+        Ok(Plan::of_sweep(self)?.blank)
     }
 
     /// Accounts for every point of a grid of up to 2^64: counts, extremes, worst errors, digest.
     pub fn sweep(&self, settings: &Settings) -> Result<Report> {
-        sweep::sweep(&Plan::new(self, Goal::Sweep)?, settings)
+        sweep::sweep(&Plan::of_sweep(self)?, settings)
     }
 
     /// Decides the claim on a grid of any size, or finds a counterexample.
     pub fn prove(&self, settings: &Settings) -> Result<Report> {
-        proof::prove(&Plan::new(self, Goal::Proof)?, settings)
+        proof::prove(&Plan::of_proof(self)?, Proof::default(), settings)
     }
 
     /// Proves as [`prove`](Self::prove) does, and also counts the non-finite points.
     pub(crate) fn prove_counting_non_finite(&self, settings: &Settings) -> Result<Report> {
-        proof::prove(&Plan::new(self, Goal::FiniteProof)?, settings)
+        proof::prove(&Plan::of_proof(self)?, Proof { counts_non_finite: true }, settings)
     }
 }

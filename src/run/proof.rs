@@ -1,4 +1,4 @@
-//! A proof: branch and bound for one claim, with a look for counterexamples between rounds.
+//! A proof: branch and bound for one claim, with a look for counterexamples between turns.
 
 use std::time::{Duration, Instant};
 
@@ -7,28 +7,30 @@ use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::judge::{Records, Verdict};
 use crate::question::grid::Tile;
-use crate::report::{Count, Report};
+use crate::report::Report;
 use crate::search::Settings;
 use crate::search::check::mismatch;
 use crate::search::engines::Engines;
 use crate::search::frontier::lock;
-use crate::search::plan::{Goal, Plan};
-use crate::search::random::Dice;
+use crate::search::goal::Proof;
+use crate::search::plan::Plan;
+use crate::search::random;
 use crate::search::walk::{Shared, Walk};
 
-const FIRST_ROUND: Duration = Duration::from_millis(50);
-const LONGEST_ROUND: Duration = Duration::from_secs(1);
-/// Moving on to other tiles after a round leaves more of them open, up to this many.
+const FIRST_TURN: Duration = Duration::from_millis(50);
+const LONGEST_TURN: Duration = Duration::from_secs(1);
+/// Moving on to other tiles after a turn leaves more of them open, up to this many.
 const MAX_SHUFFLED_TILES: usize = 2048;
 const REPORTED_OPEN_BOXES: usize = 8;
 
-pub(super) fn prove(plan: &Plan, settings: &Settings) -> Result<Report> {
-    prove_sampling(plan, settings, FIRST_ROUND / 8)
+pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Report> {
+    prove_sampling(plan, goal, settings, FIRST_TURN / 8)
 }
 
-/// Before each round, spends the time `sampling` on random points.
+/// Before each turn, spends the time `sampling` on random points.
 pub(super) fn prove_sampling(
     plan: &Plan,
+    goal: Proof,
     settings: &Settings,
     sampling: Duration,
 ) -> Result<Report> {
@@ -39,12 +41,11 @@ pub(super) fn prove_sampling(
         refuse!("the grid is infinite, so --every-point would never end; drop it");
     }
     let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
-    let work =
-        points.as_ref().map_or(f64::INFINITY, Count::to_f64) * plan.blank.network.parameters as f64;
-    let engines = Engines::open(&plan.program, work, settings)?;
+    let engines = Engines::open(&plan.program, plan.work(), settings)?;
     plan.announce(settings);
     let tiles = &plan.grid.pieces;
-    let shared = Shared::new(plan, &engines, tiles, Records::keeping(1), !settings.every_point);
+    let shared =
+        Shared::new(plan, &goal, &engines, tiles, Records::keeping(1), !settings.every_point);
     let mut walk = Walk::new(
         shared,
         settings,
@@ -52,21 +53,20 @@ pub(super) fn prove_sampling(
         points.clone(),
         started,
     )?;
-    let (mut dice, mut length) = (Dice::seeded(0), FIRST_ROUND);
+    let (mut rng, mut length) = (random::seeded(0), FIRST_TURN);
     while !walk.is_over() {
         let began = Instant::now();
         while began.elapsed() < sampling && !walk.is_over() {
-            walk.sample(&mut dice, sampling)?;
+            walk.sample(&mut rng, sampling)?;
         }
-        walk.round(length)?;
-        length = LONGEST_ROUND.min(length * 2);
+        walk.work_for(length)?;
+        length = LONGEST_TURN.min(length * 2);
         // One hard corner must not keep the search from an easy counterexample elsewhere.
         if walk.tasks.len() < MAX_SHUFFLED_TILES {
-            (1..walk.tasks.len())
-                .for_each(|i| walk.tasks.swap(i, dice.below(i as u128 + 1) as usize));
+            rng.shuffle(&mut walk.tasks);
         }
     }
-    let report = report(&mut walk)?;
+    let report = report(&mut walk, goal)?;
     let countable = points.and_then(|points| points.to_u128());
     if report.verdict == Some(Verdict::Holds)
         && countable.is_some_and(|points| points != walk.summary.points)
@@ -82,7 +82,7 @@ pub(super) fn prove_sampling(
     Ok(report)
 }
 
-fn report(walk: &mut Walk) -> Result<Report> {
+fn report(walk: &mut Walk, goal: Proof) -> Result<Report> {
     let plan = walk.shared.plan;
     let counterexample = walk.counterexample()?;
     walk.stopped &= counterexample.is_none();
@@ -99,7 +99,6 @@ fn report(walk: &mut Walk) -> Result<Report> {
         run.open_count = Some(open.len());
         run.open = open.iter().take(REPORTED_OPEN_BOXES).map(Tile::to_string).collect();
     }
-    let non_finite =
-        (plan.goal == Goal::FiniteProof && open.is_empty()).then_some(walk.summary.non_finite);
+    let non_finite = (goal.counts_non_finite && open.is_empty()).then_some(walk.summary.non_finite);
     Ok(Report { verdict: Some(verdict), counterexample, non_finite, run, ..plan.blank.clone() })
 }

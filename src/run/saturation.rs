@@ -6,13 +6,14 @@ use crate::number::{Arithmetic, Real, Value};
 use crate::question::Question;
 use crate::question::grid::{Axis, Side, Tile};
 use crate::search::Settings;
-use crate::search::plan::{Goal, Plan};
+use crate::search::goal::Proof;
+use crate::search::plan::Plan;
 
 /// The points at which an input saturates as it is loaded, or an operation overflows. `None` if
 /// the count was stopped.
 pub(crate) fn count_saturated(question: &Question, settings: &Settings) -> Result<Option<u128>> {
     let trapping = question.network.arithmetic_or(question.arithmetic)?.trapping_saturation();
-    let mut plan = Plan::new(&question.clone().arithmetic(trapping), Goal::Sweep)?;
+    let mut plan = Plan::of_sweep(&question.clone().arithmetic(trapping))?;
     let grid = &mut plan.grid;
     let all: u128 = grid.pieces.iter().map(|piece| grid.len(piece)).sum();
     let loadable = |piece: &Tile| {
@@ -26,9 +27,11 @@ pub(crate) fn count_saturated(question: &Question, settings: &Settings) -> Resul
         return Ok(Some(all));
     }
     // With nothing to judge, a proof settles each region in which bounds show the sums to be finite.
-    (plan.goal, plan.target, plan.property, plan.rival) = (Goal::FiniteProof, None, None, None);
+    (plan.target, plan.property, plan.baseline) = (None, None, None);
     plan.blank.points = Some(loaded.into());
-    Ok(proof::prove(&plan, settings)?.non_finite.map(|trapped| all - loaded + trapped))
+    Ok(proof::prove(&plan, Proof { counts_non_finite: true }, settings)?
+        .non_finite
+        .map(|trapped| all - loaded + trapped))
 }
 
 /// The part of a finite side that loads without saturating, if there is any.

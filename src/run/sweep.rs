@@ -7,12 +7,13 @@ use super::dump::{Dump, write_violations};
 use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::judge::{Measure, Records, Verdict};
-use crate::report::{Count, OutputRange, Report};
+use crate::report::{OutputRange, Report};
 use crate::search::Settings;
 use crate::search::check::mismatch;
 use crate::search::engines::Engines;
+use crate::search::goal::Sweep;
 use crate::search::plan::Plan;
-use crate::search::random::Dice;
+use crate::search::random;
 use crate::search::walk::{OutputSink, Shared, Walk};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
@@ -21,9 +22,7 @@ const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 const SAMPLING_TIME: Duration = Duration::from_millis(20);
 
 pub(super) fn sweep(plan: &Plan, settings: &Settings) -> Result<Report> {
-    let points = plan.blank.points.as_ref().map_or(f64::INFINITY, Count::to_f64);
-    let work = points * plan.blank.network.parameters as f64;
-    sweep_on(plan, settings, || Engines::open(&plan.program, work, settings))
+    sweep_on(plan, settings, || Engines::open(&plan.program, plan.work(), settings))
 }
 
 /// Opens the engines only once nothing else can be refused.
@@ -35,7 +34,7 @@ pub(super) fn sweep_on(
     let started = Instant::now();
     if settings.save_violations.is_some() && plan.blank.claim.is_none() {
         refuse!(
-            "--save-violations needs a claim: give --eps, --max-error, --max-ulp or --property"
+            "--save-violations needs a claim: give --eps, --max-error, --max-ulp, --same-class or --property"
         );
     }
     let dump = Dump::create(plan, settings)?;
@@ -68,12 +67,12 @@ pub(super) fn sweep_on(
             (records, tiles.iter().rev().cloned().collect(), None)
         }
     };
-    let mut shared = Shared::new(plan, &engines, &tiles, records, !settings.every_point);
+    let mut shared = Shared::new(plan, &Sweep, &engines, &tiles, records, !settings.every_point);
     shared.dump = dump.as_ref().map(|dump| dump as &dyn OutputSink);
     let mut walk = Walk::new(shared, settings, open, Some(points.into()), started)?;
     summary.iter().for_each(|summary| walk.summary.merge(summary));
     if (plan.target.is_some() || plan.property.is_some()) && !walk.is_over() {
-        walk.sample(&mut Dice::seeded(0), SAMPLING_TIME)?;
+        walk.sample(&mut random::seeded(0), SAMPLING_TIME)?;
     }
     loop {
         // The first save comes before any work, so that a full disk costs nothing.
@@ -82,7 +81,7 @@ pub(super) fn sweep_on(
             break;
         }
         let interval = settings.checkpoint_interval.unwrap_or(CHECKPOINT_INTERVAL);
-        walk.round(if checkpoint.is_some() { interval } else { Duration::MAX })?;
+        walk.work_for(if checkpoint.is_some() { interval } else { Duration::MAX })?;
     }
     if !walk.stopped && walk.summary.points != points {
         return Err(mismatch(format!(
@@ -131,7 +130,7 @@ fn report(walk: &mut Walk, settings: &Settings) -> Result<Report> {
         max_error,
         max_excess: own_worst(Measure::Excess),
         max_ulp_error: own_worst(Measure::Ulps),
-        changed: (plan.rival.is_some() && summary.extents.len() > 1).then_some(summary.changed),
+        changed: (plan.baseline.is_some() && summary.extents.len() > 1).then_some(summary.changed),
         digest: Some(format!("{:016x}", summary.digest)),
         run: walk.run(),
         ..plan.blank.clone()

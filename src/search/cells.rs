@@ -7,12 +7,14 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::engines::Engines;
-use super::frontier::{Frontier, Task};
+use super::frontier::Frontier;
+use super::goal::Sweep;
 use super::plan::Plan;
+use super::region::Task;
 use super::settings::thread_pool;
 use super::walk::{Shared, TICK};
 use super::worker::Worker;
-use super::{Progress, Settings};
+use super::{Both, Progress, Settings};
 use crate::bounds::Shortened;
 use crate::error::{Error, ErrorKind, Result};
 use crate::judge::Records;
@@ -85,7 +87,8 @@ impl Survey<'_> {
         surveyor.cancelled.store(should_stop(), Relaxed);
         let (sender, receiver) = mpsc::channel();
         thread_pool(engines.threads)?.in_place_scope(|scope| {
-            let (whole, pieces) = (Shortened::whole(&self.plan.program), &self.plan.grid.pieces);
+            let (whole, pieces) =
+                (self.plan.programs().map(Shortened::whole), &self.plan.grid.pieces);
             scope.spawn(move |_| _ = sender.send(surveyor.visit(all, pieces, &whole)));
             loop {
                 match receiver.recv_timeout(TICK) {
@@ -123,8 +126,13 @@ struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     /// Halves a block of cells, so that each inherits a network that is already short.
-    fn visit(&self, block: Vec<Range<usize>>, pieces: &[Tile], network: &Shortened) -> Result<()> {
-        let Survey { plan, slice, strips, .. } = self.survey;
+    fn visit(
+        &self,
+        block: Vec<Range<usize>>,
+        pieces: &[Tile],
+        programs: &Both<Shortened>,
+    ) -> Result<()> {
+        let Survey { slice, strips, .. } = self.survey;
         let mut tile = Tile::clone(slice);
         for ((input, strips), range) in strips.iter().zip(&block) {
             tile.sides[*input] = Side { lo: strips[range.start].lo, hi: strips[range.end - 1].hi };
@@ -138,18 +146,19 @@ impl Surveyor<'_> {
         let Some(k) = longest.filter(|&k| block[k].len() > 1) else {
             let places = block.iter().zip(*strips);
             let index = places.fold(0, |index, (at, (_, all))| index * all.len() + at.start);
-            let cell = self.sweep(pieces, network);
+            let cell = self.sweep(pieces, programs);
             self.cancelled.fetch_or(cell.is_err(), Relaxed);
             self.done.fetch_add(1, Relaxed);
             return cell.map(|cell| _ = self.cells[index].set(cell));
         };
-        let shortened =
-            self.is_worth_bounding(&tile).then(|| network.within(&plan.loaded(&tile)).0);
-        let network = shortened.as_ref().unwrap_or(network);
+        let shortened = self
+            .is_worth_bounding(&tile)
+            .then(|| Task { tile, programs: programs.clone() }.bound());
+        let programs = shortened.as_ref().map_or(programs, |region| &region.task.programs);
         let middle = block[k].start.midpoint(block[k].end);
         let (mut lower, mut upper) = (block.clone(), block);
         (lower[k].end, upper[k].start) = (middle, middle);
-        let visit = |half| self.visit(half, &pieces, network);
+        let visit = |half| self.visit(half, &pieces, programs);
         let (lower, upper) = rayon::join(|| visit(lower), || visit(upper));
         lower.and(upper)
     }
@@ -160,12 +169,13 @@ impl Surveyor<'_> {
         self.prunes && self.survey.plan.grid.len(tile) > few.into()
     }
 
-    fn sweep(&self, tiles: Vec<Tile>, network: &Shortened) -> Result<Cell> {
+    fn sweep(&self, tiles: Vec<Tile>, programs: &Both<Shortened>) -> Result<Cell> {
         let Survey { plan, outputs, .. } = self.survey;
         let prunes = tiles.iter().any(|tile| self.is_worth_bounding(tile));
-        let mut shared = Shared::new(plan, self.engines, &tiles, Records::keeping(1), prunes);
+        let mut shared =
+            Shared::new(plan, &Sweep, self.engines, &tiles, Records::keeping(1), prunes);
         shared.cancelled = Arc::clone(&self.cancelled);
-        let tasks = tiles.into_iter().map(|tile| Task { tile, network: network.clone() });
+        let tasks = tiles.into_iter().map(|tile| Task { tile, programs: programs.clone() });
         let summary = Worker::new(&shared).work(&Frontier::new(tasks.collect(), 1))?;
         let worst = shared.records().worst.each_ref().map(|record| Some(record.as_ref()?.value));
         Ok(Cell {

@@ -3,23 +3,24 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use fastrand::Rng;
+
 use super::engines::{Chosen, Engines};
-use super::random::Dice;
 use crate::engine::{Job, Outcome, Points, Tally, Values};
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::number::{Arithmetic, Extent, Value};
 use crate::program::Program;
 use crate::report::{Backend, Check};
 
-/// Whatever the dice say, this many tiles are sampled, so that short runs are checked too.
+/// This many tiles are always sampled first, so that short runs are checked too.
 const FIRST_SAMPLES: u32 = 8;
 /// Replayed points go to the engine in batches of this many.
 const REPLAY_ROWS: usize = 128;
 
 /// Decides what is checked. Samples are sized to cost a few percent of the time.
 pub(crate) struct Checker<'a> {
-    pub engines: &'a Engines,
-    original: &'a Arc<Program>,
+    pub engines: Engines,
+    pub original: &'a Arc<Program>,
     first_repeats: AtomicU32,
     first_replays: AtomicU32,
 }
@@ -35,7 +36,7 @@ pub(crate) struct Replays {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(engines: &'a Engines, original: &'a Arc<Program>) -> Self {
+    pub fn new(engines: Engines, original: &'a Arc<Program>) -> Self {
         Self {
             engines,
             original,
@@ -45,21 +46,22 @@ impl<'a> Checker<'a> {
     }
 
     /// How many of a job's `points` the second engine should repeat, at most.
-    pub fn points_to_repeat(&self, points: u128, cost: u64, dice: &mut Dice) -> u128 {
+    pub fn points_to_repeat(&self, points: u128, cost: u64, rng: &mut Rng) -> u128 {
         let Some(second) = &self.engines.second else { return 0 };
         if self.engines.check == Check::Full {
             return points;
         }
+        // The work of one sample, and how many samples' worth of points go by for each one taken.
         let (sample_work, rarity) =
             if second.backend == Backend::Reference { (1 << 17, 8192.0) } else { (1 << 26, 128.0) };
         let sample = points.min((sample_work / u128::from(cost.max(1))).max(1));
-        let chosen = take_one(&self.first_repeats)
-            || dice.fraction() * rarity * (sample as f64) < points as f64;
+        let chosen =
+            take_one(&self.first_repeats) || rng.f64() * rarity * (sample as f64) < points as f64;
         if chosen { sample } else { 0 }
     }
 
     /// Whether to replay a point of a pruned tile, which took `bounded` terms to bound and `work` to run.
-    pub fn should_replay(&self, bounded: u64, work: u64, dice: &mut Dice) -> bool {
+    pub fn should_replay(&self, bounded: u64, work: u64, rng: &mut Rng) -> bool {
         let rarity = match self.engines.check {
             Check::Off => return false,
             Check::Sample => 256.0,
@@ -70,7 +72,7 @@ impl<'a> Checker<'a> {
         let slowness =
             (self.engines.main.engine.job_points() / self.engines.host.engine.job_points()).max(1);
         take_one(&self.first_replays)
-            || dice.fraction() * rarity * ((slowness * self.original.cost()) as f64) < effort
+            || rng.f64() * rarity * ((slowness * self.original.cost()) as f64) < effort
     }
 
     /// Runs `job` on the second engine, and compares.
@@ -101,7 +103,7 @@ impl<'a> Checker<'a> {
         Err(mismatch(difference.unwrap_or_else(tallies)))
     }
 
-    /// Queues a loaded point. Returns how many were replayed now.
+    /// Queues a point of the grid. Returns how many were replayed now.
     pub fn replay(
         &self,
         queue: &mut Replays,
@@ -109,7 +111,8 @@ impl<'a> Checker<'a> {
         outputs: impl Iterator<Item = Extent>,
         non_finite: Option<bool>,
     ) -> Result<u128> {
-        queue.inputs.extend(inputs);
+        let loading = self.original.arithmetic.nearest();
+        queue.inputs.extend(inputs.map(|input| loading.round(input)));
         queue.outputs.extend(outputs);
         queue.non_finite[0] += u64::from(non_finite == Some(true));
         queue.non_finite[1] += u64::from(non_finite != Some(false));

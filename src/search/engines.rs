@@ -1,5 +1,7 @@
 //! Choosing the engines of a run.
 
+use std::sync::Arc;
+
 use super::Settings;
 use crate::engine::Engine;
 use crate::engine::cpu::{self, Cpu};
@@ -16,6 +18,7 @@ const GPU_WORTHY_WORK: f64 = 1e8;
 /// Threads block while their batch runs, so this many keep a GPU's queue full.
 const THREADS_PER_GPU: usize = 3;
 
+#[derive(Clone)]
 pub(crate) struct Engines {
     pub main: Chosen,
     /// Repeats the main engine's work.
@@ -24,11 +27,13 @@ pub(crate) struct Engines {
     pub host: Chosen,
     pub check: Check,
     pub threads: usize,
+    is_reference_by_choice: bool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Chosen {
     pub backend: Backend,
-    pub engine: Box<dyn Engine>,
+    pub engine: Arc<dyn Engine>,
 }
 
 impl Chosen {
@@ -40,11 +45,11 @@ impl Chosen {
         if !cpu::can_run(program) {
             return Self::reference();
         }
-        Self { backend: Backend::Cpu, engine: Box::new(Cpu::new().skipping_repeats(prunes)) }
+        Self { backend: Backend::Cpu, engine: Arc::new(Cpu::new().skipping_repeats(prunes)) }
     }
 
     fn reference() -> Self {
-        Self { backend: Backend::Reference, engine: Box::new(Reference) }
+        Self { backend: Backend::Reference, engine: Arc::new(Reference) }
     }
 }
 
@@ -56,7 +61,7 @@ impl Engines {
         let main = match open_gpu(program, work, settings)? {
             Some(gpu) => {
                 threads = threads.max(THREADS_PER_GPU * gpu.device_count());
-                Chosen { backend: Backend::Gpu, engine: Box::new(gpu) }
+                Chosen { backend: Backend::Gpu, engine: Arc::new(gpu) }
             }
             None if settings.backend == Backend::Reference => Chosen::reference(),
             None => Chosen::cpu(program, !settings.every_point),
@@ -68,18 +73,30 @@ impl Engines {
         }
         let checks_all = main.backend == Backend::Gpu && work <= FULL_CHECK_WORK;
         let check = settings.check.unwrap_or(if checks_all { Check::Full } else { Check::Sample });
+        Ok(Self::around(main, program, check, threads))
+    }
+
+    /// The engines for a baseline, which shares the GPU if that can run it.
+    pub fn for_baseline(&self, program: &Program, prunes: bool) -> Self {
+        let main = match self.main.backend {
+            Backend::Gpu if gpu::can_run(program).is_ok() => self.main.clone(),
+            _ if self.is_reference_by_choice => Chosen::reference(),
+            _ => Chosen::cpu(program, prunes),
+        };
+        Self::around(main, program, self.check, self.threads)
+    }
+
+    fn around(main: Chosen, program: &Program, check: Check, threads: usize) -> Self {
         let second = match main.backend {
             _ if check == Check::Off => None,
             Backend::Gpu => Some(Chosen::host(program)),
             Backend::Cpu => Some(Chosen::reference()),
             _ => None,
         };
-        let host = if main.backend == Backend::Reference {
-            Chosen::reference()
-        } else {
-            Chosen::host(program)
-        };
-        Ok(Self { main, second, host, check, threads })
+        let is_reference = main.backend == Backend::Reference;
+        let host = if is_reference { Chosen::reference() } else { Chosen::host(program) };
+        let is_reference_by_choice = is_reference && cpu::can_run(program);
+        Self { main, second, host, check, threads, is_reference_by_choice }
     }
 
     /// The most points in a job, so that none takes long or returns much.

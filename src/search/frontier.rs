@@ -6,15 +6,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use crate::bounds::Shortened;
-use crate::question::grid::Tile;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Task {
-    pub tile: Tile,
-    /// Right for all of the tile.
-    pub network: Shortened,
-}
+use super::region::Task;
 
 pub(crate) struct Frontier {
     tasks: Mutex<Vec<Task>>,

@@ -1,12 +1,17 @@
 //! Working through the tiles of a grid: planning, scheduling, cutting and cross-checking.
 
+mod batch;
+mod both;
 mod cells;
 pub(crate) mod check;
-mod cut;
 pub(crate) mod engines;
 pub(crate) mod frontier;
+pub(crate) mod goal;
+mod judging;
+mod ledger;
 pub(crate) mod plan;
 pub(crate) mod random;
+mod region;
 mod rows;
 mod sample;
 pub(crate) mod settings;
@@ -15,11 +20,11 @@ pub(crate) mod walk;
 mod watch;
 mod worker;
 
+pub(crate) use both::Both;
 pub(crate) use cells::{Cell, Survey};
 pub(crate) use engines::Engines;
 pub(crate) use frontier::lock;
-pub(crate) use plan::{Goal, Plan};
-pub(crate) use random::Dice;
+pub(crate) use plan::Plan;
 pub(crate) use rows::run_rows;
 pub(crate) use settings::thread_pool;
 pub use settings::{Observer, Progress, Settings};

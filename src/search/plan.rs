@@ -2,40 +2,66 @@
 
 use std::sync::Arc;
 
-use super::Settings;
+use super::{Both, Settings};
 use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
-use crate::judge::{BaselineJudge, Findings, PropertyJudge, Ruling, TargetJudge};
-use crate::number::{Extent, Real, Rounding, Value};
+use crate::judge::{BaselineJudge, PropertyJudge, TargetJudge};
+use crate::number::Real;
 use crate::program::{Losses, Program};
 use crate::question::grid::{Axis, Grid, Selection, Tile};
 use crate::question::{Claim, Question};
-use crate::report::{Count, Report};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Goal {
-    Sweep,
-    Proof,
-    /// A proof that also counts non-finite points.
-    FiniteProof,
-}
+use crate::report::{Count, NetworkFacts, Report};
 
 pub(crate) struct Plan {
-    pub goal: Goal,
     pub program: Arc<Program>,
     pub losses: Losses,
     pub grid: Grid,
     pub target: Option<TargetJudge>,
     pub property: Option<PropertyJudge>,
-    pub rival: Option<(BaselineJudge, Arc<Program>)>,
+    pub baseline: Option<Baseline>,
     /// The report, before any findings.
     pub blank: Report,
     notices: Vec<String>,
-    loading: Rounding,
+}
+
+/// What stands in for a target.
+pub(crate) struct Baseline {
+    pub program: Arc<Program>,
+    pub judge: BaselineJudge,
 }
 
 impl Plan {
-    pub fn new(question: &Question, goal: Goal) -> Result<Self> {
+    /// For a sweep, which takes a grid of up to 2^64 points.
+    pub fn of_sweep(question: &Question) -> Result<Self> {
+        let plan = Self::new(question)?;
+        let points = match &plan.blank.points {
+            Some(points) if *points <= Count::from(1 << 64) => return Ok(plan),
+            Some(points) => format!("about 2^{}", points.log2()),
+            None => "infinitely many".to_owned(),
+        };
+        refuse!(
+            "the grid has {points} points, and `sweep` takes up to 2^64. Use `prove` to decide a \
+             claim on it, or narrow the --domain"
+        )
+    }
+
+    /// For a proof, which judges only what its claim needs, and looks for no worst error.
+    pub fn of_proof(question: &Question) -> Result<Self> {
+        let mut plan = Self::new(question)?;
+        match question.claim {
+            None => refuse!(
+                "`prove` needs a claim: give --eps, --max-error, --max-ulp, --same-class or --property"
+            ),
+            Some(Claim::Property(_)) => (plan.target, plan.baseline) = (None, None),
+            Some(_) => {}
+        }
+        plan.target.iter_mut().for_each(|judge| judge.tracked.clear());
+        plan.baseline.iter_mut().for_each(|baseline| baseline.judge.tracks = false);
+        Ok(plan)
+    }
+
+    /// For a grid of any size. The judges look for the worst errors.
+    pub fn new(question: &Question) -> Result<Self> {
         let network = question.network;
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
         let (program, losses) = Program::lower(network, question.arithmetic)?;
@@ -43,61 +69,51 @@ impl Plan {
         let selection = Selection::new(arithmetic, question.grid, question.round_inputs);
         let (grid, property, domain) = select(question, selection, &mut notices)?;
         notices.extend(check_inputs(&grid, &program)?);
-        let (target, rival) = judges(question, &program, &grid, goal)?;
+        check_measure(question, &program)?;
+        let target = target_judge(question, &program)?;
+        let baseline = baseline(question, &program, &grid, &mut notices)?;
+        let other = question.against_network;
         let blank = Report {
             grid: grid.format,
             round_inputs: question.round_inputs,
             target: question.target.as_ref().map(ToString::to_string),
-            against: question.against,
+            own_types: network.runs_in_own_types(question.arithmetic),
+            against: baseline.as_ref().map(|baseline| baseline.program.arithmetic),
+            against_network: other.map(NetworkFacts::of),
+            against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
             claim: question.claim.as_ref().map(Into::into),
             points: grid.points().map(Count),
             empty_boxes: question.property().map(|p| p.cases.len() - grid.boxes.len()),
             ..Report::new(network, arithmetic, domain)
         };
-        match (goal, &blank.points) {
-            (Goal::Sweep, Some(points)) if *points <= Count::from(1 << 64) => {}
-            (Goal::Sweep, points) => refuse!(
-                "the grid has {} points, and `sweep` takes up to 2^64. Use `prove` to decide a claim on it, or narrow the --domain",
-                points.as_ref().map_or("infinitely many".to_owned(), |points| format!(
-                    "about 2^{}",
-                    points.log2()
-                ))
-            ),
-            _ if question.claim.is_none() => {
-                refuse!("`prove` needs a claim: give --eps, --max-error, --max-ulp or --property")
-            }
-            _ => {}
-        }
-        let program = Arc::new(program);
         Ok(Self {
-            goal,
-            program,
+            program: Arc::new(program),
             losses,
             grid,
             target,
             property,
-            rival,
+            baseline,
             blank,
             notices,
-            loading: arithmetic.nearest(),
         })
+    }
+
+    pub fn programs(&self) -> Both<&Arc<Program>> {
+        Both {
+            tested: &self.program,
+            baseline: self.baseline.as_ref().map(|baseline| &baseline.program),
+        }
+    }
+
+    /// The work of running every point through the whole programs.
+    pub fn work(&self) -> f64 {
+        let cost: u64 = self.programs().iter().map(|program| program.cost()).sum();
+        self.blank.points.as_ref().map_or(f64::INFINITY, Count::to_f64) * cost as f64
     }
 
     pub fn announce(&self, settings: &Settings) {
         self.notices.iter().for_each(|notice| settings.notice(notice));
-    }
-
-    /// A grid value as the network holds it.
-    pub fn load(&self, input: Value) -> Value {
-        self.loading.round(input)
-    }
-
-    pub fn loaded(&self, tile: &Tile) -> Vec<Extent> {
-        tile.sides
-            .iter()
-            .map(|side| Extent::between(self.load(side.lo), self.load(side.hi)))
-            .collect()
     }
 
     /// Runs `program` on each combination of the inputs in `reads`.
@@ -122,33 +138,6 @@ impl Plan {
             program: Arc::clone(program),
             points: Points::Product(self.grid.axes.iter().enumerate().map(lane).collect()),
         }
-    }
-
-    /// Rules on all of `tile` from the extents of its outputs; `None` where that is not enough.
-    pub fn screen(&self, tile: &Tile, outputs: &[Extent], findings: &Findings) -> Option<Ruling> {
-        let by_target = match &self.target {
-            _ if self.rival.is_some() => return None,
-            Some(judge) => judge.screen(tile, outputs[judge.output], findings)?,
-            None => Ruling::AllPass,
-        };
-        match &self.property {
-            Some(judge) => judge.screen(&self.grid, tile, outputs, findings),
-            None => (by_target != Ruling::Open).then_some(by_target),
-        }
-    }
-
-    /// Judges one point, whose outputs are known.
-    pub fn judge_point(
-        &self,
-        point: &Tile,
-        outputs: &[Value],
-        findings: &mut Findings,
-    ) -> Result<()> {
-        if let Some(judge) = &self.target {
-            judge.judge_point(&self.grid, point, outputs[judge.output], findings, false)?;
-        }
-        self.property.iter().for_each(|j| j.judge_point(&self.grid, point, outputs, findings));
-        Ok(())
     }
 }
 
@@ -209,36 +198,51 @@ fn check_inputs(grid: &Grid, program: &Program) -> Result<Option<String>> {
     Ok(notice)
 }
 
-type Judges = (Option<TargetJudge>, Option<(BaselineJudge, Arc<Program>)>);
-
-fn judges(question: &Question, program: &Program, grid: &Grid, goal: Goal) -> Result<Judges> {
-    let (inputs, outputs) = (program.inputs, program.outputs());
+/// Refuses a claim or an output that there is nothing to measure for.
+fn check_measure(question: &Question, program: &Program) -> Result<()> {
     let bound = question.claim.as_ref().and_then(Claim::bound);
     if let Some((_, bound)) = bound.filter(|(_, bound)| **bound < Real::ZERO) {
         refuse!("an error can't be within {}; give a bound of 0 or more", bound.readable());
     }
+    let outputs = program.outputs();
     if let Some(output) = question.output.filter(|&output| output >= outputs) {
         refuse!("there is no output {output}: the network has {outputs}, counted from 0");
     }
-    if let Some(against) = question.against {
-        let place = |error: crate::Error| error.at(format_args!("--against {against}"));
-        let rival = Program::lower(question.network, Some(against)).map_err(place)?.0;
-        check_inputs(grid, &rival).map_err(place)?;
-        let watched = question.output.map_or(0..outputs, |output| output..output + 1);
-        return Ok((
-            None,
-            Some((
-                BaselineJudge::new(against, watched, bound.map(|(_, bound)| bound)),
-                Arc::new(rival),
-            )),
-        ));
-    }
-    let Some(target) = &question.target else {
-        if bound.is_some() || question.output.is_some() {
-            refuse!("there is nothing to measure the error against; give a --target");
+    match (&question.claim, question.target.is_some(), question.has_baseline()) {
+        (_, true, true) => {
+            refuse!("errors are measured against --target or --against, not both; drop one")
         }
-        return Ok((None, None));
-    };
+        (Some(Claim::Eps(_) | Claim::MaxUlp(_)), _, true) => {
+            refuse!(
+                "--eps and --max-ulp need a --target; with --against, claim --max-error or --same-class"
+            )
+        }
+        (Some(Claim::SameClass(_)), _, false) => {
+            refuse!("--same-class compares with a baseline; give one, as in --against fp32")
+        }
+        (Some(Claim::SameClass(None)), ..) if outputs == 1 => {
+            refuse!(
+                "one output is always the largest; give a threshold between classes, as in --same-class=0.5"
+            )
+        }
+        (Some(Claim::SameClass(Some(_))), ..) if outputs > 1 && question.output.is_none() => {
+            refuse!(
+                "--same-class=T is for one output, and the network has {outputs}; pick one with --output K, \
+             or drop the threshold to compare the largest"
+            )
+        }
+        (_, false, false) if bound.is_some() || question.output.is_some() => {
+            refuse!(
+                "there is nothing to measure the error against; give a --target, or --against fp32"
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+fn target_judge(question: &Question, program: &Program) -> Result<Option<TargetJudge>> {
+    let Some(target) = &question.target else { return Ok(None) };
+    let (inputs, outputs) = (program.inputs, program.outputs());
     if target.inputs() > inputs {
         refuse!(
             "the target uses x{}, but the network's last input is x{}",
@@ -251,6 +255,40 @@ fn judges(question: &Question, program: &Program, grid: &Grid, goal: Goal) -> Re
             "the network has {outputs} outputs; say which one the target is for with --output K, from 0"
         );
     };
-    let judge = TargetJudge::new(target.clone(), output, program.output_format, bound);
-    Ok((if goal == Goal::Sweep { Some(judge.tracking()) } else { bound.map(|_| judge) }, None))
+    let bound = question.claim.as_ref().and_then(Claim::bound);
+    Ok(Some(TargetJudge::new(target.clone(), output, program.output_format, bound).tracking()))
+}
+
+fn baseline(
+    question: &Question,
+    tested: &Program,
+    grid: &Grid,
+    notices: &mut Vec<String>,
+) -> Result<Option<Baseline>> {
+    let (network, name) = match (question.against_network, question.against) {
+        (None, None) => return Ok(None),
+        (None, Some(arithmetic)) => (question.network, format!("--against {arithmetic}")),
+        (Some(other), _) => (other, "the network of --against".to_owned()),
+    };
+    let [ours, theirs] = [(tested.inputs, tested.outputs()), (network.inputs(), network.outputs())];
+    if ours != theirs {
+        refuse!(
+            "{name} has {} inputs and {} outputs, but the one under test has {} and {}",
+            theirs.0,
+            theirs.1,
+            ours.0,
+            ours.1
+        );
+    }
+    if network.arithmetic_or(question.against).is_err() {
+        refuse!("{name} names no format; choose one, as in --against-format fp32");
+    }
+    let (program, losses) = Program::lower(network, question.against).map_err(|e| e.at(&name))?;
+    let saturated = check_inputs(grid, &program).map_err(|e| e.at(&name))?;
+    let own_notices = losses.notice(&program.arithmetic).into_iter().chain(saturated);
+    notices.extend(own_notices.map(|notice| format!("{name}: {notice}")));
+
+    let outputs = question.output.map_or(0..program.outputs(), |output| output..output + 1);
+    let judge = BaselineJudge::new(name, outputs, question.claim.as_ref());
+    Ok(Some(Baseline { program: Arc::new(program), judge }))
 }

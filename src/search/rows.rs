@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::check::{Checker, Replays, Whole, check_exponents};
 use super::engines::Engines;
-use super::random::Dice;
+use super::random;
 use super::{Settings, watch};
 use crate::bounds::{Shortened, median_face};
 use crate::engine::{Job, Points, Values};
@@ -54,7 +54,7 @@ pub(crate) fn run_rows(
 ) -> Result<RowOutputs> {
     let (started, rows) = (Instant::now(), inputs.len() / program.inputs);
     let engines = Engines::open(program, rows as f64 * program.cost() as f64, settings)?;
-    let checker = Checker::new(&engines, program);
+    let checker = Checker::new(engines.clone(), program);
     // Without a face anywhere, no time goes into looking at the rows.
     let anywhere = vec![Extent::between(-Value::INFINITY, Value::INFINITY); program.inputs];
     let runner = Runner {
@@ -82,7 +82,7 @@ pub(crate) fn run_rows(
 
 impl Runner<'_> {
     fn run(&self, program: &Arc<Program>, rows: usize) -> Result<RowOutputs> {
-        let engines = self.checker.engines;
+        let engines = &self.checker.engines;
         let mut order: Vec<_> = (0..rows).collect();
         let groups = self.group(&mut order, Shortened::whole(program), None);
         let mut work = 0;
@@ -111,11 +111,11 @@ impl Runner<'_> {
             all.run.evaluated += points as u128;
             all.run.work += points as u128 * u128::from(cost);
             all.run.cross_checked += if group.repeated { points as u128 } else { 0 };
-            let mut dice = Dice::seeded(group.rows[0]);
+            let mut rng = random::seeded(group.rows[0]);
             if group.bounded.is_some_and(|bounded| {
-                self.checker.should_replay(bounded, points as u64 * cost, &mut dice)
+                self.checker.should_replay(bounded, points as u64 * cost, &mut rng)
             }) {
-                let row = group.rows[dice.below(points as u128) as usize];
+                let row = group.rows[rng.usize(..points)];
                 let outputs = (row * width..(row + 1) * width)
                     .map(|index| Extent::of(all.outputs.get(index)));
                 let inputs = (0..self.width).map(|k| self.input(row, k));
@@ -177,7 +177,7 @@ impl Runner<'_> {
             let sample = self.checker.points_to_repeat(
                 rows.len() as u128,
                 network.program.cost(),
-                &mut Dice::seeded(rows[0]),
+                &mut random::seeded(rows[0]),
             );
             let (sample, rest) = rows.split_at(sample as usize);
             for (rows, repeated) in

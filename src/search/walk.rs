@@ -1,4 +1,4 @@
-//! Working through tiles on all threads, in rounds between which everything stands still.
+//! Working through tiles on all threads, in turns between which everything stands still.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use super::check::{Checker, mismatch};
-use super::engines::{Chosen, Engines};
-use super::frontier::{Frontier, Task, lock};
-use super::plan::{Goal, Plan};
+use super::engines::Engines;
+use super::frontier::{Frontier, lock};
+use super::goal::Goal;
+use super::plan::Plan;
+use super::region::Task;
 use super::settings::thread_pool;
 use super::summary::Summary;
 use super::worker::Worker;
-use super::{Progress, Settings};
-use crate::bounds::Shortened;
-use crate::engine::Values;
+use super::{Both, Progress, Settings, random};
 use crate::engine::reference::Machine;
 use crate::error::Result;
 use crate::judge::{Findings, Record, Records, View};
@@ -34,9 +34,9 @@ pub(crate) trait OutputSink: Sync {
 /// What the threads of a run share.
 pub(crate) struct Shared<'a> {
     pub plan: &'a Plan,
-    pub engines: &'a Engines,
-    pub checker: Checker<'a>,
-    pub rival: Option<Chosen>,
+    pub goal: &'a dyn Goal,
+    /// The engines of each program, with what checks them.
+    pub checkers: Both<Checker<'a>>,
     pub dump: Option<&'a dyn OutputSink>,
     pub prunes: bool,
     /// Tells long judgements to give up.
@@ -63,7 +63,8 @@ pub(crate) struct Walk<'a> {
 impl<'a> Shared<'a> {
     pub fn new(
         plan: &'a Plan,
-        engines: &'a Engines,
+        goal: &'a dyn Goal,
+        engines: &Engines,
         tiles: &[Tile],
         records: Records,
         prunes: bool,
@@ -72,9 +73,14 @@ impl<'a> Shared<'a> {
         let largest = sizes.iter().copied().fold(0.0, f64::max);
         Self {
             plan,
-            engines,
-            checker: Checker::new(engines, &plan.program),
-            rival: plan.rival.as_ref().map(|(_, program)| Chosen::host(program)),
+            goal,
+            checkers: Both {
+                tested: Checker::new(engines.clone(), &plan.program),
+                baseline: plan
+                    .programs()
+                    .baseline
+                    .map(|program| Checker::new(engines.for_baseline(program, prunes), program)),
+            },
             dump: None,
             prunes,
             cancelled: Arc::default(),
@@ -86,13 +92,34 @@ impl<'a> Shared<'a> {
         }
     }
 
+    /// The engines of the network under test.
+    pub fn engines(&self) -> &Engines {
+        &self.checkers.tested.engines
+    }
+
+    /// The most points of `task` that go into one job.
+    pub fn job_points(&self, task: &Task) -> u128 {
+        let each = self.checkers.as_ref().zip(task.programs.as_ref()).into_iter();
+        each.map(|(checker, shortened)| checker.engines.job_points(&shortened.program))
+            .fold(u128::MAX, u128::min)
+    }
+
+    /// A point of a pruned tile to run through the original programs, if this tile is sampled.
+    /// Bounding the tile cost `bounded`, and running it costs `work`.
+    pub fn point_to_replay(&self, tile: &Tile, bounded: u64, work: u64) -> Option<Tile> {
+        let mut rng = random::seeded((tile, work));
+        let is_chosen = self.checkers.tested.should_replay(bounded, work, &mut rng);
+        is_chosen.then(|| random::point_in(&mut rng, &self.plan.grid, tile))
+    }
+
     pub fn records(&self) -> std::sync::RwLockReadGuard<'_, Records> {
         self.records.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn keep(&self, findings: Findings) {
         if findings.improved() {
-            let refuted = self.plan.goal != Goal::Sweep && !findings.records.violations.is_empty();
+            let refuted =
+                self.goal.ends_at_a_violation() && !findings.records.violations.is_empty();
             self.records.write().unwrap_or_else(PoisonError::into_inner).merge(findings.records);
             self.cancelled.fetch_or(refuted, Ordering::Relaxed);
         }
@@ -117,12 +144,9 @@ impl<'a> Walk<'a> {
         started: Instant,
     ) -> Result<Self> {
         let plan = shared.plan;
-        let tasks: Vec<_> = open
-            .into_iter()
-            .map(|tile| Task { tile, network: Shortened::whole(&plan.program) })
-            .collect();
+        let tasks: Vec<_> = open.into_iter().map(|tile| Task::whole(plan, tile)).collect();
         let summary = Summary::new(plan.program.outputs());
-        let pool = thread_pool(shared.engines.threads)?;
+        let pool = thread_pool(shared.engines().threads)?;
         let progress = Progress { points, share: 0.0, resumed_share: 0.0, elapsed: Duration::ZERO };
         let mut walk =
             Self { shared, tasks, summary, stopped: false, settings, pool, progress, started };
@@ -138,13 +162,13 @@ impl<'a> Walk<'a> {
     }
 
     /// Works until all is done, the run is stopped, or `length` has passed.
-    pub fn round(&mut self, length: Duration) -> Result<()> {
+    pub fn work_for(&mut self, length: Duration) -> Result<()> {
         let (shared, began) = (&self.shared, Instant::now());
-        let frontier = &Frontier::new(std::mem::take(&mut self.tasks), shared.engines.threads);
+        let frontier = &Frontier::new(std::mem::take(&mut self.tasks), shared.engines().threads);
         let (sender, results) = mpsc::channel();
         let mut failure = None;
         self.pool.in_place_scope(|scope| {
-            for sender in std::iter::repeat_n(sender, shared.engines.threads) {
+            for sender in std::iter::repeat_n(sender, shared.engines().threads) {
                 scope.spawn(move |_| _ = sender.send(Worker::new(shared).work(frontier)));
             }
             let mut last_tick = began;
@@ -183,7 +207,7 @@ impl<'a> Walk<'a> {
 
     /// The work so far, with that of the runs that this one resumes.
     pub fn run(&self) -> Run {
-        let mut run = self.shared.engines.blank_run();
+        let mut run = self.shared.engines().blank_run();
         run.absorb(&self.summary.run);
         let seconds = run.seconds + self.started.elapsed().as_secs_f64();
         Run { seconds, stopped: self.stopped, share_done: self.share_done(), ..run }
@@ -239,15 +263,11 @@ impl<'a> Walk<'a> {
             machine.outputs().collect()
         };
         let (plan, tile) = (self.shared.plan, Tile::of_point(part, &at));
-        let output = outputs_of(&plan.program);
+        let outputs = plan.programs().map(|program| outputs_of(program));
         let mut findings = Records::keeping(1).ranking(true).findings();
-        plan.judge_point(&tile, &output, &mut findings)?;
-        if let Some((judge, rival)) = &plan.rival {
-            let ours = Values::Wide(output.clone());
-            let view = View::new(&plan.grid, &tile, &vec![false; at.len()], &ours, output.len());
-            judge.judge(&view, &Values::Wide(outputs_of(rival)), &mut findings)?;
-        }
+        plan.judge_point(&tile, outputs.as_ref().map(Vec::as_slice), &mut findings)?;
         self.summary.run.replayed += 1;
-        Ok((Point { at, output, part }, findings))
+        let (output, baseline) = (outputs.tested, outputs.baseline.unwrap_or_default());
+        Ok((Point { at, output, baseline, part }, findings))
     }
 }

@@ -18,7 +18,7 @@ use crate::number::{Arithmetic, Format, Overflow};
 use crate::program::Losses;
 use crate::question::{Claim, Question};
 use crate::report::{Backend, Report};
-use crate::search::{Goal, Plan, Settings};
+use crate::search::{Plan, Settings};
 
 /// The result of [`Question::compare`]. It prints as a table.
 #[derive(Clone, Debug)]
@@ -49,7 +49,8 @@ impl Question<'_> {
     /// Sweeps the same grid, by default fp16's, once in each of `arithmetics`.
     ///
     /// With no target, errors are measured against the same network in `against`, by default fp32.
-    /// Beside a property, that is done only where `against` is given. An arithmetic that can't load
+    /// The question's own baseline, if it has one, replaces that default. Beside a property, errors
+    /// are measured only where a baseline is given. An arithmetic that can't load
     /// the network or the inputs gets a row that says why. A time limit covers all rows.
     ///
     /// ```
@@ -79,8 +80,7 @@ impl Question<'_> {
         }
         let common = self.common_to_rows(against)?;
         // The widest format loads anything, so what is refused here is no row's fault.
-        let asked =
-            Plan::new(&common.clone().arithmetic(Format::WIDEST.into()), Goal::Sweep)?.blank;
+        let asked = Plan::of_sweep(&common.clone().arithmetic(Format::WIDEST.into()))?.blank;
         let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
@@ -99,23 +99,21 @@ impl Question<'_> {
     }
 
     fn common_to_rows(&self, against: Option<Arithmetic>) -> Result<Self> {
-        let against = match (&self.claim, &self.target, against) {
-            (Some(Claim::Eps(_) | Claim::MaxUlp(_)), ..) => refuse!(
+        if let Some(Claim::Eps(_) | Claim::MaxUlp(_)) = self.claim {
+            refuse!(
                 "--eps and --max-ulp allow a coarser format more error, so they can't compare formats; use --max-error"
-            ),
-            (_, Some(_), Some(_)) => {
-                refuse!("errors are measured against --target or --against, not both; drop one")
-            }
-            (_, Some(_), None) | (Some(Claim::Property(_)), ..) => against,
-            _ => Some(against.unwrap_or(Format::FP32.into())),
-        };
+            );
+        }
+        let needs_baseline =
+            self.target.is_none() && self.against_network.is_none() && self.property().is_none();
+        let against = against.or(self.against).or(needs_baseline.then_some(Format::FP32.into()));
         Ok(Self { against, grid: Some(self.grid.unwrap_or(Format::FP16)), ..self.clone() })
     }
 }
 
 /// Refuses a row whose parameters or inputs overflow, or which the chosen engine can't run.
 fn admit(question: &Question, settings: &Settings) -> Result<Losses> {
-    let plan = Plan::new(question, Goal::Sweep)?;
+    let plan = Plan::of_sweep(question)?;
     if settings.backend == Backend::Gpu || settings.device.is_some() {
         gpu::can_run(&plan.program)?;
     }

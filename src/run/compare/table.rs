@@ -79,7 +79,7 @@ impl Comparison {
     pub(crate) fn introduction(&self) -> String {
         let asked = &self.asked;
         let points = points(asked.points.as_ref());
-        let against = asked.against.map(|against| format!("the same network in {against}"));
+        let against = asked.baseline_in_words();
         let against = asked.target.as_ref().map(|target| excerpt(target, QUOTED)).or(against);
         let against = against.map(|against| format!(" Errors are against {against}."));
         let (grid, against) = (asked.grid, against.unwrap_or_default());

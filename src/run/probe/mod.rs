@@ -16,7 +16,7 @@ use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Format, Real, Value};
 use crate::program::Program;
 use crate::report::{Backend, Check};
-use crate::search::{Dice, Engines, Settings, thread_pool};
+use crate::search::{Engines, Settings, random, thread_pool};
 
 /// The widths of the dense ReLU network that is run, from its inputs to its output.
 const WIDTHS: [usize; 4] = [2, 32, 32, 1];
@@ -100,10 +100,10 @@ struct Workload {
 
 impl Workload {
     fn new(arithmetic: Arithmetic) -> Result<Self> {
-        let dice = &mut Dice::seeded(0);
-        let program = dense_program(arithmetic, |_| dice.fraction() - 0.5)?;
-        let timed = dense_program(arithmetic, |fan_in| (0.5 + dice.fraction()) / fan_in as f64)?;
-        let mut draw = |count| draw_values(arithmetic.format(), count, dice);
+        let rng = &mut random::seeded(0);
+        let program = dense_program(arithmetic, |_| rng.f64() - 0.5)?;
+        let timed = dense_program(arithmetic, |fan_in| (0.5 + rng.f64()) / fan_in as f64)?;
+        let mut draw = |count| draw_values(arithmetic.format(), count, rng);
         let square = Points::Product(vec![lane(draw(TEST_SIDE)), lane(draw(TEST_SIDE))]);
         let rows = Points::Rows(Values::new(arithmetic.format(), draw(2 * TEST_SIDE.pow(2))));
         let tests = [square, rows].map(|points| Job { program: Arc::clone(&program), points });
@@ -223,13 +223,13 @@ fn dense_program(
 }
 
 /// Finite values of either sign: half near 1, and half from anywhere in the format's range.
-fn draw_values(format: Format, count: usize, dice: &mut Dice) -> Vec<Value> {
+fn draw_values(format: Format, count: usize, rng: &mut fastrand::Rng) -> Vec<Value> {
     let lowest = format.smallest().map_or(-1000, Value::exponent);
     let highest = format.largest().map_or(1000, Value::exponent);
     let draw = || {
-        let (lowest, highest) = if dice.below(2) == 0 { (-3, 2) } else { (lowest, highest + 1) };
-        let exponent = lowest + dice.below((highest - lowest + 1) as u128) as i32;
-        format.round(&Real::of(Value::from(2.0 * dice.fraction() - 1.0).scaled(exponent)))
+        let (lowest, highest) = if rng.bool() { (-3, 2) } else { (lowest, highest + 1) };
+        let exponent = rng.i32(lowest..=highest);
+        format.round(&Real::of(Value::from(2.0 * rng.f64() - 1.0).scaled(exponent)))
     };
     std::iter::repeat_with(draw).filter(|value| value.is_finite()).take(count).collect()
 }

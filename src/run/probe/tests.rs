@@ -40,7 +40,7 @@ fn a_wrong_bit_a_wrong_summary_and_missing_outputs_are_mismatches() {
 
 #[test]
 fn the_test_points_reach_subnormals_and_the_top_binade() {
-    let values = draw_values(Format::FP16, 2048, &mut Dice::seeded(0));
+    let values = draw_values(Format::FP16, 2048, &mut random::seeded(0));
     let sizes = || values.iter().map(|value| value.abs().to_f64());
     assert!(sizes().any(|size| 0.0 < size && size < 2f64.powi(-14)));
     assert!(sizes().any(|size| size >= 32768.0));

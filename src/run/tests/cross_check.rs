@@ -6,7 +6,7 @@ use crate::engine::{Engine, Job, Outcome, Values, Wanted};
 use crate::number::{Format, Value};
 use crate::run::sweep::sweep_on;
 use crate::search::engines::Engines;
-use crate::search::plan::{Goal, Plan};
+use crate::search::plan::Plan;
 use crate::{Backend, Check, Claim, Error, ErrorKind, Question, Result, Settings};
 
 /// Flips the last bit of the output wherever the input is in this range.
@@ -48,18 +48,16 @@ fn failure(
     let question = Question::new(&network).domain("1:4".parse().unwrap());
     let question = claim
         .map_or(question.clone(), |claim| question.target("2*x".parse().unwrap()).claim(claim));
-    let (plan, settings) = (
-        Plan::new(&question, Goal::Sweep).unwrap(),
-        Settings::new().backend(Backend::Cpu).check(check),
-    );
+    let (plan, settings) =
+        (Plan::of_sweep(&question).unwrap(), Settings::new().backend(Backend::Cpu).check(check));
     let open = || {
         let mut engines = Engines::open(&plan.program, 0.0, &settings)?;
-        engines.main.engine = Box::new(Faulty(fault.clone()));
+        engines.main.engine = std::sync::Arc::new(Faulty(fault.clone()));
         engines
             .second
             .iter_mut()
             .filter(|_| shared)
-            .for_each(|second| second.engine = Box::new(Faulty(fault.clone())));
+            .for_each(|second| second.engine = std::sync::Arc::new(Faulty(fault.clone())));
         Ok(engines)
     };
     let error = sweep_on(&plan, &settings, open).unwrap_err();

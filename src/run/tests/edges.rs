@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{network, small_tiles};
 use crate::run::proof::prove_sampling;
-use crate::search::plan::{Goal, Plan};
+use crate::search::plan::Plan;
 use crate::{Backend, Claim, Network, Question, Report, Result, Settings, Value, Verdict};
 
 const IDENTITY: &str = r#"{"activation": "none", "neurons": [{"weights": [1]}]}"#;
@@ -255,8 +255,10 @@ fn an_error_one_f64_step_above_the_bound_is_a_violation() {
     let identity = network(1, IDENTITY);
     // Only at x = 2 is the error 1, and the bound is the f64 just below that.
     let question = ask(&identity, "fp16", "1:2", "1", Claim::MaxError, "0x1.fffffffffffffp-1");
-    let plan = Plan::new(&question, Goal::Proof).unwrap();
-    let report = prove_sampling(&plan, &small_tiles().every_point(true), Duration::ZERO).unwrap();
+    let plan = Plan::of_proof(&question).unwrap();
+    let report =
+        prove_sampling(&plan, Default::default(), &small_tiles().every_point(true), Duration::ZERO)
+            .unwrap();
     assert_eq!(report.verdict, Some(Verdict::Violated));
 }
 

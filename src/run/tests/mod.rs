@@ -1,5 +1,6 @@
 //! Sweeps and proofs, against a brute-force oracle and against each other.
 
+mod baselines;
 mod cross_check;
 mod edges;
 mod oracle;

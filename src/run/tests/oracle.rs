@@ -61,8 +61,12 @@ pub(super) fn expected(
     let mut deepest: Option<Deepest> = None;
     for listed in points {
         non_finite += u128::from(!machine.run(&listed.at, &mut |_| {}));
-        let point =
-            Point { at: listed.at.clone(), output: machine.outputs().collect(), part: listed.part };
+        let point = Point {
+            at: listed.at.clone(),
+            output: machine.outputs().collect(),
+            baseline: Vec::new(),
+            part: listed.part,
+        };
         digest = digest.wrapping_add(digest_term(listed, &point.output));
         for (range, &output) in
             outputs.iter_mut().zip(&point.output).filter(|(_, output)| !output.is_nan())

@@ -28,7 +28,7 @@ pub(super) fn random_axis(rng: &mut Rng, format: Format, most: u128) -> Vec<Valu
     (0..=steps).map(|step| format.advance(first, step)).collect()
 }
 
-fn domain_of(axes: &[Vec<Value>]) -> crate::Domain {
+pub(super) fn domain_of(axes: &[Vec<Value>]) -> crate::Domain {
     let entries: Vec<_> =
         axes.iter().map(|axis| format!("{}:{}", axis[0], axis[axis.len() - 1])).collect();
     entries.join(",").parse().unwrap()
@@ -53,10 +53,14 @@ pub(super) fn assert_agrees(question: &Question, points: &[Listed], judged: &Jud
 
 /// Also searches with no help from sampling, which would hide a wrong bound.
 pub(super) fn assert_proves(question: &Question, verdict: Option<Verdict>) {
-    let plan = crate::search::plan::Plan::new(question, crate::search::plan::Goal::Proof).unwrap();
-    let unaided =
-        crate::run::proof::prove_sampling(&plan, &small_tiles(), std::time::Duration::ZERO)
-            .unwrap();
+    let plan = crate::search::plan::Plan::of_proof(question).unwrap();
+    let unaided = crate::run::proof::prove_sampling(
+        &plan,
+        Default::default(),
+        &small_tiles(),
+        std::time::Duration::ZERO,
+    )
+    .unwrap();
     assert_eq!(unaided.verdict, verdict, "{question:?}");
 }
 

@@ -1,0 +1,185 @@
+//! Sweeps and proofs against a baseline, beside a point-by-point comparison in fractions.
+
+use dashu_base::Abs;
+use fastrand::Rng;
+
+use super::oracle::product;
+use super::random::{assert_proves, domain_of, random_axis};
+use super::{network, outside_run, small_tiles};
+use crate::engine::reference::Machine;
+use crate::model::random::{self, arithmetics};
+use crate::number::{Format, Mode, Rational, Real, Rounding, Value};
+use crate::program::Program;
+use crate::{Backend, Check, Claim, Question, Report, Settings, Shard};
+
+/// What a sweep should find.
+#[derive(Debug, Default, PartialEq)]
+struct Found {
+    violations: u128,
+    first: Option<Vec<Value>>,
+    worst: Option<(Value, Vec<Value>)>,
+    changed: u128,
+}
+
+impl Found {
+    fn of(report: Report) -> Self {
+        Self {
+            violations: report.violations.unwrap(),
+            first: report.counterexample.map(|point| point.at),
+            worst: report.max_error.map(|worst| (worst.value, worst.point.at)),
+            changed: report.changed.unwrap_or(0),
+        }
+    }
+
+    /// `None` where the baseline is not finite somewhere.
+    fn by_listing(question: &Question, axes: &[Vec<Value>]) -> Option<Self> {
+        let baseline = question.against_network.unwrap_or(question.network);
+        let programs = [(question.network, None), (baseline, question.against)]
+            .map(|(network, arithmetic)| Program::lower(network, arithmetic).unwrap().0);
+        let width = programs[0].outputs();
+        let measured = question.output.map_or(0..width, |k| k..k + 1);
+        let by_leader = matches!(question.claim, Some(Claim::SameClass(None)));
+        let watched = if by_leader { 0..width } else { measured.clone() };
+        let mut found = Self::default();
+        for point in product(axes, 0) {
+            let [ours, theirs] = programs.each_ref().map(|program| {
+                let mut machine = Machine::new(program);
+                machine.run(&point.at, &mut |_| {});
+                machine.outputs().collect::<Vec<_>>()
+            });
+            watched.clone().all(|k| theirs[k].is_finite()).then_some(())?;
+            let leader = |outputs: &[Value]| {
+                let largest = outputs.iter().max().filter(|largest| !largest.is_nan());
+                outputs.iter().position(|output| Some(output) == largest)
+            };
+            found.changed += u128::from(width > 1 && leader(&ours) != leader(&theirs));
+            let error = measured.clone().all(|k| ours[k].is_finite()).then(|| {
+                let distance = |k: usize| (ours[k].to_rational() - theirs[k].to_rational()).abs();
+                measured.clone().map(distance).fold(Rational::ZERO, Ord::max)
+            });
+            let reported = Rounding::new(Format::unbounded(29), Mode::Even);
+            if let Some(value) = error.as_ref().map(|error| reported.round_rational(error))
+                && found.worst.as_ref().is_none_or(|(worst, _)| value > *worst)
+            {
+                found.worst = Some((value, point.at.clone()));
+            }
+            let is_violated = !watched.clone().all(|k| ours[k].is_finite())
+                || match question.claim.as_ref().unwrap() {
+                    Claim::MaxError(bound) => error.unwrap() > bound.to_rational(),
+                    Claim::SameClass(Some(threshold)) => {
+                        let is_above =
+                            |outputs: &[Value]| Real::of(outputs[measured.start]) > *threshold;
+                        is_above(&ours) != is_above(&theirs)
+                    }
+                    _ => leader(&ours) != leader(&theirs),
+                };
+            found.violations += u128::from(is_violated);
+            found.first = found.first.or(is_violated.then_some(point.at));
+        }
+        Some(found)
+    }
+}
+
+/// Returns what was found, unless the baseline is not finite, which must then be an error.
+fn assert_agrees(question: &Question, axes: &[Vec<Value>]) -> Option<Found> {
+    let on_cpu = Settings::new().backend(Backend::Cpu).threads(1);
+    let all = [small_tiles().check(Check::Full), on_cpu.clone(), on_cpu.every_point(true)];
+    let reports = all.map(|settings| question.sweep(&settings).map(outside_run));
+    let Some(truth) = Found::by_listing(question, axes) else {
+        for report in reports {
+            assert!(report.unwrap_err().to_string().contains("nothing to compare with at"));
+        }
+        return None;
+    };
+    let [first, second, third] = reports.map(Result::unwrap);
+    assert_eq!((&first, &first), (&second, &third), "{question:?}");
+    assert_proves(question, first.verdict);
+    assert_eq!(Found::of(first), truth, "{question:?}");
+    Some(truth)
+}
+
+#[test]
+fn sweeps_and_proofs_against_a_baseline_match_the_definitions() {
+    let (mut held, mut violated, mut refused) = (0, 0, 0);
+    for (seed, arithmetic) in arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for case in 0..8 {
+            let (draw, outputs) = ([random::chain, random::graph][case % 2], rng.usize(1..=3));
+            let [network, other] = [(); 2].map(|()| draw(&mut rng, arithmetic, 2, outputs));
+            let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 50));
+            let question = Question::new(&network).domain(domain_of(&axes));
+            let question = match rng.u8(..6) {
+                0 => question.against_network(&other),
+                1 => question.against("fp64".parse().unwrap()),
+                _ => question.against("fp32".parse().unwrap()),
+            };
+            let threshold = Real::of(random::value(&mut rng, arithmetic.format()));
+            let question = match rng.u8(..4) {
+                0 if outputs > 1 => question.claim(Claim::SameClass(None)),
+                1 => question.output(outputs - 1).claim(Claim::SameClass(Some(threshold))),
+                2 => question.output(0).claim(Claim::MaxError(Real::ZERO)),
+                _ => question.claim(Claim::MaxError("0.1".parse().unwrap())),
+            };
+            let Some(found) = assert_agrees(&question, &axes) else {
+                refused += 1;
+                continue;
+            };
+            // A bound at the worst error, as it is reported, leaves few points or none.
+            let at_worst =
+                found.worst.map(|(worst, _)| question.claim(Claim::MaxError(Real::of(worst))));
+            for violations in at_worst
+                .and_then(|q| assert_agrees(&q, &axes))
+                .map(|f| f.violations)
+                .into_iter()
+                .chain([found.violations])
+            {
+                *(if violations == 0 { &mut held } else { &mut violated }) += 1;
+            }
+        }
+    }
+    assert!(held > 100 && violated > 100 && refused > 5, "{held}, {violated}, {refused}");
+}
+
+#[test]
+fn shards_against_a_baseline_merge_only_with_their_own_kind() {
+    let scale = |weight: &str| {
+        network(1, &format!(r#"{{"activation": "none", "neurons": [{{"weights": [{weight}]}}]}}"#))
+    };
+    let (ours, near, far) = (scale("0.3"), scale("0.301"), scale("0.4"));
+    let folder = tempfile::tempdir().unwrap();
+    let question = |baseline| {
+        Question::new(&ours)
+            .against_network(baseline)
+            .claim(Claim::MaxError("0.0005".parse().unwrap()))
+    };
+    let shard = |baseline, index: u32, name: &str| {
+        let settings = Settings::new().shard(Shard::new(index, 2).unwrap());
+        let path = folder.path().join(name);
+        std::fs::write(&path, question(baseline).sweep(&settings).unwrap().to_json()).unwrap();
+        path
+    };
+    let merged = Report::merge(&[shard(&near, 0, "a"), shard(&near, 1, "b")]).unwrap();
+    assert!(merged.violations > Some(0));
+    assert_eq!(outside_run(merged), outside_run(question(&near).sweep(&Settings::new()).unwrap()));
+    let mixed = Report::merge(&[shard(&near, 0, "a"), shard(&far, 1, "b")]).unwrap_err();
+    assert!(mixed.to_string().contains("another baseline"), "{mixed}");
+}
+
+#[test]
+fn a_question_that_has_no_meaning_is_refused_with_the_fix() {
+    let one = network(1, r#"{"activation": "none", "neurons": [{"weights": [1]}]}"#);
+    let two =
+        network(1, r#"{"activation": "none", "neurons": [{"weights": [1]}, {"weights": [2]}]}"#);
+    let against = |network| Question::new(network).against(Format::FP32.into());
+    for (question, fix) in [
+        (against(&one).target("x".parse().unwrap()), "not both"),
+        (against(&one).claim(Claim::Eps(Real::ZERO)), "--max-error or --same-class"),
+        (against(&one).claim(Claim::SameClass(None)), "--same-class=0.5"),
+        (against(&two).claim(Claim::SameClass(Some(Real::ZERO))), "--output K"),
+        (Question::new(&two).claim(Claim::SameClass(None)), "--against fp32"),
+        (Question::new(&one).against_network(&two), "2 outputs"),
+    ] {
+        let error = question.validate().unwrap_err().to_string();
+        assert!(error.contains(fix), "{error}");
+    }
+}

@@ -1,0 +1,113 @@
+//! Collecting tiles into batches, running them, and having a second engine repeat some.
+
+use super::check::check_exponents;
+use super::ledger::{Leaf, Ledger};
+use super::random;
+use super::region::Task;
+use super::walk::Shared;
+use super::{Both, goal};
+use crate::engine::{Job, Tally};
+use crate::error::Result;
+
+const MAX_JOBS: usize = 4096;
+
+/// Tiles that wait for the engine.
+pub(super) struct Batch<'a> {
+    shared: &'a Shared<'a>,
+    leaves: Vec<Leaf>,
+    /// A job for each leaf.
+    jobs: Both<Vec<Job>>,
+    work: u64,
+}
+
+impl<'a> Batch<'a> {
+    pub fn new(shared: &'a Shared<'a>) -> Self {
+        Self {
+            shared,
+            leaves: Vec::new(),
+            jobs: shared.plan.programs().map(|_| Vec::new()),
+            work: 0,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.leaves.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        !self.is_empty()
+            && (self.work >= self.shared.engines().main.engine.batch_work()
+                || self.leaves.len() >= MAX_JOBS)
+    }
+
+    /// Adds a tile, of which only the inputs in `reads` are varied. If it was pruned, `bounded` is
+    /// what that cost.
+    pub fn add(&mut self, mut task: Task, reads: Vec<bool>, bounded: Option<u64>) {
+        let (grid, mut rng) = (&self.shared.plan.grid, random::seeded(&task.tile));
+        let (cost, points) = (task.cost(), task.points_to_run(grid, &reads));
+        let work = points as u64 * cost;
+        let mut replayed =
+            bounded.and_then(|bounded| self.shared.point_to_replay(&task.tile, bounded, work));
+        // The second engine may be far slower, so a sample is a small job cut out of the tile.
+        let sample = self.shared.checkers.tested.points_to_repeat(points, cost, &mut rng);
+        while sample > 0 && task.points_to_run(grid, &reads) > sample {
+            let Some(mut halves) = goal::halves(grid, &task.tile, |k| reads[k]) else { break };
+            rng.shuffle(&mut halves);
+            let [kept, other] = halves;
+            let replayed = replayed.take_if(|point| other.contains(point));
+            self.push(Leaf {
+                task: task.part(other),
+                reads: reads.clone(),
+                repeated: false,
+                replayed,
+            });
+            task.tile = kept;
+        }
+        self.push(Leaf { task, reads, repeated: sample > 0, replayed });
+    }
+
+    /// Runs all that waits, and enters it in `ledger`. Returns the tiles that took too long to judge.
+    pub fn run(&mut self, ledger: &mut Ledger) -> Result<Vec<Task>> {
+        if self.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Self { shared, leaves, jobs, .. } = std::mem::replace(self, Self::new(self.shared));
+        let findings = shared.records().findings();
+        let wanted = |index: usize, tally: &Tally| {
+            let (leaf, extents): (&Leaf, _) =
+                (&leaves[index], Both { tested: &tally.extents[..], baseline: None });
+            shared.dump.is_some()
+                || leaf.replayed.is_some()
+                || shared.plan.baseline.is_some()
+                || shared.plan.screen(&leaf.task.tile, extents, &findings).is_none()
+        };
+        let mut outcomes =
+            shared.checkers.as_ref().zip(jobs.as_ref()).try_map(|(checker, jobs)| {
+                let outcomes = checker.engines.main.engine.run(jobs, &wanted)?;
+                for ((leaf, job), outcome) in leaves.iter().zip(jobs).zip(&outcomes) {
+                    if leaf.repeated {
+                        checker.repeat(job, outcome)?;
+                    }
+                    check_exponents(&job.program.arithmetic, outcome.tally.non_finite)?;
+                }
+                Result::Ok(outcomes.into_iter())
+            })?;
+
+        let mut unjudged = Vec::new();
+        for (leaf, job) in leaves.into_iter().zip(&jobs.tested) {
+            let outcomes =
+                outcomes.as_mut().map(|all| all.next().expect("each job has an outcome"));
+            unjudged.extend(ledger.enter(leaf, job.len() as u128, outcomes)?);
+        }
+        Ok(unjudged)
+    }
+
+    fn push(&mut self, leaf: Leaf) {
+        for (jobs, shortened) in self.jobs.as_mut().zip(leaf.task.programs.as_ref()) {
+            let job = self.shared.plan.job(&shortened.program, &leaf.task.tile, &leaf.reads);
+            self.work += job.work();
+            jobs.push(job);
+        }
+        self.leaves.push(leaf);
+    }
+}

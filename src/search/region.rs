@@ -1,0 +1,76 @@
+//! A tile on its way through the search.
+
+use super::Both;
+use super::plan::Plan;
+use crate::bounds::{Bounds, Shortened};
+use crate::number::Extent;
+use crate::question::grid::{Grid, Tile};
+
+/// A tile that is still to be done.
+#[derive(Clone, Debug)]
+pub(crate) struct Task {
+    pub tile: Tile,
+    /// Programs that give the originals' outputs at every point of the tile.
+    pub programs: Both<Shortened>,
+}
+
+/// A tile that has been bounded, with its programs shortened as far as the bounds allow.
+pub(crate) struct Region {
+    pub task: Task,
+    pub bounds: Both<Bounds>,
+    /// The inputs that some output depends on. The others are collapsed: one value stands for all.
+    pub reads: Vec<bool>,
+    /// The cost of the programs before they were shortened.
+    pub bounded: u64,
+}
+
+impl Task {
+    pub fn whole(plan: &Plan, tile: Tile) -> Self {
+        Self { tile, programs: plan.programs().map(Shortened::whole) }
+    }
+
+    /// The same programs, on a part of the tile.
+    pub fn part(&self, tile: Tile) -> Self {
+        Self { tile, programs: self.programs.clone() }
+    }
+
+    /// The work of running one point.
+    pub fn cost(&self) -> u64 {
+        self.programs.iter().map(|shortened| shortened.program.cost()).sum()
+    }
+
+    /// The number of points that stand for all, where only the inputs in `reads` matter.
+    pub fn points_to_run(&self, grid: &Grid, reads: &[bool]) -> u128 {
+        let lengths = grid.lengths(&self.tile).zip(reads).filter(|(_, read)| **read);
+        lengths.fold(1, |points, (length, _)| points.saturating_mul(length))
+    }
+
+    /// Runs the programs on intervals.
+    pub fn bound(self) -> Region {
+        let within = |shortened: &Shortened| shortened.within(&loaded(shortened, &self.tile));
+        let results = self.programs.as_ref().map(within);
+        Region::new(self, results)
+    }
+}
+
+impl Region {
+    /// `results` are what bounding the programs of `task` gave.
+    pub fn new(task: Task, results: Both<(Shortened, Bounds)>) -> Self {
+        let ((programs, bounds), bounded) = (results.unzip(), task.cost());
+        let is_read = |k: usize| bounds.iter().any(|bounds| bounds.reads[k]);
+        let reads = (0..task.tile.sides.len()).map(is_read).collect();
+        Self { task: Task { programs, ..task }, bounds, reads, bounded }
+    }
+
+    /// The extent of each output.
+    pub fn outputs(&self) -> Both<&[Extent]> {
+        self.bounds.as_ref().map(|bounds| &bounds.outputs[..])
+    }
+}
+
+/// The extent of each input over `tile`, as the program loads it.
+pub(super) fn loaded(shortened: &Shortened, tile: &Tile) -> Vec<Extent> {
+    let loading = shortened.program.arithmetic.nearest();
+    let sides = tile.sides.iter();
+    sides.map(|side| Extent::between(loading.round(side.lo), loading.round(side.hi))).collect()
+}
