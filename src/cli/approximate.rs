@@ -6,6 +6,7 @@ use super::Exit;
 use super::build::BuildFlags;
 use super::flags::RunFlags;
 use super::page::PageFlags;
+use crate::files::FileRoles;
 use crate::{Approximation, Domain, Real, Result, Target};
 
 const EXAMPLES: &str = "\
@@ -45,8 +46,9 @@ pub(super) struct Approximate {
 impl Approximate {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
-        self.build.check()?;
-        self.page.check()?;
+        let roles = &mut FileRoles::default();
+        self.build.check(roles)?;
+        self.page.check(roles)?;
         let built = Approximation::new(self.target, self.eps)
             .domain(self.domain)
             .format(self.build.format)

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::output::OutputFlags;
+use super::output::{OutputFlags, check_output};
 use super::{Exit, console};
-use crate::files::OutputFile;
+use crate::files::FileRoles;
 use crate::{Activation, Arithmetic, Built, Format, Result};
 
 /// The network to build, and where it goes.
@@ -38,9 +38,9 @@ pub(super) struct BuildFlags {
 
 impl BuildFlags {
     /// Finds out before the work whether its results can be written.
-    pub fn check(&self) -> Result<()> {
-        self.save.iter().try_for_each(|path| OutputFile::create(path).map(drop))?;
-        self.outputs.check()
+    pub fn check(&self, roles: &mut FileRoles) -> Result<()> {
+        check_output(roles, "-o", self.save.as_deref())?;
+        self.outputs.check(roles)
     }
 
     /// Saves a verified network, and delivers the report. Each is tried even if the other fails.

@@ -49,10 +49,11 @@ pub(super) struct Compare {
 impl Compare {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
-        self.outputs.check()?;
-        self.page.check()?;
         let network = load_network(&self.network)?;
         let question = self.question.about(&network)?;
+        let roles = &mut question.file_roles(&settings)?;
+        self.outputs.check(roles)?;
+        self.page.check(roles)?;
         let comparison = question.compare(&self.formats, None, &settings)?;
         self.outputs.write(&comparison, &comparison.to_json())?;
         self.page.write(|command| Ok(comparison.html(command)))?;

@@ -7,6 +7,7 @@ use clap::Args;
 use super::Exit;
 use super::build::BuildFlags;
 use super::flags::RunFlags;
+use crate::files::FileRoles;
 use crate::{Memorization, Result, Table};
 
 const EXAMPLES: &str = "\
@@ -35,8 +36,9 @@ pub(super) struct Memorize {
 impl Memorize {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
-        self.build.check()?;
-        let built = Memorization::new(&Table::load_columns(&self.data, &self.columns)?)
+        let table = Table::load_columns(&self.data, &self.columns)?;
+        self.build.check(&mut FileRoles::reading(table.source()))?;
+        let built = Memorization::new(&table)
             .format(self.build.format)
             .activation(self.build.activation)
             .max_parameters(self.build.max_parameters)

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::Exit;
 use super::output::OutputFlags;
+use super::{Exit, console};
+use crate::files::{FileRoles, Source};
 use crate::{Report, Result};
 
 const EXAMPLES: &str = "\
@@ -13,6 +14,10 @@ Examples:
   everyfloat sweep net.json --shard 0/2 --report 0.json
   everyfloat sweep net.json --shard 1/2 --report 1.json
   everyfloat merge 0.json 1.json";
+
+const OLD_PROPERTY: &str = "note: everyfloat 0.1 ran all of these shards, and didn't count empty \
+    boxes or round constants to their declared types; if the property declares any type but real, \
+    run them again";
 
 /// Join the JSON reports of a sweep's shards, and give the verdict
 #[derive(Args)]
@@ -28,7 +33,12 @@ pub(super) struct Merge {
 
 impl Merge {
     pub fn run(self) -> Result<Exit> {
-        self.outputs.check()?;
-        self.outputs.deliver(&Report::merge(&self.reports)?)
+        let sources = self.reports.iter().map(|path| Source::new("a shard's report", path));
+        self.outputs.check(&mut FileRoles::reading(sources))?;
+        let report = Report::merge(&self.reports)?;
+        if report.has_old_property() {
+            console::say(OLD_PROPERTY);
+        }
+        self.outputs.deliver(&report)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{Exit, console};
-use crate::files::OutputFile;
+use crate::files::{FileRoles, OutputFile};
 use crate::{Report, Result, Verdict};
 
 /// The forms of a report.
@@ -24,9 +24,8 @@ pub(super) struct OutputFlags {
 
 impl OutputFlags {
     /// Finds out before the work whether its result can be written.
-    pub fn check(&self) -> Result<()> {
-        // A draft that stayed open for hours would be left behind by a kill.
-        self.report.iter().try_for_each(|path| OutputFile::create(path).map(drop))
+    pub fn check(&self, roles: &mut FileRoles) -> Result<()> {
+        check_output(roles, "--report", self.report.as_deref())
     }
 
     /// Prints and saves `report`.
@@ -40,6 +39,17 @@ impl OutputFlags {
         if self.json { console::print(json) } else { console::print(text) }?;
         saved
     }
+}
+
+/// Refuses an output that would replace another of the command's files, or that can't be written.
+pub(super) fn check_output(
+    roles: &mut FileRoles,
+    flag: &'static str,
+    path: Option<&Path>,
+) -> Result<()> {
+    roles.write(flag, path)?;
+    // The draft is dropped at once, since a kill would leave behind one that stayed open for hours.
+    path.iter().try_for_each(|path| OutputFile::create(path).map(drop))
 }
 
 pub(super) fn save(json: &str, path: &Path) -> Result<()> {

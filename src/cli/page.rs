@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 
 use clap::Args;
 
+use super::output::check_output;
 use crate::Result;
-use crate::files::OutputFile;
+use crate::files::{FileRoles, OutputFile};
 
 /// The process's command line, as a shell reads it.
 static COMMAND: OnceLock<String> = OnceLock::new();
@@ -30,8 +31,8 @@ pub(super) struct PageFlags {
 
 impl PageFlags {
     /// Finds out before the work whether the page can be written.
-    pub fn check(&self) -> Result<()> {
-        self.html.iter().try_for_each(|path| OutputFile::create(path).map(drop))
+    pub fn check(&self, roles: &mut FileRoles) -> Result<()> {
+        check_output(roles, "--html", self.html.as_deref())
     }
 
     /// Writes the page that `draw` makes, given the command that repeats the run.

@@ -42,10 +42,11 @@ pub(super) struct Prove {
 impl Prove {
     pub fn run(self) -> Result<Exit> {
         let settings = given(self.run.start()?, self.save_violations, Settings::save_violations);
-        self.outputs.check()?;
-        self.page.check()?;
         let network = self.network.load()?;
         let question = self.question.about(&network)?;
+        let roles = &mut question.file_roles(&settings)?;
+        self.outputs.check(roles)?;
+        self.page.check(roles)?;
         let report = question.prove(&settings)?;
         let exit = self.outputs.deliver(&report)?;
         self.page.write(|command| question.html(&report, &settings, command)).map(|()| exit)

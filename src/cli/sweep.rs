@@ -74,10 +74,11 @@ impl Sweep {
         settings = given(settings, self.checkpoint_interval, Settings::checkpoint_interval);
         settings = given(settings, self.dump.as_ref(), Settings::dump);
         settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
-        self.outputs.check()?;
-        self.page.check()?;
         let network = self.network.load()?;
         let question = self.question.about(&network)?;
+        let roles = &mut question.file_roles(&settings)?;
+        self.outputs.check(roles)?;
+        self.page.check(roles)?;
         let report = question.sweep(&settings)?;
         if report.run.stopped {
             console::say(match self.checkpoint {

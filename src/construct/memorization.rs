@@ -61,10 +61,12 @@ impl<'a> Memorization<'a> {
     pub fn build(&self, settings: &Settings) -> Result<Built> {
         let started = Instant::now();
         settings.refuse_sweep_files("memorize")?;
+        self.table.notices().iter().for_each(|notice| settings.notice(notice));
         let cells = self.cells(settings).map_err(|e| self.table.blame(e))?;
         let inputs = self.table.columns() - 1;
         self.style.check(inputs, settings)?;
-        let network = self.style.network(&self.grid(&cells, inputs), &cells)?;
+        let mut network = self.style.network(&self.grid(&cells, inputs), &cells)?;
+        network.labels.sources.extend(self.table.source());
         let report = self.verify(&network, &cells, &remaining(settings, started))?;
         Ok(Built::new(network, report))
     }

@@ -57,6 +57,8 @@ pub(crate) struct Labels {
     pub outputs: Vec<Port>,
     /// What the user should know of how the file was read.
     pub notices: Vec<String>,
+    /// The files that the network came from, which no output of a run may replace.
+    pub sources: Vec<crate::files::Source>,
 }
 
 /// An input or an output of a model. Its elements are numbered with the last axis changing fastest.

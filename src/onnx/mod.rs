@@ -9,6 +9,7 @@ mod budget;
 mod builder;
 mod call;
 mod element;
+mod data_files;
 mod export;
 mod folding;
 mod import;
@@ -24,5 +25,6 @@ mod tensor;
 mod tests;
 mod walk;
 
+pub(crate) use data_files::data_files;
 pub(crate) use export::export;
 pub(crate) use import::import;

@@ -11,6 +11,7 @@ pub use claim::Claim;
 use self::grid::Domain;
 use self::property::Property;
 use self::target::Target;
+use crate::files::Source;
 use crate::model::Network;
 use crate::number::{Arithmetic, Format};
 
@@ -123,6 +124,13 @@ impl<'a> Question<'a> {
     #[must_use]
     pub fn claim(self, claim: Claim) -> Self {
         Self { claim: Some(claim), ..self }
+    }
+
+    /// The files that the question was read from, which no output of a run may replace.
+    pub(crate) fn sources(&self) -> Vec<Source> {
+        let property = self.property().and_then(|property| property.source.as_ref());
+        let networks = self.against_network.into_iter().chain([self.network]);
+        networks.flat_map(|network| &network.labels.sources).chain(property).cloned().collect()
     }
 
     pub(crate) fn property(&self) -> Option<&Property> {

@@ -11,14 +11,21 @@ use crate::question::grid::Shard;
 impl Report {
     /// Joins the JSON reports of all shards of a sweep, in any order, into that of the whole.
     ///
-    /// Refuses shards that are missing, repeated, damaged, unfinished, or of another sweep.
+    /// Refuses shards that are missing, repeated, damaged, unfinished, or of another sweep, and
+    /// those from everyfloat 0.1 whose results a later fix changes.
     pub fn merge(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let mut whole: Option<(Self, u32, &Path)> = None;
         let mut seen = BTreeMap::new();
         let (mut covered, mut is_ranked) = (0u128, true);
+        // The shards, grouped by the fixes that they have, with the report of one for each group.
+        let mut groups: Vec<(Self, Vec<u32>)> = Vec::new();
         for path in paths.iter().map(AsRef::as_ref) {
             let (report, name) = (Self::load(path)?, path.display());
             let shard = report.finished_shard().map_err(|e| e.at(&name))?.clone();
+            match groups.iter_mut().find(|(member, _)| member.corrections == report.corrections) {
+                Some((_, indices)) => indices.push(shard.index),
+                None => groups.push((report.clone(), vec![shard.index])),
+            }
             match &mut whole {
                 None => whole = Some((report, shard.count, path)),
                 Some((whole, count, first)) => {
@@ -45,6 +52,7 @@ impl Report {
             is_ranked &= shard.deepest_seal.is_some();
         }
         let Some((mut whole, count, _)) = whole else { refuse!("there are no reports to merge") };
+        refuse_outdated(&groups, count)?;
         let missing: Vec<_> = (0..count).filter(|index| !seen.contains_key(index)).collect();
         if !missing.is_empty() {
             refuse!(
@@ -106,4 +114,20 @@ impl Report {
             .map(|(a, b)| format!("{:016x}", a.wrapping_add(b)));
         self.run.absorb(&other.run);
     }
+}
+
+/// Refuses a group of shards that lacks a fix which the sweep needs, and names its members.
+fn refuse_outdated(groups: &[(Report, Vec<u32>)], count: u32) -> Result<()> {
+    for (member, indices) in groups {
+        if let Some(missed) = groups.iter().find_map(|(other, _)| member.missed_correction(other)) {
+            let mut indices = indices.clone();
+            indices.sort_unstable();
+            refuse!(
+                "{} of {count} shards come from {missed}; run them again with --array={}",
+                indices.len(),
+                Shard::array(&indices)
+            );
+        }
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The report: what was run, and what was found.
 
 pub(crate) mod columns;
+mod correction;
 mod count;
 mod deepest;
 pub(crate) mod info;
@@ -13,6 +14,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use correction::Correction;
 pub use count::Count;
 pub use deepest::Deepest;
 pub use run::{Backend, Check, Run};
@@ -24,7 +26,7 @@ use crate::model::{Network, sha256};
 use crate::number::{Arithmetic, Extent, Format, Real, Value};
 use crate::question::Claim;
 
-/// Covers the fields, and the definition of the digest.
+/// The version of the fields and of the digest's definition. Added fields don't change it.
 const VERSION: u32 = 1;
 
 /// The result of a sweep or a proof. It serializes to the JSON report, and prints as text.
@@ -65,6 +67,9 @@ pub struct Report {
     pub output: Option<usize>,
     /// What was claimed.
     pub claim: Option<ClaimFacts>,
+    /// The fixes since everyfloat 0.1 that affect this run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) corrections: Vec<Correction>,
     /// The size of the whole grid; `None` where it is infinite.
     pub points: Option<Count>,
     /// With a property, the number of its boxes that hold no grid point, and so were left out.
@@ -230,6 +235,7 @@ impl Report {
             against_own_types: false,
             output: None,
             claim: None,
+            corrections: Vec::new(),
             points: None,
             empty_boxes: None,
             verdict: None,
@@ -274,13 +280,16 @@ impl Report {
 
     /// The first of the things that define a run in which `other` differs.
     pub(crate) fn differs_in(&self, other: &Self) -> Option<&'static str> {
+        // Rounding a property's constants can move its boxes, which makes it no other run.
+        let is_read_alike = self.corrections == other.corrections
+            || !matches!(self.claim, Some(ClaimFacts::Property(_)));
         let differences = [
             (self.network != other.network, "network"),
             (
                 (self.arithmetic, self.own_types) != (other.arithmetic, other.own_types),
                 "arithmetic",
             ),
-            ((&self.domain, &self.points) != (&other.domain, &other.points), "domain"),
+            (is_read_alike && (&self.domain, &self.points) != (&other.domain, &other.points), "domain"),
             ((self.grid, self.round_inputs) != (other.grid, other.round_inputs), "grid"),
             (
                 (&self.target, self.against, self.output)
@@ -330,7 +339,7 @@ impl From<&Claim> for ClaimFacts {
 pub(crate) fn parse_versioned<T: serde::de::DeserializeOwned>(
     text: &str,
     kind: &str,
-    known: u32,
+    newest: u32,
 ) -> Result<T> {
     #[derive(Deserialize)]
     struct Head {
@@ -338,9 +347,9 @@ pub(crate) fn parse_versioned<T: serde::de::DeserializeOwned>(
     }
     let damaged = |cause| Error::input(format!("this {kind} is damaged, or is no {kind}: {cause}"));
     let Head { version } = serde_json::from_str(text).map_err(damaged)?;
-    if version != known {
+    if !(1..=newest).contains(&version) {
         refuse!(
-            "this {kind} has version {version}, and this program reads version {known}; upgrade everyfloat"
+            "this {kind} has version {version}, and this program reads up to version {newest}; upgrade everyfloat"
         );
     }
     serde_json::from_str(text).map_err(damaged)

@@ -33,6 +33,7 @@ impl Report {
     }
 
     /// Leaves out the fields that everyfloat 0.1 drops as it reads, so that it can merge our shards.
+    /// The corrections stay in, so that it refuses a shard whose results it would get wrong.
     fn seal(&self) -> String {
         Self { deepest: None, empty_boxes: None, ..self.clone() }.deepest_seal()
     }

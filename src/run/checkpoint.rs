@@ -12,11 +12,15 @@ use crate::judge::Records;
 use crate::model::sha256;
 use crate::question::grid::{Shard, Tile};
 use crate::report::{Report, parse_versioned};
+use crate::search::Settings;
 use crate::search::plan::Plan;
 use crate::search::summary::Summary;
 use crate::search::walk::Walk;
 
 const VERSION: u32 = 1;
+/// The same fields, for a sweep that a fix affects. everyfloat 0.1 refuses this version, and so
+/// can't add its uncorrected work.
+const CORRECTED_VERSION: u32 = 2;
 
 /// A checkpoint file, which this process alone holds.
 pub(super) struct Checkpoint {
@@ -47,9 +51,16 @@ pub fn checkpoint_share(path: impl AsRef<Path>) -> Result<f64> {
     Ok(read(path.as_ref())?.summary.run.share_done)
 }
 
+/// As [`checkpoint_share`], but 0 where the sweep `current` would redo the checkpoint's work.
+#[cfg(feature = "cli")]
+pub(crate) fn usable_share(path: &Path, current: &Report) -> Result<f64> {
+    let State { sweep, summary, .. } = read(path)?;
+    Ok(if sweep.missed_correction(current).is_some() { 0.0 } else { summary.run.share_done })
+}
+
 impl Checkpoint {
     pub fn lock(path: &Path) -> Result<Self> {
-        let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let path = files::resolve(path);
         let mut lock_path = path.clone().into_os_string();
         lock_path.push(".lock");
         let lock = File::options()
@@ -72,12 +83,12 @@ impl Checkpoint {
         }
     }
 
-    /// `None` where there is no file yet.
-    pub fn load(&self, plan: &Plan, shard: Option<Shard>) -> Result<Option<State>> {
+    /// `None` where there is no file yet, or where its work must be redone.
+    pub fn load(&self, plan: &Plan, settings: &Settings) -> Result<Option<State>> {
         if !self.path.exists() {
             return Ok(None);
         }
-        let state = read(&self.path)?;
+        let (mut state, shard) = (read(&self.path)?, settings.shard);
         if let Some(what) =
             state.sweep.differs_in(&plan.blank).or((state.shard != shard).then_some("shard"))
         {
@@ -86,6 +97,13 @@ impl Checkpoint {
                 self.path.display()
             );
         }
+        if let Some(missed) = state.sweep.missed_correction(&plan.blank) {
+            let path = self.path.display();
+            settings.notice(&format!("{path} comes from {missed}, so its work is redone"));
+            return Ok(None);
+        }
+        // Without finished tiles, a checkpoint from everyfloat 0.1 hides no deeper violation.
+        state.records.ranks |= plan.property.is_some() && state.summary.points == 0;
         let places = state
             .records
             .violations
@@ -111,11 +129,12 @@ impl Checkpoint {
             records: walk.shared.records().clone(),
             open: walk.tasks.iter().map(|task| task.tile.clone()).collect(),
         };
+        let version = if state.sweep.corrections.is_empty() { VERSION } else { CORRECTED_VERSION };
         let saved = OutputFile::create(&self.path)?.finish(|out| {
             let state = serde_json::value::to_raw_value(&state)?;
             Ok(serde_json::to_writer(
                 out,
-                &Envelope { version: VERSION, sha256: sha256(state.get()), state },
+                &Envelope { version, sha256: sha256(state.get()), state },
             )?)
         });
         saved.map_err(|e| e.at("can't save the checkpoint, so the last good one stands"))
@@ -124,7 +143,7 @@ impl Checkpoint {
 
 fn read(path: &Path) -> Result<State> {
     let parse = |text: &str| {
-        let envelope: Envelope = parse_versioned(text, "checkpoint", VERSION)?;
+        let envelope: Envelope = parse_versioned(text, "checkpoint", CORRECTED_VERSION)?;
         match serde_json::from_str(envelope.state.get()) {
             Ok(state) if envelope.sha256 == sha256(envelope.state.get()) => Ok(state),
             _ => refuse!(

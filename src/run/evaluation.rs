@@ -43,6 +43,7 @@ impl Network {
         settings: &Settings,
     ) -> Result<Evaluation> {
         let (chosen, arithmetic) = (arithmetic, self.arithmetic_or(arithmetic)?);
+        table.notices().iter().for_each(|notice| settings.notice(notice));
         let inputs = self.load_table(&arithmetic, table, settings).map_err(|e| table.blame(e))?;
         self.evaluate_loaded(chosen, &Values::new(arithmetic.format(), inputs), settings)
     }

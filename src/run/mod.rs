@@ -1,6 +1,6 @@
 //! The public entry points, and the files that a run reads and writes.
 
-mod checkpoint;
+pub(crate) mod checkpoint;
 pub(crate) mod client;
 pub(crate) mod compare;
 mod dump;
@@ -19,6 +19,7 @@ pub use evaluation::Evaluation;
 pub use probe::{Probe, Trial};
 
 use crate::error::Result;
+use crate::files::FileRoles;
 use crate::question::Question;
 use crate::report::Report;
 use crate::search::goal::Proof;
@@ -35,13 +36,24 @@ impl Question<'_> {
         Ok(Plan::of_sweep(self)?.blank)
     }
 
+    /// The files that a run reads and writes. Refuses an output that would replace one of the others.
+    pub(crate) fn file_roles(&self, settings: &Settings) -> Result<FileRoles> {
+        let mut roles = FileRoles::reading(self.sources());
+        roles.write("--checkpoint", settings.checkpoint.as_ref())?;
+        roles.write("--dump", settings.dump.as_ref())?;
+        roles.write("--save-violations", settings.save_violations.as_ref())?;
+        Ok(roles)
+    }
+
     /// Accounts for every point of a grid of up to 2^64: counts, extremes, worst errors, digest.
     pub fn sweep(&self, settings: &Settings) -> Result<Report> {
+        self.file_roles(settings)?;
         sweep::sweep(&Plan::of_sweep(self)?, settings)
     }
 
     /// Decides the claim on a grid of any size, or finds a counterexample.
     pub fn prove(&self, settings: &Settings) -> Result<Report> {
+        self.file_roles(settings)?;
         proof::prove(&Plan::of_proof(self)?, Proof::default(), settings)
     }
 

@@ -3,15 +3,22 @@
 use std::path::Path;
 
 use crate::error::{Result, quote, refuse};
-use crate::files::{self, OutputFile};
+use crate::files::{self, FileRoles, OutputFile, Source};
 use crate::model::{Network, json};
 use crate::onnx;
+
+const OWN_FILE: &str = "the network";
 
 impl Network {
     /// Reads a JSON network file or an ONNX model, telling them apart by their content.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::parse(&files::read(path)?, files::folder_of(path)).map_err(|e| e.at(path.display()))
+        let (bytes, folder) = (files::read(path)?, files::folder_of(path));
+        let mut network = Self::parse(&bytes, folder).map_err(|e| e.at(path.display()))?;
+        let data = |name| Source::new("the network's external data", folder.join(name));
+        network.labels.sources = onnx::data_files(&bytes).into_iter().map(data).collect();
+        network.labels.sources.push(Source::new(OWN_FILE, path));
+        Ok(network)
     }
 
     /// Writes ONNX where the name ends in `.onnx`, and otherwise JSON. The file appears whole or
@@ -19,7 +26,12 @@ impl Network {
     ///
     /// ONNX has no numbers wider than fp64. If a parameter needs more, as 0.1 does, all are
     /// rounded as the network's own arithmetic loads them; without one, that is an error.
+    ///
+    /// It may replace the file that it was loaded from, but not that file's external data, nor the
+    /// table that it memorizes.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let others = self.labels.sources.iter().filter(|source| source.role != OWN_FILE);
+        FileRoles::reading(others.cloned()).write("saving here", Some(&path))?;
         self.save_to(OutputFile::create(path)?)
     }
 

@@ -42,7 +42,7 @@ pub(super) fn sweep_on(
     let checkpoint = settings.checkpoint.as_ref().map(|path| Checkpoint::lock(path)).transpose()?;
     let saved = checkpoint
         .as_ref()
-        .map(|checkpoint| checkpoint.load(plan, settings.shard))
+        .map(|checkpoint| checkpoint.load(plan, settings))
         .transpose()?
         .flatten();
     let engines = open()?;

@@ -10,7 +10,7 @@ use crate::number::Real;
 use crate::program::{Losses, Program};
 use crate::question::grid::{Axis, Grid, Selection, Tile};
 use crate::question::{Claim, Question};
-use crate::report::{Count, NetworkFacts, Report};
+use crate::report::{Correction, Count, NetworkFacts, Report};
 
 pub(crate) struct Plan {
     pub program: Arc<Program>,
@@ -83,6 +83,7 @@ impl Plan {
             against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
             claim: question.claim.as_ref().map(Into::into),
+            corrections: Correction::affecting(&arithmetic, question.property()),
             points: grid.points().map(Count),
             empty_boxes: question.property().map(|p| p.cases.len() - grid.boxes.len()),
             ..Report::new(network, arithmetic, domain)

@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::script::Scripts;
 use crate::error::refuse;
-use crate::files::OutputFile;
+use crate::files::{FileRoles, OutputFile};
 use crate::report::parse_versioned;
 use crate::{Error, Report, Result, Shard, files};
 
 pub(super) const VERSION: u32 = 1;
 
-/// What was submitted.
+/// What was submitted. The folder keeps it as its plan, in `plan.json`.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Plan {
+pub(super) struct Submission {
     pub version: u32,
     pub shards: u32,
     /// Where the sweep's paths start from.
@@ -68,10 +68,10 @@ impl Folder {
         self.0.join("plan.json")
     }
 
-    pub fn plan(&self) -> Result<Option<Plan>> {
+    pub fn plan(&self) -> Result<Option<Submission>> {
         let path = self.plan_file();
         let parse = |bytes: Vec<u8>| {
-            let plan: Plan = parse_versioned(&files::decode(&bytes), "plan", VERSION)?;
+            let plan: Submission = parse_versioned(&files::decode(&bytes), "plan", VERSION)?;
             Shard::new(0, plan.shards).map(|_| plan)
         };
         let read = || parse(files::read(&path)?).map_err(|e| e.at(path.display()));
@@ -79,7 +79,7 @@ impl Folder {
     }
 
     /// Refuses a folder that holds other work. Returns whether it holds this sweep already.
-    pub fn admit(&self, plan: &Plan) -> Result<bool> {
+    pub fn admit(&self, plan: &Submission) -> Result<bool> {
         let Some(earlier) = self.plan()? else {
             let ours = [self.result(), self.sweep_script(), self.merge_script()];
             return match ours.iter().find(|path| path.exists()) {
@@ -92,6 +92,24 @@ impl Folder {
             Some(what) => refuse!("{self} holds a sweep with another {what}; choose another --dir"),
             None => Ok(true),
         }
+    }
+
+    /// Refuses a sweep that reads one of the files that `submit` or its tasks write.
+    pub fn check_outputs(&self, roles: &mut FileRoles, shards: u32) -> Result<()> {
+        let of_shard = |shard| ["json", "checkpoint"].map(|ending| self.shard_file(shard, ending));
+        let own = [self.result(), self.plan_file(), self.sweep_script(), self.merge_script()];
+        let mut all = own.into_iter().chain((0..shards).flat_map(of_shard));
+        all.try_for_each(|path| roles.write("--dir", Some(path)))
+    }
+
+    /// Renames the reports of shards that must run again, and the result that was merged from them,
+    /// so that none is taken for the new one.
+    pub fn retire(&self, shards: &[u32]) -> Result<()> {
+        let reports = shards.iter().map(|&shard| self.shard_file(shard, "json"));
+        let result = (!shards.is_empty()).then(|| self.result()).filter(|path| path.exists());
+        result.into_iter().chain(reports).try_for_each(|path| {
+            fs::rename(&path, path.with_extension("outdated")).map_err(|e| Error::io(&path, e))
+        })
     }
 
     /// Creates the folder, and holds it against other submissions while the file lives.
@@ -112,7 +130,7 @@ impl Folder {
         }
     }
 
-    pub fn save(&self, plan: &Plan, scripts: &Scripts) -> Result<()> {
+    pub fn save(&self, plan: &Submission, scripts: &Scripts) -> Result<()> {
         OutputFile::create(self.plan_file())?
             .finish(|out| Ok(serde_json::to_writer_pretty(out, plan)?))?;
         [(self.sweep_script(), &scripts.sweep), (self.merge_script(), &scripts.merge)]

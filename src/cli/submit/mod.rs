@@ -13,8 +13,9 @@ use clap::{Args, Parser};
 use super::sweep::Sweep;
 use super::{Exit, console, misuse, output};
 use crate::error::refuse;
+use crate::files::FileRoles;
 use crate::{Error, Report, Result, Shard};
-use folder::{Folder, Plan};
+use folder::{Folder, Submission};
 use script::Scripts;
 use slurm::Queue;
 use status::Status;
@@ -110,9 +111,9 @@ impl Submit {
     pub fn run(self, called_as: &OsStr) -> Result<Exit> {
         let mut folder = Folder::new(&self.dir)?;
         let plan = match (folder.plan()?, self.status) {
-            (Some(plan), true) => return status::show(&folder, &plan, self.json),
+            (Some(plan), true) => return status::show(&folder, &reread(&folder, plan), self.json),
             (None, true) => refuse!("{folder}: nothing was submitted here yet"),
-            (earlier, false) => self.plan(earlier)?,
+            (earlier, false) => self.plan(&folder, earlier)?,
         };
         folder.admit(&plan)?;
         let scripts = Scripts::new(&program(called_as), &folder, &plan)?;
@@ -122,6 +123,7 @@ impl Submit {
         let queue = if is_new { Queue::default() } else { Queue::read(&folder)? };
         let status = Status::read(&folder, &plan, &queue);
         status.refuse_damage()?;
+        let outdated = status.announce_outdated();
         let idle = Shard::array(&status.idle());
         let array = (!idle.is_empty()).then(|| self.array_arguments(&folder, &plan, &idle));
         if self.dry_run {
@@ -134,6 +136,7 @@ impl Submit {
             return finish(&folder, &plan);
         }
         folder.save(&plan, &scripts)?;
+        folder.retire(&outdated)?;
         let array = array.as_deref().map(slurm::sbatch).transpose();
         if is_new && array.is_err() {
             folder.unsave();
@@ -152,7 +155,7 @@ impl Submit {
     }
 
     /// What the command line says, with what it leaves out taken from the `earlier` submission.
-    fn plan(&self, earlier: Option<Plan>) -> Result<Plan> {
+    fn plan(&self, folder: &Folder, earlier: Option<Submission>) -> Result<Submission> {
         let shards = self.shards.or(earlier.as_ref().map(|plan| plan.shards));
         let (shards, directory, sweep, sbatch) = match (shards, earlier) {
             (Some(shards), _) if !self.sweep.is_empty() => {
@@ -169,11 +172,11 @@ impl Submit {
         if let Some(flag) = find_flag(&sbatch, &NOT_FOR_SBATCH) {
             refuse!("`submit` can't pass {flag} to sbatch, as it sets what runs");
         }
-        let question = validate(&sweep, &directory)?;
-        Ok(Plan { version: folder::VERSION, shards, directory, sweep, sbatch, question })
+        let question = validate(&sweep, &directory, folder, shards)?;
+        Ok(Submission { version: folder::VERSION, shards, directory, sweep, sbatch, question })
     }
 
-    fn array_arguments(&self, folder: &Folder, plan: &Plan, indices: &str) -> Vec<String> {
+    fn array_arguments(&self, folder: &Folder, plan: &Submission, indices: &str) -> Vec<String> {
         let limit = self.max_running.map(|most| format!("%{most}")).unwrap_or_default();
         let array = format!("--array={indices}{limit}");
         slurm::sbatch_arguments(folder, plan, &folder.sweep_script(), "%a", array)
@@ -186,8 +189,9 @@ fn find_flag<'a>(arguments: &[String], flags: &[&'a str]) -> Option<&'a str> {
     flags.iter().copied().find(is_given)
 }
 
-/// Refuses what each task would. Returns the sweep's report without findings, which identifies it.
-fn validate(arguments: &[String], directory: &Path) -> Result<Report> {
+/// Refuses here what each task would refuse on its node. Returns the sweep's report without
+/// findings, which identifies it.
+fn validate(arguments: &[String], directory: &Path, folder: &Folder, shards: u32) -> Result<Report> {
     if arguments.first().is_none_or(|command| command != "sweep") {
         refuse!("only a sweep can be submitted: write `-- sweep NETWORK …`");
     }
@@ -199,10 +203,24 @@ fn validate(arguments: &[String], directory: &Path) -> Result<Report> {
     for path in sweep.question.claim.property.iter_mut().chain([&mut sweep.network.network]) {
         *path = directory.join(&path);
     }
-    sweep.question.about(&sweep.network.load()?)?.blank_report()
+    let network = sweep.network.load()?;
+    let question = sweep.question.about(&network)?;
+    folder.check_outputs(&mut FileRoles::reading(question.sources()), shards)?;
+    question.blank_report()
 }
 
-/// The path by which the nodes run this program. Under Python, the executable is not it.
+/// Reads the property of a plan from everyfloat 0.1 again, to learn whether a fix affects it.
+fn reread(folder: &Folder, plan: Submission) -> Submission {
+    let is_old = plan.question.has_old_property();
+    let question = is_old.then(|| validate(&plan.sweep, &plan.directory, folder, plan.shards));
+    // The status is shown even where the sweep's files have moved or changed since.
+    match question.and_then(Result::ok).filter(|now| now.differs_in(&plan.question).is_none()) {
+        Some(question) => Submission { question, ..plan },
+        None => plan,
+    }
+}
+
+/// The path by which the nodes run this program. Under Python, `current_exe` is the interpreter.
 fn program(called_as: &OsStr) -> PathBuf {
     let is_ours = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -213,7 +231,7 @@ fn program(called_as: &OsStr) -> PathBuf {
 }
 
 /// Makes sure that one merge job waits for all arrays, the `new` one among them. Returns its id.
-fn submit_merge(folder: &Folder, plan: &Plan, queue: &Queue, new: Option<u64>) -> Result<u64> {
+fn submit_merge(folder: &Folder, plan: &Submission, queue: &Queue, new: Option<u64>) -> Result<u64> {
     if let (None, Some(&id)) = (new, queue.merges.first()) {
         return Ok(id);
     }
@@ -229,7 +247,7 @@ fn submit_merge(folder: &Folder, plan: &Plan, queue: &Queue, new: Option<u64>) -
 }
 
 /// Merges finished shards here, as that takes no time.
-fn finish(folder: &Folder, plan: &Plan) -> Result<Exit> {
+fn finish(folder: &Folder, plan: &Submission) -> Result<Exit> {
     let paths: Vec<_> = (0..plan.shards).map(|shard| folder.shard_file(shard, "json")).collect();
     let report = Report::merge(&paths)?;
     output::save(&report.to_json(), &folder.result())?;

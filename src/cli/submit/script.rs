@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::folder::{Folder, Plan};
+use super::folder::{Folder, Submission};
 use crate::Result;
 use crate::error::refuse;
 
@@ -12,7 +12,7 @@ pub(super) struct Scripts {
 }
 
 impl Scripts {
-    pub fn new(program: &Path, folder: &Folder, plan: &Plan) -> Result<Self> {
+    pub fn new(program: &Path, folder: &Folder, plan: &Submission) -> Result<Self> {
         let (program, shards) = (path_word(program)?, plan.shards);
         let (folder, directory) = (path_word(folder.path())?, path_word(&plan.directory)?);
         let arguments = words(&plan.sweep[1..]);

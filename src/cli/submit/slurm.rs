@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use super::folder::{Folder, Plan};
+use super::folder::{Folder, Submission};
 use crate::cli::console;
 use crate::error::{quote, refuse};
 use crate::{Error, ErrorKind, Result, files};
@@ -56,7 +56,7 @@ fn jobs_of<'a>(listing: &'a str, script: &Path) -> Vec<(u64, Option<u32>, &'a st
 /// the `log`, but not `ours`.
 pub(super) fn sbatch_arguments(
     folder: &Folder,
-    plan: &Plan,
+    plan: &Submission,
     script: &Path,
     log: &str,
     ours: String,

@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::folder::{Folder, Plan};
+use super::folder::{Folder, Submission};
 use super::slurm::Queue;
 use crate::cli::{Exit, console};
 use crate::error::refuse;
 use crate::report::columns::table;
 use crate::report::text::percent;
-use crate::{Report, Result, Shard, checkpoint_share};
+use crate::report::Correction;
+use crate::run::checkpoint::usable_share;
+use crate::{Report, Result, Shard};
 
 const DONE: &str = "done";
 /// Neither done nor in the queue.
@@ -33,24 +35,29 @@ struct ShardStatus {
     /// What is wrong with its checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     damage: Option<String>,
+    /// The fix that its report lacks, for which it must run again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outdated: Option<Correction>,
 }
 
-pub(super) fn show(folder: &Folder, plan: &Plan, json: bool) -> Result<Exit> {
+pub(super) fn show(folder: &Folder, plan: &Submission, json: bool) -> Result<Exit> {
     let queue = Queue::read(folder).unwrap_or_else(|error| {
         console::say(format_args!("note: queued shards show as idle, since: {error}"));
         Queue::default()
     });
     let status = Status::read(folder, plan, &queue);
+    status.announce_outdated();
     if json { console::print_json(&status) } else { console::print(status.describe()) }?;
     Ok(Exit::Success)
 }
 
 impl Status {
-    pub fn read(folder: &Folder, plan: &Plan, queue: &Queue) -> Self {
+    pub fn read(folder: &Folder, plan: &Submission, queue: &Queue) -> Self {
         let shards: Vec<_> =
             (0..plan.shards).map(|index| ShardStatus::read(folder, plan, queue, index)).collect();
         let total: f64 = shards.iter().map(|shard| shard.share_done).sum();
-        let report = Some(folder.result()).filter(|path| path.exists());
+        let is_current = shards.iter().all(|shard| shard.outdated.is_none());
+        let report = Some(folder.result()).filter(|path| is_current && path.exists());
         Self { report, share_done: total / f64::from(plan.shards), shards }
     }
 
@@ -62,7 +69,18 @@ impl Status {
         self.shards.iter().filter(|shard| shard.state == IDLE).map(|shard| shard.index).collect()
     }
 
-    /// A task would only queue up to refuse a damaged checkpoint.
+    /// Names the finished shards that must run again. Returns their numbers.
+    pub fn announce_outdated(&self) -> Vec<u32> {
+        let outdated = self.shards.iter().filter_map(|shard| Some((shard.index, shard.outdated?)));
+        let (indices, missed): (Vec<_>, Vec<_>) = outdated.unzip();
+        if let Some(missed) = missed.first() {
+            let shards = Shard::array(&indices);
+            console::say(format_args!("note: shards {shards} come from {missed}, and must run again"));
+        }
+        indices
+    }
+
+    /// Refuses a damaged checkpoint now, since its task would wait in the queue only to refuse it.
     pub fn refuse_damage(&self) -> Result<()> {
         match self.shards.iter().find_map(|shard| shard.damage.as_ref()) {
             Some(damage) => refuse!("{damage}"),
@@ -94,20 +112,22 @@ impl Status {
 }
 
 impl ShardStatus {
-    fn read(folder: &Folder, plan: &Plan, queue: &Queue, index: u32) -> Self {
-        let is_done = Report::load(folder.shard_file(index, "json")).is_ok_and(|report| {
+    fn read(folder: &Folder, plan: &Submission, queue: &Queue, index: u32) -> Self {
+        let finished = Report::load(folder.shard_file(index, "json")).ok().filter(|report| {
             let part = report.finished_shard().map(|shard| (shard.index, shard.count));
             part.ok() == Some((index, plan.shards)) && report.differs_in(&plan.question).is_none()
         });
+        let outdated = finished.as_ref().and_then(|done| done.missed_correction(&plan.question));
+        let is_done = finished.is_some() && outdated.is_none();
         let checkpoint = folder.shard_file(index, "checkpoint");
         let (state, share) = match is_done {
             true => (DONE, Ok(1.0)),
             false => (
                 queue.tasks.get(&index).map_or(IDLE, String::as_str),
-                if checkpoint.exists() { checkpoint_share(checkpoint) } else { Ok(0.0) },
+                if checkpoint.exists() { usable_share(&checkpoint, &plan.question) } else { Ok(0.0) },
             ),
         };
         let damage = share.as_ref().err().map(ToString::to_string);
-        Self { index, state: state.to_owned(), share_done: share.unwrap_or(0.0), damage }
+        Self { index, state: state.to_owned(), share_done: share.unwrap_or(0.0), damage, outdated }
     }
 }

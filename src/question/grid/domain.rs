@@ -30,6 +30,7 @@ impl Domain {
 
     /// The same box, with an entry for each input.
     pub(crate) fn for_inputs(&self, inputs: usize) -> Result<Self> {
+        super::check_input_count(inputs)?;
         match &self.0[..] {
             [entry] => Ok(Self(vec![entry.clone(); inputs])),
             entries if entries.len() == inputs => Ok(self.clone()),

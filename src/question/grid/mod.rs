@@ -17,8 +17,22 @@ pub(crate) use select::Selection;
 pub use shard::Shard;
 pub(crate) use tile::{Place, Side, Tile};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::number::{Format, Value};
+
+/// The most inputs of a grid. Every tile holds a range for each, and a 224 × 224 colour image fits.
+const MAX_INPUTS: usize = 1 << 18;
+
+/// Refuses a grid with too many inputs. Call it before making anything for each input.
+pub(crate) fn check_input_count(inputs: usize) -> Result<()> {
+    if inputs > MAX_INPUTS {
+        refuse!(
+            "a grid may have at most {MAX_INPUTS} inputs, and this one would have {inputs}; \
+             export the network with a smaller input, or run chosen points with `eval`"
+        );
+    }
+    Ok(())
+}
 
 /// Every point of a format in a union of boxes.
 #[derive(Clone, Debug)]

@@ -15,8 +15,9 @@ use std::str::FromStr;
 
 pub(crate) use condition::{Comparison, Condition, Operand, Variable};
 
+use super::grid::check_input_count;
 use crate::error::{Error, Result};
-use crate::files;
+use crate::files::{self, Source};
 use crate::number::{Rational, Real};
 
 /// A VNN-LIB formula, which describes the unsafe case: a network has the property where no
@@ -40,6 +41,8 @@ pub struct Property {
     pub(crate) cases: Vec<Case>,
     /// Whether rounding to a declared type changed some constant.
     pub(crate) rounds_constants: bool,
+    /// The file that it was read from.
+    pub(crate) source: Option<Source>,
 }
 
 /// A box of inputs, and what is unsafe in it.
@@ -68,7 +71,9 @@ impl Property {
     /// Reads a VNN-LIB file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        files::decode(&files::read(path)?).parse().map_err(|e: Error| e.at(path.display()))
+        let property = Self::from_str(&files::decode(&files::read(path)?));
+        let source = Some(Source::new("the property", path));
+        Ok(Self { source, ..property.map_err(|e| e.at(path.display()))? })
     }
 
     /// The number of inputs that it declares.
@@ -87,8 +92,9 @@ impl FromStr for Property {
 
     fn from_str(text: &str) -> Result<Self> {
         let syntax::Script { inputs, outputs, formula, rounds_constants } = syntax::parse(text)?;
+        check_input_count(inputs)?;
         let cases = cases::split(&formula, inputs)?;
-        Ok(Self { inputs, outputs, text: text.to_owned(), cases, rounds_constants })
+        Ok(Self { inputs, outputs, text: text.to_owned(), cases, rounds_constants, source: None })
     }
 }
 

@@ -13,6 +13,8 @@ pub(super) struct Layout<'a> {
     pub header: Option<&'a Row>,
     /// Whether the header starts above the second column, as R writes it.
     pub header_is_short: bool,
+    /// The rows of words from the first that could be a header down to the data.
+    pub headings: &'a [Row],
     pub body: &'a [Row],
 }
 
@@ -20,7 +22,9 @@ pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
     let Some((numbers, width)) = usual_row(rows) else {
         return match rows {
             [] => refuse!("the table is empty"),
-            [header] => Ok(Layout { header: Some(header), header_is_short: false, body: &[] }),
+            [header] => {
+                Ok(Layout { header: Some(header), header_is_short: false, headings: rows, body: &[] })
+            }
             [.., last] => refuse!("line {}: no row up to here holds a number", last.line),
         };
     };
@@ -48,7 +52,7 @@ pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
         let lacks_index = names + 1 == width && counts_rows(body);
         if names > 1 && !fits(title) && (separator != ' ' || lacks_index) {
             refuse!(
-                "line {}: {names} names for the {} cells of line {}; name each column, or put `#` \
+                "line {}: {names} names for the {} cells of line {}; name each column, or put `# ` \
                  before a title",
                 title.line,
                 data.width(),
@@ -56,8 +60,11 @@ pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
             );
         }
     }
+    let words = &rows[..rows.len() - body.len()];
+    let top = words.iter().position(is_header).or(header).unwrap_or(words.len());
     let header = header.map(|header| &rows[header]);
-    Ok(Layout { header, header_is_short: header.is_some_and(|row| row.width() < width), body })
+    let header_is_short = header.is_some_and(|row| row.width() < width);
+    Ok(Layout { header, header_is_short, headings: &words[top..], body })
 }
 
 fn count_numeric(row: &Row) -> usize {

@@ -1,9 +1,11 @@
 //! Tables of exact numbers, from text or from NumPy's `.npy` files.
 
+mod ambiguity;
 mod cell;
 mod layout;
 mod npy;
 mod rows;
+mod skipped;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -13,7 +15,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use npy::header as npy_header;
 
 use crate::error::{Error, Result, quote, refuse};
-use crate::files;
+use crate::files::{self, Source};
 use crate::number::Real;
 
 const MAX_CELLS: usize = 1 << 25;
@@ -35,6 +37,7 @@ pub struct Table {
     names: Vec<String>,
     /// The line of each row, where the table was text.
     lines: Vec<usize>,
+    notices: Vec<String>,
     file: Option<PathBuf>,
 }
 
@@ -49,7 +52,8 @@ impl Table {
     pub fn load_columns(path: impl AsRef<Path>, chosen: &[String]) -> Result<Self> {
         let path = path.as_ref();
         let table = Self::parse(&files::read(path)?, chosen).map_err(|e| e.at(path.display()))?;
-        Ok(Self { file: Some(path.to_owned()), ..table })
+        let notices = table.notices.iter().map(|notice| format!("{}: {notice}", path.display()));
+        Ok(Self { notices: notices.collect(), file: Some(path.to_owned()), ..table })
     }
 
     /// A table of `cells`, listed row by row.
@@ -60,7 +64,8 @@ impl Table {
         if !cells.len().is_multiple_of(columns) {
             refuse!("{} numbers do not make whole rows of {columns}", cells.len());
         }
-        Ok(Self { columns, cells, names: Vec::new(), lines: Vec::new(), file: None })
+        let (names, lines, notices, file) = Default::default();
+        Ok(Self { columns, cells, names, lines, notices, file })
     }
 
     /// The number of columns.
@@ -85,6 +90,17 @@ impl Table {
     /// The name of each column; empty where the table has no header.
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    /// What the user should know of how the file was read: rows that were skipped, and other ways
+    /// to read it. A run that takes the table passes these to its [`Observer`](crate::Observer).
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// The file that it was read from.
+    pub(crate) fn source(&self) -> Option<Source> {
+        self.file.as_ref().map(|path| Source::new("the table", path))
     }
 
     /// Where row `i` came from, counted from 1: "line 7" or "row 3".

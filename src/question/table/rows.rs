@@ -6,7 +6,7 @@ use super::{cell, check_size};
 use crate::error::{Error, Result, refuse};
 use crate::number::Real;
 
-/// In order of preference. A space stands for any run of white space.
+/// The separators in order of preference. A space stands for any run of white space.
 const SEPARATORS: [char; 4] = ['\t', ';', ',', ' '];
 
 const MAX_LINES: usize = 1 << 22;
@@ -19,16 +19,16 @@ pub(super) struct Row {
     pub line: usize,
     /// Whether it starts in quotes and ends without, as R writes a row after its name.
     pub is_labelled: bool,
-    /// Counts the empty cells at its end too.
+    /// The number of cells, with the empty ones at its end.
     pub padded_width: usize,
-    /// Up to the last filled cell.
+    /// The cells up to the last filled one.
     record: StringRecord,
 }
 
 impl Row {
     fn new(line: usize, source: &str, read: &StringRecord) -> Self {
         let width = (0..read.len()).rposition(|c| !bare(&read[c]).is_empty()).map_or(0, |c| c + 1);
-        // A clone would be as large as the longest row so far.
+        // Cloning `read` would copy its buffer, which is as large as the longest row so far.
         let mut record = StringRecord::with_capacity(read.as_slice().len(), width);
         record.extend(read.iter().take(width).map(bare));
         let is_labelled = source.starts_with('"') && !source.trim_end().ends_with('"');
@@ -55,7 +55,7 @@ impl Row {
     }
 }
 
-/// The CSV reader leaves spaces, and the quotes that follow them.
+/// Removes what the CSV reader leaves around a cell: spaces, and quotes that follow a space.
 fn bare(cell: &str) -> &str {
     let cell = cell.trim();
     cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).map_or(cell, str::trim)
@@ -77,7 +77,7 @@ pub(super) fn find_separator(text: &str) -> Result<char> {
         let cells = rows.iter().flat_map(|row| row.cells().take(1000));
         let numbers = cells.filter(|cell| match separator {
             ';' => cell.replace(['.', ','], "").parse::<Real>().is_ok(),
-            _ => cell::with_point(cell).parse::<Real>().is_ok(),
+            _ => cell::is_number(cell),
         });
         let digits = numbers.flat_map(str::bytes).filter(u8::is_ascii_digit).count();
         // Without numbers, what counts is whether it divides the header.
@@ -95,8 +95,17 @@ pub(super) fn find_separator(text: &str) -> Result<char> {
 
 /// The rows of `text`, less comments and empty rows.
 pub(super) fn split(text: &str, separator: char) -> Result<Vec<Row>> {
-    let mut plain = String::with_capacity(text.len() + 1);
-    for line in lines(text).map(without_comment) {
+    split_lines(data_lines(text), separator)
+}
+
+/// One line as a row, even if it is a comment. `None` where it has no filled cell.
+pub(super) fn split_line(line: &str, separator: char) -> Option<Row> {
+    split_lines([line], separator).ok()?.pop()
+}
+
+fn split_lines<'a>(lines: impl IntoIterator<Item = &'a str>, separator: char) -> Result<Vec<Row>> {
+    let mut plain = String::new();
+    for line in lines {
         match separator {
             ' ' => plain.push_str(&line.split_whitespace().collect::<Vec<_>>().join(" ")),
             _ => plain.push_str(line),
@@ -132,6 +141,17 @@ pub(super) fn comment_above(text: &str, line: usize, separator: char) -> Option<
     split(above.trim_start().strip_prefix('#')?, separator).ok()?.pop()
 }
 
+/// Every line, less its comment.
+pub(super) fn data_lines(text: &str) -> impl Iterator<Item = &str> {
+    lines(text).map(without_comment)
+}
+
+/// The lines that hold only a comment: the number of each, all of it, and what follows the `#`.
+pub(super) fn comment_lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
+    let comments = (1..).zip(lines(text)).filter(|(_, line)| without_comment(line).trim().is_empty());
+    comments.filter_map(|(number, line)| Some((number, line, line.trim_start().strip_prefix('#')?)))
+}
+
 /// Lines that end in LF, CRLF or CR.
 fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'))
@@ -142,7 +162,9 @@ fn without_comment(line: &str) -> &str {
     let starts_comment = |&at: &usize| {
         let before = line[..at].trim_end();
         let follows_number = before.len() < at && before.ends_with(|c: char| c.is_ascii_digit());
-        (before.is_empty() || follows_number) && !cell::starts_with_failed_formula(&line[at..])
+        let word = line[at..].split(char::is_whitespace).next().unwrap_or_default();
+        (before.is_empty() || follows_number && !cell::is_loud_failure(word))
+            && !cell::starts_with_failed_formula(word)
     };
     line.find('#')
         .filter(|at| starts_comment(at) && !line[..*at].contains('"'))

@@ -99,7 +99,7 @@ fn what_could_be_data_is_never_passed_over() {
         ("x,y\n1,\n2,\n", "line 2, column `y`: the cell is empty"),
         ("0.5;1.25\n1,2\n3,4\n5,6\n", "line 1"),
         ("1\n2,3\n4,5\n", "line 2: 2 cells, where line 1 has 1"),
-        ("1,2\n3,4\nTotal\n", "line 3: 1 cell, where line 1 has 2; put `#`"),
+        ("1,2\n3,4\nTotal\n", "line 3: 1 cell, where line 1 has 2; put `# `"),
         ("\"Title\n1,2\n3,4\n", "line 1: a quote is still open"),
         ("x,y\n0,5,1,25\n", "line 1: 2 names for the 4 cells of line 2"),
         ("x y\n1 0.5 2\n2 0.7 3\n", "line 1: 2 names for the 3 cells"),
@@ -113,6 +113,66 @@ fn what_could_be_data_is_never_passed_over() {
     ] {
         let message = read(text, &[]).expect_err(text).to_string();
         assert!(message.contains(expected), "{text:?}: {message}");
+    }
+}
+
+#[test]
+fn a_failed_formula_is_no_comment() {
+    for (text, chosen, expected) in [
+        ("x;y;z\n1;2;0,5\n#WERT!;3;1,5\n", &[][..], "line 3: `#WERT!`"),
+        ("1,2\n#####,3\n4,5\n", &[], "line 2: `#####`"),
+        ("#NV,3\n1,2\n", &[], "line 1: `#NV`"),
+        ("1,2\r\n\r\n #,3\r\n", &[], "line 3: `#`"),
+        ("1\t2\n#\t3\n", &[], "line 2: `#`"),
+        ("1 2\n#ЗНАЧ! 3\n", &[], "line 2: `#ЗНАЧ!`"),
+        ("1;2\n#¡VALOR!;#¡VALOR!\n", &[], "line 2: `#¡VALOR!`"),
+        ("1,2\n#BEZUG!,\n", &[], "line 2: `#BEZUG!`"),
+        ("1,2\n#wert,\"1,5\"\n", &[], "line 2: `#wert`"),
+        ("x\n1\n#ZAHL!\n", &[], "line 3: `#ZAHL!`"),
+        ("x,sky,y\n1,rain,2\n#NV,sun,3\n", &["x", "y"], "line 3: `#NV`"),
+        ("1\t#WERT!\n2\t#WERT!\n", &[], "line 1, column 1: `#WERT!`"),
+        ("x,y\nTRUE,FALSE\n1,2\n", &[], "line 2: `TRUE`"),
+        ("x;y\nm;s\nWAHR;falsch\n1;2\n", &[], "line 3: `WAHR`"),
+        ("x,y\n-,-\n1,2\n", &[], "line 2: `-`"),
+        ("x,y\nmissing,\n1,2\n", &[], "line 2: `missing`"),
+        ("x,y\nn/a,n/a\n1,2\n", &[], "line 2, column `x`: `n/a`"),
+        ("True,False\n1,2\n", &[], "line 1: `True`"),
+        ("name,x\nann,yes\nbob,2\n", &["x"], "line 2: `yes`"),
+    ] {
+        let message = read(text, chosen).expect_err(text).to_string();
+        assert!(message.contains(expected), "{text:?}: {message}");
+    }
+}
+
+#[test]
+fn what_is_skipped_or_ambiguous_gets_a_notice_and_nothing_else_does() {
+    let pandas = "line 1 was read as data; if it is a header that numbers the columns";
+    for (text, rows, expected) in [
+        ("x,y\n1,2\n#3,4\n# 5, 6\n", "1 2", "skipped line 3, line 4, commented out"),
+        ("1 2\n# 3 4\n", "1 2", "skipped line 2, commented out"),
+        ("x;y\n1;2\n#-0,5;4\n", "1 2", "skipped line 3, commented out"),
+        ("1\n#2\n#3\n#4\n#5\n#6\n#7\n#8\n", "1", "line 6 and 2 more, commented out"),
+        ("x,y\nm,-\n1,2\n", "1 2", "skipped line 2, taken for units or names under line 1"),
+        ("Title\nx,y\n(m),[s]\n1,2\n", "1 2", "skipped line 3, taken for units"),
+        ("0,1,2\n4,5,6\n", "0 1 2 / 4 5 6", pandas),
+        ("0\n0.5\n2.0\n", "0 / 0.5 / 2", pandas),
+        ("0,5\n-1,25\n", "0 5 / -1 25", "`0,5` in line 1 was read as two columns"),
+        ("speed\n0,5\n", "0 5", "`0,5` in line 2 was read as two columns"),
+        ("x,y\n1,2\n# second run, warm\n#no,more\n#####\n#note,\n#\n# run, 2\n", "1 2", ""),
+        ("#x,y\n1,2.5\n#1,2,3\n", "1 2.5", ""),
+        ("Title\nyes,no\n0,1\n1,0\n", "0 1 / 1 0", ""),
+        ("0\n1\n# the end\n", "0 / 1", ""),
+        ("1, 5\n2, 5\n", "1 5 / 2 5", ""),
+        ("1,5\n2,-5\n", "1 5 / 2 -5", ""),
+    ] {
+        let table = read(text, &[]).unwrap_or_else(|e| panic!("{text:?}: {e}"));
+        let notices = table.notices().join("\n");
+        assert_eq!(shown(&table), rows, "{text:?}");
+        assert_eq!(table.notices().len(), usize::from(!expected.is_empty()), "{text:?}: {notices}");
+        assert!(notices.contains(expected), "{text:?}: {notices}");
+    }
+    for name in ["y", "s"] {
+        assert_eq!(shown(&read("x,y\nm,s\n1,2\n", &[name]).unwrap()), "2");
     }
 }
 
@@ -182,7 +242,7 @@ fn written_npy_reads_back_but_only_whole() {
 }
 
 #[test]
-fn damage_gives_an_error_or_a_sound_table() {
+fn a_corrupted_file_gives_an_error_or_a_sound_table() {
     let files = [
         b"Title\n,x,\"y z\"\r\n0,0.5,1e3 # note\n\n1,-2,0x1p-3\n".to_vec(),
         b"# a b\n\"x\" \"y\"\n\"1\" 0,5 2\n\"2\" 3 4\n".to_vec(),

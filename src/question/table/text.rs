@@ -2,7 +2,7 @@
 
 use super::layout::{self, Layout};
 use super::rows::{self, Row};
-use super::{Table, cell, choose};
+use super::{Table, ambiguity, cell, choose, skipped};
 use crate::error::{Error, Result, quote, refuse};
 use crate::number::Real;
 
@@ -15,7 +15,8 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     if let Some(row) = rows.iter().find(|row| row.swallows_numbers(separator)) {
         refuse!("line {}: a quote is still open in the next line of numbers; close it", row.line);
     }
-    let Layout { header, header_is_short, body } = layout::find(&rows, separator)?;
+    let layout = layout::find(&rows, separator)?;
+    let Layout { header, header_is_short, headings, body } = layout;
     // Files that were joined end to end repeat their header.
     let repeats = |row: &Row| header.is_some_and(|header| header.cells().eq(row.cells()));
     let body: Vec<&Row> = body.iter().filter(|row| !repeats(row)).collect();
@@ -25,6 +26,13 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     if let Some(row) = body.iter().find(|row| row.width() > width) {
         return Err(uneven(row, model, separator));
     }
+
+    let notices = [
+        skipped::check_words(&layout)?,
+        skipped::check_comments(text, separator, width, body.first().copied())?,
+        header.is_none().then(|| ambiguity::numbered_columns(&body)).flatten(),
+        (header.is_none() && separator == ',').then(|| ambiguity::decimal_commas(text, &body)).flatten(),
+    ];
 
     let mut is_filled = vec![false; width];
     for (column, cell) in body.iter().flat_map(|row| row.cells().enumerate()) {
@@ -44,7 +52,11 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
         }
         (None, None) => Vec::new(),
     };
-    let picked = choose(chosen, &names, columns.len())?;
+    // Of two rows of words, the upper may be a title or the lower may be units, so either names.
+    let upper = headings.first().filter(|row| row.width() == model.width()).map(|row| {
+        columns.iter().map(|&column| row.cell(column.saturating_sub(shift)).into()).collect()
+    });
+    let (picked, names) = choose_by_either(chosen, names, upper, columns.len())?;
     let names: Vec<_> = picked.iter().filter_map(|&k| names.get(k).cloned()).collect();
     let columns: Vec<_> = picked.iter().map(|&k| columns[k]).collect();
 
@@ -63,12 +75,26 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     }
     check_decimal_marks(&body, &columns, separator)?;
     let lines = body.iter().map(|row| row.line).collect();
-    Ok(Table { names, lines, ..Table::from_rows(columns.len(), cells)? })
+    let notices = notices.into_iter().flatten().collect();
+    Ok(Table { names, lines, notices, ..Table::from_rows(columns.len(), cells)? })
+}
+
+/// The positions of the `chosen` columns, and the names among which they were found.
+fn choose_by_either(
+    chosen: &[String],
+    names: Vec<String>,
+    other_names: Option<Vec<String>>,
+    count: usize,
+) -> Result<(Vec<usize>, Vec<String>)> {
+    choose(chosen, &names, count).map(|picked| (picked, names)).or_else(|error| {
+        let names = other_names.unwrap_or_default();
+        choose(chosen, &names, count).map(|picked| (picked, names)).map_err(|_| error)
+    })
 }
 
 fn uneven(row: &Row, model: &Row, separator: char) -> Error {
     let fix = match separator {
-        _ if !row.cells().any(cell::is_numeric) => "put `#` before a line that is not data",
+        _ if !row.cells().any(cell::is_numeric) => "put `# ` before a line that is not data",
         ',' => "give each row the same columns, and use `;` between numbers with decimal commas",
         _ => "give each row the same columns",
     };

@@ -1,14 +1,19 @@
 //! Reading files within a size limit, and writing them whole or not at all.
 
+mod roles;
+
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 
 use tempfile::NamedTempFile;
 
+pub(crate) use roles::{FileRoles, Source};
 use crate::error::{Error, Result, refuse};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
+/// The longest chain of symbolic links that is followed, as on Linux.
+const MAX_LINKS: usize = 40;
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let file = File::open(path).map_err(|e| Error::io(path, e))?;
@@ -23,7 +28,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// UTF-8, or what a byte-order mark says. Bad bytes become U+FFFD, which no number contains.
+/// Decodes UTF-8, or the encoding that a byte-order mark names. Bad bytes become U+FFFD, which no number contains.
 pub(crate) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
@@ -41,7 +46,7 @@ impl OutputFile {
     /// Starts a draft beside `path`. Dropping it leaves `path` as it was.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         // Renaming over a link or a device would replace it, not write to it.
-        let path = path.as_ref().canonicalize().unwrap_or_else(|_| path.as_ref().to_owned());
+        let path = resolve(path.as_ref());
         if path.exists() && !path.is_file() {
             return Err(Error::io(&path, "not a regular file; give the name of a file to write"));
         }
@@ -79,4 +84,18 @@ impl OutputFile {
 
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The absolute path, without links, of a file that need not exist yet. Where its folder doesn't
+/// exist either, the path is left as it is.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| {
+        let follow = |link: &PathBuf| Some(folder_of(link).join(link.read_link().ok()?));
+        let links = std::iter::successors(Some(path.to_owned()), follow);
+        let end = links.take(MAX_LINKS).last().unwrap_or_default();
+        // A name that ends in a slash is that of a folder, and must not turn into that of a file.
+        let name = end.file_name().filter(|_| !end.to_string_lossy().ends_with(is_separator));
+        let whole = name.and_then(|name| Some(folder_of(&end).canonicalize().ok()?.join(name)));
+        whole.unwrap_or(end)
+    })
 }
