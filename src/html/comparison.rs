@@ -2,55 +2,59 @@
 
 use std::f64::consts::LOG10_2;
 
-use super::frame::{Frame, Span, Tick, number};
-use super::page::{escape, paragraph, verdict_class};
+use maud::{Markup, html};
+
+use super::frame::{Frame, AxisRange, Tick, number};
+use super::page::{paragraph, verdict_class};
+use crate::error::printable;
 use crate::number::{Format, Real, Value};
 use crate::report::ClaimFacts;
 use crate::run::compare::{Comparison, Row};
 
 const WIDTH: f64 = 800.0;
 const HEIGHT: f64 = 300.0;
-/// The room that a letter of a label takes.
+/// The width and the height of a letter in a label.
 const LETTER: [f64; 2] = [6.6, 14.0];
 
-pub(super) fn table(comparison: &Comparison) -> String {
+pub(super) fn table(comparison: &Comparison) -> Markup {
     let columns = comparison.columns();
-    let cell = |tag: &str, is_numeric: bool, text: &str| {
-        let class = if is_numeric { " class=\"numeric\"" } else { "" };
-        format!("<{tag}{class}>{}</{tag}>", escape(text))
-    };
-    let mut html = format!("<tr>{}{}", cell("th", false, "arithmetic"), cell("th", true, "bits"));
-    html.extend(columns.iter().map(|column| cell("th", column.is_numeric, column.title)));
-    for row in comparison.rows() {
-        let is_best = comparison.narrowest().is_some_and(|best| std::ptr::eq(best, row));
-        let best = if is_best { " narrowest" } else { "" };
-        html += &format!("</tr>\n<tr class=\"{}{best}\">", verdict_class(row.verdict()));
-        html +=
-            &(cell("td", false, &row.arithmetic().to_string()) + &cell("td", true, &row.bits()));
-        match row.failure() {
-            Some(why) => {
-                let span = columns.len().max(1);
-                html += &format!("<td class=\"failure\" colspan=\"{span}\">{}</td>", escape(why));
-            }
-            None => html.extend(columns.iter().map(|column| {
-                cell("td", column.is_numeric, row.cell(column).as_deref().unwrap_or("-"))
-            })),
+    let is_narrowest = |row| comparison.narrowest().is_some_and(|best| std::ptr::eq(best, row));
+    html! {
+        section {
+            div.scroll { table {
+                tr {
+                    th { "arithmetic" }
+                    th.numeric { "bits" }
+                    @for column in &columns { th.numeric[column.is_numeric] { (column.title) } }
+                }
+                @for row in comparison.rows() {
+                    tr.(verdict_class(row.verdict())).narrowest[is_narrowest(row)] {
+                        td { (row.arithmetic()) }
+                        td.numeric { (row.bits()) }
+                        @if let Some(why) = row.failure() {
+                            td.failure colspan=(columns.len().max(1)) { (printable(why)) }
+                        } @else {
+                            @for column in &columns {
+                                @let cell = row.cell(column);
+                                td.numeric[column.is_numeric] { (cell.as_deref().unwrap_or("-")) }
+                            }
+                        }
+                    }
+                }
+            } }
+            (paragraph("note", &comparison.notes().join(" ")))
         }
     }
-    let notes = paragraph("note", &comparison.notes().join(" "));
-    format!(
-        "<section>\n<div class=\"scroll\"><table>\n{html}</tr></table></div>\n{notes}</section>\n"
-    )
 }
 
-/// Nothing where no row has an error and a width.
-pub(super) fn plot(comparison: &Comparison) -> String {
+/// There is no plot where no row has both an error and a number of bits.
+pub(super) fn plot(comparison: &Comparison) -> Markup {
     let mut dots: Vec<_> = comparison.rows().iter().filter_map(Dot::of).collect();
     dots.sort_by_key(|dot| (dot.bits, -dot.error));
     let mut widths: Vec<_> = dots.iter().map(|dot| dot.bits).collect();
     widths.dedup();
     if widths.is_empty() {
-        return String::new();
+        return html! {};
     }
     let across = |bits: u32| {
         (widths.partition_point(|&other| other < bits) as f64 + 0.2) / widths.len() as f64
@@ -69,7 +73,7 @@ pub(super) fn plot(comparison: &Comparison) -> String {
     if let Some(bound) = bound {
         frame.bound(scale.place(bound));
     }
-    // The right end and the height of each label so far. All start left of the next one.
+    // The right end and the height of each label so far. Dots are drawn from left to right.
     let mut labels: Vec<[f64; 2]> = Vec::new();
     for Dot { row, bits, error } in dots {
         let (x, y) = (across(bits) * WIDTH, frame.y(scale.place(error)));
@@ -84,7 +88,7 @@ pub(super) fn plot(comparison: &Comparison) -> String {
         frame.text("label", x + 10.0, y + 4.0, &label);
         labels.push([x + 10.0 + label.len() as f64 * LETTER[0], y]);
     }
-    format!("<section>\n{}</section>\n", frame.figure("Worst error against bits", 24.0))
+    html! { section { (frame.figure("Worst error against bits", 24.0)) } }
 }
 
 struct Dot<'a> {
@@ -110,15 +114,15 @@ struct Decades {
 
 impl Decades {
     fn new(errors: Vec<Value>) -> Self {
-        let span = Span::of(errors.iter().filter_map(|&error| log10(error)));
-        let (lowest, highest) = (span.lo.floor() as i32, span.hi.ceil() as i32);
+        let range = AxisRange::of(errors.iter().filter_map(|&error| log10(error)));
+        let (lowest, highest) = (range.lo.floor() as i32, range.hi.ceil() as i32);
         let step = (highest.abs_diff(lowest) as usize).div_ceil(8);
         Self { lowest, highest, step, has_zero: errors.contains(&Value::ZERO) }
     }
 
     fn place_power(&self, exponent: f64) -> f64 {
         let room = if self.has_zero { self.step as f64 } else { 0.0 };
-        Span { lo: f64::from(self.lowest) - room, hi: self.highest.into() }.place(exponent)
+        AxisRange { lo: f64::from(self.lowest) - room, hi: self.highest.into() }.place(exponent)
     }
 
     fn place(&self, error: Value) -> f64 {
@@ -138,7 +142,7 @@ impl Decades {
     }
 }
 
-/// Of a positive value, however far beyond `f64`.
+/// The logarithm of a positive value, even one far beyond the range of `f64`.
 fn log10(value: Value) -> Option<f64> {
     let exponent = value.is_ordinary().then(|| value.exponent())?;
     Some(value.scaled(-exponent).to_f64().log10() + f64::from(exponent) * LOG10_2)

@@ -1,6 +1,8 @@
 //! Plots along one input.
 
-use super::frame::{Frame, Span, plotted};
+use maud::{Markup, html};
+
+use super::frame::{Frame, AxisRange, plotted};
 use super::plots::{MARKS, Plots};
 use super::slice::{Pixel, Raster};
 
@@ -8,26 +10,26 @@ const WIDTH: f64 = 800.0;
 const RIGHT: f64 = 24.0;
 
 impl Plots<'_> {
-    pub(super) fn curves(&self, raster: &Raster) -> String {
+    pub(super) fn curves(&self, raster: &Raster) -> Markup {
         let outputs = (0..self.slice.outputs.len()).map(|n| self.output_curve(raster, n));
         let errors = (0..self.slice.measures.len()).map(|slot| self.error_curve(raster, slot));
-        outputs.chain(errors).collect()
+        html! { @for figure in outputs.chain(errors) { (figure) } }
     }
 
-    fn output_curve(&self, raster: &Raster, n: usize) -> String {
-        let span = self.output_span(n).padded();
-        let mut frame = axes(raster, span, 240.0);
+    fn output_curve(&self, raster: &Raster, n: usize) -> Markup {
+        let range = self.output_range(n).padded();
+        let mut frame = axes(raster, range, 240.0);
         // An infinite end reaches the edge of the plot.
         let ends = |pixel: &Pixel| {
             let extent = pixel.cell.extents.get(n).filter(|extent| extent.has_numbers())?;
             (!extent.is_never_finite()).then(|| [extent.min, extent.max].map(|end| end.to_f64()))
         };
-        band(&mut frame, "envelope", raster, span, ends);
+        band(&mut frame, "envelope", raster, range, ends);
         let width = WIDTH / raster.pixels.len() as f64;
         let (mut line, mut pen) = (String::new(), 'M');
         for (i, pixel) in raster.pixels.iter().enumerate() {
             if let Some(target) = pixel.target {
-                let (x, y) = ((i as f64 + 0.5) * width, frame.y(span.place(target)));
+                let (x, y) = ((i as f64 + 0.5) * width, frame.y(range.place(target)));
                 line += &format!("{pen}{x:.1} {y:.1}");
             }
             pen = if pixel.target.is_some() { 'L' } else { 'M' };
@@ -38,35 +40,35 @@ impl Plots<'_> {
         frame.figure(&caption, RIGHT)
     }
 
-    fn error_curve(&self, raster: &Raster, slot: usize) -> String {
-        let (worst, bound) = (self.error_span(slot), self.bound(slot));
+    fn error_curve(&self, raster: &Raster, slot: usize) -> Markup {
+        let (worst, bound) = (self.error_range(slot), self.bound(slot));
         // A bound far above the errors would flatten them.
         let bound = bound.filter(|&bound| bound <= worst.hi * 4.0);
-        let span = Span::of([0.0, worst.hi].into_iter().chain(bound)).padded();
-        let mut frame = axes(raster, span, 170.0);
+        let range = AxisRange::of([0.0, worst.hi].into_iter().chain(bound)).padded();
+        let mut frame = axes(raster, range, 170.0);
         let error = |pixel: &Pixel| plotted(pixel.cell.worst[slot]?);
-        band(&mut frame, "errors", raster, span, |pixel| Some([0.0, error(pixel)?]));
+        band(&mut frame, "errors", raster, range, |pixel| Some([0.0, error(pixel)?]));
         if let Some(bound) = bound {
-            frame.bound(span.place(bound));
+            frame.bound(range.place(bound));
         }
         if let Some(worst) = self.record(slot) {
             let ruler = &raster.rulers[0];
             let x = ruler.place(worst.point.at[ruler.input]) * WIDTH;
-            frame.circle("ring", x, frame.y(span.place(worst.value.to_f64())));
+            frame.circle("ring", x, frame.y(range.place(worst.value.to_f64())));
         }
         frame.figure(&self.error_name(slot), RIGHT)
     }
 }
 
 /// A frame in which the marked pixels are shaded.
-fn axes(raster: &Raster, span: Span, height: f64) -> Frame {
+fn axes(raster: &Raster, range: AxisRange, height: f64) -> Frame {
     let (mut frame, ruler) = (Frame::new(WIDTH, height), &raster.rulers[0]);
-    frame.y_axis(&span.ticks(), "");
+    frame.y_axis(&range.ticks(), "");
     for mark in &MARKS {
         for (class, top) in [("shade", 1.0), ("rug", 5.0 / height)] {
             let ends = |pixel: &Pixel| (mark.applies)(&pixel.cell).then_some([0.0, top]);
             let class = format!("{class} {}", mark.class);
-            band(&mut frame, &class, raster, Span { lo: 0.0, hi: 1.0 }, ends);
+            band(&mut frame, &class, raster, AxisRange { lo: 0.0, hi: 1.0 }, ends);
         }
     }
     frame.level("tick", 0.0);
@@ -79,11 +81,11 @@ fn band(
     frame: &mut Frame,
     class: &str,
     raster: &Raster,
-    span: Span,
+    range: AxisRange,
     ends: impl Fn(&Pixel) -> Option<[f64; 2]>,
 ) {
     let width = WIDTH / raster.pixels.len() as f64;
-    let heights = |pixel| Some(ends(pixel)?.map(|end| frame.y(span.place(end))));
+    let heights = |pixel| Some(ends(pixel)?.map(|end| frame.y(range.place(end))));
     let columns: Vec<_> = raster.pixels.iter().map(heights).enumerate().collect();
     let mut outline = String::new();
     for run in columns.chunk_by(|a, b| a.1.is_some() == b.1.is_some()) {

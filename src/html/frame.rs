@@ -1,26 +1,27 @@
 //! What all plots share: a captioned SVG with two labelled axes.
 
-use super::page::escape;
+use maud::{Markup, html};
+
 use crate::number::Value;
 
 /// Larger numbers are drawn as this, so that differences of them stay finite.
 const LARGEST: f64 = 1e300;
 
 pub(super) struct Tick {
-    /// From 0 to 1.
+    /// Its place along the axis, from 0 to 1.
     pub at: f64,
     pub label: String,
 }
 
 /// A range of numbers along an axis or a colour bar.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Span {
+pub(super) struct AxisRange {
     pub lo: f64,
     pub hi: f64,
 }
 
-impl Span {
-    /// The narrowest that holds `numbers`, unless that is too narrow to label.
+impl AxisRange {
+    /// The narrowest range that holds `numbers`. One too narrow to label is widened to reach zero.
     pub fn of(numbers: impl Iterator<Item = f64>) -> Self {
         let ends = numbers.map(|number| number.clamp(-LARGEST, LARGEST)).map(|x| (x, x));
         match ends.reduce(|(lo, hi), (x, _)| (lo.min(x), hi.max(x))).unwrap_or_default() {
@@ -30,12 +31,13 @@ impl Span {
         }
     }
 
-    /// With some room above, and below unless it starts at zero.
+    /// The range with a margin above it, and with one below unless it starts at zero.
     pub fn padded(self) -> Self {
         let room = (self.hi - self.lo) * 0.06;
         Self { lo: if self.lo == 0.0 { 0.0 } else { self.lo - room }, hi: self.hi + room }
     }
 
+    /// Where `number` lies in the range, from 0 to 1.
     pub fn place(self, number: f64) -> f64 {
         ((number - self.lo) / (self.hi - self.lo)).clamp(0.0, 1.0)
     }
@@ -51,7 +53,8 @@ pub(super) fn plotted(value: Value) -> Option<f64> {
     value.is_finite().then(|| value.to_f64().clamp(-LARGEST, LARGEST))
 }
 
-/// Up to seven multiples of 1, 2 or 5 times a power of ten; none where `f64` can't resolve them.
+/// Up to seven round numbers to label a range: the multiples of 1, 2 or 5 times a power of ten.
+/// There are none where `f64` can't tell them apart.
 pub(super) fn round_numbers(lo: f64, hi: f64) -> Vec<f64> {
     let least = (hi - lo) / 6.0;
     if !least.is_normal() || least < lo.abs() * 1e-9 {
@@ -63,7 +66,7 @@ pub(super) fn round_numbers(lo: f64, hi: f64) -> Vec<f64> {
     ((lo / step).ceil() as i64..=(hi / step).floor() as i64).map(|i| i as f64 * step).collect()
 }
 
-/// At most `digits` significant digits, with an exponent only where that is shorter.
+/// Writes at most `digits` significant digits, with an exponent only where that is shorter.
 pub(super) fn number(number: f64, digits: usize) -> String {
     let rounded: f64 = format!("{number:.*e}", digits - 1).parse().unwrap_or(number);
     match rounded.abs() {
@@ -76,7 +79,7 @@ pub(super) fn number(number: f64, digits: usize) -> String {
 pub(super) struct Frame {
     pub width: f64,
     pub height: f64,
-    shapes: String,
+    shapes: Vec<Markup>,
 }
 
 impl Frame {
@@ -85,7 +88,7 @@ impl Frame {
     const BOTTOM: f64 = 42.0;
 
     pub fn new(width: f64, height: f64) -> Self {
-        Self { width, height, shapes: String::new() }
+        Self { width, height, shapes: Vec::new() }
     }
 
     /// The height of a place from 0 to 1, which SVG counts downward.
@@ -93,25 +96,21 @@ impl Frame {
         (1.0 - place) * self.height
     }
 
-    pub fn add(&mut self, shape: &str) {
-        self.shapes += shape;
+    pub fn add(&mut self, shape: Markup) {
+        self.shapes.push(shape);
     }
 
+    /// `steps` are SVG's commands for a path. With none, nothing is drawn.
     pub fn path(&mut self, class: &str, steps: &str) {
-        if !steps.is_empty() {
-            self.add(&format!(r#"<path class="{class}" d="{steps}"/>"#));
-        }
+        self.add(html! { @if !steps.is_empty() { path class=(class) d=(steps) {} } });
     }
 
     pub fn text(&mut self, class: &str, x: f64, y: f64, text: &str) {
-        self.add(&format!(
-            r#"<text class="{class}" x="{x:.1}" y="{y:.1}">{}</text>"#,
-            escape(text)
-        ));
+        self.add(label(class, x, y, text));
     }
 
     pub fn circle(&mut self, class: &str, x: f64, y: f64) {
-        self.add(&format!(r#"<circle class="{class}" cx="{x:.1}" cy="{y:.1}" r="5"/>"#));
+        self.add(html! { circle class=(class) cx=(tenths(x)) cy=(tenths(y)) r="5" {} });
     }
 
     /// A line across the plot.
@@ -138,19 +137,29 @@ impl Frame {
             self.level("grid", *at);
             self.text("end", -7.0, self.y(*at) + 4.0, label);
         }
-        self.add(r#"<g transform="rotate(-90)">"#);
-        self.text("middle title", -self.height / 2.0, 12.0 - Self::LEFT, title);
-        self.add("</g>");
+        let title = label("middle title", -self.height / 2.0, 12.0 - Self::LEFT, title);
+        self.add(html! { g transform="rotate(-90)" { (title) } });
     }
 
-    /// `right` is the room beside the plot.
-    pub fn figure(self, caption: &str, right: f64) -> String {
-        let (left, top, caption) = (Self::LEFT, Self::TOP, escape(caption));
+    /// Finishes the plot, with `right` as the margin on its right.
+    pub fn figure(self, caption: &str, right: f64) -> Markup {
+        let (left, top) = (Self::LEFT, Self::TOP);
         let (width, height) = (left + self.width + right, top + self.height + Self::BOTTOM);
-        format!(
-            "<figure><figcaption>{caption}</figcaption>\n<svg role=\"img\" aria-label=\"{caption}\" \
-             viewBox=\"-{left} -{top} {width} {height}\">{}</svg></figure>\n",
-            self.shapes
-        )
+        html! {
+            figure {
+                figcaption { (caption) }
+                svg role="img" aria-label=(caption) viewBox=(format!("-{left} -{top} {width} {height}")) {
+                    @for shape in &self.shapes { (shape) }
+                }
+            }
+        }
     }
+}
+
+fn label(class: &str, x: f64, y: f64, text: &str) -> Markup {
+    html! { text class=(class) x=(tenths(x)) y=(tenths(y)) { (text) } }
+}
+
+fn tenths(coordinate: f64) -> String {
+    format!("{coordinate:.1}")
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::frame::{Frame, Span, plotted};
+use maud::{Markup, html};
+
+use super::frame::{Frame, AxisRange, plotted};
 use super::plots::{MARKS, Plots};
 use super::slice::{Pixel, Raster};
 
@@ -14,63 +16,63 @@ const SHADES: usize = 40;
 type Paint = (&'static str, usize);
 
 impl Plots<'_> {
-    pub(super) fn maps(&self, raster: &Raster) -> String {
-        let mut figures = String::new();
+    pub(super) fn maps(&self, raster: &Raster) -> Markup {
+        let mut figures = Vec::new();
         for n in 0..self.slice.outputs.len() {
-            let span = self.output_span(n);
+            let range = self.output_range(n);
             let paint = |pixel: &Pixel| {
                 let extent = pixel.cell.extents.get(n)?;
                 if !extent.is_finite() {
                     return Some(("non-finite", 0));
                 }
                 let farthest = if extent.min.abs() > extent.max { extent.min } else { extent.max };
-                Some(("values", shade(span, plotted(farthest)?)))
+                Some(("values", shade(range, plotted(farthest)?)))
             };
-            figures += &self.map(raster, &self.output_name(n), Some(("values", span)), paint);
+            figures.push(self.map(raster, &self.output_name(n), Some(("values", range)), paint));
         }
         if self.slice.measures.is_empty() && self.marks().next().is_some() {
             let paint = |pixel: &Pixel| {
                 let mark = MARKS.iter().find(|mark| (mark.applies)(&pixel.cell));
                 pixel.cell.has_points.then_some((mark.map_or("clear", |mark| mark.class), 0))
             };
-            figures += &self.map(raster, "Where it fails", None, paint);
+            figures.push(self.map(raster, "Where it fails", None, paint));
         }
         if self.report.target.is_some() {
-            let span = self.output_span(0);
-            let paint = |pixel: &Pixel| Some(("values", shade(span, pixel.target?)));
-            figures += &self.map(raster, "Target", Some(("values", span)), paint);
+            let range = self.output_range(0);
+            let paint = |pixel: &Pixel| Some(("values", shade(range, pixel.target?)));
+            figures.push(self.map(raster, "Target", Some(("values", range)), paint));
         }
         for slot in 0..self.slice.measures.len() {
-            let span = self.error_span(slot);
+            let range = self.error_range(slot);
             let paint = |Pixel { cell, .. }: &Pixel| {
-                let shade = cell.worst[slot].and_then(plotted).map(|error| shade(span, error));
+                let shade = cell.worst[slot].and_then(plotted).map(|error| shade(range, error));
                 match (MARKS.iter().find(|mark| (mark.applies)(cell)), shade) {
                     (Some(mark), _) => Some((mark.class, 0)),
                     (None, shade) => Some(("error", shade?)),
                 }
             };
-            figures += &self.map(raster, &self.error_name(slot), Some(("error", span)), paint);
+            figures.push(self.map(raster, &self.error_name(slot), Some(("error", range)), paint));
         }
-        format!("<div class=\"maps\">\n{figures}</div>\n")
+        html! { div.maps { @for figure in figures { (figure) } } }
     }
 
     fn map(
         &self,
         raster: &Raster,
         caption: &str,
-        ramp: Option<(&'static str, Span)>,
+        ramp: Option<(&'static str, AxisRange)>,
         paint: impl Fn(&Pixel) -> Option<Paint>,
-    ) -> String {
+    ) -> Markup {
         let (across, up) = (&raster.rulers[0], &raster.rulers[1]);
         let mut frame = Frame::new(SIDE, SIDE);
         frame.x_axis(&across.ticks(), &across.title());
         frame.y_axis(&up.ticks(), &up.title());
         let paints: Vec<_> = raster.pixels.iter().map(paint).collect();
-        frame.add(&image(&paints, up.pixels.len(), 0.0, SIDE));
-        if let Some((class, span)) = ramp {
+        frame.add(image(&paints, up.pixels.len(), 0.0, SIDE));
+        if let Some((class, range)) = ramp {
             let bar: Vec<_> = (0..SHADES).map(|shade| Some((class, shade))).collect();
-            frame.add(&image(&bar, SHADES, SIDE + 10.0, 8.0));
-            for tick in span.ticks() {
+            frame.add(image(&bar, SHADES, SIDE + 10.0, 8.0));
+            for tick in range.ticks() {
                 frame.text("start", SIDE + 23.0, frame.y(tick.at) + 4.0, &tick.label);
             }
         }
@@ -83,12 +85,13 @@ impl Plots<'_> {
     }
 }
 
-fn shade(span: Span, number: f64) -> usize {
-    ((span.place(number) * SHADES as f64) as usize).min(SHADES - 1)
+fn shade(range: AxisRange, number: f64) -> usize {
+    ((range.place(number) * SHADES as f64) as usize).min(SHADES - 1)
 }
 
-/// Columns of `height` pixels from the bottom up, as a path for each paint and a stroke for each run.
-fn image(paints: &[Option<Paint>], height: usize, left: f64, width: f64) -> String {
+/// Draws columns of `height` pixels, each from the bottom up. To keep the page small, there is one
+/// path for each paint, with one stroke for each run of equal pixels.
+fn image(paints: &[Option<Paint>], height: usize, left: f64, width: f64) -> Markup {
     let mut strokes = BTreeMap::<Paint, String>::new();
     for (x, column) in paints.chunks(height).enumerate() {
         let mut y = 0;
@@ -99,12 +102,13 @@ fn image(paints: &[Option<Paint>], height: usize, left: f64, width: f64) -> Stri
             y += run.len();
         }
     }
-    let path = |((class, shade), steps): (Paint, String)| {
-        let share = shade * 100 / (SHADES - 1);
-        format!(r#"<path class="{class}" style="--shade:{share}%" d="{steps}"/>"#)
-    };
-    let paths: String = strokes.into_iter().map(path).collect();
     let (across, up) = (width * height as f64 / paints.len() as f64, SIDE / height as f64);
     let left = left + across / 2.0;
-    format!(r#"<g class="image" transform="matrix({across} 0 0 -{up} {left} {SIDE})">{paths}</g>"#)
+    html! {
+        g.image transform=(format!("matrix({across} 0 0 -{up} {left} {SIDE})")) {
+            @for ((class, shade), steps) in strokes {
+                path class=(class) style={ "--shade:" (shade * 100 / (SHADES - 1)) "%" } d=(steps) {}
+            }
+        }
+    }
 }

@@ -11,6 +11,8 @@ mod slice;
 #[cfg(test)]
 mod tests;
 
+use maud::{Markup, html};
+
 use page::{Page, paragraph, preformatted};
 use plots::Plots;
 use slice::Slice;
@@ -33,14 +35,11 @@ impl Question<'_> {
             Ok(slice) => Plots { slice: &slice, report, claim: self.claim.as_ref() }.section(),
             Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Stopped) => {
                 settings.notice(&format!("the page has no plots: {error}"));
-                format!(
-                    "<section>{}</section>\n",
-                    paragraph("note", &format!("No plots: {error}."))
-                )
+                html! { section { (paragraph("note", &format!("No plots: {error}."))) } }
             }
             Err(error) => return Err(error),
         };
-        Ok(report_page(report, &plots, command))
+        Ok(report_page(report, plots, command))
     }
 
     fn slice(&self, report: &Report, settings: &Settings) -> Result<Slice> {
@@ -56,7 +55,7 @@ impl Built {
     pub fn html(&self, settings: &Settings, command: &str) -> Result<String> {
         let report = &self.report;
         let (Some(target), Some(ClaimFacts::Eps(eps))) = (&report.target, &report.claim) else {
-            return Ok(report_page(report, "", command));
+            return Ok(report_page(report, html! {}, command));
         };
         Question::new(&self.network)
             .domain(report.domain.parse()?)
@@ -71,20 +70,18 @@ impl Comparison {
     /// empty, as the way to repeat the run.
     pub fn html(&self, command: &str) -> String {
         let headline = self.conclusion().unwrap_or_else(|| "Arithmetics side by side".to_owned());
-        let sections = comparison::table(self) + &comparison::plot(self);
+        let sections = html! { (comparison::table(self)) (comparison::plot(self)) };
         let (verdict, subject) = (self.verdict(), &self.introduction());
-        Page { verdict, headline: &headline, subject, sections: &sections, command }.render()
+        Page { verdict, headline: &headline, caveat: None, subject, sections, command }.render()
     }
 }
 
-fn report_page(report: &Report, plots: &str, command: &str) -> String {
+fn report_page(report: &Report, plots: Markup, command: &str) -> String {
     let text = report.to_string();
-    let (headline, facts) = text.split_once('\n').unwrap_or_default();
-    let facts: Vec<_> = facts
-        .trim_start_matches('\n')
-        .lines()
-        .map(|line| line.strip_prefix("  ").unwrap_or(line))
-        .collect();
+    // The text has the headline and any caveat, an empty line, and then indented facts.
+    let (headline, facts) = text.split_once("\n\n").unwrap_or_default();
+    let headline = headline.lines().next().unwrap_or_default();
+    let facts: Vec<_> = facts.lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect();
     let subject = [
         Some(report.arithmetic.to_string()),
         report.target.as_ref().map(|target| format!("target {target}")),
@@ -92,7 +89,7 @@ fn report_page(report: &Report, plots: &str, command: &str) -> String {
         report.claim.as_ref().map(ToString::to_string),
     ];
     let subject: Vec<_> = subject.iter().flatten().map(|part| excerpt(part, QUOTED)).collect();
-    let sections = plots.to_owned() + &preformatted("Report", &facts.join("\n"));
+    let sections = html! { (plots) (preformatted("Report", &facts.join("\n"))) };
     let subject = &subject.join(" · ");
-    Page { verdict: report.verdict, headline, subject, sections: &sections, command }.render()
+    Page { verdict: report.verdict, headline, caveat: report.caveat(), subject, sections, command }.render()
 }

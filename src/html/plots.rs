@@ -1,6 +1,8 @@
 //! The plots of a report: their ranges and names, the legend, and the switch between scales.
 
-use super::frame::{Span, plotted};
+use maud::{Markup, html};
+
+use super::frame::{AxisRange, plotted};
 use super::page::paragraph;
 use super::ruler::Scale;
 use super::slice::{Pixel, Slice};
@@ -17,14 +19,14 @@ pub(super) struct Plots<'a> {
     pub claim: Option<&'a Claim>,
 }
 
-/// Something that a single point of a pixel is enough to show.
+/// A colour that a pixel takes if even one of its points calls for it.
 pub(super) struct Mark {
     pub class: &'static str,
     meaning: &'static str,
     pub applies: fn(&Cell) -> bool,
 }
 
-/// At most one applies to a pixel.
+/// At most one of these marks applies to a pixel.
 pub(super) const MARKS: [Mark; 3] = [
     Mark { class: "non-finite", meaning: "a sum is infinite or NaN", applies: |c| c.non_finite },
     Mark {
@@ -40,35 +42,37 @@ pub(super) const MARKS: [Mark; 3] = [
 ];
 
 impl Plots<'_> {
-    pub fn section(&self) -> String {
+    pub fn section(&self) -> Markup {
         let Slice { rasters, notes, marked, .. } = self.slice;
-        let mut html = String::from("<section>\n<div class=\"bar\">");
-        if rasters.len() > 1 {
-            // A checkbox needs no name, so several pages can share a notebook.
-            html += "<label class=\"switch\"><input type=\"checkbox\" aria-label=\"Axes by float \
-                     position\"><span>By value</span><span>By float position</span></label>";
-        }
-        for Mark { class, meaning, .. } in self.marks() {
-            html += &format!("<span class=\"key\"><i class=\"{class}\"></i>{meaning}</span>");
-        }
         let is_map = rasters[0].rulers.len() > 1;
         let ringed = match marked {
             Some((_, name)) if is_map => Some(*name),
             _ => self.record(0).map(|_| "the worst point"),
         };
-        if let Some(name) = ringed {
-            html += &format!("<span class=\"key\"><i class=\"ring\"></i>{name}</span>");
+        let marks = self.marks().map(|mark| (mark.class, mark.meaning));
+        let legend = marks.chain(ringed.map(|name| ("ring", name)));
+        html! {
+            section {
+                div.bar {
+                    // Unlike radio buttons, a checkbox needs no name, so pages can share a notebook.
+                    @if rasters.len() > 1 {
+                        label.switch {
+                            input type="checkbox" aria-label="Axes by float position";
+                            span { "By value" }
+                            span { "By float position" }
+                        }
+                    }
+                    @for (class, meaning) in legend { span.key { i class=(class) {} (meaning) } }
+                }
+                @for raster in rasters {
+                    @let by_value = raster.rulers[0].scale == Scale::Value;
+                    div class=(if by_value { "by-value" } else { "by-position" }) {
+                        @if is_map { (self.maps(raster)) } @else { (self.curves(raster)) }
+                    }
+                }
+                (paragraph("note", &notes.join(" ")))
+            }
         }
-        html += "</div>\n";
-        for raster in rasters {
-            let class = match raster.rulers[0].scale {
-                Scale::Value => "by-value",
-                Scale::Position => "by-position",
-            };
-            let figures = if is_map { self.maps(raster) } else { self.curves(raster) };
-            html += &format!("<div class=\"{class}\">\n{figures}</div>\n");
-        }
-        html + &paragraph("note", &notes.join(" ")) + "</section>\n"
     }
 
     /// The marks that are in use.
@@ -77,15 +81,15 @@ impl Plots<'_> {
         marks.iter().filter(|mark| self.pixels().any(|pixel| (mark.applies)(&pixel.cell)))
     }
 
-    /// Holds the `n`th plotted output and the target, on every scale.
-    pub fn output_span(&self, n: usize) -> Span {
+    /// The range of the `n`th plotted output and of the target, over the pixels of both scales.
+    pub fn output_range(&self, n: usize) -> AxisRange {
         let extents = self.pixels().filter_map(|pixel| pixel.cell.extents.get(n));
         let ends = extents.flat_map(|extent| [extent.min, extent.max]).filter_map(plotted);
-        Span::of(ends.chain(self.pixels().filter_map(|pixel| pixel.target)))
+        AxisRange::of(ends.chain(self.pixels().filter_map(|pixel| pixel.target)))
     }
 
-    pub fn error_span(&self, slot: usize) -> Span {
-        Span::of(self.errors(slot).filter_map(plotted).chain([0.0]))
+    pub fn error_range(&self, slot: usize) -> AxisRange {
+        AxisRange::of(self.errors(slot).filter_map(plotted).chain([0.0]))
     }
 
     pub fn output_name(&self, n: usize) -> String {

@@ -10,12 +10,13 @@ const LABEL_GAP: f64 = 0.15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scale {
-    /// As on the number line.
+    /// Values lie where they do on the number line.
     Value,
     /// Each value of the grid is equally wide.
     Position,
 }
 
+/// One axis of a plot.
 pub(super) struct Ruler {
     pub input: usize,
     pub scale: Scale,
@@ -26,7 +27,8 @@ pub(super) struct Ruler {
 }
 
 impl Ruler {
-    /// `side` has several values. `None` where they are too many to have positions.
+    /// Lays out `side`, which has several values, on up to `most` pixels. `None` on the scale by
+    /// position where the values are too many to count.
     pub fn new(input: usize, axis: &Axis, side: Side, scale: Scale, most: usize) -> Option<Self> {
         let edges: Vec<_> = match (scale, axis.len(side)) {
             (Scale::Value, _) => (1..most).map(|i| between(side, i, most)).collect(),
@@ -106,7 +108,8 @@ pub(super) fn partition(axis: &Axis, mut side: Side, edges: Vec<Value>) -> Vec<O
     parts
 }
 
-/// The number `step` of `steps` along `side`. Fractions, since its ends may be beyond `f64`.
+/// The number that lies `step`/`steps` of the way along `side`. It is worked out in fractions,
+/// since the ends may be beyond the range of `f64`.
 pub(super) fn between(side: Side, step: usize, steps: usize) -> Value {
     let weighted = |end: Value, weight: usize| end.to_rational() * Rational::from(weight);
     let sum = weighted(side.lo, steps - step) + weighted(side.hi, step);
