@@ -115,7 +115,7 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = impl Into<OsString>>
     let outcome = match CommandLine::try_parse_from(&arguments) {
         Ok(line) => line.command.run(&arguments[0]),
         Err(usage) if is_help(&usage) => {
-            // A reader that has seen enough of the help is no failure.
+            // It is no failure if the reader of the help, such as `head`, closes the pipe.
             let _ = usage.print();
             Ok(if usage.use_stderr() { Exit::BadInput } else { Exit::Success })
         }

@@ -13,7 +13,7 @@ use signal_hook::flag;
 use super::{Exit, console};
 use crate::{Error, ErrorKind, Result};
 
-/// By these, a scheduler warns that time is running out.
+/// The signals by which a scheduler warns that time is running out.
 #[cfg(unix)]
 const WARNINGS: &[c_int] = &[SIGUSR1, SIGUSR2];
 #[cfg(not(unix))]
@@ -24,7 +24,7 @@ const TICK: Duration = Duration::from_millis(100);
 const SIGNAL_GRACE: Duration = Duration::from_secs(2);
 const LIMIT_GRACE: Duration = Duration::from_secs(10);
 
-/// A request to stop, which the work is expected to ask for.
+/// Whether a signal or the time limit calls for a stop. The work is expected to keep asking.
 ///
 /// Work that doesn't ask, such as a blocked read, is ended after a grace period. Files appear
 /// only whole, so that damages nothing.
@@ -49,7 +49,7 @@ impl Stop {
         Ok(stop)
     }
 
-    /// Whether to stop. Whoever hears yes is trusted to finish up.
+    /// Whether to stop. Once the work has been told to, it gets all the time that it needs to save.
     pub fn is_due(&self) -> bool {
         let due = self.grace().is_some();
         self.noticed.fetch_or(due, SeqCst);

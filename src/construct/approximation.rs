@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::boxes::Cell;
 use super::cells::Fitter;
 use super::estimate::MAX_ESTIMATE;
-use super::{Built, Style, remaining};
+use super::{Built, Options, remaining};
 use crate::error::{Result, refuse};
 use crate::model::Activation;
 use crate::number::enclosure::Precise;
@@ -38,13 +38,13 @@ pub struct Approximation {
     target: Target,
     eps: Real,
     domain: Domain,
-    style: Style,
+    options: Options,
 }
 
 impl Approximation {
     /// Asks for a ReLU network in fp16, on the unit cube. With `eps` zero it is correctly rounded.
     pub fn new(target: Target, eps: Real) -> Self {
-        Self { target, eps, domain: Domain::default(), style: Style::DEFAULT }
+        Self { target, eps, domain: Domain::default(), options: Options::DEFAULT }
     }
 
     /// Sets the box. A list gives the number of inputs; otherwise the target's last variable does.
@@ -56,19 +56,19 @@ impl Approximation {
     /// Sets the format.
     #[must_use]
     pub fn format(self, format: Format) -> Self {
-        Self { style: Style { format, ..self.style }, ..self }
+        Self { options: Options { format, ..self.options }, ..self }
     }
 
     /// Sets the activation: [`Activation::Relu`] or [`Activation::Step`].
     #[must_use]
     pub fn activation(self, activation: Activation) -> Self {
-        Self { style: Style { activation, ..self.style }, ..self }
+        Self { options: Options { activation, ..self.options }, ..self }
     }
 
     /// Sets the most parameters allowed, in place of [`Built::DEFAULT_MAX_PARAMETERS`].
     #[must_use]
     pub fn max_parameters(self, max_parameters: u64) -> Self {
-        Self { style: Style { max_parameters, ..self.style }, ..self }
+        Self { options: Options { max_parameters, ..self.options }, ..self }
     }
 
     /// Builds the network, and verifies it with a sweep, or with a proof above 2^32 points.
@@ -78,8 +78,8 @@ impl Approximation {
         let started = Instant::now();
         settings.refuse_sweep_files("approximate")?;
         let grid = self.grid()?;
-        self.style.check(grid.axes.len(), settings)?;
-        let network = self.style.network(&grid, &self.cells(&grid, settings, started)?)?;
+        self.options.check(grid.axes.len(), settings)?;
+        let network = self.options.network(&grid, &self.cells(&grid, settings, started)?)?;
         let question = Question::new(&network)
             .domain(self.domain.clone())
             .target(self.target.clone())
@@ -96,13 +96,13 @@ impl Approximation {
     /// A sweep reports the largest error, and so needs a target that is small enough to work out.
     fn can_sweep(&self, grid: &Grid) -> bool {
         let sides: Vec<_> = grid.boxes[0].sides.iter().map(|side| (side.lo, side.hi)).collect();
-        let is_vast = |t: Precise| t.lo.is_none() || t.hi.is_none();
+        let is_too_large = |t: Precise| t.lo.is_none() || t.hi.is_none();
         grid.points().is_some_and(|points| points <= MAX_SWEPT_POINTS.into())
-            && !self.target.enclose_precisely(&sides, 64).is_ok_and(is_vast)
+            && !self.target.enclose_precisely(&sides, 64).is_ok_and(is_too_large)
     }
 
     fn grid(&self) -> Result<Grid> {
-        let (format, used) = (self.style.format, self.target.inputs());
+        let (format, used) = (self.options.format, self.target.inputs());
         if self.eps < Real::ZERO {
             refuse!("an error can't be within {}; give an --eps of 0 or more", self.eps.readable());
         }
@@ -127,14 +127,14 @@ impl Approximation {
 
     fn cells(&self, grid: &Grid, settings: &Settings, started: Instant) -> Result<Vec<Cell>> {
         let (threads, cancelled) = (settings.thread_count()?, AtomicBool::new(false));
-        let fitter = Fitter::new(self.style, grid, &self.target, &self.eps, &cancelled);
+        let fitter = Fitter::new(self.options, grid, &self.target, &self.eps, &cancelled);
         let tick = || _ = cancelled.fetch_or(settings.should_stop(started.elapsed()), Relaxed);
         let parameters =
             watch(threads, || fitter.check_origin().and_then(|()| fitter.estimate()), tick)?;
         let nearness = if parameters < MAX_ESTIMATE { "about" } else { "more than" };
         let estimate = format!("{nearness} {parameters:.1e}");
-        if fitter.is_hopeless(parameters) {
-            return Err(self.style.too_large(estimate));
+        if fitter.is_far_over_limit(parameters) {
+            return Err(self.options.too_large(estimate));
         }
         if parameters > ANNOUNCED_PARAMETERS {
             settings.notice(&format!("building a network of {estimate} parameters"));

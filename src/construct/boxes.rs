@@ -3,7 +3,7 @@
 //! Each box gets a neuron that is one power of two inside it, and 0 outside. The output is a
 //! weighted sum of those. At most one of its terms is not zero, so it is exact.
 
-use super::Style;
+use super::Options;
 use crate::error::{Result, refuse};
 use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Format, Mode, Real, Rounding, Value};
@@ -24,18 +24,18 @@ struct Face {
 }
 
 struct Builder<'a> {
-    style: Style,
+    options: Options,
     grid: &'a Grid,
     cells: &'a [&'a Cell],
-    /// Ascending, and each once.
+    /// The faces of all cells, ascending, and each once.
     faces: Vec<Face>,
 }
 
-impl Style {
+impl Options {
     /// A network that gives each cell's value on it, and 0 on the rest of `grid`.
     pub(super) fn network(self, grid: &Grid, cells: &[Cell]) -> Result<Network> {
         let cells: Vec<_> = cells.iter().filter(|cell| !cell.value.is_zero()).collect();
-        let mut builder = Builder { style: self, grid, cells: &cells, faces: Vec::new() };
+        let mut builder = Builder { options: self, grid, cells: &cells, faces: Vec::new() };
         let mut faces: Vec<_> =
             cells.iter().flat_map(|cell| builder.faces_of(cell)).map(|(face, _)| face).collect();
         faces.sort_unstable();
@@ -68,7 +68,8 @@ impl Style {
 }
 
 impl Builder<'_> {
-    /// s = step(x ⊖ a) for each face, then a step that fires where all faces agree.
+    /// The layers for `step`: s = step(x ⊖ a) for each face a, and then for each cell a step that
+    /// fires where all of its faces agree.
     fn step(&self) -> Result<Vec<Layer>> {
         let tests = self.differences(|_| Value::ONE)?;
         let boxes = self.agreements(Value::ONE, Value::ONE, 0)?;
@@ -76,10 +77,11 @@ impl Builder<'_> {
         Ok(hidden.into_iter().chain([self.output(Value::ONE)]).collect())
     }
 
-    /// t = relu(a ⊖ x) is 0 or at least η, so u = relu(η ⊖ t) is exactly η or 0: a step, scaled
-    /// down. It is scaled up again in stages, as 1/η is not a float.
+    /// The layers for ReLU in a format whose smallest value is η. t = relu(a ⊖ x) is 0 or at least
+    /// η, so u = relu(η ⊖ t) is exactly η or 0: a step, scaled down. It is scaled up again in
+    /// stages, as 1/η is not a float.
     fn bounded_relu(&self, eta: Value) -> Result<Vec<Layer>> {
-        let largest = self.style.format.limit();
+        let largest = self.options.format.limit();
         let gain = |unit: Value| Value::power_of_two(largest.exponent().min(-unit.exponent()));
         let mut unit = eta.scaled(gain(eta).exponent());
         let mut hidden = vec![
@@ -96,10 +98,10 @@ impl Builder<'_> {
         Ok(hidden.chain([self.output(unit)]).collect())
     }
 
-    /// t = relu(lo ⊖ x) or relu(x ⊖ hi) is 0, or at least the gap g to the next grid value outside.
-    /// So relu(1 - Σ t/g) is exactly 1 or 0.
+    /// The layers for ReLU with an unbounded exponent. t = relu(lo ⊖ x) or relu(x ⊖ hi) is 0, or
+    /// at least the gap g to the next grid value outside. So relu(1 - Σ t/g) is exactly 1 or 0.
     fn unbounded_relu(&self) -> Result<Vec<Layer>> {
-        let nearest = Rounding::new(self.style.format, Mode::Even);
+        let nearest = Rounding::new(self.options.format, Mode::Even);
         let weight = |Face { input, at, mirrored }: Face| {
             let axis = &self.grid.axes[input];
             let outside = if mirrored { axis.advance(at, 1) } else { axis.previous(at) };
@@ -120,7 +122,8 @@ impl Builder<'_> {
     /// The faces of a cell in ascending order, each with whether the cell passes its test. The
     /// grid's own edges need none. Where tests can be negated, a cell ends at its neighbour's face.
     fn faces_of<'c>(&'c self, cell: &'c Cell) -> impl Iterator<Item = (Face, bool)> + 'c {
-        let negates = self.style.activation == Activation::Step || self.style.format.is_bounded();
+        let negates =
+            self.options.activation == Activation::Step || self.options.format.is_bounded();
         let sides = cell.tile.sides.iter().zip(&self.grid.boxes[0].sides).enumerate();
         sides.flat_map(move |(input, (&Side { lo, hi }, whole))| {
             let lower = (lo != whole.lo).then_some((Face { input, at: lo, mirrored: false }, true));
@@ -138,7 +141,7 @@ impl Builder<'_> {
 
     /// For each face, ±(x ⊖ a). With gradual underflow, that has the sign of the exact difference.
     fn differences(&self, sign: impl Fn(Face) -> Value) -> Result<Vec<Neuron>> {
-        let format = self.style.format;
+        let format = self.options.format;
         let nearest = Rounding::new(format, Mode::Even);
         let difference = |&face: &Face| {
             let Face { input, at, .. } = face;
@@ -164,7 +167,7 @@ impl Builder<'_> {
     /// For each cell, a sum that is `inside` units on it, and a unit less for each input that is
     /// out of range. A face whose test passes gives one `unit` once multiplied by `weight`.
     fn agreements(&self, weight: Value, unit: Value, inside: i32) -> Result<Vec<Neuron>> {
-        let format = self.style.format;
+        let format = self.options.format;
         let units = |count: f64| Value::from(count).scaled(unit.exponent());
         let agreement = |cell| {
             let faces: Vec<_> = self.faces_of(cell).collect();

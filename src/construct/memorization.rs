@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::boxes::Cell;
-use super::{Built, Style, remaining};
+use super::{Built, Options, remaining};
 use crate::engine::Values;
 use crate::error::{Result, refuse};
 use crate::judge::Verdict;
@@ -29,31 +29,31 @@ use crate::search::{Settings, run_rows};
 #[derive(Clone, Debug)]
 pub struct Memorization<'a> {
     table: &'a Table,
-    style: Style,
+    options: Options,
 }
 
 impl<'a> Memorization<'a> {
     /// Asks for a ReLU network in fp16 that returns the last column of `table` from the others.
     pub fn new(table: &'a Table) -> Self {
-        Self { table, style: Style::DEFAULT }
+        Self { table, options: Options::DEFAULT }
     }
 
     /// Sets the format.
     #[must_use]
     pub fn format(self, format: Format) -> Self {
-        Self { style: Style { format, ..self.style }, ..self }
+        Self { options: Options { format, ..self.options }, ..self }
     }
 
     /// Sets the activation: [`Activation::Relu`] or [`Activation::Step`].
     #[must_use]
     pub fn activation(self, activation: Activation) -> Self {
-        Self { style: Style { activation, ..self.style }, ..self }
+        Self { options: Options { activation, ..self.options }, ..self }
     }
 
     /// Sets the most parameters allowed, in place of [`Built::DEFAULT_MAX_PARAMETERS`].
     #[must_use]
     pub fn max_parameters(self, max_parameters: u64) -> Self {
-        Self { style: Style { max_parameters, ..self.style }, ..self }
+        Self { options: Options { max_parameters, ..self.options }, ..self }
     }
 
     /// Rounds the table into the format, builds the network, and runs it on each distinct row.
@@ -64,8 +64,8 @@ impl<'a> Memorization<'a> {
         self.table.notices().iter().for_each(|notice| settings.notice(notice));
         let cells = self.cells(settings).map_err(|e| self.table.blame(e))?;
         let inputs = self.table.columns() - 1;
-        self.style.check(inputs, settings)?;
-        let mut network = self.style.network(&self.grid(&cells, inputs), &cells)?;
+        self.options.check(inputs, settings)?;
+        let mut network = self.options.network(&self.grid(&cells, inputs), &cells)?;
         network.labels.sources.extend(self.table.source());
         let report = self.verify(&network, &cells, &remaining(settings, started))?;
         Ok(Built::new(network, report))
@@ -73,7 +73,7 @@ impl<'a> Memorization<'a> {
 
     /// A cell of one point for each distinct row, in grid order.
     fn cells(&self, settings: &Settings) -> Result<Vec<Cell>> {
-        let (table, format) = (self.table, self.style.format);
+        let (table, format) = (self.table, self.options.format);
         let values = self.load(settings)?;
         let (columns, last) = (table.columns(), table.columns() - 1);
         let (at, value) = (|i| &values[i * columns..][..last], |i| values[i * columns + last]);
@@ -109,7 +109,7 @@ impl<'a> Memorization<'a> {
 
     /// The table's numbers in the format, row by row.
     fn load(&self, settings: &Settings) -> Result<Vec<Value>> {
-        let (table, arithmetic) = (self.table, Arithmetic::from(self.style.format));
+        let (table, arithmetic) = (self.table, Arithmetic::from(self.options.format));
         if table.columns() < 2 || table.rows() == 0 {
             refuse!("there is nothing to memorize: give rows of one or more inputs, then a value");
         }
@@ -133,7 +133,8 @@ impl<'a> Memorization<'a> {
         Ok(values)
     }
 
-    /// Each axis holds just the values of its column, so a row's box ends at the next one's face.
+    /// A grid whose axes hold just the values of their columns. The box around a row then reaches
+    /// to the next value in the column, so that neighbours share a face and its neurons.
     fn grid(&self, cells: &[Cell], inputs: usize) -> Grid {
         let axis = |k: usize| {
             let mut values: Vec<_> = cells.iter().map(|cell| cell.tile.sides[k].lo).collect();
@@ -144,11 +145,11 @@ impl<'a> Memorization<'a> {
         };
         let (axes, sides) = (0..inputs).map(axis).unzip();
         let boxes = vec![Tile { part: 0, sides }];
-        Grid { format: self.style.format, axes, pieces: boxes.clone(), boxes }
+        Grid { format: self.options.format, axes, pieces: boxes.clone(), boxes }
     }
 
     fn verify(&self, network: &Network, cells: &[Cell], settings: &Settings) -> Result<Report> {
-        let format = self.style.format;
+        let format = self.options.format;
         let program = Arc::new(Program::lower(network, Some(format.into()))?.0);
         let inputs = cells.iter().flat_map(|cell| &cell.tile.sides).map(|side| side.lo);
         let ran = run_rows(&program, &Values::new(format, inputs), settings)?;

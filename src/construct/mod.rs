@@ -63,15 +63,15 @@ impl TryFrom<Arithmetic> for Format {
     }
 }
 
-/// What both builders are told about the network.
+/// The choices that both builders offer.
 #[derive(Clone, Copy, Debug)]
-struct Style {
+struct Options {
     format: Format,
     activation: Activation,
     max_parameters: u64,
 }
 
-impl Style {
+impl Options {
     const DEFAULT: Self = Self {
         format: Format::FP16,
         activation: Activation::Relu,

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf, is_separator};
 
 use tempfile::NamedTempFile;
 
-pub(crate) use roles::{FileRoles, Source};
 use crate::error::{Error, Result, refuse};
+pub(crate) use roles::{FileRoles, Source};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The longest chain of symbolic links that is followed, as on Linux.

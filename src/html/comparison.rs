@@ -4,7 +4,7 @@ use std::f64::consts::LOG10_2;
 
 use maud::{Markup, html};
 
-use super::frame::{Frame, AxisRange, Tick, number};
+use super::frame::{AxisRange, Frame, Tick, number};
 use super::page::{paragraph, verdict_class};
 use crate::error::printable;
 use crate::number::{Format, Real, Value};

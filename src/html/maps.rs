@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::frame::{Frame, AxisRange, plotted};
+use super::frame::{AxisRange, Frame, plotted};
 use super::plots::{MARKS, Plots};
 use super::slice::{Pixel, Raster};
 

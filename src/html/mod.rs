@@ -91,5 +91,6 @@ fn report_page(report: &Report, plots: Markup, command: &str) -> String {
     let subject: Vec<_> = subject.iter().flatten().map(|part| excerpt(part, QUOTED)).collect();
     let sections = html! { (plots) (preformatted("Report", &facts.join("\n"))) };
     let subject = &subject.join(" · ");
-    Page { verdict: report.verdict, headline, caveat: report.caveat(), subject, sections, command }.render()
+    Page { verdict: report.verdict, headline, caveat: report.caveat(), subject, sections, command }
+        .render()
 }

@@ -1,14 +1,14 @@
-//! The constants that meet an `Eps` claim on a whole tile.
+//! Admissible constants: those that meet an `Eps` claim at every point of a tile.
 
 use super::TargetJudge;
 use super::measure::{Ends, Scalar, reported, ulp_exponents};
-use super::target::{PRECISIONS, is_foreign, too_large_at, undefined_at};
+use super::target::{PRECISIONS, strains_f64, too_large_at, undefined_at};
 use crate::error::{Result, refuse};
 use crate::number::enclosure::{Doubt, Precise};
 use crate::number::{Format, Mode, Overflow, Rounding, Value};
 use crate::question::grid::{Grid, Tile};
 
-/// The values from `lo` to `hi` surely serve every point of a tile. There are none if `lo > hi`.
+/// The values from `lo` to `hi` are surely admissible on a tile. There are none if `lo > hi`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Admissible {
     pub lo: Value,
@@ -26,8 +26,8 @@ impl Admissible {
         self.lo > self.hi
     }
 
-    /// What serves both tiles.
-    pub fn and(self, other: Self) -> Self {
+    /// The constants that are admissible on both tiles.
+    pub fn intersect(self, other: Self) -> Self {
         let spread = self.spread.max(other.spread);
         Self { lo: self.lo.max(other.lo), hi: self.hi.min(other.hi), spread }
     }
@@ -36,7 +36,7 @@ impl Admissible {
         !self.is_empty() && self.spread <= Self::SHARP
     }
 
-    /// For target values in `t`. `None` where `S` can't hold what they round to.
+    /// The constants for target values in `t`. `None` where `S` can't hold what those round to.
     fn new<S: Scalar>(format: Format, t: &Ends<S>, eps: &S) -> Option<Self> {
         let negated = S::zero().minus(&t[1], false);
         let (lo, hi) = (-highest(format, &negated, eps)?, highest(format, &t[0], eps)?);
@@ -59,8 +59,8 @@ fn highest<S: Scalar>(format: Format, t: &S, eps: &S) -> Option<Value> {
 }
 
 impl TargetJudge {
-    /// What serves `tile`, as far as one enclosure shows. A single point is always served.
-    pub fn serving(&self, grid: &Grid, tile: &Tile) -> Result<Admissible> {
+    /// The constants that one enclosure shows to be admissible on `tile`. A point always has one.
+    pub fn admissible(&self, grid: &Grid, tile: &Tile) -> Result<Admissible> {
         let t = self.enclose(tile);
         let ends = self.rough_ends(t);
         let eps = self.bound.as_ref().map_or(0.0, |bound| bound.rough.lo);
@@ -71,26 +71,26 @@ impl TargetJudge {
             return Ok(rough);
         }
         if tile.is_point() {
-            return self.serving_point(grid, tile);
+            return self.admissible_at_point(grid, tile);
         }
         let scale = ends[0].abs().max(ends[1].abs());
-        let is_blurred = !t.is_unknown()
+        let lacks_precision = !t.is_unknown()
             && rough.spread > Admissible::SHARP
             && ends[1] - ends[0] <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
-        let precise = (is_blurred || is_foreign(tile))
+        let precise = (lacks_precision || strains_f64(tile))
             .then(|| self.enclose_precisely(tile, PRECISIONS[0] + 64).ok())
             .flatten();
-        Ok(precise.and_then(|t| self.serving_precisely(t)).unwrap_or(rough))
+        Ok(precise.and_then(|t| self.admissible_precisely(t)).unwrap_or(rough))
     }
 
-    fn serving_point(&self, grid: &Grid, point: &Tile) -> Result<Admissible> {
+    fn admissible_at_point(&self, grid: &Grid, point: &Tile) -> Result<Admissible> {
         let mut best = None;
         for bits in PRECISIONS {
             match self.enclose_precisely(point, bits) {
-                Ok(t) => match self.serving_precisely(t) {
-                    Some(serving) if serving.is_final() => return Ok(serving),
+                Ok(t) => match self.admissible_precisely(t) {
+                    Some(admissible) if admissible.is_final() => return Ok(admissible),
                     None => return Err(too_large_at(grid, point)),
-                    serving => best = serving,
+                    admissible => best = admissible,
                 },
                 Err(Doubt::Open) => {}
                 Err(Doubt::Undefined(why)) => return Err(undefined_at(grid, point, why)),
@@ -107,7 +107,7 @@ impl TargetJudge {
         Ok(Admissible { lo: lo.min(hi), hi, spread })
     }
 
-    fn serving_precisely(&self, t: Precise) -> Option<Admissible> {
+    fn admissible_precisely(&self, t: Precise) -> Option<Admissible> {
         Admissible::new(self.format, &self.precise_ends(t)?, &self.bound.as_ref()?.exact)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::target::Reading;
+use super::target::Assessment;
 use super::{Findings, Ruling, TargetJudge, View};
 use crate::engine::Values;
 use crate::error::Result;
@@ -10,13 +10,14 @@ use crate::number::enclosure::Interval;
 use crate::number::{Extent, larger};
 use crate::question::grid::{Grid, Tile};
 
-/// Where outputs vary, a block is scanned once its sides have this many values together.
+/// A block whose outputs vary is looked at point by point once the lengths of its sides add up to
+/// at most this, and it has at most `SCANNED_POINTS`.
 const SCANNED_VALUES: u128 = 96;
 const SCANNED_POINTS: u128 = 2048;
 
 /// Limits the time spent on one tile, so that any sweep can be shared out, paused and stopped.
 pub(crate) struct Effort<'a> {
-    /// In rough enclosures of the target.
+    /// The work that is left, counted in enclosures of the target in `f64`.
     left: u64,
     cancelled: &'a AtomicBool,
 }
@@ -35,11 +36,12 @@ impl<'a> Effort<'a> {
     }
 }
 
+/// A part of the tile, with the ranges of the output and of the target on it.
 struct Block {
     tile: Tile,
     outputs: Extent,
     target: Interval,
-    reading: Reading,
+    assessment: Assessment,
     /// Its violations are counted already, and it is only searched for records.
     counted: bool,
 }
@@ -52,13 +54,14 @@ impl TargetJudge {
             if effort.is_spent() {
                 return Ok(false);
             }
-            if block.reading.defined && !block.counted && block.reading.ruling != Ruling::Open {
-                if block.reading.ruling == Ruling::AllFail {
+            if block.assessment.defined && !block.counted && block.assessment.ruling != Ruling::Open
+            {
+                if block.assessment.ruling == Ruling::AllFail {
                     findings.fail_all(view.grid, &block.tile);
                 }
                 block.counted = true;
             }
-            if self.settles(&block.reading, &block.tile, findings, block.counted) {
+            if self.settles(&block.assessment, &block.tile, findings, block.counted) {
                 continue;
             }
             let values = view
@@ -76,11 +79,13 @@ impl TargetJudge {
             let Some(halves) = self.cut_block(view, &block) else { return Ok(false) };
             let [lower, upper] =
                 halves.map(|half| self.block(view, half, block.counted, findings, effort));
-            // The more promising half goes first, and raises the bar for the other. Ties go to the
-            // lower, and a measure whose record is out of reach has no say.
+            // The half whose error may be larger goes first, since a record found there often rules
+            // out the other half. Where the block can't beat the worst error, the claim's own
+            // measure decides instead. On a tie the lower half goes first.
             let is_open = |ranges: [_; 2]| findings.may_improve(0, ranges[1], &block.tile);
-            let slot = usize::from(!block.reading.ranges.is_some_and(|ranges| is_open(ranges[0])));
-            let promise = |block: &Block| block.reading.ranges.map(|ranges| ranges[slot][1]);
+            let slot =
+                usize::from(!block.assessment.ranges.is_some_and(|ranges| is_open(ranges[0])));
+            let promise = |block: &Block| block.assessment.ranges.map(|ranges| ranges[slot][1]);
             blocks.extend(if promise(&upper) > promise(&lower) {
                 [lower, upper]
             } else {
@@ -126,11 +131,12 @@ impl TargetJudge {
         effort: &mut Effort,
     ) -> Block {
         let (outputs, target) = (view.extent(&tile, self.output), self.enclose(&tile));
-        let (reading, spent) = self.read_block(&tile, outputs, target, findings, counted);
+        let (assessment, spent) = self.assess_block(&tile, outputs, target, findings, counted);
         effort.spend(spent + 3);
-        Block { tile, outputs, target, reading, counted }
+        Block { tile, outputs, target, assessment, counted }
     }
 
+    /// Cuts so as to narrow whichever is wider: the range of the output, or that of the target.
     fn cut_block(&self, view: &View, block: &Block) -> Option<[Tile; 2]> {
         let (grid, tile) = (view.grid, &block.tile);
         let varying = grid
@@ -154,7 +160,8 @@ impl TargetJudge {
         )
     }
 
-    /// Looks at every point of a block. Nearly all are settled by two comparisons of their error.
+    /// Looks at every point of a block. For nearly all, it is enough to compare a rough error with
+    /// the claim's bound and with the records. Returns false if the effort ran out first.
     fn scan(
         &self,
         view: &View,
@@ -176,16 +183,16 @@ impl TargetJudge {
             ),
             None => (f64::INFINITY, f64::INFINITY),
         };
-        let mut harmless = self.harmless_error(block, findings);
+        let mut below_records = self.error_below_records(block, findings);
         let mut wants_violations = findings.wants_violations(tile);
         let offsets = view.offsets(tile);
         effort.spend(offsets.len() as u64 / 16 + 4);
         for (index, (offset, t)) in offsets.into_iter().zip(targets).enumerate() {
             let [least, most] = error_range(view.values, offset + self.output, t);
-            if most <= harmless && most <= passes {
+            if most <= below_records && most <= passes {
                 continue;
             }
-            if most <= harmless && least > fails {
+            if most <= below_records && least > fails {
                 findings.violations += 1;
                 wants_violations =
                     wants_violations && findings.keep_violation(grid.place(tile, index as u128));
@@ -197,13 +204,13 @@ impl TargetJudge {
             let output = view.values.get(offset + self.output);
             let point = point_of(grid, tile, index);
             effort.spend(self.judge_point(grid, &point, output, findings, block.counted)?);
-            harmless = self.harmless_error(block, findings);
+            below_records = self.error_below_records(block, findings);
         }
         Ok(true)
     }
 
     /// An error up to which no point of `block` is a new record.
-    fn harmless_error(&self, block: &Block, findings: &Findings) -> f64 {
+    fn error_below_records(&self, block: &Block, findings: &Findings) -> f64 {
         let slots = self.tracked.iter().enumerate();
         let errors = slots.map(|(slot, measure)| match findings.bar(slot, &block.tile) {
             bar @ 0.0.. => measure.error_within(self.format, block.target, bar),
@@ -213,7 +220,8 @@ impl TargetJudge {
     }
 }
 
-/// The axis that moves the target most, unless all of them fall far short of explaining its range.
+/// The axis that moves the target most. `None` where even that axis accounts for only a sliver of
+/// the target's enclosure, which is then wide for some other reason.
 fn most_influential(influences: &[f64], target: Interval) -> Option<usize> {
     let (k, &most) = influences.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1))?;
     let noise = target.lo.abs().max(target.hi.abs()) * 2f64.powi(-44);

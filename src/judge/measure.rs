@@ -1,4 +1,5 @@
-//! How far outputs are from target values: once, for outward `f64` and for exact fractions.
+//! How far outputs are from target values. The same code runs in `f64`, rounding outward, and in
+//! exact fractions.
 
 use crate::number::enclosure::{Interval, sub_down, sub_up};
 use crate::number::{Format, Mode, Overflow, Rational, Rounding, Value, floor_log2, power_of_two};
@@ -152,7 +153,7 @@ fn distance<S: Scalar>(a: &S, b: &S, up: bool) -> S {
 fn excess<S: Scalar>(format: Format, f: &S, t: &S, up: bool) -> Option<S> {
     let nearest = Rounding { overflow: Overflow::Saturate, ..Rounding::new(format, Mode::Even) };
     let r = &S::exactly(t.rounded(&nearest))?;
-    // Here t cancels, and the excess is flat. Leaving it out keeps such ties exact.
+    // With round(t) between f and t, t cancels out. Leaving it out of the sum keeps ties exact.
     if (f <= r && r <= t) || (t <= r && r <= f) {
         return Some(distance(f, r, up));
     }

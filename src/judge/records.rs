@@ -27,7 +27,8 @@ pub(crate) struct DeepestRecord {
 /// dropped and done again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Records {
-    /// For the error, and for the claim's own measure where that is another.
+    /// The worst error, and the worst value of the claim's own measure where that is another. An
+    /// index into this is called a slot.
     pub worst: [Option<Record>; 2],
     /// The first violating points in grid order.
     pub violations: BTreeSet<Place>,
@@ -135,7 +136,7 @@ impl Findings {
         self.records.worst[slot].as_ref().is_none_or(beatable)
     }
 
-    /// An unrounded value up to which no point of `tile` is a new record.
+    /// A value of the slot's measure, before rounding, up to which no point of `tile` is a new record.
     pub(super) fn bar(&self, slot: usize, tile: &Tile) -> f64 {
         let Some(best) = &self.records.worst[slot] else { return -1.0 };
         let value = best.value.to_f64_rounding(Mode::Down);

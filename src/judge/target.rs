@@ -1,4 +1,4 @@
-//! Reading a bound on the error off ranges of outputs and target values, at rising precision.
+//! Bounding the error from ranges of outputs and of target values, at rising precision.
 
 use super::measure::{Ends, Scalar, reported};
 use super::{Findings, Measure, Ruling};
@@ -12,9 +12,10 @@ use crate::question::target::Target;
 pub(super) const PRECISIONS: [usize; 3] = [128, 512, 4608];
 /// An error this many binades below the output, or below the smallest value, is beyond the last
 /// precision. It is reported as 0, unless the target can be worked out exactly.
-const UNSEEN_BINADES: i32 = 4096;
-/// Stands in for the smallest value of an unbounded format, within what enclosures can hold.
-const LEAST_SEEN_OUTPUT: Value = Value::power_of_two(-60_000);
+const RESOLVED_BINADES: i32 = 4096;
+/// Takes the place of the smallest value in a format with an unbounded exponent. Errors far below
+/// it are still within the range of a precise enclosure.
+const LEAST_RESOLVED_OUTPUT: Value = Value::power_of_two(-60_000);
 /// Below this, no difference of two `f64` overflows.
 const MAX_MODERATE: f64 = f64::MAX / 4.0;
 
@@ -23,12 +24,13 @@ const MAX_MODERATE: f64 = f64::MAX / 4.0;
 pub(crate) struct TargetJudge {
     pub target: Target,
     pub output: usize,
-    /// The measure of each slot of the records. A proof keeps none.
+    /// What each entry of [`Records::worst`](super::Records::worst) measures. Empty in a proof.
     pub tracked: Vec<Measure>,
     pub(super) format: Format,
     pub(super) bound: Option<Bound>,
 }
 
+/// The limit that the claim sets on a measure.
 #[derive(Clone, Debug)]
 pub(super) struct Bound {
     pub measure: Measure,
@@ -38,10 +40,10 @@ pub(super) struct Bound {
 
 /// What is known of a set of points.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
+pub(super) struct Assessment {
     /// Whether the target is surely defined at all of them.
     pub defined: bool,
-    /// With no bound, all pass.
+    /// Whether they meet the claim. With no claim, all pass.
     pub ruling: Ruling,
     /// For each tracked measure, its range at 30 bits; `None` where no output is finite.
     pub ranges: Option<[Ends<Value>; 2]>,
@@ -80,13 +82,15 @@ impl TargetJudge {
     /// Rules on all of `tile`, given only the extent of the output. `None` where a closer look is
     /// needed, for the bound, for the target's definition, or because `findings` could improve.
     pub fn screen(&self, tile: &Tile, outputs: Extent, findings: &Findings) -> Option<Ruling> {
-        let reading = self.read_block(tile, outputs, self.enclose(tile), findings, false).0;
-        self.settles(&reading, tile, findings, false).then_some(reading.ruling)
+        let assessment = self.assess_block(tile, outputs, self.enclose(tile), findings, false).0;
+        self.settles(&assessment, tile, findings, false).then_some(assessment.ruling)
     }
 
+    /// Whether `tile` needs no closer look: the target is defined, the ruling is known or was
+    /// `counted` already, and no point can be a new record.
     pub(super) fn settles(
         &self,
-        reading: &Reading,
+        assessment: &Assessment,
         tile: &Tile,
         findings: &Findings,
         counted: bool,
@@ -94,47 +98,48 @@ impl TargetJudge {
         let may_improve = |ranges: [Ends<Value>; 2]| {
             (0..self.tracked.len()).any(|slot| findings.may_improve(slot, ranges[slot][1], tile))
         };
-        reading.defined
-            && (counted || reading.ruling != Ruling::Open)
-            && !reading.ranges.is_some_and(may_improve)
+        assessment.defined
+            && (counted || assessment.ruling != Ruling::Open)
+            && !assessment.ranges.is_some_and(may_improve)
     }
 
-    /// Reads in `f64`, and again in fractions where only its resolution or range stands in the way.
-    /// Also returns the effort that took.
-    pub(super) fn read_block(
+    /// Assesses a block in `f64`, and again in fractions where the precision or the range of `f64`
+    /// is all that leaves it open. Also returns the effort that this took.
+    pub(super) fn assess_block(
         &self,
         tile: &Tile,
         outputs: Extent,
         t: Interval,
         findings: &Findings,
         counted: bool,
-    ) -> (Reading, u64) {
-        let rough = self.read_roughly(outputs, t);
+    ) -> (Assessment, u64) {
+        let rough = self.assess_roughly(outputs, t);
         if self.settles(&rough, tile, findings, counted) || !outputs.is_finite() {
             return (rough, 1);
         }
         let f = Interval::between(outputs.min, outputs.max);
         let scale = f.lo.abs().max(f.hi.abs()).max(t.lo.abs()).max(t.hi.abs());
-        let blurred = (f.hi - f.lo) + (t.hi - t.lo) <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
-        if !(blurred || scale >= MAX_MODERATE || (is_foreign(tile) && t.is_unknown())) {
+        let lacks_precision =
+            (f.hi - f.lo) + (t.hi - t.lo) <= scale * 2f64.powi(-44) + f64::MIN_POSITIVE;
+        if !(lacks_precision || scale >= MAX_MODERATE || (strains_f64(tile) && t.is_unknown())) {
             return (rough, 1);
         }
-        let (mut reading, mut effort) = (rough, 1);
+        let (mut assessment, mut effort) = (rough, 1);
         for bits in PRECISIONS {
             effort += effort_at(bits);
             let Ok(t) = self.enclose_precisely(tile, bits) else { break };
-            let is_blurred = is_limited_by(bits, &t) && outputs.single().is_some();
-            reading = self.read_precisely(outputs, t).unwrap_or(reading);
-            if !is_blurred || self.settles(&reading, tile, findings, counted) {
+            let lacks_precision = is_limited_by(bits, &t) && outputs.single().is_some();
+            assessment = self.assess_precisely(outputs, t).unwrap_or(assessment);
+            if !lacks_precision || self.settles(&assessment, tile, findings, counted) {
                 break;
             }
         }
-        (reading, effort)
+        (assessment, effort)
     }
 
     /// A rough lower bound on the error at a point.
     pub fn least_error(&self, point: &Tile, output: Value) -> Value {
-        let ranges = self.read_roughly(Extent::of(output), self.enclose(point)).ranges;
+        let ranges = self.assess_roughly(Extent::of(output), self.enclose(point)).ranges;
         ranges.map_or(Value::ZERO, |ranges| ranges[0][0])
     }
 
@@ -149,29 +154,29 @@ impl TargetJudge {
         counted: bool,
     ) -> Result<u64> {
         let outputs = Extent::of(output);
-        let mut reading = self.read_roughly(outputs, self.enclose(point));
-        let is_final = |reading: &Reading| {
+        let mut assessment = self.assess_roughly(outputs, self.enclose(point));
+        let is_final = |assessment: &Assessment| {
             let is_sharp = |ranges: [Ends<Value>; 2]| {
                 (0..self.tracked.len()).all(|slot| {
                     ranges[slot][0] == ranges[slot][1]
                         || !findings.may_improve(slot, ranges[slot][1], point)
                 })
             };
-            reading.defined
-                && (counted || reading.ruling != Ruling::Open)
-                && reading.ranges.is_none_or(is_sharp)
+            assessment.defined
+                && (counted || assessment.ruling != Ruling::Open)
+                && assessment.ranges.is_none_or(is_sharp)
         };
         let (mut effort, mut too_large) = (1, false);
         for bits in PRECISIONS {
-            if is_final(&reading) {
+            if is_final(&assessment) {
                 break;
             }
             effort += effort_at(bits);
             match self.enclose_precisely(point, bits) {
                 Ok(t) => {
-                    let precise = self.read_precisely(outputs, t);
+                    let precise = self.assess_precisely(outputs, t);
                     too_large = precise.is_none();
-                    reading = precise.unwrap_or(reading);
+                    assessment = precise.unwrap_or(assessment);
                 }
                 Err(Doubt::Open) => {}
                 Err(Doubt::Undefined(why)) => return Err(undefined_at(grid, point, why)),
@@ -180,16 +185,16 @@ impl TargetJudge {
         if too_large {
             return Err(too_large_at(grid, point));
         }
-        match reading.ruling {
+        match assessment.ruling {
             _ if counted => {}
-            Ruling::AllPass if reading.defined => {}
+            Ruling::AllPass if assessment.defined => {}
             Ruling::AllFail => findings.fail_all(grid, point),
             _ => findings.undecided += 1,
         }
         for (slot, [least, _]) in
-            reading.ranges.into_iter().flatten().take(self.tracked.len()).enumerate()
+            assessment.ranges.into_iter().flatten().take(self.tracked.len()).enumerate()
         {
-            if reading.defined && findings.may_improve(slot, least, point) {
+            if assessment.defined && findings.may_improve(slot, least, point) {
                 findings.offer(slot, least, point);
             }
         }
@@ -205,8 +210,8 @@ impl TargetJudge {
         self.target.enclose_precisely(&sides, bits)
     }
 
-    /// Beyond the largest value, every target value gives the same excess. So where nothing else is
-    /// measured, the target can be cut off there.
+    /// The magnitude at which the target may be cut off. All target values beyond the format's
+    /// largest give the same excess, so this applies where nothing else is measured.
     fn ceiling(&self) -> Option<Value> {
         let is_excess = self.bound.as_ref().is_some_and(|bound| bound.measure == Measure::Excess);
         self.format.largest().filter(|_| is_excess && self.tracked.is_empty())
@@ -225,35 +230,36 @@ impl TargetJudge {
         Some(ends.map(|end| end.clamp(least.clone(), most.clone())))
     }
 
-    fn read_roughly(&self, outputs: Extent, t: Interval) -> Reading {
+    fn assess_roughly(&self, outputs: Extent, t: Interval) -> Assessment {
         let f = Interval::between(outputs.min.min(outputs.max), outputs.max);
         let ends = self.rough_ends(t);
         let is_moderate = [f.lo, f.hi].iter().chain(&ends).all(|end| end.abs() < MAX_MODERATE);
         if !(outputs.is_finite() && is_moderate) {
-            return self.read_blindly(outputs, !t.is_unknown());
+            return self.assess_without_numbers(outputs, !t.is_unknown());
         }
-        self.read(&[f.lo, f.hi], &ends, |bound| [&bound.rough.lo, &bound.rough.hi])
+        self.assess(&[f.lo, f.hi], &ends, |bound| [&bound.rough.lo, &bound.rough.hi])
     }
 
     /// `None` where the target is too large to hold.
-    fn read_precisely(&self, outputs: Extent, t: Precise) -> Option<Reading> {
+    fn assess_precisely(&self, outputs: Extent, t: Precise) -> Option<Assessment> {
         if !outputs.is_finite() {
-            return Some(self.read_blindly(outputs, true));
+            return Some(self.assess_without_numbers(outputs, true));
         }
         let f = [outputs.min, outputs.max].map(Value::to_rational);
-        let reading = self.read(&f, &self.precise_ends(t)?, |bound| [&bound.exact; 2]);
-        Some(Reading {
-            ranges: reading.ranges.map(|ranges| self.without_unseen(ranges, outputs)),
-            ..reading
+        let assessment = self.assess(&f, &self.precise_ends(t)?, |bound| [&bound.exact; 2]);
+        Some(Assessment {
+            ranges: assessment.ranges.map(|ranges| self.without_unresolved(ranges, outputs)),
+            ..assessment
         })
     }
 
-    /// Zeroes errors too small to be resolved, at every precision alike, so that whole blocks of
-    /// them settle, and the worst error doesn't depend on how the grid was cut.
-    fn without_unseen(&self, ranges: [Ends<Value>; 2], outputs: Extent) -> [Ends<Value>; 2] {
+    /// Counts an error as zero where it is too small for the last precision. Every precision does
+    /// so alike, so that whole blocks of such errors settle, and the worst error doesn't depend on
+    /// how the grid was cut.
+    fn without_unresolved(&self, ranges: [Ends<Value>; 2], outputs: Extent) -> [Ends<Value>; 2] {
         let side = Side { lo: outputs.min, hi: outputs.max };
-        let smallest = self.format.smallest().unwrap_or(LEAST_SEEN_OUTPUT);
-        let floor = |output: Value| output.max(smallest).scaled(-UNSEEN_BINADES);
+        let smallest = self.format.smallest().unwrap_or(LEAST_RESOLVED_OUTPUT);
+        let floor = |output: Value| output.max(smallest).scaled(-RESOLVED_BINADES);
         match ranges[0] {
             _ if self.target.is_rational() => ranges,
             [_, most] if most < floor(side.smallest_magnitude()) => [[Value::ZERO; 2]; 2],
@@ -264,22 +270,23 @@ impl TargetJudge {
         }
     }
 
-    fn read_blindly(&self, outputs: Extent, defined: bool) -> Reading {
+    /// What can be said where an output is not finite, or the numbers are too large for `f64`.
+    fn assess_without_numbers(&self, outputs: Extent, defined: bool) -> Assessment {
         let ruling = match self.bound {
             None => Ruling::AllPass,
             Some(_) if outputs.is_never_finite() => Ruling::AllFail,
             Some(_) => Ruling::Open,
         };
         let ranges = (!outputs.is_never_finite()).then_some([[Value::ZERO, Value::INFINITY]; 2]);
-        Reading { defined, ruling, ranges }
+        Assessment { defined, ruling, ranges }
     }
 
-    fn read<S: Scalar>(
+    fn assess<S: Scalar>(
         &self,
         f: &Ends<S>,
         t: &Ends<S>,
         limits: impl Fn(&Bound) -> Ends<&S>,
-    ) -> Reading {
+    ) -> Assessment {
         let mut ranges = [[Value::ZERO; 2]; 2];
         let mut ruling = Ruling::AllPass;
         let mut measures =
@@ -299,11 +306,11 @@ impl TargetJudge {
             ranges[slot] =
                 range.map(|end| end.map_or(Value::INFINITY, |end| end.rounded(&reported())));
         }
-        Reading { defined: true, ruling, ranges: Some(ranges) }
+        Assessment { defined: true, ruling, ranges: Some(ranges) }
     }
 }
 
-/// In rough enclosures.
+/// The cost of one enclosure with `bits` of precision, counted in enclosures in `f64`.
 fn effort_at(bits: usize) -> u64 {
     (64 + bits * bits / 1024) as u64
 }
@@ -315,7 +322,7 @@ fn is_limited_by(bits: usize, t: &Precise) -> bool {
 }
 
 /// Whether an end of `tile` is near or beyond the range of `f64`.
-pub(super) fn is_foreign(tile: &Tile) -> bool {
+pub(super) fn strains_f64(tile: &Tile) -> bool {
     let is_extreme = |value: Value| value.is_ordinary() && value.exponent().abs() > 1000;
     tile.sides.iter().any(|side| is_extreme(side.lo) || is_extreme(side.hi))
 }

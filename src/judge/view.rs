@@ -1,4 +1,4 @@
-//! The outputs of a tile, of which some inputs may have been collapsed.
+//! The outputs of a tile. They are stored only once along an input that they don't depend on.
 
 use crate::engine::Values;
 use crate::number::Extent;

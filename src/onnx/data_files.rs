@@ -18,7 +18,10 @@ pub(crate) fn data_files(bytes: &[u8]) -> BTreeSet<String> {
     let sparse = sparse_initializer.iter().chain(attributes().flat_map(|a| &a.sparse_tensor));
     let tensors = (initializer.iter().chain(attributes().flat_map(|attribute| &attribute.t)))
         .chain(sparse.flat_map(|sparse| sparse.values.iter().chain(&sparse.indices)));
-    tensors.filter_map(|tensor| look_up(&tensor.external_data, "location")).map(Into::into).collect()
+    tensors
+        .filter_map(|tensor| look_up(&tensor.external_data, "location"))
+        .map(Into::into)
+        .collect()
 }
 
 #[derive(Message)]

@@ -8,8 +8,8 @@
 mod budget;
 mod builder;
 mod call;
-mod element;
 mod data_files;
+mod element;
 mod export;
 mod folding;
 mod import;

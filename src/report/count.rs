@@ -18,7 +18,7 @@ impl Count {
         (&self.0).try_into().ok()
     }
 
-    /// The base-2 logarithm, rounded down; 0 for none.
+    /// The base-2 logarithm, rounded down, or 0 for a count of 0.
     pub(crate) fn log2(&self) -> usize {
         dashu_base::BitTest::bit_len(&self.0).saturating_sub(1)
     }

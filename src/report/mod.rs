@@ -289,7 +289,10 @@ impl Report {
                 (self.arithmetic, self.own_types) != (other.arithmetic, other.own_types),
                 "arithmetic",
             ),
-            (is_read_alike && (&self.domain, &self.points) != (&other.domain, &other.points), "domain"),
+            (
+                is_read_alike && (&self.domain, &self.points) != (&other.domain, &other.points),
+                "domain",
+            ),
             ((self.grid, self.round_inputs) != (other.grid, other.round_inputs), "grid"),
             (
                 (&self.target, self.against, self.output)

@@ -204,7 +204,8 @@ impl Report {
         format!("at {inputs}, giving {outputs}")
     }
 
-    /// Hexadecimal, since a short decimal of the grid's format can round elsewhere in the network's.
+    /// The arguments of `eval` that replay a point. Its inputs are in hexadecimal, since a short
+    /// decimal of the grid's format can round to another value in the network's format.
     fn to_paste(&self, point: &Point) -> String {
         if point.at.len() > PASTED {
             return "--json and --save-violations give it in full".to_owned();

@@ -29,6 +29,7 @@ pub(super) struct Checkpoint {
     _lock: File,
 }
 
+/// The file. The hash is of the state as it is written, and shows whether that is damaged.
 #[derive(Serialize, Deserialize)]
 struct Envelope {
     version: u32,

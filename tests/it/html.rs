@@ -1,10 +1,10 @@
 //! Pages, from the library and from the program.
 
-use std::fs;
 use std::time::Duration;
 
-use assert_cmd::cargo::cargo_bin_cmd;
 use everyfloat::{Approximation, Claim, Network, Question, Settings};
+
+use crate::program::{Sandbox, run};
 
 /// Zero, but for a spike of 1 at the fp16 value just above 1/2.
 const SPIKE: &str = r#"{"version": 1, "format": "fp16", "inputs": 1, "layers": [
@@ -63,15 +63,15 @@ fn a_stop_leaves_a_page_without_plots() {
 #[test]
 #[cfg(unix)]
 fn names_stay_text_and_nothing_is_fetched() {
-    let folder = tempfile::tempdir().unwrap();
+    let sandbox = Sandbox::new();
     let name = "<script>&a b.json";
-    fs::write(folder.path().join(name), SPIKE).unwrap();
+    sandbox.write(name, SPIKE);
     for (command, formats) in
         [("sweep", "--format"), ("prove", "--format"), ("compare", "--formats")]
     {
         let flags = [formats, "fp16", "--target", "0", "--max-error", "0.5", "--html", "page.html"];
-        cargo_bin_cmd!().current_dir(&folder).args([command, name]).args(flags).assert().code(1);
-        let page = fs::read_to_string(folder.path().join("page.html")).unwrap();
+        run(sandbox.command(command).arg(name).args(flags), 1);
+        let page = sandbox.read("page.html");
         let repeat =
             format!("everyfloat {command} '&lt;script&gt;&amp;a b.json' {}", flags.join(" "));
         assert!(page.contains(&repeat) && page.contains("<svg"), "{command}");
@@ -83,7 +83,5 @@ fn names_stay_text_and_nothing_is_fetched() {
 
 #[test]
 fn a_page_that_cannot_be_written_is_refused_before_the_work() {
-    let folder = tempfile::tempdir().unwrap();
-    let arguments = ["approximate", "x", "--eps", "0.1", "--html", "missing/page.html"];
-    cargo_bin_cmd!().current_dir(&folder).args(arguments).assert().code(2).stdout("");
+    Sandbox::new().refuses("approximate x --eps 0.1 --html missing/page.html", "missing");
 }

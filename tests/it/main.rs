@@ -4,8 +4,12 @@ mod cli;
 #[cfg(unix)]
 mod cluster;
 mod compare;
+mod corrections;
+#[cfg(unix)]
+mod files;
 mod html;
 mod program;
+mod properties;
 #[cfg(unix)]
 mod readme;
 #[cfg(unix)]

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use assert_cmd::Command;
 use everyfloat::Activation::{self, Relu, Step};
 use everyfloat::{
     Approximation, Backend, Built, Claim, ErrorKind, Format, Layer, Memorization, Network, Neuron,
     Observer, Question, Real, Settings, Table, Value, Verdict,
 };
+
+use crate::program::{Sandbox, assert_says};
 
 /// Every pPqQ of at most 16 bits for which the theorems are stated.
 fn bounded_formats() -> Vec<Format> {
@@ -382,27 +383,21 @@ fn ten_thousand_rows_are_memorized() {
 
 #[test]
 fn the_commands_save_only_a_verified_network() {
-    let folder = tempfile::tempdir().unwrap();
-    let run = |line: &str| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_everyfloat"));
-        command.current_dir(&folder).args(line.split(' ')).assert()
-    };
-    let stderr = |line: &str, code| {
-        String::from_utf8_lossy(&run(line).code(code).get_output().stderr).into_owned()
-    };
-    std::fs::write(folder.path().join("rows.csv"), "y,name,x\n7,a,1\n8,b,1.001\n").unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("rows.csv", "y,name,x\n7,a,1\n8,b,1.001\n");
+    let before = sandbox.files();
     let memorize = "memorize rows.csv --columns x,y -o net.json";
-    assert!(stderr(&format!("{memorize} --format bf16"), 2).contains("line 2 and line 3"));
-    assert!(stderr(&format!("{memorize} --format fp16+ftz"), 2).contains("without modifiers"));
+    sandbox.refuses(&format!("{memorize} --format bf16"), "line 2 and line 3");
+    sandbox.refuses(&format!("{memorize} --format fp16+ftz"), "without modifiers");
     // No precision can tell which way this tie falls.
     let tie = "approximate sqrt(2)^2*x*0.75 --eps 0 --domain 0x1.004p0 -o net.json";
-    assert!(stderr(tie, 3).contains("not written"));
-    assert!(stderr("approximate x --eps 0.1 -o missing/net.json", 2).contains("missing"));
-    assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
+    assert_says(&sandbox.run(tie, 3).stderr, "not written");
+    sandbox.refuses("approximate x --eps 0.1 -o missing/net.json", "missing");
+    assert_eq!(sandbox.files(), before);
 
-    run(memorize).success();
-    run("eval net.json --at 1.001").success().stdout("8 (0x1p+3)\n");
-    run("approximate -x^2 --eps 0.01 --domain -1:1 -o net.onnx").success();
-    run("sweep net.onnx --format fp16 --domain -1:1 --target -x^2 --eps 0.01 --every-point")
-        .success();
+    sandbox.run(memorize, 0);
+    assert_eq!(sandbox.run("eval net.json --at 1.001", 0).stdout, "8 (0x1p+3)\n");
+    sandbox.run("approximate -x^2 --eps 0.01 --domain -1:1 -o net.onnx", 0);
+    let claim = "--domain -1:1 --target -x^2 --eps 0.01";
+    sandbox.run(&format!("sweep net.onnx --format fp16 {claim} --every-point"), 0);
 }

@@ -191,7 +191,12 @@ fn find_flag<'a>(arguments: &[String], flags: &[&'a str]) -> Option<&'a str> {
 
 /// Refuses here what each task would refuse on its node. Returns the sweep's report without
 /// findings, which identifies it.
-fn validate(arguments: &[String], directory: &Path, folder: &Folder, shards: u32) -> Result<Report> {
+fn validate(
+    arguments: &[String],
+    directory: &Path,
+    folder: &Folder,
+    shards: u32,
+) -> Result<Report> {
     if arguments.first().is_none_or(|command| command != "sweep") {
         refuse!("only a sweep can be submitted: write `-- sweep NETWORK …`");
     }
@@ -231,7 +236,12 @@ fn program(called_as: &OsStr) -> PathBuf {
 }
 
 /// Makes sure that one merge job waits for all arrays, the `new` one among them. Returns its id.
-fn submit_merge(folder: &Folder, plan: &Submission, queue: &Queue, new: Option<u64>) -> Result<u64> {
+fn submit_merge(
+    folder: &Folder,
+    plan: &Submission,
+    queue: &Queue,
+    new: Option<u64>,
+) -> Result<u64> {
     if let (None, Some(&id)) = (new, queue.merges.first()) {
         return Ok(id);
     }

@@ -23,7 +23,7 @@ impl Queue {
     pub fn read(folder: &Folder) -> Result<Self> {
         let mut squeue = Command::new("squeue");
         squeue.args(["--me", "--all", "--array", "--noheader", "--format=%F %K %T %o"]);
-        // These hold a user's default filters, which would hide jobs.
+        // These variables hold a user's default filters, which would hide jobs.
         let names = std::env::vars_os().map(|(name, _)| name);
         for name in names.filter(|name| name.as_encoded_bytes().starts_with(b"SQUEUE_")) {
             squeue.env_remove(name);
@@ -53,7 +53,7 @@ fn jobs_of<'a>(listing: &'a str, script: &Path) -> Vec<(u64, Option<u32>, &'a st
 }
 
 /// The arguments of `sbatch` for one of the folder's scripts. The user's options can override
-/// the `log`, but not `ours`.
+/// the name of the `log`, but not the option `ours`.
 pub(super) fn sbatch_arguments(
     folder: &Folder,
     plan: &Submission,
@@ -77,7 +77,7 @@ pub(super) fn sbatch(arguments: &[String]) -> Result<u64> {
         )),
         _ => error,
     })?;
-    // A site's wrapper may print before it, and a cluster's name may follow it.
+    // A site's wrapper may print lines before the id, and a cluster's name may follow it.
     match answer.lines().next_back().and_then(|line| line.split(';').next()?.parse().ok()) {
         Some(id) => Ok(id),
         None => refuse!("sbatch gave no job id, but {}", quote(&answer)),

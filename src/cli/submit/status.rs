@@ -8,9 +8,9 @@ use super::folder::{Folder, Submission};
 use super::slurm::Queue;
 use crate::cli::{Exit, console};
 use crate::error::refuse;
+use crate::report::Correction;
 use crate::report::columns::table;
 use crate::report::text::percent;
-use crate::report::Correction;
 use crate::run::checkpoint::usable_share;
 use crate::{Report, Result, Shard};
 
@@ -75,7 +75,9 @@ impl Status {
         let (indices, missed): (Vec<_>, Vec<_>) = outdated.unzip();
         if let Some(missed) = missed.first() {
             let shards = Shard::array(&indices);
-            console::say(format_args!("note: shards {shards} come from {missed}, and must run again"));
+            console::say(format_args!(
+                "note: shards {shards} come from {missed}, and must run again"
+            ));
         }
         indices
     }
@@ -124,7 +126,11 @@ impl ShardStatus {
             true => (DONE, Ok(1.0)),
             false => (
                 queue.tasks.get(&index).map_or(IDLE, String::as_str),
-                if checkpoint.exists() { usable_share(&checkpoint, &plan.question) } else { Ok(0.0) },
+                if checkpoint.exists() {
+                    usable_share(&checkpoint, &plan.question)
+                } else {
+                    Ok(0.0)
+                },
             ),
         };
         let damage = share.as_ref().err().map(ToString::to_string);

@@ -7,8 +7,8 @@ use dashu_int::UBig;
 use super::Side;
 use crate::number::{Format, Mode, Rounding, Value};
 
-/// Toward zero on an unbounded axis, cutting gives up this many binades below where it began.
-const DEEPEST_BINADES: i32 = 1 << 16;
+/// With an unbounded exponent, cutting toward zero gives up this many binades below the box's scale.
+const MAX_BINADES_DOWN: i32 = 1 << 16;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Axis {
@@ -104,13 +104,13 @@ impl Axis {
             return self.halve(side);
         }
         let depth = whole.largest_magnitude().exponent() - far.exponent();
-        if near.is_zero() && depth > DEEPEST_BINADES {
+        if near.is_zero() && depth > MAX_BINADES_DOWN {
             return None;
         }
         let drop = i64::from(depth / 4).clamp(1, binades / 2) as i32;
         let negative = side.lo.is_negative();
         let at = Value::power_of_two(far.exponent() + 1 - drop).min(far);
-        // The first cut parts `far`'s own binade from the rest, unless `far` is all of it.
+        // A cut at `far` itself would split off one value. Cut at the power of two below it instead.
         let at = if at == far {
             Value::power_of_two(far.exponent() - i32::from(far.odd_parts().0 == 1))
         } else {
@@ -120,6 +120,7 @@ impl Axis {
     }
 }
 
+/// The number of `values` below `value`.
 fn rank(values: &[Value], value: Value) -> usize {
     values.partition_point(|&other| other < value)
 }

@@ -39,9 +39,9 @@ pub(crate) fn check_input_count(inputs: usize) -> Result<()> {
 pub(crate) struct Grid {
     pub format: Format,
     pub axes: Vec<Axis>,
-    /// Never empty. They may overlap.
+    /// There is at least one box, and boxes may overlap.
     pub boxes: Vec<Tile>,
-    /// Each box less the earlier ones, as tiles that hold every point once.
+    /// Each box less the earlier ones, in the order of the boxes. These tiles hold every point once.
     pub pieces: Vec<Tile>,
 }
 

@@ -130,7 +130,7 @@ impl Selection {
         if let Some(end) = [lo, hi].into_iter().find(|end| !nearest.round_real(end).is_finite()) {
             refuse!("{} overflows {}; narrow the range", quote(&end.readable()), self.format);
         }
-        // Over one denominator, a step is an addition.
+        // With all points over one denominator, their numerators are evenly spaced integers.
         let ((a, b), (c, d)) = (lo.to_rational().into_parts(), hi.to_rational().into_parts());
         let (start, end, gaps) = (a * &d, c * &b, count.max(2) - 1);
         let (step, first, denominator) = (end - &start, start * gaps, b * d * gaps);

@@ -45,7 +45,7 @@ impl Shard {
     }
 
     /// Cuts the grid into about `groups` blocks, and takes one Nth of each, so that every shard
-    /// gets its share of each dear region. The cuts depend on nothing but the arguments.
+    /// gets its share of each costly region. The cuts depend on nothing but the arguments.
     pub(crate) fn tiles(self, grid: &Grid, groups: u32) -> Vec<Tile> {
         let total: u128 = grid.pieces.iter().map(|piece| grid.len(piece)).sum();
         let mut tiles = Vec::new();
@@ -53,7 +53,8 @@ impl Shard {
         for piece in &grid.pieces {
             let groups = (grid.len(piece) * u128::from(groups)).div_ceil(total) as u32;
             for group in (0..groups).filter_map(|group| part(grid, piece.clone(), group, groups)) {
-                // Knuth's linear congruential generator picks where each deal starts.
+                // Knuth's linear congruential generator picks the shard that gets a block's first part.
+                // Shards of different releases must fit together, so it can't be replaced.
                 state = state
                     .wrapping_mul(6_364_136_223_846_793_005)
                     .wrapping_add(1_442_695_040_888_963_407);
@@ -65,7 +66,8 @@ impl Shard {
     }
 }
 
-/// Part `index` of `count` near-equal ones. With too few points, some are `None`.
+/// Part `index` of `tile`, when it is cut into `count` nearly equal parts. `None` for the parts that
+/// are empty because it has too few points.
 fn part(grid: &Grid, mut tile: Tile, mut index: u32, mut count: u32) -> Option<Tile> {
     while count > 1 {
         let Some(k) = grid.longest_axis(&tile, |_| true) else {

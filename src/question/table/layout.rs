@@ -22,9 +22,12 @@ pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
     let Some((numbers, width)) = usual_row(rows) else {
         return match rows {
             [] => refuse!("the table is empty"),
-            [header] => {
-                Ok(Layout { header: Some(header), header_is_short: false, headings: rows, body: &[] })
-            }
+            [header] => Ok(Layout {
+                header: Some(header),
+                header_is_short: false,
+                headings: rows,
+                body: &[],
+            }),
             [.., last] => refuse!("line {}: no row up to here holds a number", last.line),
         };
     };

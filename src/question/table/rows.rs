@@ -148,7 +148,8 @@ pub(super) fn data_lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// The lines that hold only a comment: the number of each, all of it, and what follows the `#`.
 pub(super) fn comment_lines(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
-    let comments = (1..).zip(lines(text)).filter(|(_, line)| without_comment(line).trim().is_empty());
+    let comments =
+        (1..).zip(lines(text)).filter(|(_, line)| without_comment(line).trim().is_empty());
     comments.filter_map(|(number, line)| Some((number, line, line.trim_start().strip_prefix('#')?)))
 }
 

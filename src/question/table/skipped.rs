@@ -31,10 +31,14 @@ pub(super) fn check_comments(
     };
     let mut commented_out = Vec::new();
     for (number, line, comment) in rows::comment_lines(text) {
-        let is_spaced = comment.chars().next().is_none_or(|c| c == ' ' || c.is_whitespace() && c != separator);
+        let is_spaced =
+            comment.chars().next().is_none_or(|c| c == ' ' || c.is_whitespace() && c != separator);
         let uncommented = as_row(comment);
-        let starts_with_number = uncommented.as_ref().is_some_and(|row| cell::is_number(row.cell(0)));
-        if starts_with_number || (is_spaced && uncommented.is_some() && width > 1 && !holds_number(0)) {
+        let starts_with_number =
+            uncommented.as_ref().is_some_and(|row| cell::is_number(row.cell(0)));
+        if starts_with_number
+            || (is_spaced && uncommented.is_some() && width > 1 && !holds_number(0))
+        {
             commented_out.push(number);
         } else if let Some(row) = as_row(line).filter(|_| !is_spaced) {
             refuse!(
@@ -55,7 +59,8 @@ pub(super) fn check_words(layout: &Layout) -> Result<Option<String>> {
             0 => cell::is_truth_value(cell),
             _ => cell::is_stand_in(cell),
         };
-        let is_read = |k: usize| place == 0 || body.first().is_none_or(|r| cell::is_number(r.cell(k)));
+        let is_read =
+            |k: usize| place == 0 || body.first().is_none_or(|r| cell::is_number(r.cell(k)));
         let cells = row.cells().enumerate().filter(|&(k, cell)| is_read(k) && !cell.is_empty());
         let cells: Vec<_> = cells.map(|(_, cell)| cell).collect();
         if let Some(first) = cells.first().filter(|_| cells.iter().all(is_stand_in)) {

@@ -31,7 +31,9 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
         skipped::check_words(&layout)?,
         skipped::check_comments(text, separator, width, body.first().copied())?,
         header.is_none().then(|| ambiguity::numbered_columns(&body)).flatten(),
-        (header.is_none() && separator == ',').then(|| ambiguity::decimal_commas(text, &body)).flatten(),
+        (header.is_none() && separator == ',')
+            .then(|| ambiguity::decimal_commas(text, &body))
+            .flatten(),
     ];
 
     let mut is_filled = vec![false; width];

@@ -41,7 +41,7 @@ impl Target {
                 }
                 (fixed, _) => Table { axes: 0, values: vec![fixed.unwrap_or(Interval::UNKNOWN)] },
             });
-            self.tape.spent(slot).for_each(|spent| tables[spent] = Table::default());
+            self.tape.last_read_by(slot).for_each(|operand| tables[operand] = Table::default());
         }
         let (result, all) = (tables.pop().unwrap_or_default(), (1 << lengths.len()) - 1);
         if result.axes == all {
@@ -139,7 +139,7 @@ fn widen(lo: f64, hi: f64, floor: f64) -> Interval {
     Interval { lo: lo - margin(lo), hi: hi + margin(hi) }
 }
 
-/// A sum that is subnormal is exact, so it needs no floor.
+/// A subnormal sum is exact, so its ends need no least step outward.
 #[inline(always)]
 fn quick_sum(a: Interval, b: Interval) -> Interval {
     widen(a.lo + b.lo, a.hi + b.hi, 0.0)
@@ -157,7 +157,7 @@ fn quick_abs(a: Interval) -> Interval {
     Interval { lo: larger(larger(a.lo, -a.hi), 0.0), hi: larger(a.hi, -a.lo) }
 }
 
-/// No root is subnormal, so it needs no floor.
+/// No square root is subnormal, so its ends need no least step outward.
 #[inline(always)]
 fn quick_sqrt(a: Interval) -> Interval {
     if a.lo < 0.0 { Interval::UNKNOWN } else { widen(a.lo.sqrt(), a.hi.sqrt(), 0.0) }

@@ -35,7 +35,7 @@ impl Target {
         self.used().any(|used| used == input)
     }
 
-    /// Whether an input takes two ways to the result. If none does, enclosures are tight.
+    /// Whether some input is used twice, as in x·(1 - x). Only then can an enclosure be too wide.
     pub(crate) fn repeats_inputs(&self) -> bool {
         self.tape.shares_a_variable_step()
     }
@@ -88,7 +88,7 @@ impl Target {
         sides: &[(Value, Value)],
         bits: usize,
     ) -> std::result::Result<Precise, Doubt> {
-        // An open step doesn't end the run, since a later one may be surely undefined.
+        // A step that may be undefined doesn't end the loop, since a later one may surely be.
         let mut slots: Vec<Option<Number>> = Vec::with_capacity(self.tape.steps.len());
         for (slot, step) in self.tape.steps.iter().enumerate() {
             let operand = |a: usize| slots[a].as_ref().ok_or(Doubt::Open);
@@ -105,7 +105,7 @@ impl Target {
                 return Err(undefined);
             }
             slots.push(result.ok());
-            self.tape.spent(slot).for_each(|spent| slots[spent] = None);
+            self.tape.last_read_by(slot).for_each(|operand| slots[operand] = None);
         }
         slots.pop().flatten().map(|result| result.into_precise(bits)).ok_or(Doubt::Open)
     }

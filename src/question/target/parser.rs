@@ -9,7 +9,7 @@
 
 use std::fmt::Display;
 
-use super::tape::{Builder, Node, Tape, Term};
+use super::tape::{Builder, Node, Subexpression, Tape};
 use super::token::{Kind, Token};
 use crate::error::{Error, Result, quote, refuse};
 use crate::number::Real;
@@ -17,7 +17,7 @@ use crate::number::enclosure::{Function, Operator, size};
 
 const MAX_NESTING: usize = 256;
 const MAX_BYTES: usize = 1 << 20;
-/// For all literals together, as exact fractions.
+/// The most bits of all literals together, as exact fractions.
 const MAX_LITERAL_BITS: usize = 1 << 24;
 const MAX_INPUTS: usize = 1 << 20;
 
@@ -49,7 +49,7 @@ const CALLEES: [(&str, Callee); 19] = [
     ("sigmoid", Callee::One(Function::Sigmoid)),
 ];
 
-/// What people write, and how it is spelled here.
+/// Names that people know from elsewhere, each with the spelling that an error suggests.
 const SPELLINGS: [(&[&str], &str); 20] = [
     (&["ln"], "log"),
     (&["log10"], "log(x)/log(10)"),
@@ -113,8 +113,8 @@ impl<'a> Parser<'a> {
         found
     }
 
-    /// The only way to recur, so that the stack stays small.
-    fn nested(&mut self, rule: fn(&mut Self) -> Result<Term>) -> Result<Term> {
+    /// All recursion passes through here, so that limiting the nesting keeps the stack small.
+    fn nested(&mut self, rule: fn(&mut Self) -> Result<Subexpression>) -> Result<Subexpression> {
         if self.depth == MAX_NESTING {
             let cause =
                 format!("more than {MAX_NESTING} levels of nesting; flatten the expression");
@@ -129,8 +129,8 @@ impl<'a> Parser<'a> {
     fn chain(
         &mut self,
         operators: [(char, Operator); 2],
-        rule: fn(&mut Self) -> Result<Term>,
-    ) -> Result<Term> {
+        rule: fn(&mut Self) -> Result<Subexpression>,
+    ) -> Result<Subexpression> {
         let mut left = rule(self)?;
         while let Some((_, operator)) = operators.into_iter().find(|&(sign, _)| self.take(sign)) {
             let right = rule(self)?;
@@ -139,15 +139,15 @@ impl<'a> Parser<'a> {
         Ok(left)
     }
 
-    fn sum(&mut self) -> Result<Term> {
+    fn sum(&mut self) -> Result<Subexpression> {
         self.chain([('+', Operator::Add), ('-', Operator::Sub)], Self::product)
     }
 
-    fn product(&mut self) -> Result<Term> {
+    fn product(&mut self) -> Result<Subexpression> {
         self.chain([('*', Operator::Mul), ('/', Operator::Div)], Self::factor)
     }
 
-    fn factor(&mut self) -> Result<Term> {
+    fn factor(&mut self) -> Result<Subexpression> {
         if self.take('+') {
             return self.nested(Self::factor);
         }
@@ -163,7 +163,7 @@ impl<'a> Parser<'a> {
         Ok(self.builder.binary(Operator::Pow, base, exponent))
     }
 
-    fn atom(&mut self) -> Result<Term> {
+    fn atom(&mut self) -> Result<Subexpression> {
         let token = self.advance();
         match token.kind {
             Kind::Number => self.literal(token),
@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn literal(&mut self, token: Token) -> Result<Term> {
+    fn literal(&mut self, token: Token) -> Result<Subexpression> {
         let real: Real = token.text.parse().map_err(|cause| self.error(token, cause))?;
         let number = real.to_rational();
         self.literal_bits += size(&number);
@@ -187,21 +187,21 @@ impl<'a> Parser<'a> {
             let cause = format!("the numbers take over {MAX_LITERAL_BITS} bits; use shorter ones");
             return Err(self.error(token, cause));
         }
-        Ok(Term::Constant(number))
+        Ok(Subexpression::Constant(number))
     }
 
-    fn name(&mut self, token: Token) -> Result<Term> {
+    fn name(&mut self, token: Token) -> Result<Subexpression> {
         match leaf(token.text) {
             Some(Node::Input(MAX_INPUTS..)) => {
                 Err(self.error(token, format!("the last possible input is x{}", MAX_INPUTS - 1)))
             }
             Some(node) => Ok(self.builder.leaf(node)),
-            None if token.text == "e" => Ok(Term::Euler),
+            None if token.text == "e" => Ok(Subexpression::Euler),
             None => Err(self.unknown_name(token)),
         }
     }
 
-    fn call(&mut self, name: Token, callee: Callee) -> Result<Term> {
+    fn call(&mut self, name: Token, callee: Callee) -> Result<Subexpression> {
         let open = self.next;
         let misuse = |parser: &Self| {
             let (needs, example) = match callee {

@@ -42,7 +42,7 @@ pub(super) struct Step {
     last_use: usize,
 }
 
-/// The last step is the result.
+/// The steps of an expression, of which the last is the result. The index of a step is its slot.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tape {
     pub steps: Vec<Step>,
@@ -57,15 +57,15 @@ impl Tape {
         reads.count() > (0..self.steps.len() - 1).filter(is_variable).count()
     }
 
-    /// The slots that nothing reads after this one.
-    pub fn spent(&self, slot: usize) -> impl Iterator<Item = usize> {
+    /// The slots that the step at `slot` is the last to read.
+    pub fn last_read_by(&self, slot: usize) -> impl Iterator<Item = usize> {
         self.steps[slot].node.operands().filter(move |&a| self.steps[a].last_use == slot)
     }
 }
 
 /// Part of an expression. A constant gets a step only once it can be folded no further.
 #[derive(Clone)]
-pub(super) enum Term {
+pub(super) enum Subexpression {
     Constant(Rational),
     Euler,
     Slot(usize),
@@ -79,15 +79,15 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub fn leaf(&mut self, node: Node) -> Term {
-        Term::Slot(self.push(node))
+    pub fn leaf(&mut self, node: Node) -> Subexpression {
+        Subexpression::Slot(self.push(node))
     }
 
-    pub fn unary(&mut self, function: Function, a: Term) -> Term {
+    pub fn unary(&mut self, function: Function, a: Subexpression) -> Subexpression {
         match (function, a) {
-            (Function::Neg, Term::Constant(a)) => Term::Constant(-a),
-            (Function::Abs, Term::Constant(a)) => Term::Constant(a.abs()),
-            (Function::Log, Term::Euler) => Term::Constant(Rational::ONE),
+            (Function::Neg, Subexpression::Constant(a)) => Subexpression::Constant(-a),
+            (Function::Abs, Subexpression::Constant(a)) => Subexpression::Constant(a.abs()),
+            (Function::Log, Subexpression::Euler) => Subexpression::Constant(Rational::ONE),
             (_, a) => {
                 let a = self.slot(a);
                 self.leaf(Node::Unary(function, a))
@@ -95,19 +95,26 @@ impl Builder {
         }
     }
 
-    pub fn binary(&mut self, operator: Operator, a: Term, b: Term) -> Term {
-        if let (Term::Constant(a), Term::Constant(b)) = (&a, &b)
+    pub fn binary(
+        &mut self,
+        operator: Operator,
+        a: Subexpression,
+        b: Subexpression,
+    ) -> Subexpression {
+        if let (Subexpression::Constant(a), Subexpression::Constant(b)) = (&a, &b)
             && let Some(folded) = exactly(a, operator, b, MAX_FOLDED_SIZE)
         {
-            return Term::Constant(folded);
+            return Subexpression::Constant(folded);
         }
         // These forms have tighter or quicker enclosures.
         match (operator, &a, &b) {
-            (Operator::Mul, Term::Slot(left), Term::Slot(right)) if left == right => {
-                self.binary(Operator::Pow, a, Term::Constant(power_of_two(1)))
+            (Operator::Mul, Subexpression::Slot(left), Subexpression::Slot(right))
+                if left == right =>
+            {
+                self.binary(Operator::Pow, a, Subexpression::Constant(power_of_two(1)))
             }
-            (Operator::Pow, Term::Euler, _) => self.unary(Function::Exp, b),
-            (Operator::Pow, _, Term::Constant(half)) if *half == power_of_two(-1) => {
+            (Operator::Pow, Subexpression::Euler, _) => self.unary(Function::Exp, b),
+            (Operator::Pow, _, Subexpression::Constant(half)) if *half == power_of_two(-1) => {
                 self.unary(Function::Sqrt, a)
             }
             _ => {
@@ -118,16 +125,18 @@ impl Builder {
     }
 
     /// Every other step is a part of `result`, which therefore comes last.
-    pub fn finish(mut self, result: Term) -> Tape {
+    pub fn finish(mut self, result: Subexpression) -> Tape {
         self.slot(result);
         self.tape
     }
 
-    fn slot(&mut self, term: Term) -> usize {
-        let node = match term {
-            Term::Slot(slot) => return slot,
-            Term::Euler => Node::Unary(Function::Exp, self.slot(Term::Constant(Rational::ONE))),
-            Term::Constant(constant) => {
+    fn slot(&mut self, part: Subexpression) -> usize {
+        let node = match part {
+            Subexpression::Slot(slot) => return slot,
+            Subexpression::Euler => {
+                Node::Unary(Function::Exp, self.slot(Subexpression::Constant(Rational::ONE)))
+            }
+            Subexpression::Constant(constant) => {
                 let index = self.constants.entry(constant.clone().into_parts());
                 Node::Constant(*index.or_insert_with(|| {
                     self.tape.constants.push(constant);

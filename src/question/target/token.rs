@@ -13,7 +13,7 @@ pub(super) enum Kind {
 pub(super) struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
-    /// In bytes.
+    /// Where it starts, in bytes.
     pub start: usize,
 }
 

@@ -1,0 +1,121 @@
+//! No output replaces an input or another output, and what a table skips is told.
+
+use std::os::unix::fs::symlink;
+
+use everyfloat::{Claim, Memorization, Network, Property, Question, Settings, Table};
+
+use crate::program::{Sandbox, assert_says};
+
+const PROPERTY: &str = "(declare-const X_0 Real) (declare-const Y_0 Real)
+    (assert (<= 0 X_0 1)) (assert (> Y_0 2))";
+
+fn sandbox() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("p.vnnlib", PROPERTY);
+    sandbox.write("data.csv", "x,y\n1,2\n3,4\n");
+    sandbox.copy_fixture("external.onnx", "external.onnx");
+    sandbox.copy_fixture("external.data", "external.data");
+    sandbox
+}
+
+#[test]
+fn no_spelling_or_link_lets_an_output_replace_an_input() {
+    let sandbox = sandbox();
+    std::fs::create_dir(sandbox.path("sub")).unwrap();
+    std::fs::hard_link(sandbox.path("thrice.json"), sandbox.path("hard")).unwrap();
+    symlink("thrice.json", sandbox.path("soft")).unwrap();
+    symlink(".", sandbox.path("here")).unwrap();
+    let before = sandbox.files();
+    for path in ["thrice.json", "./thrice.json", "sub/../thrice.json", "here/soft", "hard"] {
+        sandbox.refuses(&format!("sweep thrice.json --report {path}"), "replace the network");
+        sandbox.refuses(&format!("sweep {path} --html soft"), "--html would replace the network");
+    }
+    assert_eq!(sandbox.files(), before);
+}
+
+#[test]
+fn every_command_guards_every_input() {
+    let sandbox = sandbox();
+    sandbox.run("sweep thrice.json --shard 0/1 --report shard.json", 0);
+    std::fs::create_dir_all(sandbox.path("run/shards")).unwrap();
+    sandbox.write("run/shards/1.json", sandbox.read("thrice.json"));
+    let before = sandbox.files();
+    let questions = [
+        ("sweep", "--report --html --dump --checkpoint --save-violations"),
+        ("prove", "--report --html --save-violations"),
+        ("compare --formats fp16", "--report --html"),
+    ];
+    for (command, flags) in questions {
+        for flag in flags.split(' ') {
+            for input in ["external.onnx", "external.data", "p.vnnlib"] {
+                let line = format!("{command} external.onnx --property p.vnnlib {flag} {input}");
+                sandbox.refuses(&line, &format!("{input}: {flag} would replace the"));
+            }
+        }
+    }
+    for (line, role) in [
+        ("memorize data.csv -o data.csv", "the table"),
+        ("memorize data.csv --report data.csv", "the table"),
+        ("merge shard.json --report shard.json", "a shard's report"),
+        ("convert external.onnx external.data", "the network's external data"),
+        ("submit --dir run --shards 2 -- sweep run/shards/1.json", "the network"),
+    ] {
+        sandbox.refuses(line, &format!("would replace {role}"));
+    }
+    assert_eq!(sandbox.files(), before);
+}
+
+#[test]
+fn two_outputs_never_share_a_file() {
+    let sandbox = sandbox();
+    symlink("new", sandbox.path("dangling")).unwrap();
+    let before = sandbox.files();
+    for line in [
+        "sweep thrice.json --report new --html ./new",
+        "sweep thrice.json --report new --html dangling",
+        "sweep thrice.json --checkpoint new --report new",
+        "sweep thrice.json --property p.vnnlib --dump new --save-violations new",
+        "approximate x --eps 0.1 -o new --html new",
+        "memorize data.csv -o new --report new",
+    ] {
+        sandbox.refuses(line, "name the same file");
+    }
+    assert_eq!(sandbox.files(), before);
+}
+
+#[test]
+fn a_network_converts_in_place() {
+    let sandbox = sandbox();
+    for name in ["thrice.json", "external.onnx"] {
+        let before = sandbox.run(&format!("eval {name} --at 0.5"), 0).stdout;
+        sandbox.run(&format!("convert {name} ./{name}"), 0);
+        assert_eq!(sandbox.run(&format!("eval {name} --at 0.5"), 0).stdout, before);
+    }
+}
+
+#[test]
+fn the_library_guards_the_files_that_it_read() {
+    let sandbox = sandbox();
+    let before = sandbox.files();
+    let network = Network::load(sandbox.path("thrice.json")).unwrap();
+    let property = Property::load(sandbox.path("p.vnnlib")).unwrap();
+    let question = Question::new(&network).claim(Claim::Property(property));
+    let table = Table::load(sandbox.path("data.csv")).unwrap();
+    let built = Memorization::new(&table).build(&Settings::new()).unwrap();
+    let errors = [
+        question.sweep(&Settings::new().dump(sandbox.path("thrice.json"))).err(),
+        question.prove(&Settings::new().save_violations(sandbox.path("p.vnnlib"))).err(),
+        built.network.save(sandbox.path("data.csv")).err(),
+    ];
+    errors.into_iter().for_each(|error| assert_says(&error.unwrap().to_string(), "would replace"));
+    assert_eq!(sandbox.files(), before);
+}
+
+#[test]
+fn the_notices_of_a_table_reach_the_user_even_before_an_error() {
+    let sandbox = sandbox();
+    sandbox.write("units.csv", "x,y\nm,s\n1,2\n");
+    assert_says(&sandbox.run("memorize units.csv", 0).stderr, "units.csv: skipped line 2");
+    sandbox.write("commas.csv", "0,5\n1,25\n");
+    sandbox.refuses("eval thrice.json --inputs commas.csv", "one number with a decimal comma");
+}
