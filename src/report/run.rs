@@ -53,6 +53,9 @@ pub struct Run {
 }
 
 impl Run {
+    /// The most boxes in [`open`](Self::open).
+    pub(crate) const LISTED_BOXES: usize = 8;
+
     /// Adds the work of `other`.
     pub(crate) fn absorb(&mut self, other: &Self) {
         let names = [

@@ -11,7 +11,6 @@ use crate::report::Report;
 use crate::search::Settings;
 use crate::search::check::mismatch;
 use crate::search::engines::Engines;
-use crate::search::frontier::lock;
 use crate::search::goal::Proof;
 use crate::search::plan::Plan;
 use crate::search::random;
@@ -21,7 +20,6 @@ const FIRST_TURN: Duration = Duration::from_millis(50);
 const LONGEST_TURN: Duration = Duration::from_secs(1);
 /// Moving on to other tiles after a turn leaves more of them open, up to this many.
 const MAX_SHUFFLED_TILES: usize = 2048;
-const REPORTED_OPEN_BOXES: usize = 8;
 
 pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Report> {
     prove_sampling(plan, goal, settings, FIRST_TURN / 8)
@@ -87,18 +85,16 @@ fn report(walk: &mut Walk, goal: Proof) -> Result<Report> {
     let counterexample = walk.counterexample()?;
     walk.stopped &= counterexample.is_none();
     let mut run = walk.run();
-    let mut open = lock(&walk.shared.abandoned).clone();
-    open.extend(walk.tasks.iter().map(|task| task.tile.clone()));
+    let open = walk.open_tiles();
     let verdict = match counterexample {
         Some(_) => Verdict::Violated,
-        None if open.is_empty() && walk.summary.undecided == 0 => Verdict::Holds,
+        None if open.count == 0 && walk.summary.undecided == 0 => Verdict::Holds,
         None => Verdict::Undecided,
     };
     if verdict == Verdict::Undecided {
-        open.sort_by(|a, b| plan.grid.log_size(b).total_cmp(&plan.grid.log_size(a)));
-        run.open_count = Some(open.len());
-        run.open = open.iter().take(REPORTED_OPEN_BOXES).map(Tile::to_string).collect();
+        run.open_count = Some(open.count);
+        run.open = open.largest.iter().map(Tile::to_string).collect();
     }
-    let non_finite = (goal.counts_non_finite && open.is_empty()).then_some(walk.summary.non_finite);
+    let non_finite = (goal.counts_non_finite && open.count == 0).then_some(walk.summary.non_finite);
     Ok(Report { verdict: Some(verdict), counterexample, non_finite, run, ..plan.blank.clone() })
 }

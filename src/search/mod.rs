@@ -9,6 +9,7 @@ pub(crate) mod frontier;
 pub(crate) mod goal;
 mod judging;
 mod ledger;
+pub(crate) mod open;
 pub(crate) mod plan;
 pub(crate) mod random;
 mod region;

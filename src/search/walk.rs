@@ -9,6 +9,7 @@ use super::check::{Checker, mismatch};
 use super::engines::Engines;
 use super::frontier::{Frontier, lock};
 use super::goal::Goal;
+use super::open::OpenTiles;
 use super::plan::Plan;
 use super::region::Task;
 use super::settings::thread_pool;
@@ -42,8 +43,8 @@ pub(crate) struct Shared<'a> {
     /// Tells long judgements to give up.
     pub cancelled: Arc<AtomicBool>,
     pub records: RwLock<Records>,
-    /// Tiles next to zero on an infinite axis, where cutting gave up.
-    pub abandoned: Mutex<Vec<Tile>>,
+    /// The tiles that can be neither settled nor cut.
+    pub abandoned: Mutex<OpenTiles>,
     /// log2 of the size of all tiles, and the share of that which is done.
     log_size: f64,
     done: Mutex<f64>,
@@ -71,6 +72,7 @@ impl<'a> Shared<'a> {
     ) -> Self {
         let sizes: Vec<_> = tiles.iter().map(|tile| plan.grid.log_size(tile)).collect();
         let largest = sizes.iter().copied().fold(0.0, f64::max);
+        let is_refuted = goal.ends_at_a_violation() && !records.violations.is_empty();
         Self {
             plan,
             goal,
@@ -83,7 +85,7 @@ impl<'a> Shared<'a> {
             },
             dump: None,
             prunes,
-            cancelled: Arc::default(),
+            cancelled: Arc::new(is_refuted.into()),
             records: RwLock::new(records),
             abandoned: Mutex::default(),
             log_size: largest
@@ -127,6 +129,12 @@ impl<'a> Shared<'a> {
 
     pub fn share_of(&self, tile: &Tile) -> f64 {
         (self.plan.grid.log_size(tile) - self.log_size).exp2()
+    }
+
+    /// Leaves `tile` open for good.
+    pub fn abandon(&self, tile: Tile) {
+        let share = self.share_of(&tile);
+        lock(&self.abandoned).add(&self.plan.grid, tile, share);
     }
 
     pub fn advance(&self, share: f64) {
@@ -200,9 +208,17 @@ impl<'a> Walk<'a> {
     }
 
     pub fn share_done(&self) -> f64 {
-        let abandoned = lock(&self.shared.abandoned);
-        let open = self.tasks.iter().map(|task| &task.tile).chain(&*abandoned);
-        (1.0 - open.map(|tile| self.shared.share_of(tile)).sum::<f64>()).max(0.0)
+        let left: f64 = self.tasks.iter().map(|task| self.shared.share_of(&task.tile)).sum();
+        (1.0 - left - lock(&self.shared.abandoned).share).max(0.0)
+    }
+
+    /// The tiles that were abandoned, and those that are still to be done.
+    pub fn open_tiles(&self) -> OpenTiles {
+        let mut open = lock(&self.shared.abandoned).clone();
+        for Task { tile, .. } in &self.tasks {
+            open.add(&self.shared.plan.grid, tile.clone(), self.shared.share_of(tile));
+        }
+        open
     }
 
     /// The work so far, with that of the runs that this one resumes.

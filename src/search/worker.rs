@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::batch::Batch;
-use super::frontier::{Frontier, lock};
+use super::frontier::Frontier;
 use super::goal::{self, Step};
 use super::ledger::Ledger;
 use super::region::Task;
@@ -119,7 +119,7 @@ impl<'a> Worker<'a> {
             Some([first, second]) => {
                 self.stack.extend([task.part(second), Task { tile: first, ..task }])
             }
-            None => lock(&self.shared.abandoned).push(task.tile),
+            None => self.shared.abandon(task.tile),
         }
     }
 }
