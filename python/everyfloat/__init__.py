@@ -8,9 +8,10 @@
 
 from . import _native
 from ._calls import approximate, compare, evaluate, memorize, prove, round, sweep
+from ._fields import Fields
 from ._keywords import RunOptions
 from ._network import Network
-from ._report import Built, Fields, Report
+from ._report import Built, Report
 
 __version__ = _native.VERSION
 

@@ -1,28 +1,57 @@
 """Networks, from files, arrays and PyTorch."""
 
+import json
+import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 from numpy.typing import ArrayLike
 
 from . import _native, _torch
 from ._arrays import Numbers, as_array, numbers
+from ._fields import Fields
 from ._keywords import Format, Path, text
 
 
-class Network:
-    """A list of layers, which never changes. Parameters stay exact until a run rounds them.
+@runtime_checkable
+class OnnxModel(Protocol):
+    """An `onnx.ModelProto`."""
 
-    Make one with `load`, `from_arrays` or `from_torch`.
+    def SerializeToString(self) -> bytes: ...
+
+
+class Info(Fields):
+    """What a network consists of. It prints as the tables of `everyfloat info`."""
+
+    def __init__(self, json_text: str, tables: str) -> None:
+        super().__init__(json.loads(json_text))
+        self._tables = tables
+
+    def __repr__(self) -> str:
+        return self._tables
+
+
+class Network:
+    """A chain of layers or any other graph, which never changes.
+
+    Make one with `load`, `from_arrays` or `from_torch`. Parameters stay exact until a run rounds
+    them.
     """
 
     def __init__(self, native: _native.Network) -> None:
         self._native = native
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        """Reads an ONNX model or a JSON network file."""
-        return cls(_native.Network.load(path))
+    def load(cls, path: Path | OnnxModel | bytes) -> Self:
+        """Reads an ONNX model or a JSON network file.
+
+        In place of a path, it takes an `onnx.ModelProto`, as skl2onnx gives, or a file's bytes.
+        What should be known of the reading, such as an output that is left out, is a warning.
+        """
+        source = path.SerializeToString() if isinstance(path, OnnxModel) else path
+        if isinstance(source, bytes):
+            return cls(_announced(_native.Network.from_bytes(source)))
+        return cls(_announced(_native.Network.load(source)))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -59,17 +88,37 @@ class Network:
             )
         layers = [(*_dense(n, weights[n], biases[n]), activations[n]) for n in range(count)]
         inputs = layers[0][0] if layers else 1
-        arithmetic = None if format is None else text(format)
-        return cls(_native.Network.from_layers(inputs, layers, arithmetic))
+        return cls(_with_format(_native.Network.from_layers(inputs, layers), format))
 
     @classmethod
-    def from_torch(cls, model: Any, *, format: Format | None = None) -> Self:
-        """Copies a `torch.nn.Sequential` of Linear, ReLU, Tanh and Sigmoid, which may be nested.
+    def from_torch(
+        cls,
+        model: Any,
+        *,
+        example: Any = None,
+        shape: Sequence[int] | None = None,
+        format: Format | None = None,
+    ) -> Self:
+        """Copies a PyTorch module. Dropout and batch normalization must be in eval mode.
 
-        Identity, Flatten, and Dropout in eval mode are passed over. Any other module, or a
-        subclass with its own `forward`, is a ValueError that names it.
+        A `Sequential` of Linear, ReLU, Tanh and Sigmoid is read directly. Any other module goes
+        through `torch.onnx.export`, which needs the package onnxscript and one input to try.
+
+        Args:
+            example: One input with a batch of 1, or a tuple of them if the module takes several.
+                A `Sequential` that starts with a Linear layer needs none.
+            shape: The shape of the one input, such as (1, 3), in place of an example.
+            format: The arithmetic that runs use unless they name another. By default, an exported
+                module has that of its tensors, and one that is read directly has none.
         """
-        return cls.from_arrays(*_torch.read(model), format=format)
+        copied = _torch.copy(model, example, shape)
+        if isinstance(copied, bytes):
+            return cls(_with_format(_announced(_native.Network.from_bytes(copied)), format))
+        return cls.from_arrays(*copied, format=format)
+
+    def info(self) -> Info:
+        """The inputs, outputs and nodes, with the fields of `everyfloat info --json`."""
+        return Info(*self._native.info())
 
     def save(self, path: Path) -> None:
         """Writes ONNX if the name ends in .onnx, and otherwise JSON."""
@@ -87,25 +136,39 @@ class Network:
     @property
     def inputs(self) -> int:
         """The number of inputs."""
-        return self._native.widths[0]
+        return self._native.inputs
 
     @property
     def outputs(self) -> int:
         """The number of outputs."""
-        return self._native.widths[-1]
+        return self._native.outputs
 
     @property
     def parameters(self) -> int:
-        """The number of weights and biases."""
+        """The number of weights, biases and other constants."""
         return self._native.parameters
 
     def __repr__(self) -> str:
-        widths = "-".join(map(str, self._native.widths))
+        if widths := self._native.chain_widths:
+            outline = "-".join(map(str, widths))
+        else:
+            outline = f"{self.inputs} to {self.outputs}, a graph of {self._native.nodes:,} nodes"
         arithmetic = f", {self.format}" if self.format else ""
-        return f"<Network {widths}, {self.parameters:,} parameters{arithmetic}>"
+        return f"<Network {outline}, {self.parameters:,} parameters{arithmetic}>"
 
     def __reduce__(self) -> tuple[Callable[[str], Self], tuple[str]]:
         return self.from_json, (self.to_json(),)
+
+
+def _announced(native: _native.Network) -> _native.Network:
+    """Gives the network's notices as warnings, which point at the caller of the public method."""
+    for notice in native.notices:
+        warnings.warn(notice, stacklevel=3)
+    return native
+
+
+def _with_format(native: _native.Network, format: Format | None) -> _native.Network:
+    return native if format is None else native.with_format(text(format))
 
 
 def _dense(

@@ -209,6 +209,11 @@ impl Network {
         chosen.or(self.arithmetic).is_none()
     }
 
+    /// The type of `node`, unless this choice of arithmetic replaces it.
+    pub(crate) fn kept_type(&self, node: &Node, chosen: Option<Arithmetic>) -> Option<Format> {
+        node.own_type.filter(|own| self.runs_in_own_types(chosen) || own.bits() < Some(16))
+    }
+
     /// How messages refer to a node.
     pub(crate) fn place_of(&self, node: usize) -> String {
         match self.labels.nodes.get(node).filter(|name| !name.is_empty()) {

@@ -28,14 +28,11 @@ impl Program {
     /// Lowers `network` in the arithmetic `chosen`, or else in its own, or else in its own types.
     pub fn lower(network: &Network, chosen: Option<Arithmetic>) -> Result<(Self, Losses)> {
         let (graph, arithmetic) = (&network.graph, network.arithmetic_or(chosen)?);
-        let keeps_types = network.runs_in_own_types(chosen);
         let mut lowering = Lowering::new(arithmetic, graph.inputs);
         for (index, node) in graph.nodes.iter().enumerate() {
             lowering.builder.node = index;
-            let own = match node.own_type {
-                Some(format) if keeps_types || format.bits() < Some(16) => arithmetic.cast(format),
-                _ => arithmetic,
-            };
+            let own =
+                network.kept_type(node, chosen).map_or(arithmetic, |own| arithmetic.cast(own));
             lowering.lower(node, &graph.layers, own).map_err(|error| match node.operator {
                 Operator::Layer { .. } if network.is_chain() => error,
                 _ => error.at(network.place_of(index)),

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::value::{self, StrDeserializer};
 
 use super::numbers::Numbers;
-use crate::run::client::given;
+use crate::report::info::Info;
 use crate::{Activation, Error, Layer, Network, Neuron, Result};
 
 /// Reports share it, to draw their plots later.
@@ -55,11 +55,28 @@ impl PyNetwork {
     }
 
     #[staticmethod]
-    fn from_layers(inputs: usize, layers: Vec<Dense>, format: Option<&str>) -> Result<Self> {
+    fn from_bytes(py: Python, file: &[u8]) -> PyResult<Self> {
+        // The folder of a model's external data is unknown. In an empty one, no file can be
+        // taken for that data by mistake.
+        let nowhere = tempfile::tempdir()?;
+        Ok(py.detach(|| Network::parse(file, nowhere.path()))?.into())
+    }
+
+    #[staticmethod]
+    fn from_layers(inputs: usize, layers: Vec<Dense>) -> Result<Self> {
         let layer = |(l, dense): (_, &Dense)| dense.layer().map_err(|e| e.at(format!("layer {l}")));
         let layers = layers.iter().enumerate().map(layer).collect::<Result<_>>()?;
-        let arithmetic = format.map(str::parse).transpose()?;
-        Ok(given(Network::new(inputs, layers)?, arithmetic, Network::with_arithmetic).into())
+        Network::new(inputs, layers).map(Self::from)
+    }
+
+    fn with_format(&self, format: &str) -> Result<Self> {
+        Ok(Network::clone(&self.0).with_arithmetic(format.parse()?).into())
+    }
+
+    /// As JSON, and as text.
+    fn info(&self) -> (String, String) {
+        let info = Info::of(&self.0);
+        (info.to_json(), info.to_string())
     }
 
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
@@ -75,11 +92,31 @@ impl PyNetwork {
         self.0.arithmetic().map(|arithmetic| arithmetic.to_string())
     }
 
-    /// The number of inputs, then of each layer's neurons.
     #[getter]
-    fn widths(&self) -> Vec<usize> {
+    fn inputs(&self) -> usize {
+        self.0.inputs()
+    }
+
+    #[getter]
+    fn outputs(&self) -> usize {
+        self.0.outputs()
+    }
+
+    #[getter]
+    fn nodes(&self) -> usize {
+        self.0.graph.nodes.len()
+    }
+
+    /// For a chain, the number of inputs, and then of each layer's neurons.
+    #[getter]
+    fn chain_widths(&self) -> Option<Vec<usize>> {
         let layers = self.0.layers().iter().map(|layer| layer.neurons().len());
-        [self.0.inputs()].into_iter().chain(layers).collect()
+        self.0.is_chain().then(|| [self.0.inputs()].into_iter().chain(layers).collect())
+    }
+
+    #[getter]
+    fn notices(&self) -> Vec<String> {
+        self.0.notices().to_vec()
     }
 
     #[getter]

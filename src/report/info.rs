@@ -74,7 +74,7 @@ impl Info {
             name: labels.nodes.get(n).cloned().and_then(unless_empty),
             operator: describe(&node.operator, network),
             onnx: labels.operators.get(n).cloned().and_then(unless_empty),
-            own_type: node.own_type.or(usual_type),
+            own_type: network.kept_type(node, None).or(usual_type),
             reads: Sources::of(node, &sources, inputs.len()),
             size: node.width(&graph.layers),
             parameters: node.parameters(&graph.layers),
@@ -188,7 +188,7 @@ impl Sources {
     }
 
     fn text(&self, all_inputs: usize) -> String {
-        let input = |n| if all_inputs == 1 { "input".to_owned() } else { format!("input {n}") };
+        let input = |n| if all_inputs == 1 { "input".to_owned() } else { format!("input{n}") };
         let all = self.inputs.iter().map(input).chain(self.nodes.iter().map(usize::to_string));
         let mut listed: Vec<_> = all.take(MOST_SOURCES + 1).collect();
         if let Some(extra) = listed.get_mut(MOST_SOURCES) {

@@ -8,6 +8,7 @@ mod corrections;
 #[cfg(unix)]
 mod files;
 mod html;
+mod info;
 mod program;
 mod properties;
 #[cfg(unix)]
