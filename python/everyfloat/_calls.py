@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Literal, Unpack
+from typing import Literal, TypeAlias, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,9 @@ from ._arrays import Floats, as_array, numbers
 from ._keywords import Domain, Format, Number, Path, RunOptions, keywords, text
 from ._network import Network
 from ._report import Built, Report
+
+Baseline: TypeAlias = Format | Path | Network
+"""An arithmetic for the same network, or another network, or its file."""
 
 
 def evaluate(
@@ -53,10 +56,13 @@ def sweep(
     grid: Format | None = None,
     round_inputs: bool = False,
     target: str | None = None,
+    against: Baseline | None = None,
+    against_format: Format | None = None,
     output: int | None = None,
     eps: Number | None = None,
     max_error: Number | None = None,
     max_ulp: Number | None = None,
+    same_class: bool | Number = False,
     property: Path | None = None,
     shard: str | None = None,
     checkpoint: Path | None = None,
@@ -66,8 +72,8 @@ def sweep(
 ) -> Report:
     """Accounts for every grid point: exact counts, extremes, worst error and digest.
 
-    At most one of `eps`, `max_error`, `max_ulp` and `property` is the claim. In bounds and
-    domains a float means the decimal that it prints as, so 0.1 is one tenth.
+    At most one of `eps`, `max_error`, `max_ulp`, `same_class` and `property` is the claim. In
+    bounds and domains a float means the decimal that it prints as, so 0.1 is one tenth.
 
     Args:
         format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
@@ -77,10 +83,16 @@ def sweep(
         grid: Takes the points from this format. The network rounds them, and the target doesn't.
         round_inputs: Takes all that the box's real points round to, not only the values inside.
         target: The function that errors are measured against, such as "sin(pi*x) + y^2".
-        output: The output that the target is for, from 0. Needed where there are several.
+        against: In place of a target, a baseline: the same network in this arithmetic, or another
+            `Network`, or the path of one.
+        against_format: The arithmetic of that other network. By default its own.
+        output: The output that errors are measured at, from 0. A target needs it where there are
+            several. Against a baseline, the default is the largest error of all outputs.
         eps: The error is at most this much more than that of the correctly rounded target.
         max_error: The error is at most this.
         max_ulp: The error is at most this many units in the last place of the target.
+        same_class: True claims that the first largest output is the baseline's. A number claims
+            that both outputs are above it, or neither is.
         property: A VNN-LIB file whose unsafe case no point meets. It also gives the domain.
         shard: "I/N" sweeps only part I, from 0, of N.
         checkpoint: Saves progress in this file, and resumes from it if it exists.
@@ -95,10 +107,13 @@ def sweep(
         grid=grid,
         round_inputs=round_inputs,
         target=target,
+        against=_baseline(against),
+        against_format=against_format,
         output=output,
         eps=eps,
         max_error=max_error,
         max_ulp=max_ulp,
+        same_class=same_class,
         property=property,
         shard=shard,
         checkpoint=checkpoint,
@@ -116,10 +131,13 @@ def prove(
     grid: Format | None = None,
     round_inputs: bool = False,
     target: str | None = None,
+    against: Baseline | None = None,
+    against_format: Format | None = None,
     output: int | None = None,
     eps: Number | None = None,
     max_error: Number | None = None,
     max_ulp: Number | None = None,
+    same_class: bool | Number = False,
     property: Path | None = None,
     save_violations: Path | None = None,
     **run: Unpack[RunOptions],
@@ -135,10 +153,13 @@ def prove(
         grid=grid,
         round_inputs=round_inputs,
         target=target,
+        against=_baseline(against),
+        against_format=against_format,
         output=output,
         eps=eps,
         max_error=max_error,
         max_ulp=max_ulp,
+        same_class=same_class,
         property=property,
         save_violations=save_violations,
     )
@@ -149,19 +170,21 @@ def compare(
     network: Network,
     formats: str | Sequence[Format],
     *,
-    against: Format | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
     target: str | None = None,
+    against: Baseline | None = None,
+    against_format: Format | None = None,
     output: int | None = None,
     max_error: Number | None = None,
+    same_class: bool | Number = False,
     property: Path | None = None,
     **run: Unpack[RunOptions],
 ) -> Report:
     """Sweeps the same inputs, by default fp16's, once in each of `formats`.
 
-    With no target, errors are measured against the same network in `against`, by default fp32.
+    With no target, errors are measured `against` a baseline, by default the same network in fp32.
     The other arguments are those of `sweep`.
 
     Returns:
@@ -170,13 +193,15 @@ def compare(
     given = keywords(
         run,
         formats=formats,
-        against=against,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
         target=target,
+        against=_baseline(against),
+        against_format=against_format,
         output=output,
         max_error=max_error,
+        same_class=same_class,
         property=property,
     )
     return Report(_native.compare(_unwrap(network), given))
@@ -243,6 +268,12 @@ def memorize(
             raise ValueError("`columns` is for a file; for an array, write data[:, columns]")
         network, outcome = _native.memorize((table.shape[1], numbers(table)), given)
     return Built(Network(network), Report(outcome))
+
+
+def _baseline(against: Baseline | None) -> object:
+    if isinstance(against, Network):
+        return against._native
+    return against if against is None or isinstance(against, os.PathLike) else text(against)
 
 
 def _unwrap(network: Network) -> _native.Network:

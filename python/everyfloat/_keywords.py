@@ -81,7 +81,7 @@ def _items(value: Any) -> list[object]:
 _CONVERSIONS: dict[str, Callable[[object], object]] = {
     "format": text,
     "grid": text,
-    "against": text,
+    "against_format": text,
     "formats": lambda formats: ",".join(map(text, _items(formats))),
     "columns": lambda columns: [text(column) for column in _items(columns)],
     "domain": _domain,

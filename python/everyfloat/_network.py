@@ -1,7 +1,6 @@
 """Networks, from files, arrays and PyTorch."""
 
 import json
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -50,8 +49,8 @@ class Network:
         """
         source = path.SerializeToString() if isinstance(path, OnnxModel) else path
         if isinstance(source, bytes):
-            return cls(_announced(_native.Network.from_bytes(source)))
-        return cls(_announced(_native.Network.load(source)))
+            return cls(_native.Network.from_bytes(source))
+        return cls(_native.Network.load(source))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -113,7 +112,7 @@ class Network:
         """
         copied = _torch.copy(model, example, shape)
         if isinstance(copied, bytes):
-            return cls(_with_format(_announced(_native.Network.from_bytes(copied)), format))
+            return cls(_with_format(_native.Network.from_bytes(copied), format))
         return cls.from_arrays(*copied, format=format)
 
     def info(self) -> Info:
@@ -158,13 +157,6 @@ class Network:
 
     def __reduce__(self) -> tuple[Callable[[str], Self], tuple[str]]:
         return self.from_json, (self.to_json(),)
-
-
-def _announced(native: _native.Network) -> _native.Network:
-    """Gives the network's notices as warnings, which point at the caller of the public method."""
-    for notice in native.notices:
-        warnings.warn(notice, stacklevel=3)
-    return native
 
 
 def _with_format(native: _native.Network, format: Format | None) -> _native.Network:

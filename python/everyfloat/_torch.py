@@ -1,5 +1,6 @@
 """Copying a PyTorch module: a plain `Sequential` by its parts, and any other by way of ONNX."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
@@ -22,6 +23,8 @@ def copy(model: Any, example: Any, shape: Sequence[int] | None) -> Layers | byte
     try:
         layers = _dense_layers(model)
     except _NeedsExporter as reason:
+        if not hasattr(model, "named_modules"):
+            raise ValueError(f"{reason}; give a torch.nn.Module") from None
         if example is None and shape is None and (shape := _implied_shape(model)) is None:
             raise ValueError(
                 f"{reason} unless the model is exported, and that needs its input:"
@@ -95,8 +98,7 @@ def _refuse_training(place: str, module: Any) -> None:
 def _implied_shape(model: Any) -> tuple[int, int] | None:
     """One vector, for a model that starts with a Linear layer."""
     _, first = next(_leaves("model", model))
-    is_linear = _kind(first) == "Linear" and hasattr(first, "in_features")
-    return (1, first.in_features) if is_linear else None
+    return (1, first.in_features) if _kind(first) == "Linear" else None
 
 
 def _inputs(model: Any, example: Any, shape: Sequence[int] | None) -> tuple[Any, ...]:
@@ -122,6 +124,10 @@ def _export(model: Any, inputs: tuple[Any, ...]) -> bytes:
             warnings.simplefilter("ignore", FutureWarning)
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.filterwarnings("ignore", "Exporting a model while it is in training mode")
+            if isinstance(model, torch.jit.ScriptModule):
+                # Only the older exporter takes TorchScript.
+                torch.onnx.export(model, inputs, file := io.BytesIO(), dynamo=False)
+                return file.getvalue()
             program = torch.onnx.export(model, inputs, dynamo=True, verbose=False)
     except ImportError as missing:
         raise ImportError(f"PyTorch's exporter needs `pip install onnxscript`: {missing}") from None

@@ -98,6 +98,13 @@ def test_a_plain_sequential_on_a_sequence_is_exported():
     assert_computes_the_same(ef.Network.from_torch(model, shape=(1, 4, 2)), model, (1, 4, 2))
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
+def test_torchscript():
+    model = nn.Sequential(nn.Linear(2, 3), nn.Softplus())
+    network = ef.Network.from_torch(torch.jit.script(model), shape=(1, 2))
+    assert_computes_the_same(network, model, (1, 2))
+
+
 def test_several_inputs_and_outputs():
     network = ef.Network.from_torch(Gated(), example=(np.ones((1, 2)), torch.ones(1, 1)))
     assert [(port.name, port.first) for port in network.info().inputs] == [("x", 0), ("gate", 2)]
@@ -111,7 +118,8 @@ def test_several_inputs_and_outputs():
         (Residual().eval(), {"shape": (1, 3), "example": [[1, 2, 3]]}, "not both"),
         (Residual().eval(), {"shape": (1, 4)}, r"can't export the model on the shape \(1, 4\)"),
         (Residual(), {"shape": (1, 3)}, r"model\.block\.3: Dropout is random"),
-        (nn.LSTM(2, 2), {"shape": (1, 1, 2)}, "LSTM"),
+        (nn.GRU(2, 2), {"shape": (1, 1, 2)}, "unsupported operator: GRU"),
+        (torch.sin, {"shape": (1, 1)}, "give a torch.nn.Module"),
     ],
 )
 def test_from_torch_names_the_fault(model, options, message):

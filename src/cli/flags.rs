@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,11 +11,12 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::console;
 use super::progress::Watcher;
 use super::stop::Stop;
-use crate::error::{quote, refuse};
+use crate::error::refuse;
+use crate::run::client::Against;
 pub(super) use crate::run::client::{given, seconds};
 use crate::{
-    Arithmetic, Backend, Check, Claim, Domain, Error, Format, Network, Property, Question, Real,
-    Result, Settings, Target,
+    Arithmetic, Backend, Check, Claim, Domain, Format, Network, Property, Question, Real, Result,
+    Settings, Target,
 };
 
 /// A network and its arithmetic.
@@ -86,29 +86,6 @@ pub(super) struct QuestionFlags {
     /// The network of `--against`, once it is loaded.
     #[arg(skip)]
     baseline: OnceCell<Network>,
-}
-
-/// The value of `--against`. A name that is both an arithmetic and a file means the arithmetic.
-#[derive(Clone)]
-pub(super) enum Against {
-    Arithmetic(Arithmetic),
-    File(PathBuf),
-}
-
-impl FromStr for Against {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.parse() {
-            Ok(arithmetic) => Ok(Self::Arithmetic(arithmetic)),
-            Err(_) if Path::new(text).exists() || text.contains(['.', '/']) => {
-                Ok(Self::File(text.into()))
-            }
-            Err(error) => {
-                refuse!("there is no file {}, and it is no arithmetic: {error}", quote(text))
-            }
-        }
-    }
 }
 
 impl QuestionFlags {

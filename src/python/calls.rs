@@ -90,10 +90,9 @@ pub(super) fn compare(py: Python, network: &PyNetwork, keywords: Keywords) -> Py
     let formats =
         keywords.read("formats", |list| list.split_terminator(',').map(str::parse).collect())?;
     let formats: Vec<_> = formats.unwrap_or_default();
-    let against = keywords.parse("against")?;
     let (asked, settings) = (OwnedQuestion::new(network, &keywords)?, keywords.settings()?);
     let table =
-        watch(py, &settings, |settings| asked.question().compare(&formats, against, settings))?;
+        watch(py, &settings, |settings| asked.question().compare(&formats, None, settings))?;
     Ok(Outcome {
         json: table.to_json(),
         text: table.to_string(),

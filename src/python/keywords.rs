@@ -15,6 +15,10 @@ use crate::{Error, Result, Settings};
 pub(super) struct Keywords<'py>(Bound<'py, PyDict>);
 
 impl<'py> Keywords<'py> {
+    pub fn py(&self) -> Python<'py> {
+        self.0.py()
+    }
+
     /// An argument that is taken as it is, such as a path or a list.
     pub fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
         self.0.get_item(name)?.map(|value| value.extract().map_err(Into::into)).transpose()

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::value::{self, StrDeserializer};
 
 use super::numbers::Numbers;
+use super::watcher::warn;
 use crate::report::info::Info;
 use crate::{Activation, Error, Layer, Network, Neuron, Result};
 
@@ -42,11 +43,16 @@ impl From<Network> for PyNetwork {
     }
 }
 
+fn with_warnings(py: Python, network: Network) -> PyResult<PyNetwork> {
+    network.notices().iter().try_for_each(|notice| warn(py, notice))?;
+    Ok(network.into())
+}
+
 #[pymethods]
 impl PyNetwork {
     #[staticmethod]
-    fn load(py: Python, path: PathBuf) -> Result<Self> {
-        py.detach(|| Network::load(path).map(Self::from))
+    pub fn load(py: Python, path: PathBuf) -> PyResult<Self> {
+        with_warnings(py, py.detach(|| Network::load(path))?)
     }
 
     #[staticmethod]
@@ -59,7 +65,7 @@ impl PyNetwork {
         // The folder of a model's external data is unknown. In an empty one, no file can be
         // taken for that data by mistake.
         let nowhere = tempfile::tempdir()?;
-        Ok(py.detach(|| Network::parse(file, nowhere.path()))?.into())
+        with_warnings(py, py.detach(|| Network::parse(file, nowhere.path()))?)
     }
 
     #[staticmethod]
@@ -112,11 +118,6 @@ impl PyNetwork {
     fn chain_widths(&self) -> Option<Vec<usize>> {
         let layers = self.0.layers().iter().map(|layer| layer.neurons().len());
         self.0.is_chain().then(|| [self.0.inputs()].into_iter().chain(layers).collect())
-    }
-
-    #[getter]
-    fn notices(&self) -> Vec<String> {
-        self.0.notices().to_vec()
     }
 
     #[getter]

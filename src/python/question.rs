@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 
 use super::keywords::{Keywords, flag};
 use super::network::PyNetwork;
-use crate::run::client::given;
+use crate::run::client::{Against, given};
 use crate::{Arithmetic, Claim, Domain, Error, Format, Network, Property, Question, Target};
 
 /// A [`Question`] that owns all its parts, since a report draws its plots after the call has
@@ -19,6 +20,7 @@ pub(super) struct OwnedQuestion {
     grid: Option<Format>,
     round_inputs: bool,
     target: Option<Target>,
+    baseline: Baseline,
     output: Option<usize>,
     claim: Option<Claim>,
 }
@@ -32,6 +34,7 @@ impl OwnedQuestion {
             grid: keywords.parse("grid")?,
             round_inputs: keywords.is_on("round_inputs")?,
             target: keywords.parse("target")?,
+            baseline: Baseline::new(keywords)?,
             output: keywords.whole("output")?,
             claim: claim(keywords)?,
         })
@@ -43,17 +46,57 @@ impl OwnedQuestion {
         question = given(question, self.domain.clone(), Question::domain);
         question = given(question, self.grid, Question::grid);
         question = given(question, self.target.clone(), Question::target);
+        question = given(question, self.baseline.network.as_deref(), Question::against_network);
+        question = given(question, self.baseline.arithmetic, Question::against);
         question = given(question, self.output, Question::output);
         given(question, self.claim.clone(), Question::claim)
     }
 }
 
+/// What `against` and `against_format` say.
+struct Baseline {
+    network: Option<Arc<Network>>,
+    arithmetic: Option<Arithmetic>,
+}
+
+impl Baseline {
+    fn new(keywords: &Keywords) -> PyResult<Self> {
+        let format = keywords.parse("against_format")?;
+        let network = match keywords.get::<Bound<PyAny>>("against")? {
+            Some(network) if network.is_instance_of::<PyNetwork>() => {
+                Arc::clone(&network.cast::<PyNetwork>()?.get().0)
+            }
+            Some(path) if !path.is_instance_of::<PyString>() => {
+                PyNetwork::load(keywords.py(), path.extract()?)?.0
+            }
+            _ => match (keywords.parse("against")?, format) {
+                (Some(Against::File(path)), _) => PyNetwork::load(keywords.py(), path)?.0,
+                (Some(Against::Arithmetic(arithmetic)), None) => {
+                    return Ok(Self { network: None, arithmetic: Some(arithmetic) });
+                }
+                (None, None) => return Ok(Self { network: None, arithmetic: None }),
+                (_, Some(_)) => {
+                    let fault = "`against_format` needs another network, or its file, as `against`";
+                    return Err(Error::input(fault).into());
+                }
+            },
+        };
+        Ok(Self { network: Some(network), arithmetic: format })
+    }
+}
+
 fn claim(keywords: &Keywords) -> PyResult<Option<Claim>> {
     let property = keywords.get::<PathBuf>("property")?.map(Property::load).transpose()?;
+    // Only a bool turns the claim on or off. Any number, 0 included, is a threshold.
+    let same_class = match keywords.get::<bool>("same_class") {
+        Ok(is_on) => (is_on == Some(true)).then_some(None),
+        Err(_) => Some(keywords.parse("same_class")?),
+    };
     let claims = [
         ("eps", keywords.parse("eps")?.map(Claim::Eps)),
         ("max_error", keywords.parse("max_error")?.map(Claim::MaxError)),
         ("max_ulp", keywords.parse("max_ulp")?.map(Claim::MaxUlp)),
+        ("same_class", same_class.map(Claim::SameClass)),
         ("property", property.map(Claim::Property)),
     ];
     let mut made = claims.into_iter().filter_map(|(name, claim)| Some((flag(name), claim?)));

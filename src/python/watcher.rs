@@ -76,8 +76,7 @@ impl Observer for Watcher {
     fn notice(&self, message: &str) {
         self.attach(|py| {
             self.clear(py);
-            let warning = (message, py.get_type::<PyUserWarning>(), STACK_LEVEL);
-            py.import("warnings")?.call_method1("warn", warning).map(drop)
+            warn(py, message)
         });
     }
 
@@ -105,6 +104,12 @@ impl Observer for Watcher {
         self.attach(|py| py.check_signals());
         lock(&self.exception).is_some()
     }
+}
+
+/// Gives a notice as a `UserWarning`.
+pub(super) fn warn(py: Python, notice: &str) -> PyResult<()> {
+    let warning = (notice, py.get_type::<PyUserWarning>(), STACK_LEVEL);
+    py.import("warnings")?.call_method1("warn", warning).map(drop)
 }
 
 fn stderr(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {

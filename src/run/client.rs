@@ -1,8 +1,11 @@
 //! What the command line and the Python package both need, beside the public interface.
 
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
-use crate::error::{Result, quote, refuse};
+use crate::error::{Error, Result, quote, refuse};
+use crate::number::Arithmetic;
 use crate::report::text::{amount, duration, percent};
 use crate::search::Progress;
 
@@ -10,6 +13,29 @@ use crate::search::Progress;
 pub(crate) const FIRST_LINE: Duration = Duration::from_secs(5);
 /// The longest pause between two lines of progress in a log.
 pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(300);
+
+/// The value of `--against`. A name that is both an arithmetic and a file means the arithmetic.
+#[derive(Clone)]
+pub(crate) enum Against {
+    Arithmetic(Arithmetic),
+    File(PathBuf),
+}
+
+impl FromStr for Against {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.parse() {
+            Ok(arithmetic) => Ok(Self::Arithmetic(arithmetic)),
+            Err(_) if Path::new(text).exists() || text.contains(['.', '/']) => {
+                Ok(Self::File(text.into()))
+            }
+            Err(error) => {
+                refuse!("there is no file {}, and it is no arithmetic: {error}", quote(text))
+            }
+        }
+    }
+}
 
 /// Applies a builder's method where its option was given.
 pub(crate) fn given<B, T>(builder: B, option: Option<T>, set: impl FnOnce(B, T) -> B) -> B {
