@@ -1,15 +1,19 @@
-// A tensor core's block sums. The first term of each block holds the block's length.
+// A tensor core's block sums, for one neuron. Each term's `closes` is the length of its block, and
+// `task.data` is the number of bits that the unit keeps below the largest exponent.
 
 const NO_EXPONENT = -1000;
 
-fn accumulate(task: Task) -> u32 {
-    var sum = start_of(task);
-    for (var t = 0u; t < task.count;) {
-        let end = t + closes_of(term_of(task, t));
-        sum = block_sum(task, t, end, sum);
-        t = end;
+fn run_bundle(bundle: Bundle) {
+    var sum = start_of(bundle, 0u);
+    for (var first = 0u; first < bundle.length;) {
+        let end = first + closes_of(bundle, first);
+        sum = block_sum(bundle, first, end, sum);
+        first = end;
     }
-    return with_bias(task, sum);
+    if !has_flag(FLAG_PARTIAL) {
+        sum = add(task.rounding, sum, end_of(bundle, 0u));
+    }
+    store(bundle.slot, sum);
 }
 
 // An IEEE sum of zeros, infinities and NaNs.
@@ -23,38 +27,38 @@ fn in_grains(sign: u32, significand: u32, scale: i32) -> vec2u {
     return select(vec2(grains, 0u), vec2(0u, grains), (sign & SIGN) != 0u);
 }
 
-fn block_sum(task: Task, first: u32, end: u32, running: u32) -> u32 {
-    let emin = i32(settings.result.emin);
+fn block_sum(bundle: Bundle, first: u32, end: u32, running: u32) -> u32 {
+    let emin = i32(task.source_emin);
     let addend = unpack(running);
     var special = select(running, 0u, is_finite(running));
     var largest = select(NO_EXPONENT, max(addend.exponent, 1), is_ordinary(running));
-    for (var t = first; t < end; t++) {
-        let term = term_of(task, t);
-        let source = source_of(term);
-        let exponent = max(unpack(term.weight).exponent, emin) + max(unpack(source).exponent, emin);
-        if is_ordinary(term.weight) && is_ordinary(source) {
+    for (var term = first; term < end; term++) {
+        let weight = tape_word(bundle.weights + term);
+        let source = source_of(bundle, term);
+        let exponent = max(unpack(weight).exponent, emin) + max(unpack(source).exponent, emin);
+        if is_ordinary(weight) && is_ordinary(source) {
             largest = max(largest, exponent - 127);
         }
-        special = add_specials(special, special_product(term.weight, source));
+        special = add_specials(special, special_product(weight, source));
         work++;
     }
 
     // A term is below 2^(k+2) grains, and no unit has n·2^(k+2) above 2^31, so the totals fit.
-    let grain = largest - i32(settings.kept_bits);
+    let grain = largest - i32(task.data);
     var totals = vec2(0u);
     if is_ordinary(running) {
         totals = in_grains(running, addend.significand, addend.exponent - 23 - grain);
     }
-    for (var t = first; t < end; t++) {
-        let term = term_of(task, t);
-        let source = source_of(term);
-        if is_ordinary(term.weight) && is_ordinary(source) {
-            let x = unpack(term.weight);
+    for (var term = first; term < end; term++) {
+        let weight = tape_word(bundle.weights + term);
+        let source = source_of(bundle, term);
+        if is_ordinary(weight) && is_ordinary(source) {
+            let x = unpack(weight);
             let y = unpack(source);
-            // No tensor core takes more than 11 bits, so the low word is zero.
-            let product = significand_product(x.significand, y.significand).y;
+            // No tensor core takes more than 10 fraction bits, so the low word is zero.
+            let product = significand_product(x.significand, y.significand, 10u).y;
             let scale = x.exponent + y.exponent - 127 - 28 - grain;
-            totals += in_grains(term.weight ^ source, product, scale);
+            totals += in_grains(weight ^ source, product, scale);
         }
         work++;
     }
@@ -66,5 +70,8 @@ fn block_sum(task: Task, first: u32, end: u32, running: u32) -> u32 {
     // The cut is toward zero, so it needs no sticky bit.
     let shift = countLeadingZeros(total);
     let sign = select(0u, SIGN, totals.y > totals.x);
-    return pack(settings.cut, sign, grain + 31 - i32(shift), (total << shift) >> 1u);
+    let fraction_bits = min(task.data, 23u);
+    let highest = INFINITY - (HIDDEN >> fraction_bits);
+    let cut = Rounding(fraction_bits, 1u, MODE_ZERO, highest, 0u, highest, SIGN | highest, INFINITY);
+    return pack(cut, sign, grain + 31 - i32(shift), (total << shift) >> 1u);
 }

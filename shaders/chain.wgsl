@@ -1,20 +1,76 @@
-// A running sum, with or without fused products.
+// Running sums. A bundle first runs on the kernel's fast path, which notes the range of the sources
+// as it reads them. If that range turns out to leave the bundle's guard, the results are dropped,
+// and the bundle runs again on the soft float.
 
-fn accumulate(task: Task) -> u32 {
-    var sum = start_of(task);
-    if is_carried(task) {
-        sum = carried_terms(task, sum);
-        return select(carried_add(sum, task.bias), sum, task.kind == TASK_PARTIAL);
-    }
-    for (var t = 0u; t < task.count; t++) {
-        let term = term_of(task, t);
-        let source = source_of(term);
-        if FUSED {
-            sum = multiply_add(settings.accumulator, term.weight, source, sum);
+// The least magnitude other than zero, less one, and the greatest magnitude.
+var<private> magnitudes: vec2u;
+
+fn note_magnitude(value: u32) -> u32 {
+    let magnitude = value & MAGNITUDE;
+    magnitudes = vec2(min(magnitudes.x, magnitude - 1u), max(magnitudes.y, magnitude));
+    return value;
+}
+
+// The sources of a running sum close nothing, so their words are plain slots.
+fn noted_source(bundle: Bundle, term: u32) -> u32 {
+    return note_magnitude(read_slot(tape_word(bundle.sources + term)));
+}
+
+fn is_within_guard(bundle: Bundle) -> bool {
+    return magnitudes.x >= bundle.above && magnitudes.y < bundle.below;
+}
+
+fn run_bundle(bundle: Bundle) {
+    let work_before = work;
+    magnitudes = vec2(0xffffffffu, 0u);
+    if METHOD != METHOD_SOFT && bundle.above < bundle.below {
+        if BUNDLES && bundle.count > 4u {
+            run_sixteen(bundle);
+        } else if BUNDLES && bundle.count > 1u {
+            run_four(bundle);
         } else {
-            sum = add(settings.accumulator, sum, multiply(settings.accumulator, term.weight, source));
+            run_one(bundle);
+        }
+        if is_within_guard(bundle) {
+            return;
+        }
+    }
+    work = work_before;
+    for (var neuron = 0u; neuron < bundle.count; neuron++) {
+        store(bundle.slot + neuron, soft_sum(bundle, neuron));
+    }
+}
+
+fn run_one(bundle: Bundle) {
+    var sum = start_of(bundle, 0u);
+    if has_flag(FLAG_RESUMES) {
+        // The guard counts the sum so far as one more source, with a weight of 1.
+        note_magnitude(sum);
+    }
+    for (var term = 0u; term < bundle.length; term++) {
+        sum = fast_term(sum, tape_word(bundle.weights + term), noted_source(bundle, term));
+        work++;
+    }
+    // Outside the guard, the soft float still needs the sum that this slot holds.
+    if is_within_guard(bundle) {
+        store(bundle.slot, fast_add(sum, end_of(bundle, 0u)));
+    }
+}
+
+fn soft_sum(bundle: Bundle, neuron: u32) -> u32 {
+    let to = task.rounding;
+    let pitch = select(select(1u, 4u, bundle.count > 1u), WIDE_PITCH, bundle.count > 4u);
+    var sum = start_of(bundle, neuron);
+    for (var term = 0u; term < bundle.length; term++) {
+        let weight = tape_word(bundle.weights + term * pitch + neuron);
+        // Zero times an infinity is NaN, so a gap is no term of weight zero here.
+        let source = select(source_of(bundle, term), 0u, weight == GAP);
+        if has_flag(FLAG_FUSED) {
+            sum = multiply_add(to, weight, source, sum, task.source_bits);
+        } else {
+            sum = add(to, sum, multiply(to, weight, source, task.source_bits));
         }
         work++;
     }
-    return with_bias(task, sum);
+    return add(to, sum, end_of(bundle, neuron));
 }

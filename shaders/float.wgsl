@@ -39,6 +39,16 @@ fn is_ordinary(value: u32) -> bool {
     return (value & MAGNITUDE) - 1u < INFINITY - 1u;
 }
 
+// Zero and NaN have no sign.
+fn negate(value: u32) -> u32 {
+    return select(value ^ SIGN, value, value == 0u || value == NAN);
+}
+
+// Keys are ordered as numbers are, and none is zero.
+fn order_key(number: u32) -> u32 {
+    return select(number | SIGN, ~number, number >= SIGN);
+}
+
 // The one rounding routine. `significand` has its leading one in bit 30, and ends in a sticky bit.
 fn pack(to: Rounding, sign: u32, true_exponent: i32, significand: u32) -> u32 {
     // Below half of the smallest value, all that matters is that the result isn't zero.
@@ -70,6 +80,12 @@ fn admit(to: Rounding, special: u32) -> u32 {
     return select(special, overflow, (special & MAGNITUDE) == INFINITY);
 }
 
+fn convert(to: Rounding, value: u32) -> u32 {
+    let x = unpack(value);
+    let rounded = pack(to, value & SIGN, x.exponent, x.significand << 7u);
+    return select(admit(to, value), rounded, is_ordinary(value));
+}
+
 fn add(to: Rounding, a: u32, b: u32) -> u32 {
     let larger = select(a, b, (b & MAGNITUDE) > (a & MAGNITUDE));
     let large = larger & MAGNITUDE;
@@ -99,38 +115,39 @@ fn special_product(a: u32, b: u32) -> u32 {
     return select(product, 0u, is_finite(a) && is_finite(b));
 }
 
-// The product of two significands of the format, with its leading one in bit 61 or 60.
-fn significand_product(a: u32, b: u32) -> vec2u {
-    if settings.result.fraction_bits <= 14u {
+// The product of two significands, with its leading one in bit 61 or 60. Here and below, the factors
+// have at most `fraction_bits`.
+fn significand_product(a: u32, b: u32, fraction_bits: u32) -> vec2u {
+    if fraction_bits <= 14u {
         // The last nine bits of each are zero.
         return vec2(0u, (a >> 9u) * (b >> 9u));
     }
     return wide_product(a << 7u, b << 7u);
 }
 
-fn multiply_unpacked(to: Rounding, sign: u32, x: Unpacked, y: Unpacked) -> u32 {
-    let product = significand_product(x.significand, y.significand);
+fn multiply_unpacked(to: Rounding, sign: u32, x: Unpacked, y: Unpacked, fraction_bits: u32) -> u32 {
+    let product = significand_product(x.significand, y.significand, fraction_bits);
     let carry = product.y >> 29u;
     let significand = (product.y << (2u - carry)) | u32(product.x != 0u);
     return pack(to, sign, x.exponent + y.exponent - 127 + i32(carry), significand);
 }
 
-// The factors are values of the format.
-fn multiply(to: Rounding, a: u32, b: u32) -> u32 {
+fn multiply(to: Rounding, a: u32, b: u32, fraction_bits: u32) -> u32 {
     if is_ordinary(a) && is_ordinary(b) {
-        return multiply_unpacked(to, (a ^ b) & SIGN, unpack(a), unpack(b));
+        return multiply_unpacked(to, (a ^ b) & SIGN, unpack(a), unpack(b), fraction_bits);
     }
     return admit(to, special_product(a, b));
 }
 
 // The same, for factors that are zero or normal in fp32.
-fn multiply_normal(to: Rounding, a: u32, b: u32) -> u32 {
-    let product = multiply_unpacked(to, (a ^ b) & SIGN, unpack_normal(a), unpack_normal(b));
+fn multiply_normal(to: Rounding, a: u32, b: u32, fraction_bits: u32) -> u32 {
+    let sign = (a ^ b) & SIGN;
+    let product = multiply_unpacked(to, sign, unpack_normal(a), unpack_normal(b), fraction_bits);
     return select(product, 0u, is_zero(a) || is_zero(b));
 }
 
-// a·b + c, rounded once. The factors are values of the format.
-fn multiply_add(to: Rounding, a: u32, b: u32, c: u32) -> u32 {
+// a·b + c, rounded once.
+fn multiply_add(to: Rounding, a: u32, b: u32, c: u32, fraction_bits: u32) -> u32 {
     if !(is_ordinary(a) && is_ordinary(b) && is_finite(c)) {
         return add(to, special_product(a, b), c);
     }
@@ -143,7 +160,7 @@ fn multiply_add(to: Rounding, a: u32, b: u32, c: u32) -> u32 {
     let addend_exponent = select(z.exponent, product_exponent, is_zero(c));
     let exponent = max(product_exponent, addend_exponent);
     let product = wide_shift_sticky(
-        significand_product(x.significand, y.significand),
+        significand_product(x.significand, y.significand, fraction_bits),
         u32(exponent - product_exponent),
     );
     let addend = wide_shift_sticky(
@@ -159,6 +176,50 @@ fn multiply_add(to: Rounding, a: u32, b: u32, c: u32) -> u32 {
     let sign = ((a ^ b) & SIGN) ^ flip;
     let rounded = pack(to, sign, exponent + 1 - i32(shift), top.y | u32(top.x != 0u));
     return select(rounded, 0u, top.y == 0u);
+}
+
+fn divide(to: Rounding, a: u32, b: u32) -> u32 {
+    if !(is_ordinary(a) && is_ordinary(b)) {
+        // Only the kind and the sign of the reciprocal matter.
+        let reciprocal = select(select(b, 0u, (b & MAGNITUDE) == INFINITY), INFINITY, b == 0u);
+        return admit(to, special_product(a, reciprocal));
+    }
+    let x = unpack(a);
+    let y = unpack(b);
+    // Long division of a quotient in [1, 2). A remainder has 24 bits, so a digit can have 8.
+    let borrow = u32(x.significand < y.significand);
+    var state = vec2(0u, x.significand << borrow);
+    state = next_digit(state, y.significand, 7u);
+    state = next_digit(state, y.significand, 8u);
+    state = next_digit(state, y.significand, 8u);
+    state = next_digit(state, y.significand, 7u);
+    let exponent = x.exponent - y.exponent + 127 - i32(borrow);
+    return pack(to, (a ^ b) & SIGN, exponent, state.x | u32(state.y != 0u));
+}
+
+// `state` holds the quotient so far, and the remainder.
+fn next_digit(state: vec2u, divisor: u32, bits: u32) -> vec2u {
+    let digit = (state.y << bits) / divisor;
+    return vec2((state.x << bits) + digit, (state.y << bits) - digit * divisor);
+}
+
+fn square_root(to: Rounding, value: u32) -> u32 {
+    let x = unpack(value);
+    // With an even exponent, the radicand is in [1, 4). Each of its pairs of bits gives one of the root.
+    var radicand = x.significand << (8u - (u32(x.exponent) & 1u));
+    var root = 0u;
+    var remainder = 0u;
+    for (var k = 0u; k < ROOT_BITS; k++) {
+        remainder = (remainder << 2u) | (radicand >> 30u);
+        radicand <<= 2u;
+        let trial = (root << 2u) | 1u;
+        root = (root << 1u) | u32(remainder >= trial);
+        remainder -= select(0u, trial, remainder >= trial);
+        work++;
+    }
+    let significand = (root << (31u - ROOT_BITS)) | u32(remainder != 0u);
+    let rounded = pack(to, 0u, (x.exponent + 127) >> 1u, significand);
+    return select(select(admit(to, value), rounded, is_ordinary(value)), NAN, value >= SIGN);
 }
 
 // The number of steps from zero to a finite magnitude of the format.

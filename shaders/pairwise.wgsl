@@ -1,22 +1,25 @@
-// A tree of additions. Partial sums wait on a stack in the first slots, `task.start` deep.
+// A tree of additions, for one neuron. Partial sums wait on a stack that starts at slot `task.data`.
+// Where a long neuron resumes, `task.length` of them are there already.
 
-fn accumulate(task: Task) -> u32 {
-    var depth = task.start;
-    for (var t = 0u; t < task.count; t++) {
-        let term = term_of(task, t);
-        let product = multiply(settings.accumulator, term.weight, source_of(term));
-        let sum = fold(&depth, depth - closes_of(term), product);
-        write_slot(depth, sum);
+fn run_bundle(bundle: Bundle) {
+    var depth = task.length;
+    for (var term = 0u; term < bundle.length; term++) {
+        let weight = tape_word(bundle.weights + term);
+        let product = multiply(task.rounding, weight, source_of(bundle, term), task.source_bits);
+        let sum = fold(&depth, depth - closes_of(bundle, term), product);
+        write_slot(task.data + depth, sum);
         depth++;
         work++;
     }
-    if task.kind == TASK_PARTIAL {
-        return 0u;
+    if has_flag(FLAG_PARTIAL) {
+        return;
     }
+    let bias = end_of(bundle, 0u);
     if depth == 0u {
-        return with_bias(task, 0u);
+        store(bundle.slot, convert(task.rounding, bias));
+    } else {
+        store(bundle.slot, fold(&depth, 0u, bias));
     }
-    return fold(&depth, 0u, task.bias);
 }
 
 // Pops partial sums until `remaining` are left, and adds each to `top`.
@@ -24,7 +27,7 @@ fn fold(depth: ptr<function, u32>, remaining: u32, top: u32) -> u32 {
     var sum = top;
     while *depth > remaining {
         *depth -= 1u;
-        sum = add(settings.accumulator, read_slot(*depth), sum);
+        sum = add(task.rounding, read_slot(task.data + *depth), sum);
         work++;
     }
     return sum;

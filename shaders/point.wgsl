@@ -1,50 +1,53 @@
-// The buffers that all kernels share, and each invocation's place in them.
+// An invocation runs one point. This file finds that point, and its words in device memory.
 //
-// An invocation runs one point. Structures, bindings, `settings` and the constants that no shader
-// declares are generated from src/engine/gpu/layout.rs.
+// Structures, bindings and the constants that no shader declares are generated from
+// src/engine/gpu/layout.rs.
 
 var<immediate> dispatch: Dispatch;
 
-var<private> part: Part;
+var<private> job: Job;
 // The point's index in its job.
 var<private> point: u32;
+// The place of the point's first word in `memory`.
 var<private> column: u32;
-var<private> stride: u32;
 // Loops count their turns here, and the host checks the total.
 var<private> work: u32;
+// `POINT_NON_FINITE` and `POINT_HANDED_BACK`.
+var<private> status: u32;
 
 // Returns whether this invocation has a point.
 fn enter(workgroup: u32, member: u32) -> bool {
-    let group = groups[dispatch.first_group + workgroup];
-    part = parts[group.part];
-    point = group.first + member;
-    column = group.scratch + member;
-    stride = group.count;
-    return member < group.count;
+    // Finds the last part of the wave that starts at or before this workgroup.
+    var index = dispatch.first_part;
+    for (var count = dispatch.parts; count > 1u; count -= count / 2u) {
+        index += select(0u, count / 2u, parts[index + count / 2u].first_group <= workgroup);
+    }
+    let part = parts[index];
+    let group = workgroup - part.first_group;
+    job = jobs[part.job];
+    point = part.first_point + group * job.group_points + member;
+    column = part.memory + group * job.group_words + member;
+    return member < job.group_points && point < part.end_point;
 }
 
-// A point's words in scratch memory outlive a dispatch. Its neighbours' words lie beside them.
-fn recall(word: u32) -> u32 {
-    return scratch[column + word * stride];
+// A point's words outlive a dispatch. Each lies beside the same word of the neighbouring points.
+fn read_slot(slot: u32) -> u32 {
+    return memory[column + slot * job.group_points];
 }
 
-fn remember(word: u32, value: u32) {
-    scratch[column + word * stride] = value;
+fn write_slot(slot: u32, value: u32) {
+    memory[column + slot * job.group_points] = value;
 }
 
-fn recall_pair(word: u32) -> vec2u {
-    return vec2(recall(word), recall(word + 1u));
+fn tape_word(index: u32) -> u32 {
+    return words[job.words + index];
 }
 
-fn remember_pair(word: u32, value: vec2u) {
-    remember(word, value.x);
-    remember(word + 1u, value.y);
-}
-
-// A span holds the least magnitude other than zero, less one, and the greatest magnitude.
-const EMPTY_SPAN = vec2(0xffffffffu, 0u);
-
-fn widen(span: vec2u, value: u32) -> vec2u {
-    let magnitude = value & MAGNITUDE;
-    return vec2(min(span.x, magnitude - 1u), max(span.y, magnitude));
+// The value that the tape names at `index`: that of a slot, or a constant.
+fn operand(index: u32) -> u32 {
+    let name = tape_word(index);
+    if name >= CONSTANT {
+        return tape_word(name - CONSTANT);
+    }
+    return read_slot(name);
 }

@@ -24,6 +24,8 @@ class RunOptions(TypedDict, total=False):
     """The engine. "auto" takes a hardware GPU where one can run the job, and else the CPU."""
     device: str | int | None
     """GPUs, by index, PCI id or part of the name."""
+    no_native: bool
+    """On a GPU, uses no kernel that relies on the device's own rounding."""
     check: Literal["full", "sample", "off"] | None
     """How much a second engine repeats."""
     every_point: bool

@@ -4,6 +4,7 @@ use clap::Args;
 
 use super::{Exit, console};
 use crate::report::columns::table;
+use crate::engine::gpu::hidden_gpu;
 use crate::{Device, Result, devices};
 
 const EXAMPLES: &str = "\
@@ -26,6 +27,7 @@ impl Devices {
             true => console::print_json(&serde_json::json!({ "devices": devices() })),
             false => console::print(describe(&devices())),
         }?;
+        hidden_gpu().inspect(|cause| console::say(format_args!("note: {cause}")));
         Ok(Exit::Success)
     }
 }

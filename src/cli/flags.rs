@@ -171,6 +171,10 @@ pub(super) struct RunFlags {
     #[arg(long, value_name = "LIST")]
     pub device: Option<String>,
 
+    /// On a GPU, use no kernel that relies on the device's own rounding; the results are the same
+    #[arg(long)]
+    pub no_native: bool,
+
     /// How much a second engine repeats [default: full on a GPU unless it is vast, else sample]
     #[arg(long, value_parser = PossibleValuesParser::new(["full", "sample", "off"])
         .try_map(|name| name.parse::<Check>()))]
@@ -203,6 +207,7 @@ impl RunFlags {
     /// Without progress, signals or the time limit.
     pub fn settings(&self) -> Settings {
         let mut settings = Settings::new().backend(self.backend).every_point(self.every_point);
+        settings = settings.no_native(self.no_native);
         settings = given(settings, self.device.as_ref(), Settings::device);
         settings = given(settings, self.check, Settings::check);
         given(settings, self.threads, Settings::threads)

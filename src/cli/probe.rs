@@ -25,6 +25,10 @@ pub(super) struct ProbeCommand {
     #[arg(long, value_name = "LIST")]
     device: Option<String>,
 
+    /// Test the kernels that do not rely on the GPU's own rounding
+    #[arg(long)]
+    no_native: bool,
+
     /// The number of threads [default: the cores of the machine, or of the Slurm job]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     threads: Option<usize>,
@@ -36,7 +40,7 @@ pub(super) struct ProbeCommand {
 
 impl ProbeCommand {
     pub fn run(self) -> Result<Exit> {
-        let settings = given(Settings::new(), self.device, Settings::device);
+        let settings = given(Settings::new().no_native(self.no_native), self.device, Settings::device);
         console::say("testing and timing each engine");
         let probe = Probe::run(&self.format, &given(settings, self.threads, Settings::threads))?;
         if self.json { console::print_json(&probe) } else { console::print(describe(&probe)) }?;
@@ -55,6 +59,7 @@ fn describe(probe: &Probe) -> String {
                 (None, 0) => "-".to_owned(),
                 (None, points) => format!("agrees at {} points", amount(points as f64)),
             },
+            trial.kernels.first().map_or("-", |kernel| kernel).to_owned(),
             trial.device.clone(),
         ]
     });
@@ -64,7 +69,7 @@ fn describe(probe: &Probe) -> String {
             false => "FAILED: an engine is wrong or broken on this machine".to_owned(),
         },
         format!("everyfloat {} on {}, threads: {}", probe.program, probe.system, probe.threads),
-        table(&["arithmetic", "engine", "MACs/s", "test", "device"], &[], trials),
+        table(&["arithmetic", "engine", "MACs/s", "test", "kernel", "device"], &[], trials),
         devices::describe(&probe.devices),
     ];
     if !probe.native.is_empty() {
@@ -76,7 +81,7 @@ fn describe(probe: &Probe) -> String {
         });
         let head = ["type", "rounding", "subnormals", "fuses a*b+c", "folds x+c-c", "device"];
         let table = table(&head, &[], rows);
-        parts.push(format!("The device's own arithmetic, which no result relies on:\n{table}"));
+        parts.push(format!("The device's own arithmetic, with no barrier or guard:\n{table}"));
     }
     parts.join("\n\n")
 }

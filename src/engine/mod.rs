@@ -12,21 +12,40 @@ pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 pub(crate) use job::{Job, Lane, Outcome, Points, Tally, Values};
 
 use crate::error::Result;
-use crate::program::Program;
 
 /// Says, from a job's index and its tally, whether the caller wants its raw outputs.
 pub(crate) type Wanted<'a> = &'a dyn Fn(usize, &Tally) -> bool;
 
-/// An engine that is ready for one arithmetic. Several threads may call it at once.
+/// How a GPU did its work.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Usage {
+    /// The names of the kernels that ran.
+    pub kernels: BTreeSet<&'static str>,
+    pub bytes_read_back: u64,
+    /// Points that the host ran instead, since a function came too near a tie.
+    pub handed_back: u64,
+}
+
+impl Usage {
+    fn add(&mut self, other: &Self) {
+        self.kernels.extend(&other.kernels);
+        self.bytes_read_back += other.bytes_read_back;
+        self.handed_back += other.handed_back;
+    }
+}
+
+/// Several threads may call an engine at once.
 pub(crate) trait Engine: Send + Sync {
     /// Runs a batch, and returns an outcome for each job, in order. Each has its tally, and has
     /// its outputs at least where `wanted` says so. Work that was cut short is an error.
     fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>>;
 
-    /// How much work a call to [`Self::run`] should carry, in points × [`Program::cost`].
+    /// How much work a call to [`Self::run`] should carry, in points × the program's cost.
     /// Any amount gives the right result.
     fn batch_work(&self) -> u64 {
         0
@@ -35,8 +54,10 @@ pub(crate) trait Engine: Send + Sync {
     /// The number of points in a job from which the engine runs at its full rate.
     fn job_points(&self) -> u64;
 
-    /// From now on, runs `program` as it would in a long sweep, whatever that takes to compile.
-    fn specialise(&self, _program: &Program) {}
+    /// What it has done so far, for reports.
+    fn usage(&self) -> Usage {
+        Usage::default()
+    }
 
     /// The hardware, for reports.
     fn device(&self) -> String;

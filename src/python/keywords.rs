@@ -51,6 +51,7 @@ impl<'py> Keywords<'py> {
     /// The engines and resources.
     pub fn settings(&self) -> PyResult<Settings> {
         let mut settings = Settings::new().every_point(self.is_on("every_point")?);
+        settings = settings.no_native(self.is_on("no_native")?);
         let device = self.read("device", |text| Ok(text.to_owned()))?;
         settings = given(settings, device, Settings::device);
         settings = given(settings, self.parse("backend")?, Settings::backend);

@@ -18,6 +18,15 @@ pub struct Run {
     pub backend: String,
     /// Its hardware.
     pub device: String,
+    /// Why [`Backend::Auto`] took the CPU for work that was worth a GPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<String>,
+    /// The GPU's kernels that ran.
+    pub kernels: Vec<String>,
+    /// The bytes that came back from the GPU.
+    pub bytes_read_back: u128,
+    /// Points that the GPU left to the host, since a function came too near a tie.
+    pub handed_back: u128,
     /// The number of threads.
     pub threads: usize,
     /// Points that were run one by one.
@@ -78,10 +87,16 @@ impl Run {
             (&mut self.bounded, other.bounded),
             (&mut self.cross_checked, other.cross_checked),
             (&mut self.replayed, other.replayed),
+            (&mut self.bytes_read_back, other.bytes_read_back),
+            (&mut self.handed_back, other.handed_back),
         ];
         for (ours, theirs) in counts {
             *ours = ours.saturating_add(theirs);
         }
+        self.kernels.extend_from_slice(&other.kernels);
+        self.kernels.sort();
+        self.kernels.dedup();
+        self.fallback = self.fallback.take().or_else(|| other.fallback.clone());
         self.checked_by = self.checked_by.or(other.checked_by);
         self.check = self.check.into_iter().chain(other.check).min();
         self.seconds += other.seconds;

@@ -169,6 +169,10 @@ impl Report {
         };
         let replayed = Count::from(run.replayed);
         row(f, "cross-check", format_args!("{second}, {replayed} replayed unpruned"))?;
+        if !run.kernels.is_empty() {
+            row(f, "kernels", excerpt(&run.kernels.join(", "), QUOTED))?;
+        }
+        run.fallback.iter().try_for_each(|cause| row(f, "no GPU", excerpt(cause, 4 * QUOTED)))?;
         let (backend, device) = (excerpt(&run.backend, QUOTED), excerpt(&run.device, QUOTED));
         row(f, "time", format_args!("{} on {backend} ({device})", duration(run.seconds)))
     }

@@ -28,6 +28,8 @@ pub(crate) struct Engines {
     pub check: Check,
     pub threads: usize,
     is_reference_by_choice: bool,
+    /// Why `auto` did not take a GPU for work that is worth one.
+    fallback: Option<String>,
 }
 
 #[derive(Clone)]
@@ -58,7 +60,8 @@ impl Engines {
     pub fn open(program: &Program, work: f64, settings: &Settings) -> Result<Self> {
         let arithmetic = &program.arithmetic;
         let mut threads = settings.thread_count()?;
-        let main = match open_gpu(program, work, settings)? {
+        let mut fallback = None;
+        let main = match open_gpu(program, work, settings, &mut fallback)? {
             Some(gpu) => {
                 threads = threads.max(THREADS_PER_GPU * gpu.device_count());
                 Chosen { backend: Backend::Gpu, engine: Arc::new(gpu) }
@@ -73,7 +76,7 @@ impl Engines {
         }
         let checks_all = main.backend == Backend::Gpu && work <= FULL_CHECK_WORK;
         let check = settings.check.unwrap_or(if checks_all { Check::Full } else { Check::Sample });
-        Ok(Self::around(main, program, check, threads))
+        Ok(Self { fallback, ..Self::around(main, program, check, threads) })
     }
 
     /// The engines for a baseline, which shares the GPU if that can run it.
@@ -96,7 +99,7 @@ impl Engines {
         let is_reference = main.backend == Backend::Reference;
         let host = if is_reference { Chosen::reference() } else { Chosen::host(program) };
         let is_reference_by_choice = is_reference && cpu::can_run(program);
-        Self { main, second, host, check, threads, is_reference_by_choice }
+        Self { main, second, host, check, threads, is_reference_by_choice, fallback: None }
     }
 
     /// The most points in a job, so that none takes long or returns much.
@@ -108,7 +111,12 @@ impl Engines {
     }
 
     pub fn blank_run(&self) -> Run {
+        let usage = self.main.engine.usage();
         Run {
+            kernels: usage.kernels.into_iter().map(str::to_owned).collect(),
+            bytes_read_back: usage.bytes_read_back.into(),
+            handed_back: usage.handed_back.into(),
+            fallback: self.fallback.clone(),
             program: env!("CARGO_PKG_VERSION").to_owned(),
             backend: self.main.backend.to_string(),
             device: self.main.engine.device(),
@@ -120,10 +128,16 @@ impl Engines {
     }
 }
 
-fn open_gpu(program: &Program, work: f64, settings: &Settings) -> Result<Option<Gpu>> {
+fn open_gpu(
+    program: &Program,
+    work: f64,
+    settings: &Settings,
+    fallback: &mut Option<String>,
+) -> Result<Option<Gpu>> {
     let device = settings.device.as_deref();
-    let open = |allow_software| {
-        gpu::can_run(program).and_then(|()| Gpu::open(&program.arithmetic, device, allow_software))
+    let open = |allows_software| {
+        let options = gpu::Options { device, allows_software, is_portable: settings.no_native };
+        gpu::can_run(program).and_then(|()| Gpu::open(options))
     };
     match (settings.backend, device) {
         (Backend::Gpu, _) | (Backend::Auto, Some(_)) => {
@@ -133,10 +147,20 @@ fn open_gpu(program: &Program, work: f64, settings: &Settings) -> Result<Option<
                     "{} is a software adapter: right, but slower than --backend cpu",
                     gpu.device()
                 ));
+                gpu::hidden_gpu().inspect(|cause| settings.notice(cause));
             }
             Ok(Some(gpu))
         }
-        (Backend::Auto, None) if work >= GPU_WORTHY_WORK => Ok(open(false).ok()),
+        (Backend::Auto, None) if work >= GPU_WORTHY_WORK => {
+            let opened = open(false).inspect_err(|cause| {
+                // A machine with no GPU at all needs no warning, so only the report says it.
+                if gpu::is_present() {
+                    settings.notice(&format!("running on the CPU, since {cause}"));
+                }
+                *fallback = Some(cause.to_string());
+            });
+            Ok(opened.ok())
+        }
         (backend, Some(_)) => {
             refuse!("--device chooses a GPU, which --backend {backend} doesn't use; drop one")
         }

@@ -18,6 +18,7 @@ pub struct Settings {
     pub(crate) device: Option<String>,
     pub(crate) check: Option<Check>,
     pub(crate) every_point: bool,
+    pub(crate) no_native: bool,
     pub(crate) threads: Option<usize>,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) shard: Option<Shard>,
@@ -88,6 +89,12 @@ impl Settings {
     #[must_use]
     pub fn every_point(self, every_point: bool) -> Self {
         Self { every_point, ..self }
+    }
+
+    /// Keeps a GPU from the kernels that rely on its own rounding. The results are the same.
+    #[must_use]
+    pub fn no_native(self, no_native: bool) -> Self {
+        Self { no_native, ..self }
     }
 
     /// Sets the number of threads. The default is the cores of the machine or of the Slurm job.

@@ -1,17 +1,17 @@
-//! An open device: its pipelines, its scratch memory, and waiting for it without a panic.
+//! An open device: its pipelines, its buffers, and waiting for it without a panic.
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::kernel::Kernel;
-use super::layout::{BINDINGS, Dispatch, SETTINGS_BINDING, Store};
+use super::flight::Buffers;
+use super::kernel::{Kernel, Shader};
+use super::layout::{BINDINGS, Dispatch, Store};
 use super::lock;
 use crate::error::{Error, Result};
 
-/// A device that has shown no progress for this long is given up.
+/// A device that has not answered for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(600);
 
 /// All engines on a device share one context, and so its pipelines.
@@ -19,10 +19,16 @@ pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub bindings: wgpu::BindGroupLayout,
-    /// Rounds run one after another, so they share this. It is held while a round is submitted.
-    pub scratch: Mutex<Growing>,
+    /// The slots of a wave. Packets run one after another, so they share it. It is held while one
+    /// is submitted.
+    pub memory: Mutex<Growing>,
+    /// The most of it to take. A large GPU needs many points at once to be busy.
+    pub memory_bytes: u64,
+    pub idle_buffers: Mutex<Vec<Buffers>>,
+    /// Whether each native kernel passed.
+    pub self_tests: Mutex<HashMap<Kernel, Arc<OnceLock<bool>>>>,
     layout: wgpu::PipelineLayout,
-    pipelines: Mutex<HashMap<Kernel, Arc<OnceLock<wgpu::ComputePipeline>>>>,
+    pipelines: Mutex<HashMap<Shader, Arc<OnceLock<wgpu::ComputePipeline>>>>,
     /// The first error of any kind. After one, nothing from this context is believed.
     failure: Arc<OnceLock<String>>,
 }
@@ -61,7 +67,6 @@ pub(super) fn largest_binding(device: &wgpu::Device) -> u64 {
 impl Context {
     pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
         let descriptor = wgpu::DeviceDescriptor {
-            // Only the probe uses f16.
             required_features: wgpu::Features::IMMEDIATES
                 | adapter.features() & wgpu::Features::SHADER_F16,
             required_limits: adapter.limits(),
@@ -88,8 +93,7 @@ impl Context {
         let storage = (0..).zip(BINDINGS).map(|(binding, (.., store))| {
             entry(binding, wgpu::BufferBindingType::Storage { read_only: store == Store::Heap })
         });
-        let entries: Vec<_> =
-            storage.chain([entry(SETTINGS_BINDING, wgpu::BufferBindingType::Uniform)]).collect();
+        let entries: Vec<_> = storage.collect();
         let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
             label: None,
             entries: &entries,
@@ -99,9 +103,22 @@ impl Context {
             bind_group_layouts: &[Some(&bindings)],
             immediate_size: size_of::<Dispatch>() as u32,
         });
-        let scratch = Mutex::new(Growing::new(wgpu::BufferUsages::STORAGE));
-        let context =
-            Self { device, queue, bindings, scratch, layout, pipelines: Mutex::default(), failure };
+        let context = Self {
+            device,
+            queue,
+            bindings,
+            memory: Mutex::new(Growing::new(wgpu::BufferUsages::STORAGE)),
+            memory_bytes: match adapter.get_info().device_type {
+                wgpu::DeviceType::DiscreteGpu => 1 << 30,
+                wgpu::DeviceType::Cpu => 32 << 20,
+                _ => 256 << 20,
+            },
+            idle_buffers: Mutex::default(),
+            self_tests: Mutex::default(),
+            layout,
+            pipelines: Mutex::default(),
+            failure,
+        };
         context.check()?;
         Ok(context)
     }
@@ -115,10 +132,19 @@ impl Context {
         Error::device(self.failure.get_or_init(|| cause.to_string()))
     }
 
-    /// Compiles a kernel the first time that it is asked for.
-    pub fn pipeline(&self, kernel: Kernel) -> wgpu::ComputePipeline {
-        let cell = Arc::clone(lock(&self.pipelines).entry(kernel).or_default());
-        cell.get_or_init(|| self.compile(kernel.source(), Some(&self.layout))).clone()
+    /// Compiles a shader the first time that it is asked for.
+    pub fn pipeline(&self, shader: Shader) -> wgpu::ComputePipeline {
+        self.pipeline_from(shader, Shader::source)
+    }
+
+    /// The same, with the source that `source` gives for it.
+    pub fn pipeline_from(
+        &self,
+        shader: Shader,
+        source: impl FnOnce(Shader) -> String,
+    ) -> wgpu::ComputePipeline {
+        let cell = Arc::clone(lock(&self.pipelines).entry(shader).or_default());
+        cell.get_or_init(|| self.compile(source(shader), Some(&self.layout))).clone()
     }
 
     pub fn compile(
@@ -143,34 +169,60 @@ impl Context {
         self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default())
     }
 
-    /// Waits for what was submitted to `buffer`, and shows `reader` its first words.
+    /// Asks for the first words of `buffer`, as they are after all that was submitted to it.
+    pub fn download(&self, buffer: wgpu::Buffer, words: usize) -> Result<Download> {
+        self.check()?;
+        let (bytes, mapped) = (4 * words as u64, Arc::new(OnceLock::new()));
+        let answer = Arc::clone(&mapped);
+        buffer.map_async(wgpu::MapMode::Read, ..bytes, move |result| _ = answer.set(result));
+        Ok(Download { buffer, bytes, mapped, started: Instant::now() })
+    }
+}
+
+/// Words on their way from the device.
+pub(super) struct Download {
+    buffer: wgpu::Buffer,
+    bytes: u64,
+    mapped: Arc<OnceLock<std::result::Result<(), wgpu::BufferAsyncError>>>,
+    started: Instant,
+}
+
+impl Download {
+    pub fn is_ready(&self, context: &Context) -> Result<bool> {
+        // wgpu's own `poll` panics on a lost device, and its waits hold a lock on the whole device.
+        let core =
+            context.device.as_core().ok_or_else(|| context.fail("it is not a native device"))?;
+        core.poll(wgpu::wgt::PollType::Poll).map_err(|cause| context.fail(cause))?;
+        context.check()?;
+        match self.mapped.get() {
+            Some(Ok(())) => Ok(true),
+            Some(Err(cause)) => Err(context.fail(cause)),
+            None if self.started.elapsed() < PATIENCE => Ok(false),
+            None => Err(context.fail("it stopped answering")),
+        }
+    }
+
+    /// Shows `reader` the words of a download that is ready.
     pub fn read<T>(
         &self,
-        buffer: &wgpu::Buffer,
-        words: usize,
-        reader: impl FnOnce(&[u32]) -> T,
+        context: &Context,
+        reader: impl FnOnce(&[u32]) -> Result<T>,
     ) -> Result<T> {
-        self.check()?;
-        let (bytes, started) = (..4 * words as u64, Instant::now());
-        let (sender, receiver) = mpsc::channel();
-        buffer.map_async(wgpu::MapMode::Read, bytes, move |mapped| _ = sender.send(mapped));
-        // wgpu's own `poll` panics on a lost device, and its waits hold a lock on the whole device.
-        let core = self.device.as_core().ok_or_else(|| self.fail("it is not a native device"))?;
-        loop {
-            core.poll(wgpu::wgt::PollType::Poll).map_err(|cause| self.fail(cause))?;
-            self.check()?;
-            let waited = started.elapsed();
-            let pause = (waited / 16).clamp(Duration::from_micros(50), Duration::from_millis(2));
-            match receiver.recv_timeout(pause) {
-                Ok(mapped) => break mapped.map_err(|cause| self.fail(cause))?,
-                Err(RecvTimeoutError::Timeout) if waited < PATIENCE => {}
-                Err(_) => return Err(self.fail("it stopped answering")),
-            }
-        }
-        let view = buffer.get_mapped_range(bytes).map_err(|cause| self.fail(cause))?;
+        let view =
+            self.buffer.get_mapped_range(..self.bytes).map_err(|cause| context.fail(cause))?;
         let result = reader(bytemuck::cast_slice(&view));
         drop(view);
-        buffer.unmap();
-        self.check().map(|()| result)
+        self.buffer.unmap();
+        context.check().and(result)
     }
+}
+
+/// Calls `poll` until it says yes, and sleeps in between for a small share of the time so far.
+pub(super) fn wait_until(mut poll: impl FnMut() -> Result<bool>) -> Result<()> {
+    let started = Instant::now();
+    while !poll()? {
+        let (least, most) = (Duration::from_micros(50), Duration::from_millis(2));
+        std::thread::sleep((started.elapsed() / 16).clamp(least, most));
+    }
+    Ok(())
 }

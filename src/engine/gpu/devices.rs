@@ -88,13 +88,4 @@ impl Card {
         };
         Ok(Arc::clone(open.insert(context)))
     }
-
-    /// The most scratch memory to take. A large GPU needs many points at once to be busy.
-    pub fn scratch_bytes(&self) -> u64 {
-        match self.adapter.get_info().device_type {
-            wgpu::DeviceType::DiscreteGpu => 1 << 30,
-            wgpu::DeviceType::Cpu => 32 << 20,
-            _ => 256 << 20,
-        }
-    }
 }

@@ -1,8 +1,14 @@
-//! The kernels, and the source of each.
+//! The kernels: which one suits an arithmetic, why it is exact there, and its source.
+//!
+//! A kernel runs any task, with formats as data. Kernels differ in how they sum a neuron.
+//!
+//! WGSL lets a driver round to either neighbour, flush subnormals, fuse, reassociate, and give
+//! anything for infinities and NaN. So every fast path runs within a [guard](super::guard). A
+//! portable kernel is then exact on any driver. A native one also needs the device to round to
+//! nearest even and to respect a barrier, which its [self-test](super::self_test) has to show.
 
-use super::carrier::Method;
-use super::layout::{self, Settings, bits, constant};
-use crate::number::{Arithmetic, Mode, Order, Rounding, Summation, Value};
+use super::layout::{self, constant};
+use crate::number::{Arithmetic, Format, Mode, Overflow, Summation};
 
 macro_rules! shaders {
     ($($name:literal),*) => {
@@ -10,106 +16,165 @@ macro_rules! shaders {
     };
 }
 
-/// How a program is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Variant {
-    /// For the dense kernel, the widest layer that it takes.
-    pub dense: Option<u32>,
-    /// Whether the formats are compiled in. As data, they let many arithmetics share a pipeline.
-    pub specialised: bool,
-}
-
-impl Variant {
-    /// Runs anything, and is the quickest to get ready.
-    pub const GENERIC: Self = Self { dense: None, specialised: false };
-}
-
-/// All that decides a shader's source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kernel {
-    Load,
-    Evaluate {
-        /// The source of `accumulate`.
-        summation: &'static str,
-        fused: bool,
-        method: Method,
-        fixed: Option<Settings>,
-        width: Option<u32>,
+    /// A running sum on the soft float. The other running sums fall back on it outside their guard.
+    Soft,
+    /// The soft float, with no care for factors that are subnormal in f32, infinite or NaN.
+    Normal,
+    /// f32 for products that need no rounding, since those of factors with P ≤ 11 are exact.
+    Products,
+    /// f32 for products and sums, each then rounded in integers to nearest even with P ≤ 10. An f32
+    /// sum of two such values is inexact only where their exponents are 13 or more apart, and then
+    /// both f32 neighbours of the exact sum lie strictly between the midpoints around the larger.
+    Carrier {
+        /// Whether the accumulator saturates or flushes.
+        confines: bool,
+        /// Whether its subnormals are normal in f32, so that they lie within the guard.
+        subnormals: bool,
     },
+    /// The device's f32, for an accumulator of fp32.
+    Native,
+    /// The same where products are exact, so that only sums need a barrier.
+    NativeSums,
+    /// The device's `fma`, which WGSL does not promise to fuse.
+    NativeFused,
+    /// The device's f16 for bundles of sixteen, and the carrier for the rest. Subnormals are too
+    /// common in fp16 to guard against, so the device has to keep them.
+    NativeHalf,
+    Pairwise,
+    Blocks,
+}
+
+/// All that is compiled into a pipeline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Shader {
+    Evaluate(Kernel),
     Tally,
 }
 
 impl Kernel {
-    pub fn evaluating(arithmetic: &Arithmetic, variant: Variant) -> Self {
-        let (summation, fused) = match arithmetic.summation() {
-            Summation::Chain { fused, .. } => (shaders!("chain"), fused),
-            Summation::Pairwise => (shaders!("pairwise"), false),
-            Summation::Blocks(_) => (shaders!("blocks"), false),
+    /// The fastest kernel that is exact on every driver.
+    pub fn portable(arithmetic: &Arithmetic) -> Self {
+        let fused = match arithmetic.summation() {
+            Summation::Chain { fused, .. } => fused,
+            Summation::Pairwise => return Self::Pairwise,
+            Summation::Blocks(_) => return Self::Blocks,
         };
-        Self::Evaluate {
-            summation,
-            fused,
-            method: Method::of(arithmetic),
-            fixed: variant.specialised.then(|| settings(arithmetic)),
-            width: variant.dense,
+        let (format, accumulator) = (arithmetic.format(), arithmetic.accumulator());
+        let (p, wide) = (format.fraction_bits(), accumulator.format);
+        let subnormals = wide.emin() > Format::FP32.emin();
+        let holds_products = wide.fraction_bits() > 2 * p && !subnormals;
+        if !wide.contains(format) || (accumulator.flush && wide.emin() > format.emin()) {
+            // The accumulator might not hold a bias as it is.
+            Self::Soft
+        } else if !fused && accumulator.mode == Mode::Even && wide.fraction_bits() <= 10 {
+            // With f32's own range, the guard leaves nothing to saturate or to flush.
+            let confines = accumulator.overflow == Overflow::Saturate || accumulator.flush;
+            Self::Carrier { confines: confines && subnormals, subnormals }
+        } else if p <= 11 && (fused || holds_products) {
+            Self::Products
+        } else if !fused {
+            Self::Normal
+        } else {
+            Self::Soft
         }
     }
 
-    pub fn source(&self) -> String {
-        let (fixed, own) = match self {
-            Self::Load => (None, shaders!("load").to_owned()),
-            Self::Tally => (None, shaders!("tally").to_owned()),
-            Self::Evaluate { summation, fused, method, fixed, width } => {
-                let main = match width {
-                    Some(width) => constant("WIDTH", width) + shaders!("dense"),
-                    None => shaders!("general").to_owned(),
-                };
-                let method = constant("METHOD", &(*method as u32));
-                let neuron = shaders!("carrier", "neuron");
-                (
-                    fixed.as_ref(),
-                    format!("const FUSED = {fused};\n{method}{neuron}{summation}{main}"),
-                )
+    /// The kernel whose operations are the device's own, if the arithmetic is that of such a type.
+    pub fn native(arithmetic: &Arithmetic) -> Option<Self> {
+        let accumulator = arithmetic.accumulator();
+        match (Self::portable(arithmetic), accumulator.format, accumulator.mode) {
+            (Self::Normal, Format::FP32, Mode::Even) => Some(Self::Native),
+            (Self::Products, Format::FP32, Mode::Even) => Some(Self::NativeSums),
+            (Self::Soft, Format::FP32, Mode::Even) => Some(Self::NativeFused),
+            (Self::Carrier { confines: false, .. }, Format::FP16, _) => Some(Self::NativeHalf),
+            _ => None,
+        }
+    }
+
+    /// Whether it relies on the device's f32 to round to nearest even.
+    pub fn has_native_f32(self) -> bool {
+        matches!(self, Self::Native | Self::NativeSums | Self::NativeFused)
+    }
+
+    /// Whether it runs neurons side by side. That pays where a term is cheaper than its loads.
+    pub fn has_bundles(self) -> bool {
+        self.has_native_f32() || matches!(self, Self::Carrier { .. } | Self::NativeHalf)
+    }
+
+    /// The words that each source has in the weights of a bundle of `neurons`.
+    pub fn pitch(self, neurons: usize) -> usize {
+        match neurons {
+            1 => 1,
+            2..=4 => 4,
+            _ if self == Self::NativeHalf => 16 + 8,
+            _ => 16,
+        }
+    }
+
+    /// About how many times longer a term takes outside the guard than within it.
+    pub fn worst_slowdown(self) -> f64 {
+        match self {
+            Self::Soft | Self::Pairwise | Self::Blocks => 1.0,
+            Self::Normal | Self::Products => 4.0,
+            Self::Carrier { .. } => 12.0,
+            Self::Native | Self::NativeSums | Self::NativeFused | Self::NativeHalf => 50.0,
+        }
+    }
+
+    /// Its name in reports and in the manual.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Soft => "soft",
+            Self::Normal => "soft-normal",
+            Self::Products => "soft-sums",
+            Self::Carrier { .. } => "carrier",
+            Self::Native => "native-f32",
+            Self::NativeSums => "native-f32-sums",
+            Self::NativeFused => "native-f32-fma",
+            Self::NativeHalf => "native-f16",
+            Self::Pairwise => "pairwise",
+            Self::Blocks => "tensor-core",
+        }
+    }
+
+    fn source(self) -> String {
+        let (method, confines, subnormals) = match self {
+            Self::Soft | Self::Pairwise | Self::Blocks => (layout::METHOD_SOFT, false, false),
+            Self::Normal => (layout::METHOD_NORMAL, false, false),
+            Self::Products => (layout::METHOD_PRODUCTS, false, false),
+            Self::Carrier { confines, subnormals } => {
+                (layout::METHOD_CARRIER, confines, subnormals)
             }
+            Self::NativeHalf => (layout::METHOD_CARRIER, false, true),
+            Self::Native => (layout::METHOD_NATIVE, false, false),
+            Self::NativeSums => (layout::METHOD_NATIVE_SUMS, false, false),
+            Self::NativeFused => (layout::METHOD_NATIVE_FUSED, false, false),
         };
-        layout::prelude(fixed) + shaders!("point", "wide", "float") + &own
+        let summation = match self {
+            Self::Pairwise => shaders!("pairwise"),
+            Self::Blocks => shaders!("blocks"),
+            Self::NativeHalf => shaders!("chain", "bundle", "sixteen_f16"),
+            _ => shaders!("chain", "bundle", "sixteen"),
+        };
+        let switches =
+            [("CONFINES", confines), ("SUBNORMALS", subnormals), ("BUNDLES", self.has_bundles())];
+        switches.map(|(name, is_on)| format!("const {name} = {is_on};\n")).concat()
+            + &constant("METHOD", method)
+            + &constant("WIDE_PITCH", self.pitch(16) as u32)
+            + shaders!("evaluate", "values", "cubic", "fast", "dot")
+            + summation
     }
 }
 
-pub(super) fn settings(arithmetic: &Arithmetic) -> Settings {
-    let format = arithmetic.format();
-    let mut settings = Settings {
-        accumulator: rounding(arithmetic.accumulator()),
-        result: rounding(arithmetic.result()),
-        narrows: (arithmetic.accumulator_format() != format).into(),
-        reversed: (arithmetic.order() == Order::Reverse).into(),
-        negative_entries: format.bits().map_or(0, |bits| 1 << (bits - 1)),
-        ..Settings::default()
-    };
-    if let Summation::Blocks(block) = arithmetic.summation() {
-        (settings.cut, settings.kept_bits) = (rounding(block.cut()), block.kept_bits);
-    }
-    settings
-}
-
-fn rounding(rounding: Rounding) -> layout::Rounding {
-    let format = rounding.format;
-    let too_high = format.limit().scaled(1);
-    layout::Rounding {
-        fraction_bits: format.fraction_bits(),
-        emin: (format.emin() + 127) as u32,
-        mode: match rounding.mode {
-            Mode::Even => layout::MODE_EVEN,
-            Mode::Away => layout::MODE_AWAY,
-            Mode::Zero => layout::MODE_ZERO,
-            Mode::Up => layout::MODE_UP,
-            Mode::Down => layout::MODE_DOWN,
-            Mode::Odd => layout::MODE_ODD,
-        },
-        largest: bits(format.limit()),
-        smallest: if rounding.flush { bits(Value::power_of_two(format.emin())) } else { 0 },
-        too_high: bits(rounding.round(too_high)),
-        too_low: bits(rounding.round(-too_high)),
-        infinity: bits(rounding.round(Value::INFINITY)),
+impl Shader {
+    pub fn source(self) -> String {
+        let (directives, own) = match self {
+            Self::Evaluate(kernel @ Kernel::NativeHalf) => ("enable f16;\n", kernel.source()),
+            Self::Evaluate(kernel) => ("", kernel.source()),
+            Self::Tally => ("", shaders!("tally").to_owned()),
+        };
+        [directives, &layout::prelude(), shaders!("point", "wide", "float"), &own].concat()
     }
 }

@@ -3,48 +3,22 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::engine::digest;
-use crate::number::Value;
-
-/// A type that the shaders know too.
-pub(super) trait Shared {
-    const NAME: &str;
-    fn literal(&self) -> String;
-}
-
-impl Shared for u32 {
-    const NAME: &str = "u32";
-    fn literal(&self) -> String {
-        format!("{self}u")
-    }
-}
-
-impl Shared for u64 {
-    const NAME: &str = "vec2u";
-    fn literal(&self) -> String {
-        format!("vec2u({}u, {}u)", *self as u32, self >> 32)
-    }
-}
+use crate::engine::functions::Cubic;
+use crate::number::{self, Mode, Value};
 
 macro_rules! records {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ty,)* })*) => {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ident,)* })*) => {
         $(
             $(#[$doc])*
             #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
             #[repr(C)]
             pub(super) struct $name { $($(#[$note])* pub $field: $type,)* }
-
-            impl Shared for $name {
-                const NAME: &str = stringify!($name);
-                fn literal(&self) -> String {
-                    format!("{}({})", Self::NAME, [$(self.$field.literal()),*].join(", "))
-                }
-            }
         )*
 
         fn records() -> String {
             [$(
                 "struct ", stringify!($name), " { ",
-                $(stringify!($field), ": ", <$type>::NAME, ", ",)*
+                $(stringify!($field), ": ", stringify!($type), ", ",)*
                 "}\n",
             )*].concat()
         }
@@ -56,7 +30,7 @@ macro_rules! constants {
         $($(#[$doc])* pub(super) const $name: u32 = $value;)*
 
         fn constants() -> String {
-            [$(constant(stringify!($name), &$name)),*].concat()
+            [$(constant(stringify!($name), $name)),*].concat()
         }
     };
 }
@@ -77,58 +51,55 @@ records! {
         infinity: u32,
     }
 
-    /// An arithmetic, as data.
-    Settings {
-        accumulator: Rounding,
-        result: Rounding,
-        /// The last step of a tensor core's block.
-        cut: Rounding,
-        kept_bits: u32,
-        /// Whether the accumulator has a format of its own.
-        narrows: u32,
-        /// Whether terms run from the last source to the first.
-        reversed: u32,
-        /// Where the entries for negative sums start in an activation table.
-        negative_entries: u32,
-    }
-
     Dispatch {
-        first_group: u32,
+        /// The parts of the wave.
+        first_part: u32,
+        parts: u32,
         /// Work that is too long for one dispatch runs in phases.
         phase: u32,
         /// Each point's count of work starts from this, so that no stale count can pass.
         ticket: u32,
+        /// Always zero, which the shader's compiler can't know.
+        zero: u32,
     }
 
-    /// The points of a workgroup.
-    Group {
-        part: u32,
-        first: u32,
-        count: u32,
-        scratch: u32,
+    /// The points of one job that run in one wave.
+    Part {
+        job: u32,
+        /// Its first workgroup in the dispatch.
+        first_group: u32,
+        first_point: u32,
+        end_point: u32,
+        memory: u32,
     }
 
     /// A job, or a range of its points. A field that is named as a binding is an index into it.
-    Part {
-        first: u32,
+    Job {
+        first_point: u32,
+        /// The points of a workgroup, and the words of `memory` that they take together.
+        group_points: u32,
+        group_words: u32,
         lanes: u32,
-        inputs: u32,
-        input_slot: u32,
         tasks: u32,
-        terms: u32,
-        rows: u32,
+        bundles: u32,
+        /// The tape's own words, which tasks and bundles count from. A multiple of four.
+        words: u32,
         /// In `words`: the first task of each phase, and the end of the last.
         phases: u32,
         phase_count: u32,
-        tanh_table: u32,
-        sigmoid_table: u32,
-        outputs: u32,
-        output_slot: u32,
+        /// In `words`: the place in `words` of each table.
+        tables: u32,
+        /// In the tape's words: an operand for each output.
+        output_names: u32,
+        output_count: u32,
         axes: u32,
         axis_count: u32,
         tally: u32,
-        /// The place of the raw outputs.
-        kept: u32,
+        /// In `tallies`: the number of points that are handed back, and then room for some.
+        handed_back: u32,
+        handed_back_room: u32,
+        /// Or [`UNWANTED`].
+        outputs: u32,
     }
 
     /// An input. A point takes value number `point / divisor % length`.
@@ -149,27 +120,41 @@ records! {
         high: u32,
     }
 
-    /// A neuron, a stretch of a long one, or the start of a layer. For the latter, `first` and
-    /// `count` give the slots that are read, and `slot` and `start` those that are written.
+    /// An instruction, or a stretch of its results.
     Task {
         kind: u32,
+        flags: u32,
+        /// The slot of the first result. The others follow it.
         slot: u32,
-        /// The terms.
-        first: u32,
+        /// The number of results, or of bundles.
         count: u32,
-        /// The sum before the first term, or [`RESUME`]. In a pairwise sum, the stack's depth.
-        start: u32,
-        /// Added last. For a constant, its value.
-        bias: u32,
-        /// The guard: the fast path may run if each source is zero or has a magnitude between these.
-        above: u32,
-        below: u32,
+        /// The first operand in the tape's words, the first bundle, or the first input.
+        first: u32,
+        /// The operands of each result.
+        length: u32,
+        /// The number of a table, or what a way of summing needs to know.
+        data: u32,
+        /// The fraction bits and the biased emin of a format that holds the operands.
+        source_bits: u32,
+        source_emin: u32,
+        /// Of a neuron, the accumulator's.
+        rounding: Rounding,
     }
 
-    Term {
-        weight: u32,
-        /// The source's slot, and above [`SLOT_BITS`], how many sums or terms it closes.
-        link: u32,
+    /// Up to sixteen neurons that read the same sources, and whose results lie side by side.
+    Bundle {
+        slot: u32,
+        count: u32,
+        /// The number of sources.
+        length: u32,
+        /// In the tape's words: each source's slot, and above [`SLOT_BITS`], what its term closes.
+        sources: u32,
+        /// In the tape's words: for each source, a row with a weight for each neuron.
+        weights: u32,
+        biases: u32,
+        /// The guard: the fast path is exact if each source is zero or has a magnitude between these.
+        above: u32,
+        below: u32,
     }
 }
 
@@ -187,34 +172,83 @@ constants! {
     MODE_DOWN = 4;
     MODE_ODD = 5;
 
-    METHOD_PLAIN = 0;
+    METHOD_SOFT = 0;
     METHOD_NORMAL = 1;
     METHOD_PRODUCTS = 2;
     METHOD_CARRIER = 3;
+    METHOD_NATIVE = 4;
+    METHOD_NATIVE_SUMS = 5;
+    METHOD_NATIVE_FUSED = 6;
 
-    TASK_OPEN = 0;
-    TASK_CONSTANT = 1;
-    /// Leaves its sum in its slot, for the next task to resume.
-    TASK_PARTIAL = 2;
-    TASK_LINEAR = 3;
-    TASK_RELU = 4;
-    TASK_STEP = 5;
-    TASK_TANH = 6;
-    TASK_SIGMOID = 7;
-    RESUME = u32::MAX;
+    TASK_DOT = 0;
+    TASK_INPUT = 1;
+    TASK_SELECT = 2;
+    /// The kinds from here on take one operand.
+    TASK_COPY = 3;
+    TASK_CONVERT = 4;
+    TASK_TABLE = 5;
+    TASK_CUBIC = 6;
+    TASK_SQRT = 7;
+    TASK_ABS = 8;
+    TASK_NEG = 9;
+    TASK_STEP = 10;
+    TASK_SIGN = 11;
+    TASK_RELU = 12;
+    /// The kinds from here on join a run of operands, and round.
+    TASK_ADD = 13;
+    TASK_SUB = 14;
+    TASK_MUL = 15;
+    TASK_DIV = 16;
+    TASK_PRELU = 17;
+    /// The kinds from here on compare.
+    TASK_MIN = 18;
+    TASK_MAX = 19;
+    TASK_LESS = 20;
+    TASK_LESS_OR_EQUAL = 21;
+    TASK_EQUAL = 22;
+
+    /// A result that is infinite or NaN makes the point count as non-finite.
+    FLAG_COUNTS = 1;
+    /// After that, a negative result becomes zero.
+    FLAG_RELU = 2;
+    /// The device's own f32 may do the operation on moderate operands.
+    FLAG_FAST = 4;
+    FLAG_FUSED = 8;
+    FLAG_BIAS_FIRST = 16;
+    /// A long neuron takes several tasks. All but the first resume, and all but the last are partial.
+    FLAG_RESUMES = 32;
+    FLAG_PARTIAL = 64;
+
+    /// An operand is a slot, or this plus the place of a constant in the tape's words.
+    CONSTANT = 1 << 31;
+    /// The weight of a source that a neuron of a bundle doesn't read. No true weight is -0.
+    GAP = SIGN;
     SLOT_BITS = 25;
+    /// The bits of a square root that are worked out: fp32's 24, and two for rounding.
+    ROOT_BITS = 26;
+
+    /// A binade's word is the place of its cubics times this, plus the logarithm of their number.
+    CUBIC_DEPTHS = 16;
+    /// A cubic's unit is 2^(code - `CUBIC_SCALE_BIAS`), where the code is below `CUBIC_SCALES`.
+    CUBIC_SCALES = 512;
+    CUBIC_SCALE_BIAS = 190;
+    /// The code of a segment that has no cubic.
+    CUBIC_NONE = CUBIC_SCALES - 1;
+    /// A cubic's margin is 2^-`CUBIC_BITS` of its value, but at least this many of the smallest units.
+    CUBIC_BITS = 1023 - (Cubic::RELATIVE_ERROR.to_bits() >> 52) as u32;
+    CUBIC_LEAST_MARGIN = 1 << (CUBIC_SCALE_BIAS - 126 - CUBIC_BITS);
+    /// In units, a bound on all that fixed point adds to the error.
+    CUBIC_SLACK = CUBIC_SCALES + 16;
 
     GROUP_POINTS = 128;
-    /// The inputs that are made, or the outputs that are tallied, in one phase.
-    PHASE_VALUES = 4096;
-
-    /// A point's words in scratch memory. Its slots follow them.
-    STATE_WORK = 0;
-    STATE_NON_FINITE = 1;
-    STATE_SOURCES = 2;
-    STATE_RESULTS = 4;
-    STATE_HASH = STATE_SOURCES;
-    STATE_WORDS = 6;
+    /// A point's first slots hold its state, and its values follow.
+    SLOT_WORK = 0;
+    SLOT_STATUS = 1;
+    SLOT_HASH = 2;
+    STATE_SLOTS = 4;
+    POINT_NON_FINITE = 1;
+    /// A function came too near a tie to be rounded, so the host runs the point instead.
+    POINT_HANDED_BACK = 2;
 
     /// A tally starts with three 64-bit sums. An extent for each output follows them.
     TALLY_WORK = 0;
@@ -225,44 +259,51 @@ constants! {
     EXTENT_MAX = 1;
     EXTENT_NAN = 2;
     EXTENT_WORDS = 3;
+    /// The outputs that are tallied in one phase.
+    TALLY_OUTPUTS = GROUP_POINTS / EXTENT_WORDS;
+    UNWANTED = u32::MAX;
 }
 
-/// The buffers of a round.
+/// The buffers that a packet runs on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Store {
     /// All that is uploaded. It is bound once for each type of record in it.
     Heap,
-    Scratch,
+    /// The slots of the points of one wave.
+    Memory,
     Tallies,
     Outputs,
 }
 
 /// The storage bindings, in order: name, type of element, and buffer.
 pub(super) const BINDINGS: [(&str, &str, Store); 11] = [
-    ("groups", Group::NAME, Store::Heap),
-    ("parts", Part::NAME, Store::Heap),
-    ("lanes", Lane::NAME, Store::Heap),
-    ("axes", Axis::NAME, Store::Heap),
-    ("tasks", Task::NAME, Store::Heap),
-    ("terms", Term::NAME, Store::Heap),
-    ("rows", "vec4u", Store::Heap),
-    ("words", u32::NAME, Store::Heap),
-    ("scratch", u32::NAME, Store::Scratch),
+    ("parts", "Part", Store::Heap),
+    ("jobs", "Job", Store::Heap),
+    ("lanes", "Lane", Store::Heap),
+    ("axes", "Axis", Store::Heap),
+    ("tasks", "Task", Store::Heap),
+    ("bundles", "Bundle", Store::Heap),
+    ("quads", "vec4u", Store::Heap),
+    ("words", "u32", Store::Heap),
+    ("memory", "u32", Store::Memory),
     ("tallies", "atomic<u32>", Store::Tallies),
-    ("outputs", u32::NAME, Store::Outputs),
+    ("outputs", "u32", Store::Outputs),
 ];
-pub(super) const SETTINGS_BINDING: u32 = BINDINGS.len() as u32;
 
-pub(super) fn constant(name: &str, value: &impl Shared) -> String {
-    format!("const {name} = {};\n", value.literal())
+pub(super) fn constant(name: &str, value: u32) -> String {
+    format!("const {name} = {value}u;\n")
 }
 
-/// The WGSL that every kernel starts with. Settings that aren't `fixed` come from a uniform buffer.
-pub(super) fn prelude(fixed: Option<&Settings>) -> String {
+/// The WGSL that every shader starts with.
+pub(super) fn prelude() -> String {
     let mut source = records() + &constants();
-    source += &constant("GAMMA", &digest::GAMMA);
-    source += &constant("FIRST_MULTIPLIER", &digest::MULTIPLIERS[0]);
-    source += &constant("SECOND_MULTIPLIER", &digest::MULTIPLIERS[1]);
+    for (name, value) in [
+        ("GAMMA", digest::GAMMA),
+        ("FIRST_MULTIPLIER", digest::MULTIPLIERS[0]),
+        ("SECOND_MULTIPLIER", digest::MULTIPLIERS[1]),
+    ] {
+        source += &format!("const {name} = vec2({}u, {}u);\n", value as u32, value >> 32);
+    }
     for (binding, (name, element, store)) in BINDINGS.iter().enumerate() {
         let access = if *store == Store::Heap { "read" } else { "read_write" };
         source += &format!(
@@ -270,13 +311,35 @@ pub(super) fn prelude(fixed: Option<&Settings>) -> String {
         );
     }
     source
-        + &match fixed {
-            // Not a `const`, with which an overshift would be an error even in a dead branch.
-            Some(settings) => format!("var<private> settings = {};\n", settings.literal()),
-            None => {
-                format!("@group(0) @binding({SETTINGS_BINDING}) var<uniform> settings: Settings;\n")
-            }
+}
+
+/// The size of a record, in words.
+pub(super) const fn words<T>() -> usize {
+    size_of::<T>() / 4
+}
+
+impl From<number::Rounding> for Rounding {
+    fn from(rounding: number::Rounding) -> Self {
+        let format = rounding.format;
+        let too_high = format.limit().scaled(1);
+        Self {
+            fraction_bits: format.fraction_bits(),
+            emin: (format.emin() + 127) as u32,
+            mode: match rounding.mode {
+                Mode::Even => MODE_EVEN,
+                Mode::Away => MODE_AWAY,
+                Mode::Zero => MODE_ZERO,
+                Mode::Up => MODE_UP,
+                Mode::Down => MODE_DOWN,
+                Mode::Odd => MODE_ODD,
+            },
+            largest: bits(format.limit()),
+            smallest: if rounding.flush { bits(Value::power_of_two(format.emin())) } else { 0 },
+            too_high: bits(rounding.round(too_high)),
+            too_low: bits(rounding.round(-too_high)),
+            infinity: bits(rounding.round(Value::INFINITY)),
         }
+    }
 }
 
 /// A value as the shaders hold it.

@@ -1,16 +1,24 @@
 //! The GPU engine: WGSL kernels on wgpu, for every format within fp32. See `docs/gpu.md`.
+//!
+//! A program becomes a [`tape`]. A [`batch`] of jobs is cut into [`packet`]s that fit the device's
+//! buffers, and each takes a [`flight`] through the device.
 
-mod carrier;
-mod chain;
+mod allocation;
+mod batch;
 mod context;
 mod devices;
+mod flight;
+mod guard;
+mod heap;
 mod kernel;
 mod layout;
 mod pace;
+mod packet;
 mod probe;
-mod round;
 mod select;
+mod self_test;
 mod session;
+mod settle;
 mod tape;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -19,83 +27,73 @@ mod worker;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub(crate) use batch::Request;
 pub use devices::{Device, devices};
 pub use probe::NativeArithmetic;
 pub(crate) use probe::probe_native;
+pub(crate) use worker::Pending;
 
-use super::table::MAX_TABLE_BITS;
-use super::{Engine, Job, Outcome, Wanted};
+use super::{Engine, Job, Outcome, Tally, Usage, Wanted};
 use crate::error::{Result, refuse};
-use crate::model::Activation;
-use crate::number::Arithmetic;
+use crate::number::Extent;
 use crate::program::Program;
-use select::{Allocation, select};
+use allocation::Allocation;
+use select::select;
+use session::Kernels;
 use worker::Worker;
-
-/// Beside a lane of 2^24 listed values and the activation tables, this much fits in the 128 MiB
-/// that every device can bind.
-const MAX_PROGRAM_WORDS: usize = 14 << 20;
-
-/// Whether the GPU engine has this arithmetic.
-pub(crate) fn supports(arithmetic: &Arithmetic) -> bool {
-    arithmetic.format().is_narrow() && arithmetic.accumulator_format().is_narrow()
-}
-
-fn require_support(arithmetic: &Arithmetic) -> Result<()> {
-    if !supports(arithmetic) {
-        refuse!(
-            "the GPU can't run {arithmetic}: it takes formats and accumulators of up to 23 fraction \
-             bits and 8 exponent bits; use --backend cpu"
-        );
-    }
-    Ok(())
-}
 
 /// Says why the GPU engine can't run a program, if it can't.
 pub(crate) fn can_run(program: &Program) -> Result<()> {
-    require_support(&program.arithmetic)?;
-    let format = program.arithmetic.format();
-    let Some(program) = &chain::Program::of(program) else {
-        refuse!("the GPU runs only chains; use --backend cpu")
-    };
-    let mut activations = program.stages.iter().map(|stage| stage.activation);
-    if activations.any(|activation| matches!(activation, Activation::Tanh | Activation::Sigmoid))
-        && format.bits() > Some(MAX_TABLE_BITS)
-    {
+    if let Some(format) = program.formats().find(|format| !format.is_narrow()) {
         refuse!(
-            "the GPU has tanh and sigmoid for formats of up to {MAX_TABLE_BITS} bits, and {format} is \
-             wider; use --backend cpu"
+            "the GPU can't run {format}: it takes formats and accumulators of up to 23 fraction \
+             bits and 8 exponent bits; use --backend cpu"
         );
     }
-    if tape::words(program) > MAX_PROGRAM_WORDS {
+    if tape::least_words(program) > tape::MAX_WORDS {
         refuse!(
-            "the network is too large for the GPU, which takes about 7 million terms or 1.5 million \
+            "the network is too large for the GPU, which takes about 7 million weights or 1.5 million \
              neurons; use --backend cpu"
         );
     }
     Ok(())
 }
 
-/// One or more devices, ready for one arithmetic.
+/// Where there are signs of a GPU, but no adapter for it: the cause, and the fix.
+pub(crate) fn hidden_gpu() -> Option<&'static str> {
+    let has_hardware = devices().iter().any(|device| !device.software);
+    if has_hardware { None } else { Allocation::of_process().hidden_gpu() }
+}
+
+/// Whether the machine seems to have a GPU, usable or not.
+pub(crate) fn is_present() -> bool {
+    devices().iter().any(|device| !device.software) || hidden_gpu().is_some()
+}
+
+/// Which devices to open, and how to use them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Options<'a> {
+    /// Indices, parts of names or PCI ids, with commas between them. Without it, every GPU that the
+    /// job was given is taken.
+    pub device: Option<&'a str>,
+    pub allows_software: bool,
+    /// Whether native kernels are turned off.
+    pub is_portable: bool,
+}
+
+/// One or more devices.
 pub(crate) struct Gpu {
     /// Never empty.
     workers: Vec<Worker>,
 }
 
 impl Gpu {
-    /// `device` lists indices, parts of names or PCI ids, with commas between them. Without it,
-    /// every GPU that the job was given is taken.
-    pub fn open(
-        arithmetic: &Arithmetic,
-        device: Option<&str>,
-        allow_software: bool,
-    ) -> Result<Self> {
-        require_support(arithmetic)?;
-        let chosen = select(&devices(), device, Allocation::of_process, allow_software)?;
+    pub fn open(options: Options) -> Result<Self> {
+        let chosen =
+            select(&devices(), options.device, Allocation::of_process, options.allows_software)?;
+        let kernels = if options.is_portable { Kernels::Portable } else { Kernels::Fastest };
         let cards = chosen.into_iter().map(|index| Arc::clone(&devices::cards()[index]));
-        Ok(Self {
-            workers: cards.map(|card| Worker::new(card, *arithmetic)).collect::<Result<_>>()?,
-        })
+        Ok(Self { workers: cards.map(|card| Worker::new(card, kernels)).collect::<Result<_>>()? })
     }
 
     pub fn is_software(&self) -> bool {
@@ -105,26 +103,58 @@ impl Gpu {
     pub fn device_count(&self) -> usize {
         self.workers.len()
     }
+
+    /// Starts a batch on the device that has the fewest, and does not wait for it.
+    pub fn submit(&self, requests: Vec<Request>) -> Result<Pending<'_>> {
+        requests.iter().try_for_each(|request| can_run(&request.job.program))?;
+        let idlest = self.workers.iter().min_by_key(|worker| worker.load.load(Ordering::Relaxed));
+        idlest.expect("there is a worker").submit(requests)
+    }
 }
 
 impl Engine for Gpu {
     fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>> {
-        jobs.iter().try_for_each(|job| can_run(&job.program))?;
-        let idlest = self.workers.iter().min_by_key(|worker| worker.calls.load(Ordering::Relaxed));
-        idlest.expect("there is a worker").run(jobs, wanted)
+        // The device has to know beforehand which outputs to write. It writes those that are wanted
+        // while nothing is known of them, and any other job whose outputs turn out to be runs again.
+        let request = |(index, job): (usize, &Job)| {
+            let extents = vec![Extent::anything(); job.program.outputs()];
+            let unknown = Tally { non_finite: 0, digest: 0, extents };
+            Request { job: job.clone(), wants_outputs: wanted(index, &unknown) }
+        };
+        let mut outcomes = self.submit(jobs.iter().enumerate().map(request).collect())?.wait()?;
+        let is_missing =
+            |&k: &usize| outcomes[k].outputs.is_none() && wanted(k, &outcomes[k].tally);
+        let missing: Vec<_> = (0..jobs.len()).filter(is_missing).collect();
+        if !missing.is_empty() {
+            let again =
+                missing.iter().map(|&k| Request { job: jobs[k].clone(), wants_outputs: true });
+            for (&k, outcome) in missing.iter().zip(self.submit(again.collect())?.wait()?) {
+                outcomes[k] = outcome;
+            }
+        }
+        Ok(outcomes)
     }
 
     fn batch_work(&self) -> u64 {
-        // The fastest device sets the size. A slower one splits its batches into short dispatches.
-        self.workers.iter().map(|worker| lock(&worker.pace).batch()).max().unwrap_or(0)
+        // The fastest device sets the size. A slower one splits its batches into short submissions.
+        let work = |worker: &Worker| lock(&lock(&worker.session).paces).batch_work();
+        self.workers.iter().map(work).max().unwrap_or(0)
     }
 
     fn job_points(&self) -> u64 {
-        if self.is_software() { 1 << 14 } else { 1 << 16 }
+        // A job costs the host some tens of microseconds, which has to be small beside its own time.
+        let points = |worker: &Worker| match worker.card.device.kind {
+            "software" => 1 << 14,
+            "discrete" => 1 << 22,
+            _ => 1 << 19,
+        };
+        self.workers.iter().map(points).max().unwrap_or(1)
     }
 
-    fn specialise(&self, program: &Program) {
-        self.workers.iter().for_each(|worker| worker.specialise(program));
+    fn usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        self.workers.iter().for_each(|worker| usage.add(&lock(&worker.usage)));
+        usage
     }
 
     fn device(&self) -> String {

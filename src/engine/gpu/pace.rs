@@ -1,40 +1,61 @@
-//! Sizes batches by the time that they take.
+//! Sizes batches and submissions by the time that each kernel takes.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use super::kernel::Kernel;
+
 const BATCH_SECONDS: f64 = 0.04;
+/// A submission takes at most this long as a rule, and at most the next even if all its points leave
+/// the kernel's guard. Windows resets a device after 2 s.
+const USUAL_SUBMISSION_SECONDS: f64 = 0.08;
+const WORST_SUBMISSION_SECONDS: f64 = 0.6;
 /// A measurement fades over this much of the device's time.
 const MEMORY_SECONDS: f64 = 0.25;
 /// The first batch, and the smallest.
-const LEAST_WORK: u64 = 1 << 20;
+const LEAST_BATCH: u64 = 1 << 20;
+/// A submission may always carry this much, which even a software adapter does in about a second.
+const LEAST_SUBMISSION: u64 = 1 << 24;
 
-/// The recent rate of one device.
-pub(super) struct Pace {
+/// The recent rates of one device.
+#[derive(Default)]
+pub(super) struct Paces {
+    by_kernel: HashMap<Kernel, Pace>,
+    /// The kernel of the last packet that landed, and when it did.
+    last: Option<(Kernel, Instant)>,
+}
+
+#[derive(Default)]
+struct Pace {
     work: f64,
     seconds: f64,
-    last_finish: Option<Instant>,
     batch: u64,
 }
 
-impl Pace {
-    pub fn new() -> Self {
-        Self { work: 0.0, seconds: 0.0, last_finish: None, batch: LEAST_WORK }
+impl Paces {
+    /// The work of a batch, if it is like the last one.
+    pub fn batch_work(&self) -> u64 {
+        self.last.map_or(LEAST_BATCH, |(kernel, _)| self.by_kernel[&kernel].batch)
     }
 
-    pub fn batch(&self) -> u64 {
-        self.batch
+    pub fn submission_work(&self, kernel: Kernel) -> u64 {
+        let batch = self.by_kernel.get(&kernel).map_or(0, |pace| pace.batch);
+        let seconds =
+            USUAL_SUBMISSION_SECONDS.min(WORST_SUBMISSION_SECONDS / kernel.worst_slowdown());
+        LEAST_SUBMISSION.max((batch as f64 * seconds / BATCH_SECONDS) as u64)
     }
 
-    pub fn record(&mut self, work: u64, submitted: Instant, finished: Instant) {
-        // Time spent in the queue, behind another round, is not this round's.
-        let started = self.last_finish.map_or(submitted, |last| last.max(submitted));
-        let seconds = finished.duration_since(started).max(Duration::from_micros(1)).as_secs_f64();
-        self.last_finish = self.last_finish.max(Some(finished));
+    pub fn record(&mut self, kernel: Kernel, work: u64, submitted: Instant, landed: Instant) {
+        // Time spent in the queue, behind another packet, is not this packet's.
+        let started = self.last.map_or(submitted, |(_, last)| last.max(submitted));
+        let seconds = landed.duration_since(started).max(Duration::from_micros(1)).as_secs_f64();
+        self.last = Some((kernel, landed.max(started)));
+        let pace = self.by_kernel.entry(kernel).or_default();
         let kept = (-seconds / MEMORY_SECONDS).exp();
-        self.work = self.work * kept + work as f64;
-        self.seconds = self.seconds * kept + seconds;
-        // One lucky measurement must not make a dispatch long enough to time out.
-        let most = self.batch.max(work.saturating_mul(4));
-        self.batch = ((self.work / self.seconds * BATCH_SECONDS) as u64).clamp(LEAST_WORK, most);
+        pace.work = pace.work * kept + work as f64;
+        pace.seconds = pace.seconds * kept + seconds;
+        // One lucky measurement must not make a submission long enough to time out.
+        let most = pace.batch.max(work.saturating_mul(4)).max(LEAST_BATCH);
+        pace.batch = ((pace.work / pace.seconds * BATCH_SECONDS) as u64).clamp(LEAST_BATCH, most);
     }
 }

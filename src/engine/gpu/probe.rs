@@ -1,10 +1,11 @@
-//! What a device's own floating-point arithmetic does. The engine relies on none of it.
+//! What a device's own floating-point arithmetic does. It is for people to read: a native kernel
+//! relies on its own self-test instead.
 
 use serde::Serialize;
 use wgpu::BufferUsages;
 
 use super::Gpu;
-use super::context::{Context, Growing};
+use super::context::{Context, Growing, wait_until};
 use super::layout::constant;
 use crate::error::Result;
 use crate::number::{Format, Value};
@@ -82,7 +83,7 @@ fn probe(
 /// Runs the probe's shader, and returns its result for each row of three operands.
 fn run(context: &Context, name: &str, operands: &[f32]) -> Result<Vec<f32>> {
     let enable = if name == "f16" { "enable f16;\n" } else { "" };
-    let rows = constant("ROWS", &(operands.len() as u32 / 3));
+    let rows = constant("ROWS", operands.len() as u32 / 3);
     let shader = include_str!("../../../shaders/probe.wgsl");
     let pipeline = context.compile(format!("{enable}alias Native = {name};\n{rows}{shader}"), None);
     let buffer =
@@ -103,7 +104,8 @@ fn run(context: &Context, name: &str, operands: &[f32]) -> Result<Vec<f32>> {
     drop(pass);
     encoder.copy_buffer_to_buffer(&cells, 0, &download, 0, size_of_val(operands) as u64);
     context.queue.submit([encoder.finish()]);
-    context.read(&download, operands.len(), |words| {
-        words.iter().step_by(3).copied().map(f32::from_bits).collect()
-    })
+    let download = context.download(download, operands.len())?;
+    wait_until(|| download.is_ready(context))?;
+    download
+        .read(context, |words| Ok(words.iter().step_by(3).copied().map(f32::from_bits).collect()))
 }

@@ -1,192 +1,93 @@
-//! Runs rounds on an open device, for one arithmetic.
+//! What an engine knows about one open device: its kernels, its pace, and the tapes written for it.
 
-use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, Weak};
 
-use wgpu::BufferUsages;
-
-use super::context::{Context, Growing};
-use super::kernel::{self, Kernel};
-use super::layout::{BINDINGS, Dispatch, SETTINGS_BINDING, Settings, Store};
-use super::lock;
-use super::round::{Budget, Round};
-use crate::engine::Tally;
-use crate::error::Result;
+use super::context::{Context, largest_binding};
+use super::kernel::Kernel;
+use super::pace::Paces;
+use super::packet::Budget;
+use super::tape::{Tables, Tape};
+use super::{lock, self_test};
+use crate::engine::Job;
 use crate::number::Arithmetic;
+use crate::program::Program;
 
-/// Drivers time submissions out, so one holds no more than this, however little work that is.
-const SUBMISSION_DISPATCHES: usize = 48;
+/// The most that a packet uploads, and the most that it reads back.
+const PACKET_BYTES: u64 = 128 << 20;
+
+/// The kernels that may run.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kernels {
+    Portable,
+    /// A native kernel wherever there is one that passes its self-test.
+    Fastest,
+    /// This one for everything, which is how it is tested.
+    Only(Kernel),
+}
 
 pub(super) struct Session {
     pub context: Arc<Context>,
-    arithmetic: Arithmetic,
-    settings: wgpu::Buffer,
-    idle: Mutex<Vec<Buffers>>,
-}
-
-/// What one call needs for itself.
-pub(super) struct Buffers {
-    heap: Growing,
-    tallies: Growing,
-    outputs: Growing,
-    download: Growing,
+    pub kernels: Kernels,
+    pub paces: Mutex<Paces>,
+    tables: Tables,
+    /// By the address of the program, which the weak pointer keeps from being used again.
+    tapes: Mutex<HashMap<usize, (Weak<Program>, Arc<Tape>)>>,
+    #[cfg(test)]
+    pub rig: Arc<super::tests::Rig>,
 }
 
 impl Session {
-    pub fn new(context: Arc<Context>, arithmetic: Arithmetic) -> Self {
-        let descriptor = wgpu::BufferDescriptor {
-            label: None,
-            size: size_of::<Settings>() as u64,
-            usage: BufferUsages::UNIFORM | BufferUsages::COPY_DST,
-            mapped_at_creation: false,
+    pub fn new(context: Arc<Context>, kernels: Kernels) -> Self {
+        let (paces, tables, tapes) = Default::default();
+        Self {
+            context,
+            kernels,
+            paces,
+            tables,
+            tapes,
+            #[cfg(test)]
+            rig: Arc::default(),
+        }
+    }
+
+    pub fn kernel_for(&self, arithmetic: &Arithmetic) -> Kernel {
+        let native = match self.kernels {
+            Kernels::Only(kernel) => return kernel,
+            Kernels::Portable => None,
+            Kernels::Fastest => Kernel::native(arithmetic),
         };
-        let settings = context.device.create_buffer(&descriptor);
-        context.queue.write_buffer(
-            &settings,
-            0,
-            bytemuck::bytes_of(&kernel::settings(&arithmetic)),
-        );
-        Self { context, arithmetic, settings, idle: Mutex::default() }
+        let trusted = native.filter(|&kernel| self_test::passes(&self.context, kernel));
+        trusted.unwrap_or_else(|| Kernel::portable(arithmetic))
     }
 
-    /// Lends buffers from the pool. They are not used again after an error.
-    pub fn with_buffers<T>(&self, task: impl FnOnce(&mut Buffers) -> Result<T>) -> Result<T> {
-        let mut buffers = lock(&self.idle).pop().unwrap_or_else(|| Buffers {
-            heap: Growing::new(BufferUsages::STORAGE | BufferUsages::COPY_DST),
-            tallies: Growing::new(
-                BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
-            ),
-            outputs: Growing::new(BufferUsages::STORAGE | BufferUsages::COPY_SRC),
-            download: Growing::new(BufferUsages::MAP_READ | BufferUsages::COPY_DST),
-        });
-        let result = task(&mut buffers)?;
-        lock(&self.idle).push(buffers);
-        Ok(result)
-    }
-
-    /// Runs a round, and adds to the tallies of its jobs. Returns when its submission began.
-    pub fn run(
-        &self,
-        round: &Round,
-        budget: &Budget,
-        buffers: &mut Buffers,
-        tallies: &mut [Tally],
-    ) -> Result<Instant> {
-        static TICKETS: AtomicU32 = AtomicU32::new(1);
-        let Context { device, queue, .. } = &*self.context;
-        // Consecutive tickets lie far apart, so that no lost work can make up for a stale one.
-        let ticket = TICKETS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9);
-        let kernels =
-            |variant| [Kernel::Load, Kernel::evaluating(&self.arithmetic, variant), Kernel::Tally];
-        let mut dispatches = Vec::new();
-        for waves in round.waves.chunk_by(|a, b| a.variant == b.variant) {
-            let pipelines = kernels(waves[0].variant).map(|kernel| self.context.pipeline(kernel));
-            for wave in waves {
-                for (pipeline, phases) in pipelines.iter().zip(wave.phases) {
-                    dispatches.extend((0..phases).map(|phase| (wave, pipeline.clone(), phase)));
-                }
+    /// A tape for each job. One is kept for as long as its program lives.
+    pub fn tapes(&self, jobs: &[Job]) -> Vec<Arc<Tape>> {
+        lock(&self.tapes).retain(|_, (program, _)| program.strong_count() > 0);
+        let tape_of = |Job { program, .. }: &Job| {
+            let address = Arc::as_ptr(program).addr();
+            if let Some((_, tape)) = lock(&self.tapes).get(&address) {
+                return Arc::clone(tape);
             }
-        }
-        let heap = buffers.heap.fit(device, round.heap.len());
-        let counts = buffers.tallies.fit(device, round.tally_words);
-        let outputs = buffers.outputs.fit(device, round.output_words);
-        let download = buffers.download.fit(device, round.tally_words);
-        let tally_bytes = 4 * round.tally_words as u64;
-        queue.write_buffer(&heap, 0, bytemuck::cast_slice(&round.heap));
-        self.context.check()?;
-
-        let mut shared = lock(&self.context.scratch);
-        let scratch =
-            shared.fit(device, round.waves.iter().map(|wave| wave.scratch).max().unwrap_or(0));
-        let bindings = self.bind(|store| match store {
-            Store::Heap => &heap,
-            Store::Scratch => &scratch,
-            Store::Tallies => &counts,
-            Store::Outputs => &outputs,
-        });
-        let started = Instant::now();
-        let mut encoder = self.context.encoder();
-        encoder.clear_buffer(&counts, 0, Some(tally_bytes));
-        let (mut pending, mut pending_work) = (0, 0);
-        for (wave, pipeline, phase) in dispatches {
-            // A wave's work counts once for each of its three kernels.
-            if pending == SUBMISSION_DISPATCHES || pending_work > 3 * budget.work {
-                queue.submit([std::mem::replace(&mut encoder, self.context.encoder()).finish()]);
-                self.context.check()?;
-                (pending, pending_work) = (0, 0);
-            }
-            let dispatch = Dispatch { first_group: wave.groups.start, phase, ticket };
-            let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
-            pass.set_pipeline(&pipeline);
-            pass.set_bind_group(0, &bindings, &[]);
-            pass.set_immediates(0, bytemuck::bytes_of(&dispatch));
-            pass.dispatch_workgroups(wave.groups.end - wave.groups.start, 1, 1);
-            (pending, pending_work) = (pending + 1, pending_work + wave.work);
-        }
-        encoder.copy_buffer_to_buffer(&counts, 0, &download, 0, tally_bytes);
-        queue.submit([encoder.finish()]);
-        drop(shared);
-
-        self.context.read(&download, round.tally_words, |words| {
-            round
-                .shares
-                .iter()
-                .try_for_each(|share| share.read(words, ticket, &mut tallies[share.job]))
-        })??;
-        Ok(started)
+            let tape = Arc::new(Tape::new(program, &|a| self.kernel_for(a), &self.tables));
+            lock(&self.tapes).insert(address, (Arc::downgrade(program), Arc::clone(&tape)));
+            tape
+        };
+        jobs.iter().map(tape_of).collect()
     }
 
-    /// Reads ranges of the last round's raw outputs, and hands each to `take` with its number.
-    pub fn download(
-        &self,
-        ranges: &[Range<usize>],
-        buffers: &mut Buffers,
-        mut take: impl FnMut(usize, &[f32]),
-    ) -> Result<()> {
-        let words = ranges.iter().map(Range::len).sum();
-        if words == 0 {
-            return Ok(());
+    pub fn budget(&self, kernel: Kernel) -> Budget {
+        #[cfg(test)]
+        if let Some(&budget) = self.rig.budget.get() {
+            return budget;
         }
-        let outputs = buffers.outputs.fit(&self.context.device, 0);
-        let download = buffers.download.fit(&self.context.device, words);
-        let (mut encoder, mut offset) = (self.context.encoder(), 0);
-        for run in ranges.chunk_by(|a, b| a.end == b.start) {
-            let bytes = 4 * run.iter().map(Range::len).sum::<usize>() as u64;
-            encoder.copy_buffer_to_buffer(
-                &outputs,
-                4 * run[0].start as u64,
-                &download,
-                offset,
-                bytes,
-            );
-            offset += bytes;
+        let words =
+            |most_bytes: u64| (largest_binding(&self.context.device).min(most_bytes) / 4) as usize;
+        Budget {
+            heap: words(PACKET_BYTES),
+            results: words(PACKET_BYTES),
+            memory: words(self.context.memory_bytes),
+            work: lock(&self.paces).submission_work(kernel),
         }
-        self.context.queue.submit([encoder.finish()]);
-        self.context.read(&download, words, |mut words| {
-            for (number, range) in ranges.iter().enumerate() {
-                let (own, rest) = words.split_at(range.len());
-                take(number, bytemuck::cast_slice(own));
-                words = rest;
-            }
-        })
-    }
-
-    fn bind<'a>(&'a self, buffer: impl Fn(Store) -> &'a wgpu::Buffer) -> wgpu::BindGroup {
-        let storage = (0..).zip(BINDINGS).map(|(binding, (.., store))| (binding, buffer(store)));
-        let entries: Vec<_> = storage
-            .chain([(SETTINGS_BINDING, &self.settings)])
-            .map(|(binding, buffer)| wgpu::BindGroupEntry {
-                binding,
-                resource: buffer.as_entire_binding(),
-            })
-            .collect();
-        let layout = &self.context.bindings;
-        self.context.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout,
-            entries: &entries,
-        })
     }
 }

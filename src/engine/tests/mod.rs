@@ -147,15 +147,5 @@ mod reference {
 suite!(cpu, |arithmetic| on_cpu(arithmetic, Level::new()));
 // On x86 this has shorter vectors, and neither fused operations nor rounding instructions.
 suite!(cpu_baseline, |arithmetic| on_cpu(arithmetic, Level::baseline()));
-suite!(gpu, |arithmetic| kernels::general(arithmetic).map(boxed), if kernels::available());
-suite!(gpu_dense, |arithmetic| kernels::dense(arithmetic).map(boxed), if kernels::available());
-
-#[test]
-#[ignore = "compiles a kernel for each arithmetic"]
-fn random_networks_on_specialised_gpu_kernels() {
-    if kernels::available() {
-        networks::random_networks(Subject(|arithmetic| {
-            kernels::specialised(arithmetic).map(boxed)
-        }));
-    }
-}
+suite!(gpu, |arithmetic| kernels::fastest_for(arithmetic).map(boxed), if kernels::available());
+suite!(gpu_portable, |arithmetic| kernels::portable_for(arithmetic).map(boxed), if kernels::available());

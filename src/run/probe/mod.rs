@@ -54,6 +54,8 @@ pub struct Trial {
     pub backend: Backend,
     /// Its hardware.
     pub device: String,
+    /// The kernels that a GPU ran. A native one has passed its self-test.
+    pub kernels: Vec<&'static str>,
     /// The points at which it agreed with the reference; 0 for the reference itself.
     pub compared: usize,
     /// Where it disagreed, or how its device failed.
@@ -64,26 +66,33 @@ pub struct Trial {
 }
 
 impl Probe {
-    /// Tries each engine in each of `arithmetics`. Of `settings`, the threads and the device apply.
+    /// Tries each engine in each of `arithmetics`. Of `settings`, the threads, the device and
+    /// `no_native` apply.
     pub fn run(arithmetics: &[Arithmetic], settings: &Settings) -> Result<Self> {
         let (threads, devices) = (settings.thread_count()?, gpu::devices());
         let wants_gpu = !devices.is_empty() || settings.device.is_some();
         let mut trials = Vec::new();
         for &arithmetic in arithmetics {
             let workload = Workload::new(arithmetic)?;
-            let on_gpu = (wants_gpu && gpu::supports(&arithmetic)).then_some(Backend::Gpu);
+            let on_gpu =
+                (wants_gpu && gpu::can_run(&workload.timed).is_ok()).then_some(Backend::Gpu);
             for backend in [Backend::Reference, Backend::Cpu].into_iter().chain(on_gpu) {
                 let device = settings.device.clone().filter(|_| backend == Backend::Gpu);
-                let chosen = Settings { backend, device, ..Settings::new() };
+                let chosen =
+                    Settings { backend, device, no_native: settings.no_native, ..Settings::new() };
                 trials.extend(workload.trial(&chosen.threads(threads).check(Check::Off))?);
             }
         }
         let passed = trials.iter().all(|trial| trial.fault.is_none());
-        let native = match trials.iter().find(|trial| passed && trial.backend == Backend::Gpu) {
-            Some(trial) => {
-                gpu::probe_native(&Gpu::open(&trial.arithmetic, settings.device.as_deref(), true)?)?
-            }
-            None => Vec::new(),
+        let native = if passed && trials.iter().any(|trial| trial.backend == Backend::Gpu) {
+            let device = settings.device.as_deref();
+            gpu::probe_native(&Gpu::open(gpu::Options {
+                device,
+                allows_software: true,
+                is_portable: true,
+            })?)?
+        } else {
+            Vec::new()
         };
         let system = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
         let program = env!("CARGO_PKG_VERSION");
@@ -113,8 +122,9 @@ impl Workload {
     /// `None` where the engine hands this arithmetic on to another.
     fn trial(&self, settings: &Settings) -> Result<Option<Trial>> {
         let (arithmetic, backend) = (self.timed.arithmetic, settings.backend);
-        let (device, compared, fault, macs_per_second) = Default::default();
-        let mut trial = Trial { arithmetic, backend, device, compared, fault, macs_per_second };
+        let (device, kernels, compared, fault, macs_per_second) = Default::default();
+        let mut trial =
+            Trial { arithmetic, backend, device, kernels, compared, fault, macs_per_second };
         let outcome = match Engines::open(&self.timed, f64::INFINITY, settings) {
             Ok(engines) if engines.main.backend != backend => return Ok(None),
             opened => opened.and_then(|engines| self.measure(&engines, &mut trial)),
@@ -128,15 +138,11 @@ impl Workload {
     fn measure(&self, engines: &Engines, trial: &mut Trial) -> Result<()> {
         let engine = &*engines.main.engine;
         trial.device = engine.device();
-        if trial.backend == Backend::Gpu {
-            // Short runs take the generic kernel, and long ones another.
-            self.compare(engine)?;
-        }
-        [&self.tests[0].program, &self.timed].iter().for_each(|program| engine.specialise(program));
         if trial.backend != Backend::Reference {
             trial.compared = self.compare(engine)?;
         }
         trial.macs_per_second = Some(self.time(engines)?);
+        trial.kernels = engine.usage().kernels.into_iter().collect();
         Ok(())
     }
 

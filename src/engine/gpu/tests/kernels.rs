@@ -1,49 +1,108 @@
-//! The compiled-in variants, the edges of the f32 fast paths, and the probe.
+//! The choice of a kernel, bundles, the edges of the fast paths, and the probe.
 
 use std::sync::Arc;
 
-use super::{available, dense, full_job, full_program, general, specialised};
-use crate::engine::gpu::carrier::{Guard, Method};
-use crate::engine::gpu::layout::{self, bits};
-use crate::engine::gpu::{Gpu, can_run, probe_native, tape};
+use super::{available, fastest, full_job, full_program, portable};
+use crate::engine::gpu::guard::{Guard, Sizes};
+use crate::engine::gpu::kernel::Kernel;
+use crate::engine::gpu::layout::bits;
+use crate::engine::gpu::tape::{Tables, Tape};
+use crate::engine::gpu::{can_run, probe_native};
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
-use crate::engine::{Job, Lane, Points};
+use crate::engine::{Engine, Job, Lane, Points};
 use crate::model::{Activation, Layer};
 use crate::number::{Mode, Rounding, Value};
+use crate::program::Program;
+
+fn bundle_sizes(program: &Program) -> Vec<u32> {
+    let tape = Tape::new(program, &Kernel::portable, &Tables::default());
+    tape.bundles.iter().map(|bundle| bundle.count).collect()
+}
 
 #[test]
-fn specialised_kernels_match_the_reference() {
+fn dense_layers_of_any_width_run_in_bundles() {
+    let widths = [3, 41, 300, 22, 1];
+    let sizes = [&[16, 16, 9][..], &[16; 18], &[12], &[16, 4, 2], &[1]].concat();
+    assert_eq!(bundle_sizes(&full_program(&mut Draw::new("fp16"), &widths, 0.0)), sizes);
     if !available() {
         return;
     }
-    for (name, widths, width) in [
-        ("fp16", &[2, 32, 17, 1][..], Some(32)),
-        ("bf16+ftz+order=reverse", &[5, 50, 64, 5], Some(64)),
-        ("e4m3fn+sat+acc=fp32", &[4, 16, 3], Some(16)),
-        ("e5m2+sat", &[2, 65, 2], None),
-        ("fp32+round=up", &[3, 9, 2], Some(16)),
-        ("fp32+fma", &[3, 9, 2], None),
-    ] {
-        let mut draw = Draw::new(name);
-        let jobs = [0.0, 0.0, 0.01, 0.2].map(|wildness| full_job(&mut draw, widths, 300, wildness));
-        assert_eq!(tape::best_variant(&jobs[0].program).dense, width);
-        assert_matches_reference(&specialised(&draw.arithmetic).unwrap(), &jobs);
+    let names =
+        "fp16 fp32 fp32+fma bf16+ftz+order=reverse e4m3fn+sat+acc=fp32 e5m2+sat+order=bias-first";
+    for mut draw in names.split(' ').map(Draw::new) {
+        let jobs = [0.0, 0.001, 0.2].map(|wildness| full_job(&mut draw, &widths, 30, wildness));
+        for gpu in [fastest(), portable()] {
+            assert_matches_reference(&gpu, &jobs);
+        }
+    }
+}
+
+/// A gap in a bundle is no term, even where its source is infinite.
+#[test]
+fn neurons_that_lack_some_terms_still_share_a_bundle() {
+    for mut draw in ["fp16", "fp16+order=reverse", "fp32"].map(Draw::new) {
+        let large =
+            (0..20).map(|k| neuron(&[(0, Value::ONE.scaled(k / 8))], Value::ZERO)).collect();
+        let sparse = (0..20).map(|_| draw.neuron(20, 0.7, 0.0)).collect();
+        let layers = [large, sparse].map(|neurons| Layer::new(Activation::None, neurons));
+        let program = Arc::new(draw.lower(1, layers.into()));
+        if draw.format.fraction_bits() == 10 {
+            assert_eq!(bundle_sizes(&program), [16, 4, 16, 4]);
+        }
+        let values = (-8..=0).map(|k| draw.format.limit().scaled(k)).chain([Value::ONE]).collect();
+        let points = Points::Product(vec![Lane::Listed { values, position: 0 }]);
+        if available() {
+            assert_matches_reference(&fastest(), &[Job { program, points }]);
+        }
     }
 }
 
 #[test]
-fn methods_end_where_f32_stops_being_exact() {
-    for (method, names) in [
-        (Method::Carrier, "fp16 bf16 tf32 e2m1fn e4m3fn+sat+acc=fp16 p10q7+ftz+order=reverse"),
-        (Method::Products, "fp16+fma p11q8+acc=fp32 bf16+acc=p15q8+round=up e5m2+fma+round=odd"),
-        (Method::Normal, "p11q5 fp16+round=away p12q5+acc=fp32 bf16+acc=p14q8 fp16+acc=p23q7"),
-        (Method::Plain, "fp16+acc=bf16 p12q5+fma fp16+order=pairwise fp16+unit=v100"),
+fn kernels_end_where_f32_stops_being_exact() {
+    for (portable, native, names) in [
+        ("carrier", "native-f16", "fp16 fp16+order=reverse e4m3fn+acc=fp16"),
+        ("carrier", "", "bf16 tf32 e2m1fn fp16+sat fp16+ftz p10q7+ftz+order=reverse"),
+        ("soft-sums", "native-f32-sums", "p11q8+acc=fp32 fp16+fma+acc=fp32 e4m3fn+sat+acc=fp32"),
+        ("soft-sums", "", "fp16+fma bf16+acc=p15q8 bf16+acc=fp32+round=up e5m2+fma+round=odd"),
+        ("soft-normal", "native-f32", "fp32 fp32+ftz+sat p12q5+acc=fp32"),
+        ("soft-normal", "", "p11q5 fp16+round=away fp32+round=zero bf16+acc=p14q8 fp16+acc=p23q7"),
+        ("soft", "native-f32-fma", "fp32+fma"),
+        ("soft", "", "fp16+acc=bf16 p12q5+fma fp32+acc=fp16"),
+        ("pairwise", "", "fp32+order=pairwise"),
+        ("tensor-core", "", "fp16+unit=v100"),
     ] {
-        for name in names.split(' ') {
-            assert_eq!(Method::of(&name.parse().unwrap()), method, "{name}");
+        for arithmetic in names.split(' ').map(|name| name.parse().unwrap()) {
+            assert_eq!(Kernel::portable(&arithmetic).name(), portable, "{arithmetic}");
+            assert_eq!(
+                Kernel::native(&arithmetic).map_or("", Kernel::name),
+                native,
+                "{arithmetic}"
+            );
         }
     }
+}
+
+#[test]
+fn each_layer_of_a_program_has_its_own_kernel() {
+    if !available() {
+        return;
+    }
+    let mut draw = Draw::new("fp16");
+    let mut program = Arc::unwrap_or_clone(full_program(&mut draw, &[2, 20, 9, 9, 5, 3], 0.01));
+    let modifiers = ["", "+acc=fp32", "+order=pairwise", "+round=up", "+unit=a100"];
+    let mut first = 2;
+    for (instruction, modifier) in program.instructions.iter_mut().zip(modifiers) {
+        let mut other = Draw::new(&format!("fp16{modifier}"));
+        let widths = [instruction.sources.len(), instruction.width()];
+        *instruction = full_program(&mut other, &widths, 0.01).instructions[0].clone();
+        instruction.sources = (first - widths[0] as u32..first).collect();
+        first += widths[1] as u32;
+    }
+    let gpu = portable();
+    assert_matches_reference(&gpu, &[draw.job(Arc::new(program), 500, 0.1)]);
+    let names = ["carrier", "pairwise", "soft-normal", "soft-sums", "tensor-core"];
+    assert_eq!(Vec::from_iter(gpu.usage().kernels), names);
 }
 
 /// Inputs on both sides of each end of the guard. Terms of one sign come closest to overflow at the
@@ -53,10 +112,16 @@ fn the_ends_of_the_guard_match_the_reference() {
     if !available() {
         return;
     }
-    let names =
-        "fp16 bf16 tf32 p10q7 p1q8 p1q3 e4m3fn e3m2fn bf16+sat bf16+fma p11q8+acc=fp32 fp32";
-    for mut draw in names.split(' ').map(Draw::new) {
-        let (format, guard) = (draw.format, Guard::new(&draw.arithmetic));
+    let names = "fp16 bf16 tf32 p10q7 p1q8 p1q3 e4m3fn e3m2fn bf16+sat bf16+fma p11q8+acc=fp32 fp32 \
+        fp32+fma fp32+sat+ftz";
+    for (name, is_native) in names.split(' ').flat_map(|name| [(name, false), (name, true)]) {
+        let mut draw = Draw::new(name);
+        let (format, arithmetic) = (draw.format, &draw.arithmetic);
+        let kernel =
+            if is_native { Kernel::native(arithmetic) } else { Some(Kernel::portable(arithmetic)) };
+        let Some(guard) = kernel.and_then(|kernel| Guard::new(kernel, arithmetic)) else {
+            continue;
+        };
         let (mut jobs, mut carried) = (Vec::new(), 0);
         for case in 0..60 {
             let weight = |_| {
@@ -65,12 +130,11 @@ fn the_ends_of_the_guard_match_the_reference() {
                 if case % 2 == 0 { weight.abs() } else { weight }
             };
             let terms: Vec<_> = (0..1 + case % 7).map(weight).enumerate().collect();
-            let linked: Vec<_> =
-                terms.iter().map(|&(_, w)| layout::Term { weight: bits(w), link: 0 }).collect();
-            let (above, below) = guard.bounds(&linked, Value::ZERO);
+            let weights = Sizes::of(terms.iter().map(|&(_, weight)| bits(weight)));
+            let (above, below) = guard.bounds(weights, Sizes::NONE, terms.len());
             carried += usize::from(above < below);
             let copies = terms.iter().map(|_| neuron(&[(0, Value::ONE)], Value::ZERO)).collect();
-            let sum = vec![neuron(&terms, Value::ZERO)];
+            let sum = vec![neuron(&terms, Value::ZERO); [1, 2, 9, 9][case as usize / 2 % 4]];
             let layers = [copies, sum].map(|neurons| Layer::new(Activation::None, neurons));
             let program = Arc::new(draw.lower(1, layers.into()));
             for end in [above, below] {
@@ -85,13 +149,11 @@ fn the_ends_of_the_guard_match_the_reference() {
             }
         }
         assert!(carried > 30, "{format}: the guard admits only {carried} neurons");
-        for open in [general, dense] {
-            assert_matches_reference(&open(&draw.arithmetic).unwrap(), &jobs);
-        }
+        assert_matches_reference(&if is_native { fastest() } else { portable() }, &jobs);
     }
 }
 
-/// The dense kernel fills gaps with zero terms. One before the first term would round the bias.
+/// A bundle fills gaps with zero terms. One before the first term would round the bias.
 #[test]
 fn a_missing_term_does_not_round_the_bias() {
     if !available() {
@@ -99,28 +161,26 @@ fn a_missing_term_does_not_round_the_bias() {
     }
     for (name, bias) in [("e4m3fnuz+acc=p10q4+ftz", 0.5f64.powi(7)), ("fp16+acc=p2q8", 1.125)] {
         let draw = Draw::new(&format!("{name}+order=bias-first"));
-        let layer = Layer::new(Activation::None, vec![neuron(&[(1, Value::ONE)], bias.into())]);
+        let layer = Layer::new(
+            Activation::None,
+            [0, 1, 1, 1].map(|input| neuron(&[(input, Value::ONE)], bias.into())).into(),
+        );
         let lanes = vec![Lane::Pinned(Value::ONE), Lane::Pinned(Value::ONE.scaled(-4))];
         let job =
             Job { program: Arc::new(draw.lower(2, vec![layer])), points: Points::Product(lanes) };
-        assert_matches_reference(&dense(&draw.arithmetic).unwrap(), &[job]);
+        assert_matches_reference(&fastest(), &[job]);
     }
 }
 
 #[test]
 fn what_can_not_run_is_refused_with_a_reason() {
-    let refusal = |name: &str, activation| {
-        let mut draw = Draw::new(name);
-        let mut program = Arc::unwrap_or_clone(full_program(&mut draw, &[1, 1], 0.0));
-        if let crate::program::Operation::Dot(dot) = &mut program.instructions[0].operation {
-            dot.activation = Activation::function(activation);
-        }
+    let refusal = |name: &str| {
+        let program = full_program(&mut Draw::new(name), &[1, 1], 0.0);
         can_run(&program).err().map(|error| error.to_string())
     };
-    assert_eq!(refusal("tf32", Activation::Tanh), None);
-    assert!(refusal("p11q8", Activation::Sigmoid).unwrap().contains("up to 19 bits"));
-    assert!(refusal("fp16+acc=fp64", Activation::Relu).unwrap().contains("--backend cpu"));
-    assert!(Gpu::open(&"p10".parse().unwrap(), None, true).is_err());
+    assert_eq!(refusal("fp32"), None);
+    assert!(refusal("fp16+acc=fp64").unwrap().contains("can't run fp64"));
+    assert!(refusal("p24q8").unwrap().contains("--backend cpu"));
 }
 
 #[test]
@@ -128,7 +188,7 @@ fn the_probe_describes_native_arithmetic() {
     if !available() {
         return;
     }
-    let facts = probe_native(&general(&"fp16".parse().unwrap()).unwrap()).unwrap();
+    let facts = probe_native(&fastest()).unwrap();
     assert_eq!(facts[0].name, "f32");
     // Vulkan, Metal and DirectX allow no other rounding of a sum.
     let allowed = ["to nearest, ties to even", "toward zero"];

@@ -1,46 +1,59 @@
 //! What the suite for all engines leaves out, and the means to run that suite on each kernel.
 
 mod faults;
+mod functions;
 mod kernels;
 mod limits;
+mod native;
 mod selection;
+mod shaders;
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::context::Context;
-use super::kernel::Variant;
-use super::round::{Budget, Round};
-use super::{Gpu, lock, supports};
+use super::devices::Card;
+use super::packet::{Budget, Packet};
+use super::session::{Kernels, Session};
+use super::worker::Worker;
+use super::{Gpu, Options, lock};
 use crate::engine::Job;
 use crate::engine::tests::draw::Draw;
 use crate::model::{Activation, Layer};
 use crate::number::Arithmetic;
 use crate::program::Program;
 
-type Fault = fn(&Context, &mut Round);
+type Fault = fn(&Context, &mut Packet);
 
-/// Overrides a worker's choices.
+/// Overrides what a session does.
 #[derive(Default)]
 pub(super) struct Rig {
-    /// From the best variant for a program, the one to use.
-    pub choose: Option<fn(Variant) -> Variant>,
-    pub budget: Option<Budget>,
-    /// One for each of the next rounds, from the last.
+    pub budget: OnceLock<Budget>,
+    /// One for each of the next packets, from the last.
     faults: Mutex<Vec<Fault>>,
 }
 
 impl Rig {
-    pub fn tamper(&self, context: &Context, round: &mut Round) {
+    pub fn tamper(&self, context: &Context, packet: &mut Packet) {
         if let Some(fault) = lock(&self.faults).pop() {
-            fault(context, round);
+            fault(context, packet);
         }
     }
 }
 
+impl Session {
+    pub fn with_rig(self, rig: &Arc<Rig>) -> Self {
+        let mut session = self;
+        session.rig = Arc::clone(rig);
+        session
+    }
+}
+
+const ANY_DEVICE: Options = Options { device: None, allows_software: true, is_portable: false };
+
 /// Whether there is an adapter. If not, says so past the harness's capture, or fails.
 pub(crate) fn available() -> bool {
-    let opened = Gpu::open(&"fp16".parse().unwrap(), None, true);
+    let opened = Gpu::open(ANY_DEVICE);
     let Err(error) = opened else { return true };
     let is_optional = std::env::var_os("EVERYFLOAT_REQUIRE_GPU").is_none();
     assert!(is_optional && error.kind() == crate::ErrorKind::Input, "{error}");
@@ -49,25 +62,36 @@ pub(crate) fn available() -> bool {
     false
 }
 
-fn open(arithmetic: &Arithmetic, choose: fn(Variant) -> Variant) -> Option<Gpu> {
-    let mut gpu = supports(arithmetic).then(|| Gpu::open(arithmetic, None, true).unwrap())?;
-    gpu.workers.iter_mut().for_each(|worker| worker.rig.choose = Some(choose));
-    Some(gpu)
+fn fastest() -> Gpu {
+    Gpu::open(ANY_DEVICE).unwrap()
 }
 
-/// The general kernel, with formats as data.
-pub(crate) fn general(arithmetic: &Arithmetic) -> Option<Gpu> {
-    open(arithmetic, |_| Variant::GENERIC)
+fn portable() -> Gpu {
+    Gpu::open(Options { is_portable: true, ..ANY_DEVICE }).unwrap()
 }
 
-/// The widest dense kernel where it suits, with formats as data.
-pub(crate) fn dense(arithmetic: &Arithmetic) -> Option<Gpu> {
-    open(arithmetic, |best| Variant { dense: best.dense.and(Some(64)), specialised: false })
+/// An engine on a device that no other test uses.
+fn private() -> Gpu {
+    let card = Arc::new(Card::new(0, fastest().workers[0].card.adapter.clone()));
+    Gpu { workers: vec![Worker::new(card, Kernels::Fastest).unwrap()] }
 }
 
-/// The kernels that a long run ends up with. Each arithmetic takes seconds to compile.
-pub(crate) fn specialised(arithmetic: &Arithmetic) -> Option<Gpu> {
-    open(arithmetic, |best| best)
+fn session(gpu: &Gpu) -> Arc<Session> {
+    Arc::clone(&lock(&gpu.workers[0].session))
+}
+
+fn is_narrow(arithmetic: &Arithmetic) -> bool {
+    arithmetic.format().is_narrow() && arithmetic.accumulator_format().is_narrow()
+}
+
+/// The engine as a run opens it, if it has the arithmetic.
+pub(crate) fn fastest_for(arithmetic: &Arithmetic) -> Option<Gpu> {
+    is_narrow(arithmetic).then(fastest)
+}
+
+/// The same, without native kernels.
+pub(crate) fn portable_for(arithmetic: &Arithmetic) -> Option<Gpu> {
+    is_narrow(arithmetic).then(portable)
 }
 
 /// A ReLU network with every term, and these numbers of inputs and of neurons.
