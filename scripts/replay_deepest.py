@@ -52,7 +52,7 @@ def number(tree: Tree, values: Values) -> Fraction:
 
 def judge(tree: Tree, values: Values) -> tuple[bool, Fraction | float]:
     """Whether a formula holds, and its margin."""
-    operator, *operands = tree
+    operator, operands = tree[0], tree[1:]
     if operator in ("and", "or"):
         return (min if operator == "and" else max)(judge(part, values) for part in operands)
     left, right = (number(side, values) for side in operands)
