@@ -8,7 +8,6 @@ pub(crate) mod functions;
 pub(crate) mod gpu;
 mod job;
 pub(crate) mod reference;
-pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 

@@ -78,12 +78,12 @@ impl<'a, T: Carrier> Kernel<'a, T> {
                     dot,
                     fast: Fast::new(&dot.arithmetic).map(|fast| FastLayer::new(fast, dot, sources)),
                     general: General::new(&dot.arithmetic),
-                    activation: dot.activation.map(|function| Function::new(function, nearest)),
+                    activation: dot.activation.map(|function| Function::new::<T>(function, nearest)),
                     is_relu: dot.activation == Some(Unary::Relu),
                 }))
             }
             Operation::Map { function, rounding } => {
-                Self::Function(Function::new(*function, *rounding))
+                Self::Function(Function::new::<T>(*function, *rounding))
             }
             Operation::Convert { rounding, .. } => Self::Convert(Converter::new(*rounding)),
             Operation::Zip(zip) => Self::Zip(Zipper::new(*zip)),

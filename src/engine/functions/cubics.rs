@@ -76,12 +76,14 @@ impl Cubics {
         (0..Self::BINADES).into_par_iter().map(|index| self.binade(index)).collect()
     }
 
-    /// The cubic for the `f32` with these bits, and 2^23·t.
+    /// The value at `x` of its segment's cubic.
     #[inline(always)]
-    pub fn locate(&self, bits: u32) -> (&Cubic, u32) {
+    pub fn evaluate(&self, x: f32) -> f64 {
         const FRACTION: u32 = (1 << 23) - 1;
-        let segments = self.binade(bits as usize >> 23);
-        let position = u64::from(bits & FRACTION) * segments.len() as u64;
-        (&segments[(position >> 23) as usize], position as u32 & FRACTION)
+        let segments = self.binade(x.to_bits() as usize >> 23);
+        let position = u64::from(x.to_bits() & FRACTION) * segments.len() as u64;
+        let Cubic([c0, c1, c2, c3]) = segments[(position >> 23) as usize];
+        let t = f64::from(position as u32 & FRACTION) / f64::from(FRACTION + 1);
+        ((c3 * t + c2) * t + c1) * t + c0
     }
 }

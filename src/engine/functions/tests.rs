@@ -3,13 +3,6 @@ use fastrand::Rng;
 use super::{Cubic, Cubics};
 use crate::number::{Format, Mode, Rounding, Unary};
 
-/// The value of the cubic for `x`.
-fn evaluate(cubics: &Cubics, x: f32) -> f64 {
-    let (Cubic(coefficients), position) = cubics.locate(x.to_bits());
-    let t = f64::from(position) / f64::from(1 << 23);
-    coefficients.iter().rfold(0.0, |sum, c| sum * t + c)
-}
-
 /// Checks the error bound at the ends of some segments of a binade, and inside them.
 fn check_binade(function: Unary, binade: usize, points: usize, rng: &mut Rng) {
     // Its error is far below the hundredth of a margin that the cubics have to spare.
@@ -21,7 +14,7 @@ fn check_binade(function: Unary, binade: usize, points: usize, rng: &mut Rng) {
         let segment = [0, count - 1].get(point / 3).copied().unwrap_or_else(|| rng.u32(..count));
         let offset = [0, length - 1, rng.u32(..length)][point % 3];
         let x = f32::from_bits((binade as u32) << 23 | (segment * length + offset));
-        let (y, truth) = (evaluate(&cubics, x), function.rounded(x.into(), &precise).to_f64());
+        let (y, truth) = (cubics.evaluate(x), function.rounded(x.into(), &precise).to_f64());
         let is_close = (y - truth).abs() <= Cubic::margin(y);
         let overflows = y.abs() == Cubic::OVERFLOW && truth / y >= 1.0;
         assert!(y.is_nan() || is_close || overflows, "{function} of {x:e} is {truth:e}, not {y:e}");

@@ -8,7 +8,7 @@ use crate::engine::gpu::layout::{
     self, CUBIC_DEPTHS, CUBIC_NONE, CUBIC_SCALE_BIAS, CUBIC_SCALES, bits, canonical,
 };
 use crate::engine::gpu::lock;
-use crate::engine::table::{MAX_TABLE_BITS, function_table};
+use crate::engine::functions::{MAX_TABLE_BITS, function_table};
 use crate::number::{Format, Rounding, Unary, Value};
 
 /// About the most words that the cubics of a function take.

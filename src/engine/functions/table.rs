@@ -8,13 +8,13 @@ use crate::number::{Overflow, Rounding, Unary, Value};
 /// The widest format that has tables: tf32, at 2 MB each.
 pub(crate) const MAX_TABLE_BITS: u32 = 19;
 
-/// The function of every value of the format, built once. `None`
-/// for formats that aren't narrow or have over [`MAX_TABLE_BITS`] bits.
+/// The rounded function of every value of the format, built once for the whole process. `None` for
+/// formats that aren't narrow or have over [`MAX_TABLE_BITS`] bits.
 ///
-/// A sum's index is its bit pattern in the format: the number of steps from zero to its magnitude,
+/// A value's index is its bit pattern in the format: the number of steps from zero to its magnitude,
 /// plus 2^(P+Q) if it is negative. So both zeros have entries, and an infinity, where the format
-/// has one, comes one step after the largest value. Any later entries are NaN, but some formats
-/// have none, so callers pass NaN through by themselves.
+/// has one, comes one step after the largest value. Any later entries are for NaN, but some
+/// formats have none, so callers deal with NaN by themselves.
 pub(crate) fn function_table(function: Unary, nearest: Rounding) -> Option<Arc<[f32]>> {
     type Tables = HashMap<(Unary, Rounding), Arc<[f32]>>;
     static TABLES: LazyLock<Mutex<Tables>> = LazyLock::new(Mutex::default);
@@ -33,6 +33,6 @@ fn build(function: Unary, nearest: &Rounding, bits: u32) -> Arc<[f32]> {
     let finite = format.values().filter(|value| !value.is_negative());
     let mut magnitudes: Vec<_> = finite.chain(infinity).collect();
     magnitudes.resize(1 << (bits - 1), Value::NAN);
-    let sums = magnitudes.iter().copied().chain(magnitudes.iter().map(|&magnitude| -magnitude));
-    sums.map(|sum| function.rounded(sum, nearest).to_f32()).collect()
+    let values = magnitudes.iter().copied().chain(magnitudes.iter().map(|&magnitude| -magnitude));
+    values.map(|x| function.rounded(x, nearest).to_f32()).collect()
 }
