@@ -3,8 +3,8 @@
 use clap::Args;
 
 use super::{Exit, console};
-use crate::report::columns::table;
 use crate::engine::gpu::hidden_gpu;
+use crate::report::columns::table;
 use crate::{Device, Result, devices};
 
 const EXAMPLES: &str = "\

@@ -40,7 +40,8 @@ pub(super) struct ProbeCommand {
 
 impl ProbeCommand {
     pub fn run(self) -> Result<Exit> {
-        let settings = given(Settings::new().no_native(self.no_native), self.device, Settings::device);
+        let settings =
+            given(Settings::new().no_native(self.no_native), self.device, Settings::device);
         console::say("testing and timing each engine");
         let probe = Probe::run(&self.format, &given(settings, self.threads, Settings::threads))?;
         if self.json { console::print_json(&probe) } else { console::print(describe(&probe)) }?;

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Report;
+use super::{NetworkFacts, Report};
 use crate::number::Arithmetic;
+use crate::question::grid::Shard;
 use crate::question::property::Property;
 
 /// A fix since everyfloat 0.1 that changes the results of some runs.
@@ -19,13 +20,22 @@ pub(crate) enum Correction {
     FirstBias,
     /// The constants of VNN-LIB 2 are rounded to their declared types.
     TypedConstants,
+    /// A grid with very many inputs is cut into fewer blocks, so each shard has other points.
+    FewerBlocks,
 }
 
 impl Correction {
-    pub fn affecting(arithmetic: &Arithmetic, property: Option<&Property>) -> Vec<Self> {
-        let first_bias = arithmetic.rounds_first_bias().then_some(Self::FirstBias);
-        let is_typed = property.is_some_and(|property| property.rounds_constants);
-        first_bias.into_iter().chain(is_typed.then_some(Self::TypedConstants)).collect()
+    pub fn affecting(
+        network: &NetworkFacts,
+        arithmetic: &Arithmetic,
+        property: Option<&Property>,
+    ) -> Vec<Self> {
+        let all = [
+            (Self::FirstBias, arithmetic.rounds_first_bias()),
+            (Self::TypedConstants, property.is_some_and(|property| property.rounds_constants)),
+            (Self::FewerBlocks, Shard::has_fewer_blocks(network.inputs, network.parameters)),
+        ];
+        all.into_iter().filter_map(|(correction, affects)| affects.then_some(correction)).collect()
     }
 }
 
@@ -37,18 +47,19 @@ impl fmt::Display for Correction {
             Self::TypedConstants => {
                 "everyfloat 0.1, which didn't round a property's constants to their declared types"
             }
+            Self::FewerBlocks => "everyfloat 0.1, which cut a grid of so many inputs differently",
         })
     }
 }
 
 impl Report {
-    /// A fix that this work needs and lacks. The arithmetic shows one of them. The other shows only
-    /// in `current`, which may be any report of the same run, since no report holds the property.
+    /// A fix that this work needs and lacks. No report holds its property, so the need for typed
+    /// constants shows only in `current`, which may be any report of the same run.
     pub(crate) fn missed_correction(&self, current: &Self) -> Option<Correction> {
         let by_property = current.corrections.iter().filter(|&&correction| {
             correction == Correction::TypedConstants && current.claim == self.claim
         });
-        let mut needed = Correction::affecting(&self.arithmetic, None);
+        let mut needed = Correction::affecting(&self.network, &self.arithmetic, None);
         needed.extend(by_property);
         needed.into_iter().find(|correction| !self.corrections.contains(correction))
     }

@@ -6,7 +6,7 @@ use super::dump::write_violations;
 use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::judge::{Records, Verdict};
-use crate::question::grid::Tile;
+use crate::question::grid::{Tile, affordable};
 use crate::report::Report;
 use crate::search::Settings;
 use crate::search::check::mismatch;
@@ -58,6 +58,11 @@ pub(super) fn prove_sampling(
             walk.sample(&mut rng, sampling)?;
         }
         walk.work_for(length)?;
+        if walk.tasks.len() / 4 > affordable(usize::MAX, plan.program.inputs) && !walk.is_over() {
+            settings
+                .notice("giving up: with so many inputs, more open boxes would fill the memory");
+            break;
+        }
         length = LONGEST_TURN.min(length * 2);
         // One hard corner must not keep the search from an easy counterexample elsewhere.
         if walk.tasks.len() < MAX_SHUFFLED_TILES {

@@ -7,7 +7,8 @@ use super::dump::{Dump, write_violations};
 use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::judge::{Measure, Records, Verdict};
-use crate::report::{OutputRange, Report};
+use crate::question::grid::affordable;
+use crate::report::{NetworkFacts, OutputRange, Report};
 use crate::search::Settings;
 use crate::search::check::mismatch;
 use crate::search::engines::Engines;
@@ -48,15 +49,14 @@ pub(super) fn sweep_on(
     let engines = open()?;
     plan.announce(settings);
 
-    // Each tile of a shard starts from the whole network, so large networks get fewer.
-    let groups = if plan.blank.network.parameters <= 20_000 { 2048 } else { 256 };
+    let NetworkFacts { inputs, parameters, .. } = plan.blank.network;
     let tiles = settings
         .shard
-        .map_or_else(|| plan.grid.pieces.clone(), |shard| shard.tiles(&plan.grid, groups));
+        .map_or_else(|| plan.grid.pieces.clone(), |shard| shard.tiles(&plan.grid, parameters));
     let points: u128 = tiles.iter().map(|tile| plan.grid.len(tile)).sum();
     // A later run may ask a checkpoint for violations that this one doesn't.
     let kept = if violations_file.is_some() || checkpoint.is_some() {
-        Settings::SAVED_VIOLATIONS
+        affordable(Settings::SAVED_VIOLATIONS, inputs)
     } else {
         1
     };

@@ -8,6 +8,7 @@ use super::walk::Shared;
 use super::{Both, goal};
 use crate::engine::{Job, Tally};
 use crate::error::Result;
+use crate::question::grid::affordable;
 
 const MAX_JOBS: usize = 4096;
 
@@ -37,7 +38,7 @@ impl<'a> Batch<'a> {
     pub fn is_full(&self) -> bool {
         !self.is_empty()
             && (self.work >= self.shared.engines().main.engine.batch_work()
-                || self.leaves.len() >= MAX_JOBS)
+                || self.leaves.len() >= affordable(MAX_JOBS, self.shared.plan.program.inputs))
     }
 
     /// Adds a tile, of which only the inputs in `reads` are varied. If it was pruned, `bounded` is

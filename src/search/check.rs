@@ -10,6 +10,7 @@ use crate::engine::{Job, Outcome, Points, Tally, Values};
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::number::{Arithmetic, Extent, Value};
 use crate::program::Program;
+use crate::question::grid::affordable;
 use crate::report::{Backend, Check};
 
 /// This many tiles are always sampled first, so that short runs are checked too.
@@ -116,7 +117,8 @@ impl<'a> Checker<'a> {
         queue.outputs.extend(outputs);
         queue.non_finite[0] += u64::from(non_finite == Some(true));
         queue.non_finite[1] += u64::from(non_finite != Some(false));
-        if queue.inputs.len() >= REPLAY_ROWS * self.original.inputs {
+        let width = self.original.inputs;
+        if queue.inputs.len() >= affordable(REPLAY_ROWS, width) * width {
             self.finish_replays(queue)
         } else {
             Ok(0)

@@ -73,6 +73,7 @@ impl Plan {
         let target = target_judge(question, &program)?;
         let baseline = baseline(question, &program, &grid, &mut notices)?;
         let other = question.against_network;
+        let bare = Report::new(network, arithmetic, domain);
         let blank = Report {
             grid: grid.format,
             round_inputs: question.round_inputs,
@@ -83,10 +84,10 @@ impl Plan {
             against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
             claim: question.claim.as_ref().map(Into::into),
-            corrections: Correction::affecting(&arithmetic, question.property()),
+            corrections: Correction::affecting(&bare.network, &arithmetic, question.property()),
             points: grid.points().map(Count),
             empty_boxes: question.property().map(|p| p.cases.len() - grid.boxes.len()),
-            ..Report::new(network, arithmetic, domain)
+            ..bare
         };
         Ok(Self {
             program: Arc::new(program),

@@ -11,7 +11,7 @@ use super::walk::Walk;
 use crate::engine::{Job, Points, Values};
 use crate::error::Result;
 use crate::number::Value;
-use crate::question::grid::Tile;
+use crate::question::grid::{Tile, affordable};
 
 const MAX_ROWS: u64 = 256;
 
@@ -24,6 +24,7 @@ impl Walk<'_> {
             (checker.engines.host.engine.job_points() << 8) / checker.original.cost()
         };
         let rows = self.shared.checkers.iter().map(rows).fold(MAX_ROWS, u64::min).max(1);
+        let rows = affordable(rows as usize, plan.program.inputs);
         let random_point = |_| {
             let tile = &self.tasks[rng.usize(..self.tasks.len())].tile;
             random::point_in(rng, &plan.grid, tile)

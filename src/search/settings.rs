@@ -59,6 +59,7 @@ pub struct Progress {
 
 impl Settings {
     /// The most violating points that [`save_violations`](Self::save_violations) writes.
+    /// With more than 4,194 inputs, it writes only as many as have 2^22 inputs together.
     pub const SAVED_VIOLATIONS: usize = 1000;
 
     /// The defaults: the best engine, all cores, pruning, and the cross-check.

@@ -193,6 +193,23 @@ fn submit_refuses_before_it_writes() {
 }
 
 #[test]
+fn submit_finds_a_baseline_from_the_folder_of_the_first_submission() {
+    let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
+    std::fs::create_dir(elsewhere.path("run")).unwrap();
+    sandbox.write("baseline.json", sandbox.read("thrice.json"));
+    let line = "sweep thrice.json --against baseline.json";
+    let plan = json!({
+        "version": 1, "shards": 2, "directory": sandbox.path(""), "sbatch": [],
+        "sweep": line.split(' ').collect::<Vec<_>>(),
+        "question": sandbox.run(&format!("{line} --json"), 0).json(),
+    });
+    elsewhere.write("run/plan.json", plan.to_string());
+    // With no Slurm on the path, the sweep passes its check and the queue can't be read.
+    let printed = run(elsewhere.command("submit --dir run --dry-run").env("PATH", ""), 2);
+    assert_says(&printed.stderr, "can't run squeue");
+}
+
+#[test]
 fn the_script_keeps_text_as_text() {
     let sandbox = Sandbox::new();
     for name in ["a b'c\"$(touch run) `touch run` %a *", "d\r\n#SBATCH\t'é\u{85}$HOME"] {

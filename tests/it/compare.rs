@@ -175,7 +175,7 @@ fn a_fault_that_is_no_rows_own_is_an_error() {
         (question().claim(Claim::Eps(0.into())), None, "use --max-error"),
         (question().target("x".parse().unwrap()), Some("fp64"), "not both"),
         (question(), Some("e4m3fn"), "--against e4m3fn"),
-        (question().domain("0:100".parse().unwrap()), Some("fp16"), "choose a wider --against"),
+        (question().domain("0:100".parse().unwrap()), Some("fp16"), "choose a wider baseline"),
     ] {
         let against = against.map(|name| name.parse().unwrap());
         let error = question.compare(&arithmetics("bf16"), against, &Settings::new()).unwrap_err();

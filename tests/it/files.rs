@@ -56,6 +56,7 @@ fn every_command_guards_every_input() {
     for (line, role) in [
         ("memorize data.csv -o data.csv", "the table"),
         ("memorize data.csv --report data.csv", "the table"),
+        ("sweep external.onnx --against thrice.json --report thrice.json", "the network"),
         ("merge shard.json --report shard.json", "a shard's report"),
         ("convert external.onnx external.data", "the network's external data"),
         ("submit --dir run --shards 2 -- sweep run/shards/1.json", "the network"),

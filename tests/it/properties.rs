@@ -93,3 +93,26 @@ fn a_network_with_too_many_inputs_for_a_grid_still_converts() {
     assert_says(&sandbox.run("sweep wide.json --domain 1", 0).stdout, "SWEPT 1 point");
     sandbox.refuses("sweep wide.json", "about 2^3645632 points");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_grid_with_many_inputs_stays_within_memory() {
+    const INPUTS: usize = 1 << 16;
+    let sandbox = Sandbox::new();
+    let layer = json!({"activation": "none", "neurons": [{"inputs": [0], "weights": [1]}]});
+    let network = json!({"version": 1, "format": "fp16", "inputs": INPUTS, "layers": [layer]});
+    sandbox.write("wide.json", network.to_string());
+    // Eleven inputs take two values each, and every point is a violation.
+    let bounds = (0..INPUTS).map(|k| format!("(<= 1 X[{k}] {})", if k < 11 { 1.001 } else { 1.0 }));
+    let tensors = format!("(declare-input X real [{INPUTS}]) (declare-output Y real [])");
+    let formula = format!("(and {} (> Y 0))", bounds.collect::<String>());
+    sandbox.write("p", format!("(declare-network N {tensors}) (assert {formula})"));
+    sandbox.write("limited.sh", "ulimit -d 1500000; exec \"$@\"");
+    let run = |flags: &str| {
+        let line = format!("sweep wide.json --property p --backend cpu --threads 1 {flags}");
+        let mut limited = sandbox.tool("sh", "limited.sh");
+        crate::program::run(limited.arg(crate::program::PROGRAM).args(line.split(' ')), 0)
+    };
+    assert_says(&run("--shard 0/1 --report r --save-violations v").stderr, "first 64 of 2,048");
+    assert_eq!(sandbox.json("r")["corrections"], json!(["fewer_blocks"]));
+}

@@ -14,6 +14,7 @@ use super::sweep::Sweep;
 use super::{Exit, console, misuse, output};
 use crate::error::refuse;
 use crate::files::FileRoles;
+use crate::run::client::Against;
 use crate::{Error, Report, Result, Shard};
 use folder::{Folder, Submission};
 use script::Scripts;
@@ -206,6 +207,9 @@ fn validate(
     let Submitted::Sweep(mut sweep) = Submitted::try_parse_from(arguments).map_err(misuse)?;
     sweep.run.settings().thread_count()?;
     for path in sweep.question.claim.property.iter_mut().chain([&mut sweep.network.network]) {
+        *path = directory.join(&path);
+    }
+    if let Some(Against::File(path)) = &mut sweep.question.against {
         *path = directory.join(&path);
     }
     let network = sweep.network.load()?;

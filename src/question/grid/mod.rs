@@ -34,6 +34,13 @@ pub(crate) fn check_input_count(inputs: usize) -> Result<()> {
     Ok(())
 }
 
+/// How many of `wanted` points or tiles to hold in one list, when each has `inputs` entries.
+///
+/// Up to 4,096 inputs that is all of them. Beyond, a list of tiles stays within about 200 MB.
+pub(crate) fn affordable(wanted: usize, inputs: usize) -> usize {
+    if inputs <= 1 << 12 { wanted } else { wanted.min((1 << 22) / inputs).max(1) }
+}
+
 /// Every point of a format in a union of boxes.
 #[derive(Clone, Debug)]
 pub(crate) struct Grid {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Grid, Side, Tile};
+use super::{Grid, Side, Tile, affordable};
 use crate::error::{Error, Result, quote, refuse};
 use crate::number::serde_as_text;
 
@@ -44,26 +44,37 @@ impl Shard {
         runs.collect::<Vec<_>>().join(",")
     }
 
-    /// Cuts the grid into about `groups` blocks, and takes one Nth of each, so that every shard
-    /// gets its share of each costly region. The cuts depend on nothing but the arguments.
-    pub(crate) fn tiles(self, grid: &Grid, groups: u32) -> Vec<Tile> {
+    /// Whether the grid of such a network is cut into fewer blocks than everyfloat 0.1 cut it into.
+    pub(crate) fn has_fewer_blocks(inputs: usize, parameters: usize) -> bool {
+        affordable(usual_blocks(parameters), inputs) < usual_blocks(parameters)
+    }
+
+    /// Cuts the grid into blocks, and takes one Nth of each, so that every shard gets its share of
+    /// each costly region. The cuts depend only on the grid and the network's `parameters`.
+    pub(crate) fn tiles(self, grid: &Grid, parameters: usize) -> Vec<Tile> {
+        let blocks = affordable(usual_blocks(parameters), grid.axes.len());
         let total: u128 = grid.pieces.iter().map(|piece| grid.len(piece)).sum();
         let mut tiles = Vec::new();
         let mut state = 0u64;
         for piece in &grid.pieces {
-            let groups = (grid.len(piece) * u128::from(groups)).div_ceil(total) as u32;
-            for group in (0..groups).filter_map(|group| part(grid, piece.clone(), group, groups)) {
+            let blocks = (grid.len(piece) * blocks as u128).div_ceil(total) as u32;
+            for block in (0..blocks).filter_map(|block| part(grid, piece.clone(), block, blocks)) {
                 // Knuth's linear congruential generator picks the shard that gets a block's first part.
                 // Shards of different releases must fit together, so it can't be replaced.
                 state = state
                     .wrapping_mul(6_364_136_223_846_793_005)
                     .wrapping_add(1_442_695_040_888_963_407);
                 let start = (state >> 33) as u32;
-                tiles.extend(part(grid, group, (start + self.index) % self.count, self.count));
+                tiles.extend(part(grid, block, (start + self.index) % self.count, self.count));
             }
         }
         tiles
     }
+}
+
+/// Each tile of a shard starts from the whole network, so a large network gets fewer of them.
+fn usual_blocks(parameters: usize) -> usize {
+    if parameters <= 20_000 { 2048 } else { 256 }
 }
 
 /// Part `index` of `tile`, when it is cut into `count` nearly equal parts. `None` for the parts that

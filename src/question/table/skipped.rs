@@ -65,7 +65,7 @@ pub(super) fn check_words(layout: &Layout) -> Result<Option<String>> {
         let cells: Vec<_> = cells.map(|(_, cell)| cell).collect();
         if let Some(first) = cells.first().filter(|_| cells.iter().all(is_stand_in)) {
             refuse!(
-                "line {}: {} is not a number; correct the row, or put `# ` before it",
+                "line {}: {} is not a number; correct the row, or if it is not data, put `# ` before it",
                 row.line,
                 quote(first)
             );

@@ -36,10 +36,13 @@ pub(super) fn product(axes: &[Vec<Value>], part: usize) -> Vec<Listed> {
     )
 }
 
-/// What is claimed of the first output, or the margin of a point that is unsafe.
+/// The margin at these inputs and outputs; `None` where they are safe.
+type MarginAt<'a> = dyn Fn(&[Value], &[Value]) -> Option<Margin> + 'a;
+
+/// What is claimed of the first output, or what is unsafe.
 pub(super) enum Judged<'a> {
     Target(Exact, &'a Claim),
-    Unsafe(&'a dyn Fn(&[Value], &[Value]) -> Option<Margin>),
+    Unsafe(&'a MarginAt<'a>),
 }
 
 /// `report`, with its findings replaced by the oracle's.
