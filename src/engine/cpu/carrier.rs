@@ -27,6 +27,11 @@ pub(super) trait Carrier: SimdFloatElement + Into<f64> {
     fn of(number: f64) -> Self;
     fn widen<S: Simd>(row: &Row<S, Self>, part: usize) -> Row<S, f64>;
     fn narrow<S: Simd>(wide: &Row<S, f64>, part: usize, row: &mut Row<S, Self>);
+    /// Has `map` fill in a result for each value of a row, in `f32`. The format must be narrow.
+    fn map_singles<S: Simd>(
+        row: &Row<S, Self>,
+        map: impl FnOnce(&[S::f32s], &mut [S::f32s]),
+    ) -> Row<S, Self>;
     fn into_values(numbers: Vec<Self>, format: Format) -> Values;
 }
 
@@ -56,6 +61,16 @@ impl Carrier for f32 {
         }
     }
 
+    #[inline(always)]
+    fn map_singles<S: Simd>(
+        row: &Row<S, Self>,
+        map: impl FnOnce(&[S::f32s], &mut [S::f32s]),
+    ) -> Row<S, Self> {
+        let mut results = splat::<S, f32>(row[0].token(), 0.0);
+        map(row, &mut results);
+        results
+    }
+
     fn into_values(numbers: Vec<Self>, _: Format) -> Values {
         Values::Narrow(numbers)
     }
@@ -79,6 +94,17 @@ impl Carrier for f64 {
     #[inline(always)]
     fn narrow<S: Simd>(wide: &Row<S, f64>, _: usize, row: &mut Row<S, Self>) {
         *row = *wide;
+    }
+
+    #[inline(always)]
+    fn map_singles<S: Simd>(
+        row: &Row<S, Self>,
+        map: impl FnOnce(&[S::f32s], &mut [S::f32s]),
+    ) -> Row<S, Self> {
+        let [mut singles, mut results] = [splat::<S, f32>(row[0].token(), 0.0); 2];
+        f32::narrow::<S>(row, 0, &mut singles);
+        map(&singles[..VECTORS / 2], &mut results[..VECTORS / 2]);
+        f32::widen::<S>(&results, 0)
     }
 
     fn into_values(numbers: Vec<Self>, format: Format) -> Values {

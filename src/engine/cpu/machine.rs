@@ -147,7 +147,7 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
                     }
                 };
                 if let Some(activation) = &neurons.activation {
-                    row = activation.apply::<S, T>(row);
+                    row = activation.apply::<S, T>(&row);
                 }
                 self.keep(task.first_slot + index as u32, row, task.measures);
             },
@@ -163,7 +163,7 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
                 for (slot, sources) in (task.first_slot..).zip(runs) {
                     let rows = self.rows.view();
                     let row = match &task.kernel {
-                        Kernel::Function(function) => function.apply::<S, T>(*rows.of(sources[0])),
+                        Kernel::Function(function) => function.apply::<S, T>(rows.of(sources[0])),
                         Kernel::Convert(converter) => converter.apply::<S>(rows.of(sources[0])),
                         Kernel::Zip(zipper) => zipper.apply::<S>(sources, rows),
                         Kernel::Select => select::<S, T>(sources, rows),

@@ -1,4 +1,7 @@
 //! Evaluates a function's cubics in `f64`, and keeps each result whose rounding is beyond doubt.
+//!
+//! Evaluating and rounding are separate passes over a row. As one loop, they make so long a chain
+//! of operations that the processor can't overlap the vectors.
 
 use std::sync::Arc;
 
@@ -6,8 +9,8 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f64x2, f64x4, u32x8};
 
 use super::{Reference, is_plain};
-use crate::engine::cpu::carrier::{MAX_POINTS, VECTORS, load, points};
-use crate::engine::cpu::rounder::Rounder;
+use crate::engine::cpu::carrier::MAX_POINTS;
+use crate::engine::cpu::nearest::Nearest;
 use crate::engine::functions::{Cubic, Cubics};
 use crate::number::Format;
 
@@ -16,130 +19,190 @@ const FRACTION_BITS: u32 = 23;
 pub(super) struct Approximation {
     cubics: Arc<Cubics>,
     /// `None` for plain fp32, to which narrowing rounds by itself.
-    rounder: Option<Rounder>,
+    nearest: Option<Nearest<f64>>,
     reference: Reference,
 }
 
 impl Approximation {
     /// The format must be narrow.
     pub fn new(reference: Reference) -> Self {
-        let nearest = reference.nearest;
+        let Reference { function, nearest } = reference;
         let is_single = is_plain(nearest) && nearest.format == Format::FP32;
-        let rounder = (!is_single).then(|| Rounder::new(nearest));
-        Self { cubics: Cubics::of(reference.function), rounder, reference }
+        let nearest = (!is_single).then(|| Nearest::new(nearest));
+        Self { cubics: Cubics::of(function), nearest, reference }
     }
 
-    /// Replaces each value with its result. Their number is a multiple of that in a row of `f64`.
     #[inline(always)]
-    pub fn apply<S: Simd>(&self, simd: S, values: &mut [f32]) {
-        let mut estimates = [0.0; MAX_POINTS];
-        for (xs, ys) in values.as_chunks().0.iter().zip(estimates.as_chunks_mut().0) {
-            self.estimate(simd, xs, ys);
+    pub fn apply<S: Simd>(&self, simd: S, row: &[S::f32s], results: &mut [S::f32s]) {
+        let (lanes, count) = (S::f32s::LEN, row.len() * S::f32s::LEN);
+        let (xs, ys) = (&mut [0.0; MAX_POINTS][..count], &mut [0.0; MAX_POINTS][..count]);
+        for (vector, xs) in row.iter().zip(xs.chunks_exact_mut(lanes)) {
+            vector.store_slice(xs);
         }
-        let count = points::<S, f64>();
-        for (values, estimates) in values.chunks_exact_mut(count).zip(estimates.chunks_exact(count))
-        {
-            self.settle(simd, values, estimates);
-        }
-    }
-
-    /// The cubics' values at eight points. Neighbouring points mostly share a binade, and on fine
-    /// grids even a segment, which saves finding and loading a cubic for each.
-    #[inline(always)]
-    fn estimate<S: Simd>(&self, simd: S, xs: &[f32; 8], ys: &mut [f64; 8]) {
-        let (bits, first) = (f32x8::load_array_ref(simd, xs).to_bits(), xs[0].to_bits());
-        let differences = bits ^ first;
-        if !agree_above(differences, FRACTION_BITS) {
-            return self.estimate_each(xs, ys);
-        }
-        let segments = self.cubics.binade((first >> FRACTION_BITS) as usize);
-        let Some(last) = segments.len().checked_sub(1) else { return };
-        let depth = segments.len().trailing_zeros();
-        let cubic = |x: f32| &segments[(x.to_bits() >> (FRACTION_BITS - depth)) as usize & last].0;
-        // The bits below those that name the segment are the fraction of 1 + t.
-        let fraction = (bits << depth) & ((1 << FRACTION_BITS) - 1);
-        let (t_low, t_high) = (f32x8::from_bits(fraction | 1f32.to_bits()) - 1.0).widen();
-
-        let (low, high) = if agree_above(differences, FRACTION_BITS - depth) {
-            let &[c0, c1, c2, c3] = cubic(xs[0]);
-            let shared = [
-                f64x4::splat(simd, c0),
-                f64x4::splat(simd, c1),
-                f64x4::splat(simd, c2),
-                f64x4::splat(simd, c3),
-            ];
-            (shared, shared)
-        } else {
-            (
-                transpose(simd, [cubic(xs[0]), cubic(xs[1]), cubic(xs[2]), cubic(xs[3])]),
-                transpose(simd, [cubic(xs[4]), cubic(xs[5]), cubic(xs[6]), cubic(xs[7])]),
-            )
+        self.evaluate(simd, xs.as_chunks().0, ys.as_chunks_mut().0);
+        let is_any_open = match self.nearest {
+            None => round(
+                simd,
+                ys,
+                results,
+                #[inline(always)]
+                |end| end,
+            ),
+            // This gives NaN near overflow, and so leaves that to the reference.
+            Some(nearest) => round(
+                simd,
+                ys,
+                results,
+                #[inline(always)]
+                |end| nearest.convert::<S>(end),
+            ),
         };
+        if is_any_open {
+            let pairs = xs.iter().zip(results.iter_mut().flat_map(SimdBase::as_mut_slice));
+            self.reference.apply(pairs.filter(|(_, result)| result.is_nan()));
+        }
+    }
+
+    /// The cubics' values. Neighbouring points mostly share a binade, and on fine grids even a
+    /// segment, which saves finding and loading a cubic for each of them.
+    #[inline(always)]
+    fn evaluate<S: Simd>(&self, simd: S, xs: &[[f32; 8]], ys: &mut [[f64; 8]]) {
+        let (first, spread) = (xs[0][0], differing_bits(simd, xs));
+        let shared = self.binade(first, spread).filter(|binade| binade.is_one_segment(spread));
+        if let Some(binade) = shared {
+            let cubic = broadcast(simd, binade.cubic(first));
+            for (xs, ys) in xs.iter().zip(ys) {
+                binade.evaluate([cubic; 2], xs, ys);
+            }
+            return;
+        }
+        for (xs, ys) in xs.iter().zip(ys) {
+            if let Some(binade) = self.binade(xs[0], differing_bits(simd, std::slice::from_ref(xs)))
+            {
+                binade.evaluate(
+                    [binade.gather(simd, &xs[..4]), binade.gather(simd, &xs[4..])],
+                    xs,
+                    ys,
+                );
+            } else {
+                for (&x, y) in xs.iter().zip(ys) {
+                    *y = self.cubics.evaluate(x);
+                }
+            }
+        }
+    }
+
+    /// The binade of `first`, if it also holds the values that differ from it in the bits `spread`.
+    #[inline(always)]
+    fn binade<S: Simd>(&self, first: f32, spread: u32x8<S>) -> Option<Binade<'_>> {
+        if (spread >> FRACTION_BITS).simd_eq(0).any_false() {
+            return None;
+        }
+        let segments = self.cubics.binade((first.to_bits() >> FRACTION_BITS) as usize);
+        let last = segments.len().checked_sub(1)?;
+        Some(Binade { segments, last, depth: segments.len().trailing_zeros() })
+    }
+}
+
+/// The bits in which some of `xs` differ from the first.
+#[inline(always)]
+fn differing_bits<S: Simd>(simd: S, xs: &[[f32; 8]]) -> u32x8<S> {
+    let mut spread = u32x8::splat(simd, 0);
+    for chunk in xs {
+        spread |= f32x8::load_array_ref(simd, chunk).to_bits() ^ xs[0][0].to_bits();
+    }
+    spread
+}
+
+/// The segments of a binade. There are 2^`depth` of them.
+struct Binade<'a> {
+    segments: &'a [Cubic],
+    last: usize,
+    depth: u32,
+}
+
+/// The coefficients of four cubics: a vector for each power of t.
+type Coefficients<S> = [f64x4<S>; 4];
+
+impl Binade<'_> {
+    #[inline(always)]
+    fn is_one_segment<S: Simd>(&self, spread: u32x8<S>) -> bool {
+        (spread >> (FRACTION_BITS - self.depth)).simd_eq(0).all_true()
+    }
+
+    #[inline(always)]
+    fn cubic(&self, x: f32) -> &[f64; 4] {
+        &self.segments[(x.to_bits() >> (FRACTION_BITS - self.depth)) as usize & self.last].0
+    }
+
+    /// The cubics for four values. Loading them by halves takes the fewest shuffles.
+    #[inline(always)]
+    fn gather<S: Simd>(&self, simd: S, xs: &[f32]) -> Coefficients<S> {
+        let [a, b, c, d] =
+            [self.cubic(xs[0]), self.cubic(xs[1]), self.cubic(xs[2]), self.cubic(xs[3])];
+        let (c0, c1) = join(simd, &a[..2], &b[..2]).deinterleave(join(simd, &c[..2], &d[..2]));
+        let (c2, c3) = join(simd, &a[2..], &b[2..]).deinterleave(join(simd, &c[2..], &d[2..]));
+        [c0, c1, c2, c3]
+    }
+
+    #[inline(always)]
+    fn evaluate<S: Simd>(
+        &self,
+        [low, high]: [Coefficients<S>; 2],
+        xs: &[f32; 8],
+        ys: &mut [f64; 8],
+    ) {
+        // The bits below those that name the segment are the fraction of 1 + t.
+        let bits = f32x8::load_array_ref(low[0].token(), xs).to_bits();
+        let fraction = (bits << self.depth) & ((1 << FRACTION_BITS) - 1);
+        let (t_low, t_high) = (f32x8::from_bits(fraction | 1f32.to_bits()) - 1.0).widen();
         horner(low, t_low).store_slice(&mut ys[..4]);
         horner(high, t_high).store_slice(&mut ys[4..]);
     }
-
-    #[inline(always)]
-    fn estimate_each(&self, xs: &[f32; 8], ys: &mut [f64; 8]) {
-        for (&x, y) in xs.iter().zip(ys) {
-            *y = self.cubics.evaluate(x);
-        }
-    }
-
-    /// Rounds a row of estimates into `values`, which has their arguments. Rounding is monotonic,
-    /// so where both ends of the error interval round alike, the true result does too.
-    #[inline(always)]
-    fn settle<S: Simd>(&self, simd: S, values: &mut [f32], estimates: &[f64]) {
-        let mut below = load::<S, f64>(simd, estimates);
-        let mut above = below;
-        for (below, above) in below.iter_mut().zip(&mut above) {
-            let (y, size) = (*below, below.abs().max(Cubic::ERROR_FLOOR));
-            *below = size.mul_add(-Cubic::RELATIVE_ERROR, y);
-            *above = size.mul_add(Cubic::RELATIVE_ERROR, y);
-        }
-        if let Some(rounder) = &self.rounder {
-            // Copies keep the rows in registers where there is no rounder.
-            let mut rows = [below, above];
-            rounder.round::<S>(&mut rows[0]);
-            rounder.round::<S>(&mut rows[1]);
-            [below, above] = rows;
-        }
-        // One bit for each point that is left open. A missing cubic gives NaN, which equals nothing.
-        let (mut open, lanes) = (0u64, S::f32s::LEN);
-        for i in 0..VECTORS / 2 {
-            let result: S::f32s = below[2 * i].narrow(below[2 * i + 1]);
-            let is_open = result.simd_ne(above[2 * i].narrow(above[2 * i + 1]));
-            let values = &mut values[i * lanes..][..lanes];
-            is_open.select(S::f32s::from_slice(simd, values), result).store_slice(values);
-            open |= is_open.to_bitmask() << (i * lanes);
-        }
-        if open != 0 {
-            let points = values.iter_mut().enumerate();
-            self.reference.apply(points.filter_map(|(i, x)| (open >> i & 1 == 1).then_some(x)));
-        }
-    }
-}
-
-/// Whether no lane of `differences` has a bit set from `bit` up.
-#[inline(always)]
-fn agree_above<S: Simd>(differences: u32x8<S>, bit: u32) -> bool {
-    (differences >> bit).simd_eq(0).all_true()
-}
-
-/// Turns four cubics into a vector for each coefficient.
-#[inline(always)]
-fn transpose<S: Simd>(simd: S, [a, b, c, d]: [&[f64; 4]; 4]) -> [f64x4<S>; 4] {
-    let (c0, c1) = pair(simd, &a[..2], &b[..2]).deinterleave(pair(simd, &c[..2], &d[..2]));
-    let (c2, c3) = pair(simd, &a[2..], &b[2..]).deinterleave(pair(simd, &c[2..], &d[2..]));
-    [c0, c1, c2, c3]
 }
 
 #[inline(always)]
-fn pair<S: Simd>(simd: S, low: &[f64], high: &[f64]) -> f64x4<S> {
+fn broadcast<S: Simd>(simd: S, &[c0, c1, c2, c3]: &[f64; 4]) -> Coefficients<S> {
+    [c0.simd_into(simd), c1.simd_into(simd), c2.simd_into(simd), c3.simd_into(simd)]
+}
+
+#[inline(always)]
+fn join<S: Simd>(simd: S, low: &[f64], high: &[f64]) -> f64x4<S> {
     f64x2::from_slice(simd, low).combine(f64x2::from_slice(simd, high))
 }
 
 #[inline(always)]
-fn horner<S: Simd>([c0, c1, c2, c3]: [f64x4<S>; 4], t: f64x4<S>) -> f64x4<S> {
+fn horner<S: Simd>([c0, c1, c2, c3]: Coefficients<S>, t: f64x4<S>) -> f64x4<S> {
     c3.mul_add(t, c2).mul_add(t, c1).mul_add(t, c0)
+}
+
+/// Rounds the cubics' values `ys` by `to_format` and then to `f32`. Rounding is monotonic, so where
+/// both ends of the error interval round alike, the true result does too. The other results are
+/// left open, as NaN. Returns whether there are any.
+#[inline(always)]
+fn round<S: Simd>(
+    simd: S,
+    ys: &[f64],
+    results: &mut [S::f32s],
+    to_format: impl Fn(S::f64s) -> S::f64s,
+) -> bool {
+    let mut any_open = S::mask32s::splat(simd, false);
+    for (ys, result) in ys.chunks_exact(S::f32s::LEN).zip(results) {
+        let (low, high) = ys.split_at(S::f64s::LEN);
+        let (low, high) = (error_interval(simd, low), error_interval(simd, high));
+        let below: S::f32s = to_format(low.0).narrow(to_format(high.0));
+        let is_open = below.simd_ne(to_format(low.1).narrow(to_format(high.1)));
+        // A mask that is true has every bit set, and those bits are a NaN.
+        *result = S::f32s::from_bits(below.to_bits() | is_open.to_vector().cast_unsigned());
+        any_open |= is_open;
+    }
+    any_open.any_true()
+}
+
+/// y ± [`Cubic::margin`].
+#[inline(always)]
+fn error_interval<S: Simd>(simd: S, ys: &[f64]) -> (S::f64s, S::f64s) {
+    let y = S::f64s::from_slice(simd, ys);
+    let size = y.abs().max(Cubic::ERROR_FLOOR);
+    (size.mul_add(-Cubic::RELATIVE_ERROR, y), size.mul_add(Cubic::RELATIVE_ERROR, y))
 }

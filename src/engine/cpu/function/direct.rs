@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::is_plain;
-use crate::engine::cpu::carrier::{Carrier, Row, Vector};
+use crate::engine::cpu::carrier::{Carrier, Row, VECTORS, Vector};
 use crate::number::{Rounding, Unary, Value};
 
 /// Each of these is exact, or is an operation that IEEE 754 rounds correctly.
@@ -65,15 +65,16 @@ impl Direct {
     }
 
     #[inline(always)]
-    pub fn apply<S: Simd, T: Carrier>(self, row: &mut Row<S, T>) {
+    pub fn apply<S: Simd, T: Carrier>(self, row: &Row<S, T>) -> Row<S, T> {
         let zero = Vector::<S, T>::splat(row[0].token(), T::default());
         let one = zero + T::from(true);
+        // Selecting in place would compile to masked stores, which are slow on AMD's processors.
+        let mut results = [zero; VECTORS];
         // A loop for each function, so that none has a branch in it.
         macro_rules! each {
             (|$x:ident| $result:expr) => {
-                for vector in row {
-                    let $x = *vector;
-                    *vector = $result;
+                for (&$x, result) in row.iter().zip(&mut results) {
+                    *result = $result;
                 }
             };
         }
@@ -93,5 +94,6 @@ impl Direct {
             // Adding zero turns -0 into +0.
             Self::Reciprocal => each!(|x| one / (x + zero)),
         }
+        results
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 
-use crate::engine::cpu::carrier::MAX_POINTS;
+use crate::engine::cpu::carrier::VECTORS;
 use crate::engine::functions::function_table;
 use crate::number::{Rounding, Unary, Value};
 
@@ -30,24 +30,22 @@ impl Lookup {
         })
     }
 
-    /// Replaces each value with its result. Their number is a multiple of a vector's.
     #[inline(always)]
-    pub fn apply<S: Simd>(&self, simd: S, values: &mut [f32]) {
-        let (lanes, entries) = (S::f32s::LEN, &*self.entries);
-        let mut indices = [0; MAX_POINTS];
-        let mut has_nan = S::mask32s::splat(simd, false);
-        for (values, indices) in values.chunks_exact(lanes).zip(indices.chunks_exact_mut(lanes)) {
-            let x = S::f32s::from_slice(simd, values);
-            has_nan |= x.is_nan();
-            self.index::<S>(x).store_slice(indices);
+    pub fn apply<S: Simd>(&self, simd: S, xs: &[S::f32s], results: &mut [S::f32s]) {
+        let mut indices = [S::u32s::splat(simd, 0); VECTORS];
+        for (&x, index) in xs.iter().zip(&mut indices) {
+            *index = self.index::<S>(x);
         }
-        // The mask changes no index. It lets the compiler drop the bounds check.
+        // The mask changes no index. It lets the compiler drop the bounds checks.
+        let entries = &*self.entries;
         let Some(mask) = entries.len().checked_sub(1) else { return };
-        let pairs = values.iter_mut().zip(&indices);
-        if has_nan.any_true() {
-            pairs.filter(|(x, _)| !x.is_nan()).for_each(|(x, &i)| *x = entries[i as usize]);
-        } else {
-            pairs.for_each(|(x, &i)| *x = entries[i as usize & mask]);
+        for ((&x, index), result) in xs.iter().zip(&indices).zip(results) {
+            let found = S::f32s::from_fn(
+                simd,
+                #[inline(always)]
+                |lane| entries[index[lane] as usize & mask],
+            );
+            *result = x.is_nan().select(x, found);
         }
     }
 

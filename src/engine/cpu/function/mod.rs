@@ -11,7 +11,7 @@ use fearless_simd::prelude::*;
 use self::approximation::Approximation;
 use self::direct::Direct;
 use self::lookup::Lookup;
-use super::carrier::{Carrier, MAX_POINTS, Row, Vector, load, points, store};
+use super::carrier::{Carrier, Row, Vector};
 use super::rounder::Rounder;
 use crate::number::{Mode, Rounding, Unary, Value};
 
@@ -46,65 +46,47 @@ impl Function {
 
     /// The row holds values of the format, which may be infinite or NaN, and zeros of either sign.
     #[inline(always)]
-    pub fn apply<S: Simd, T: Carrier>(&self, mut row: Row<S, T>) -> Row<S, T> {
+    pub fn apply<S: Simd, T: Carrier>(&self, row: &Row<S, T>) -> Row<S, T> {
         match &self.0 {
-            Method::Direct(direct) => direct.apply::<S, T>(&mut row),
-            _ => self.apply_out_of_line::<S, T>(&mut row),
+            Method::Direct(direct) => direct.apply::<S, T>(row),
+            _ => self.apply_out_of_line::<S, T>(row),
         }
-        row
     }
 
     #[inline(never)]
-    fn apply_out_of_line<S: Simd, T: Carrier>(&self, row: &mut Row<S, T>) {
+    fn apply_out_of_line<S: Simd, T: Carrier>(&self, row: &Row<S, T>) -> Row<S, T> {
         let simd = row[0].token();
         simd.vectorize(
             #[inline(always)]
             || match &self.0 {
-                Method::Direct(direct) => direct.apply::<S, T>(row),
+                Method::Direct(_) => unreachable!("direct functions are inlined"),
                 Method::Rounded(direct, rounder) => {
+                    let mut results = *row;
                     for part in 0..T::PARTS {
-                        let mut wide = T::widen::<S>(row, part);
-                        direct.apply::<S, f64>(&mut wide);
+                        let mut wide = direct.apply::<S, f64>(&T::widen::<S>(row, part));
                         rounder.round::<S>(&mut wide);
-                        T::narrow::<S>(&wide, part, row);
+                        T::narrow::<S>(&wide, part, &mut results);
                     }
+                    results
                 }
-                Method::Lookup(lookup) => as_singles::<S, T>(
+                Method::Lookup(lookup) => T::map_singles::<S>(
                     row,
                     #[inline(always)]
-                    |values| lookup.apply(simd, values),
+                    |xs, results| lookup.apply(simd, xs, results),
                 ),
-                Method::Approximation(approximation) => as_singles::<S, T>(
+                Method::Approximation(approximation) => T::map_singles::<S>(
                     row,
                     #[inline(always)]
-                    |values| approximation.apply(simd, values),
+                    |xs, results| approximation.apply(simd, xs, results),
                 ),
                 Method::Reference(reference) => {
-                    let mut lanes = [T::default(); MAX_POINTS];
-                    store::<S, T>(row, &mut lanes);
-                    reference.apply(lanes[..points::<S, T>()].iter_mut());
-                    *row = load(simd, &lanes);
+                    let mut results = *row;
+                    let xs = row.iter().flat_map(SimdBase::as_slice);
+                    reference.apply(xs.zip(results.iter_mut().flat_map(SimdBase::as_mut_slice)));
+                    results
                 }
             },
-        );
-    }
-}
-
-/// Lets `change` work on a row's values as a slice of `f32`. The format must be narrow.
-#[inline(always)]
-fn as_singles<S: Simd, T: Carrier>(row: &mut Row<S, T>, change: impl FnOnce(&mut [f32])) {
-    let (mut singles, lanes) = ([0.0; MAX_POINTS], Vector::<S, T>::LEN);
-    let singles = &mut singles[..points::<S, T>()];
-    for (vector, singles) in row.iter().zip(singles.chunks_exact_mut(lanes)) {
-        for (&x, single) in vector.as_slice().iter().zip(singles) {
-            *single = x.into() as f32;
-        }
-    }
-    change(singles);
-    for (vector, singles) in row.iter_mut().zip(singles.chunks_exact(lanes)) {
-        for (x, &single) in vector.as_mut_slice().iter_mut().zip(singles) {
-            *x = T::of(single.into());
-        }
+        )
     }
 }
 
@@ -116,17 +98,18 @@ struct Reference {
 }
 
 impl Reference {
+    /// Fills in the result for each argument.
     #[inline(never)]
-    fn apply<'a, T: Carrier + 'a>(&self, values: impl Iterator<Item = &'a mut T>) {
+    fn apply<'a, T: Carrier + 'a>(&self, pairs: impl Iterator<Item = (&'a T, &'a mut T)>) {
         // Neighbouring points often have equal values, as where a bias absorbs tiny inputs.
         let mut last: Option<(Value, T)> = None;
-        for value in values {
-            let x = Value::from((*value).into());
-            *value = match last {
-                Some((same, result)) if same == x => result,
+        for (&x, result) in pairs {
+            let x = Value::from(x.into());
+            *result = match last {
+                Some((same, known)) if same == x => known,
                 _ => T::of(self.function.rounded(x, &self.nearest).to_f64()),
             };
-            last = Some((x, *value));
+            last = Some((x, *result));
         }
     }
 }

@@ -14,7 +14,7 @@ fn nearest(arithmetic: &str) -> Rounding {
 #[inline(always)]
 fn apply<S: Simd, T: Carrier>(simd: S, function: &Function, values: &mut [T]) {
     for block in values.chunks_exact_mut(points::<S, T>()) {
-        store::<S, T>(&function.apply::<S, T>(load(simd, block)), block);
+        store::<S, T>(&function.apply::<S, T>(&load(simd, block)), block);
     }
 }
 
