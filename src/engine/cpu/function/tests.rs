@@ -108,7 +108,7 @@ fn near_ties_overflow_and_underflow_are_settled_in_fp32() {
 
 /// `EVERYFLOAT_FUNCTION` may name one function, and `EVERYFLOAT_STRIDE` may thin the values out.
 #[test]
-#[ignore = "takes a quarter of an hour of one core for each function"]
+#[ignore = "takes many minutes for each function"]
 fn every_fp32_value_gives_the_reference() {
     let (nearest, only) = (nearest("fp32"), std::env::var("EVERYFLOAT_FUNCTION").ok());
     let stride = std::env::var("EVERYFLOAT_STRIDE").map_or(1, |stride| stride.parse().unwrap());
