@@ -78,7 +78,9 @@ impl<'a, T: Carrier> Kernel<'a, T> {
                     dot,
                     fast: Fast::new(&dot.arithmetic).map(|fast| FastLayer::new(fast, dot, sources)),
                     general: General::new(&dot.arithmetic),
-                    activation: dot.activation.map(|function| Function::new::<T>(function, nearest)),
+                    activation: dot
+                        .activation
+                        .map(|function| Function::new::<T>(function, nearest)),
                     is_relu: dot.activation == Some(Unary::Relu),
                 }))
             }

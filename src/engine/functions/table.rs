@@ -11,10 +11,10 @@ pub(crate) const MAX_TABLE_BITS: u32 = 19;
 /// The rounded function of every value of the format, built once for the whole process. `None` for
 /// formats that aren't narrow or have over [`MAX_TABLE_BITS`] bits.
 ///
-/// A value's index is its bit pattern in the format: the number of steps from zero to its magnitude,
-/// plus 2^(P+Q) if it is negative. So both zeros have entries, and an infinity, where the format
-/// has one, comes one step after the largest value. Any later entries are for NaN, but some
-/// formats have none, so callers deal with NaN by themselves.
+/// A value's index is its bit pattern in the format: the number of steps from zero to its
+/// magnitude, plus 2^(P+Q) if it is negative. So both zeros have entries, and an infinity, where
+/// the format has one, comes one step after the largest value. Any later entries are for NaN, but
+/// some formats have none, so callers deal with NaN by themselves.
 pub(crate) fn function_table(function: Unary, nearest: Rounding) -> Option<Arc<[f32]>> {
     type Tables = HashMap<(Unary, Rounding), Arc<[f32]>>;
     static TABLES: LazyLock<Mutex<Tables>> = LazyLock::new(Mutex::default);

@@ -122,7 +122,8 @@ fn one_at_zero(f: impl Fn(f64) -> f64, x: f64) -> Interval {
     if x == 0.0 { Interval::ONE } else { widened(f(x)) }
 }
 
-/// Widens `y`, a positive result of `pxfm`, without crossing 1. `side` has the sign of the true y - 1.
+/// Widens `y`, a positive result of `pxfm`, without crossing 1. `side` has the sign of the true y -
+/// 1.
 #[inline]
 fn beside_one(y: f64, side: f64) -> Interval {
     let (lo, hi) = match side {

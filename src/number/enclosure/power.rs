@@ -71,7 +71,8 @@ fn real_power(base: BigInterval, exponent: &BigInterval) -> BigInterval {
         };
         return top.hull(integer(0));
     }
-    // The logarithm's integer part takes up bits. The extra ones cover any power that fits a fraction.
+    // The logarithm's integer part takes up bits. The extra ones cover any power that fits a
+    // fraction.
     let logarithm =
         base.with_bits(bits + MAX_MAGNITUDE.ilog2() as usize).map_rising(log2) * exponent;
     logarithm.map_rising(exp2)

@@ -1,6 +1,7 @@
 //! Elementary functions at any precision: reduce the argument, then sum a series.
 //!
-//! Every step is interval arithmetic, so a poor reduction could widen a result but never falsify it.
+//! Every step is interval arithmetic, so a poor reduction could widen a result but never falsify
+//! it.
 //! The formulas avoid cancellation, and so keep relative precision. Those that take `x` by value
 //! expect a point; [`BigInterval::map_rising`] extends them to intervals.
 

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use crate::engine::functions::{Cubic, Cubics};
+use crate::engine::functions::{MAX_TABLE_BITS, function_table};
 use crate::engine::gpu::layout::{
     self, CUBIC_DEPTHS, CUBIC_NONE, CUBIC_SCALE_BIAS, CUBIC_SCALES, bits, canonical,
 };
 use crate::engine::gpu::lock;
-use crate::engine::functions::{MAX_TABLE_BITS, function_table};
 use crate::number::{Format, Rounding, Unary, Value};
 
 /// About the most words that the cubics of a function take.
