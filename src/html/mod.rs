@@ -46,7 +46,7 @@ impl Question<'_> {
         if report.shard.is_some() || report.run.stopped {
             refuse!("only a part of the grid was covered");
         }
-        Slice::survey(self, report, settings)
+        Slice::new(self, report, settings)
     }
 }
 

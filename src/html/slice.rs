@@ -15,23 +15,26 @@ use crate::report::text::{counted, list};
 use crate::report::{ClaimFacts, Point, Report};
 use crate::search::{Cell, Plan, Settings, Survey};
 
-/// The pixels along an input, and the gaps between samples of a strip, for one input and for two.
+/// For a plot along one input, and for one over two: the pixels along an input, and the gaps
+/// between the samples of a strip. A strip is a stretch of an input that no pixel's edge divides.
 const DETAIL: [(usize, usize); 2] = [(400, 32), (80, 2)];
 /// With no target, the first outputs are plotted, up to this many.
 const PLOTTED_OUTPUTS: usize = 6;
-/// After a proof, a slice is swept in full up to this many points × parameters on SIMD.
+/// After a proof, a slice that SIMD can run is swept in full up to this many points × parameters.
 const SWEPT_WORK: u128 = 1 << 37;
 /// In any format, it is swept in full up to this many points.
 const SWEPT_POINTS: u128 = 1 << 18;
+/// Each cell is swept as a tile with a range for every input. This limits cells × inputs.
+const MAX_SIDES: usize = 1 << 28;
 
 /// All that the plots of a report show.
 pub(super) struct Slice {
-    /// By value, and then by position unless the grid is infinite.
+    /// The pixels by value, and then those by position unless the grid is infinite.
     pub rasters: Vec<Raster>,
     pub outputs: Range<usize>,
     /// The measure of each slot of a cell's worst errors. Empty with no target or baseline.
     pub measures: Vec<Measure>,
-    /// The worst point or the counterexample, and which it is.
+    /// The point that the plots go through, and its name.
     pub marked: Option<(Vec<Value>, &'static str)>,
     /// Sentences on what is shown.
     pub notes: Vec<String>,
@@ -45,12 +48,12 @@ pub(super) struct Raster {
 
 pub(super) struct Pixel {
     pub cell: Cell,
-    /// At the middle of the pixel, roughly.
+    /// The target's value, roughly, at the middle of the pixel.
     pub target: Option<f64>,
 }
 
 impl Slice {
-    pub fn survey(question: &Question, report: &Report, settings: &Settings) -> Result<Self> {
+    pub fn new(question: &Question, report: &Report, settings: &Settings) -> Result<Self> {
         // A grid that is too large for a sweep has slices and samples that are not.
         let mut plan = Plan::new(question)?;
         let marked = marked_point(report);
@@ -66,13 +69,17 @@ impl Slice {
         };
         let scales: Vec<_> =
             [Scale::Value, Scale::Position].into_iter().filter_map(rulers_on).collect();
-        // Every pixel of either scale is a whole number of strips, so one survey serves both.
+        // Every pixel of either scale is a whole number of strips, so the strips are swept only once.
         let strips_along = |(n, &k): (usize, &usize)| {
             let starts = scales.iter().flat_map(|rulers| &rulers[n].pixels).map(|side| side.lo);
             let parts = partition(&plan.grid.axes[k], tile.sides[k], sorted(starts));
             (k, parts.into_iter().flatten().collect())
         };
-        let strips: Vec<_> = inputs.iter().enumerate().map(strips_along).collect();
+        let strips: Vec<(_, Vec<_>)> = inputs.iter().enumerate().map(strips_along).collect();
+        let cells: usize = strips.iter().map(|(_, strips)| strips.len()).product();
+        if cells * anchor.len() > MAX_SIDES {
+            refuse!("with {} inputs, they would take too long", anchor.len());
+        }
 
         let mut notes = Vec::new();
         if !is_whole {
@@ -118,9 +125,8 @@ impl Slice {
 
 impl Raster {
     fn new(rulers: Vec<Ruler>, survey: &Survey, cells: &[Cell]) -> Self {
-        let at_lo = survey.slice.sides.iter().map(|side| Interval::between(side.lo, side.lo));
-        // Each pixel's cells and its middle, built up an input at a time.
-        let mut pixels = vec![(vec![0], at_lo.collect::<Vec<_>>())];
+        // Each pixel's cells, and its middle on each plotted input, built up an input at a time.
+        let mut pixels = vec![(vec![0], Vec::new())];
         for (ruler, (input, strips)) in rulers.iter().zip(survey.strips) {
             let span = |(pixel, side): (usize, &Side)| {
                 let start = strips.partition_point(|strip| strip.lo < side.lo);
@@ -128,18 +134,21 @@ impl Raster {
             };
             let spans: Vec<_> = ruler.pixels.iter().enumerate().map(span).collect();
             let mut longer = Vec::new();
-            for (rows, mut point) in pixels {
+            for (rows, middles) in pixels {
                 for (span, middle) in &spans {
                     let of_row = |row: &usize| {
                         row * strips.len() + span.start..row * strips.len() + span.end
                     };
-                    point[*input] = Interval::between(*middle, *middle);
-                    longer.push((rows.iter().flat_map(of_row).collect(), point.clone()));
+                    let middles = [&middles[..], &[(*input, *middle)]].concat();
+                    longer.push((rows.iter().flat_map(of_row).collect(), middles));
                 }
             }
             pixels = longer;
         }
-        let pixel = |(members, middle): (Vec<usize>, Vec<Interval>)| {
+        let at_lo = survey.slice.sides.iter().map(|side| Interval::between(side.lo, side.lo));
+        let mut middle: Vec<_> = at_lo.collect();
+        let pixel = |(members, middles): (Vec<usize>, Vec<(usize, Value)>)| {
+            middles.into_iter().for_each(|(k, at)| middle[k] = Interval::between(at, at));
             let cell = members.into_iter().map(|i| &cells[i]).fold(Cell::default(), Cell::join);
             let target = survey.plan.target.as_ref().map(|judge| judge.target.enclose(&middle));
             let target = target.map(|range| range.lo.midpoint(range.hi));
@@ -153,7 +162,8 @@ impl Raster {
 fn marked_point(report: &Report) -> Option<(&Point, &'static str)> {
     let records = [&report.max_excess, &report.max_ulp_error, &report.max_error];
     let worst = records.into_iter().flatten().next().map(|worst| (&worst.point, "the worst point"));
-    let counterexample = report.counterexample.as_ref().map(|point| (point, "the counterexample"));
+    let first = report.counterexample.as_ref().map(|point| (point, "the counterexample"));
+    let counterexample = report.deepest().map(|d| (&d.point, "the deepest violation")).or(first);
     // The worst error is among finite outputs, and need not be where a property fails.
     let is_bound =
         !matches!(report.claim, Some(ClaimFacts::Property(_) | ClaimFacts::SameClass(_)));
@@ -181,6 +191,7 @@ fn through(grid: &Grid, anchor: &[Value]) -> (Tile, Vec<usize>, bool) {
     (tile, inputs, is_whole)
 }
 
+/// Whether every point of the slice `tile` can be swept in a few seconds.
 fn is_quick(plan: &Plan, tile: &Tile) -> bool {
     let points = plan.grid.len(tile);
     let work = points.saturating_mul(

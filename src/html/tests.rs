@@ -11,7 +11,7 @@ const RIDGE: &str = r#"{"version": 1, "format": "p5q4", "inputs": 2, "layers": [
 
 fn slice_of(question: &Question) -> Slice {
     let settings = Settings::new();
-    Slice::survey(question, &question.sweep(&settings).unwrap(), &settings).unwrap()
+    Slice::new(question, &question.sweep(&settings).unwrap(), &settings).unwrap()
 }
 
 fn values_on(format: Format, side: Side) -> Vec<f64> {

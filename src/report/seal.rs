@@ -1,6 +1,8 @@
 //! The hashes by which damage to a shard's report is found.
 
-use super::{Report, Run, ShardFacts};
+use serde_json::json;
+
+use super::{Report, ShardFacts};
 use crate::error::{Error, Result, refuse};
 use crate::model::sha256;
 use crate::question::grid::Shard;
@@ -42,6 +44,13 @@ impl Report {
     fn deepest_seal(&self) -> String {
         let unsealed = |shard| ShardFacts { seal: String::new(), deepest_seal: None, ..shard };
         let shard = self.shard.clone().map(unsealed);
-        sha256(Self { shard, run: Run::default(), ..self.clone() }.to_json())
+        let mut report = json!(Self { shard, ..self.clone() });
+        // The seals of everyfloat 0.1 cover this empty `run`, whatever fields it has gained since.
+        report["run"] = json!({
+            "program": "", "backend": "", "device": "", "threads": 0, "evaluated": 0, "settled": 0,
+            "work": 0, "bounded": 0, "check": null, "checked_by": null, "cross_checked": 0,
+            "replayed": 0, "mismatches": 0, "seconds": 0.0, "stopped": false, "share_done": 0.0,
+        });
+        sha256(format!("{report:#}"))
     }
 }
