@@ -11,7 +11,22 @@ use crate::onnx::tensor::{self, Tensor};
 /// `Add`, `Sub`, `Mul` and `Div`.
 pub(super) fn arithmetic(builder: &mut Builder, call: &Call, operation: Binary) -> Result<Tensor> {
     let (left, right) = pair(call)?;
+    if operation == Binary::Add && (masks(builder, left, &right)? || masks(builder, &right, left)?) {
+        return builder.elementwise(Operator::Binary(operation), &[left, &right], false);
+    }
     combine(builder, operation, left, &right)
+}
+
+/// Whether adding `mask` hides some of the `scores` from a softmax, as attention does with -∞.
+/// No layer can hold that, and a layer's own bias may not be infinite.
+fn masks(builder: &mut Builder, mask: &Tensor, scores: &Tensor) -> Result<bool> {
+    let (Ok(numbers), Some(scores)) = (mask.floats(), scores.values()) else { return Ok(false) };
+    if !numbers.contains(&f64::NEG_INFINITY) {
+        return Ok(false);
+    }
+    builder.budget.spend(builder.steps.len(), 1)?;
+    let product = Bias::Awaited(scores.clone());
+    Ok(builder.steps.iter().all(|step| step.bias != product))
 }
 
 /// An operation on two tensors. Adding, subtracting or multiplying by a constant is a layer.

@@ -26,39 +26,49 @@ pub(super) fn matmul(builder: &mut Builder, call: &Call) -> Result<Tensor> {
 
 /// alpha·A·B + beta·C.
 pub(super) fn gemm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
-    let mut matrix = |k, is_turned| {
-        let operand = call.operand(k)?;
-        let matrix = match operand.rank() {
-            2 => operand.clone(),
-            // MATLAB passes an input of shape [1, 1, 1, n].
-            _ if operand.is_computed() => operand.reshaped(vec![1, operand.len()])?,
-            _ => refuse!("operand {k} has shape {:?}, and is not a matrix", operand.shape),
-        };
-        if is_turned { transposed(builder, &matrix) } else { Ok(matrix) }
+    let (a, b) = (call.operand(0)?, call.operand(1)?);
+    let columns = matrix(builder, b, !call.flag("transB")?)?;
+    let (width, length, is_turned) = (columns.shape[0], columns.shape[1], call.flag("transA")?);
+    // From operator set 29 on, A is any stack of vectors.
+    let stack = if is_turned && a.rank() > 1 { transposed(builder, a)? } else { a.clone() };
+    let stack = match stack.shape.last() {
+        Some(&last) if last == length && (call.opset >= 29 || a.rank() == 2) => stack,
+        _ => matrix(builder, a, is_turned)?,
     };
-    let (rows, columns) = (matrix(0, call.flag("transA")?)?, matrix(1, !call.flag("transB")?)?);
-    if rows.shape[1] != columns.shape[1] {
-        let right = [columns.shape[1], columns.shape[0]];
-        refuse!("shapes {:?} and {right:?} can't be multiplied", rows.shape);
+    let (leading, last) = stack.shape.split_at(stack.rank() - 1);
+    if last != [length] {
+        refuse!("shapes {:?} and {:?} can't be multiplied", stack.shape, [length, width]);
     }
-    let shape = vec![rows.shape[0], columns.shape[0]];
+    let rows = stack.reshaped(vec![leading.iter().product(), length])?;
+    let shape = [leading, &[width]].concat();
     let addend = call.optional(2).map(|c| builder.broadcast_to(c, &shape)).transpose()?;
     let (alpha, beta) = (call.finite("alpha", 1.0)?, call.finite("beta", 1.0)?);
-    let is_layer = rows.is_computed() != columns.is_computed();
-    if let Some(addend) = addend.as_ref().filter(|addend| !addend.is_computed())
-        && is_layer
+    let has_biases = addend.as_ref().is_some_and(|addend| !addend.is_computed());
+    if let Some(addend) = addend.as_ref().filter(|_| has_biases)
+        && rows.is_computed() != columns.is_computed()
         && (alpha, beta) != (1.0, 1.0)
     {
         return weighted_sum(builder, [&rows, &columns, addend], [alpha, beta])?.reshaped(shape);
     }
-    let result = product(builder, &rows, &columns)?;
-    if addend.as_ref().is_some_and(|addend| !addend.is_computed()) {
+    let result = product(builder, &rows, &columns)?.reshaped(shape)?;
+    if has_biases {
         await_bias(builder, &result, &rows, &columns);
     }
     let result = scaled(builder, result, alpha)?;
-    let Some(addend) = addend else { return Ok(result) };
+    let Some(addend) = addend.filter(|_| beta != 0.0) else { return Ok(result) };
     let addend = scaled(builder, addend, beta)?;
     combine(builder, Binary::Add, &result, &addend)
+}
+
+/// An operand of `Gemm` as a matrix, which is transposed if `is_turned`.
+fn matrix(builder: &mut Builder, operand: &Tensor, is_turned: bool) -> Result<Tensor> {
+    let matrix = match operand.rank() {
+        2 => operand.clone(),
+        // MATLAB passes an input of shape [1, 1, 1, n].
+        _ if operand.is_computed() => operand.reshaped(vec![1, operand.len()])?,
+        _ => refuse!("an operand has shape {:?}, and is not a matrix", operand.shape),
+    };
+    if is_turned { transposed(builder, &matrix) } else { Ok(matrix) }
 }
 
 fn scaled(builder: &mut Builder, data: Tensor, factor: f32) -> Result<Tensor> {
@@ -112,8 +122,10 @@ fn product(builder: &mut Builder, rows: &Tensor, columns: &Tensor) -> Result<Ten
     let (row_stack, row_matrix) = rows.shape.split_at(rows.rank() - 2);
     let (column_stack, column_matrix) = columns.shape.split_at(columns.rank() - 2);
     let (stack, length) = (tensor::broadcast(row_stack, column_stack)?, row_matrix[1]);
-    if length == 0 {
-        refuse!("it multiplies vectors of length 0");
+    let (m, n) = (row_matrix[0], column_matrix[0]);
+    let shape = [&stack[..], &[m, n]].concat();
+    if length == 0 || shape.contains(&0) {
+        return builder.broadcast_to(&Tensor::scalar(rows.element, 0.0), &shape);
     }
     match (rows.is_computed(), columns.is_computed()) {
         (true, false) => layer(builder, rows, columns, &stack),
@@ -122,7 +134,6 @@ fn product(builder: &mut Builder, rows: &Tensor, columns: &Tensor) -> Result<Ten
             transposed(builder, &turned)
         }
         _ => {
-            let (m, n) = (row_matrix[0], column_matrix[0]);
             let a = rows.reshaped([row_stack, &[m, 1, length]].concat())?;
             let b = columns.reshaped([column_stack, &[1, n, length]].concat())?;
             let (pairs, both) =
@@ -130,7 +141,7 @@ fn product(builder: &mut Builder, rows: &Tensor, columns: &Tensor) -> Result<Ten
             let (a, b) =
                 (builder.broadcast_to(&both[0], &pairs)?, builder.broadcast_to(&both[1], &pairs)?);
             let sums = builder.apply(Operator::Products { length }, &[&a, &b])?;
-            sums.reshaped([&stack[..], &[m, n]].concat())
+            sums.reshaped(shape)
         }
     }
 }

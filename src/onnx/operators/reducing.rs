@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::casts;
+use crate::onnx::element::Element;
 use super::windows::{Tap, Windows};
 use crate::error::{Error, Result, refuse};
 use crate::model::{Operator, Reduction};
@@ -12,7 +14,17 @@ use crate::onnx::tensor::{self, Tensor};
 pub(super) fn reduce(builder: &mut Builder, call: &Call, reduction: Reduction) -> Result<Tensor> {
     let Some((runs, length, shape)) = runs(builder, call)? else { return call.operand(0).cloned() };
     if length == 0 {
-        refuse!("it reduces an axis of length 0");
+        let of_nothing = match reduction {
+            Reduction::Sum => 0.0,
+            Reduction::Mean => f64::NAN,
+            Reduction::Min => f64::INFINITY,
+            Reduction::Max => f64::NEG_INFINITY,
+        };
+        let result = match runs.element {
+            Element::Bool => Tensor::scalar(Element::Bool, (of_nothing > 0.0).into()),
+            other => casts::to(builder, &Tensor::scalar(Element::Fp64, of_nothing), other, false)?,
+        };
+        return builder.broadcast_to(&result, &shape);
     }
     builder.apply(Operator::Reduce { reduction, length }, &[&runs])?.reshaped(shape)
 }
