@@ -1,5 +1,6 @@
 //! The graph that an import is building.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::budget::{self, Budget};
@@ -17,8 +18,8 @@ pub(super) struct Builder<'a> {
     pub steps: Vec<Step>,
     /// Where the next steps come from.
     pub origin: Origin,
-    /// The inputs that have an open axis, each with that axis.
-    pub open_inputs: Vec<(Tensor, usize)>,
+    /// Each input, by its first value, with the axes that it leaves open.
+    pub open_axes: HashMap<ValueId, (Tensor, Vec<usize>)>,
     /// Whether the model is a graph that everyfloat wrote, whose nodes state their own types.
     pub is_exported_graph: bool,
     /// The number of values so far.
@@ -61,8 +62,8 @@ impl Step {
 
 impl<'a> Builder<'a> {
     pub fn new(storage: Storage<'a>, budget: Budget, is_exported_graph: bool) -> Self {
-        let (steps, origin, open_inputs) = Default::default();
-        Self { budget, storage, steps, origin, open_inputs, is_exported_graph, values: 0 }
+        let (steps, origin, open_axes) = Default::default();
+        Self { budget, storage, steps, origin, open_axes, is_exported_graph, values: 0 }
     }
 
     /// A list of `count` values that have no numbers yet. The inputs must be numbered first.

@@ -130,7 +130,7 @@ fn read_inputs<'a>(
             labels.notices.push(format!("each open axis of input {name} is given length 1"));
         }
         let tensor = walk.builder.new_values(element, size).reshaped(shape)?;
-        walk.builder.open_inputs.extend(open_axes.iter().map(|&axis| (tensor.clone(), axis)));
+        walk.builder.open_axes.insert((count - size) as ValueId, (tensor.clone(), open_axes));
         labels.inputs.push(port(&input.name, &tensor));
         inputs.push((&*input.name, tensor));
     }

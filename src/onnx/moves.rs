@@ -1,5 +1,7 @@
 //! The ways of rearranging tensors that operators share. None adds arithmetic to the graph.
 
+use std::rc::Rc;
+
 use super::builder::Builder;
 use super::tensor::{self, Content, Tensor};
 use crate::error::{Result, refuse};
@@ -60,20 +62,24 @@ impl Builder<'_> {
     pub fn common_shape(&self, operands: &[&Tensor]) -> Result<Vec<usize>> {
         let widen = |shape: Vec<_>, operand: &&Tensor| tensor::broadcast(&shape, &operand.shape);
         let shape = operands.iter().try_fold(Vec::new(), widen)?;
-        for operand in operands {
-            let stretches = |(input, axis): &(Tensor, usize)| {
-                input.shape == operand.shape
-                    && input.values().map(|v| v.as_ptr()) == operand.values().map(|v| v.as_ptr())
-                    && shape[shape.len() - input.rank() + axis] != 1
-            };
-            if self.open_inputs.iter().any(stretches) {
-                refuse!(
-                    "it broadcasts an input whose open axis may not be a batch; export the model \
-                     with a fixed shape"
-                );
-            }
+        let is_stretched = |operand: &&Tensor| {
+            let mut axes = self.open_axes_of(operand).unwrap_or_default().iter();
+            axes.any(|axis| shape[shape.len() - operand.rank() + axis] != 1)
+        };
+        if operands.iter().any(is_stretched) {
+            refuse!(
+                "it broadcasts an input whose open axis may not be a batch; export the model with \
+                 a fixed shape"
+            );
         }
         Ok(shape)
+    }
+
+    /// The open axes of a tensor that is one of the model's inputs.
+    fn open_axes_of(&self, tensor: &Tensor) -> Option<&[usize]> {
+        let values = tensor.values()?;
+        let (input, axes) = self.open_axes.get(values.first()?)?;
+        (input.shape == tensor.shape && Rc::ptr_eq(input.values()?, values)).then_some(axes)
     }
 
     /// Applies an operator to each element of operands that broadcast to one shape. With

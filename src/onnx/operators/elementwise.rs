@@ -11,7 +11,8 @@ use crate::onnx::tensor::{self, Tensor};
 /// `Add`, `Sub`, `Mul` and `Div`.
 pub(super) fn arithmetic(builder: &mut Builder, call: &Call, operation: Binary) -> Result<Tensor> {
     let (left, right) = pair(call)?;
-    if operation == Binary::Add && (masks(builder, left, &right)? || masks(builder, &right, left)?) {
+    if operation == Binary::Add && (masks(builder, left, &right)? || masks(builder, &right, left)?)
+    {
         return builder.elementwise(Operator::Binary(operation), &[left, &right], false);
     }
     combine(builder, operation, left, &right)

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::casts;
-use crate::onnx::element::Element;
 use super::windows::{Tap, Windows};
 use crate::error::{Error, Result, refuse};
 use crate::model::{Operator, Reduction};
 use crate::onnx::builder::Builder;
 use crate::onnx::call::{Call, required};
+use crate::onnx::element::Element;
 use crate::onnx::tensor::{self, Tensor};
 
 pub(super) fn reduce(builder: &mut Builder, call: &Call, reduction: Reduction) -> Result<Tensor> {

@@ -1,0 +1,132 @@
+//! The rules for whole graphs: which nodes join, types, constants, inputs and outputs.
+
+use super::*;
+use crate::model::Operator;
+use crate::number::Format;
+
+/// The ONNX operators that each node came from.
+fn operators(input_shape: &[i64], nodes: &[&str]) -> String {
+    network(input_shape, nodes).labels.operators.join(" ")
+}
+
+#[test]
+fn a_layer_takes_in_only_what_alone_reads_it() {
+    let [product, bias, relu] = ["p = MatMul x W", "q = Add p b", "r = Relu q"];
+    assert_eq!(operators(&[4, 2], &[product, bias, relu, "y = Exp r"]), "MatMul+Add+Relu Exp");
+    assert_eq!(operators(&[2], &[product, bias, relu, "y = Mul r q"]), "MatMul+Add Relu Mul");
+    assert_eq!(operators(&[2], &[product, bias, relu, "y = Mul r p"]), "MatMul Add+Relu Mul");
+    assert_eq!(operators(&[2], &[product, "y = Sub p b"]), "MatMul Sub");
+    assert_eq!(operators(&[1, 2], &["p = Gemm x W", bias]), "Gemm Add");
+    assert_eq!(operators(&[3, 2], &[product, "t = Transpose p", "y = Add t b"]), "MatMul Add");
+}
+
+#[test]
+fn only_a_chain_gets_copying_layers() {
+    let network = network(&[1], &["r = Relu x", "y = Exp r"]);
+    assert!(network.layers().is_empty());
+    assert_eq!(outputs(&network, "fp32+acc=p1q3", &[100.0]), [f64::INFINITY]);
+    let sliced = super::network(&[2], &["r = Relu x", "y = Gather r [1]"]);
+    assert_eq!(outputs(&sliced, "fp32+acc=p1q3", &[0.0, 1.125]), [1.125]);
+}
+
+#[test]
+fn nodes_come_in_any_order_and_unneeded_ones_are_left_out() {
+    let nodes = ["r = Relu q", "unread = Det r", "q = Add p b", "p = MatMul x W", "y = Exp r"];
+    assert_eq!(operators(&[2], &nodes), "MatMul+Add+Relu Exp");
+    let long: Vec<_> = (0..20_000).rev().map(|n| format!("v{} = Identity v{n}", n + 1)).collect();
+    let nodes = long.iter().map(String::as_str).chain(["v0 = Exp x", "y = Neg v20000"]);
+    assert_eq!(operators(&[1], &Vec::from_iter(nodes)), "Exp Neg");
+}
+
+#[test]
+fn a_convolution_shares_its_weights_and_keeps_the_place_of_padding() {
+    let network = network(&[1, 2, 2], &["K = Reshape W [1,2,3]", "y = Conv x K pads=1,1"]);
+    assert_eq!(shown(&network), "None(1x0 2x1 3x2 4x3 5x4 6x5)");
+    let node = &network.graph.nodes[1];
+    assert_eq!(node.operator, Operator::Layer { index: 0, vectors: 2, groups: 1 });
+    assert_eq!(node.operands, [[4, 0, 1, 4, 2, 3, 0, 1, 4, 2, 3, 4]]);
+}
+
+#[test]
+fn constants_are_worked_out_in_the_models_types_and_then_loaded() {
+    // In fp16 the sum would be 2048, and the difference 0.
+    let nodes = ["s = Add [2048.0] [0.5]", "d = Sub s [2048.0]", "y = Div x d"];
+    assert_eq!(outputs(&network(&[1], &nodes), "fp16", &[1.0]), [2.0]);
+    let third = network(&[1], &["t = Reciprocal [3.0]", "y = Mul x t"]);
+    assert_eq!(outputs(&third, "fp64", &[1.0]), [f64::from(1f32 / 3.0)]);
+    // A node that reads anything computed is not worked out, even in part.
+    let sum = network(&[1], &["y = Sum [2048.0] [0.5] [-2048.0] x"]);
+    assert_eq!(outputs(&sum, "fp16", &[1.0]), [1.0]);
+}
+
+#[test]
+fn only_bounds_saturate_as_they_load() {
+    let fp16 = Some(Format::FP16.into());
+    for node in ["y = Clip x _ [1e9]", "y = Min [1e9] x", "y = Max x [-1e9]"] {
+        assert_eq!(outputs(&network(&[1], &[node]), "fp16", &[3.0]), [3.0]);
+    }
+    assert!(run(&network(&[1], &["y = Div x [1e9]"]), fp16, &[Value::ONE]).is_err());
+}
+
+#[test]
+fn batch_normalization_adds_its_exact_epsilon() {
+    // In fp16, 1 + 2^-11 is a tie. Only the excess in epsilon breaks it upwards.
+    let nodes = ["a = Cast [1024.0] to=10", "z = Sub a a", "v = Cast [1.001] to=10"];
+    let layer = |epsilon: f32| {
+        let norm = format!("y = BatchNormalization x a z z v epsilon={epsilon:.20}");
+        shown(&network(&[1, 1], &[&nodes[..], &[&norm]].concat()))
+    };
+    assert_eq!(layer(2f32.powi(-11) * 0.99999), "None(1024x0 +0)");
+    assert_eq!(layer(2f32.powi(-11)), "None(1023x0 +0)");
+}
+
+#[test]
+fn one_type_becomes_the_arithmetic_and_narrow_casts_stay() {
+    let nodes = ["f = Cast x to=1", "q = Cast f to=17", "y = Cast q to=1"];
+    let network = network(&[2], &nodes);
+    assert_eq!(network.arithmetic, Some(Format::FP32.into()));
+    let types: Vec<_> = network.graph.nodes.iter().map(|node| node.own_type).collect();
+    assert_eq!(types, [Some(Format::E4M3FN), None]);
+    assert_eq!(outputs(&network, "fp64", &[1.1, 1e3]), [1.125, 448.0]);
+    let plain = super::network(&[1], &["q = Cast x to=17 saturate=0", "y = Cast q to=1"]);
+    assert!(outputs(&plain, "", &[1e3])[0].is_nan());
+}
+
+#[test]
+fn mixed_types_run_each_in_its_own_unless_a_format_replaces_them() {
+    let network = network(&[1], &["h = Cast x to=10", "s = Mul h h", "y = Cast s to=1"]);
+    assert_eq!((network.arithmetic, network.graph.input_type), (None, Some(Format::FP32)));
+    assert_eq!(outputs(&network, "", &[300.0]), [f64::INFINITY]);
+    assert_eq!(outputs(&network, "fp32", &[300.0]), [90000.0]);
+}
+
+#[test]
+fn inputs_and_outputs_are_numbered_in_the_graphs_order() {
+    let nodes = ["label = ArgMax x", "wide = Cast h to=1", "y = Neg x"];
+    let mut model = model(&[0, 2], &nodes, &[]);
+    let graph = graph_of(&mut model);
+    graph.input.insert(0, declare("h", Element::Fp16, [Some(1)]));
+    graph.input.push(declare("seed", Element::Int64, []));
+    graph.output.extend([declare("label", Element::Int64, []), declare("wide", Element::Fp32, [])]);
+    model.opset_import[0].version = 99;
+    let network = load(&model).unwrap();
+    assert_eq!(outputs(&network, "", &[2049.0, 1.0, 2.0]), [-1.0, -2.0, 2048.0]);
+    let ports = network.labels.inputs.iter().chain(&network.labels.outputs);
+    let ports = ports.map(|port| format!("{} {} {:?}", port.name, port.element, port.shape));
+    assert_eq!(
+        Vec::from_iter(ports),
+        ["h fp16 [1]", "x fp32 [1, 2]", "y fp32 [1, 2]", "wide fp32 [1]"]
+    );
+    let notices = network.notices();
+    assert_eq!(notices.len(), 3);
+    for (notice, word) in notices.iter().zip(["opset 99", "input `seed`", "output `label`"]) {
+        assert!(notice.contains(word), "{notice}");
+    }
+}
+
+#[test]
+fn open_axes_that_can_be_batches_have_length_one() {
+    assert_eq!(network(&[0, 1], &["y = Mul x pair"]).outputs(), 2);
+    let sequence = network(&[0, 0, 2], &["y = MatMul x W"]);
+    assert_eq!((sequence.inputs(), sequence.notices().len()), (2, 1));
+}
