@@ -151,22 +151,18 @@ impl<'a> Builder<'a> {
         operands: &[&Tensor],
     ) -> Result<Tensor> {
         let (element, size) = (operands[0].element, operands[0].len());
-        let operations = match (&operator, &layer) {
-            (&Operator::Layer { vectors, .. }, Some(layer)) => {
-                tensor::count(&[vectors, layer.neurons.len()])?;
-                vectors * layer.neurons.iter().map(|neuron| neuron.weights.len()).sum::<usize>()
-            }
-            _ => size * operands.len(),
-        };
         if !operands[0].is_computed() {
-            self.budget.spend(operations, folding::cost(&operator))?;
+            let operations = match (&operator, &layer) {
+                (&Operator::Layer { vectors, .. }, Some(layer)) => vectors * budget::terms(layer),
+                _ => size * operands.len(),
+            };
+            self.budget.spend(operations, folding::cost(&operator, element))?;
             return folding::work_out(operator, layer, operands);
         }
         if !element.is_float() && !only_chooses(&operator) {
             return not_floating_point(element);
         }
-        self.budget.spend_operations(operations)?;
-        // Four numbers of values take the room of one of the budget's numbers.
+        // A value is listed in four bytes.
         self.budget.spend(size.div_ceil(4), operands.len())?;
         let operands = operands.iter().flat_map(|operand| operand.values());
         let operands = operands.map(|values| values.to_vec()).collect();

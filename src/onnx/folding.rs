@@ -1,5 +1,6 @@
 //! Working out a node whose operands are all constants.
 
+use super::element::Element;
 use super::tensor::Tensor;
 use crate::engine::reference::Machine;
 use crate::error::{Error, Result, refuse};
@@ -7,11 +8,13 @@ use crate::model::{Graph, Labels, Layer, Network, Node, Operator, Reduction, Val
 use crate::number::{Binary, Format, Unary, Value};
 use crate::program::Program;
 
-/// What each operation takes of the budget. A function that is rounded correctly takes long.
-pub(super) fn cost(operator: &Operator) -> usize {
+/// What each operation takes of the budget. A function that is rounded correctly takes long,
+/// and longest in fp64, where it needs arithmetic of more precision.
+pub(super) fn cost(operator: &Operator, element: Element) -> usize {
     use Unary::{Abs, Ceil, Floor, Neg, Relu, Round, Sign, Step};
     match operator {
         Operator::Unary(Relu | Step | Abs | Neg | Sign | Floor | Ceil | Round) => 4,
+        Operator::Unary(_) | Operator::Softmax { .. } if element == Element::Fp64 => 256,
         Operator::Unary(_) | Operator::Softmax { .. } => 64,
         Operator::LayerNorm { .. } => 32,
         _ => 4,

@@ -66,7 +66,8 @@ pub(crate) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
         labels.nodes.push(origin.name);
         labels.operators.push(origin.operator);
     }
-    Ok(Network { arithmetic, ..Network::of_graph(graph, labels)? })
+    let network = Network { arithmetic, ..Network::of_graph(graph, labels)? };
+    budget.check_running(&network).map(|()| network)
 }
 
 fn newer_opsets(model: &Model) -> Vec<String> {

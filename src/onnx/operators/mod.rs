@@ -64,6 +64,7 @@ pub(super) fn standard(operator: &str) -> Option<Definition> {
         "Split" => several(2, "axis split num_outputs", moving::split),
         "Slice" => one(5, "starts ends axes", moving::slice),
         "Gather" => one(2, "axis", moving::gather),
+        "GatherND" => one(2, "batch_dims", moving::gather_nd),
         "Expand" => one(2, "", moving::expand),
         "Tile" => one(3, "", moving::tile),
         "Pad" => one(4, "mode paddings pads value", moving::pad),

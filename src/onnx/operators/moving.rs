@@ -118,6 +118,30 @@ pub(super) fn gather(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     take(builder, data, axis, indices)?.reshaped(shape)
 }
 
+/// `GatherND`, with which PyTorch indexes by a list.
+pub(super) fn gather_nd(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let (data, indices) = (call.operand(0)?, call.operand(1)?);
+    let batch = tensor::length(call.int("batch_dims")?.unwrap_or(0))?;
+    let (&depth, listed) = indices.shape.split_last().unwrap_or((&0, &[]));
+    let fits = batch <= listed.len() && (1..=data.rank().saturating_sub(batch)).contains(&depth);
+    if !fits || data.shape[..batch] != listed[..batch] {
+        refuse!("indices of shape {:?} don't fit data of shape {:?}", indices.shape, data.shape);
+    }
+    // Each index picks one row, once all the axes that it runs over are made one.
+    let (indexed, rest) = data.shape.split_at(batch + depth);
+    let per_batch: usize = listed[batch..].iter().product();
+    let row_of = |(k, index): (usize, &[i64])| {
+        let mut coordinates = index.iter().zip(&indexed[batch..]);
+        coordinates.try_fold((k / per_batch) as i64, |row, (&coordinate, &length)| {
+            Ok(row * length as i64 + position(coordinate, length)? as i64)
+        })
+    };
+    let rows = indices.integers()?.chunks(depth).enumerate().map(row_of);
+    let rows = Tensor::of_integers(Element::Int64, rows.collect::<Result<Vec<_>>>()?);
+    let table = data.reshaped(vec![indexed.iter().product(), rest.iter().product()])?;
+    take(builder, &table, 0, &rows)?.reshaped([listed, rest].concat())
+}
+
 /// `ArrayFeatureExtractor`, which gathers on the last axis, and makes a row of a list.
 pub(super) fn extract_features(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let data = call.operand(0)?;

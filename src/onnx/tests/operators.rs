@@ -47,6 +47,7 @@ fn values_move() {
     check_at(9, &[2, 3], &["y = Slice x starts=1, ends=99, axes=1,"], "[2, 2] 2 3 5 6");
     check(&[2, 3], &["y = Gather x [-1,0] axis=1"], "[2, 2] 3 1 6 4");
     check(&[1, 3], &["y = ai.onnx.ml.ArrayFeatureExtractor x [2,0]"], "[1, 2] 3 1");
+    check(&[2, 3], &["i = Reshape [2,-3] [2,1]", "y = GatherND x i batch_dims=1"], "[2] 3 4");
     check(&[2, 1], &["y = Expand x [1,2]"], "[2, 2] 1 1 2 2");
     check(&[1, 2], &["y = Tile x [2,2]"], "[2, 4] 1 2 1 2 1 2 1 2");
     check_at(1, &[1, 2], &["y = Tile x [2.0] [0.0]"], "[2, 2] 1 2 1 2");

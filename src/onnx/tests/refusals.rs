@@ -97,8 +97,15 @@ fn a_small_file_may_not_expand_to_a_huge_graph() {
     too_large(&[1], &["c = ConstantOfShape [500000]", "e = Erf c", "y = Div x e"]);
     too_large(&[1, 1, 1], &["y = MaxPool x kernel_shape=30000, pads=29999,29999"]);
     too_large(&[1, 1, 2], &["K = Reshape W [1,2,3]", "y = ConvTranspose x K strides=500000000,"]);
-    // This one takes little memory, but 10^9 operations for each point.
-    too_large(&[1000, 1000], &["K = ConstantOfShape [1000,1000]", "y = MatMul x K"]);
+}
+
+#[test]
+fn a_graph_that_is_cheap_to_import_may_not_be_vast_to_run() {
+    let square = ["K = ConstantOfShape [500,500]", "y = MatMul x K"];
+    check(&[500, 500], &square, "node `y`: the network would be too large, with 125000000 op");
+    check(&[1], &["e = Expand x [300000]", "y = Softmax e"], "with 1200001 values");
+    check(&[1], &["y = Expand x [2000000]"], "with 2000000 outputs");
+    check(&[2_000_000], &["y = Gather x [0]"], "the inputs: the network would be too large");
 }
 
 #[test]
