@@ -211,7 +211,11 @@ def check(program: str, case: Any, folder: Path, runs: Counter[str]) -> str:
             raise AssertionError(f"with {form}: {refusal}") from None
         compare(case, found, outputs)
         runs[form] += 1
-    return f"it expects more precision than its type has; it passes in {wider[0]}" if wider else "passed"
+    return (
+        f"it expects more precision than its type has; it passes in {wider[0]}"
+        if wider
+        else "passed"
+    )
 
 
 def main(program: str, text: str = "") -> int:
