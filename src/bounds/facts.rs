@@ -6,8 +6,9 @@ use super::interval::Lifted;
 use super::pair;
 use super::quick::{Ends, ends};
 use super::sum::Bounder;
-use crate::number::{Extent, Value};
-use crate::program::{Dot, Instruction, Operation, Program, ValueId, Zip};
+use crate::number::enclosure::Interval;
+use crate::number::{Extent, Format, Mode, Rounding, Value};
+use crate::program::{Dot, Instruction, Operation, Program, Term, ValueId, Zip};
 
 /// What is true of each value of a program at every point of a box.
 pub(crate) struct Facts {
@@ -20,7 +21,7 @@ pub(crate) struct Facts {
     /// For each neuron of the program in turn, what can change its sum.
     pub(super) neurons: Vec<Live>,
     /// Places among a neuron's terms.
-    pub(super) live_terms: Vec<u32>,
+    live_terms: Vec<u32>,
 }
 
 /// What can change a neuron's sum.
@@ -31,9 +32,37 @@ pub(super) struct Live {
     pub keeps_bias: bool,
 }
 
+/// Follows the intervals through a program, and may narrow them by what else it knows.
+pub(super) trait Refiner {
+    /// Called before an instruction is bounded.
+    fn prepare(&mut self, _instruction: &Instruction, _facts: &mut Facts) {}
+
+    /// Called while the `results` of a layer still hold its sums, before the activation.
+    fn refine_sums(
+        &mut self,
+        _dot: &Dot,
+        _sources: &[ValueId],
+        _facts: &mut Facts,
+        _results: Range<usize>,
+    ) {
+    }
+
+    /// Called after an instruction is bounded.
+    fn refine_results(
+        &mut self,
+        _operation: &Operation,
+        _facts: &mut Facts,
+        _results: Range<usize>,
+    ) {
+    }
+}
+
+/// Intervals alone.
+impl Refiner for () {}
+
 impl Facts {
     /// `inputs` are the extents of the inputs, as they are loaded.
-    pub fn new(program: &Program, inputs: &[Extent]) -> Self {
+    pub(super) fn new(program: &Program, inputs: &[Extent], refiner: &mut impl Refiner) -> Self {
         let mut facts = Self {
             ranges: Vec::with_capacity(program.values()),
             doubtful: Vec::with_capacity(program.values()),
@@ -46,9 +75,14 @@ impl Facts {
         facts.doubtful.resize(facts.ranges.len(), false);
 
         let mut ends = Vec::new();
-        for Instruction { operation, sources, .. } in &program.instructions {
+        for (results, instruction @ Instruction { operation, sources, .. }) in program.numbered() {
+            refiner.prepare(instruction, &mut facts);
             match operation {
-                Operation::Dot(dot) => facts.bound_neurons(dot, sources, &mut ends),
+                Operation::Dot(dot) => {
+                    facts.bound_sums(dot, sources, &mut ends);
+                    refiner.refine_sums(dot, sources, &mut facts, results.clone());
+                    facts.activate(dot, results.clone());
+                }
                 Operation::Map { function, rounding } => {
                     facts.bound_each(sources, 1, |facts, x| {
                         function.range(facts.range(x[0]), rounding)
@@ -65,6 +99,7 @@ impl Facts {
                     pair::select([0, 1, 2].map(|k| facts.range(run[k])))
                 }),
             }
+            refiner.refine_results(operation, &mut facts, results);
         }
         facts
     }
@@ -74,10 +109,62 @@ impl Facts {
         self.ranges[value as usize]
     }
 
+    /// Notes that a finite `value` of `format` lies within `range` too.
+    pub(super) fn narrow(&mut self, value: ValueId, range: Interval, format: Format) {
+        let own = &mut self.ranges[value as usize];
+        let inward = |end: f64, mode| Rounding::new(format, mode).round(end.into());
+        if own.is_finite() {
+            let (lo, hi) = (Value::from(range.lo), Value::from(range.hi));
+            own.min = if own.min < lo && lo <= own.max {
+                inward(range.lo, Mode::Up).min(own.max)
+            } else {
+                own.min
+            };
+            own.max = if own.min <= hi && hi < own.max {
+                inward(range.hi, Mode::Down).max(own.min)
+            } else {
+                own.max
+            };
+        }
+    }
+
+    /// Visits the terms that can change neuron `index` of the layer that was bounded last, and
+    /// returns its bias, or zero if that can't.
+    #[inline]
+    pub(super) fn live_terms(
+        &self,
+        dot: &Dot,
+        sources: &[ValueId],
+        index: usize,
+        mut visit: impl FnMut(Term),
+    ) -> Value {
+        let (sum, live) =
+            (&dot.sums()[index], &self.neurons[self.neurons.len() - dot.sums().len() + index]);
+        let terms = dot.terms(sum, sources);
+        if dot.shares_weights() {
+            terms.iter().for_each(visit);
+            return sum.bias;
+        }
+        for place in self.places(live) {
+            visit(Term {
+                weight: terms.weights[place],
+                source: terms.sources[place],
+                closes: terms.closes[place],
+            });
+        }
+        if live.keeps_bias { sum.bias } else { Value::ZERO }
+    }
+
+    /// The places, among a neuron's terms, of those that can change its sum.
+    #[inline]
+    pub(super) fn places(&self, live: &Live) -> impl Iterator<Item = usize> {
+        let places = &self.live_terms[live.terms.start as usize..live.terms.end as usize];
+        places.iter().map(|&place| place as usize)
+    }
+
     /// `quick_ends` holds the ranges so far in `f64`, as far as a neuron has needed them.
-    fn bound_neurons(&mut self, dot: &Dot, sources: &[ValueId], quick_ends: &mut Vec<Ends>) {
-        let (bounder, nearest) =
-            (Bounder::new(&dot.arithmetic), dot.arithmetic.result().to_nearest());
+    fn bound_sums(&mut self, dot: &Dot, sources: &[ValueId], quick_ends: &mut Vec<Ends>) {
+        let bounder = Bounder::new(&dot.arithmetic);
         if bounder.quick.is_some() {
             quick_ends.extend(self.ranges[quick_ends.len()..].iter().copied().map(ends));
         }
@@ -91,10 +178,21 @@ impl Facts {
             }
             let terms = first as u32..self.live_terms.len() as u32;
             self.neurons.push(Live { terms, keeps_bias: bias != Value::ZERO });
+            self.push(sum);
+        }
+    }
 
-            let result = dot.activation.map_or(sum, |function| function.range(sum, &nearest));
-            self.overflowed |= sum.is_never_finite();
-            self.push(result, !sum.is_finite());
+    /// Replaces the sums of a layer with their activations.
+    fn activate(&mut self, dot: &Dot, results: Range<usize>) {
+        let (Some(function), nearest) = (dot.activation, dot.arithmetic.result().to_nearest())
+        else {
+            return;
+        };
+        for (range, doubtful) in
+            self.ranges[results.clone()].iter_mut().zip(&mut self.doubtful[results])
+        {
+            *range = function.range(*range, &nearest);
+            *doubtful |= !range.is_finite();
         }
     }
 
@@ -105,13 +203,14 @@ impl Facts {
         bound: impl Fn(&Self, &[ValueId]) -> Extent,
     ) {
         for run in sources.chunks_exact(length) {
-            self.push(bound(self, run), false);
+            self.push(bound(self, run));
         }
     }
 
     fn join(&self, zip: &Zip, run: &[ValueId]) -> Extent {
         let rounding = Lifted::new(zip.rounding);
         match *run {
+            _ if zip.is_loose => pair::loosely(zip, run.iter().map(|&value| self.range(value))),
             [a, b] if a == b => pair::with_itself(self.range(a), zip.operator, &rounding),
             _ => run[1..].iter().fold(self.range(run[0]), |left, &right| {
                 pair::combine(left, zip.operator, self.range(right), &rounding)
@@ -120,9 +219,9 @@ impl Facts {
     }
 
     #[inline]
-    fn push(&mut self, result: Extent, is_doubtful_within: bool) {
+    fn push(&mut self, result: Extent) {
         self.overflowed |= result.is_never_finite();
-        self.doubtful.push(is_doubtful_within || !result.is_finite());
+        self.doubtful.push(!result.is_finite());
         self.ranges.push(result);
     }
 }

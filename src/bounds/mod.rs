@@ -1,11 +1,13 @@
 //! What holds on a whole box of inputs, and the shorter program that follows from it.
 //!
-//! [`Facts`] come from running a program on intervals, in its own arithmetic. Simplifying then
+//! [`Facts`] come from running a program on intervals, in its own arithmetic, and [linear] bounds can narrow them. Simplifying then
 //! leaves out whatever they show to have no effect.
 
+mod error;
 mod facts;
 mod hints;
 mod interval;
+pub(crate) mod linear;
 mod pair;
 mod quick;
 mod simplify;
@@ -15,9 +17,10 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use facts::Facts;
 pub(crate) use hints::{gains, median_face};
 
+use self::facts::Facts;
+use self::linear::Inherited;
 use crate::number::{Extent, Value};
 use crate::program::Program;
 
@@ -28,6 +31,8 @@ pub(crate) struct Shortened {
     pub program: Arc<Program>,
     /// Every point of the box is non-finite, whether or not what is left of the program shows it.
     pub overflowed: bool,
+    /// What [linear] bounds have shown of each result on the box, if they were used.
+    inherited: Option<Arc<[Inherited]>>,
 }
 
 /// What holds at every point of a box.
@@ -41,23 +46,27 @@ pub(crate) struct Bounds {
 
 impl Shortened {
     pub fn whole(program: &Arc<Program>) -> Self {
-        Self { program: Arc::clone(program), overflowed: false }
+        Self { program: Arc::clone(program), overflowed: false, inherited: None }
     }
 
     /// Shortens further, for loaded inputs within `inputs`.
     pub fn within(&self, inputs: &[Extent]) -> (Self, Bounds) {
-        let facts = Facts::new(&self.program, inputs);
+        self.simplified(&Facts::new(&self.program, inputs, &mut ()), self.inherited.as_deref())
+    }
+
+    fn simplified(&self, facts: &Facts, inherited: Option<&[Inherited]>) -> (Self, Bounds) {
         let overflowed = self.overflowed || facts.overflowed;
-        let (program, mut reads) = simplify::simplify(&self.program, &facts, overflowed);
-        for (read, input) in reads.iter_mut().zip(inputs) {
-            *read &= input.single().is_none();
-        }
+        let simplified = simplify::simplify(&self.program, facts, overflowed);
+        let varies = |input: usize| facts.range(input as u32).single().is_none();
         let bounds = Bounds {
             outputs: self.program.outputs.iter().map(|&output| facts.range(output)).collect(),
             finiteness_known: overflowed || !facts.doubtful.contains(&true),
-            reads,
+            reads: (0..self.program.inputs)
+                .map(|input| simplified.reads(input) && varies(input))
+                .collect(),
         };
-        (Self { program: Arc::new(program), overflowed }, bounds)
+        let inherited = inherited.map(|entries| simplified.keep(entries).collect());
+        (Self { program: Arc::new(simplified.program), overflowed, inherited }, bounds)
     }
 }
 

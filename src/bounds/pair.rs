@@ -1,7 +1,9 @@
 //! Operations on two extents, and choosing between two.
 
+use super::error::{Errors, Partial, in_any_order, moderate};
 use super::interval::Lifted;
-use crate::number::{Binary, Extent, Value};
+use crate::number::{Binary, Extent, Mode, Overflow, Rounding, Value};
+use crate::program::Zip;
 
 /// Encloses the results for all members of `a` and of `b`.
 pub(super) fn combine(a: Extent, operator: Binary, b: Extent, rounding: &Lifted) -> Extent {
@@ -74,4 +76,30 @@ fn holds_zero(x: Extent) -> bool {
 
 fn holds_infinity(x: Extent) -> bool {
     !(x.min.is_finite() && x.max.is_finite())
+}
+
+/// For a run of a [loose](Zip::is_loose) sum or product.
+pub(super) fn loosely(zip: &Zip, run: impl Iterator<Item = Extent>) -> Extent {
+    let Some(run) = run.map(|x| Some((x, moderate(x)?))).collect::<Option<Vec<_>>>() else {
+        return Extent::anything();
+    };
+    if zip.operator == Binary::Add {
+        let addends = run.iter().map(|&(_, range)| Partial::exact(range));
+        let are_held = zip.operands == zip.rounding.format;
+        return in_any_order(addends, &Errors::new(zip.rounding), are_held)
+            .extent(zip.rounding.format);
+    }
+    // A product that is left unrounded lies between its two neighbours.
+    let outward = [Mode::Down, Mode::Up].map(|mode| Rounding {
+        mode,
+        overflow: Overflow::Infinity,
+        flush: false,
+        ..zip.rounding
+    });
+    let each = outward.into_iter().chain([zip.rounding]);
+    let each =
+        each.map(|rounding| combine(run[0].0, Binary::Mul, run[1].0, &Lifted::new(rounding)));
+    Some(each.fold(Extent::empty(), Extent::join))
+        .filter(|products| products.is_finite())
+        .unwrap_or(Extent::anything())
 }

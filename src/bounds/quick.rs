@@ -4,6 +4,7 @@
 //! overflows: a product has at most 48 bits, and a sum rounded to 53 bits and then to at most 24
 //! is rounded as if once. It drops the same terms as the general code, which takes over otherwise.
 
+use super::error::binade;
 use crate::number::{Arithmetic, Extent, Mode, Summation, Value, larger, smaller};
 use crate::program::Terms;
 
@@ -93,12 +94,6 @@ impl Quick {
         let is_fixed = (large[0] == large[1]) & (sum[0] == large[0]) & (sum[1] == large[1]);
         is_fixed | (greatest(small) == 0.0) | (greatest(small) < binade(least) * self.half_gap)
     }
-}
-
-/// The largest power of two that is at most |x|; 0 for zero.
-#[inline(always)]
-fn binade(x: f64) -> f64 {
-    f64::from_bits(x.to_bits() & f64::INFINITY.to_bits())
 }
 
 #[inline(always)]

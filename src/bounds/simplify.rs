@@ -18,9 +18,31 @@ enum Fate {
     Computed,
 }
 
-/// The shorter program, and for each input whether that reads it. Where the whole box has
-/// `overflowed`, steps are not kept just to find the points that are non-finite.
-pub(super) fn simplify(program: &Program, facts: &Facts, overflowed: bool) -> (Program, Vec<bool>) {
+/// A shorter program, and what became of the values of the longer one.
+pub(super) struct Simplified {
+    pub program: Program,
+    fates: Vec<Fate>,
+}
+
+impl Simplified {
+    /// Whether the shorter program still reads this input.
+    pub fn reads(&self, input: usize) -> bool {
+        self.fates[input] == Fate::Read
+    }
+
+    /// Of an entry for each result of the longer program, those of the results that are left.
+    pub fn keep<T: Copy>(&self, entries: &[T]) -> impl Iterator<Item = T> {
+        let fates = &self.fates[self.fates.len() - entries.len()..];
+        entries
+            .iter()
+            .zip(fates)
+            .filter(|(_, fate)| **fate == Fate::Computed)
+            .map(|(entry, _)| *entry)
+    }
+}
+
+/// Where the whole box has `overflowed`, steps are not kept just to find the non-finite points.
+pub(super) fn simplify(program: &Program, facts: &Facts, overflowed: bool) -> Simplified {
     let fates = decide_fates(program, facts, overflowed);
 
     // The inputs keep their numbers, and the constants come before all results.
@@ -59,8 +81,7 @@ pub(super) fn simplify(program: &Program, facts: &Facts, overflowed: bool) -> (P
     }
 
     let outputs = program.outputs.iter().map(|&output| numbers[output as usize]).collect();
-    let reads = fates[..program.inputs].iter().map(|&fate| fate == Fate::Read).collect();
-    (Program { constants, instructions, outputs, ..*program }, reads)
+    Simplified { program: Program { constants, instructions, outputs, ..*program }, fates }
 }
 
 /// Works back from the outputs. Inputs and constants end as dropped or read.
@@ -162,13 +183,4 @@ fn keep_whole_neurons(
         dot.push(Sum { first_source, ..sum });
     }
     (Operation::Dot(dot), sources)
-}
-
-impl Facts {
-    /// The places, among a neuron's terms, of those that can change its sum.
-    #[inline]
-    fn places(&self, live: &Live) -> impl Iterator<Item = usize> {
-        let places = &self.live_terms[live.terms.start as usize..live.terms.end as usize];
-        places.iter().map(|&place| place as usize)
-    }
 }

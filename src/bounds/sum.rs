@@ -1,5 +1,6 @@
 //! Bounding one neuron's sum, and finding the terms that can't change it.
 
+use super::error::{NeuronErrors, moderate};
 use super::interval::{Lifted, block_sum, exact_product};
 use super::quick::{Ends, Quick};
 use crate::number::{Arithmetic, Extent, Format, Summation, Value};
@@ -14,6 +15,8 @@ pub(super) struct Bounder {
     /// holds every value of the format.
     may_drop: bool,
     pub(super) quick: Option<Quick>,
+    /// Under `+order=any`, the errors of all orders, and the accumulator's format.
+    any_order: Option<(NeuronErrors, Format)>,
 }
 
 impl Bounder {
@@ -27,6 +30,7 @@ impl Bounder {
             narrowing: (format != wide).then(|| Lifted::new(arithmetic.result())),
             may_drop,
             quick: Quick::new(arithmetic).filter(|_| may_drop),
+            any_order: arithmetic.is_any_order().then(|| (NeuronErrors::new(arithmetic), wide)),
         }
     }
 
@@ -44,6 +48,7 @@ impl Bounder {
         let input = |term: Term| ranges[term.source as usize];
         let (sum, bias) = match self.summation {
             _ if terms.is_empty() => (self.accumulator.add(zero, Extent::of(bias)), bias),
+            _ if self.any_order.is_some() => (self.in_any_order(terms, bias, ranges, kept), bias),
             Summation::Chain { fused, bias_first } => {
                 let start = kept.len();
                 let quick =
@@ -82,6 +87,29 @@ impl Bounder {
             }
         };
         (self.narrowing.map_or(sum, |narrowing| narrowing.round(sum)), bias)
+    }
+
+    /// The ends of the terms don't give the ends of the sum where the order is open, so it is bounded
+    /// by the exact sum and the errors. Only terms that are zero can go.
+    fn in_any_order(
+        &self,
+        terms: Terms,
+        bias: Value,
+        ranges: &[Extent],
+        kept: &mut Vec<u32>,
+    ) -> Extent {
+        let is_dead = |term: &Term| {
+            self.may_drop && ranges[term.source as usize].single() == Some(Value::ZERO)
+        };
+        let live = (0..).zip(terms.iter()).filter(|(_, term)| !is_dead(term));
+        kept.extend(live.clone().map(|(place, _)| place));
+        let ranged = live.map(|(_, term)| Some((term, moderate(ranges[term.source as usize])?)));
+        match (&self.any_order, ranged.collect::<Option<Vec<_>>>()) {
+            (Some((errors, format)), Some(terms)) => {
+                errors.sum(terms.into_iter(), bias).extent(*format)
+            }
+            _ => Extent::anything(),
+        }
     }
 
     fn chain(

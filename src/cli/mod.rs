@@ -22,6 +22,7 @@ mod stop;
 mod submit;
 mod sweep;
 mod trace;
+mod worst;
 
 use std::error::Error as _;
 use std::ffi::{OsStr, OsString};
@@ -58,6 +59,7 @@ struct CommandLine {
 enum Command {
     Sweep(sweep::Sweep),
     Prove(prove::Prove),
+    Worst(worst::Worst),
     Eval(eval::Eval),
     Compare(compare::Compare),
     Approximate(approximate::Approximate),
@@ -77,6 +79,7 @@ impl Command {
         match self {
             Self::Sweep(command) => command.run(),
             Self::Prove(command) => command.run(),
+            Self::Worst(command) => command.run(),
             Self::Eval(command) => command.run(),
             Self::Compare(command) => command.run(),
             Self::Approximate(command) => command.run(),

@@ -158,6 +158,7 @@ impl<'a> Memorization<'a> {
             at: cells[i].tile.first().at,
             output: vec![ran.outputs.get(i)],
             baseline: Vec::new(),
+            arithmetic: None,
             part: 0,
         });
         Ok(Report {

@@ -3,6 +3,7 @@
 mod admissible;
 mod baseline;
 mod blocks;
+mod danger;
 mod measure;
 mod property;
 mod records;
@@ -12,8 +13,9 @@ mod view;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use admissible::Admissible;
-pub(crate) use baseline::BaselineJudge;
+pub(crate) use baseline::{BaselineJudge, Test};
 pub(crate) use blocks::Effort;
+pub(crate) use danger::{Danger, Form, Signal};
 pub(crate) use measure::Measure;
 pub(crate) use property::{Margin, PropertyJudge};
 pub(crate) use records::{Findings, Record, Records};

@@ -137,10 +137,26 @@ impl TargetJudge {
         (assessment, effort)
     }
 
-    /// A rough lower bound on the error at a point.
-    pub fn least_error(&self, point: &Tile, output: Value) -> Value {
-        let ranges = self.assess_roughly(Extent::of(output), self.enclose(point)).ranges;
-        ranges.map_or(Value::ZERO, |ranges| ranges[0][0])
+    /// Replaces the bound with one on the error.
+    pub fn bound_error(&mut self, exact: Rational) {
+        self.bound =
+            Some(Bound { measure: Measure::Error, rough: Interval::of_rational(&exact), exact });
+    }
+
+    /// An error up to which the bound surely holds, for target values within `t`.
+    pub fn allowance(&self, t: Interval) -> f64 {
+        self.bound
+            .as_ref()
+            .map_or(0.0, |bound| bound.measure.error_within(self.format, t, bound.rough.lo))
+    }
+
+    /// Encloses the error at a point with a finite output, as tightly as any verdict would.
+    pub fn exact_error(&self, point: &Tile, output: Value) -> Option<Ends<Rational>> {
+        let Precise { lo, hi } =
+            self.enclose_precisely(point, PRECISIONS[PRECISIONS.len() - 1]).ok()?;
+        let (output, lo, hi) = (output.to_rational(), lo?, hi?);
+        let least = (&lo - &output).max(&output - &hi).max(Rational::ZERO);
+        Some([least, (&hi - &output).max(&output - &lo)])
     }
 
     /// Judges a single point to the end, and returns the effort that took. Violations and undecided

@@ -28,6 +28,9 @@ pub(crate) enum Order {
     BiasFirst,
     Reverse,
     Pairwise,
+    /// Every order and grouping, with any product fused or not. Only bounds can cover them all, so
+    /// an engine takes it for `Forward`, which is one of them.
+    Any,
 }
 
 /// The shape of a neuron's sum, once its terms stand in the order in which they are taken.
@@ -49,11 +52,12 @@ const MODES: [(&str, Mode); 6] = [
     ("down", Mode::Down),
     ("odd", Mode::Odd),
 ];
-const ORDERS: [(&str, Order); 4] = [
+const ORDERS: [(&str, Order); 5] = [
     ("forward", Order::Forward),
     ("bias-first", Order::BiasFirst),
     ("reverse", Order::Reverse),
     ("pairwise", Order::Pairwise),
+    ("any", Order::Any),
 ];
 const UNITS: [&str; 3] = ["v100", "a100", "h100"];
 
@@ -101,10 +105,34 @@ impl Arithmetic {
         match (self.unit, self.order) {
             (Some((_, block)), _) => Summation::Blocks(block),
             (None, Order::Pairwise) => Summation::Pairwise,
-            (None, order) => {
-                Summation::Chain { fused: self.fused, bias_first: order != Order::Forward }
-            }
+            (None, order) => Summation::Chain {
+                fused: self.fused,
+                bias_first: matches!(order, Order::BiasFirst | Order::Reverse),
+            },
         }
+    }
+
+    pub(crate) fn is_any_order(&self) -> bool {
+        self.order == Order::Any
+    }
+
+    /// The same arithmetic in each order that has a name, fused and not.
+    pub(crate) fn in_named_orders(self) -> impl Iterator<Item = Self> {
+        let orders = [Order::Forward, Order::Reverse, Order::BiasFirst, Order::Pairwise];
+        let all = [false, true]
+            .into_iter()
+            .flat_map(move |fused| orders.map(|order| Self { order, fused, ..self }));
+        all.filter(|named| !(named.fused && named.order == Order::Pairwise))
+    }
+
+    /// For whatever has to run points, which needs one order.
+    pub(crate) fn refuse_any_order(&self) -> Result<()> {
+        if self.is_any_order() {
+            refuse!(
+                "`+order=any` can only be bounded, by `prove` or `worst`; to run points, name one order or leave it out"
+            );
+        }
+        Ok(())
     }
 
     /// Whether a bias comes first, into an accumulator that may have to round it.
@@ -278,6 +306,11 @@ impl FromStr for Arithmetic {
         }
         if arithmetic.fused && arithmetic.order == Order::Pairwise {
             refuse!("`+fma` needs a running sum, which `+order=pairwise` doesn't have; drop one");
+        }
+        if arithmetic.fused && arithmetic.is_any_order() {
+            refuse!(
+                "`+order=any` covers products that are fused and those that aren't; drop `+fma`"
+            );
         }
         if !arithmetic.format.is_bounded() && arithmetic.accumulator_format().is_bounded() {
             refuse!("{} can't hold an accumulator's overflow; write `+acc=pP`", arithmetic.format);

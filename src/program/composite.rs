@@ -11,6 +11,7 @@ pub(super) struct Steps<'a> {
     accumulator: Rounding,
     result: Rounding,
     length: usize,
+    is_any_order: bool,
 }
 
 /// Values, with a format that holds them.
@@ -22,7 +23,13 @@ struct Operand {
 
 impl<'a> Steps<'a> {
     pub fn new(builder: &'a mut Builder, arithmetic: &Arithmetic, length: usize) -> Self {
-        Self { builder, accumulator: arithmetic.accumulator(), result: arithmetic.result(), length }
+        Self {
+            builder,
+            accumulator: arithmetic.accumulator(),
+            result: arithmetic.result(),
+            length,
+            is_any_order: arithmetic.is_any_order(),
+        }
     }
 
     /// Σ x.
@@ -48,7 +55,13 @@ impl<'a> Steps<'a> {
     /// With d = x ⊖ max x and e = exp d: e ⊘ Σ e, or else d ⊖ log Σ e.
     pub fn softmax(mut self, x: &[ValueId], log: bool) -> Vec<ValueId> {
         let (rounding, length) = (self.result, self.length);
-        let max = Zip { operator: Binary::Max, rounding, operands: rounding.format, length };
+        let max = Zip {
+            operator: Binary::Max,
+            rounding,
+            operands: rounding.format,
+            length,
+            is_loose: false,
+        };
         let largest = self.builder.zip(max, x.to_vec());
         let shifted = self.step(&self.given(x), Binary::Sub, &self.spread(self.given(&largest)));
         let powers = self.function(Unary::Exp, &shifted);
@@ -106,8 +119,14 @@ impl<'a> Steps<'a> {
 
     fn zip(&mut self, operator: Binary, length: usize, sources: Operand) -> Operand {
         let rounding = self.accumulator;
-        let zip =
-            Zip { operator, rounding, operands: rounding.format.hull(sources.format), length };
+        let is_loose = self.is_any_order && matches!(operator, Binary::Add | Binary::Mul);
+        let zip = Zip {
+            operator,
+            rounding,
+            operands: rounding.format.hull(sources.format),
+            length,
+            is_loose,
+        };
         let results = self.builder.zip(zip, sources.values);
         self.held(results)
     }

@@ -135,7 +135,13 @@ impl Lowering {
         let (rounding, nearest) = (arithmetic.result(), arithmetic.result().to_nearest());
         let operands: Vec<_> = node.operands.iter().map(|ids| self.read(ids, nearest)).collect();
         let operands: Vec<_> = operands.iter().map(Vec::as_slice).collect();
-        let zip = |operator, length| Zip { operator, rounding, operands: rounding.format, length };
+        let zip = |operator, length| Zip {
+            operator,
+            rounding,
+            operands: rounding.format,
+            length,
+            is_loose: false,
+        };
         let builder = &mut self.builder;
         let results = match node.operator {
             Operator::Constants { ref values, saturate } => {

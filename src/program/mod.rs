@@ -76,6 +76,9 @@ pub(crate) struct Zip {
     pub operands: Format,
     /// The sources in a run: at least 2, and just 2 unless the operator is `Add`, `Min` or `Max`.
     pub length: usize,
+    /// Under `+order=any`: a sum may be taken in any order, and a product may be left unrounded.
+    /// Engines take no notice of this.
+    pub is_loose: bool,
 }
 
 impl Program {

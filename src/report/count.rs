@@ -78,18 +78,24 @@ pub(super) struct WorstFields {
     output: Vec<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     baseline: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arithmetic: Option<crate::number::Arithmetic>,
     #[serde(rename = "box", default, skip_serializing_if = "super::is_first")]
     part: usize,
 }
 
 impl From<Worst> for WorstFields {
-    fn from(Worst { value: exact, point: Point { at, output, baseline, part } }: Worst) -> Self {
-        Self { value: plain_number(exact), exact, at, output, baseline, part }
+    fn from(
+        Worst { value: exact, point: Point { at, output, baseline, arithmetic, part } }: Worst,
+    ) -> Self {
+        Self { value: plain_number(exact), exact, at, output, baseline, arithmetic, part }
     }
 }
 
 impl From<WorstFields> for Worst {
-    fn from(WorstFields { exact, at, output, baseline, part, .. }: WorstFields) -> Self {
-        Self { value: exact, point: Point { at, output, baseline, part } }
+    fn from(
+        WorstFields { exact, at, output, baseline, arithmetic, part, .. }: WorstFields,
+    ) -> Self {
+        Self { value: exact, point: Point { at, output, baseline, arithmetic, part } }
     }
 }

@@ -39,21 +39,25 @@ struct DeepestFields {
     output: Vec<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     baseline: Vec<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    arithmetic: Option<crate::number::Arithmetic>,
     #[serde(rename = "box", default, skip_serializing_if = "super::is_first")]
     part: usize,
 }
 
 impl From<Deepest> for DeepestFields {
     fn from(
-        Deepest { margin, point: Point { at, output, baseline, part }, exact }: Deepest,
+        Deepest { margin, point: Point { at, output, baseline, arithmetic, part }, exact }: Deepest,
     ) -> Self {
-        Self { margin: plain_number(margin), exact, at, output, baseline, part }
+        Self { margin: plain_number(margin), exact, at, output, baseline, arithmetic, part }
     }
 }
 
 impl From<DeepestFields> for Deepest {
-    fn from(DeepestFields { exact, at, output, baseline, part, .. }: DeepestFields) -> Self {
-        Self::new(exact, Point { at, output, baseline, part })
+    fn from(
+        DeepestFields { exact, at, output, baseline, arithmetic, part, .. }: DeepestFields,
+    ) -> Self {
+        Self::new(exact, Point { at, output, baseline, arithmetic, part })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The report: what was run, and what was found.
 
+mod bracket;
 pub(crate) mod columns;
 mod correction;
 mod count;
@@ -14,6 +15,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use bracket::Bracket;
 pub(crate) use correction::Correction;
 pub use count::Count;
 pub use deepest::Deepest;
@@ -97,6 +99,9 @@ pub struct Report {
     pub outputs: Vec<OutputRange>,
     /// With a target or a baseline, the largest error at a point with a finite output.
     pub max_error: Option<Worst>,
+    /// From `worst`: a bracket on the largest error, of which `max_error` is the worst point found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worst: Option<Bracket>,
     /// With [`Claim::Eps`], the largest excess.
     pub max_excess: Option<Worst>,
     /// With [`Claim::MaxUlp`], the largest error in units of the last place.
@@ -170,6 +175,9 @@ pub struct Point {
     /// The baseline's outputs, if there is a baseline.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub baseline: Vec<Value>,
+    /// Under `+order=any`, the arithmetic with a named order in which the outputs are these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arithmetic: Option<Arithmetic>,
     /// The box of a union in which the point is counted.
     #[serde(rename = "box", default, skip_serializing_if = "is_first")]
     pub(crate) part: usize,
@@ -246,6 +254,7 @@ impl Report {
             non_finite: None,
             outputs: Vec::new(),
             max_error: None,
+            worst: None,
             max_excess: None,
             max_ulp_error: None,
             changed: None,

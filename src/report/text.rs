@@ -31,6 +31,9 @@ fn row(f: &mut Formatter, label: &str, text: impl Display) -> fmt::Result {
 impl Report {
     fn headline(&self) -> String {
         let (all, done) = (points(self.points.as_ref()), percent(self.run.share_done));
+        if let Some(bracket) = self.worst {
+            return bracket.headline(&all);
+        }
         match (self.verdict, &self.shard, self.run.stopped) {
             (_, Some(shard), true) => format!(
                 "STOPPED, no verdict: {done} of shard {}/{} is done",
@@ -205,7 +208,8 @@ impl Report {
             [x] => both_ways(self.grid, x),
             _ => list(self.grid, &point.at),
         };
-        format!("at {inputs}, giving {outputs}")
+        let order = point.arithmetic.map(|named| format!(" in {named}")).unwrap_or_default();
+        format!("at {inputs}, giving {outputs}{order}")
     }
 
     /// The arguments of `eval` that replay a point. Its inputs are in hexadecimal, since a short
@@ -215,8 +219,11 @@ impl Report {
             return "--json and --save-violations give it in full".to_owned();
         }
         let at: Vec<_> = point.at.iter().map(Value::to_string).collect();
-        let format =
-            if self.own_types { String::new() } else { format!(" --format {}", self.arithmetic) };
+        let format = if self.own_types {
+            String::new()
+        } else {
+            format!(" --format {}", point.arithmetic.unwrap_or(self.arithmetic))
+        };
         format!("eval{format} --at {}", at.join(","))
     }
 }

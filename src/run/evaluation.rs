@@ -123,6 +123,7 @@ impl Network {
     ) -> Result<Evaluation> {
         settings.refuse_sweep_files("eval")?;
         let (program, losses) = Program::lower(self, chosen)?;
+        program.arithmetic.refuse_any_order()?;
         let (arithmetic, format) = (program.arithmetic, program.output_format);
         losses.notice(&arithmetic).iter().for_each(|notice| settings.notice(notice));
         let rows = run_rows(&Arc::new(program), inputs, settings)?;

@@ -12,6 +12,7 @@ mod saturation;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod worst;
 
 pub use checkpoint::checkpoint_share;
 pub use compare::{Comparison, Row};
@@ -57,8 +58,20 @@ impl Question<'_> {
         proof::prove(&Plan::of_proof(self)?, Proof::default(), settings)
     }
 
+    /// Brackets the largest error against the target or the baseline, on a grid of any size.
+    ///
+    /// It ends once the upper end is at most 1 + `gap` times the lower one, or at the time limit,
+    /// which is 60 s unless `settings` has another. The report's [`worst`](Report::worst) is the bracket.
+    pub fn worst(&self, gap: f64, settings: &Settings) -> Result<Report> {
+        worst::worst(self, gap, settings)
+    }
+
     /// Proves as [`prove`](Self::prove) does, and also counts the non-finite points.
     pub(crate) fn prove_counting_non_finite(&self, settings: &Settings) -> Result<Report> {
-        proof::prove(&Plan::of_proof(self)?, Proof { counts_non_finite: true }, settings)
+        proof::prove(
+            &Plan::of_proof(self)?,
+            Proof { counts_non_finite: true, ..Proof::default() },
+            settings,
+        )
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::dump::write_violations;
-use crate::error::{Result, refuse};
+use crate::error::Result;
 use crate::files::OutputFile;
 use crate::judge::{Records, Verdict};
 use crate::question::grid::{Tile, affordable};
@@ -22,22 +22,10 @@ const LONGEST_TURN: Duration = Duration::from_secs(1);
 const MAX_SHUFFLED_TILES: usize = 2048;
 
 pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Report> {
-    prove_sampling(plan, goal, settings, FIRST_TURN / 8)
-}
-
-/// Before each turn, spends the time `sampling` on random points.
-pub(super) fn prove_sampling(
-    plan: &Plan,
-    goal: Proof,
-    settings: &Settings,
-    sampling: Duration,
-) -> Result<Report> {
     let started = Instant::now();
     settings.refuse_sweep_files("prove")?;
     let points = plan.blank.points.clone();
-    if settings.every_point && points.is_none() {
-        refuse!("the grid is infinite, so --every-point would never end; drop it");
-    }
+    plan.refuse_every_point(settings)?;
     let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
     let engines = Engines::open(&plan.program, plan.work(), settings)?;
     plan.announce(settings);
@@ -53,10 +41,6 @@ pub(super) fn prove_sampling(
     )?;
     let (mut rng, mut length) = (random::seeded(0), FIRST_TURN);
     while !walk.is_over() {
-        let began = Instant::now();
-        while began.elapsed() < sampling && !walk.is_over() {
-            walk.sample(&mut rng, sampling)?;
-        }
         walk.work_for(length)?;
         if walk.tasks.len() / 4 > affordable(usize::MAX, plan.program.inputs) && !walk.is_over() {
             settings

@@ -29,7 +29,7 @@ pub(crate) fn count_saturated(question: &Question, settings: &Settings) -> Resul
     // With nothing to judge, a proof settles each region in which bounds show the sums to be finite.
     (plan.target, plan.property, plan.baseline) = (None, None, None);
     plan.blank.points = Some(loaded.into());
-    Ok(proof::prove(&plan, Proof { counts_non_finite: true }, settings)?
+    Ok(proof::prove(&plan, Proof { counts_non_finite: true, ..Proof::default() }, settings)?
         .non_finite
         .map(|trapped| all - loaded + trapped))
 }

@@ -14,13 +14,11 @@ use crate::search::check::mismatch;
 use crate::search::engines::Engines;
 use crate::search::goal::Sweep;
 use crate::search::plan::Plan;
-use crate::search::random;
 use crate::search::walk::{OutputSink, Shared, Walk};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 
 /// The longest time spent on random points before the walk, whose records let it skip more.
-const SAMPLING_TIME: Duration = Duration::from_millis(20);
 
 pub(super) fn sweep(plan: &Plan, settings: &Settings) -> Result<Report> {
     sweep_on(plan, settings, || Engines::open(&plan.program, plan.work(), settings))
@@ -72,7 +70,8 @@ pub(super) fn sweep_on(
     let mut walk = Walk::new(shared, settings, open, Some(points.into()), started)?;
     summary.iter().for_each(|summary| walk.summary.merge(summary));
     if (plan.target.is_some() || plan.property.is_some()) && !walk.is_over() {
-        walk.sample(&mut random::seeded(0), SAMPLING_TIME)?;
+        // Tiny errors are dear to work out, and once a large one is known they needn't be.
+        walk.shared.hunt.run(&walk.shared)?;
     }
     loop {
         // The first save comes before any work, so that a full disk costs nothing.

@@ -101,6 +101,7 @@ impl Survey<'_> {
                 let progress = Progress {
                     points: None,
                     share,
+                    bracket: None,
                     resumed_share: 0.0,
                     elapsed: started.elapsed(),
                 };
@@ -151,9 +152,8 @@ impl Surveyor<'_> {
             self.done.fetch_add(1, Relaxed);
             return cell.map(|cell| _ = self.cells[index].set(cell));
         };
-        let shortened = self
-            .is_worth_bounding(&tile)
-            .then(|| Task { tile, programs: programs.clone() }.bound());
+        let shortened =
+            self.is_worth_bounding(&tile).then(|| Task::new(tile, programs.clone()).bound());
         let programs = shortened.as_ref().map_or(programs, |region| &region.task.programs);
         let middle = block[k].start.midpoint(block[k].end);
         let (mut lower, mut upper) = (block.clone(), block);
@@ -175,7 +175,7 @@ impl Surveyor<'_> {
         let mut shared =
             Shared::new(plan, &Sweep, self.engines, &tiles, Records::keeping(1), prunes);
         shared.cancelled = Arc::clone(&self.cancelled);
-        let tasks = tiles.into_iter().map(|tile| Task { tile, programs: programs.clone() });
+        let tasks = tiles.into_iter().map(|tile| Task::new(tile, programs.clone()));
         let summary = Worker::new(&shared).work(&Frontier::new(tasks.collect(), 1))?;
         let worst = shared.records().worst.each_ref().map(|record| Some(record.as_ref()?.value));
         Ok(Cell {

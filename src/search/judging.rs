@@ -3,11 +3,82 @@
 use super::{Both, Plan};
 use crate::engine::Values;
 use crate::error::Result;
-use crate::judge::{Effort, Findings, Ruling, View};
-use crate::number::{Extent, Value};
+use crate::judge::{Danger, Effort, Findings, Ruling, Test, View};
+use crate::number::enclosure::Interval;
+use crate::number::{Extent, Rational, Value};
 use crate::question::grid::Tile;
+use crate::report::Point;
 
 impl Plan {
+    /// The outputs that the question reads, which must be finite.
+    pub fn watched(&self) -> impl Iterator<Item = usize> {
+        let of_target = self.target.iter().map(|judge| judge.output);
+        let of_baseline = self
+            .baseline
+            .iter()
+            .flat_map(|baseline| baseline.judge.watched(self.program.outputs()));
+        of_target
+            .chain(of_baseline)
+            .chain(self.property.iter().flat_map(|judge| judge.outputs.iter().copied()))
+    }
+
+    pub fn is_finite(&self, outputs: Both<&[Extent]>) -> bool {
+        self.watched().all(|k| outputs.iter().all(|outputs| outputs[k].is_finite()))
+    }
+
+    /// What it takes to violate the claim in one of the grid's boxes.
+    pub fn danger_in_box(&self, part: usize) -> &Danger {
+        self.property.as_ref().map_or(&self.danger, |judge| judge.danger(part))
+    }
+
+    /// The same for each box that meets `tile`.
+    pub fn dangers(&self, tile: &Tile) -> impl Iterator<Item = &Danger> {
+        let parts =
+            self.property.as_ref().map_or_else(|| vec![tile.part], |judge| judge.meeting(tile));
+        parts.into_iter().map(|part| self.danger_in_box(part))
+    }
+
+    /// An error up to which the claim surely holds, where the target lies within `target`.
+    pub fn allowance(&self, target: Interval) -> f64 {
+        match (&self.target, self.baseline.as_ref().map(|baseline| &baseline.judge.test)) {
+            (Some(judge), _) => judge.allowance(target),
+            (_, Some(Test::Within(bound, _))) => bound.lo,
+            _ => 0.0,
+        }
+    }
+
+    /// An upper bound on the error in `tile`, from the extents of its outputs. It is infinite where
+    /// an output may not be finite, or the target may be undefined.
+    pub fn error_ceiling(&self, tile: &Tile, outputs: Both<&[Extent]>) -> f64 {
+        let error = match (&self.target, self.baseline.as_ref().zip(outputs.baseline)) {
+            _ if !self.is_finite(outputs.clone()) => Interval::UNKNOWN,
+            (Some(judge), _) => {
+                let Extent { min, max, .. } = outputs.tested[judge.output];
+                Interval::between(min, max) - judge.enclose(tile)
+            }
+            (_, Some((baseline, theirs))) => baseline.judge.error_within(outputs.tested, theirs),
+            (None, None) => Interval::UNKNOWN,
+        };
+        if error.is_unknown() { f64::INFINITY } else { error.abs().hi }
+    }
+
+    /// Encloses the error at a point whose outputs are finite. It is exact unless the target is irrational.
+    pub fn exact_error(&self, point: &Point) -> Option<[Rational; 2]> {
+        if let Some(judge) = &self.target {
+            return judge
+                .exact_error(&Tile::of_point(point.part, &point.at), point.output[judge.output]);
+        }
+        let pairs = self
+            .baseline
+            .as_ref()?
+            .judge
+            .outputs
+            .clone()
+            .map(|k| (point.output[k], point.baseline[k]));
+        let error = pairs.map(|(a, b)| a.max(b).to_rational() - a.min(b).to_rational()).max()?;
+        Some([error.clone(), error])
+    }
+
     /// Rules on all of `tile` from the extents of its outputs. `None` where they leave the claim
     /// open, or where the tile may hold a new record.
     pub fn screen(

@@ -1,6 +1,7 @@
 //! Judging finished tiles, and adding them to a thread's summary.
 
 use super::Both;
+use super::audit::Audit;
 use super::check::Replays;
 use super::region::{Region, Task};
 use super::summary::Summary;
@@ -30,6 +31,7 @@ pub(super) struct Ledger<'a> {
     shared: &'a Shared<'a>,
     summary: Summary,
     replays: Both<Replays>,
+    audit: Audit,
     /// The share of the run that is done and not yet passed on.
     done: f64,
 }
@@ -41,6 +43,7 @@ impl<'a> Ledger<'a> {
             shared,
             summary,
             replays: shared.plan.programs().map(|_| Replays::default()),
+            audit: Audit::default(),
             done: 0.0,
         }
     }
@@ -50,20 +53,36 @@ impl<'a> Ledger<'a> {
         let queues = self.shared.checkers.as_ref().zip(self.replays.as_mut());
         self.summary.run.replayed +=
             queues.try_map(|(checker, queue)| checker.finish_replays(queue))?.tested;
+        self.summary.run.replayed += self.audit.finish(self.shared)?;
         self.shared.advance(self.done);
         Ok(self.summary)
     }
 
-    pub fn count_bounded(&mut self, cost: u64) {
-        self.summary.run.bounded += u128::from(cost);
+    /// Enters the work of bounding a region, and the points that narrowing it has cleared.
+    pub fn enter_bounded(&mut self, region: &Region) -> Result<()> {
+        self.summary.run.bounded += u128::from(region.bounded);
+        let (Some(before), open) = (&region.before_narrowing, &region.task.tile) else {
+            return Ok(());
+        };
+        let (shared, grid) = (self.shared, &self.shared.plan.grid);
+        self.summary.run.replayed +=
+            self.audit.sample(shared, before, Some(open), region.bounded)?;
+        let cleared = grid.len(before) - grid.len(open);
+        self.summary.count([cleared, 0, 0, 0, 0]);
+        self.summary.run.settled = self.summary.run.settled.saturating_add(cleared);
+        self.done += shared.share_of(before) - shared.share_of(open);
+        Ok(())
     }
 
     /// Enters a region on which the goal has ruled from its bounds.
     pub fn enter_settled(&mut self, region: &Region, ruling: Ruling) -> Result<()> {
-        let (grid, Task { tile, programs }) = (&self.shared.plan.grid, &region.task);
+        let (grid, Task { tile, programs, .. }) = (&self.shared.plan.grid, &region.task);
         let mut findings = self.shared.records().findings();
         if ruling == Ruling::AllFail {
             findings.fail_all(grid, tile);
+        } else {
+            self.summary.run.replayed +=
+                self.audit.sample(self.shared, tile, None, region.bounded)?;
         }
         if let Some(point) = self.shared.point_to_replay(tile, region.bounded, 0) {
             let expected =
@@ -83,7 +102,7 @@ impl<'a> Ledger<'a> {
     /// As [`Self::enter`], for a region whose bounds give each output one value.
     pub fn enter_constant(
         &mut self,
-        Region { task, bounds, reads, bounded }: Region,
+        Region { task, bounds, reads, bounded, .. }: Region,
     ) -> Result<Option<Task>> {
         let outcomes = bounds.zip(task.programs.as_ref()).map(|(bounds, shortened)| {
             let outputs =

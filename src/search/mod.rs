@@ -1,20 +1,25 @@
 //! Working through the tiles of a grid: planning, scheduling, cutting and cross-checking.
 
+mod audit;
 mod batch;
 mod both;
 mod cells;
 pub(crate) mod check;
+mod confirm;
 pub(crate) mod engines;
 pub(crate) mod frontier;
 pub(crate) mod goal;
+mod hunt;
 mod judging;
 mod ledger;
+mod linearized;
 pub(crate) mod open;
+mod outlook;
 pub(crate) mod plan;
+mod points;
 pub(crate) mod random;
 mod region;
 mod rows;
-mod sample;
 pub(crate) mod settings;
 pub(crate) mod summary;
 pub(crate) mod walk;

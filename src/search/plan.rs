@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{Both, Settings};
 use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
-use crate::judge::{BaselineJudge, PropertyJudge, TargetJudge};
-use crate::number::Real;
+use crate::judge::{BaselineJudge, Danger, PropertyJudge, Signal, TargetJudge, Test};
+use crate::number::enclosure::Interval;
+use crate::number::{Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
 use crate::question::grid::{Axis, Grid, Selection, Tile};
 use crate::question::{Claim, Question};
@@ -22,6 +23,10 @@ pub(crate) struct Plan {
     /// The report, before any findings.
     pub blank: Report,
     notices: Vec<String>,
+    /// Under `+order=any`, the program in each order that has a name. Otherwise just `program`.
+    named_orders: Vec<Arc<Program>>,
+    /// What it takes to violate a claim on the error or the class.
+    pub(super) danger: Danger,
 }
 
 /// What stands in for a target.
@@ -34,6 +39,7 @@ impl Plan {
     /// For a sweep, which takes a grid of up to 2^64 points.
     pub fn of_sweep(question: &Question) -> Result<Self> {
         let plan = Self::new(question)?;
+        plan.program.arithmetic.refuse_any_order()?;
         let points = match &plan.blank.points {
             Some(points) if *points <= Count::from(1 << 64) => return Ok(plan),
             Some(points) => format!("about 2^{}", points.log2()),
@@ -55,9 +61,50 @@ impl Plan {
             Some(Claim::Property(_)) => (plan.target, plan.baseline) = (None, None),
             Some(_) => {}
         }
-        plan.target.iter_mut().for_each(|judge| judge.tracked.clear());
-        plan.baseline.iter_mut().for_each(|baseline| baseline.judge.tracks = false);
-        Ok(plan)
+        Ok(plan.without_records())
+    }
+
+    /// For `worst`. Its only claim is that the outputs are finite.
+    pub fn of_worst(question: &Question, settings: &Settings) -> Result<Self> {
+        if question.claim.is_some() {
+            refuse!("`worst` takes no claim; drop it, or decide it with `prove`");
+        }
+        if question.target.is_none() && !question.has_baseline() {
+            refuse!(
+                "`worst` needs something to measure the error against; give a --target, or --against fp32"
+            );
+        }
+        let plan = Self::new(question)?;
+        plan.refuse_every_point(settings)?;
+        // An unbounded format has no infinities, and no other holds an error this large.
+        let has_infinities = plan.program.output_format.is_bounded();
+        Ok(if has_infinities { plan.claiming_error_within(power_of_two(1 << 15)) } else { plan })
+    }
+
+    /// Refuses to run every point where that would never end, or would prove nothing.
+    pub fn refuse_every_point(&self, settings: &Settings) -> Result<()> {
+        if settings.every_point && self.blank.points.is_none() {
+            refuse!("the grid is infinite, so --every-point would never end; drop it");
+        }
+        if settings.every_point && self.is_any_order() {
+            refuse!("--every-point runs one order, and so can't cover `+order=any`; drop one");
+        }
+        Ok(())
+    }
+
+    /// The same plan, with judges that look for no worst error.
+    pub fn without_records(mut self) -> Self {
+        self.target.iter_mut().for_each(|judge| judge.tracked.clear());
+        self.baseline.iter_mut().for_each(|baseline| baseline.judge.tracks = false);
+        self
+    }
+
+    /// The same plan, whose judges claim this bound on the error. Its report doesn't say so.
+    pub fn claiming_error_within(mut self, bound: Rational) -> Self {
+        self.target.iter_mut().for_each(|judge| judge.bound_error(bound.clone()));
+        let test = Test::Within(Interval::of_rational(&bound), bound);
+        self.baseline.iter_mut().for_each(|baseline| baseline.judge.test = test.clone());
+        self
     }
 
     /// For a grid of any size. The judges look for the worst errors.
@@ -89,8 +136,21 @@ impl Plan {
             empty_boxes: question.property().map(|p| p.cases.len() - grid.boxes.len()),
             ..bare
         };
+        let danger = match (&target, &baseline) {
+            (Some(judge), _) => {
+                Danger::of_errors([[Signal::Output(judge.output), Signal::Target]].into_iter())
+            }
+            (_, Some(baseline)) => baseline.judge.danger(program.outputs()),
+            (None, None) => Danger::default(),
+        };
+        let program = Arc::new(program);
+        let in_order = |named| Ok(Arc::new(Program::lower(network, Some(named))?.0));
+        let named_orders = match arithmetic.is_any_order() {
+            true => arithmetic.in_named_orders().map(in_order).collect::<Result<_>>()?,
+            false => vec![Arc::clone(&program)],
+        };
         Ok(Self {
-            program: Arc::new(program),
+            program,
             losses,
             grid,
             target,
@@ -98,7 +158,18 @@ impl Plan {
             baseline,
             blank,
             notices,
+            named_orders,
+            danger,
         })
+    }
+
+    pub fn is_any_order(&self) -> bool {
+        self.program.arithmetic.is_any_order()
+    }
+
+    /// The programs that points can be run on. There are several under `+order=any`.
+    pub fn named_orders(&self) -> &[Arc<Program>] {
+        &self.named_orders
     }
 
     pub fn programs(&self) -> Both<&Arc<Program>> {
@@ -286,6 +357,7 @@ fn baseline(
         refuse!("{name} names no format; choose one, as in --against-format fp32");
     }
     let (program, losses) = Program::lower(network, question.against).map_err(|e| e.at(&name))?;
+    program.arithmetic.refuse_any_order().map_err(|e| e.at(&name))?;
     let saturated = check_inputs(grid, &program).map_err(|e| e.at(&name))?;
     let own_notices = losses.notice(&program.arithmetic).into_iter().chain(saturated);
     notices.extend(own_notices.map(|notice| format!("{name}: {notice}")));

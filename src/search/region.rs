@@ -1,7 +1,9 @@
 //! A tile on its way through the search.
 
 use super::Both;
+use super::outlook::Sight;
 use super::plan::Plan;
+use crate::bounds::linear::Thoroughness;
 use crate::bounds::{Bounds, Shortened};
 use crate::number::Extent;
 use crate::question::grid::{Grid, Tile};
@@ -12,6 +14,10 @@ pub(crate) struct Task {
     pub tile: Tile,
     /// Programs that give the originals' outputs at every point of the tile.
     pub programs: Both<Shortened>,
+    /// How much care planes should take over it.
+    pub thoroughness: Thoroughness,
+    /// No error in it is above this. Only `worst` brings it down.
+    pub ceiling: f64,
 }
 
 /// A tile that has been bounded, with its programs shortened as far as the bounds allow.
@@ -22,16 +28,23 @@ pub(crate) struct Region {
     pub reads: Vec<bool>,
     /// The cost of the programs before they were shortened.
     pub bounded: u64,
+    pub sight: Sight,
+    /// The tile as it was, if planes have since cleared all of it but the task's tile.
+    pub before_narrowing: Option<Tile>,
 }
 
 impl Task {
     pub fn whole(plan: &Plan, tile: Tile) -> Self {
-        Self { tile, programs: plan.programs().map(Shortened::whole) }
+        Self::new(tile, plan.programs().map(Shortened::whole))
+    }
+
+    pub fn new(tile: Tile, programs: Both<Shortened>) -> Self {
+        Self { tile, programs, thoroughness: Thoroughness::Gaps, ceiling: f64::INFINITY }
     }
 
     /// The same programs, on a part of the tile.
     pub fn part(&self, tile: Tile) -> Self {
-        Self { tile, programs: self.programs.clone() }
+        Self { tile, programs: self.programs.clone(), ..*self }
     }
 
     /// The work of running one point.
@@ -59,7 +72,14 @@ impl Region {
         let ((programs, bounds), bounded) = (results.unzip(), task.cost());
         let is_read = |k: usize| bounds.iter().any(|bounds| bounds.reads[k]);
         let reads = (0..task.tile.sides.len()).map(is_read).collect();
-        Self { task: Task { programs, ..task }, bounds, reads, bounded }
+        Self {
+            task: Task { programs, ..task },
+            bounds,
+            reads,
+            bounded,
+            sight: Sight::Unknown,
+            before_narrowing: None,
+        }
     }
 
     /// The extent of each output.

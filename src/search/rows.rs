@@ -69,6 +69,7 @@ pub(crate) fn run_rows(
         let progress = super::Progress {
             points: Some((rows as u128).into()),
             share: runner.done.load(Relaxed) as f64 / rows as f64,
+            bracket: None,
             resumed_share: 0.0,
             elapsed: started.elapsed(),
         };

@@ -55,6 +55,9 @@ pub struct Progress {
     pub resumed_share: f64,
     /// The time since it started or resumed; zero at the first call.
     pub elapsed: Duration,
+    /// From [`worst`](crate::Question::worst): the least and the most that the worst error can be.
+    /// The shares then mean little.
+    pub bracket: Option<[f64; 2]>,
 }
 
 impl Settings {

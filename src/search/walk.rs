@@ -5,10 +5,11 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
-use super::check::{Checker, mismatch};
+use super::check::Checker;
 use super::engines::Engines;
 use super::frontier::{Frontier, lock};
 use super::goal::Goal;
+use super::hunt::Hunt;
 use super::open::OpenTiles;
 use super::plan::Plan;
 use super::region::Task;
@@ -16,13 +17,10 @@ use super::settings::thread_pool;
 use super::summary::Summary;
 use super::worker::Worker;
 use super::{Both, Progress, Settings, random};
-use crate::engine::reference::Machine;
 use crate::error::Result;
-use crate::judge::{Findings, Record, Records, View};
-use crate::number::Value;
-use crate::program::Program;
-use crate::question::grid::{Place, Tile};
-use crate::report::{Count, Deepest, Point, Run, Worst};
+use crate::judge::{Findings, Records, View};
+use crate::question::grid::Tile;
+use crate::report::{Count, Run};
 
 /// How often the observer hears from a run.
 pub(crate) const TICK: Duration = Duration::from_millis(50);
@@ -40,6 +38,7 @@ pub(crate) struct Shared<'a> {
     pub checkers: Both<Checker<'a>>,
     pub dump: Option<&'a dyn OutputSink>,
     pub prunes: bool,
+    pub hunt: Hunt,
     /// Tells long judgements to give up.
     pub cancelled: Arc<AtomicBool>,
     pub records: RwLock<Records>,
@@ -59,6 +58,8 @@ pub(crate) struct Walk<'a> {
     pool: rayon::ThreadPool,
     progress: Progress,
     started: Instant,
+    /// When the observer last heard from it. Many short turns can pass in between.
+    last_tick: Instant,
 }
 
 impl<'a> Shared<'a> {
@@ -85,6 +86,7 @@ impl<'a> Shared<'a> {
             },
             dump: None,
             prunes,
+            hunt: Hunt::new(),
             cancelled: Arc::new(is_refuted.into()),
             records: RwLock::new(records),
             abandoned: Mutex::default(),
@@ -155,9 +157,24 @@ impl<'a> Walk<'a> {
         let tasks: Vec<_> = open.into_iter().map(|tile| Task::whole(plan, tile)).collect();
         let summary = Summary::new(plan.program.outputs());
         let pool = thread_pool(shared.engines().threads)?;
-        let progress = Progress { points, share: 0.0, resumed_share: 0.0, elapsed: Duration::ZERO };
-        let mut walk =
-            Self { shared, tasks, summary, stopped: false, settings, pool, progress, started };
+        let progress = Progress {
+            points,
+            share: 0.0,
+            bracket: None,
+            resumed_share: 0.0,
+            elapsed: Duration::ZERO,
+        };
+        let mut walk = Self {
+            shared,
+            tasks,
+            summary,
+            stopped: false,
+            settings,
+            pool,
+            progress,
+            started,
+            last_tick: started,
+        };
         let share = walk.share_done();
         walk.shared.advance(share);
         walk.progress = Progress { share, resumed_share: share, ..walk.progress };
@@ -179,14 +196,14 @@ impl<'a> Walk<'a> {
             for sender in std::iter::repeat_n(sender, shared.engines().threads) {
                 scope.spawn(move |_| _ = sender.send(Worker::new(shared).work(frontier)));
             }
-            let mut last_tick = began;
             loop {
-                match results.recv_timeout(TICK.saturating_sub(last_tick.elapsed())) {
+                match results.recv_timeout(TICK.saturating_sub(self.last_tick.elapsed())) {
                     Ok(Ok(summary)) => self.summary.merge(&summary),
                     Ok(Err(error)) => _ = failure.get_or_insert(error),
                     Err(RecvTimeoutError::Disconnected) => break,
                     Err(RecvTimeoutError::Timeout) => {
-                        last_tick = Instant::now();
+                        self.last_tick = Instant::now();
+                        self.progress.bracket = shared.goal.bracket(shared);
                         self.progress.share = lock(&shared.done).min(1.0);
                         self.progress.elapsed = self.started.elapsed();
                         self.settings
@@ -227,63 +244,5 @@ impl<'a> Walk<'a> {
         run.absorb(&self.summary.run);
         let seconds = run.seconds + self.started.elapsed().as_secs_f64();
         Run { seconds, stopped: self.stopped, share_done: self.share_done(), ..run }
-    }
-
-    /// The first violation, once the reference engine confirms it on the original network.
-    pub fn counterexample(&mut self) -> Result<Option<Point>> {
-        let Some(place) = self.shared.records().violations.first().cloned() else {
-            return Ok(None);
-        };
-        let (point, findings) = self.replay(place)?;
-        if findings.violations == 0 {
-            return Err(mismatch(format!(
-                "the reference engine finds no violation at {}",
-                self.shared.plan.grid.describe(&point.at)
-            )));
-        }
-        Ok(Some(point))
-    }
-
-    /// A record, once the reference engine confirms it on the original network.
-    pub fn worst(&mut self, slot: usize) -> Result<Option<Worst>> {
-        let Some(Record { value, place }) = self.shared.records().worst[slot].clone() else {
-            return Ok(None);
-        };
-        let (point, findings) = self.replay(place)?;
-        if findings.records.worst[slot].as_ref().map(|record| record.value) != Some(value) {
-            return Err(mismatch(format!(
-                "the reference engine finds another error at {}",
-                self.shared.plan.grid.describe(&point.at)
-            )));
-        }
-        Ok(Some(Worst { value, point }))
-    }
-
-    /// The deepest violation, once the reference engine confirms it on the original network.
-    pub fn deepest(&mut self) -> Result<Option<Deepest>> {
-        let Some(record) = self.shared.records().deepest.clone() else { return Ok(None) };
-        let (point, findings) = self.replay(record.place.clone())?;
-        if findings.records.deepest.is_none_or(|replayed| replayed.margin != record.margin) {
-            return Err(mismatch(format!(
-                "the reference engine finds another margin at {}",
-                self.shared.plan.grid.describe(&point.at)
-            )));
-        }
-        Ok(Some(Deepest::new(record.margin.clone(), point)))
-    }
-
-    fn replay(&mut self, Place { part, at }: Place) -> Result<(Point, Findings)> {
-        let outputs_of = |program: &Program| -> Vec<Value> {
-            let mut machine = Machine::new(program);
-            machine.run(&at, &mut |_| {});
-            machine.outputs().collect()
-        };
-        let (plan, tile) = (self.shared.plan, Tile::of_point(part, &at));
-        let outputs = plan.programs().map(|program| outputs_of(program));
-        let mut findings = Records::keeping(1).ranking(true).findings();
-        plan.judge_point(&tile, outputs.as_ref().map(Vec::as_slice), &mut findings)?;
-        self.summary.run.replayed += 1;
-        let (output, baseline) = (outputs.tested, outputs.baseline.unwrap_or_default());
-        Ok((Point { at, output, baseline, part }, findings))
     }
 }

@@ -52,6 +52,9 @@ impl<'a> Worker<'a> {
                 },
             };
             self.visit(task)?;
+            if self.shared.goal.hunts() {
+                self.shared.hunt.run_if_due(self.shared)?;
+            }
             if self.batch.is_full() {
                 self.run_batch()?;
             }
@@ -81,17 +84,19 @@ impl<'a> Worker<'a> {
             return Ok(());
         }
 
-        let region = task.bound();
-        self.ledger.count_bounded(region.bounded);
+        let mut region = self.shared.goal.bound(self.shared, task);
+        self.ledger.enter_bounded(&region)?;
         if region.bounds.iter().all(|bounds| bounds.constant().is_some()) {
             let unjudged = self.ledger.enter_constant(region)?;
             self.reopen(unjudged);
             return Ok(());
         }
-        match self.shared.goal.next_step(self.shared, &region) {
+        match self.shared.goal.next_step(self.shared, &mut region) {
             Step::Settle(ruling) => self.ledger.enter_settled(&region, ruling)?,
             Step::Run => self.batch.add(region.task, region.reads, Some(region.bounded)),
             Step::Cut(halves) => self.push(halves, region.task),
+            Step::Retry => self.stack.push(region.task),
+            Step::Park => {}
         }
         Ok(())
     }
@@ -119,7 +124,10 @@ impl<'a> Worker<'a> {
             Some([first, second]) => {
                 self.stack.extend([task.part(second), Task { tile: first, ..task }])
             }
-            None => self.shared.abandon(task.tile),
+            None => {
+                self.shared.goal.give_up(&task);
+                self.shared.abandon(task.tile)
+            }
         }
     }
 }

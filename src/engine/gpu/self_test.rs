@@ -96,11 +96,9 @@ impl Draw {
     fn operations(&mut self) -> Job {
         let (rounding, operands) = (self.arithmetic.result(), Format::FP32);
         let runs = [(Binary::Add, INPUTS), (Binary::Sub, 2), (Binary::Mul, 2)];
-        self.job(
-            runs.map(|(operator, length)| {
-                Operation::Zip(Zip { operator, rounding, operands, length })
-            }),
-        )
+        self.job(runs.map(|(operator, length)| {
+            Operation::Zip(Zip { operator, rounding, operands, length, is_loose: false })
+        }))
     }
 
     /// Each operation reads all inputs, and all results are outputs.

@@ -62,7 +62,13 @@ pub(super) fn operators_on_pairs(subject: Subject) {
         let step = |operator: Binary| {
             let in_format = operator == PRelu || !operator.rounds();
             let rounding = if in_format { arithmetic.result() } else { arithmetic.accumulator() };
-            let zip = Zip { operator, rounding, operands: format.hull(rounding.format), length: 2 };
+            let zip = Zip {
+                operator,
+                rounding,
+                operands: format.hull(rounding.format),
+                length: 2,
+                is_loose: false,
+            };
             Instruction { operation: Operation::Zip(zip), sources: pairs.concat(), node: 0 }
         };
         let operators = [Add, Sub, Mul, Div, PRelu, Min, Max, Less, LessOrEqual, Equal];

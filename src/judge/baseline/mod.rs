@@ -5,7 +5,7 @@ mod scan;
 
 use std::ops::Range;
 
-use super::{Findings, Ruling};
+use super::{Danger, Findings, Ruling, Signal};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Mode, Rational, Rounding, Value};
 use crate::question::Claim;
@@ -48,6 +48,17 @@ impl BaselineJudge {
             _ => Test::Nothing,
         };
         Self { name, outputs, test, tracks: true }
+    }
+
+    /// What it takes to fail the test, or with none, to have a large error.
+    pub fn danger(&self, width: usize) -> Danger {
+        match self.test {
+            Test::Nothing | Test::Within(..) => Danger::of_errors(
+                self.outputs.clone().map(|k| [Signal::Output(k), Signal::Baseline(k)]),
+            ),
+            Test::SameLeader => Danger::of_leaders(width),
+            Test::SameSide(threshold) => Danger::of_sides(self.outputs.start, threshold),
+        }
     }
 
     /// The outputs, of `width` in all, that must be finite.

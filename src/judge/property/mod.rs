@@ -4,12 +4,12 @@ mod margin;
 mod view;
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use margin::Margin;
 use margin::{Ranges, truth_within};
 
-use super::{Findings, Ruling};
+use super::{Danger, Findings, Ruling};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Value};
 use crate::question::grid::{BoxIndex, Grid, Tile};
@@ -19,6 +19,8 @@ use crate::question::property::{Case, Comparison, Condition, Variable};
 pub(crate) struct PropertyJudge {
     /// What is unsafe in each of the grid's boxes.
     conditions: Vec<Condition>,
+    /// The same in linear forms, each worked out when it is first needed.
+    dangers: Vec<OnceLock<Danger>>,
     boxes: BoxIndex,
     /// The inputs that the conditions read, ascending. Those that only bound a box are not among them.
     pub inputs: Vec<usize>,
@@ -51,7 +53,18 @@ impl PropertyJudge {
             });
         }
         let [inputs, outputs] = [inputs, outputs].map(Vec::from_iter);
-        Self { conditions, boxes: BoxIndex::new(&grid.boxes), inputs, outputs }
+        Self {
+            dangers: vec![OnceLock::new(); conditions.len()],
+            conditions,
+            boxes: BoxIndex::new(&grid.boxes),
+            inputs,
+            outputs,
+        }
+    }
+
+    /// What is unsafe in the box `part`.
+    pub fn danger(&self, part: usize) -> &Danger {
+        self.dangers[part].get_or_init(|| Danger::of_condition(&self.conditions[part]))
     }
 
     /// The conditions that apply somewhere in `tile`. A point is unsafe where it meets any of them.
@@ -142,7 +155,7 @@ impl PropertyJudge {
     }
 
     /// The boxes that meet `tile`. Those before its own hold none of its points.
-    fn meeting(&self, tile: &Tile) -> Vec<usize> {
+    pub fn meeting(&self, tile: &Tile) -> Vec<usize> {
         let mut parts = Vec::new();
         self.boxes.find_meeting(tile, tile.part, &mut parts);
         parts

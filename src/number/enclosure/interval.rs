@@ -18,7 +18,7 @@ impl Interval {
     pub const UNKNOWN: Self = Self::point(f64::NAN);
     /// The `f64` nearest to π is below it.
     pub const PI: Self = Self { lo: std::f64::consts::PI, hi: std::f64::consts::PI.next_up() };
-    pub(super) const ONE: Self = Self::point(1.0);
+    pub const ONE: Self = Self::point(1.0);
 
     pub const fn point(x: f64) -> Self {
         Self { lo: x, hi: x }
@@ -57,7 +57,7 @@ impl Interval {
         }
     }
 
-    pub(super) fn hull(self, other: Self) -> Self {
+    pub fn hull(self, other: Self) -> Self {
         Self { lo: self.lo.min(other.lo), hi: self.hi.max(other.hi) }
     }
 
@@ -71,7 +71,7 @@ impl Interval {
         Self { lo: self.lo.max(-self.hi).max(0.0), hi: self.hi.max(-self.lo) }
     }
 
-    pub(super) fn powi(self, exponent: i64) -> Self {
+    pub fn powi(self, exponent: i64) -> Self {
         let base = if exponent < 0 { Self::ONE / self } else { self };
         let n = exponent.unsigned_abs();
         if base.is_unknown() {

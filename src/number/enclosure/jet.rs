@@ -81,8 +81,25 @@ fn higher_terms(function: Function, x: Interval, y: Interval) -> [Interval; TERM
             [n(1.0), n(-2.0) * x, n(4.0) * square - n(2.0), x * (n(12.0) - n(8.0) * square)]
                 .map(|factor| factor * slope)
         }
-        // Only targets use these, and nothing asks for a target's derivatives.
-        Neg | Abs | Exp2 | Log2 | Tan | Atan | Sinh | Cosh => [Interval::UNKNOWN; 4],
+        Exp2 => from_fn(|k| y * n(2.0).apply(Log).powi(k as i64 + 1)),
+        Log2 => return binomial(n(1.0) / (x * n(2.0).apply(Log)), x, ZERO),
+        Sinh | Cosh => {
+            let slope = x.apply(if function == Sinh { Cosh } else { Sinh });
+            [slope, y, slope, y]
+        }
+        Tan => {
+            let slope = n(1.0) + y.powi(2);
+            [n(1.0), n(2.0) * y, n(6.0) * slope - n(4.0), y * (n(24.0) * slope - n(8.0))]
+                .map(|factor| factor * slope)
+        }
+        Atan => {
+            let (square, slope) = (x.powi(2), n(1.0) / (n(1.0) + x.powi(2)));
+            let factors =
+                [n(1.0), n(-2.0) * x, n(6.0) * square - n(2.0), n(24.0) * x * (n(1.0) - square)];
+            from_fn(|k| factors[k] * slope.powi(k as i64 + 1))
+        }
+        // These are linear on each side of zero, and are written out that way.
+        Neg | Abs => [Interval::UNKNOWN; 4],
     };
     from_fn(|k| derivatives[k] / n([1.0, 2.0, 6.0, 24.0][k]))
 }

@@ -19,7 +19,7 @@ mod transcendental;
 pub(super) use big_interval::BigInterval;
 pub(crate) use directed::{sub_down, sub_up};
 pub(crate) use exact::{exactly, size};
-pub(super) use formula::Enclosure;
+pub(crate) use formula::Enclosure;
 pub(crate) use interval::Interval;
 pub(crate) use jet::Jet;
 pub(crate) use precise::{Doubt, Number, Precise};

@@ -162,6 +162,14 @@ impl Grid {
         Some(tile.split(axis, self.axes[axis].halve_width(tile.sides[axis], whole)?))
     }
 
+    /// Cuts a side at the middle of its width, as suits linear bounds.
+    pub fn bisect(&self, tile: &Tile, axis: usize) -> Option<[Tile; 2]> {
+        let side = tile.sides[axis];
+        let middle = side.lo.to_f64().midpoint(side.hi.to_f64());
+        let halves = self.axes[axis].cut(side, middle.into(), false);
+        halves.map(|halves| tile.split(axis, halves)).or_else(|| self.halve_width(tile, axis))
+    }
+
     /// log2 of the size of `tile`: its points, or along an infinite axis its share of the width.
     pub fn log_size(&self, tile: &Tile) -> f64 {
         let sides = self.axes.iter().zip(&tile.sides).zip(&self.boxes[tile.part].sides);

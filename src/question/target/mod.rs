@@ -24,6 +24,15 @@ pub struct Target {
     tape: Tape,
 }
 
+/// A part of a target, with what its operands came to.
+pub(crate) enum Piece<T> {
+    Input(usize),
+    /// Anything that depends on no input. It is unknown if that may be undefined.
+    Constant(Interval),
+    Unary(Function, T),
+    Binary(Operator, T, T),
+}
+
 impl Target {
     /// The number of inputs, up to the last one that is used. Zero for a constant.
     pub fn inputs(&self) -> usize {
@@ -58,6 +67,22 @@ impl Target {
             Node::Input(input) => Some(input),
             _ => None,
         })
+    }
+
+    /// Works through the pieces, operands first, and gives up as soon as `visit` does.
+    pub(crate) fn fold<T: Copy>(&self, mut visit: impl FnMut(Piece<T>) -> Option<T>) -> Option<T> {
+        let mut results: Vec<T> = Vec::with_capacity(self.tape.steps.len());
+        for step in &self.tape.steps {
+            results.push(visit(match (step.fixed, step.node) {
+                (None, Node::Input(input)) => Piece::Input(input),
+                (None, Node::Unary(function, a)) => Piece::Unary(function, results[a]),
+                (None, Node::Binary(operator, a, b)) => {
+                    Piece::Binary(operator, results[a], results[b])
+                }
+                (fixed, _) => Piece::Constant(fixed.unwrap_or(Interval::UNKNOWN)),
+            })?);
+        }
+        results.pop()
     }
 
     /// Encloses the values on a box. The result is unknown if one of them may be undefined.

@@ -52,7 +52,13 @@ impl Observer for Relay {
         let share = (state.row as f64 + progress.share) / self.rows as f64;
         let share = share.max(state.share.unwrap_or(0.0));
         state.share = Some(share);
-        let whole = Progress { points: self.points.clone(), share, resumed_share: 0.0, elapsed };
+        let whole = Progress {
+            points: self.points.clone(),
+            share,
+            bracket: None,
+            resumed_share: 0.0,
+            elapsed,
+        };
         self.settings.observer.iter().for_each(|observer| observer.progress(&whole));
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{network, small_tiles};
-use crate::run::proof::prove_sampling;
+use crate::run::proof;
 use crate::search::plan::Plan;
 use crate::{Backend, Claim, Network, Question, Report, Result, Settings, Value, Verdict};
 
@@ -256,9 +256,12 @@ fn an_error_one_f64_step_above_the_bound_is_a_violation() {
     // Only at x = 2 is the error 1, and the bound is the f64 just below that.
     let question = ask(&identity, "fp16", "1:2", "1", Claim::MaxError, "0x1.fffffffffffffp-1");
     let plan = Plan::of_proof(&question).unwrap();
-    let report =
-        prove_sampling(&plan, Default::default(), &small_tiles().every_point(true), Duration::ZERO)
-            .unwrap();
+    let report = proof::prove(
+        &plan,
+        crate::search::goal::Proof { is_unaided: true, ..Default::default() },
+        &small_tiles().every_point(true),
+    )
+    .unwrap();
     assert_eq!(report.verdict, Some(Verdict::Violated));
 }
 

@@ -68,6 +68,7 @@ pub(super) fn expected(
             at: listed.at.clone(),
             output: machine.outputs().collect(),
             baseline: Vec::new(),
+            arithmetic: None,
             part: listed.part,
         };
         digest = digest.wrapping_add(digest_term(listed, &point.output));

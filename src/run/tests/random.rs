@@ -54,11 +54,10 @@ pub(super) fn assert_agrees(question: &Question, points: &[Listed], judged: &Jud
 /// Also searches with no help from sampling, which would hide a wrong bound.
 pub(super) fn assert_proves(question: &Question, verdict: Option<Verdict>) {
     let plan = crate::search::plan::Plan::of_proof(question).unwrap();
-    let unaided = crate::run::proof::prove_sampling(
+    let unaided = crate::run::proof::prove(
         &plan,
-        Default::default(),
+        crate::search::goal::Proof { is_unaided: true, ..Default::default() },
         &small_tiles(),
-        std::time::Duration::ZERO,
     )
     .unwrap();
     assert_eq!(unaided.verdict, verdict, "{question:?}");

@@ -4,7 +4,7 @@ use super::Step;
 use crate::bounds::{gains, median_face};
 use crate::question::grid::{Grid, Tile};
 use crate::search::Plan;
-use crate::search::region::{Region, loaded};
+use crate::search::region::{Region, Task, loaded};
 use crate::search::walk::Shared;
 
 /// While cutting keeps shortening the program, a tile is cut down to a full job over this number
@@ -45,6 +45,11 @@ pub(crate) fn halves(
 ) -> Option<[Tile; 2]> {
     let axis = grid.longest_axis(tile, eligible)?;
     grid.halve(tile, axis).or_else(|| grid.halve_width(tile, axis))
+}
+
+/// Whether a first-layer neuron with one input switches within the tile.
+pub(super) fn has_face(Task { tile, programs, .. }: &Task) -> bool {
+    median_face(&programs.tested.program, &loaded(&programs.tested, tile)).is_some()
 }
 
 /// Cuts where a first-layer neuron switches, so that one side loses it.

@@ -1,24 +1,53 @@
 //! What a search is for. A goal decides what becomes of each tile, and the search does the rest.
 
 mod cut;
+mod planes;
 mod proof;
 mod sweep;
+mod worst;
 
 pub(crate) use cut::{halves, to_judge};
 pub(crate) use proof::Proof;
 pub(crate) use sweep::Sweep;
+pub(crate) use worst::WorstError;
 
-use super::region::Region;
+use super::Plan;
+use super::region::{Region, Task};
 use super::walk::Shared;
-use crate::judge::Ruling;
+use crate::judge::{Findings, Ruling};
+use crate::number::enclosure::Interval;
 use crate::question::grid::Tile;
 
 pub(crate) trait Goal: Sync {
+    /// Bounds a tile, by whichever method should pay.
+    fn bound(&self, shared: &Shared, task: Task) -> Region;
+
     /// Decides on a region whose outputs are not constant.
-    fn next_step(&self, shared: &Shared, region: &Region) -> Step;
+    fn next_step(&self, shared: &Shared, region: &mut Region) -> Step;
+
+    /// Hears of a tile that can be neither settled nor cut.
+    fn give_up(&self, _task: &Task) {}
 
     /// Whether the search is over once one violation is known.
     fn ends_at_a_violation(&self) -> bool;
+
+    /// Whether the workers spend some of their time on the [hunt](super::hunt).
+    fn hunts(&self) -> bool;
+
+    /// The error from which the hunt counts margins, where the target lies within `target`.
+    fn hunted_allowance(&self, _plan: &Plan, _target: Interval) -> f64 {
+        0.0
+    }
+
+    /// Whether these findings, at a point that bounds have cleared, show the bounds to be wrong.
+    fn is_contradicted_by(&self, findings: &Findings) -> bool {
+        findings.violations > 0
+    }
+
+    /// The least and the most that the worst error is known to be, if that is what is sought.
+    fn bracket(&self, _shared: &Shared) -> Option<[f64; 2]> {
+        None
+    }
 }
 
 pub(crate) enum Step {
@@ -26,6 +55,10 @@ pub(crate) enum Step {
     Settle(Ruling),
     /// Its points go to an engine.
     Run,
-    /// Its parts are looked at in turn. With none, it stays open for good.
+    /// Its parts are looked at in turn, the first one first. With none, it stays open for good.
     Cut(Option<[Tile; 2]>),
+    /// It has shrunk so much that it is bounded again as it is.
+    Retry,
+    /// The goal has taken it, to hand it back in a later turn.
+    Park,
 }

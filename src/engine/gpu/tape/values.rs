@@ -85,7 +85,7 @@ impl Writer<'_> {
                 let pair = [left, right].map(|side| side.map(|value| self.constant(value)));
                 let pairs = operands.iter().flat_map(|&x| pair.map(|side| side.unwrap_or(x)));
                 let operands = if right.is_some() { Format::FP32 } else { nearest.format };
-                let zip = Zip { operator, rounding: nearest, operands, length: 2 };
+                let zip = Zip { operator, rounding: nearest, operands, length: 2, is_loose: false };
                 self.zip(&zip, &Vec::from_iter(pairs), slot);
             }
             None => {

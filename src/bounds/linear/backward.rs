@@ -1,0 +1,203 @@
+//! Bounding nodes by substituting their rules backward, down to the inputs.
+//!
+//! The pass rounds to nearest, and then allows for that. A coefficient is a sum of at most N
+//! products, so it is off by at most N·2^-52 of the sum of their magnitudes, and the same goes for
+//! the constant. Weighted by the magnitudes of the nodes, all of that comes to less than N·2^-52
+//! times Σ |coefficient|·[`Node::size`].
+
+use fearless_simd::{Level, dispatch};
+
+use super::{NO_CAUSE, Node, NodeId, Relaxation, Rule};
+use crate::number::enclosure::{Interval, sub_up};
+
+/// The objectives that one pass bounds side by side.
+const LANES: usize = 8;
+pub(super) type Lanes = [f64; LANES];
+
+/// Covers every product that underflows, since no factor of one is above 2^400.
+const UNDERFLOW: f64 = 1e-150;
+
+/// An upper bound on a node at every point of the box: Σ slope·input + constant.
+#[derive(Clone, Debug)]
+pub(crate) struct Plane {
+    pub slopes: Vec<f64>,
+    pub constant: f64,
+    /// An upper bound on the node over the whole box.
+    pub highest: f64,
+    /// The part of the bound that is due to rounding, which cutting the box won't remove.
+    pub floor: f64,
+    /// The part that is due to gaps, and for each input how much of that it is to blame for.
+    pub gap: f64,
+    pub blame: Vec<f64>,
+}
+
+impl Relaxation {
+    /// Narrows the range of each usable node to what planes above and below it allow.
+    pub fn tighten(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
+        let is_loose = |&id: &NodeId| {
+            let node = &self.nodes[id as usize];
+            self.is_usable(id) && node.shares.is_none() && !matches!(node.rule, Rule::Free)
+        };
+        let mut nodes: Vec<_> = nodes.into_iter().filter(is_loose).collect();
+        nodes.sort_unstable();
+        nodes.dedup();
+        for batch in nodes.chunks(LANES / 2) {
+            let highest =
+                self.substitute(batch.iter().flat_map(|&node| [(node, 1.0), (node, -1.0)])).highest;
+            for (&node, lane) in batch.iter().zip((0..).step_by(2)) {
+                self.narrow(node, Interval { lo: -highest[lane + 1], hi: highest[lane] });
+                self.note_shares(node, lane);
+            }
+        }
+    }
+
+    /// A plane above each of these usable nodes.
+    pub fn planes(&mut self, nodes: &[NodeId]) -> Vec<Plane> {
+        let mut planes = Vec::with_capacity(nodes.len());
+        for batch in nodes.chunks(LANES) {
+            let Totals { constant, highest } =
+                self.substitute(batch.iter().map(|&node| (node, 1.0)));
+            for (lane, &node) in batch.iter().enumerate() {
+                let slopes =
+                    self.coefficients[..self.inputs].iter().map(|lanes| lanes[lane]).collect();
+                let highest = self.range(node).hi.min(highest[lane]);
+                let (floor, gap, blame) = (0.0, 0.0, Vec::new());
+                let mut plane =
+                    Plane { slopes, constant: constant[lane], highest, floor, gap, blame };
+                if highest >= 0.0 {
+                    self.apportion(&mut plane, lane);
+                }
+                planes.push(plane);
+            }
+        }
+        planes
+    }
+
+    /// Bounds sign·node from above for each objective, and leaves the coefficients behind.
+    fn substitute(&mut self, objectives: impl Iterator<Item = (NodeId, f64)> + Clone) -> Totals {
+        let end =
+            objectives.clone().map(|(node, _)| node as usize + 1).fold(self.inputs, usize::max);
+        self.coefficients.clear();
+        self.coefficients.resize(end, [0.0; LANES]);
+        for (lane, (node, sign)) in objectives.enumerate() {
+            self.coefficients[node as usize][lane] = sign;
+        }
+        let (nodes, inputs) = (&self.nodes[..end], self.inputs);
+        let sums = dispatch!(Level::new(), _ => substitute(nodes, inputs, &self.terms, &mut self.coefficients));
+
+        let own_error = (self.terms.len() + 4 * end + 16) as f64 * f64::EPSILON;
+        let raise = |sum: Lanes| {
+            std::array::from_fn(|lane| {
+                let bound = sub_up(sum[lane], -(sums.size[lane] * own_error + UNDERFLOW));
+                if bound.is_nan() { f64::INFINITY } else { bound }
+            })
+        };
+        Totals { constant: raise(sums.constant), highest: raise(sums.highest) }
+    }
+
+    /// Keeps how much each input adds to the width of `node`, from two lanes of the last pass.
+    fn note_shares(&mut self, node: NodeId, lane: usize) {
+        let inputs = self.coefficients.iter().zip(&self.nodes[..self.inputs]);
+        let widths = inputs.map(|(lanes, input)| {
+            (lanes[lane].abs() + lanes[lane + 1].abs()) * (input.range.hi - input.range.lo)
+        });
+        let total = widths.clone().sum::<f64>().max(f64::MIN_POSITIVE);
+        let first = self.shares.len() as u32;
+        self.shares.extend(widths.map(|width| (width / total) as f32));
+        self.nodes[node as usize].shares = Some(first);
+    }
+
+    /// Works out what a lane of the last pass owes to rounding, to gaps, and to each input.
+    fn apportion(&self, plane: &mut Plane, lane: usize) {
+        plane.blame = vec![0.0; self.inputs];
+        for (node, lanes) in
+            self.nodes.iter().zip(&self.coefficients).filter(|(_, lanes)| lanes[lane] != 0.0)
+        {
+            let gap = lanes[lane].abs() * node.gap;
+            plane.floor += lanes[lane].abs() * node.error;
+            plane.gap += gap;
+            for &cause in node.causes.iter().filter(|&&cause| cause != NO_CAUSE) {
+                match self.nodes[cause as usize].shares {
+                    Some(first) => {
+                        let shares = &self.shares[first as usize..];
+                        plane
+                            .blame
+                            .iter_mut()
+                            .zip(shares)
+                            .for_each(|(blame, &share)| *blame += gap * f64::from(share));
+                    }
+                    None => plane
+                        .blame
+                        .get_mut(cause as usize)
+                        .into_iter()
+                        .for_each(|blame| *blame += gap),
+                }
+            }
+        }
+    }
+}
+
+/// For each lane, the constant of its plane, and the plane's highest point in the box.
+struct Totals {
+    constant: Lanes,
+    highest: Lanes,
+}
+
+/// [`Totals`] before the pass's own errors are allowed for, and Σ |coefficient|·size.
+struct Sums {
+    constant: Lanes,
+    highest: Lanes,
+    size: Lanes,
+}
+
+/// Compilers vectorize each loop over the lanes.
+#[inline(always)]
+fn substitute(
+    nodes: &[Node],
+    inputs: usize,
+    terms: &[(NodeId, f64)],
+    coefficients: &mut [Lanes],
+) -> Sums {
+    let (mut total, mut size) = ([0.0; LANES], [0.0; LANES]);
+    let mut constant = total;
+    for (id, node) in nodes.iter().enumerate().rev() {
+        if id + 1 == inputs {
+            constant = total;
+        }
+        let own = coefficients[id];
+        if own.iter().fold(true, |are_zero, &coefficient| are_zero & (coefficient == 0.0)) {
+            continue;
+        }
+        let by_sign = |if_negative: f64, if_positive: f64| -> Lanes {
+            std::array::from_fn(|lane| {
+                own[lane] * if own[lane] > 0.0 { if_positive } else { if_negative }
+            })
+        };
+        add(&mut size, by_sign(-node.size, node.size));
+        match &node.rule {
+            Rule::Free => add(&mut total, by_sign(node.range.lo, node.range.hi)),
+            Rule::Affine { terms: range, constant } => {
+                let radius = node.error + node.gap;
+                add(&mut total, by_sign(constant - radius, constant + radius));
+                for &(source, weight) in &terms[range.start as usize..range.end as usize] {
+                    add(
+                        &mut coefficients[source as usize],
+                        std::array::from_fn(|lane| own[lane] * weight),
+                    );
+                }
+            }
+            Rule::Band { source, lower, upper } => {
+                add(&mut total, by_sign(lower.offset, upper.offset));
+                add(&mut coefficients[*source as usize], by_sign(lower.slope, upper.slope));
+            }
+        }
+    }
+    Sums { constant, highest: total, size }
+}
+
+#[inline(always)]
+fn add(sums: &mut Lanes, addends: Lanes) {
+    for lane in 0..LANES {
+        sums[lane] += addends[lane];
+    }
+}

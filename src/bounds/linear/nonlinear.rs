@@ -1,0 +1,198 @@
+//! Relaxing exact operations that aren't linear: ReLU, products, quotients and curves.
+//!
+//! Against a baseline, two relaxations of nearly the same step would each give away their gap,
+//! however close the two networks are. So a step that has a *twin* in the baseline can instead be
+//! written as the twin's result plus a change, whose gap goes with the difference of their operands.
+
+use super::curve::Curve;
+use super::{Line, NO_CAUSE, NodeId, Relaxation};
+use crate::number::Unary;
+use crate::number::enclosure::{Interval, sub_up};
+
+const ZERO: Interval = Interval::point(0.0);
+
+/// An exact operation that isn't linear.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Bend {
+    Relu(NodeId),
+    Product(NodeId, NodeId),
+    Quotient(NodeId, NodeId),
+    Function(Unary, NodeId),
+}
+
+/// A step of the baseline.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Twin {
+    bend: Bend,
+    result: NodeId,
+}
+
+/// What a step has to do with the other network.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Pairing {
+    None,
+    /// It is the baseline's step with this origin.
+    Lead(u32),
+    /// It is the tested network's step with this origin.
+    Follow(u32),
+}
+
+impl Bend {
+    pub fn operands(self) -> [NodeId; 2] {
+        match self {
+            Self::Relu(x) | Self::Function(_, x) => [x, x],
+            Self::Product(a, b) | Self::Quotient(a, b) => [a, b],
+        }
+    }
+
+    /// Whether it is the same operation, on any operands.
+    fn is_like(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Function(ours, _), Self::Function(theirs, _)) => ours == theirs,
+            _ => std::mem::discriminant(&self) == std::mem::discriminant(&other),
+        }
+    }
+}
+
+impl Relaxation {
+    /// The result of each step. Their operands are usable, and are tightened first where that helps.
+    pub(super) fn bend_all(&mut self, steps: &[(Bend, Pairing)]) -> Vec<NodeId> {
+        let bending: Vec<_> =
+            steps.iter().map(|step| step.0).filter(|&bend| !self.is_straight(bend)).collect();
+        self.tighten(bending.into_iter().flat_map(Bend::operands));
+        let mut results: Vec<_> = steps.iter().map(|&(bend, _)| self.bend(bend)).collect();
+
+        let mut paired = Vec::new();
+        for (index, &(bend, pairing)) in steps.iter().enumerate() {
+            match pairing {
+                Pairing::None => {}
+                Pairing::Lead(origin) => {
+                    self.twins.resize(self.twins.len().max(origin as usize + 1), None);
+                    self.twins[origin as usize] = Some(Twin { bend, result: results[index] });
+                }
+                Pairing::Follow(origin) => {
+                    let twin = self.twins.get(origin as usize).copied().flatten();
+                    let twin =
+                        twin.filter(|twin| bend.is_like(twin.bend) && !self.is_straight(bend));
+                    paired
+                        .extend(twin.map(|twin| (index, twin, self.differences(bend, twin.bend))));
+                }
+            }
+        }
+        self.tighten(paired.iter().flat_map(|(_, _, differences)| *differences));
+        for (index, twin, differences) in paired {
+            let (bend, alone) = (steps[index].0, results[index]);
+            let change = self.change(bend, twin, differences);
+            if self.is_usable(change) && self.gap(change) < self.gap(alone) {
+                self.caused_by(change, bend.operands());
+                results[index] = self.combine(twin.result, 1.0, change);
+                self.narrow(results[index], self.range(alone));
+            }
+        }
+        results
+    }
+
+    /// Whether the ranges of its operands show it to be linear.
+    fn is_straight(&self, bend: Bend) -> bool {
+        let is_constant = |node| self.range(node).lo == self.range(node).hi;
+        match bend {
+            Bend::Relu(x) => self.range(x).lo >= 0.0 || self.range(x).hi <= 0.0,
+            Bend::Product(a, b) => is_constant(a) || is_constant(b),
+            Bend::Quotient(_, x) | Bend::Function(_, x) => is_constant(x),
+        }
+    }
+
+    pub(super) fn bend(&mut self, bend: Bend) -> NodeId {
+        let [a, b] = bend.operands();
+        let result = match bend {
+            Bend::Relu(x) => return self.relu(x),
+            Bend::Function(function, x) => return self.curve(&Curve::of(function), x),
+            Bend::Product(..) => self.product(a, b),
+            Bend::Quotient(..) => self.quotient(a, b),
+        };
+        self.caused_by(result, [a, b])
+    }
+
+    /// Between the chord and the flatter of the two sides: the one under the longer part of the range.
+    fn relu(&mut self, x: NodeId) -> NodeId {
+        let Interval { lo, hi } = self.range(x);
+        if lo >= 0.0 {
+            return x;
+        }
+        if hi <= 0.0 {
+            return self.free(ZERO);
+        }
+        let lower = Line { slope: if hi > -lo { 1.0 } else { 0.0 }, offset: 0.0 };
+        self.band(x, [lower, above_relu(lo, hi)], Interval { lo: 0.0, hi }, x)
+    }
+
+    /// With middles a₀ and b₀, ab = b₀a + a₀b - a₀b₀ + (a - a₀)(b - b₀).
+    fn product(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let [x, y] = [a, b].map(|node| self.range(node));
+        let [x0, y0] = [x, y].map(|range| Interval::point(range.lo.midpoint(range.hi)));
+        let (rest, range) =
+            if a == b { ((x - x0).powi(2), x.powi(2)) } else { ((x - x0) * (y - y0), x * y) };
+        let product = self.affine(&[(a, y0), (b, x0)], rest - x0 * y0);
+        self.narrow(product, range);
+        product
+    }
+
+    /// With any q, a/b = q + (a - qb)/b. Where q is near the quotient, a - qb is small.
+    fn quotient(&mut self, a: NodeId, b: NodeId) -> NodeId {
+        let [x, y] = [a, b].map(|node| self.range(node));
+        let guess = Interval::point(x.lo.midpoint(x.hi) / y.lo.midpoint(y.hi));
+        let remainder = self.affine(&[(a, Interval::ONE), (b, -guess)], ZERO);
+        let quotient = self.affine(&[(remainder, Interval::ONE / y)], guess);
+        self.narrow(quotient, x / y);
+        quotient
+    }
+
+    /// Each operand less that of the twin.
+    fn differences(&mut self, ours: Bend, theirs: Bend) -> [NodeId; 2] {
+        let ([a, b], [twin_a, twin_b]) = (ours.operands(), theirs.operands());
+        let first = self.combine(a, -1.0, twin_a);
+        [first, if (a, twin_a) == (b, twin_b) { first } else { self.combine(b, -1.0, twin_b) }]
+    }
+
+    /// The result of `bend` less that of its twin, whose operands are less by `da` and `db`.
+    fn change(&mut self, bend: Bend, twin: Twin, [da, db]: [NodeId; 2]) -> NodeId {
+        let ([a, b], [twin_a, twin_b]) = (bend.operands(), twin.bend.operands());
+        match bend {
+            _ if !(self.is_usable(da) && self.is_usable(db) && self.is_usable(twin.result)) => {
+                self.free(Interval::UNKNOWN)
+            }
+            // The change lies between 0 and the difference d: above -relu(-d), and below relu(d).
+            Bend::Relu(_) => {
+                let Interval { lo, hi } = self.range(da);
+                let mirrored = above_relu(-hi, -lo);
+                let lines = [Line { offset: -mirrored.offset, ..mirrored }, above_relu(lo, hi)];
+                self.band(da, lines, Interval { lo: lo.min(0.0), hi: hi.max(0.0) }, NO_CAUSE)
+            }
+            // ab - a'b' = a·db + b'·da.
+            Bend::Product(..) => {
+                self.affine(&[(db, self.range(a)), (da, self.range(twin_b))], ZERO)
+            }
+            // a/b - a'/b' = (da - (a'/b')·db)/b.
+            Bend::Quotient(..) => {
+                let (divisor, quotient) = (self.range(b), self.range(twin.result));
+                self.affine(&[(da, Interval::ONE / divisor), (db, -quotient / divisor)], ZERO)
+            }
+            // By the mean value theorem, f(a) - f(a') is da times a slope of f between the two.
+            Bend::Function(function, _) => {
+                let slopes = Curve::of(function).slopes(self.range(a).hull(self.range(twin_a)));
+                self.affine(&[(da, slopes)], ZERO)
+            }
+        }
+    }
+}
+
+/// A line that is at least relu(x) from `lo` to `hi`. ReLU is convex, so it is enough that the line
+/// is high enough at both ends, whatever its slope was rounded to.
+fn above_relu(lo: f64, hi: f64) -> Line {
+    if lo >= 0.0 || hi <= 0.0 {
+        return Line { slope: if lo >= 0.0 { 1.0 } else { 0.0 }, offset: 0.0 };
+    }
+    let slope = hi / (hi - lo);
+    let offset = (slope * -lo).next_up().max(sub_up(hi, (slope * hi).next_down()));
+    Line { slope, offset }
+}

@@ -1,0 +1,372 @@
+//! Relaxing a program, hand in hand with running it on intervals.
+//!
+//! Intervals show where nothing overflows, and which terms are absorbed. Planes then narrow the
+//! ranges that the next instruction's intervals start from.
+
+use std::ops::Range;
+
+use super::nonlinear::{Bend, Pairing};
+use super::{NodeId, Relaxation, magnitude};
+use crate::bounds::error::{Errors, NeuronErrors, Partial, in_any_order};
+use crate::bounds::facts::{Facts, Refiner};
+use crate::bounds::{Bounds, Shortened};
+use crate::number::enclosure::Interval;
+use crate::number::{Binary, Extent, Format, Rounding, Unary};
+use crate::program::{Dot, Instruction, Operation, Program, Term, ValueId, Zip};
+
+const EVERYWHERE: Interval = Interval { lo: f64::NEG_INFINITY, hi: f64::INFINITY };
+
+/// What a tile passes on to its parts about one result of its shortened program.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Inherited {
+    /// Its place among the results of the whole program, conversions aside. So the same step has
+    /// the same origin in any arithmetic.
+    pub(super) origin: u32,
+    /// Its range; for a neuron, that of its sum.
+    range: Interval,
+}
+
+/// Which neurons are tightened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Thoroughness {
+    /// Those that may bend. That is all that the gaps depend on.
+    Gaps,
+    /// All, since the bounds on rounding errors depend on every range.
+    Errors,
+}
+
+/// Adds one program to a relaxation.
+struct Relaxer<'a> {
+    relaxation: &'a mut Relaxation,
+    thoroughness: Thoroughness,
+    pairing: fn(u32) -> Pairing,
+    /// The node of each value so far.
+    nodes: Vec<NodeId>,
+    /// For each result, what was inherited, and once it is relaxed, what is to be passed on.
+    inherited: Vec<Inherited>,
+    first_result: usize,
+}
+
+impl Relaxation {
+    /// Adds a program that reads the inputs, which it loads within `loaded`. Returns what
+    /// [`Shortened::within`] does, and the node of each output. A baseline must be added first.
+    pub fn add_program(
+        &mut self,
+        shortened: &Shortened,
+        loaded: &[Extent],
+        is_baseline: bool,
+        thoroughness: Thoroughness,
+    ) -> ((Shortened, Bounds), Vec<NodeId>) {
+        let program = &shortened.program;
+        let loading = program.arithmetic.nearest();
+        let is_exact = loading.format.contains(self.grid) && !loading.flush;
+        let mut nodes = Vec::with_capacity(program.values());
+        for (input, &extent) in (0..).zip(loaded) {
+            nodes.push(if is_exact { input } else { self.round(input, loading, extent) });
+        }
+        nodes.extend(
+            program.constants.iter().map(|&constant| self.free(interval(Extent::of(constant)))),
+        );
+        self.terms.reserve(program.cost() as usize);
+
+        let mut relaxer = Relaxer {
+            pairing: if is_baseline {
+                Pairing::Lead
+            } else if self.twins.is_empty() {
+                |_| Pairing::None
+            } else {
+                Pairing::Follow
+            },
+            relaxation: self,
+            thoroughness,
+            nodes,
+            inherited: shortened
+                .inherited
+                .as_deref()
+                .map_or_else(|| origins(program), <[_]>::to_vec),
+            first_result: program.first_result(),
+        };
+        let facts = Facts::new(program, loaded, &mut relaxer);
+        let outputs =
+            program.outputs.iter().map(|&output| relaxer.nodes[output as usize]).collect();
+        (shortened.simplified(&facts, Some(&relaxer.inherited)), outputs)
+    }
+
+    /// `exact`, rounded to a value that lies within `extent`.
+    fn round(&mut self, exact: NodeId, rounding: Rounding, extent: Extent) -> NodeId {
+        if !self.is_usable(exact) {
+            return self.free(interval(extent));
+        }
+        let error = Errors::new(rounding).up_to(magnitude(self.range(exact)));
+        let rounded = self.rounded([(exact, 1.0)].into_iter(), 0.0, error, interval(extent));
+        self.narrow(rounded, Partial { error, ..Partial::exact(self.range(exact)) }.range());
+        rounded
+    }
+}
+
+impl Refiner for Relaxer<'_> {
+    fn refine_sums(
+        &mut self,
+        dot: &Dot,
+        sources: &[ValueId],
+        facts: &mut Facts,
+        results: Range<usize>,
+    ) {
+        let errors = NeuronErrors::new(&dot.arithmetic);
+        let narrowing = dot.arithmetic.result();
+        let narrowing =
+            (!narrowing.keeps(&dot.arithmetic.accumulator())).then(|| Errors::new(narrowing));
+        let mut terms = Vec::new();
+        for (index, value) in results.clone().enumerate() {
+            let range = interval(facts.range(value as ValueId));
+            terms.clear();
+            let bias = facts.live_terms(dot, sources, index, |term| {
+                terms.push(Term { source: self.nodes[term.source as usize], ..term });
+            });
+            let relaxation = &mut *self.relaxation;
+            let is_linear = range.lo < range.hi
+                && range != EVERYWHERE
+                && terms.iter().all(|term| relaxation.is_usable(term.source));
+            let node = if is_linear {
+                let sum = errors
+                    .sum(terms.iter().map(|&term| (term, relaxation.range(term.source))), bias);
+                let sum = narrowing.as_ref().map_or(sum, |narrowing| sum.rounded(narrowing));
+                let weights = terms.iter().map(|term| (term.source, term.weight.to_f64()));
+                relaxation.rounded(weights, bias.to_f64(), sum.error, range)
+            } else {
+                relaxation.free(range)
+            };
+            relaxation.narrow(node, self.inherited[value - self.first_result].range);
+            self.nodes.push(node);
+        }
+
+        if self.thoroughness == Thoroughness::Errors {
+            let may_matter = |&&node: &&NodeId| {
+                dot.activation != Some(Unary::Relu) || self.relaxation.range(node).hi > 0.0
+            };
+            let loose: Vec<_> =
+                self.nodes[results.clone()].iter().filter(may_matter).copied().collect();
+            self.relaxation.tighten(loose);
+        }
+        let sums = self.nodes[results.clone()].to_vec();
+        let nearest = dot.arithmetic.result().to_nearest();
+        let activated =
+            dot.activation.map(|function| self.apply(function, &sums, nearest, results.start));
+        for (value, &sum) in results.clone().zip(&sums) {
+            self.inherited[value - self.first_result].range = self.relaxation.range(sum);
+            facts.narrow(value as ValueId, self.relaxation.range(sum), nearest.format);
+        }
+        if let Some(activated) = activated {
+            self.nodes[results].copy_from_slice(&activated);
+        }
+    }
+
+    fn prepare(&mut self, Instruction { operation, sources, .. }: &Instruction, facts: &mut Facts) {
+        let (format, first) = (result_format(operation), self.nodes.len());
+        let operands: Vec<_> = sources.iter().map(|&source| self.nodes[source as usize]).collect();
+        let results = match operation {
+            Operation::Dot(_) => return,
+            Operation::Map { function, rounding } => {
+                self.apply(*function, &operands, *rounding, first)
+            }
+            Operation::Convert { rounding, .. } => operands
+                .iter()
+                .map(|&x| self.relaxation.round(x, *rounding, Extent::anything()))
+                .collect(),
+            Operation::Zip(zip) => self.zip(zip, &operands, first),
+            Operation::Select => sources
+                .chunks(3)
+                .zip(operands.chunks(3))
+                .map(|(values, nodes)| {
+                    let condition = facts.range(values[0]);
+                    match condition.single() {
+                        Some(known) => nodes[if known.is_zero() { 2 } else { 1 }],
+                        None => self.relaxation.free(EVERYWHERE),
+                    }
+                })
+                .collect(),
+        };
+        self.nodes.extend(results);
+        // Relaxing has tightened the operands, so the intervals can start from narrower ranges.
+        for (&source, node) in sources.iter().zip(operands) {
+            format
+                .into_iter()
+                .for_each(|format| facts.narrow(source, self.relaxation.range(node), format));
+        }
+    }
+
+    fn refine_results(&mut self, operation: &Operation, facts: &mut Facts, results: Range<usize>) {
+        for value in results {
+            let (node, range) = (self.nodes[value], interval(facts.range(value as ValueId)));
+            if range == EVERYWHERE || range.lo == range.hi || !self.relaxation.is_usable(node) {
+                self.nodes[value] = self.relaxation.free(range);
+                continue;
+            }
+            self.relaxation.narrow(node, range);
+            if let Some(format) = result_format(operation) {
+                let inherited = &mut self.inherited[value - self.first_result].range;
+                self.relaxation.narrow(node, *inherited);
+                *inherited = self.relaxation.range(node);
+                facts.narrow(value as ValueId, *inherited, format);
+            }
+        }
+    }
+}
+
+impl Relaxer<'_> {
+    fn pairing(&self, value: usize) -> Pairing {
+        (self.pairing)(self.inherited[value - self.first_result].origin)
+    }
+
+    /// Relaxes those steps whose operands are usable. They make the values from `first` on.
+    fn bend_all(&mut self, bends: impl Iterator<Item = Bend>, first: usize) -> Vec<NodeId> {
+        let is_usable =
+            |bend: &Bend| bend.operands().iter().all(|&node| self.relaxation.is_usable(node));
+        let bends: Vec<_> = bends.map(|bend| Some(bend).filter(is_usable)).collect();
+        let steps = bends
+            .iter()
+            .zip(first..)
+            .filter_map(|(bend, value)| Some(((*bend)?, self.pairing(value))));
+        let mut results = self.relaxation.bend_all(&Vec::from_iter(steps)).into_iter();
+        let result = |bend: &Option<_>| {
+            bend.and_then(|_| results.next()).unwrap_or_else(|| self.relaxation.free(EVERYWHERE))
+        };
+        bends.iter().map(result).collect()
+    }
+
+    /// The rounded function of each operand.
+    fn apply(
+        &mut self,
+        function: Unary,
+        operands: &[NodeId],
+        nearest: Rounding,
+        first: usize,
+    ) -> Vec<NodeId> {
+        let slope = match function {
+            Unary::Relu => return self.bend_all(operands.iter().map(|&x| Bend::Relu(x)), first),
+            Unary::Neg => {
+                let negate = |&x: &NodeId| {
+                    self.relaxation.affine(&[(x, -Interval::ONE)], Interval::point(0.0))
+                };
+                return operands.iter().map(negate).collect();
+            }
+            Unary::Abs => Some(-Interval::ONE),
+            Unary::LeakyRelu { alpha } => Some(Interval::between(alpha, alpha)),
+            _ => None,
+        };
+        let bend =
+            |&x: &NodeId| if slope.is_some() { Bend::Relu(x) } else { Bend::Function(function, x) };
+        let bent = self.bend_all(operands.iter().map(bend), first);
+        let finish = |(&x, bent): (&NodeId, NodeId)| {
+            let exact = slope.map_or(bent, |slope| self.relaxation.leaky(x, bent, slope));
+            if function == Unary::Abs {
+                exact
+            } else {
+                self.relaxation.round(exact, nearest, Extent::anything())
+            }
+        };
+        operands.iter().zip(bent).map(finish).collect()
+    }
+
+    fn zip(&mut self, zip: &Zip, operands: &[NodeId], first: usize) -> Vec<NodeId> {
+        let runs = || operands.chunks(zip.length);
+        let exact = match zip.operator {
+            Binary::Add | Binary::Sub => return runs().map(|run| self.add_up(zip, run)).collect(),
+            Binary::Min | Binary::Max => return self.extremes(zip, operands, first),
+            Binary::Less | Binary::LessOrEqual | Binary::Equal => {
+                return runs().map(|_| self.relaxation.free(EVERYWHERE)).collect();
+            }
+            Binary::Mul => self.bend_all(runs().map(|run| Bend::Product(run[0], run[1])), first),
+            Binary::Div => self.bend_all(runs().map(|run| Bend::Quotient(run[0], run[1])), first),
+            Binary::PRelu => {
+                let positive = self.bend_all(runs().map(|run| Bend::Relu(run[0])), first);
+                let leaky = |(run, positive): (&[NodeId], _)| {
+                    self.relaxation.leaky(run[0], positive, self.relaxation.range(run[1]))
+                };
+                runs().zip(positive).map(leaky).collect()
+            }
+        };
+        exact
+            .into_iter()
+            .map(|exact| self.relaxation.round(exact, zip.rounding, Extent::anything()))
+            .collect()
+    }
+
+    /// A sum of a run, or the difference of two values.
+    fn add_up(&mut self, zip: &Zip, run: &[NodeId]) -> NodeId {
+        let relaxation = &mut *self.relaxation;
+        if !run.iter().all(|&node| relaxation.is_usable(node)) {
+            return relaxation.free(EVERYWHERE);
+        }
+        let sign = |k: usize| if k == 1 && zip.operator == Binary::Sub { -1.0 } else { 1.0 };
+        let terms = run.iter().enumerate().map(|(k, &node)| (node, sign(k)));
+        let addends = terms.clone().map(|(node, sign)| {
+            Partial::exact(if sign < 0.0 {
+                -relaxation.range(node)
+            } else {
+                relaxation.range(node)
+            })
+        });
+        let (errors, are_held) =
+            (Errors::new(zip.rounding), zip.rounding.format == zip.operands && !zip.rounding.flush);
+        let sum = if zip.is_loose {
+            in_any_order(addends, &errors, zip.rounding.format == zip.operands)
+        } else {
+            addends
+                .reduce(|sum, addend| sum.add(addend, &errors, [are_held; 2]))
+                .unwrap_or_default()
+        };
+        relaxation.rounded(terms, 0.0, sum.error, sum.range())
+    }
+
+    /// The least or the greatest of each run, a member at a time.
+    fn extremes(&mut self, zip: &Zip, operands: &[NodeId], first: usize) -> Vec<NodeId> {
+        let mut leaders: Vec<_> = operands.iter().step_by(zip.length).copied().collect();
+        for member in 1..zip.length {
+            let challengers = || operands[member..].iter().step_by(zip.length).copied();
+            let is_max = zip.operator == Binary::Max;
+            let excesses: Vec<_> = leaders
+                .iter()
+                .zip(challengers())
+                .map(|(&a, b)| self.relaxation.excess(a, is_max, b))
+                .collect();
+            let positive =
+                self.bend_all(excesses.iter().map(|&(excess, _)| Bend::Relu(excess)), first);
+            let results = challengers().zip(excesses).zip(positive);
+            leaders = results
+                .map(|((b, (_, sign)), positive)| self.relaxation.combine(b, sign, positive))
+                .collect();
+        }
+        leaders
+    }
+}
+
+/// What the results of a whole program start from.
+fn origins(program: &Program) -> Vec<Inherited> {
+    let mut next = 0;
+    let each = program.instructions.iter().flat_map(|instruction| {
+        let counts = !matches!(instruction.operation, Operation::Convert { .. });
+        std::iter::repeat_n(u32::from(counts), instruction.width())
+    });
+    each.map(|step| {
+        next += step;
+        Inherited { origin: next, range: EVERYWHERE }
+    })
+    .collect()
+}
+
+/// A format that holds the operands and the results of an operation on a few values, if one is
+/// known. The result of a loose one may be left unrounded, and so has none.
+fn result_format(operation: &Operation) -> Option<Format> {
+    match operation {
+        Operation::Map { rounding, .. } => Some(rounding.format),
+        Operation::Convert { from, rounding } => Some(from.hull(rounding.format)),
+        Operation::Zip(zip) if !zip.is_loose => Some(zip.operands),
+        Operation::Zip(_) | Operation::Dot(_) | Operation::Select => None,
+    }
+}
+
+/// Everywhere, unless all members of `extent` are finite.
+fn interval(extent: Extent) -> Interval {
+    if extent.is_finite() { Interval::between(extent.min, extent.max) } else { EVERYWHERE }
+}

@@ -1,0 +1,1 @@
+//! Planes, against the reference engine at every point of random boxes.

@@ -1,0 +1,54 @@
+//! `everyfloat worst`.
+
+use clap::Args;
+
+use super::Exit;
+use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
+use super::output::OutputFlags;
+use super::stop::Stop;
+use crate::{Result, Settings};
+
+const EXAMPLES: &str = "\
+Examples:
+  everyfloat worst net.onnx --format fp16 --domain 0:1 --against fp32
+  everyfloat worst net.onnx --format fp32 --target 'sin(3*x)*y' --gap 0.001 --time-limit 600";
+
+const TIME_LIMIT_HELP: &str = "Give the bracket that was reached after this long [default: 60]";
+
+/// Bracket the largest error against a target or a baseline, on a grid too large to list
+#[derive(Args)]
+#[command(after_help = EXAMPLES, mut_arg("time_limit", |flag| flag.help(TIME_LIMIT_HELP)))]
+#[command(mut_arg("eps", |flag| flag.hide(true)), mut_arg("max_ulp", |flag| flag.hide(true)))]
+#[command(mut_arg("max_error", |flag| flag.hide(true)), mut_arg("same_class", |flag| flag.hide(true)))]
+#[command(mut_arg("property", |flag| flag.hide(true)))]
+pub(super) struct Worst {
+    #[command(flatten)]
+    network: NetworkFlags,
+    #[command(flatten)]
+    question: QuestionFlags,
+
+    /// End once the upper end is within this share of the lower one
+    #[arg(long, value_name = "SHARE", default_value_t = 0.01, allow_negative_numbers = true)]
+    #[arg(help_heading = "Question")]
+    gap: f64,
+
+    #[command(flatten)]
+    run: RunFlags,
+    #[command(flatten)]
+    outputs: OutputFlags,
+}
+
+impl Worst {
+    pub fn run(self) -> Result<Exit> {
+        // Only a signal counts as stopping early, so the time limit goes to the run itself.
+        let settings = given(
+            self.run.watched_by(Stop::listen(None)?),
+            self.run.time_limit,
+            Settings::time_limit,
+        );
+        let network = self.network.load()?;
+        let question = self.question.about(&network)?;
+        self.outputs.check(&mut question.file_roles(&settings)?)?;
+        self.outputs.deliver(&question.worst(self.gap, &settings)?)
+    }
+}

@@ -1,0 +1,162 @@
+//! What it takes to violate a claim, in linear forms that bounds and searches can work on.
+
+use std::collections::HashMap;
+
+use crate::number::Value;
+use crate::number::enclosure::Interval;
+use crate::question::property::{Comparison, Condition, Variable};
+
+/// A conjunction is multiplied out into at most this many clauses.
+const MAX_CLAUSES: usize = 256;
+/// With more outputs than this, there are too many ways for the largest one to change.
+const MAX_CLASSES: usize = 16;
+
+/// A point whose outputs are finite can violate the claim only if it meets some clause. It meets
+/// a clause if every form of the clause is at least zero there.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Danger {
+    pub forms: Vec<Form>,
+    /// Places in `forms`.
+    pub clauses: Vec<Vec<usize>>,
+}
+
+/// Σ coefficient·signal + constant, with the exact numbers enclosed.
+#[derive(Clone, Debug)]
+pub(crate) struct Form {
+    pub terms: Vec<(Signal, Interval)>,
+    pub constant: Interval,
+}
+
+/// A number that belongs to a point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Signal {
+    Input(usize),
+    Output(usize),
+    Baseline(usize),
+    Target,
+    /// An error up to which the point surely passes.
+    Allowance,
+}
+
+impl Danger {
+    /// The two signals of some pair are further apart than is allowed.
+    pub fn of_errors(pairs: impl Iterator<Item = [Signal; 2]>) -> Self {
+        let mut danger = Self::default();
+        for [a, b] in pairs.flat_map(|[a, b]| [[a, b], [b, a]]) {
+            let mut form = Form::difference(a, b);
+            form.terms.push((Signal::Allowance, -Interval::ONE));
+            danger.add_clause([form]);
+        }
+        danger
+    }
+
+    /// If i leads in the network and j in the baseline, each is at least the other where it leads.
+    pub fn of_leaders(width: usize) -> Self {
+        let mut danger = Self::default();
+        if width > MAX_CLASSES {
+            danger.add_clause([]);
+            return danger;
+        }
+        for (i, j) in
+            (0..width).flat_map(|i| (0..width).map(move |j| (i, j))).filter(|(i, j)| i != j)
+        {
+            danger.add_clause([
+                Form::difference(Signal::Output(i), Signal::Output(j)),
+                Form::difference(Signal::Baseline(j), Signal::Baseline(i)),
+            ]);
+        }
+        danger
+    }
+
+    /// The network and the baseline are on opposite sides of `threshold`.
+    pub fn of_sides(output: usize, threshold: Value) -> Self {
+        let (mut danger, threshold) = (Self::default(), Interval::between(threshold, threshold));
+        let beyond = |signal, sign: Interval| Form {
+            terms: vec![(signal, sign)],
+            constant: -sign * threshold,
+        };
+        for sign in [Interval::ONE, -Interval::ONE] {
+            danger.add_clause([
+                beyond(Signal::Output(output), sign),
+                beyond(Signal::Baseline(output), -sign),
+            ]);
+        }
+        danger
+    }
+
+    pub fn of_condition(condition: &Condition) -> Self {
+        let mut danger = Self::default();
+        danger.clauses = danger.multiply_out(condition, &mut HashMap::new());
+        danger
+    }
+
+    /// How deep a point lies in the danger, roughly, and the form that limits that.
+    pub fn margin(&self, signal: impl Fn(Signal) -> f64) -> (f64, Option<&Form>) {
+        let value = |&place: &usize| (self.forms[place].value(&signal), Some(&self.forms[place]));
+        let least =
+            |clause: &Vec<usize>| clause.iter().map(value).min_by(|a, b| a.0.total_cmp(&b.0));
+        let margins = self.clauses.iter().map(|clause| least(clause).unwrap_or((0.0, None)));
+        margins.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((f64::NEG_INFINITY, None))
+    }
+
+    fn add_clause(&mut self, forms: impl IntoIterator<Item = Form>) {
+        let first = self.forms.len();
+        self.forms.extend(forms);
+        self.clauses.push((first..self.forms.len()).collect());
+    }
+
+    /// The clauses of `condition`. A part of a conjunction that would make too many is left out,
+    /// which can only add to the danger.
+    fn multiply_out(
+        &mut self,
+        condition: &Condition,
+        places: &mut HashMap<*const Comparison, usize>,
+    ) -> Vec<Vec<usize>> {
+        match condition {
+            Condition::Compare(comparison) => {
+                let place = places.entry(&raw const **comparison).or_insert_with(|| {
+                    self.forms.push(Form::of(comparison));
+                    self.forms.len() - 1
+                });
+                vec![vec![*place]]
+            }
+            Condition::Any(parts) => {
+                parts.iter().flat_map(|part| self.multiply_out(part, places)).collect()
+            }
+            Condition::All(parts) => parts.iter().fold(vec![Vec::new()], |clauses, part| {
+                let others = self.multiply_out(part, places);
+                if clauses.len().min(others.len()) > 1 && clauses.len() * others.len() > MAX_CLAUSES
+                {
+                    return clauses;
+                }
+                let joined = |clause: &Vec<usize>| {
+                    Vec::from_iter(others.iter().map(|other| [&clause[..], other].concat()))
+                };
+                clauses.iter().flat_map(joined).collect()
+            }),
+        }
+    }
+}
+
+impl Form {
+    fn difference(a: Signal, b: Signal) -> Self {
+        Self {
+            terms: vec![(a, Interval::ONE), (b, -Interval::ONE)],
+            constant: Interval::point(0.0),
+        }
+    }
+
+    fn of(comparison: &Comparison) -> Self {
+        let terms = comparison.terms.iter().map(|(variable, coefficient)| match *variable {
+            Variable::Input(k) => (Signal::Input(k), coefficient.rough),
+            Variable::Output(k) => (Signal::Output(k), coefficient.rough),
+        });
+        Self { terms: terms.collect(), constant: comparison.constant.rough }
+    }
+
+    fn value(&self, signal: impl Fn(Signal) -> f64) -> f64 {
+        self.terms
+            .iter()
+            .fold(self.constant.lo, |sum, &(term, coefficient)| sum + coefficient.lo * signal(term))
+    }
+}

@@ -1,0 +1,63 @@
+//! The bracket on the worst error, and its form in JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::number::{Format, Mode, Rounding};
+
+/// What `worst` has shown of the largest error on a grid.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Bracket {
+    /// The error at the worst point found, rounded down. It is infinite once a point with an
+    /// infinite or NaN output is found.
+    #[serde(with = "number_or_inf")]
+    pub lower: f64,
+    /// No error on the grid is above this. It is infinite where an output may be infinite or NaN.
+    #[serde(with = "number_or_inf")]
+    pub upper: f64,
+    /// How far above `lower` it was asked to be at most, as a share of `lower`.
+    pub gap: f64,
+    /// Whether `upper` is within that gap, going by the exact values.
+    pub closed: bool,
+}
+
+impl Bracket {
+    /// The first line of a report on a grid of this size.
+    pub(super) fn headline(&self, points: &str) -> String {
+        // Five digits or so, rounded outward.
+        let shown = |end: f64, mode| {
+            let format = Format::unbounded(16);
+            if end.is_finite() {
+                format.decimal(Rounding::new(format, mode).round(end.into()))
+            } else {
+                "infinity".to_owned()
+            }
+        };
+        let (lower, upper) = (shown(self.lower, Mode::Down), shown(self.upper, Mode::Up));
+        match self.closed {
+            _ if self.lower.is_infinite() => {
+                format!("WORST ERROR is infinite: an output is infinite or NaN among {points}")
+            }
+            true => format!("WORST ERROR is from {lower} to {upper}, on a grid of {points}"),
+            false => {
+                format!("WORST ERROR is from {lower} to {upper} so far, on a grid of {points}")
+            }
+        }
+    }
+}
+
+/// JSON has no infinity, so that is the string `"inf"`.
+mod number_or_inf {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(number: &f64, to: S) -> Result<S::Ok, S::Error> {
+        if number.is_finite() { to.serialize_f64(*number) } else { to.serialize_str("inf") }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+        let value = serde_json::Value::deserialize(from)?;
+        let number = value.as_f64().or((value == "inf").then_some(f64::INFINITY));
+        number.ok_or_else(|| D::Error::custom("expected a number or \"inf\""))
+    }
+}

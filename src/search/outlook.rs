@@ -1,0 +1,264 @@
+//! What planes say of a claim on a tile: where it may still fail, and which cut would help most.
+
+use super::Plan;
+use super::linearized::Linearized;
+use super::region::Region;
+use crate::bounds::linear::{NodeId, Plane};
+use crate::judge::Danger;
+use crate::number::enclosure::{Interval, sub_down, sub_up};
+use crate::question::grid::{Grid, Tile};
+
+/// Each plane of a clause cuts the box that the others have left, this many times over.
+const CLIPPING_PASSES: usize = 2;
+/// A smaller allowance is as sound, and keeps the forms within what a relaxation holds.
+pub(super) const MAX_ALLOWANCE: f64 = 1e100;
+
+/// The part of a tile in which planes can't rule out a violation.
+pub(crate) struct Outlook {
+    /// Encloses that part.
+    open: Vec<Interval>,
+    /// An upper bound on the margin of any point.
+    pub highest: f64,
+    /// Where the margin may be highest.
+    pub peak: Vec<f64>,
+    /// What the bounds give away for rounding, and for gaps.
+    pub floor: f64,
+    pub gap: f64,
+    /// For each input, how much of the gap is due to it, and how much it moves the planes.
+    pub blame: Vec<f64>,
+    pub tilt: Vec<f64>,
+    /// Whether, without any gap, the planes would still rule out nothing in the open part.
+    pub is_under_floor: bool,
+}
+
+/// What planes have shown of a tile.
+pub(crate) enum Sight {
+    /// Nothing: they weren't used, or an output may not be finite.
+    Unknown,
+    /// No point violates the claim.
+    Clear,
+    Open(Outlook),
+}
+
+/// A clause that some point may meet.
+struct OpenClause {
+    nodes: Vec<NodeId>,
+    planes: Vec<Plane>,
+    open: Vec<Interval>,
+}
+
+impl Linearized {
+    /// Looks for the dangers of `region`, with errors of up to `allowance` passing.
+    pub(super) fn look(&mut self, plan: &Plan, region: &Region, allowance: f64) -> Sight {
+        if !plan.is_finite(region.outputs()) {
+            return Sight::Unknown;
+        }
+        let whole: Vec<_> =
+            region.task.tile.sides.iter().map(|side| Interval::between(side.lo, side.hi)).collect();
+        let mut clauses = Vec::new();
+        for danger in plan.dangers(&region.task.tile) {
+            match self.open_clauses(danger, allowance.min(MAX_ALLOWANCE), &whole) {
+                Some(open) => clauses.extend(open),
+                None => return Sight::Unknown,
+            }
+        }
+        self.combine_forms(&mut clauses);
+        clauses.retain_mut(OpenClause::clip);
+        let outlook = clauses.into_iter().map(OpenClause::outlook).reduce(Outlook::join);
+        outlook.map_or(Sight::Clear, Sight::Open)
+    }
+
+    /// The clauses that no single form rules out. `None` if one can't be bounded.
+    fn open_clauses(
+        &mut self,
+        danger: &Danger,
+        allowance: f64,
+        whole: &[Interval],
+    ) -> Option<Vec<OpenClause>> {
+        let nodes = danger.forms.iter().map(|form| self.add_form(form, allowance));
+        let nodes: Vec<_> = nodes.collect::<Option<_>>()?;
+        let may_hold = |&place: &usize| self.relaxation.range(nodes[place]).hi >= 0.0;
+        let clauses: Vec<_> =
+            danger.clauses.iter().filter(|clause| clause.iter().all(may_hold)).collect();
+
+        let mut needed: Vec<_> =
+            clauses.iter().copied().flatten().map(|&place| nodes[place]).collect();
+        needed.sort_unstable();
+        needed.dedup();
+        let planes = self.relaxation.planes(&needed);
+        let plane_of = |node: &NodeId| &planes[needed.partition_point(|other| other < node)];
+        let mut open = Vec::new();
+        for clause in clauses {
+            let nodes: Vec<_> = clause.iter().map(|&place| nodes[place]).collect();
+            nodes.first()?;
+            if nodes.iter().all(|node| plane_of(node).highest >= 0.0) {
+                let planes = nodes.iter().map(plane_of).cloned().collect();
+                let mut clause = OpenClause { nodes, planes, open: whole.to_vec() };
+                open.extend(clause.clip().then_some(clause));
+            }
+        }
+        Some(open)
+    }
+
+    /// Where all forms of a clause are at least zero, so is any mix of them. Bounding a good mix as
+    /// one objective lets their gaps and errors cancel.
+    fn combine_forms(&mut self, clauses: &mut [OpenClause]) {
+        let mut mixed = Vec::new();
+        for clause in clauses.iter_mut().filter(|clause| clause.nodes.len() > 1) {
+            let weights = lowest_mix(&clause.planes, &clause.open).into_iter().map(Interval::point);
+            let terms: Vec<_> =
+                clause.nodes.iter().copied().zip(weights).filter(|term| term.1.lo > 0.0).collect();
+            let mix = self.relaxation.affine(&terms, Interval::point(0.0));
+            mixed.extend(
+                (terms.len() > 1 && self.relaxation.is_usable(mix)).then_some((mix, clause)),
+            );
+        }
+        let planes = self.relaxation.planes(&Vec::from_iter(mixed.iter().map(|(mix, _)| *mix)));
+        mixed.into_iter().zip(planes).for_each(|((_, clause), plane)| clause.planes.push(plane));
+    }
+}
+
+impl OpenClause {
+    /// Cuts off what lies under zero on some plane. Returns whether anything is left.
+    fn clip(&mut self) -> bool {
+        let passes = if self.planes.len() > 1 { CLIPPING_PASSES } else { 1 };
+        for plane in self.planes.iter().cycle().take(passes * self.planes.len()) {
+            let top = top_of(plane, &self.open);
+            if top < 0.0 || plane.highest < 0.0 {
+                return false;
+            }
+            // With the other inputs at their best, this one can move top/|slope| from its own.
+            for (side, &slope) in self.open.iter_mut().zip(&plane.slopes) {
+                let reach = (top / slope.abs()).next_up();
+                if reach < side.hi - side.lo && slope > 0.0 {
+                    side.lo = side.lo.max(sub_down(side.hi, reach));
+                } else if reach < side.hi - side.lo {
+                    side.hi = side.hi.min(sub_up(side.lo, -reach));
+                }
+            }
+        }
+        true
+    }
+
+    fn outlook(self) -> Outlook {
+        let Self { planes, open, .. } = self;
+        let bottom = |plane: &Plane| {
+            plane.constant + dot(&plane.slopes, corner(&plane.slopes, &open, false))
+        };
+        let is_under_floor = planes.iter().all(|plane| bottom(plane) >= 2.0 * plane.gap);
+        let tops =
+            planes.into_iter().map(|plane| (top_of(&plane, &open).min(plane.highest), plane));
+        let (highest, plane) =
+            tops.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a clause has a form");
+        let tilt = plane
+            .slopes
+            .iter()
+            .zip(&open)
+            .map(|(slope, side)| slope.abs() * (side.hi - side.lo))
+            .collect();
+        let peak = corner(&plane.slopes, &open, true).collect();
+        let Plane { floor, gap, blame, .. } = plane;
+        Outlook { open, highest, peak, floor, gap, blame, tilt, is_under_floor }
+    }
+}
+
+impl Outlook {
+    /// The points of `tile` that are still open, or a few more.
+    pub fn open_part(&self, grid: &Grid, tile: &Tile) -> Tile {
+        let mut open = tile.clone();
+        for ((side, axis), range) in open.sides.iter_mut().zip(&grid.axes).zip(&self.open) {
+            *side = axis.cut(*side, range.lo.into(), true).map_or(*side, |[_, upper]| upper);
+            *side = axis.cut(*side, range.hi.into(), false).map_or(*side, |[lower, _]| lower);
+        }
+        open
+    }
+
+    /// The middle of the open part.
+    pub fn middle(&self) -> Vec<f64> {
+        self.open.iter().map(|side| side.lo.midpoint(side.hi)).collect()
+    }
+
+    fn join(self, other: Self) -> Self {
+        let (mut first, second) =
+            if self.highest >= other.highest { (self, other) } else { (other, self) };
+        first.open.iter_mut().zip(second.open).for_each(|(side, other)| *side = side.hull(other));
+        for (sums, more) in [(&mut first.blame, second.blame), (&mut first.tilt, second.tilt)] {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+        }
+        Self {
+            floor: first.floor + second.floor,
+            gap: first.gap + second.gap,
+            is_under_floor: first.is_under_floor || second.is_under_floor,
+            ..first
+        }
+    }
+}
+
+/// The plane's highest value over a box, rounded up.
+fn top_of(plane: &Plane, sides: &[Interval]) -> f64 {
+    // Each term and each partial sum is off by at most 2^-53 of the sum of all magnitudes.
+    let (mut top, mut size) = (plane.constant, plane.constant.abs());
+    for (slope, at) in plane.slopes.iter().zip(corner(&plane.slopes, sides, true)) {
+        (top, size) = (top + slope * at, size + (slope * at).abs());
+    }
+    let top = top + size * (sides.len() + 2) as f64 * f64::EPSILON + f64::MIN_POSITIVE;
+    if top.is_nan() { f64::INFINITY } else { top }
+}
+
+/// The corner of a box at which a plane with these slopes is highest, or lowest.
+fn corner(slopes: &[f64], sides: &[Interval], highest: bool) -> impl Iterator<Item = f64> {
+    slopes
+        .iter()
+        .zip(sides)
+        .map(move |(&slope, side)| if (slope > 0.0) == highest { side.hi } else { side.lo })
+}
+
+fn dot(slopes: &[f64], point: impl Iterator<Item = f64>) -> f64 {
+    slopes.iter().zip(point).map(|(slope, at)| slope * at).sum()
+}
+
+/// Weights for the planes whose mix has a low top over the box. Any weights would be sound.
+///
+/// Starting from the lowest plane, it blends in whichever other one lowers the top most. Along a
+/// blend the top is convex, and bends only where a slope changes its sign.
+fn lowest_mix(planes: &[Plane], sides: &[Interval]) -> Vec<f64> {
+    /// The search is skipped where it would take more steps than this.
+    const MAX_STEPS: usize = 1 << 16;
+
+    let tops = planes.iter().map(|plane| top_of(plane, sides)).enumerate();
+    let Some((first, mut top)) = tops.min_by(|a, b| a.1.total_cmp(&b.1)) else { return Vec::new() };
+    let mut weights = vec![0.0; planes.len()];
+    weights[first] = 1.0;
+    let (mut slopes, mut constant) = (planes[first].slopes.clone(), planes[first].constant);
+    let steps_of_a_blend = planes.len() * sides.len().pow(2);
+    for _ in 0..planes.len().min(MAX_STEPS / steps_of_a_blend) {
+        let blend = |share: f64, ours: f64, theirs: f64| ours + share * (theirs - ours);
+        let top_at = |plane: &Plane, share: f64| {
+            let terms =
+                slopes.iter().zip(&plane.slopes).zip(sides).map(|((&ours, &theirs), side)| {
+                    let slope = blend(share, ours, theirs);
+                    (slope * side.lo).max(slope * side.hi)
+                });
+            blend(share, constant, plane.constant) + terms.sum::<f64>()
+        };
+        let blends = planes.iter().enumerate().flat_map(|(index, plane)| {
+            let opposed =
+                slopes.iter().zip(&plane.slopes).filter(|(ours, theirs)| *ours * *theirs < 0.0);
+            opposed.map(move |(ours, theirs)| (index, ours / (ours - theirs)))
+        });
+        let best = blends.map(|(index, share)| (top_at(&planes[index], share), index, share));
+        let Some((lower, index, share)) =
+            best.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < top)
+        else {
+            break;
+        };
+        slopes
+            .iter_mut()
+            .zip(&planes[index].slopes)
+            .for_each(|(ours, &theirs)| *ours = blend(share, *ours, theirs));
+        weights.iter_mut().for_each(|weight| *weight *= 1.0 - share);
+        weights[index] += share;
+        (top, constant) = (lower, blend(share, constant, planes[index].constant));
+    }
+    weights
+}
