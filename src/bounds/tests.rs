@@ -13,7 +13,7 @@ use crate::number::{Arithmetic, Extent, Format, Value};
 use crate::program::{Program, Terms};
 
 /// Up to `most` values in ascending order: neighbours, or spread over a wide range.
-fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Value> {
+pub(super) fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Value> {
     let first = random::value(rng, format);
     let room = format.steps(first, format.limit()).unwrap();
     let span = if rng.bool() { room.min(most as u128) } else { rng.u128(..=room) >> rng.u8(..6) };
@@ -23,7 +23,7 @@ fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Value> {
     values
 }
 
-fn run(program: &Program, point: &[Value]) -> (Vec<Value>, bool) {
+pub(super) fn run(program: &Program, point: &[Value]) -> (Vec<Value>, bool) {
     let mut machine = Machine::new(program);
     let finite = machine.run(point, &mut |_| {});
     (machine.outputs().collect(), finite)

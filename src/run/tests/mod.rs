@@ -6,6 +6,7 @@ mod edges;
 mod oracle;
 mod properties;
 mod random;
+mod worst;
 
 use crate::model::Network;
 use crate::report::{Backend, Report, Run};

@@ -1,1 +1,0 @@
-//! Planes, against the reference engine at every point of random boxes.

@@ -1,0 +1,238 @@
+//! Planes, against the reference engine at every point of a box.
+
+mod orders;
+mod terms;
+
+use fastrand::Rng;
+
+use super::{NodeId, Relaxation, Thoroughness};
+use crate::bounds::Shortened;
+use crate::bounds::tests::{random_side, run};
+use crate::model::{Network, random};
+use crate::number::enclosure::Interval;
+use crate::number::{Arithmetic, Extent, Format, Rational, Value};
+use crate::program::Program;
+use crate::question::target::Target;
+
+fn whole(network: &Network, arithmetic: Option<Arithmetic>) -> Shortened {
+    Shortened::whole(&Program::lower(network, arithmetic).unwrap().0.into())
+}
+
+/// Every combination of one value from each side.
+fn points(sides: &[Vec<Value>]) -> Vec<Vec<Value>> {
+    sides.iter().fold(vec![Vec::new()], |points, side| {
+        points
+            .iter()
+            .flat_map(|point| side.iter().map(|&value| [point, &[value][..]].concat()))
+            .collect()
+    })
+}
+
+/// A relaxation on the box around some points, which are values of `grid`.
+struct Boxed {
+    relaxation: Relaxation,
+    sides: Vec<Vec<Value>>,
+}
+
+impl Boxed {
+    fn new(sides: &[Vec<Value>], grid: Format) -> Self {
+        let inputs = sides.iter().map(|side| Interval::between(side[0], side[side.len() - 1]));
+        Self { relaxation: Relaxation::new(inputs, grid).unwrap(), sides: sides.to_vec() }
+    }
+
+    fn add(
+        &mut self,
+        shortened: &Shortened,
+        is_baseline: bool,
+        care: Thoroughness,
+    ) -> (Shortened, Vec<NodeId>) {
+        let load = |value| shortened.program.arithmetic.nearest().round(value);
+        let loaded = self
+            .sides
+            .iter()
+            .map(|side| Extent::between(load(side[0]), load(side[side.len() - 1])));
+        let ((shorter, _), outputs) =
+            self.relaxation.add_program(shortened, &Vec::from_iter(loaded), is_baseline, care);
+        (shorter, outputs)
+    }
+
+    /// Asserts that `node` lies in its range and between its two planes, exactly, for each value that
+    /// `truth` gives at each point. Returns how far apart the planes are in the middle of the box.
+    fn check(
+        &mut self,
+        node: NodeId,
+        truth: impl Fn(&[Value]) -> Vec<Rational>,
+        case: &dyn Fn() -> String,
+    ) -> f64 {
+        let relaxation = &mut self.relaxation;
+        let negated = relaxation.affine(&[(node, -Interval::ONE)], Interval::point(0.0));
+        let (planes, range) = (relaxation.planes(&[node, negated]), relaxation.range(node));
+        let exact = |number: f64| Value::from(number).to_rational();
+        for point in points(&self.sides) {
+            for value in truth(&point) {
+                assert!(
+                    exact(range.lo) <= value && value <= exact(range.hi),
+                    "{point:?} in {}",
+                    case()
+                );
+                for (plane, value) in planes.iter().zip([value.clone(), -value]) {
+                    let terms = plane
+                        .slopes
+                        .iter()
+                        .zip(&point)
+                        .map(|(&slope, at)| exact(slope) * at.to_rational());
+                    let height = terms.fold(exact(plane.constant), |sum, term| sum + term);
+                    assert!(
+                        value <= height && value <= exact(plane.highest),
+                        "{point:?} in {}",
+                        case()
+                    );
+                }
+            }
+        }
+        let middle =
+            self.sides.iter().map(|side| side[0].to_f64().midpoint(side[side.len() - 1].to_f64()));
+        let tilt =
+            middle.enumerate().map(|(k, at)| (planes[0].slopes[k] + planes[1].slopes[k]) * at);
+        tilt.sum::<f64>() + planes[0].constant + planes[1].constant
+    }
+}
+
+/// Checks each output, and its difference from fp32, on a box and then on a part of that box.
+/// Returns how many of those the planes bound more closely than their ranges do.
+fn check_random_box(rng: &mut Rng, network: &Network, grid: Format) -> usize {
+    let originals = [whole(network, Some(Format::FP32.into())), whole(network, None)];
+    let mut sides = [(); 2].map(|()| random_side(rng, grid, 6));
+    let (mut programs, mut closer) = (originals.clone(), 0);
+    let largest = originals[1].program.arithmetic.format().limit();
+    if sides.iter().flatten().any(|value| value.abs() > largest) {
+        return 0;
+    }
+    for care in [Thoroughness::Gaps, Thoroughness::Errors] {
+        let mut boxed = Boxed::new(&sides, grid);
+        let (baseline, theirs) = boxed.add(&programs[0], true, care);
+        let (tested, ours) = boxed.add(&programs[1], false, care);
+        programs = [baseline, tested];
+        let case = || format!("{sides:?} of {}", network.to_json());
+        for (point, (original, shorter)) in points(&sides)
+            .iter()
+            .flat_map(|point| originals.iter().zip(&programs).map(move |pair| (point, pair)))
+        {
+            let (outputs, is_finite) = run(&shorter.program, point);
+            assert_eq!(
+                run(&original.program, point),
+                (outputs, is_finite && !shorter.overflowed),
+                "{}",
+                case()
+            );
+        }
+        for (k, (ours, theirs)) in ours.into_iter().zip(theirs).enumerate() {
+            let output = |which: usize, point: &[Value]| {
+                run(&originals[which].program, point).0[k].to_rational()
+            };
+            let difference = boxed.relaxation.combine(ours, -1.0, theirs);
+            if boxed.relaxation.is_usable(ours) {
+                boxed.check(ours, |point| vec![output(1, point)], &case);
+            }
+            if [ours, theirs, difference].iter().all(|&node| boxed.relaxation.is_usable(node)) {
+                let width = boxed.check(
+                    difference,
+                    |point| vec![output(1, point) - output(0, point)],
+                    &case,
+                );
+                let range = boxed.relaxation.range(difference);
+                closer += usize::from(width < (range.hi - range.lo) / 2.0);
+            }
+        }
+        for side in &mut sides {
+            side.drain(..rng.usize(..side.len()));
+        }
+    }
+    closer
+}
+
+#[test]
+fn planes_hold_at_every_point_under_every_modifier() {
+    let mut closer = 0;
+    for (seed, arithmetic) in random::arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for case in 0..60 {
+            let network = [random::chain, random::graph][case % 2](&mut rng, arithmetic, 2, 2);
+            let grid = if case % 5 == 0 { Format::ieee(5, 4) } else { arithmetic.format() };
+            closer += check_random_box(&mut rng, &network, grid);
+        }
+    }
+    assert!(closer > 300, "{closer}");
+}
+
+/// With small rounding errors, a gap that is too small has nothing to hide behind.
+#[test]
+fn planes_hold_where_only_the_gaps_matter() {
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..1500 {
+        let network = random::graph(&mut rng, Format::ieee(4, 4).into(), 2, 2);
+        check_random_box(
+            &mut rng,
+            &network.with_arithmetic("p19q8".parse().unwrap()),
+            Format::ieee(4, 3),
+        );
+    }
+}
+
+#[test]
+fn planes_hold_for_every_function_and_operator_of_a_target() {
+    let functions =
+        "abs sqrt exp exp2 expm1 log log2 log1p sin cos tan atan sinh cosh tanh erf sigmoid -";
+    let others = [
+        "x*y",
+        "x/y",
+        "x^2",
+        "x^3",
+        "x^-2",
+        "x^1.5",
+        "x^y",
+        "min(x, y)",
+        "max(x*x, 0.1*y)",
+        "x - x",
+    ];
+    let texts =
+        functions.split(' ').map(|name| format!("{name}(x - y/4)")).chain(others.map(String::from));
+    let mut rng = Rng::with_seed(2);
+    for text in texts {
+        let (target, mut closer) = (text.parse::<Target>().unwrap(), 0);
+        for _ in 0..30 {
+            let sides = [(); 2].map(|()| {
+                let (first, step) = (rng.i32(-200..400), 1 << rng.u8(..6));
+                Vec::from_iter((0..5).map(|k| Value::from(f64::from(first + k * step) / 128.0)))
+            });
+            let mut boxed = Boxed::new(&sides, Format::FP16);
+            let Some(node) = boxed.relaxation.add_target(&target) else { continue };
+            let truth = |point: &[Value]| {
+                let sides: Vec<_> = point.iter().map(|&value| (value, value)).collect();
+                let enclosure = target.enclose_precisely(&sides, 100).unwrap();
+                vec![(enclosure.lo.unwrap() + enclosure.hi.unwrap()) / Rational::from(2)]
+            };
+            let (width, range) =
+                (boxed.check(node, truth, &|| text.clone()), boxed.relaxation.range(node));
+            closer += usize::from(width < (range.hi - range.lo) / 4.0);
+        }
+        assert!(closer >= 4, "planes gain on {text} in only {closer} boxes");
+    }
+}
+
+#[test]
+fn the_difference_from_a_baseline_is_carried_through_a_bend() {
+    let text = r#"{"version": 1, "format": "fp16", "inputs": 1, "layers": [
+        {"activation": "relu", "neurons": [{"weights": [0.3], "bias": -0.2}]},
+        {"activation": "tanh", "neurons": [{"weights": [3.1], "bias": -0.1}]}]}"#;
+    let network = Network::from_json(text).unwrap();
+    let side = Vec::from_iter((0..=64).map(|k| Value::from(f64::from(k) / 32.0)));
+    let mut boxed = Boxed::new(&[side], Format::FP16);
+    let programs = [whole(&network, Some(Format::FP32.into())), whole(&network, None)];
+    let [theirs, ours] = [0, 1].map(|k| boxed.add(&programs[k], k == 0, Thoroughness::Errors).1[0]);
+    let difference = boxed.relaxation.combine(ours, -1.0, theirs);
+    let output = |k: usize, point: &[Value]| run(&programs[k].program, point).0[0].to_rational();
+    let width =
+        boxed.check(difference, |point| vec![output(1, point) - output(0, point)], &String::new);
+    assert!(width < 0.01, "{width}");
+}

@@ -1,0 +1,107 @@
+//! Brackets on the worst error, and proofs at its edge, beside sweeps of every point.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::random::{assert_proves, domain_of, random_axis};
+use super::{network, small_tiles};
+use crate::model::random::{self, arithmetics};
+use crate::{Check, Claim, Question, Real, Settings, Value, Verdict};
+
+#[test]
+fn brackets_and_proofs_agree_with_a_sweep_of_every_point() {
+    let (mut finite, mut infinite) = (0, 0);
+    for (seed, arithmetic) in arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for case in 0..6 {
+            let network = [random::chain, random::graph][case % 2](&mut rng, arithmetic, 2, 2);
+            let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 70));
+            let question = Question::new(&network).domain(domain_of(&axes));
+            let question = match case % 3 {
+                0 => question.against("fp32".parse().unwrap()),
+                1 => question.output(0).target("x*y/3".parse().unwrap()),
+                _ => question.output(0).target("sin(x) - y".parse().unwrap()),
+            };
+            let every_point = Settings::new().threads(1).every_point(true).check(Check::Off);
+            let within = |bound: Real| question.clone().claim(Claim::MaxError(bound));
+            // A baseline that isn't finite is an error.
+            let Ok(swept) = within("1e300".parse().unwrap()).sweep(&every_point) else { continue };
+            let gap = [0.0, 0.25][rng.usize(..2)];
+            let report = question.worst(gap, &small_tiles().check(Check::Full)).unwrap();
+            let bracket = report.worst.unwrap();
+            assert!(bracket.closed && report.verdict.is_none(), "{report} of {question:?}");
+            if swept.verdict == Some(Verdict::Violated) {
+                assert!(bracket.lower.is_infinite() && report.counterexample.is_some(), "{report}");
+                infinite += 1;
+                continue;
+            }
+
+            // The sweep's worst error is rounded to 30 bits.
+            let (truth, slack) = (swept.max_error.unwrap().value.to_f64(), 2f64.powi(-29));
+            assert!(bracket.lower <= truth * (1.0 + slack), "{report} of {question:?}");
+            assert!(bracket.upper <= bracket.lower * (1.0 + gap + slack), "{report}");
+            for bound in [bracket.upper, truth, truth * (1.0 - slack)] {
+                let question = within(bound.try_into().unwrap());
+                let verdict = question.sweep(&every_point).unwrap().verdict;
+                assert!(
+                    bound != bracket.upper || verdict == Some(Verdict::Holds),
+                    "{report} of {question:?}"
+                );
+                assert_proves(&question, verdict);
+            }
+            finite += 1;
+        }
+    }
+    assert!(finite > 100 && infinite > 10, "{finite}, {infinite}");
+}
+
+#[test]
+fn errors_that_round_to_the_same_record_are_told_apart_at_a_gap_of_zero() {
+    let zero = network(1, r#"{"activation": "none", "neurons": [{"weights": [0]}]}"#);
+    let question = Question::new(&zero).domain("1:1.0078125".parse().unwrap());
+    let report =
+        question.target("1 + x/2^40".parse().unwrap()).worst(0.0, &Settings::new()).unwrap();
+    let (bracket, truth) = (report.worst.unwrap(), 1.0 + 1.0078125 * 2f64.powi(-40));
+    assert_eq!((bracket.lower, bracket.upper, bracket.closed), (truth, truth, true));
+    assert_eq!(report.max_error.unwrap().point.at, [Value::from(1.0078125)]);
+}
+
+#[test]
+fn a_time_limit_leaves_a_bracket_that_still_holds() {
+    let network = crate::Network::load("examples/wave.onnx").unwrap();
+    let question = Question::new(&network).arithmetic("fp16".parse().unwrap());
+    let question = question.domain("0.5:1".parse().unwrap()).against("fp32".parse().unwrap());
+    let truth = question.sweep(&Settings::new()).unwrap().max_error.unwrap().value.to_f64();
+    for limit in [0, 60].map(Duration::from_millis) {
+        let report = question.worst(0.0, &small_tiles().time_limit(limit)).unwrap();
+        let bracket = report.worst.unwrap();
+        assert!(
+            bracket.lower <= truth && truth <= bracket.upper && !report.run.stopped,
+            "{report}"
+        );
+        assert!(!(limit.is_zero() && bracket.closed), "{report}");
+    }
+}
+
+#[test]
+fn any_order_is_violated_in_a_named_order_and_holds_only_with_room() {
+    let sum = network(3, r#"{"activation": "none", "neurons": [{"weights": [2048, 1, -2048]}]}"#);
+    let prove = |arithmetic: &str, bound: &str| {
+        let question = Question::new(&sum).arithmetic(arithmetic.parse().unwrap());
+        let question = question.domain("1".parse().unwrap()).target("0".parse().unwrap());
+        question.claim(Claim::MaxError(bound.parse().unwrap())).prove(&Settings::new()).unwrap()
+    };
+    assert_eq!(prove("fp16", "0.5").verdict, Some(Verdict::Holds));
+    let point = prove("fp16+order=any", "0.5").counterexample.unwrap();
+    assert_eq!(
+        (point.output, point.arithmetic),
+        (vec![Value::ONE], "fp16+order=reverse".parse().ok())
+    );
+    assert_eq!(prove("fp16+order=any", "1.5").verdict, Some(Verdict::Undecided));
+    assert_eq!(prove("fp16+order=any", "3").verdict, Some(Verdict::Holds));
+
+    let swept =
+        Question::new(&sum).arithmetic("fp16+order=any".parse().unwrap()).sweep(&Settings::new());
+    assert!(swept.unwrap_err().to_string().contains("`prove` or `worst`"));
+}
