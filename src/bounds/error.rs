@@ -95,10 +95,10 @@ impl Partial {
     /// The exact product, for an `x` within [`MAX_MAGNITUDE`]. A weight with more bits than `f64`
     /// has is off by less than the drift.
     #[inline(always)]
-    fn product(weight: Value, x: Interval) -> Self {
-        let (a, b) = (weight.to_f64() * x.lo, weight.to_f64() * x.hi);
+    fn product(&Factors { weight, source: x, .. }: &Factors) -> Self {
+        let (a, b) = (weight * x.lo, weight * x.hi);
         let (lo, hi) = (smaller(a, b), larger(a, b));
-        let is_zero = weight.is_zero() | (larger(-x.lo, x.hi) == 0.0);
+        let is_zero = (weight == 0.0) | (larger(-x.lo, x.hi) == 0.0);
         Self { lo, hi, error: if is_zero { 0.0 } else { larger(-lo, hi) * DRIFT + UNDERFLOW } }
     }
 
@@ -175,6 +175,29 @@ pub(super) fn moderate(extent: Extent) -> Option<Interval> {
     range.filter(|range| -MAX_MAGNITUDE < range.lo && range.hi < MAX_MAGNITUDE)
 }
 
+/// A term of a neuron, with the range of its source.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Factors {
+    /// The nearest `f64`, but zero only if the weight is.
+    pub weight: f64,
+    is_power_of_two: bool,
+    closes: u8,
+    source: Interval,
+}
+
+impl Factors {
+    #[inline(always)]
+    pub fn new(Term { weight, closes, .. }: Term, source: Interval) -> Self {
+        let nearest = weight.to_f64();
+        Self {
+            weight: if nearest == 0.0 && !weight.is_zero() { f64::from_bits(1) } else { nearest },
+            is_power_of_two: weight.significand() << 1 == 0,
+            closes,
+            source,
+        }
+    }
+}
+
 /// How the sums of a layer are rounded.
 pub(super) struct NeuronErrors {
     arithmetic: Arithmetic,
@@ -196,39 +219,36 @@ impl NeuronErrors {
         }
     }
 
-    /// A neuron's sum in the accumulator. Each term comes with the range of its source, and the
-    /// bias is finite.
+    /// A neuron's sum in the accumulator. The bias is finite.
     #[inline]
-    pub fn sum(&self, terms: impl Iterator<Item = (Term, Interval)>, bias: Value) -> Partial {
+    pub fn sum(&self, terms: &[Factors], bias: Value) -> Partial {
         let (errors, bias) = (&self.accumulator, Partial::exact(Interval::between(bias, bias)));
-        let product = |(term, x): (Term, Interval)| Partial::product(term.weight, x);
-        let rounded_product =
-            |term: (Term, Interval)| self.round_product(term.0.weight, product(term));
         match self.arithmetic.summation() {
             // A product that is fused isn't rounded, which is an error of zero.
-            _ if self.arithmetic.is_any_order() => {
-                in_any_order(terms.map(rounded_product).chain([bias]), errors, self.holds_format)
-            }
+            _ if self.arithmetic.is_any_order() => in_any_order(
+                terms.iter().map(|term| self.rounded_product(term)).chain([bias]),
+                errors,
+                self.holds_format,
+            ),
             Summation::Chain { fused, bias_first } => {
                 let (first, last) = if bias_first {
                     (bias, Partial::default())
                 } else {
                     (Partial::default(), bias)
                 };
-                let sum = match fused {
-                    true => {
-                        terms.fold(first, |sum, term| sum.add(product(term), errors, [true, false]))
-                    }
-                    false => terms
-                        .fold(first, |sum, term| sum.add(rounded_product(term), errors, [true; 2])),
-                };
+                let mut sum = first;
+                for term in terms {
+                    let product =
+                        if fused { Partial::product(term) } else { self.rounded_product(term) };
+                    sum = sum.add(product, errors, [true, !fused]);
+                }
                 sum.add(last, errors, [true, self.holds_format])
             }
             Summation::Pairwise => {
                 let mut stack: Vec<Partial> = Vec::new();
                 for term in terms {
-                    let waiting = stack.drain(stack.len() - usize::from(term.0.closes)..).rev();
-                    let sum = waiting.fold(rounded_product(term), |right, left| {
+                    let waiting = stack.drain(stack.len() - usize::from(term.closes)..).rev();
+                    let sum = waiting.fold(self.rounded_product(term), |right, left| {
                         left.add(right, errors, [true; 2])
                     });
                     stack.push(sum);
@@ -245,8 +265,9 @@ impl NeuronErrors {
     /// Multiplying by a power of two keeps the bits of a value, as a wide accumulator keeps those
     /// of any product.
     #[inline(always)]
-    fn round_product(&self, weight: Value, product: Partial) -> Partial {
-        let is_short = self.holds_products || (self.holds_format && weight.significand() << 1 == 0);
+    fn rounded_product(&self, term: &Factors) -> Partial {
+        let product = Partial::product(term);
+        let is_short = self.holds_products || (self.holds_format && term.is_power_of_two);
         let magnitude = product.magnitude();
         if magnitude == 0.0 {
             return product;
@@ -260,16 +281,15 @@ impl NeuronErrors {
 
     /// A tensor core cuts each term of a block, and the running sum, by less than 2^(E-k), with E
     /// the largest exponent among them. It then cuts the total toward zero.
-    fn blocks(&self, terms: impl Iterator<Item = (Term, Interval)>, block: Block) -> Partial {
+    fn blocks(&self, terms: &[Factors], block: Block) -> Partial {
         let (cut, grain) = (Errors::new(block.cut()), power_of_two(-(block.kept_bits as i32)));
         let scale =
             |magnitude: f64, format: Format| larger(binade(magnitude), power_of_two(format.emin()));
         let format = self.arithmetic.format();
         let (mut sum, mut largest, mut count) = (Partial::default(), 0.0, 0.0);
-        for (term, x) in terms {
-            let weight = term.weight.to_f64();
+        for term @ &Factors { weight, source: x, .. } in terms {
             largest = larger(largest, scale(weight, format) * scale(larger(-x.lo, x.hi), format));
-            (sum, count) = (sum.plus(Partial::product(term.weight, x)), count + 1.0);
+            (sum, count) = (sum.plus(Partial::product(term)), count + 1.0);
             if term.closes == 1 {
                 sum = sum.with(count * largest * grain).rounded(&cut);
                 (largest, count) = (scale(sum.magnitude() * (1.0 + DRIFT), Format::FP32), 1.0);

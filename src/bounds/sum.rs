@@ -1,6 +1,6 @@
 //! Bounding one neuron's sum, and finding the terms that can't change it.
 
-use super::error::{NeuronErrors, moderate};
+use super::error::{Factors, NeuronErrors, moderate};
 use super::interval::{Lifted, block_sum, exact_product};
 use super::quick::{Ends, Quick};
 use crate::number::{Arithmetic, Extent, Format, Summation, Value};
@@ -103,11 +103,10 @@ impl Bounder {
         };
         let live = (0..).zip(terms.iter()).filter(|(_, term)| !is_dead(term));
         kept.extend(live.clone().map(|(place, _)| place));
-        let ranged = live.map(|(_, term)| Some((term, moderate(ranges[term.source as usize])?)));
+        let ranged =
+            live.map(|(_, term)| Some(Factors::new(term, moderate(ranges[term.source as usize])?)));
         match (&self.any_order, ranged.collect::<Option<Vec<_>>>()) {
-            (Some((errors, format)), Some(terms)) => {
-                errors.sum(terms.into_iter(), bias).extent(*format)
-            }
+            (Some((errors, format)), Some(terms)) => errors.sum(&terms, bias).extent(*format),
             _ => Extent::anything(),
         }
     }

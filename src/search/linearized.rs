@@ -27,7 +27,7 @@ impl Linearized {
         let fits = task.cost() <= MAX_COST && values * sides.len() <= MAX_SHARES;
         let inputs = sides.iter().map(|side| Interval::between(side.lo, side.hi));
         let Some(mut relaxation) =
-            fits.then(|| Relaxation::new(inputs, plan.grid.format)).flatten()
+            fits.then(|| Relaxation::new(inputs, plan.grid.format, values)).flatten()
         else {
             return (task.bound(), None);
         };

@@ -3,13 +3,19 @@
 use super::Plan;
 use super::linearized::Linearized;
 use super::region::Region;
-use crate::bounds::linear::{NodeId, Plane};
+use crate::bounds::linear::{Debts, LANES, NodeId, Plane};
 use crate::judge::Danger;
 use crate::number::enclosure::{Interval, sub_down, sub_up};
 use crate::question::grid::{Grid, Tile};
 
 /// Each plane of a clause cuts the box that the others have left, this many times over.
 const CLIPPING_PASSES: usize = 2;
+/// The knobs of a relaxation are turned this many times, by a step that shrinks.
+const TUNING_ROUNDS: usize = 5;
+const FIRST_STEP: f64 = 0.5;
+const STEP_DECAY: f64 = 0.7;
+/// Tuning can at most close the gaps, so it is no use on a plane whose top is this many times them.
+const HOPELESS_GAPS: f64 = 4.0;
 /// A smaller allowance is as sound, and keeps the forms within what a relaxation holds.
 pub(super) const MAX_ALLOWANCE: f64 = 1e100;
 
@@ -62,9 +68,8 @@ impl Linearized {
                 None => return Sight::Unknown,
             }
         }
-        self.combine_forms(&mut clauses);
-        clauses.retain_mut(OpenClause::clip);
-        let outlook = clauses.into_iter().map(OpenClause::outlook).reduce(Outlook::join);
+        let outlook =
+            clauses.into_iter().filter_map(|clause| self.press(clause)).reduce(Outlook::join);
         outlook.map_or(Sight::Clear, Sight::Open)
     }
 
@@ -100,21 +105,68 @@ impl Linearized {
         Some(open)
     }
 
-    /// Where all forms of a clause are at least zero, so is any mix of them. Bounding a good mix as
-    /// one objective lets their gaps and errors cancel.
-    fn combine_forms(&mut self, clauses: &mut [OpenClause]) {
-        let mut mixed = Vec::new();
-        for clause in clauses.iter_mut().filter(|clause| clause.nodes.len() > 1) {
-            let weights = lowest_mix(&clause.planes, &clause.open).into_iter().map(Interval::point);
+    /// Tries to rule a clause out with better planes, and says what is left of it.
+    ///
+    /// Where all of its forms are at least zero, so is any mix of them, and bounding a good mix as
+    /// one objective lets their gaps and errors cancel. The relaxation is then tuned to that mix.
+    fn press(&mut self, mut clause: OpenClause) -> Option<Outlook> {
+        clause.keep_lowest(LANES - 1);
+        let (relaxation, forms) = (&mut self.relaxation, clause.nodes.len());
+        let mut best: Option<(f64, Plane, Debts)> = None;
+        let mut step = FIRST_STEP;
+        for _ in 0..TUNING_ROUNDS {
+            let weights =
+                lowest_mix(&clause.planes[..forms], &clause.open).into_iter().map(Interval::point);
             let terms: Vec<_> =
                 clause.nodes.iter().copied().zip(weights).filter(|term| term.1.lo > 0.0).collect();
-            let mix = self.relaxation.affine(&terms, Interval::point(0.0));
-            mixed.extend(
-                (terms.len() > 1 && self.relaxation.is_usable(mix)).then_some((mix, clause)),
-            );
+            let mix = if let [(only, _)] = terms[..] {
+                only
+            } else {
+                relaxation.affine(&terms, Interval::point(0.0))
+            };
+            let mix = Some(mix).filter(|&mix| relaxation.is_usable(mix)).unwrap_or(clause.nodes[0]);
+            let objectives = clause.nodes.iter().copied().chain((forms > 1).then_some(mix));
+            clause.planes = relaxation.planes(&Vec::from_iter(objectives));
+            clause.clip().then_some(())?;
+
+            let lane = clause.planes.len() - 1;
+            let plane = &clause.planes[lane];
+            let top = top_of(plane, &clause.open).min(plane.highest);
+            if best.as_ref().is_none_or(|best| top < best.0) {
+                best = Some((top, plane.clone(), relaxation.debts(lane)));
+            }
+            if !relaxation.has_knobs()
+                || best.as_ref().is_some_and(|(top, _, debts)| *top > HOPELESS_GAPS * debts.gap)
+            {
+                break;
+            }
+            relaxation.tune(lane, corner(&plane.slopes, &clause.open, true), step);
+            step *= STEP_DECAY;
         }
-        let planes = self.relaxation.planes(&Vec::from_iter(mixed.iter().map(|(mix, _)| *mix)));
-        mixed.into_iter().zip(planes).for_each(|((_, clause), plane)| clause.planes.push(plane));
+        let (top, plane, Debts { floor, gap, blame }) = best?;
+        let OpenClause { planes, open, .. } = clause;
+        let highest = top.min(top_of(&plane, &open));
+        let bottom = |plane: &Plane| {
+            plane.constant + dot(&plane.slopes, corner(&plane.slopes, &open, false))
+        };
+        let is_under_floor = planes.iter().all(|plane| bottom(plane) >= 2.0 * gap);
+        let tilt = plane
+            .slopes
+            .iter()
+            .zip(&open)
+            .map(|(slope, side)| slope.abs() * (side.hi - side.lo))
+            .collect();
+        let peak = corner(&plane.slopes, &open, true).collect();
+        (highest >= 0.0).then_some(Outlook {
+            open,
+            highest,
+            peak,
+            floor,
+            gap,
+            blame,
+            tilt,
+            is_under_floor,
+        })
     }
 }
 
@@ -140,25 +192,13 @@ impl OpenClause {
         true
     }
 
-    fn outlook(self) -> Outlook {
-        let Self { planes, open, .. } = self;
-        let bottom = |plane: &Plane| {
-            plane.constant + dot(&plane.slopes, corner(&plane.slopes, &open, false))
-        };
-        let is_under_floor = planes.iter().all(|plane| bottom(plane) >= 2.0 * plane.gap);
-        let tops =
-            planes.into_iter().map(|plane| (top_of(&plane, &open).min(plane.highest), plane));
-        let (highest, plane) =
-            tops.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a clause has a form");
-        let tilt = plane
-            .slopes
-            .iter()
-            .zip(&open)
-            .map(|(slope, side)| slope.abs() * (side.hi - side.lo))
-            .collect();
-        let peak = corner(&plane.slopes, &open, true).collect();
-        let Plane { floor, gap, blame, .. } = plane;
-        Outlook { open, highest, peak, floor, gap, blame, tilt, is_under_floor }
+    /// Leaves out all but the `count` forms with the lowest planes, which can only add to the danger.
+    fn keep_lowest(&mut self, count: usize) {
+        if self.nodes.len() > count {
+            let mut forms: Vec<_> = self.nodes.drain(..).zip(self.planes.drain(..)).collect();
+            forms.sort_by(|a, b| a.1.highest.total_cmp(&b.1.highest));
+            (self.nodes, self.planes) = forms.into_iter().take(count).unzip();
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::{NO_CAUSE, Node, NodeId, Relaxation, Rule};
 use crate::number::enclosure::{Interval, sub_up};
 
 /// The objectives that one pass bounds side by side.
-const LANES: usize = 8;
+pub(crate) const LANES: usize = 8;
 pub(super) type Lanes = [f64; LANES];
 
 /// Covers every product that underflows, since no factor of one is above 2^400.
@@ -24,9 +24,14 @@ pub(crate) struct Plane {
     pub constant: f64,
     /// An upper bound on the node over the whole box.
     pub highest: f64,
-    /// The part of the bound that is due to rounding, which cutting the box won't remove.
+}
+
+/// What a plane gives away.
+#[derive(Clone, Debug)]
+pub(crate) struct Debts {
+    /// For rounding, which cutting the box won't remove.
     pub floor: f64,
-    /// The part that is due to gaps, and for each input how much of that it is to blame for.
+    /// For gaps, and for each input how much of that it is to blame for.
     pub gap: f64,
     pub blame: Vec<f64>,
 }
@@ -51,7 +56,7 @@ impl Relaxation {
         }
     }
 
-    /// A plane above each of these usable nodes.
+    /// A plane above each of these usable nodes. Up to [`LANES`] of them take one pass, in order.
     pub fn planes(&mut self, nodes: &[NodeId]) -> Vec<Plane> {
         let mut planes = Vec::with_capacity(nodes.len());
         for batch in nodes.chunks(LANES) {
@@ -61,13 +66,7 @@ impl Relaxation {
                 let slopes =
                     self.coefficients[..self.inputs].iter().map(|lanes| lanes[lane]).collect();
                 let highest = self.range(node).hi.min(highest[lane]);
-                let (floor, gap, blame) = (0.0, 0.0, Vec::new());
-                let mut plane =
-                    Plane { slopes, constant: constant[lane], highest, floor, gap, blame };
-                if highest >= 0.0 {
-                    self.apportion(&mut plane, lane);
-                }
-                planes.push(plane);
+                planes.push(Plane { slopes, constant: constant[lane], highest });
             }
         }
         planes
@@ -107,26 +106,26 @@ impl Relaxation {
         self.nodes[node as usize].shares = Some(first);
     }
 
-    /// Works out what a lane of the last pass owes to rounding, to gaps, and to each input.
-    fn apportion(&self, plane: &mut Plane, lane: usize) {
-        plane.blame = vec![0.0; self.inputs];
+    /// What the plane in `lane` of the last pass gives away.
+    pub fn debts(&self, lane: usize) -> Debts {
+        let mut debts = Debts { floor: 0.0, gap: 0.0, blame: vec![0.0; self.inputs] };
         for (node, lanes) in
             self.nodes.iter().zip(&self.coefficients).filter(|(_, lanes)| lanes[lane] != 0.0)
         {
             let gap = lanes[lane].abs() * node.gap;
-            plane.floor += lanes[lane].abs() * node.error;
-            plane.gap += gap;
+            debts.floor += lanes[lane].abs() * node.error;
+            debts.gap += gap;
             for &cause in node.causes.iter().filter(|&&cause| cause != NO_CAUSE) {
                 match self.nodes[cause as usize].shares {
                     Some(first) => {
                         let shares = &self.shares[first as usize..];
-                        plane
+                        debts
                             .blame
                             .iter_mut()
                             .zip(shares)
                             .for_each(|(blame, &share)| *blame += gap * f64::from(share));
                     }
-                    None => plane
+                    None => debts
                         .blame
                         .get_mut(cause as usize)
                         .into_iter()
@@ -134,6 +133,7 @@ impl Relaxation {
                 }
             }
         }
+        debts
     }
 }
 

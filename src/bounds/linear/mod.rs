@@ -7,6 +7,7 @@
 
 mod backward;
 mod curve;
+mod knob;
 mod nonlinear;
 mod program;
 mod target;
@@ -15,10 +16,11 @@ mod tests;
 
 use std::ops::Range;
 
-pub(crate) use backward::Plane;
+pub(crate) use backward::{Debts, LANES, Plane};
 pub(crate) use program::{Inherited, Thoroughness};
 
 use self::backward::Lanes;
+use self::knob::Knob;
 use self::nonlinear::Twin;
 use super::error::MAX_MAGNITUDE;
 use crate::number::enclosure::{Interval, sub_up};
@@ -40,6 +42,7 @@ pub(crate) struct Relaxation {
     coefficients: Vec<Lanes>,
     /// The baseline's steps that aren't linear, by [`Inherited::origin`].
     twins: Vec<Option<Twin>>,
+    knobs: Vec<Knob>,
 }
 
 #[derive(Clone, Debug)]
@@ -77,10 +80,16 @@ struct Line {
 const NO_CAUSE: NodeId = NodeId::MAX;
 
 impl Relaxation {
-    /// `None` if an input is too large.
-    pub fn new(inputs: impl Iterator<Item = Interval>, grid: Format) -> Option<Self> {
-        let (nodes, terms, shares, coefficients, twins) = Default::default();
-        let mut relaxation = Self { inputs: 0, grid, nodes, terms, shares, coefficients, twins };
+    /// With room for programs of this many `values`. `None` if an input is too large.
+    pub fn new(
+        inputs: impl Iterator<Item = Interval>,
+        grid: Format,
+        values: usize,
+    ) -> Option<Self> {
+        let (shares, coefficients, twins, knobs) = Default::default();
+        let (nodes, terms) = (Vec::with_capacity(2 * values), Vec::new());
+        let mut relaxation =
+            Self { inputs: 0, grid, nodes, terms, shares, coefficients, twins, knobs };
         for range in inputs {
             relaxation.inputs += 1;
             let input = relaxation.free(range);

@@ -5,6 +5,7 @@
 //! written as the twin's result plus a change, whose gap goes with the difference of their operands.
 
 use super::curve::Curve;
+use super::knob::{Choice, Knob};
 use super::{Line, NO_CAUSE, NodeId, Relaxation};
 use crate::number::Unary;
 use crate::number::enclosure::{Interval, sub_up};
@@ -123,18 +124,21 @@ impl Relaxation {
             return self.free(ZERO);
         }
         let lower = Line { slope: if hi > -lo { 1.0 } else { 0.0 }, offset: 0.0 };
-        self.band(x, [lower, above_relu(lo, hi)], Interval { lo: 0.0, hi }, x)
+        let node = self.band(x, [lower, above_relu(lo, hi)], Interval { lo: 0.0, hi }, x);
+        self.knobs.push(Knob { node, kind: Choice::LowerSlope(x), setting: lower.slope });
+        node
     }
 
-    /// With middles a₀ and b₀, ab = b₀a + a₀b - a₀b₀ + (a - a₀)(b - b₀).
+    /// At first, the plane is exact at the middle of both ranges.
     fn product(&mut self, a: NodeId, b: NodeId) -> NodeId {
         let [x, y] = [a, b].map(|node| self.range(node));
-        let [x0, y0] = [x, y].map(|range| Interval::point(range.lo.midpoint(range.hi)));
-        let (rest, range) =
-            if a == b { ((x - x0).powi(2), x.powi(2)) } else { ((x - x0) * (y - y0), x * y) };
-        let product = self.affine(&[(a, y0), (b, x0)], rest - x0 * y0);
-        self.narrow(product, range);
-        product
+        let range = if a == b { x.powi(2) } else { x * y };
+        let node = self.rounded([(a, 0.0), (b, 0.0)].into_iter(), 0.0, 0.0, range);
+        self.anchor_product(node, [a, b], [0.5; 2]);
+        if x.lo < x.hi && y.lo < y.hi {
+            self.knobs.push(Knob { node, kind: Choice::Anchor(a, b), setting: 0.5 });
+        }
+        node
     }
 
     /// With any q, a/b = q + (a - qb)/b. Where q is near the quotient, a - qb is small.

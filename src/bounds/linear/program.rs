@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use super::nonlinear::{Bend, Pairing};
 use super::{NodeId, Relaxation, magnitude};
-use crate::bounds::error::{Errors, NeuronErrors, Partial, in_any_order};
+use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, in_any_order};
 use crate::bounds::facts::{Facts, Refiner};
 use crate::bounds::{Bounds, Shortened};
 use crate::number::enclosure::Interval;
 use crate::number::{Binary, Extent, Format, Rounding, Unary};
-use crate::program::{Dot, Instruction, Operation, Program, Term, ValueId, Zip};
+use crate::program::{Dot, Instruction, Operation, Program, ValueId, Zip};
 
 const EVERYWHERE: Interval = Interval { lo: f64::NEG_INFINITY, hi: f64::INFINITY };
 
@@ -116,27 +116,39 @@ impl Refiner for Relaxer<'_> {
         let narrowing = dot.arithmetic.result();
         let narrowing =
             (!narrowing.keeps(&dot.arithmetic.accumulator())).then(|| Errors::new(narrowing));
-        let mut terms = Vec::new();
+        let (mut nodes, mut terms) = (Vec::new(), Vec::new());
         for (index, value) in results.clone().enumerate() {
+            let (relaxation, inherited) =
+                (&mut *self.relaxation, self.inherited[value - self.first_result].range);
             let range = interval(facts.range(value as ValueId));
+            // No relation is needed for a constant, nor for a sum that ReLU turns into one.
+            let is_dead = dot.activation == Some(Unary::Relu) && range.hi <= 0.0;
+            let mut is_linear = range.lo < range.hi && range != EVERYWHERE && !is_dead;
+            nodes.clear();
             terms.clear();
-            let bias = facts.live_terms(dot, sources, index, |term| {
-                terms.push(Term { source: self.nodes[term.source as usize], ..term });
+            let bias = is_linear.then(|| {
+                facts.live_terms(
+                    dot,
+                    sources,
+                    index,
+                    #[inline(always)]
+                    |term| {
+                        let node = self.nodes[term.source as usize];
+                        is_linear &= relaxation.is_usable(node);
+                        nodes.push(node);
+                        terms.push(Factors::new(term, relaxation.range(node)));
+                    },
+                )
             });
-            let relaxation = &mut *self.relaxation;
-            let is_linear = range.lo < range.hi
-                && range != EVERYWHERE
-                && terms.iter().all(|term| relaxation.is_usable(term.source));
-            let node = if is_linear {
-                let sum = errors
-                    .sum(terms.iter().map(|&term| (term, relaxation.range(term.source))), bias);
+            let node = if let Some(bias) = bias.filter(|_| is_linear) {
+                let sum = errors.sum(&terms, bias);
                 let sum = narrowing.as_ref().map_or(sum, |narrowing| sum.rounded(narrowing));
-                let weights = terms.iter().map(|term| (term.source, term.weight.to_f64()));
+                let weights = nodes.iter().zip(&terms).map(|(&node, term)| (node, term.weight));
                 relaxation.rounded(weights, bias.to_f64(), sum.error, range)
             } else {
                 relaxation.free(range)
             };
-            relaxation.narrow(node, self.inherited[value - self.first_result].range);
+            relaxation.narrow(node, inherited);
             self.nodes.push(node);
         }
 

@@ -37,7 +37,7 @@ struct Boxed {
 impl Boxed {
     fn new(sides: &[Vec<Value>], grid: Format) -> Self {
         let inputs = sides.iter().map(|side| Interval::between(side[0], side[side.len() - 1]));
-        Self { relaxation: Relaxation::new(inputs, grid).unwrap(), sides: sides.to_vec() }
+        Self { relaxation: Relaxation::new(inputs, grid, 0).unwrap(), sides: sides.to_vec() }
     }
 
     fn add(

@@ -160,7 +160,13 @@ fn long_runs_of_operands_match_the_reference() {
     program.constants.push(Value::INFINITY);
     let mut sources: Vec<_> = sources.iter().map(|source| source + 1).collect();
     for operator in [Binary::Add, Binary::Min] {
-        let zip = Zip { operator, rounding, operands: draw.format, length: sources.len() / 2 };
+        let zip = Zip {
+            operator,
+            rounding,
+            operands: draw.format,
+            length: sources.len() / 2,
+            is_loose: false,
+        };
         let (operation, first) = (Operation::Zip(zip), program.values() as u32);
         program.instructions.push(Instruction { operation, sources: sources.clone(), node: 0 });
         program.outputs = Vec::from_iter(70_002..first + 2);
