@@ -2,6 +2,7 @@
 
 mod approximate;
 mod build;
+mod cluster;
 mod compare;
 mod completions;
 mod console;

@@ -1,13 +1,17 @@
 //! `everyfloat prove`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 
-use super::Exit;
+use super::cluster::ClusterFlags;
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
 use super::page::PageFlags;
+use super::stop::Stop;
+use super::submit::slurm;
+use super::{Exit, console};
 use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
@@ -20,13 +24,20 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Prove {
     #[command(flatten)]
-    network: NetworkFlags,
+    pub network: NetworkFlags,
 
     #[command(flatten)]
-    question: QuestionFlags,
+    pub question: QuestionFlags,
 
     #[command(flatten)]
-    run: RunFlags,
+    pub run: RunFlags,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
+
+    /// Cancel this Slurm job, such as the array of all shards, once a counterexample is reported
+    #[arg(long, value_name = "JOB", help_heading = "Long runs")]
+    cancel: Option<String>,
 
     #[command(flatten)]
     outputs: OutputFlags,
@@ -41,14 +52,22 @@ pub(super) struct Prove {
 
 impl Prove {
     pub fn run(self) -> Result<Exit> {
-        let settings = given(self.run.start()?, self.save_violations, Settings::save_violations);
+        let stop = Stop::listen(self.run.time_limit)?;
+        let settings = self.cluster.apply(self.run.watched_by(Arc::clone(&stop)));
+        let settings = given(settings, self.save_violations, Settings::save_violations);
         let network = self.network.load()?;
         let question = self.question.about(&network)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
         let report = question.prove(&settings)?;
-        let exit = self.outputs.deliver(&report)?;
-        self.page.write(|command| question.html(&report, &settings, command)).map(|()| exit)
+        let exit = self.cluster.deliver(&report, &self.outputs, &stop)?;
+        self.page.write(|command| question.html(&report, &settings, command))?;
+        // The job may be this one, so all files are written first.
+        if let Some(job) = self.cancel.filter(|_| report.counterexample.is_some()) {
+            console::say(format_args!("the claim is violated, so job {job} is cancelled"));
+            slurm::cancel(&job);
+        }
+        Ok(exit)
     }
 }

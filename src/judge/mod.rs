@@ -36,7 +36,7 @@ pub enum Verdict {
     Violated,
     /// It fails at no point that was decided, but some were not.
     Undecided,
-    /// Only part of the grid was swept: a shard, or a sweep that stopped early.
+    /// Only part of the grid was covered: a shard, or a sweep that stopped early.
     Partial,
 }
 

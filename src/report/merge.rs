@@ -4,56 +4,81 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{ClaimFacts, Deepest, Point, Report, Worst};
-use crate::error::{Result, refuse};
+use super::{ClaimFacts, Count, Deepest, Kind, Point, Report, Run, ShardFacts, Worst};
+use crate::error::{Error, Result, refuse};
+use crate::judge::Verdict;
 use crate::question::grid::Shard;
 
-impl Report {
-    /// Joins the JSON reports of all shards of a sweep, in any order, into that of the whole.
-    ///
-    /// Refuses shards that are missing, repeated, damaged, unfinished, or of another sweep, and
-    /// those from everyfloat 0.1 whose results a later fix changes.
-    pub fn merge(paths: &[impl AsRef<Path>]) -> Result<Self> {
-        let mut whole: Option<(Self, u32, &Path)> = None;
-        let mut seen = BTreeMap::new();
-        let (mut covered, mut is_ranked) = (0u128, true);
-        // The shards, grouped by the fixes that they have, with the report of one for each group.
-        let mut groups: Vec<(Self, Vec<u32>)> = Vec::new();
-        for path in paths.iter().map(AsRef::as_ref) {
-            let (report, name) = (Self::load(path)?, path.display());
-            let shard = report.finished_shard().map_err(|e| e.at(&name))?.clone();
-            match groups.iter_mut().find(|(member, _)| member.corrections == report.corrections) {
-                Some((_, indices)) => indices.push(shard.index),
-                None => groups.push((report.clone(), vec![shard.index])),
-            }
-            match &mut whole {
-                None => whole = Some((report, shard.count, path)),
-                Some((whole, count, first)) => {
-                    let difference = whole
-                        .differs_in(&report)
-                        .or((*count != shard.count).then_some("number of shards"));
-                    if let Some(what) = difference {
-                        refuse!(
-                            "{name} has another {what} than {}; merge only the shards of one sweep",
-                            first.display()
-                        );
-                    }
-                    whole.absorb(report);
-                }
-            }
-            if let Some(earlier) = seen.insert(shard.index, path) {
-                refuse!(
-                    "shard {} is repeated, in {} and {name}; give each once",
-                    shard.index,
-                    earlier.display()
-                );
-            }
-            covered = covered.saturating_add(shard.points);
-            is_ranked &= shard.deepest_seal.is_some();
+/// The shards that have been read so far.
+struct Merged<'a> {
+    /// Their findings together.
+    whole: Report,
+    /// The file and the facts of the first one, which the others must fit.
+    first: (&'a Path, ShardFacts),
+    files: BTreeMap<u32, (&'a Path, ShardFacts)>,
+    /// The refusal of the first one that stopped early.
+    stopped: Option<Error>,
+    /// The shards, grouped by the fixes that they have, with the report of one for each group.
+    groups: Vec<(Report, Vec<u32>)>,
+}
+
+impl<'a> Merged<'a> {
+    fn load(path: &'a Path) -> Result<Self> {
+        let mut whole = Report::load(path)?;
+        let shard = whole.sealed_shard().map_err(|e| e.at(path.display()))?.clone();
+        let stopped = whole.finished_shard().err().map(|e| e.at(path.display()));
+        whole.run.widen_to_grid();
+        let groups = vec![(whole.clone(), vec![shard.index])];
+        let files = BTreeMap::from([(shard.index, (path, shard.clone()))]);
+        Ok(Self { whole, first: (path, shard), files, stopped, groups })
+    }
+
+    fn add(&mut self, path: &'a Path) -> Result<()> {
+        let Self { whole: report, first: (_, shard), stopped, .. } = Self::load(path)?;
+        let (name, first_name, first) = (path.display(), self.first.0.display(), &self.first.1);
+        let (kind, index) = (first.kind, shard.index);
+        if shard.kind != kind {
+            refuse!(
+                "{name} is a shard of a {}, and {first_name} of a {kind}; merge only the shards of one run",
+                shard.kind
+            );
         }
-        let Some((mut whole, count, _)) = whole else { refuse!("there are no reports to merge") };
-        refuse_outdated(&groups, count)?;
-        let missing: Vec<_> = (0..count).filter(|index| !seen.contains_key(index)).collect();
+        let difference = (self.whole.differs_in(&report))
+            .or((shard.count != first.count).then_some("number of shards"))
+            .or((shard.cut != first.cut).then_some("cut of the grid"));
+        if let Some(what) = difference {
+            refuse!(
+                "{name} has another {what} than {first_name}; merge only the shards of one {kind}"
+            );
+        }
+        if let Some((earlier, _)) = self.files.insert(index, (path, shard)) {
+            refuse!(
+                "shard {index} is repeated, in {} and {name}; give each once",
+                earlier.display()
+            );
+        }
+        match self.groups.iter_mut().find(|(member, _)| member.corrections == report.corrections) {
+            Some((_, indices)) => indices.push(index),
+            None => self.groups.push((report.clone(), vec![index])),
+        }
+        self.stopped = self.stopped.take().or(stopped);
+        if !kind.is_sweep() {
+            self.whole.run.absorb_open(&report.run);
+        }
+        self.whole.absorb(report);
+        Ok(())
+    }
+
+    fn shards(&self) -> impl Iterator<Item = &ShardFacts> {
+        self.files.values().map(|(_, shard)| shard)
+    }
+
+    /// Refuses shards that don't add up to all of the work on the whole grid.
+    fn check_complete(&self) -> Result<()> {
+        self.stopped.clone().map_or(Ok(()), Err)?;
+        let count = self.first.1.count;
+        refuse_outdated(&self.groups, count)?;
+        let missing: Vec<_> = (0..count).filter(|index| !self.files.contains_key(index)).collect();
         if !missing.is_empty() {
             refuse!(
                 "{} of {count} shards are missing; run them with --array={}",
@@ -61,17 +86,58 @@ impl Report {
                 Shard::array(&missing)
             );
         }
-        if whole.points != Some(covered.into()) {
+        let covered = self.shards().map(|shard| shard.points).fold(0, u128::saturating_add);
+        if covered != self.whole.points.as_ref().and_then(Count::to_u128).unwrap_or(u128::MAX) {
             refuse!(
                 "the shards cover {covered} points, which is not the whole grid; run them all with one version"
             );
         }
+        Ok(())
+    }
+
+    fn into_sweep(self) -> Result<Report> {
+        self.check_complete()?;
+        let is_ranked = self.shards().all(|shard| shard.deepest_seal.is_some());
+        let mut whole = self.whole;
         if matches!(whole.claim, Some(ClaimFacts::Property(_))) && !is_ranked {
             whole.deepest = Some(None);
         }
-        whole.shard = None;
         whole.conclude();
         Ok(whole)
+    }
+
+    fn into_proof(self) -> Result<Report> {
+        // A counterexample decides the claim, whatever became of the other shards.
+        if self.whole.counterexample.is_some() {
+            let (open_count, open, open_shares) = Default::default();
+            let run = Run { stopped: false, open_count, open, open_shares, ..self.whole.run };
+            return Ok(Report { verdict: Some(Verdict::Violated), run, ..self.whole });
+        }
+        self.check_complete()?;
+        if self.shards().all(|shard| shard.verdict == Some(Verdict::Holds)) {
+            let run = Run { share_done: 1.0, ..self.whole.run };
+            return Ok(Report { verdict: Some(Verdict::Holds), run, ..self.whole });
+        }
+        Ok(Report { verdict: Some(Verdict::Undecided), ..self.whole })
+    }
+}
+
+impl Report {
+    /// Joins the JSON reports of all shards of a sweep or a proof, in any order, into that of the
+    /// whole.
+    ///
+    /// Refuses shards that are missing, repeated, damaged, unfinished, or of another run, and those
+    /// from everyfloat 0.1 whose results a later fix changes. Where a proof's shard has a
+    /// counterexample, the others may be missing or unfinished.
+    pub fn merge(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        let [first, others @ ..] = paths else { refuse!("there are no reports to merge") };
+        let mut merged = Merged::load(first.as_ref())?;
+        others.iter().try_for_each(|path| merged.add(path.as_ref()))?;
+        merged.whole.shard = None;
+        match merged.first.1.kind {
+            Kind::Sweep => merged.into_sweep(),
+            Kind::Proof => merged.into_proof(),
+        }
     }
 
     fn absorb(&mut self, other: Self) {

@@ -6,6 +6,7 @@ mod correction;
 mod count;
 mod deepest;
 pub(crate) mod info;
+mod kind;
 mod merge;
 mod run;
 mod seal;
@@ -19,7 +20,9 @@ pub use bracket::Bracket;
 pub(crate) use correction::Correction;
 pub use count::Count;
 pub use deepest::Deepest;
+pub(crate) use kind::Kind;
 pub use run::{Backend, Check, Run};
+pub use seal::ShardFacts;
 
 use crate::error::{Error, Result, refuse};
 use crate::files;
@@ -202,24 +205,6 @@ pub struct OutputRange {
     pub min: Option<Value>,
     /// The greatest value.
     pub max: Option<Value>,
-}
-
-/// Which part of the grid a shard's report covers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ShardFacts {
-    /// Which part this is, from 0.
-    pub index: u32,
-    /// The number of parts.
-    pub count: u32,
-    /// The points that it accounts for.
-    pub points: u128,
-    /// A hash of the report outside `run`, by which damage is found.
-    pub seal: String,
-    /// A second hash, which also covers `deepest` and `empty_boxes`. It is present just where all
-    /// of the shard was searched for the deepest violation.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) deepest_seal: Option<String>,
 }
 
 fn is_first(part: &usize) -> bool {

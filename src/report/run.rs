@@ -59,6 +59,12 @@ pub struct Run {
     /// The largest of those, each as a domain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<String>,
+    /// The share of the grid, or of the shard, that each box of `open` holds.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) open_shares: Vec<f64>,
+    /// For a shard that was cut by width, the share of the grid that it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) share_of_grid: Option<f64>,
 }
 
 impl Run {
@@ -100,6 +106,23 @@ impl Run {
         self.checked_by = self.checked_by.or(other.checked_by);
         self.check = self.check.into_iter().chain(other.check).min();
         self.seconds += other.seconds;
+    }
+
+    /// Turns the shares of a shard that was cut by width into shares of the grid.
+    pub(crate) fn widen_to_grid(&mut self) {
+        let Some(scale) = self.share_of_grid.take() else { return };
+        self.open_shares.iter_mut().chain([&mut self.share_done]).for_each(|share| *share *= scale);
+    }
+
+    /// Adds what another shard has settled and left open. Both must have been widened to the grid.
+    pub(crate) fn absorb_open(&mut self, other: &Self) {
+        self.share_done = (self.share_done + other.share_done).min(1.0);
+        let counts = [self.open_count, other.open_count].into_iter().flatten();
+        self.open_count = counts.reduce(usize::saturating_add);
+        let listed = |run: &Self| run.open.clone().into_iter().zip(run.open_shares.clone());
+        let mut boxes: Vec<_> = listed(self).chain(listed(other)).collect();
+        boxes.sort_by(|a, b| b.1.total_cmp(&a.1));
+        (self.open, self.open_shares) = boxes.into_iter().take(Self::LISTED_BOXES).unzip();
     }
 }
 

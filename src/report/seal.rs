@@ -1,18 +1,56 @@
-//! The hashes by which damage to a shard's report is found.
+//! What a report says of its shard, and the hashes by which damage to it is found.
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Report, ShardFacts};
+use super::{Kind, Report};
 use crate::error::{Error, Result, refuse};
+use crate::judge::Verdict;
 use crate::model::sha256;
 use crate::question::grid::Shard;
 
-impl Report {
-    /// Marks this as the report of `shard`, which accounts for `points`. `is_ranked` says that all
+/// Which part of the grid a shard's report covers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ShardFacts {
+    /// Which part this is, from 0.
+    pub index: u32,
+    /// The number of parts.
+    pub count: u32,
+    /// The points that it accounts for. In a proof, at most 2^128 - 1 are counted.
+    pub points: u128,
+    /// everyfloat 0.1 drops this field as it reads. The seal then fails, so it takes no other kind
+    /// of shard for a sweep's.
+    #[serde(default, skip_serializing_if = "Kind::is_sweep")]
+    pub(crate) kind: Kind,
+    /// Where the grid was cut by width, a hash that is the same for all shards that fit together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) cut: Option<String>,
+    /// In a proof, the verdict on this part alone. A shard that stopped early is undecided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// A hash of the report outside `run`, by which damage is found.
+    pub seal: String,
+    /// A second hash, which also covers `deepest` and `empty_boxes`. It is present just where all
     /// of the shard was searched for the deepest violation.
-    pub(crate) fn seal_as(&mut self, shard: Shard, points: u128, is_ranked: bool) {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) deepest_seal: Option<String>,
+}
+
+impl ShardFacts {
+    /// The unsealed facts of a sweep's shard.
+    pub(crate) fn new(shard: Shard, points: u128) -> Self {
         let (index, count) = (shard.index(), shard.count());
-        let facts = ShardFacts { index, count, points, seal: String::new(), deepest_seal: None };
+        let (kind, cut, verdict, seal, deepest_seal) = Default::default();
+        Self { index, count, points, kind, cut, verdict, seal, deepest_seal }
+    }
+}
+
+impl Report {
+    /// Marks this as the report of a shard, which has no verdict on the grid. `is_ranked` says that
+    /// all of the shard was searched for the deepest violation.
+    pub(crate) fn seal_as(&mut self, facts: ShardFacts, is_ranked: bool) {
+        self.verdict = Some(Verdict::Partial);
         self.shard = Some(facts.clone());
         let (seal, deepest_seal) = (self.seal(), is_ranked.then(|| self.deepest_seal()));
         self.shard = Some(ShardFacts { seal, deepest_seal, ..facts });
@@ -20,16 +58,22 @@ impl Report {
 
     /// The shard that this reports on, provided that it is whole and ran to its end.
     pub fn finished_shard(&self) -> Result<&ShardFacts> {
+        let shard = self.sealed_shard()?;
+        if self.run.stopped {
+            refuse!("shard {} stopped early; run it again to finish it", shard.index);
+        }
+        Ok(shard)
+    }
+
+    /// The shard that this reports on, provided that the report is whole.
+    pub(super) fn sealed_shard(&self) -> Result<&ShardFacts> {
         let shard = self.shard.as_ref().ok_or_else(|| {
-            Error::input("this is not the report of a shard; sweep with --shard I/N")
+            Error::input("this is not the report of a shard; run it with --shard I/N")
         })?;
         let is_whole = shard.seal == self.seal()
             && shard.deepest_seal.as_ref().is_none_or(|seal| *seal == self.deepest_seal());
         if !is_whole || Shard::new(shard.index, shard.count).is_err() {
             refuse!("the report of shard {} is damaged; run that shard again", shard.index);
-        }
-        if self.run.stopped {
-            refuse!("shard {} stopped early; run it again to finish it", shard.index);
         }
         Ok(shard)
     }

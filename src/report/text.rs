@@ -39,12 +39,19 @@ impl Report {
                 "STOPPED, no verdict: {done} of shard {}/{} is done",
                 shard.index, shard.count
             ),
-            (_, Some(shard), false) => format!(
-                "SHARD {}/{}, no verdict: {} of {all}; `everyfloat merge` gives the verdict",
-                shard.index,
-                shard.count,
-                Count::from(shard.points)
-            ),
+            (_, Some(shard), false) => {
+                let found = match shard.verdict {
+                    Some(Verdict::Holds) => "the claim holds on this part".to_owned(),
+                    Some(Verdict::Violated) => "there is a counterexample in this part".to_owned(),
+                    Some(_) => format!("{done} is settled of this part"),
+                    None if shard.kind.is_sweep() => Count::from(shard.points).to_string(),
+                    None => "a part".to_owned(),
+                };
+                format!(
+                    "SHARD {}/{}, no verdict: {found} of {all}; `everyfloat merge` gives the verdict",
+                    shard.index, shard.count
+                )
+            }
             (Some(Verdict::Partial), ..) => format!("STOPPED, no verdict: {done} of {all} done"),
             (_, _, true) => format!("STOPPED, no verdict: {done} of {all} settled"),
             (Some(Verdict::Holds), ..) => format!("HOLDS at every point, on a grid of {all}"),
@@ -104,7 +111,7 @@ impl Report {
     }
 
     fn write_findings(&self, f: &mut Formatter) -> fmt::Result {
-        if self.verdict == Some(Verdict::Partial) {
+        if self.verdict == Some(Verdict::Partial) && self.digest.is_some() {
             write!(f, "\n\nIn the part that was swept:")?;
             if let Some(count) = self.violations.filter(|_| self.claim.is_some()) {
                 row(f, "violations", Count::from(count))?;

@@ -1,4 +1,4 @@
-//! A sweep's progress on disk: the summary so far, and the tiles that are left.
+//! A run's progress on disk: the summary so far, and the tiles that are left.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -11,16 +11,19 @@ use crate::files::{self, OutputFile};
 use crate::judge::Records;
 use crate::model::sha256;
 use crate::question::grid::{Shard, Tile};
-use crate::report::{Report, parse_versioned};
-use crate::search::Settings;
+use crate::report::{Kind, Report, parse_versioned};
+use crate::search::open::OpenTiles;
 use crate::search::plan::Plan;
 use crate::search::summary::Summary;
 use crate::search::walk::Walk;
+use crate::search::{Settings, lock};
 
 const VERSION: u32 = 1;
 /// The same fields, for a sweep that a fix affects. everyfloat 0.1 refuses this version, and so
 /// can't add its uncorrected work.
 const CORRECTED_VERSION: u32 = 2;
+/// For a run that is no sweep. everyfloat 0.1 would take its settled tiles for swept ones.
+const PROOF_VERSION: u32 = 3;
 
 /// A checkpoint file, which this process alone holds.
 pub(super) struct Checkpoint {
@@ -37,26 +40,42 @@ struct Envelope {
     state: Box<RawValue>,
 }
 
+/// What tells a run from the others that put the same question.
+#[derive(Clone)]
+pub(super) struct Scope {
+    pub kind: Kind,
+    pub shard: Option<Shard>,
+    /// As in [`ShardFacts::cut`](crate::report::ShardFacts::cut).
+    pub cut: Option<String>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
-    /// A report without findings, which says what is being swept.
-    sweep: Report,
+    /// A report without findings, which says what is being run.
+    #[serde(rename = "sweep")]
+    question: Report,
+    #[serde(default, skip_serializing_if = "Kind::is_sweep")]
+    kind: Kind,
     shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut: Option<String>,
     pub summary: Summary,
     pub records: Records,
     pub open: Vec<Tile>,
+    #[serde(default, skip_serializing_if = "OpenTiles::is_empty")]
+    pub abandoned: OpenTiles,
 }
 
-/// The share of its sweep, from 0 to 1, that the checkpoint at `path` holds. It may be in use.
+/// The share of its run, from 0 to 1, that the checkpoint at `path` holds. It may be in use.
 pub fn checkpoint_share(path: impl AsRef<Path>) -> Result<f64> {
     Ok(read(path.as_ref())?.summary.run.share_done)
 }
 
-/// As [`checkpoint_share`], but 0 where the sweep `current` would redo the checkpoint's work.
+/// As [`checkpoint_share`], but 0 where the run `current` would redo the checkpoint's work.
 #[cfg(feature = "cli")]
 pub(crate) fn usable_share(path: &Path, current: &Report) -> Result<f64> {
-    let State { sweep, summary, .. } = read(path)?;
-    Ok(if sweep.missed_correction(current).is_some() { 0.0 } else { summary.run.share_done })
+    let State { question, summary, .. } = read(path)?;
+    Ok(if question.missed_correction(current).is_some() { 0.0 } else { summary.run.share_done })
 }
 
 impl Checkpoint {
@@ -85,26 +104,33 @@ impl Checkpoint {
     }
 
     /// `None` where there is no file yet, or where its work must be redone.
-    pub fn load(&self, plan: &Plan, settings: &Settings) -> Result<Option<State>> {
+    pub fn load(&self, plan: &Plan, scope: &Scope, settings: &Settings) -> Result<Option<State>> {
         if !self.path.exists() {
             return Ok(None);
         }
-        let (mut state, shard) = (read(&self.path)?, settings.shard);
-        if let Some(what) =
-            state.sweep.differs_in(&plan.blank).or((state.shard != shard).then_some("shard"))
-        {
+        let (mut state, path) = (read(&self.path)?, self.path.display());
+        let kind = state.kind;
+        if kind != scope.kind {
             refuse!(
-                "{}: this checkpoint is of a sweep with another {what}; repeat that command, or name another file",
-                self.path.display()
+                "{path}: this checkpoint is of a {kind}, not of a {}; name another file",
+                scope.kind
             );
         }
-        if let Some(missed) = state.sweep.missed_correction(&plan.blank) {
-            let path = self.path.display();
+        let difference = (state.question.differs_in(&plan.blank))
+            .or((state.shard != scope.shard).then_some("shard"))
+            .or((state.cut != scope.cut).then_some("cut of the grid"));
+        if let Some(what) = difference {
+            refuse!(
+                "{path}: this checkpoint is of a {kind} with another {what}; repeat that command, or name another file"
+            );
+        }
+        if let Some(missed) = state.question.missed_correction(&plan.blank) {
             settings.notice(&format!("{path} comes from {missed}, so its work is redone"));
             return Ok(None);
         }
         // Without finished tiles, a checkpoint from everyfloat 0.1 hides no deeper violation.
-        state.records.ranks |= plan.property.is_some() && state.summary.points == 0;
+        state.records.ranks |=
+            kind.is_sweep() && plan.property.is_some() && state.summary.points == 0;
         let places = state
             .records
             .violations
@@ -112,25 +138,33 @@ impl Checkpoint {
             .chain(state.records.worst.iter().flatten().map(|record| &record.place))
             .chain(state.records.deepest.iter().map(|record| &record.place));
         let points = places.map(|place| Tile::of_point(place.part, &place.at));
-        let fits = state.open.iter().cloned().chain(points).all(|tile| plan.grid.holds(&tile));
+        let tiles = state.open.iter().chain(&state.abandoned.largest).cloned();
+        let fits = tiles.chain(points).all(|tile| plan.grid.holds(&tile));
         if !fits || state.summary.extents.len() != plan.program.outputs() {
             refuse!(
-                "{}: this checkpoint is damaged: it has points outside the grid; delete it to start again",
-                self.path.display()
+                "{path}: this checkpoint is damaged: it has points outside the grid; delete it to start again"
             );
         }
         Ok(Some(state))
     }
 
-    pub fn save(&self, walk: &Walk, shard: Option<Shard>) -> Result<()> {
+    pub fn save(&self, walk: &Walk, scope: &Scope) -> Result<()> {
+        let Scope { kind, shard, cut } = scope.clone();
         let state = State {
-            sweep: walk.shared.plan.blank.clone(),
+            question: walk.shared.plan.blank.clone(),
+            kind,
             shard,
+            cut,
             summary: Summary { run: walk.run(), ..walk.summary.clone() },
             records: walk.shared.records().clone(),
             open: walk.tasks.iter().map(|task| task.tile.clone()).collect(),
+            abandoned: lock(&walk.shared.abandoned).clone(),
         };
-        let version = if state.sweep.corrections.is_empty() { VERSION } else { CORRECTED_VERSION };
+        let version = match kind {
+            Kind::Sweep if state.question.corrections.is_empty() => VERSION,
+            Kind::Sweep => CORRECTED_VERSION,
+            _ => PROOF_VERSION,
+        };
         let saved = OutputFile::create(&self.path)?.finish(|out| {
             let state = serde_json::value::to_raw_value(&state)?;
             Ok(serde_json::to_writer(
@@ -144,7 +178,7 @@ impl Checkpoint {
 
 fn read(path: &Path) -> Result<State> {
     let parse = |text: &str| {
-        let envelope: Envelope = parse_versioned(text, "checkpoint", CORRECTED_VERSION)?;
+        let envelope: Envelope = parse_versioned(text, "checkpoint", PROOF_VERSION)?;
         match serde_json::from_str(envelope.state.get()) {
             Ok(state) if envelope.sha256 == sha256(envelope.state.get()) => Ok(state),
             _ => refuse!(

@@ -1,5 +1,6 @@
 //! The public entry points, and the files that a run reads and writes.
 
+mod assignment;
 pub(crate) mod checkpoint;
 pub(crate) mod client;
 pub(crate) mod compare;
@@ -22,19 +23,23 @@ pub use probe::{Probe, Trial};
 use crate::error::Result;
 use crate::files::FileRoles;
 use crate::question::Question;
-use crate::report::Report;
+use crate::report::{Kind, Report};
 use crate::search::goal::Proof;
 use crate::search::{Plan, Settings};
 
 impl Question<'_> {
     /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
     pub fn validate(&self) -> Result<()> {
-        self.blank_report().map(drop)
+        self.blank_report(Kind::Sweep).map(drop)
     }
 
-    /// The report of a sweep without its findings, which says what would be swept.
-    pub(crate) fn blank_report(&self) -> Result<Report> {
-        Ok(Plan::of_sweep(self)?.blank)
+    /// The report of a run without its findings, which says what would be run.
+    pub(crate) fn blank_report(&self, kind: Kind) -> Result<Report> {
+        let plan = match kind {
+            Kind::Sweep => Plan::of_sweep(self),
+            Kind::Proof => Plan::of_proof(self),
+        };
+        Ok(plan?.blank)
     }
 
     /// The files that a run reads and writes. Refuses an output that would replace one of the others.

@@ -2,19 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use super::assignment::Assignment;
 use super::dump::write_violations;
 use crate::error::Result;
 use crate::files::OutputFile;
 use crate::judge::{Records, Verdict};
-use crate::question::grid::{Tile, affordable};
-use crate::report::Report;
+use crate::question::grid::affordable;
+use crate::report::{Kind, Report, ShardFacts};
 use crate::search::Settings;
-use crate::search::check::mismatch;
 use crate::search::engines::Engines;
 use crate::search::goal::Proof;
 use crate::search::plan::Plan;
 use crate::search::random;
-use crate::search::walk::{Shared, Walk};
+use crate::search::walk::Walk;
 
 const FIRST_TURN: Duration = Duration::from_millis(50);
 const LONGEST_TURN: Duration = Duration::from_secs(1);
@@ -22,26 +22,16 @@ const LONGEST_TURN: Duration = Duration::from_secs(1);
 const MAX_SHUFFLED_TILES: usize = 2048;
 
 pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Report> {
-    let started = Instant::now();
-    settings.refuse_sweep_files("prove")?;
-    let points = plan.blank.points.clone();
+    settings.refuse_dump("prove")?;
     plan.refuse_every_point(settings)?;
     let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
+    let mut assignment = Assignment::open(plan, Kind::Proof, settings)?;
     let engines = Engines::open(&plan.program, plan.work(), settings)?;
     plan.announce(settings);
-    let tiles = &plan.grid.pieces;
-    let shared =
-        Shared::new(plan, &goal, &engines, tiles, Records::keeping(1), !settings.every_point);
-    let mut walk = Walk::new(
-        shared,
-        settings,
-        tiles.iter().rev().cloned().collect(),
-        points.clone(),
-        started,
-    )?;
+    let mut walk = assignment.start(&goal, &engines, Records::keeping(1))?;
     let (mut rng, mut length) = (random::seeded(0), FIRST_TURN);
     while !walk.is_over() {
-        walk.work_for(length)?;
+        assignment.work_for(&mut walk, length)?;
         if walk.tasks.len() / 4 > affordable(usize::MAX, plan.program.inputs) && !walk.is_over() {
             settings
                 .notice("giving up: with so many inputs, more open boxes would fill the memory");
@@ -53,37 +43,36 @@ pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Rep
             rng.shuffle(&mut walk.tasks);
         }
     }
-    let report = report(&mut walk, goal)?;
-    let countable = points.and_then(|points| points.to_u128());
-    if report.verdict == Some(Verdict::Holds)
-        && countable.is_some_and(|points| points != walk.summary.points)
-    {
-        return Err(mismatch(format!(
-            "the proof covers {} points, which is not the grid",
-            walk.summary.points
-        )));
-    }
+    let report = report(&mut walk, goal, &assignment)?;
     violations_file
         .map(|file| write_violations(file, plan, &walk.shared.records(), 0, settings))
         .transpose()?;
     Ok(report)
 }
 
-fn report(walk: &mut Walk, goal: Proof) -> Result<Report> {
+fn report(walk: &mut Walk, goal: Proof, assignment: &Assignment) -> Result<Report> {
     let plan = walk.shared.plan;
     let counterexample = walk.counterexample()?;
     walk.stopped &= counterexample.is_none();
-    let mut run = walk.run();
-    let open = walk.open_tiles();
+    let (mut run, open) = (walk.run(), walk.open_tiles());
     let verdict = match counterexample {
         Some(_) => Verdict::Violated,
-        None if open.count == 0 && walk.summary.undecided == 0 => Verdict::Holds,
+        None if open.is_empty() && walk.summary.undecided == 0 => {
+            assignment.check_coverage(walk).map(|()| Verdict::Holds)?
+        }
         None => Verdict::Undecided,
     };
     if verdict == Verdict::Undecided {
         run.open_count = Some(open.count);
-        run.open = open.largest.iter().map(Tile::to_string).collect();
+        run.open = open.largest.iter().map(ToString::to_string).collect();
+        run.open_shares = open.largest.iter().map(|t| walk.shared.share_of(t).min(1.0)).collect();
     }
-    let non_finite = (goal.counts_non_finite && open.count == 0).then_some(walk.summary.non_finite);
-    Ok(Report { verdict: Some(verdict), counterexample, non_finite, run, ..plan.blank.clone() })
+    run.share_of_grid = assignment.share_of_grid();
+    let non_finite = (goal.counts_non_finite && open.is_empty()).then_some(walk.summary.non_finite);
+    let verdict = Some(verdict);
+    let mut report = Report { verdict, counterexample, non_finite, run, ..plan.blank.clone() };
+    if let Some(facts) = assignment.shard_facts() {
+        report.seal_as(ShardFacts { verdict, ..facts }, false);
+    }
+    Ok(report)
 }

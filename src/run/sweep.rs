@@ -1,24 +1,19 @@
 //! A sweep: every point of the grid, or of a shard, is accounted for exactly once.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::checkpoint::Checkpoint;
+use super::assignment::Assignment;
 use super::dump::{Dump, write_violations};
 use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::judge::{Measure, Records, Verdict};
 use crate::question::grid::affordable;
-use crate::report::{NetworkFacts, OutputRange, Report};
+use crate::report::{Kind, OutputRange, Report, ShardFacts};
 use crate::search::Settings;
-use crate::search::check::mismatch;
 use crate::search::engines::Engines;
 use crate::search::goal::Sweep;
 use crate::search::plan::Plan;
-use crate::search::walk::{OutputSink, Shared, Walk};
-
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
-
-/// The longest time spent on random points before the walk, whose records let it skip more.
+use crate::search::walk::{OutputSink, Walk};
 
 pub(super) fn sweep(plan: &Plan, settings: &Settings) -> Result<Report> {
     sweep_on(plan, settings, || Engines::open(&plan.program, plan.work(), settings))
@@ -30,7 +25,6 @@ pub(super) fn sweep_on(
     settings: &Settings,
     open: impl FnOnce() -> Result<Engines>,
 ) -> Result<Report> {
-    let started = Instant::now();
     if settings.save_violations.is_some() && plan.blank.claim.is_none() {
         refuse!(
             "--save-violations needs a claim: give --eps, --max-error, --max-ulp, --same-class or --property"
@@ -38,58 +32,28 @@ pub(super) fn sweep_on(
     }
     let dump = Dump::create(plan, settings)?;
     let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
-    let checkpoint = settings.checkpoint.as_ref().map(|path| Checkpoint::lock(path)).transpose()?;
-    let saved = checkpoint
-        .as_ref()
-        .map(|checkpoint| checkpoint.load(plan, settings))
-        .transpose()?
-        .flatten();
+    let mut assignment = Assignment::open(plan, Kind::Sweep, settings)?;
     let engines = open()?;
     plan.announce(settings);
 
-    let NetworkFacts { inputs, parameters, .. } = plan.blank.network;
-    let tiles = settings
-        .shard
-        .map_or_else(|| plan.grid.pieces.clone(), |shard| shard.tiles(&plan.grid, parameters));
-    let points: u128 = tiles.iter().map(|tile| plan.grid.len(tile)).sum();
     // A later run may ask a checkpoint for violations that this one doesn't.
-    let kept = if violations_file.is_some() || checkpoint.is_some() {
-        affordable(Settings::SAVED_VIOLATIONS, inputs)
-    } else {
-        1
-    };
-    let (records, open, summary) = match saved {
-        Some(saved) => (saved.records, saved.open, Some(saved.summary)),
-        None => {
-            let records = Records::keeping(kept).ranking(plan.property.is_some());
-            (records, tiles.iter().rev().cloned().collect(), None)
-        }
-    };
-    let mut shared = Shared::new(plan, &Sweep, &engines, &tiles, records, !settings.every_point);
-    shared.dump = dump.as_ref().map(|dump| dump as &dyn OutputSink);
-    let mut walk = Walk::new(shared, settings, open, Some(points.into()), started)?;
-    summary.iter().for_each(|summary| walk.summary.merge(summary));
+    let keeps_many = violations_file.is_some() || settings.checkpoint.is_some();
+    let many = affordable(Settings::SAVED_VIOLATIONS, plan.program.inputs);
+    let records = Records::keeping(if keeps_many { many } else { 1 });
+    let mut walk = assignment.start(&Sweep, &engines, records.ranking(plan.property.is_some()))?;
+    walk.shared.dump = dump.as_ref().map(|dump| dump as &dyn OutputSink);
     if (plan.target.is_some() || plan.property.is_some()) && !walk.is_over() {
         // Tiny errors are dear to work out, and once a large one is known they needn't be.
         walk.shared.hunt.run(&walk.shared)?;
     }
-    loop {
-        // The first save comes before any work, so that a full disk costs nothing.
-        checkpoint.iter().try_for_each(|checkpoint| checkpoint.save(&walk, settings.shard))?;
-        if walk.is_over() {
-            break;
-        }
-        let interval = settings.checkpoint_interval.unwrap_or(CHECKPOINT_INTERVAL);
-        walk.work_for(if checkpoint.is_some() { interval } else { Duration::MAX })?;
+    while !walk.is_over() {
+        assignment.work_for(&mut walk, Duration::MAX)?;
     }
-    if !walk.stopped && walk.summary.points != points {
-        return Err(mismatch(format!(
-            "{} points were accounted for, of {points}",
-            walk.summary.points
-        )));
+    if !walk.stopped {
+        assignment.check_coverage(&walk)?;
     }
 
-    let report = report(&mut walk, settings)?;
+    let report = report(&mut walk, &assignment)?;
     if !walk.stopped {
         violations_file
             .map(|file| {
@@ -108,7 +72,7 @@ pub(super) fn sweep_on(
     Ok(report)
 }
 
-fn report(walk: &mut Walk, settings: &Settings) -> Result<Report> {
+fn report(walk: &mut Walk, assignment: &Assignment) -> Result<Report> {
     let plan = walk.shared.plan;
     let (counterexample, max_error, own_worst) =
         (walk.counterexample()?, walk.worst(0)?, walk.worst(1)?);
@@ -135,11 +99,12 @@ fn report(walk: &mut Walk, settings: &Settings) -> Result<Report> {
         ..plan.blank.clone()
     };
     report.conclude();
-    if walk.stopped || settings.shard.is_some() {
+    if walk.stopped {
         report.verdict = Some(Verdict::Partial);
     }
-    if let Some(shard) = settings.shard {
-        report.seal_as(shard, summary.points, walk.shared.records().ranks);
+    if let Some(facts) = assignment.shard_facts() {
+        let facts = ShardFacts { points: summary.points, ..facts };
+        report.seal_as(facts, walk.shared.records().ranks);
     }
     Ok(report)
 }

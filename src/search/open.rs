@@ -15,6 +15,10 @@ pub(crate) struct OpenTiles {
 }
 
 impl OpenTiles {
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
     pub fn add(&mut self, grid: &Grid, tile: Tile, share: f64) {
         self.count = self.count.saturating_add(1);
         self.share = (self.share + share).min(1.0);

@@ -113,13 +113,13 @@ impl Settings {
         Self { time_limit: Some(limit), ..self }
     }
 
-    /// Sweeps only one part of the grid. [`Report::merge`](crate::Report::merge) joins the parts.
+    /// Sweeps or proves only one part of the grid. [`Report::merge`](crate::Report::merge) joins the parts.
     #[must_use]
     pub fn shard(self, shard: Shard) -> Self {
         Self { shard: Some(shard), ..self }
     }
 
-    /// Saves a sweep's progress in this file, and resumes from it if it exists.
+    /// Saves the progress of a sweep or a proof in this file, and resumes from it if it exists.
     #[must_use]
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self { checkpoint: Some(path.into()), ..self }
@@ -173,17 +173,20 @@ impl Settings {
         }
     }
 
-    /// Refuses the settings that only make sense for a single sweep.
+    /// Refuses the settings that only make sense for a single sweep or proof.
     pub(crate) fn refuse_sweep_files(&self, command: &str) -> Result<()> {
-        let flags = [
-            (self.shard.is_some(), "shard"),
-            (self.checkpoint.is_some(), "checkpoint"),
-            (self.dump.is_some(), "dump"),
-        ];
+        let flags = [(self.shard.is_some(), "shard"), (self.checkpoint.is_some(), "checkpoint")];
         match flags.into_iter().find(|(given, _)| *given) {
-            Some((_, flag)) => refuse!("--{flag} is for `sweep`, not for `{command}`"),
-            None => Ok(()),
+            Some((_, flag)) => refuse!("--{flag} is for `sweep` and `prove`, not for `{command}`"),
+            None => self.refuse_dump(command),
         }
+    }
+
+    pub(crate) fn refuse_dump(&self, command: &str) -> Result<()> {
+        if self.dump.is_some() {
+            refuse!("--dump is for `sweep`, not for `{command}`");
+        }
+        Ok(())
     }
 }
 

@@ -71,8 +71,6 @@ impl<'a> Shared<'a> {
         records: Records,
         prunes: bool,
     ) -> Self {
-        let sizes: Vec<_> = tiles.iter().map(|tile| plan.grid.log_size(tile)).collect();
-        let largest = sizes.iter().copied().fold(0.0, f64::max);
         let is_refuted = goal.ends_at_a_violation() && !records.violations.is_empty();
         Self {
             plan,
@@ -90,8 +88,7 @@ impl<'a> Shared<'a> {
             cancelled: Arc::new(is_refuted.into()),
             records: RwLock::new(records),
             abandoned: Mutex::default(),
-            log_size: largest
-                + sizes.iter().map(|size| (size - largest).exp2()).sum::<f64>().log2(),
+            log_size: plan.grid.log_size_of(tiles),
             done: Mutex::default(),
         }
     }

@@ -10,6 +10,8 @@ mod files;
 mod html;
 mod info;
 mod program;
+#[cfg(unix)]
+mod proofs;
 mod properties;
 #[cfg(unix)]
 mod readme;

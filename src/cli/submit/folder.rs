@@ -1,4 +1,4 @@
-//! The folder of a submitted sweep, and the plan in it.
+//! The folder of a submitted run, and the plan in it.
 
 use std::fmt::{self, Display};
 use std::fs::{self, File, TryLockError};
@@ -9,23 +9,33 @@ use serde::{Deserialize, Serialize};
 use super::script::Scripts;
 use crate::error::refuse;
 use crate::files::{FileRoles, OutputFile};
-use crate::report::parse_versioned;
+use crate::report::{Kind, parse_versioned};
 use crate::{Error, Report, Result, Shard, files};
 
-pub(super) const VERSION: u32 = 1;
+const VERSION: u32 = 1;
+/// For a run that is no sweep. everyfloat 0.1 refuses this version, and so can't add sweeps to it.
+const PROOF_VERSION: u32 = 2;
 
 /// What was submitted. The folder keeps it as its plan, in `plan.json`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Submission {
     pub version: u32,
+    #[serde(default, skip_serializing_if = "Kind::is_sweep")]
+    pub kind: Kind,
     pub shards: u32,
-    /// Where the sweep's paths start from.
+    /// Where the run's paths start from.
     pub directory: PathBuf,
-    /// The sweep's arguments, starting with `sweep`.
-    pub sweep: Vec<String>,
+    /// The run's arguments, starting with its command.
+    #[serde(rename = "sweep")]
+    pub arguments: Vec<String>,
     pub sbatch: Vec<String>,
-    /// A report without findings, which says what is swept.
+    /// A report without findings, which says what is run.
     pub question: Report,
+}
+
+/// The version of the plan of such a run.
+pub(super) fn plan_version(kind: Kind) -> u32 {
+    if kind.is_sweep() { VERSION } else { PROOF_VERSION }
 }
 
 /// An absolute path, without links once the folder exists.
@@ -52,8 +62,8 @@ impl Folder {
         self.0.join("report.json")
     }
 
-    pub fn sweep_script(&self) -> PathBuf {
-        self.0.join("sweep.sh")
+    pub fn shard_script(&self, kind: Kind) -> PathBuf {
+        self.0.join(kind.command()).with_extension("sh")
     }
 
     pub fn merge_script(&self) -> PathBuf {
@@ -71,33 +81,39 @@ impl Folder {
     pub fn plan(&self) -> Result<Option<Submission>> {
         let path = self.plan_file();
         let parse = |bytes: Vec<u8>| {
-            let plan: Submission = parse_versioned(&files::decode(&bytes), "plan", VERSION)?;
+            let plan: Submission = parse_versioned(&files::decode(&bytes), "plan", PROOF_VERSION)?;
             Shard::new(0, plan.shards).map(|_| plan)
         };
         let read = || parse(files::read(&path)?).map_err(|e| e.at(path.display()));
         path.exists().then(read).transpose()
     }
 
-    /// Refuses a folder that holds other work. Returns whether it holds this sweep already.
+    /// Refuses a folder that holds other work. Returns whether it holds this run already.
     pub fn admit(&self, plan: &Submission) -> Result<bool> {
         let Some(earlier) = self.plan()? else {
-            let ours = [self.result(), self.sweep_script(), self.merge_script()];
+            let ours = [self.result(), self.shard_script(plan.kind), self.merge_script()];
             return match ours.iter().find(|path| path.exists()) {
                 Some(path) => refuse!("{} is in the way; choose another --dir", path.display()),
                 None => Ok(false),
             };
         };
+        let kind = earlier.kind;
+        if kind != plan.kind {
+            refuse!("{self} holds a {kind}, not a {}; choose another --dir", plan.kind);
+        }
         let shards = (earlier.shards != plan.shards).then_some("number of shards");
         match earlier.question.differs_in(&plan.question).or(shards) {
-            Some(what) => refuse!("{self} holds a sweep with another {what}; choose another --dir"),
+            Some(what) => {
+                refuse!("{self} holds a {kind} with another {what}; choose another --dir")
+            }
             None => Ok(true),
         }
     }
 
-    /// Refuses a sweep that reads one of the files that `submit` or its tasks write.
-    pub fn check_outputs(&self, roles: &mut FileRoles, shards: u32) -> Result<()> {
+    /// Refuses a run that reads one of the files that `submit` or its tasks write.
+    pub fn check_outputs(&self, roles: &mut FileRoles, kind: Kind, shards: u32) -> Result<()> {
         let of_shard = |shard| ["json", "checkpoint"].map(|ending| self.shard_file(shard, ending));
-        let own = [self.result(), self.plan_file(), self.sweep_script(), self.merge_script()];
+        let own = [self.result(), self.plan_file(), self.shard_script(kind), self.merge_script()];
         let mut all = own.into_iter().chain((0..shards).flat_map(of_shard));
         all.try_for_each(|path| roles.write("--dir", Some(path)))
     }
@@ -133,7 +149,7 @@ impl Folder {
     pub fn save(&self, plan: &Submission, scripts: &Scripts) -> Result<()> {
         OutputFile::create(self.plan_file())?
             .finish(|out| Ok(serde_json::to_writer_pretty(out, plan)?))?;
-        [(self.sweep_script(), &scripts.sweep), (self.merge_script(), &scripts.merge)]
+        [(self.shard_script(plan.kind), &scripts.shard), (self.merge_script(), &scripts.merge)]
             .iter()
             .try_for_each(|(path, text)| {
                 OutputFile::create(path)?.finish(|out| out.write_all(text.as_bytes()))
@@ -141,8 +157,8 @@ impl Folder {
     }
 
     /// Undoes a first [`save`](Self::save), so that a corrected command may use the folder.
-    pub fn unsave(&self) {
-        for path in [self.sweep_script(), self.merge_script(), self.plan_file()] {
+    pub fn unsave(&self, kind: Kind) {
+        for path in [self.shard_script(kind), self.merge_script(), self.plan_file()] {
             // What stays is refused later, with its own message.
             let _ = fs::remove_file(path);
         }

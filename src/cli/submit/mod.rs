@@ -1,45 +1,41 @@
-//! `everyfloat submit`: a sweep as a Slurm array, with everything about it in one folder.
+//! `everyfloat submit`: a long run as a Slurm array, with everything about it in one folder.
 
 mod folder;
 mod script;
 pub(super) mod slurm;
 mod status;
+mod submitted;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser};
+use clap::Args;
 
-use super::sweep::Sweep;
-use super::{Exit, console, misuse, output};
+use super::{Exit, console, output};
 use crate::error::refuse;
-use crate::files::FileRoles;
-use crate::run::client::Against;
 use crate::{Error, Report, Result, Shard};
 use folder::{Folder, Submission};
 use script::Scripts;
 use slurm::Queue;
 use status::Status;
+use submitted::{find_flag, validate};
 
-const USAGE: &str =
-    "everyfloat submit --shards <N> --dir <DIR> [OPTIONS] [SBATCH OPTIONS] -- sweep <NETWORK> …";
+const USAGE: &str = "everyfloat submit --shards <N> --dir <DIR> [OPTIONS] [SBATCH OPTIONS] -- sweep|prove <NETWORK> …";
 
 const EXAMPLES: &str = "\
 Any other option before the -- goes to sbatch. DIR/report.json is the result.
 
 Examples:
   everyfloat submit --shards 100 --dir run --time=4:00:00 --gpus=1 -- sweep net.onnx --format fp16
+  everyfloat submit --shards 100 --dir proof -- prove net.onnx --property safe.vnnlib
   everyfloat submit --dir run --status
   everyfloat submit --dir run                 # resubmits what is unfinished";
 
-/// Flags of `sweep` that the batch script sets, or that can't span shards.
-const NOT_FOR_SHARDS: [&str; 7] =
-    ["--shard", "--checkpoint", "--report", "--requeue", "--dump", "--html", "--save-violations"];
 /// Options of `sbatch` that would run something else.
 const NOT_FOR_SBATCH: [&str; 3] = ["--array", "-a", "--wrap"];
 const NOTHING_TO_SUBMIT: &str = "no shard needs submitting";
 
-/// Run a sweep as a Slurm array, or resubmit what is unfinished
+/// Run a sweep or a proof as a Slurm array, or resubmit what is unfinished
 #[derive(Args)]
 #[command(override_usage = USAGE, after_help = EXAMPLES)]
 pub(super) struct Submit {
@@ -71,15 +67,9 @@ pub(super) struct Submit {
     #[arg(long, hide = true)]
     sbatch: Vec<String>,
 
-    /// The sweep, as it would be typed after `everyfloat` [default: the one in DIR]
+    /// The run, as it would be typed after `everyfloat` [default: the one in DIR]
     #[arg(last = true)]
-    sweep: Vec<String>,
-}
-
-#[derive(Parser)]
-#[command(name = "everyfloat", no_binary_name = true)]
-enum Submitted {
-    Sweep(Sweep),
+    command: Vec<String>,
 }
 
 /// Rewrites each argument of `submit` that isn't its own as `--sbatch=ARGUMENT`, since clap
@@ -121,7 +111,7 @@ impl Submit {
         let _lock = (!self.dry_run).then(|| folder.open()).transpose()?;
         let is_new = !folder.admit(&plan)?;
         // The queue is read first, so that a task which ends meanwhile has left its report.
-        let queue = if is_new { Queue::default() } else { Queue::read(&folder)? };
+        let queue = if is_new { Queue::default() } else { Queue::read(&folder, &plan)? };
         let status = Status::read(&folder, &plan, &queue);
         status.refuse_damage()?;
         let outdated = status.announce_outdated();
@@ -130,21 +120,24 @@ impl Submit {
         if self.dry_run {
             let call = array.map(|arguments| format!("sbatch {}", script::words(&arguments)));
             let call = call.as_deref().unwrap_or(NOTHING_TO_SUBMIT);
-            return console::print(format_args!("{}\n# {call}", scripts.sweep))
+            return console::print(format_args!("{}\n# {call}", scripts.shard))
                 .map(|()| Exit::Success);
         }
         if status.is_finished() {
-            return finish(&folder, &plan);
+            return finish(&folder, &status, &queue);
         }
         folder.save(&plan, &scripts)?;
         folder.retire(&outdated)?;
         let array = array.as_deref().map(slurm::sbatch).transpose();
         if is_new && array.is_err() {
-            folder.unsave();
+            folder.unsave(plan.kind);
         }
         let array = array?;
         console::print(match array {
-            Some(id) => format!("job {id} sweeps shards {idle} of {}", plan.shards),
+            Some(id) => {
+                let verb = if plan.kind.is_sweep() { "sweeps" } else { "runs" };
+                format!("job {id} {verb} shards {idle} of {}", plan.shards)
+            }
             None => NOTHING_TO_SUBMIT.to_owned(),
         })?;
         let merge = submit_merge(&folder, &plan, &queue, array)?;
@@ -158,14 +151,14 @@ impl Submit {
     /// What the command line says, with what it leaves out taken from the `earlier` submission.
     fn plan(&self, folder: &Folder, earlier: Option<Submission>) -> Result<Submission> {
         let shards = self.shards.or(earlier.as_ref().map(|plan| plan.shards));
-        let (shards, directory, sweep, sbatch) = match (shards, earlier) {
-            (Some(shards), _) if !self.sweep.is_empty() => {
+        let (shards, directory, arguments, sbatch) = match (shards, earlier) {
+            (Some(shards), _) if !self.command.is_empty() => {
                 let here = std::env::current_dir().map_err(|e| Error::io(Path::new("."), e))?;
-                (shards, here, self.sweep.clone(), self.sbatch.clone())
+                (shards, here, self.command.clone(), self.sbatch.clone())
             }
             (Some(shards), Some(plan)) => {
                 let sbatch = if self.sbatch.is_empty() { plan.sbatch } else { self.sbatch.clone() };
-                (shards, plan.directory, plan.sweep, sbatch)
+                (shards, plan.directory, plan.arguments, sbatch)
             }
             _ => refuse!("a new --dir needs --shards N, and `-- sweep NETWORK …` at the end"),
         };
@@ -173,58 +166,26 @@ impl Submit {
         if let Some(flag) = find_flag(&sbatch, &NOT_FOR_SBATCH) {
             refuse!("`submit` can't pass {flag} to sbatch, as it sets what runs");
         }
-        let question = validate(&sweep, &directory, folder, shards)?;
-        Ok(Submission { version: folder::VERSION, shards, directory, sweep, sbatch, question })
+        let (kind, question) = validate(&arguments, &directory, folder, shards)?;
+        let version = folder::plan_version(kind);
+        Ok(Submission { version, kind, shards, directory, arguments, sbatch, question })
     }
 
     fn array_arguments(&self, folder: &Folder, plan: &Submission, indices: &str) -> Vec<String> {
         let limit = self.max_running.map(|most| format!("%{most}")).unwrap_or_default();
         let array = format!("--array={indices}{limit}");
-        slurm::sbatch_arguments(folder, plan, &folder.sweep_script(), "%a", array)
+        slurm::sbatch_arguments(folder, plan, &folder.shard_script(plan.kind), "%a", array)
     }
-}
-
-fn find_flag<'a>(arguments: &[String], flags: &[&'a str]) -> Option<&'a str> {
-    let is_given =
-        |flag: &&str| arguments.iter().any(|given| given.split('=').next() == Some(flag));
-    flags.iter().copied().find(is_given)
-}
-
-/// Refuses here what each task would refuse on its node. Returns the sweep's report without
-/// findings, which identifies it.
-fn validate(
-    arguments: &[String],
-    directory: &Path,
-    folder: &Folder,
-    shards: u32,
-) -> Result<Report> {
-    if arguments.first().is_none_or(|command| command != "sweep") {
-        refuse!("only a sweep can be submitted: write `-- sweep NETWORK …`");
-    }
-    if let Some(flag) = find_flag(arguments, &NOT_FOR_SHARDS) {
-        refuse!("drop {flag}: under `submit`, each shard keeps its own files in --dir");
-    }
-    let Submitted::Sweep(mut sweep) = Submitted::try_parse_from(arguments).map_err(misuse)?;
-    sweep.run.settings().thread_count()?;
-    for path in sweep.question.claim.property.iter_mut().chain([&mut sweep.network.network]) {
-        *path = directory.join(&path);
-    }
-    if let Some(Against::File(path)) = &mut sweep.question.against {
-        *path = directory.join(&path);
-    }
-    let network = sweep.network.load()?;
-    let question = sweep.question.about(&network)?;
-    folder.check_outputs(&mut FileRoles::reading(question.sources()), shards)?;
-    question.blank_report()
 }
 
 /// Reads the property of a plan from everyfloat 0.1 again, to learn whether a fix affects it.
 fn reread(folder: &Folder, plan: Submission) -> Submission {
     let is_old = plan.question.has_old_property();
-    let question = is_old.then(|| validate(&plan.sweep, &plan.directory, folder, plan.shards));
-    // The status is shown even where the sweep's files have moved or changed since.
-    match question.and_then(Result::ok).filter(|now| now.differs_in(&plan.question).is_none()) {
-        Some(question) => Submission { question, ..plan },
+    let question = is_old.then(|| validate(&plan.arguments, &plan.directory, folder, plan.shards));
+    // The status is shown even where the run's files have moved or changed since.
+    match question.and_then(Result::ok).filter(|(_, now)| now.differs_in(&plan.question).is_none())
+    {
+        Some((_, question)) => Submission { question, ..plan },
         None => plan,
     }
 }
@@ -261,11 +222,17 @@ fn submit_merge(
 }
 
 /// Merges finished shards here, as that takes no time.
-fn finish(folder: &Folder, plan: &Submission) -> Result<Exit> {
-    let paths: Vec<_> = (0..plan.shards).map(|shard| folder.shard_file(shard, "json")).collect();
+fn finish(folder: &Folder, status: &Status, queue: &Queue) -> Result<Exit> {
+    let paths: Vec<_> = status.done().iter().map(|&done| folder.shard_file(done, "json")).collect();
     let report = Report::merge(&paths)?;
     output::save(&report.to_json(), &folder.result())?;
-    console::say(format_args!("all shards are done: {}", folder.result().display()));
+    let reason = if status.is_refuted() {
+        queue.merges.iter().chain(&queue.arrays).for_each(slurm::cancel);
+        "a shard found a counterexample"
+    } else {
+        "all shards are done"
+    };
+    console::say(format_args!("{reason}: {}", folder.result().display()));
     console::print(&report)?;
     Ok(Exit::from(&report))
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use super::folder::{Folder, Submission};
 use crate::Result;
 use crate::error::refuse;
+use crate::report::Kind;
 
 pub(super) struct Scripts {
-    pub sweep: String,
+    pub shard: String,
     pub merge: String,
 }
 
@@ -15,10 +16,13 @@ impl Scripts {
     pub fn new(program: &Path, folder: &Folder, plan: &Submission) -> Result<Self> {
         let (program, shards) = (path_word(program)?, plan.shards);
         let (folder, directory) = (path_word(folder.path())?, path_word(&plan.directory)?);
-        let arguments = words(&plan.sweep[1..]);
-        let sweep = format!(
+        let arguments = words(&plan.arguments[1..]);
+        let (kind, command) = (plan.kind, plan.kind.command());
+        // After one shard's counterexample the others are of no use, and the merge waits for them.
+        let cancel = if kind == Kind::Proof { r#" --cancel "$SLURM_ARRAY_JOB_ID""# } else { "" };
+        let shard = format!(
             r#"#!/bin/bash
-# One shard of a sweep. `everyfloat submit` writes this file anew each time.
+# One shard of a {kind}. `everyfloat submit` writes this file anew each time.
 #SBATCH --job-name=everyfloat
 #SBATCH --open-mode=append
 #SBATCH --requeue
@@ -28,15 +32,15 @@ impl Scripts {
 shard=$SLURM_ARRAY_TASK_ID
 files={folder}/shards/$shard
 cd {directory} || exit 2
-exec {program} sweep \
+exec {program} {command} \
     --shard "$shard/{shards}" --checkpoint "$files.checkpoint" --report "$files.json" \
-    --requeue "${{SLURM_ARRAY_JOB_ID}}_$shard" \
+    --requeue "${{SLURM_ARRAY_JOB_ID}}_$shard"{cancel} \
     {arguments}
 "#
         );
         let merge = format!(
             r"#!/bin/bash
-# Joins the shards of a sweep. `everyfloat submit` writes this file anew each time.
+# Joins the shards of a {kind}. `everyfloat submit` writes this file anew each time.
 #SBATCH --job-name=everyfloat-merge
 #SBATCH --open-mode=append
 #SBATCH --kill-on-invalid-dep=yes
@@ -45,7 +49,7 @@ cd {folder} || exit 2
 exec {program} merge --report report.json shards/*.json
 "
         );
-        Ok(Self { sweep, merge })
+        Ok(Self { shard, merge })
     }
 }
 

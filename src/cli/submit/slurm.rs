@@ -1,6 +1,7 @@
 //! Talking to Slurm, through its commands.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -20,7 +21,7 @@ pub(super) struct Queue {
 
 impl Queue {
     /// A job is known by the path of its script, so no list of ids can go stale.
-    pub fn read(folder: &Folder) -> Result<Self> {
+    pub fn read(folder: &Folder, plan: &Submission) -> Result<Self> {
         let mut squeue = Command::new("squeue");
         squeue.args(["--me", "--all", "--array", "--noheader", "--format=%F %K %T %o"]);
         // These variables hold a user's default filters, which would hide jobs.
@@ -30,7 +31,7 @@ impl Queue {
         }
         let listing = output_of(&mut squeue)?;
         let mut queue = Self::default();
-        for (job, task, state) in jobs_of(&listing, &folder.sweep_script()) {
+        for (job, task, state) in jobs_of(&listing, &folder.shard_script(plan.kind)) {
             queue.arrays.insert(job);
             queue.tasks.extend(task.map(|task| (task, state.to_lowercase())));
         }
@@ -85,7 +86,7 @@ pub(super) fn sbatch(arguments: &[String]) -> Result<u64> {
 }
 
 /// Cancels a job that would do no harm if it ran.
-pub(super) fn cancel(job: u64) {
+pub(in crate::cli) fn cancel(job: impl Display) {
     if let Err(error) = output_of(Command::new("scancel").arg(job.to_string())) {
         console::say(format_args!("note: {error}"));
     }

@@ -1,4 +1,4 @@
-//! How far each shard of a submitted sweep has come.
+//! How far each shard of a submitted run has come.
 
 use std::path::PathBuf;
 
@@ -8,11 +8,11 @@ use super::folder::{Folder, Submission};
 use super::slurm::Queue;
 use crate::cli::{Exit, console};
 use crate::error::refuse;
-use crate::report::Correction;
 use crate::report::columns::table;
 use crate::report::text::percent;
+use crate::report::{Correction, Kind};
 use crate::run::checkpoint::usable_share;
-use crate::{Report, Result, Shard};
+use crate::{Report, Result, Shard, Verdict};
 
 const DONE: &str = "done";
 /// Neither done nor in the queue.
@@ -32,6 +32,9 @@ struct ShardStatus {
     /// [`DONE`], [`IDLE`], or Slurm's word.
     state: String,
     share_done: f64,
+    /// For a proof's shard that is done, the verdict on its part.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<Verdict>,
     /// What is wrong with its checkpoint.
     #[serde(skip_serializing_if = "Option::is_none")]
     damage: Option<String>,
@@ -41,13 +44,13 @@ struct ShardStatus {
 }
 
 pub(super) fn show(folder: &Folder, plan: &Submission, json: bool) -> Result<Exit> {
-    let queue = Queue::read(folder).unwrap_or_else(|error| {
+    let queue = Queue::read(folder, plan).unwrap_or_else(|error| {
         console::say(format_args!("note: queued shards show as idle, since: {error}"));
         Queue::default()
     });
     let status = Status::read(folder, plan, &queue);
     status.announce_outdated();
-    if json { console::print_json(&status) } else { console::print(status.describe()) }?;
+    if json { console::print_json(&status) } else { console::print(status.describe(plan.kind)) }?;
     Ok(Exit::Success)
 }
 
@@ -61,12 +64,27 @@ impl Status {
         Self { report, share_done: total / f64::from(plan.shards), shards }
     }
 
+    /// Whether the shards that are done can be merged.
     pub fn is_finished(&self) -> bool {
-        self.shards.iter().all(|shard| shard.state == DONE)
+        self.is_refuted() || self.shards.iter().all(|shard| shard.state == DONE)
     }
 
+    /// Whether a proof's shard has a counterexample, so that the others are not needed.
+    pub fn is_refuted(&self) -> bool {
+        self.shards.iter().any(|shard| shard.verdict == Some(Verdict::Violated))
+    }
+
+    pub fn done(&self) -> Vec<u32> {
+        self.in_state(DONE)
+    }
+
+    /// The shards that need submitting.
     pub fn idle(&self) -> Vec<u32> {
-        self.shards.iter().filter(|shard| shard.state == IDLE).map(|shard| shard.index).collect()
+        if self.is_refuted() { Vec::new() } else { self.in_state(IDLE) }
+    }
+
+    fn in_state(&self, state: &str) -> Vec<u32> {
+        self.shards.iter().filter(|shard| shard.state == state).map(|shard| shard.index).collect()
     }
 
     /// Names the finished shards that must run again. Returns their numbers.
@@ -85,15 +103,19 @@ impl Status {
     /// Refuses a damaged checkpoint now, since its task would wait in the queue only to refuse it.
     pub fn refuse_damage(&self) -> Result<()> {
         match self.shards.iter().find_map(|shard| shard.damage.as_ref()) {
-            Some(damage) => refuse!("{damage}"),
-            None => Ok(()),
+            Some(damage) if !self.is_refuted() => refuse!("{damage}"),
+            _ => Ok(()),
         }
     }
 
     /// Neighbours that are alike share a line, so that a thousand shards stay readable.
-    fn describe(&self) -> String {
+    fn describe(&self, kind: Kind) -> String {
         let cells = |shard: &ShardStatus| {
-            let done = if shard.state == DONE { "100%".into() } else { percent(shard.share_done) };
+            let done = match shard.verdict {
+                Some(verdict) => format!("{verdict:?}").to_lowercase(),
+                None if shard.state == DONE => "100%".into(),
+                None => percent(shard.share_done),
+            };
             (shard.state.clone(), shard.damage.clone().unwrap_or(done))
         };
         let rows = self.shards.chunk_by(|a, b| cells(a) == cells(b)).map(|alike| {
@@ -101,12 +123,15 @@ impl Status {
             let (state, progress) = cells(&alike[0]);
             [Shard::array(&indices), state, progress]
         });
-        let done = self.shards.iter().filter(|shard| shard.state == DONE).count();
+        let done = self.done().len();
+        let covered = if kind.is_sweep() { "swept" } else { "done" };
         let outlook = match &self.report {
             Some(path) if self.is_finished() => format!("the result is {}", path.display()),
             None if self.is_finished() => "submit again to merge them now".to_owned(),
-            _ if self.idle().is_empty() => format!("{} is swept", percent(self.share_done)),
-            _ => format!("{} is swept; submit again for the idle ones", percent(self.share_done)),
+            _ if self.idle().is_empty() => format!("{} is {covered}", percent(self.share_done)),
+            _ => {
+                format!("{} is {covered}; submit again for the idle ones", percent(self.share_done))
+            }
         };
         let table = table(&["shard", "state", "progress"], &[], rows);
         format!("{table}\n\n{done} of {} shards are done; {outlook}", self.shards.len())
@@ -116,8 +141,9 @@ impl Status {
 impl ShardStatus {
     fn read(folder: &Folder, plan: &Submission, queue: &Queue, index: u32) -> Self {
         let finished = Report::load(folder.shard_file(index, "json")).ok().filter(|report| {
-            let part = report.finished_shard().map(|shard| (shard.index, shard.count));
-            part.ok() == Some((index, plan.shards)) && report.differs_in(&plan.question).is_none()
+            let part = report.finished_shard().map(|shard| (shard.kind, shard.index, shard.count));
+            part.ok() == Some((plan.kind, index, plan.shards))
+                && report.differs_in(&plan.question).is_none()
         });
         let outdated = finished.as_ref().and_then(|done| done.missed_correction(&plan.question));
         let is_done = finished.is_some() && outdated.is_none();
@@ -134,6 +160,14 @@ impl ShardStatus {
             ),
         };
         let damage = share.as_ref().err().map(ToString::to_string);
-        Self { index, state: state.to_owned(), share_done: share.unwrap_or(0.0), damage, outdated }
+        let verdict = finished.and_then(|report| report.shard?.verdict);
+        Self {
+            index,
+            verdict,
+            state: state.to_owned(),
+            share_done: share.unwrap_or(0.0),
+            damage,
+            outdated,
+        }
     }
 }

@@ -81,11 +81,16 @@ impl Grid {
 
     /// The number of points; `None` where that is infinite.
     pub fn points(&self) -> Option<UBig> {
+        self.points_of(&self.pieces)
+    }
+
+    /// The number of points in `tiles`; `None` where that is infinite.
+    pub fn points_of(&self, tiles: &[Tile]) -> Option<UBig> {
         let count = |tile: &Tile| {
             let sides = self.axes.iter().zip(&tile.sides).map(|(axis, &side)| axis.count(side));
             Some(product(&sides.collect::<Option<Vec<_>>>()?))
         };
-        self.pieces.iter().map(count).sum()
+        tiles.iter().map(count).sum()
     }
 
     /// The number of values on each side of `tile`, or `u128::MAX` where there are more.
@@ -178,6 +183,13 @@ impl Grid {
             _ => axis.len(side) as f64,
         };
         sides.map(|axis| size(axis).log2()).sum()
+    }
+
+    /// log2 of the size of all `tiles` together.
+    pub fn log_size_of(&self, tiles: &[Tile]) -> f64 {
+        let sizes: Vec<_> = tiles.iter().map(|tile| self.log_size(tile)).collect();
+        let largest = sizes.iter().copied().fold(0.0, f64::max);
+        largest + sizes.iter().map(|size| (size - largest).exp2()).sum::<f64>().log2()
     }
 
     /// A point as messages show it.

@@ -1,0 +1,57 @@
+//! The flags by which a long run is split, resumed and requeued.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::flags::{given, seconds};
+use super::output::OutputFlags;
+use super::stop::Stop;
+use super::submit::slurm;
+use super::{Exit, console};
+use crate::{Report, Result, Settings, Shard};
+
+#[derive(Args)]
+#[command(next_help_heading = "Long runs")]
+pub(super) struct ClusterFlags {
+    /// Cover only part I (from 0) of N; `everyfloat merge` joins the reports
+    #[arg(long, value_name = "I/N", allow_hyphen_values = true, conflicts_with = "html")]
+    shard: Option<Shard>,
+
+    /// Save progress in this file, and resume from it if it exists
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Option<PathBuf>,
+
+    /// The time between saves of the checkpoint
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "checkpoint", hide = true)]
+    checkpoint_interval: Option<Duration>,
+
+    /// Requeue this Slurm job once SIGUSR1, SIGUSR2 or --time-limit stops the run
+    #[arg(long, value_name = "JOB", requires = "checkpoint")]
+    requeue: Option<String>,
+}
+
+impl ClusterFlags {
+    pub fn apply(&self, mut settings: Settings) -> Settings {
+        settings = given(settings, self.shard, Settings::shard);
+        settings = given(settings, self.checkpoint.as_ref(), Settings::checkpoint);
+        given(settings, self.checkpoint_interval, Settings::checkpoint_interval)
+    }
+
+    /// Delivers `report`. If the run stopped early, says how it resumes, and requeues its job.
+    pub fn deliver(&self, report: &Report, outputs: &OutputFlags, stop: &Stop) -> Result<Exit> {
+        let exit = outputs.deliver(report)?;
+        if exit == Exit::Stopped {
+            console::say(match self.checkpoint {
+                Some(_) => "stopped early; the same command resumes from the checkpoint",
+                None => "stopped early; with --checkpoint FILE, a run can be resumed",
+            });
+            self.requeue
+                .iter()
+                .filter(|_| !stop.is_cancelled())
+                .for_each(|job| slurm::requeue(job));
+        }
+        Ok(exit)
+    }
+}

@@ -1,0 +1,75 @@
+//! The command that `submit` is asked to run.
+
+use std::path::Path;
+
+use clap::Parser;
+
+use super::folder::Folder;
+use crate::cli::misuse;
+use crate::cli::prove::Prove;
+use crate::cli::sweep::Sweep;
+use crate::error::refuse;
+use crate::files::FileRoles;
+use crate::report::Kind;
+use crate::run::client::Against;
+use crate::{Report, Result};
+
+/// Flags that the batch script sets, or that can't span shards.
+const NOT_FOR_SHARDS: [&str; 9] = [
+    "--shard",
+    "--checkpoint",
+    "--report",
+    "--requeue",
+    "--cancel",
+    "--dump",
+    "--html",
+    "--save-violations",
+    "--vnncomp",
+];
+
+#[derive(Parser)]
+#[command(name = "everyfloat", no_binary_name = true)]
+enum Submitted {
+    Sweep(Sweep),
+    Prove(Prove),
+}
+
+pub(super) fn find_flag<'a>(arguments: &[String], flags: &[&'a str]) -> Option<&'a str> {
+    let is_given =
+        |flag: &&str| arguments.iter().any(|given| given.split('=').next() == Some(flag));
+    flags.iter().copied().find(is_given)
+}
+
+/// Refuses here what each task would refuse on its node. Returns what identifies the run: its
+/// kind, and its report without findings.
+pub(super) fn validate(
+    arguments: &[String],
+    directory: &Path,
+    folder: &Folder,
+    shards: u32,
+) -> Result<(Kind, Report)> {
+    let is_named = |kind: &Kind| arguments.first().is_some_and(|word| word == kind.command());
+    let Some(kind) = Kind::ALL.into_iter().find(is_named) else {
+        refuse!("only a sweep or a proof can be submitted: write `-- sweep …` or `-- prove …`");
+    };
+    if let Some(flag) = find_flag(arguments, &NOT_FOR_SHARDS) {
+        refuse!("drop {flag}: under `submit`, each shard keeps its own files in --dir");
+    }
+    let (mut network, mut question, run) =
+        match Submitted::try_parse_from(arguments).map_err(misuse)? {
+            Submitted::Sweep(Sweep { network, question, run, .. })
+            | Submitted::Prove(Prove { network, question, run, .. }) => (network, question, run),
+        };
+    run.settings().thread_count()?;
+    let baseline = match &mut question.against {
+        Some(Against::File(path)) => Some(path),
+        _ => None,
+    };
+    for path in question.claim.property.iter_mut().chain(baseline).chain([&mut network.network]) {
+        *path = directory.join(&path);
+    }
+    let network = network.load()?;
+    let question = question.about(&network)?;
+    folder.check_outputs(&mut FileRoles::reading(question.sources()), kind, shards)?;
+    Ok((kind, question.blank_report(kind)?))
+}

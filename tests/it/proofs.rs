@@ -1,0 +1,192 @@
+//! Proofs on clusters: however a proof is cut up, it holds only if all of the grid was covered.
+
+use std::time::Duration;
+
+use everyfloat::checkpoint_share;
+use serde_json::{Value as Json, json};
+
+use crate::program::{Sandbox, assert_says, findings, run, wait_until};
+use crate::slurm::Slurm;
+
+/// The largest error on these 4,198,401 points is 0.0204629, at one point.
+const WAVE: &str = "wave.onnx --format fp16 --domain 0.25:1 --target sin(3*x)*y";
+const HOLDS: &str = "--max-error 0.0205";
+const BARELY_FAILS: &str = "--max-error 0.020462";
+const SLOWLY: &str = "--backend reference --threads 1 --every-point";
+const SMALL: &str = "wave.onnx --format e5m2 --target x*y --max-error 4";
+/// No precision decides this claim at any point but 0.
+const UNDECIDED: &str =
+    "prove thrice.json --format e2m1fn --domain 0:1 --target 3*x*(sin(x)^2+cos(x)^2) --max-error 0";
+
+/// Runs each shard into a file named by its index, and returns their verdicts on their own parts.
+fn run_shards(sandbox: &Sandbox, line: &str, count: usize) -> Vec<Json> {
+    let verdict = |index| {
+        let flags = format!("--shard {index}/{count} --report {index} --json");
+        let mut report = sandbox.run(&format!("{line} {flags}"), 0).json();
+        assert_eq!(report["verdict"], "partial");
+        report["shard"]["verdict"].take()
+    };
+    (0..count).map(verdict).collect()
+}
+
+fn points_met(report: &Json) -> u64 {
+    ["evaluated", "settled"].iter().map(|field| report["run"][field].as_u64().unwrap()).sum()
+}
+
+#[test]
+fn a_merged_proof_holds_only_with_every_shard_finished() {
+    let sandbox = Sandbox::new();
+    let line = format!("prove {WAVE} {HOLDS}");
+    assert_eq!(run_shards(&sandbox, &line, 3), ["holds"; 3]);
+    let merged = sandbox.run("merge 2 0 1 --json", 0).json();
+    assert_eq!((points_met(&merged), &merged["run"]["share_done"]), (4_198_401, &json!(1.0)));
+    assert_eq!(findings(merged), findings(sandbox.run(&format!("{line} --json"), 0).json()));
+
+    sandbox.refuses("merge 0 2", "--array=1");
+    sandbox.refuses("merge 0 1 2 1", "repeated");
+    sandbox.run(&format!("{line} {SLOWLY} --shard 1/3 --time-limit 0 --report other"), 75);
+    sandbox.refuses("merge 0 other 2", "stopped early");
+    // The seal leaves out `run`, but it covers the shard's own verdict.
+    let stopped = sandbox.read("other").replace(r#""stopped": true"#, r#""stopped": false"#);
+    sandbox.write("other", &stopped);
+    assert!(sandbox.run("merge 0 other 2", 3).stdout.starts_with("UNDECIDED"));
+    sandbox.write("other", stopped.replace("undecided", "holds"));
+    sandbox.refuses("merge 0 other 2", "damaged");
+}
+
+#[test]
+fn one_counterexample_decides_without_the_other_shards() {
+    let sandbox = Sandbox::new();
+    let line = format!("prove {WAVE} {BARELY_FAILS}");
+    let verdicts = run_shards(&sandbox, &line, 3);
+    assert_eq!(verdicts.iter().filter(|verdict| *verdict == "holds").count(), 2);
+    let found = verdicts.iter().position(|verdict| verdict == "violated").unwrap();
+    let other = (found + 1) % 3;
+    sandbox.run(&format!("{line} {SLOWLY} --shard {other}/3 --time-limit 0 --report stopped"), 75);
+    let whole = findings(sandbox.run(&format!("{line} --json"), 1).json());
+    for shards in ["0 1 2".to_owned(), found.to_string(), format!("stopped {found}")] {
+        assert_eq!(findings(sandbox.run(&format!("merge {shards} --json"), 1).json()), whole);
+    }
+}
+
+#[test]
+fn vast_and_infinite_grids_are_sharded_too() {
+    let sandbox = Sandbox::new();
+    for format in ["fp32", "fp128", "p23"] {
+        let line = format!("prove wave.onnx --format {format} --target sin(3*x)*y --max-error 0.2");
+        assert_eq!(run_shards(&sandbox, &line, 2), ["holds"; 2]);
+        assert!(sandbox.run("merge 0 1", 0).stdout.starts_with("HOLDS"));
+    }
+}
+
+#[test]
+fn what_is_undecided_stays_so_across_checkpoints_and_merges() {
+    let sandbox = Sandbox::new();
+    // Cutting toward zero gives up at last, and leaves a box open on each side of it.
+    let endless = "prove thrice.json --format p1 --domain -1:1 --target 3*x --max-ulp 1";
+    for (line, open) in [(UNDECIDED, 0), (endless, 2)] {
+        for _ in 0..2 {
+            let report = sandbox.run(&format!("{line} --checkpoint c{open} --json"), 3).json();
+            assert_eq!(report["run"]["open_count"], open);
+        }
+        assert!(run_shards(&sandbox, line, 3).contains(&json!("undecided")));
+        let merged = sandbox.run("merge 0 1 2 --json", 3).json();
+        assert_eq!(merged["run"]["open_count"], open);
+        assert_eq!(merged["run"]["open"].as_array().map_or(0, Vec::len), open);
+        assert!(merged["run"]["share_done"].as_f64() > Some(0.999));
+    }
+}
+
+#[test]
+fn kills_and_signals_lose_no_part_of_a_proof() {
+    let sandbox = Sandbox::new();
+    let line = format!("prove {WAVE} {HOLDS} --checkpoint c --checkpoint-interval 0.01 --json");
+    let share = || checkpoint_share(sandbox.path("c")).unwrap_or(0.0);
+    for signal in ["KILL", "TERM", "KILL", "USR1"] {
+        let before = share();
+        let running = sandbox.start_sweep(&format!("{line} {SLOWLY}"));
+        wait_until("progress is saved", || share() > before + 1e-9);
+        running.signal(signal);
+        assert_eq!(running.finish().0, (signal != "KILL").then_some(75));
+    }
+    let printed = sandbox.run(&line, 0);
+    assert_says(&printed.stderr, "resuming at");
+    assert_eq!(points_met(&printed.json()), 4_198_401);
+    assert_says(printed.json()["run"]["backend"].as_str().unwrap(), "reference");
+}
+
+#[test]
+fn a_checkpoint_keeps_its_counterexample() {
+    let sandbox = Sandbox::new();
+    let line = format!("prove {WAVE} {BARELY_FAILS} --checkpoint c --json");
+    let [first, again] = ["", SLOWLY].map(|how| sandbox.run(&format!("{line} {how}"), 1).json());
+    assert_eq!(points_met(&first), points_met(&again));
+    assert_eq!(findings(first), findings(again));
+}
+
+#[test]
+fn the_files_of_proofs_and_of_sweeps_are_never_mixed() {
+    let sandbox = Sandbox::new();
+    for (index, command) in ["sweep", "prove"].iter().enumerate() {
+        sandbox.run(&format!("{command} {SMALL} --checkpoint {command}"), 0);
+        sandbox.run(&format!("{command} {SMALL} --shard {index}/2 --report {index}"), 0);
+    }
+    let before = sandbox.files();
+    sandbox.refuses(&format!("sweep {SMALL} --checkpoint prove"), "of a proof, not of a sweep");
+    sandbox.refuses(&format!("prove {SMALL} --checkpoint sweep"), "of a sweep, not of a proof");
+    sandbox.refuses(&format!("prove {SMALL} --checkpoint prove --shard 0/1"), "another shard");
+    sandbox.refuses("merge 0 1", "1 is a shard of a proof, and 0 of a sweep");
+    assert_eq!(sandbox.files(), before);
+
+    // everyfloat 0.1 reads checkpoints of version 1, and drops the fields that it doesn't know.
+    assert_eq!(
+        [sandbox.json("sweep"), sandbox.json("prove")].map(|c| c["version"].clone()),
+        [1, 3]
+    );
+    let mut shard = sandbox.json("1");
+    let is_old = |field: &str| ["index", "count", "points", "seal"].contains(&field);
+    shard["shard"].as_object_mut().unwrap().retain(|field, _| is_old(field));
+    sandbox.write("1", shard.to_string());
+    sandbox.refuses("merge 0 1", "damaged");
+}
+
+#[test]
+fn slurm_resumes_a_proof_and_drops_the_rest_after_a_counterexample() {
+    let Some(slurm) = Slurm::start() else { return };
+    let sandbox = Sandbox::new();
+    let submit = |flags: &str, code| {
+        run(slurm.serve(&mut sandbox.command(&format!("submit --dir {flags}"))), code)
+    };
+    let log = |name: &str| std::fs::read_to_string(sandbox.path(name)).unwrap_or_default();
+    let states = |dir: &str| -> Json {
+        let shards = submit(&format!("{dir} --status --json"), 0).json()["shards"].take();
+        shards.as_array().unwrap().iter().map(|shard| shard["state"].clone()).collect()
+    };
+
+    let line = format!("prove {WAVE} {HOLDS}");
+    let first = submit(&format!("a --shards 2 -- {line} {SLOWLY}"), 0).stdout;
+    let array = first.split(' ').nth(1).unwrap();
+    let has_begun = |i| checkpoint_share(sandbox.path(&format!("a/shards/{i}.checkpoint"))).is_ok();
+    wait_until("both tasks run", || (0..2).all(has_begun));
+    std::thread::sleep(Duration::from_millis(500));
+    slurm.run(&format!("scancel {array}_0"));
+    slurm.run(&format!("scancel --batch --signal=USR1 {array}_1"));
+    wait_until("the tasks stop", || states("a") == json!(["idle", "pending"]));
+    slurm.run(&format!("scancel {array}"));
+    wait_until("the merge job has failed", || log("a/logs/merge.log").contains("stopped early"));
+    assert!(!sandbox.path("a/report.json").exists());
+    assert_says(&submit(&format!("a -- sweep {WAVE} {HOLDS}"), 2).stderr, "holds a proof, not a");
+    assert_eq!(sandbox.json("a/plan.json")["version"], 2);
+    assert_says(&submit(&format!("a -- {line}"), 0).stdout, "runs shards 0-1 of 2");
+    wait_until("the merge job has run", || sandbox.path("a/report.json").exists());
+    let report = sandbox.json("a/report.json");
+    assert_eq!((&report["verdict"], points_met(&report)), (&json!("holds"), 4_198_401));
+    assert_says(report["run"]["backend"].as_str().unwrap(), "reference");
+    assert_says(&submit("a --status", 0).stdout, "holds");
+
+    submit(&format!("b --shards 50 --max-running 1 -- prove {WAVE} --max-error 0.001"), 0);
+    wait_until("the merge job has run", || sandbox.path("b/report.json").exists());
+    assert_eq!(sandbox.json("b/report.json")["verdict"], "violated");
+    assert_eq!(states("b")[49], "idle");
+    assert!(submit("b", 1).stdout.starts_with("VIOLATED"));
+}
