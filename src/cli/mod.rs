@@ -23,6 +23,7 @@ mod stop;
 mod submit;
 mod sweep;
 mod trace;
+mod vnncomp;
 mod worst;
 
 use std::error::Error as _;

@@ -11,6 +11,7 @@ use super::output::OutputFlags;
 use super::page::PageFlags;
 use super::stop::Stop;
 use super::submit::slurm;
+use super::vnncomp::ResultFile;
 use super::{Exit, console};
 use crate::{Result, Settings};
 
@@ -48,11 +49,17 @@ pub(super) struct Prove {
     /// Write the counterexample, in a form that `eval --inputs` reads
     #[arg(long, value_name = "FILE.csv")]
     save_violations: Option<PathBuf>,
+
+    /// Write the result file of VNN-COMP: unsat, sat with its point, unknown, timeout or error
+    #[arg(long, value_name = "FILE", requires = "property")]
+    #[arg(conflicts_with_all = ["shard", "eps", "max_error", "max_ulp", "same_class"])]
+    vnncomp: Option<PathBuf>,
 }
 
 impl Prove {
     pub fn run(self) -> Result<Exit> {
         let stop = Stop::listen(self.run.time_limit)?;
+        let mut result = self.vnncomp.as_deref().map(ResultFile::begin).transpose()?;
         let settings = self.cluster.apply(self.run.watched_by(Arc::clone(&stop)));
         let settings = given(settings, self.save_violations, Settings::save_violations);
         let network = self.network.load()?;
@@ -60,7 +67,11 @@ impl Prove {
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
+        result.iter_mut().try_for_each(|file| file.check(roles))?;
         let report = question.prove(&settings)?;
+        if let Some((file, property)) = result.zip(question.property()) {
+            file.finish(&report, property)?;
+        }
         let exit = self.cluster.deliver(&report, &self.outputs, &stop)?;
         self.page.write(|command| question.html(&report, &settings, command))?;
         // The job may be this one, so all files are written first.

@@ -37,6 +37,14 @@ impl Format {
     }
 }
 
+impl Value {
+    /// Every decimal digit, so that a reader gets this very value in any format that holds it.
+    pub(crate) fn in_full(self) -> String {
+        let is_long = self.is_ordinary() && self.exponent().abs() > MAX_EXPONENT;
+        if self.is_finite() && !is_long { exact(&self.to_rational()) } else { self.to_string() }
+    }
+}
+
 /// Every digit of a number whose denominator has only twos and fives.
 pub(super) fn exact(number: &Rational) -> String {
     let twos = number.denominator().trailing_zeros().unwrap_or(0);

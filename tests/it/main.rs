@@ -19,3 +19,5 @@ mod readme;
 mod slurm;
 mod stored;
 mod theorems;
+#[cfg(unix)]
+mod vnncomp;

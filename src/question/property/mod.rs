@@ -14,6 +14,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub(crate) use condition::{Comparison, Condition, Operand, Variable};
+pub(crate) use variables::Declaration;
 
 use super::grid::check_input_count;
 use crate::error::{Error, Result};
@@ -35,6 +36,8 @@ use crate::number::{Rational, Real};
 pub struct Property {
     pub(crate) inputs: usize,
     pub(crate) outputs: usize,
+    /// Empty in version 1 of VNN-LIB, which declares scalars.
+    pub(crate) tensors: Vec<Declaration>,
     /// The file as it was written, by whose hash a report names the property.
     pub(crate) text: String,
     /// In file order. There is at least one; each has real points, and bounds of its own.
@@ -91,10 +94,19 @@ impl FromStr for Property {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let syntax::Script { inputs, outputs, formula, rounds_constants } = syntax::parse(text)?;
+        let syntax::Script { inputs, outputs, tensors, formula, rounds_constants } =
+            syntax::parse(text)?;
         check_input_count(inputs)?;
         let cases = cases::split(&formula, inputs)?;
-        Ok(Self { inputs, outputs, text: text.to_owned(), cases, rounds_constants, source: None })
+        Ok(Self {
+            inputs,
+            outputs,
+            tensors,
+            text: text.to_owned(),
+            cases,
+            rounds_constants,
+            source: None,
+        })
     }
 }
 

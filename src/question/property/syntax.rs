@@ -7,13 +7,14 @@ use dashu_base::Sign;
 use super::cases::{Bound, Formula};
 use super::expression::Expression;
 use super::tokens::{MAX_DEPTH, Tokens};
-use super::variables::Variables;
+use super::variables::{Declaration, Variables};
 use super::{Comparison, Condition, Limit, Variable};
 use crate::error::{Result, quote, refuse};
 
 pub(super) struct Script {
     pub inputs: usize,
     pub outputs: usize,
+    pub tensors: Vec<Declaration>,
     /// All the assertions together.
     pub formula: Formula,
     /// Whether rounding to a declared type changed some constant.
@@ -29,7 +30,8 @@ pub(super) fn parse(text: &str) -> Result<Script> {
     }
     let [inputs, outputs] = parser.variables.counts()?;
     let formula = Formula::join(true, assertions);
-    Ok(Script { inputs, outputs, formula, rounds_constants: parser.rounds_constants })
+    let tensors = parser.variables.declarations();
+    Ok(Script { inputs, outputs, tensors, formula, rounds_constants: parser.rounds_constants })
 }
 
 struct Parser<'a> {

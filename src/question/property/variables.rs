@@ -23,6 +23,16 @@ struct Tensor<'a> {
     first: Option<Variable>,
     shape: Vec<usize>,
     declared: Type<'a>,
+    /// The type as the file spells it.
+    type_name: &'a str,
+}
+
+/// An input or output tensor, in the words of the file.
+#[derive(Clone, Debug)]
+pub(crate) struct Declaration {
+    pub name: String,
+    pub element_type: String,
+    pub shape: Vec<usize>,
 }
 
 /// The declared type of a variable. It rounds constants, while the run chooses the arithmetic.
@@ -78,13 +88,14 @@ impl<'a> Variables<'a> {
                 refuse!("expected `declare-input` or `declare-output`, but found {}", quote(other))
             }
         };
-        let (name, declared, shape) = (tokens.take()?, Type::named(tokens.take()?), tokens.list()?);
+        let (name, type_name, shape) = (tokens.take()?, tokens.take()?, tokens.list()?);
         let size = shape.iter().fold(1, |size, &length| usize::saturating_mul(size, length));
         *total = total.saturating_add(size);
         if size == 0 || *total > MAX_WIDTH {
             refuse!("{} must have from 1 to {MAX_WIDTH} elements", quote(name));
         }
-        if self.tensors.insert(name, Tensor { first, shape, declared }).is_some() {
+        let tensor = Tensor { first, shape, declared: Type::named(type_name), type_name };
+        if self.tensors.insert(name, tensor).is_some() {
             refuse!("{} is declared twice; rename one of them", quote(name));
         }
         // A hidden tensor ends with its name in the ONNX file.
@@ -93,7 +104,7 @@ impl<'a> Variables<'a> {
 
     /// The variable that starts with `name`, if there is one. Reads its index, if it has one.
     pub fn find(&self, name: &str, tokens: &mut Tokens) -> Result<Option<(Variable, Type<'a>)>> {
-        let Some(Tensor { first, shape, declared }) = self.tensors.get(name) else {
+        let Some(Tensor { first, shape, declared, .. }) = self.tensors.get(name) else {
             return match scalar(name) {
                 Some(variable) if !self.scalars.contains(&variable) => {
                     refuse!("{name} is not declared; put `(declare-const {name} Real)` before this")
@@ -117,6 +128,18 @@ impl<'a> Variables<'a> {
             ),
         };
         Ok(Some((variable, *declared)))
+    }
+
+    /// The input tensors and then the output tensors, in the order of their elements.
+    pub fn declarations(&self) -> Vec<Declaration> {
+        let mut tensors: Vec<_> = self.tensors.iter().filter(|(_, t)| t.first.is_some()).collect();
+        tensors.sort_by_key(|(_, tensor)| tensor.first);
+        let declaration = |(name, tensor): (&&str, &Tensor)| Declaration {
+            name: name.to_string(),
+            element_type: tensor.type_name.to_owned(),
+            shape: tensor.shape.clone(),
+        };
+        tensors.into_iter().map(declaration).collect()
     }
 
     /// The number of inputs and of outputs. Scalars must run from number 0, without gaps.
