@@ -265,12 +265,13 @@ fn dot(
             first as u32
         };
         let mut whole = None;
-        for n in part % groups * neurons..(part % groups + 1) * neurons {
-            let first_source = match &layer.neurons[n].inputs {
+        let group = layer.neurons.iter().zip(&sums).skip(part % groups * neurons).take(neurons);
+        for (neuron, &sum) in group {
+            let first_source = match &neuron.inputs {
                 Some(places) if places.len() < width => list(places, &mut dot.closes),
                 _ => *whole.get_or_insert_with(|| list(&Vec::from_iter(0..width), &mut dot.closes)),
             };
-            dot.push(Sum { first_source, ..sums[n] });
+            dot.push(Sum { first_source, ..sum });
         }
     }
     Ok((dot, sources))

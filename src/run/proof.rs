@@ -1,6 +1,6 @@
 //! A proof: branch and bound for one claim, with a look for counterexamples between turns.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::assignment::Assignment;
 use super::dump::write_violations;

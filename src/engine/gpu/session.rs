@@ -26,13 +26,15 @@ pub(super) enum Kernels {
     Only(Kernel),
 }
 
+type WrittenTape = (Weak<Program>, Arc<Tape>);
+
 pub(super) struct Session {
     pub context: Arc<Context>,
     pub kernels: Kernels,
     pub paces: Mutex<Paces>,
     tables: Tables,
     /// By the address of the program, which the weak pointer keeps from being used again.
-    tapes: Mutex<HashMap<usize, (Weak<Program>, Arc<Tape>)>>,
+    tapes: Mutex<HashMap<usize, WrittenTape>>,
     #[cfg(test)]
     pub rig: Arc<super::tests::Rig>,
 }

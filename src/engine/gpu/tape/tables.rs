@@ -16,7 +16,9 @@ const CUBIC_WORDS: usize = 1 << 20;
 
 /// The tables that have been built.
 #[derive(Default)]
-pub(in crate::engine::gpu) struct Tables(Mutex<HashMap<(Unary, Rounding), Arc<[u32]>>>);
+pub(in crate::engine::gpu) struct Tables(Mutex<HashMap<RoundedFunction, Arc<[u32]>>>);
+
+type RoundedFunction = (Unary, Rounding);
 
 /// The kind of task that reads the tables of `format`, and about how many words one takes.
 pub(super) fn kind_and_size(format: Format) -> (u32, usize) {
