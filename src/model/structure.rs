@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Layer, Network, Node, Operator, Port};
+use crate::number::Arithmetic;
 
 impl Port {
     /// Stands for all the inputs, or all the outputs, of a network whose file has no tensors.
@@ -41,6 +42,25 @@ impl Network {
     pub(crate) fn matrix_layers(&self) -> impl Iterator<Item = usize> {
         let nodes = &self.graph.nodes;
         (0..nodes.len()).filter(|&n| nodes[n].is_matrix_layer(self.layers()))
+    }
+
+    /// The bits that store the weights of the matrix layer at `node`, and their scales, in
+    /// `arithmetic`. `None` where the exponent is unbounded.
+    #[allow(dead_code)]
+    pub(crate) fn stored_bits(&self, node: usize, arithmetic: &Arithmetic) -> Option<u64> {
+        let Operator::Layer { index, .. } = self.graph.nodes[node].operator else { return Some(0) };
+        let quantizer = arithmetic.quantizers()[0].unwrap_or(arithmetic.format().into());
+        let neurons = self.layers()[index].neurons();
+        let (mut weights, mut blocks) = (0, 0);
+        for neuron in neurons {
+            let block_of = |(place, _)| place / quantizer.block_length().unwrap_or(usize::MAX);
+            let mut own = Vec::from_iter(neuron.terms().map(block_of));
+            weights += own.len() as u64;
+            own.dedup();
+            blocks += own.len() as u64;
+        }
+        let scales = quantizer.scale_bits(neurons.len() as u64, blocks);
+        Some(weights * u64::from(quantizer.element.bits()?) + scales)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Block, Format, Mode, Overflow, Real, Rounding, Value, serde_as_text};
+use super::{Block, Format, Mode, Overflow, Quantizer, Real, Rounding, Value, serde_as_text};
 use crate::error::{Error, Result, quote, refuse};
 
-/// How a network computes: a format, then any modifiers, as in `e4m3fn+sat+acc=fp32`.
+/// How a network computes: a format, then any modifiers, as in `e4m3fn+sat+acc=fp32` or
+/// `fp16+weights=int4/row`. A scaled quantizer such as `mxfp4` is short for `bf16+quant=mxfp4`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Arithmetic {
     format: Format,
@@ -15,9 +16,12 @@ pub struct Arithmetic {
     flush: bool,
     fused: bool,
     accumulator: Option<Format>,
-    weights: Option<Format>,
+    weights: Option<Quantizer>,
+    activations: Option<Quantizer>,
     order: Order,
     unit: Option<(&'static str, Block)>,
+    adds_bias_after: bool,
+    fuses_qdq: bool,
     /// See [`Self::trapping_saturation`].
     trap: bool,
 }
@@ -59,6 +63,8 @@ const ORDERS: [(&str, Order); 5] = [
     ("pairwise", Order::Pairwise),
     ("any", Order::Any),
 ];
+const BIASES: [(&str, bool); 2] = [("inside", false), ("after", true)];
+const QDQS: [(&str, bool); 2] = [("separate", false), ("fused", true)];
 const UNITS: [&str; 3] = ["v100", "a100", "h100"];
 
 impl Arithmetic {
@@ -69,12 +75,35 @@ impl Arithmetic {
 
     /// The format that weights are rounded to first.
     pub fn weight_format(&self) -> Format {
-        self.weights.unwrap_or(self.format)
+        self.bare_weights().unwrap_or(self.format)
     }
 
     /// The format of products and sums.
     pub fn accumulator_format(&self) -> Format {
         if self.unit.is_some() { Format::FP32 } else { self.accumulator.unwrap_or(self.format) }
+    }
+
+    /// What recodes the weights of a matrix layer, and what recodes its activations.
+    pub(crate) fn quantizers(&self) -> [Option<Quantizer>; 2] {
+        [self.weights, self.activations]
+    }
+
+    /// Whether either operand of a matrix layer has scales.
+    pub(crate) fn is_scaled(&self) -> bool {
+        self.quantizers().into_iter().flatten().any(Quantizer::is_scaled)
+    }
+
+    /// The bits of an activation as a matrix layer multiplies it, with its share of a block's
+    /// scale. `None` where the exponent is unbounded.
+    #[allow(dead_code)]
+    pub(crate) fn activation_bits(&self) -> Option<f64> {
+        let quantizer = self.activations.unwrap_or(self.format.into());
+        let share = quantizer.block_length().map_or(0.0, |length| 8.0 / length as f64);
+        Some(f64::from(quantizer.element.bits()?) + share)
+    }
+
+    fn bare_weights(&self) -> Option<Format> {
+        self.weights.filter(|weights| !weights.is_scaled()).map(|weights| weights.element)
     }
 
     /// Whether there are no modifiers.
@@ -165,7 +194,7 @@ impl Arithmetic {
     }
 
     pub(crate) fn load_weight(&self, number: &Real) -> Result<Loaded> {
-        let Some(weights) = self.weights else { return self.load(number) };
+        let Some(weights) = self.bare_weights() else { return self.load(number) };
         let first = Loaded::new(self.loading(weights), number)?;
         let second = self.load(&Real::of(first.value))?;
         Ok(Loaded { saturated: first.saturated || second.saturated, ..second })
@@ -191,30 +220,95 @@ impl Arithmetic {
             ("ftz", None) => self.flush = true,
             ("fma", None) => self.fused = true,
             ("acc", Some(format)) => self.accumulator = Some(format.parse()?),
-            ("weights", Some(format)) => self.weights = Some(format.parse()?),
+            ("weights" | "activations" | "quant", Some(text)) => {
+                let quantizer = Some(text.parse()?);
+                let takes = [name != "activations", name != "weights"];
+                for (operand, takes) in
+                    [&mut self.weights, &mut self.activations].into_iter().zip(takes)
+                {
+                    if takes && std::mem::replace(operand, quantizer).is_some() {
+                        refuse!(
+                            "`+{name}` names an operand that has a quantizer already; for two different ones, write as in `bf16+weights=mxfp4+activations=mxfp8`"
+                        );
+                    }
+                }
+            }
+            ("bias", Some(place)) => self.adds_bias_after = choose(name, place, &BIASES)?,
+            ("qdq", Some(way)) => self.fuses_qdq = choose(name, way, &QDQS)?,
             ("round", Some(mode)) => self.mode = choose(name, mode, &MODES)?,
             ("order", Some(order)) => self.order = choose(name, order, &ORDERS)?,
             ("unit", Some(unit)) => {
-                let unit = choose(name, unit, &UNITS.map(|unit| (unit, unit)))?;
-                let Some(block) = Block::of_unit(unit, self.format) else {
-                    let taken = Format::named().filter(|&f| Block::of_unit(unit, f).is_some());
-                    let taken: Vec<_> = taken.map(|format| format.to_string()).collect();
-                    refuse!(
-                        "the {unit} tensor core has no {}; it takes {}",
-                        self.format,
-                        taken.join(", ")
-                    );
-                };
-                self.unit = Some((unit, block));
+                self.use_unit(choose(name, unit, &UNITS.map(|unit| (unit, unit)))?)?
             }
             ("sat" | "ftz" | "fma", Some(_)) => refuse!("`+{name}` takes no value"),
-            ("acc" | "weights" | "round" | "order" | "unit", None) => {
+            (
+                "acc" | "weights" | "activations" | "quant" | "bias" | "qdq" | "round" | "order"
+                | "unit",
+                None,
+            ) => {
                 refuse!("`+{name}` needs a value: write `+{name}=…`")
             }
             _ => refuse!(
-                "unknown modifier {}: choose from round=, sat, ftz, fma, acc=, weights=, order= and unit=",
+                "unknown modifier {}: choose from round=, sat, ftz, fma, acc=, order=, unit=, weights=, activations=, quant=, bias= and qdq=",
                 quote(name)
             ),
+        }
+        Ok(())
+    }
+
+    /// The format of each operand in the sums of a matrix layer.
+    fn factor_formats(&self) -> [Format; 2] {
+        let element = |quantizer: Option<Quantizer>| match quantizer {
+            Some(q) if q.is_scaled() || (self.is_scaled() && self.format.contains(q.element)) => {
+                q.element
+            }
+            _ => self.format,
+        };
+        self.quantizers().map(element)
+    }
+
+    fn use_unit(&mut self, unit: &'static str) -> Result<()> {
+        if let Some(blocked) =
+            self.quantizers().into_iter().flatten().find(|q| q.block_length().is_some())
+        {
+            refuse!(
+                "there are no measurements of a tensor core with block scales such as those of {blocked}; drop `+unit`, or use `e4m3fn/row+unit=h100`"
+            );
+        }
+        let [format, other] = self.factor_formats();
+        if format != other {
+            refuse!(
+                "a tensor core needs both operands in one format, not {format} and {other}; drop `+unit`, or quantize both, as in `e4m3fn/row+unit=h100`"
+            );
+        }
+        let Some(block) = Block::of_unit(unit, format) else {
+            let taken = Format::named().filter(|&f| Block::of_unit(unit, f).is_some());
+            let taken: Vec<_> = taken.map(|format| format.to_string()).collect();
+            refuse!("the {unit} tensor core has no {format}; it takes {}", taken.join(", "));
+        };
+        self.unit = Some((unit, block));
+        Ok(())
+    }
+
+    fn check_quantizers(&self) -> Result<()> {
+        if self.adds_bias_after && self.order == Order::BiasFirst {
+            refuse!(
+                "the bias can't come both first and after; drop `+order=bias-first` or `+bias=after`"
+            );
+        }
+        if !self.is_scaled() {
+            return Ok(());
+        }
+        if self.adds_bias_after {
+            refuse!(
+                "with a scaled quantizer the bias is always added in fp32, after the scales; drop `+bias=after`"
+            );
+        }
+        let elements = self.quantizers().into_iter().flatten().map(|quantizer| quantizer.element);
+        if let Some(wide) = elements.chain([self.format]).find(|format| !format.is_narrow()) {
+            refuse!(
+                "scales are worked out in fp32, which doesn't hold {wide}; write fp32 in its place"
+            );
         }
         Ok(())
     }
@@ -271,8 +365,11 @@ impl From<Format> for Arithmetic {
             fused: false,
             accumulator: None,
             weights: None,
+            activations: None,
             order: Order::Forward,
             unit: None,
+            adds_bias_after: false,
+            fuses_qdq: false,
             trap: false,
         }
     }
@@ -284,7 +381,15 @@ impl FromStr for Arithmetic {
     fn from_str(text: &str) -> Result<Self> {
         let text = text.to_ascii_lowercase();
         let mut parts = text.split('+');
-        let mut arithmetic = Self::from(parts.next().unwrap_or_default().parse::<Format>()?);
+        let mut arithmetic = match parts.next().unwrap_or_default().parse()? {
+            Quantizer { element, scaling: None } => Self::from(element),
+            scaled => {
+                Self { weights: Some(scaled), activations: Some(scaled), ..Format::BF16.into() }
+            }
+        };
+        // What a unit takes depends on the quantizers, so it comes last.
+        let mut parts = Vec::from_iter(parts);
+        parts.sort_by_key(|part| part.trim().starts_with("unit"));
         let mut given = Vec::new();
         for part in parts {
             let (name, setting) = match part.split_once('=') {
@@ -315,22 +420,30 @@ impl FromStr for Arithmetic {
         if !arithmetic.format.is_bounded() && arithmetic.accumulator_format().is_bounded() {
             refuse!("{} can't hold an accumulator's overflow; write `+acc=pP`", arithmetic.format);
         }
+        arithmetic.check_quantizers()?;
         Ok(arithmetic)
     }
 }
 
 impl fmt::Display for Arithmetic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let both = self.weights.filter(|_| self.weights == self.activations);
+        let short = both.filter(|both| both.is_scaled() && self.format == Format::BF16);
+        let [weights, activations] = self.quantizers().map(|one| one.filter(|_| both.is_none()));
         let parts = [
-            Some(self.format.to_string()),
+            Some(short.unwrap_or(self.format.into()).to_string()),
             name_of(self.mode, &MODES).map(|mode| format!("round={mode}")),
             self.saturate.then(|| "sat".to_owned()),
             self.flush.then(|| "ftz".to_owned()),
             self.fused.then(|| "fma".to_owned()),
             self.accumulator.map(|format| format!("acc={format}")),
-            self.weights.map(|format| format!("weights={format}")),
+            both.filter(|_| short.is_none()).map(|quantizer| format!("quant={quantizer}")),
+            weights.map(|quantizer| format!("weights={quantizer}")),
+            activations.map(|quantizer| format!("activations={quantizer}")),
             name_of(self.order, &ORDERS).map(|order| format!("order={order}")),
             self.unit.map(|(unit, _)| format!("unit={unit}")),
+            name_of(self.adds_bias_after, &BIASES).map(|place| format!("bias={place}")),
+            name_of(self.fuses_qdq, &QDQS).map(|way| format!("qdq={way}")),
         ];
         f.pad(&parts.into_iter().flatten().collect::<Vec<_>>().join("+"))
     }

@@ -31,8 +31,8 @@ pub enum Overflow {
 
 /// Each named format, with the name that is printed first.
 const NAMED: [(Format, &[&str]); 13] = [
-    (Format::finite(1, 2, 0, 0b11, 2, Overflow::Saturate), &["e2m1fn", "float4_e2m1fn"]),
-    (Format::finite(3, 2, 0, 0b1111, 2, Overflow::Saturate), &["e2m3fn", "float6_e2m3fn"]),
+    (Format::E2M1FN, &["e2m1fn", "float4_e2m1fn"]),
+    (Format::E2M3FN, &["e2m3fn", "float6_e2m3fn"]),
     (Format::finite(2, 3, -2, 0b111, 4, Overflow::Saturate), &["e3m2fn", "float6_e3m2fn"]),
     (Format::E4M3FN, &["e4m3fn", "float8_e4m3fn"]),
     (Format::finite(3, 4, -7, 0b1111, 7, Overflow::Nan), &["e4m3fnuz", "float8_e4m3fnuz"]),
@@ -59,6 +59,10 @@ impl Format {
     pub(crate) const TF32: Self = Self::ieee(10, 8);
     pub(crate) const E5M2: Self = Self::ieee(2, 5);
     pub(crate) const E4M3FN: Self = Self::finite(3, 4, -6, 0b1110, 8, Overflow::Nan);
+    pub(crate) const E2M3FN: Self = Self::finite(3, 2, 0, 0b1111, 2, Overflow::Saturate);
+    pub(crate) const E2M1FN: Self = Self::finite(1, 2, 0, 0b11, 2, Overflow::Saturate);
+    /// The powers of two that scale a block, and zero.
+    pub(crate) const E8M0: Self = Self::finite(0, 8, -127, 1, 127, Overflow::Saturate);
     /// Holds every value of every format.
     pub(crate) const WIDEST: Self = Self::unbounded(112);
     /// Has exactly the integers among the values of `WIDEST`: its subnormals are 1 apart.
@@ -73,6 +77,23 @@ impl Format {
     pub(crate) const fn ieee(p: u32, q: u32) -> Self {
         let emax = (1 << (q - 1)) - 1;
         Self::finite(p, q, 1 - emax, (2 << p) - 1, emax, Overflow::Infinity)
+    }
+
+    /// The integers up to ±(2^(`bits`-1) - 1): one binade, and subnormals that are as far apart.
+    pub(crate) const fn integer(bits: u32) -> Self {
+        let p = bits - 2;
+        Self::finite(p, 1, p as i32, (2 << p) - 1, p as i32, Overflow::Saturate)
+    }
+
+    /// [Integers](Self::integer), scaled so that their one binade runs from 1 to 2.
+    pub(crate) fn below_two(self) -> Self {
+        Self { emin: 0, largest: self.largest.scaled(-self.emin), ..self }
+    }
+
+    /// Whether it is [integers](Self::integer), [scaled](Self::below_two) or not.
+    pub(crate) fn is_fixed_point(self) -> bool {
+        let integers = (self.exponent_bits == 1).then(|| Self::integer(self.fraction_bits + 2));
+        integers.is_some_and(|integers| self == integers || self == integers.below_two())
     }
 
     /// No real result is NaN here, so NaN can stand for running out of machine exponent.
@@ -92,6 +113,8 @@ impl Format {
         let (p, q) = (self.fraction_bits, self.exponent_bits);
         let systematic = match self.overflow {
             _ if q == 0 => Some(format!("p{p}")),
+            _ if self.is_fixed_point() => Some(format!("int{}", p + 2)),
+            _ if self == Self::E8M0 => Some("e8m0".to_owned()),
             Overflow::Infinity => Some(format!("p{p}q{q}")),
             _ => None,
         };

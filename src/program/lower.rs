@@ -148,6 +148,9 @@ impl Lowering {
                 self.constants(values, saturate, &arithmetic)?
             }
             Operator::Layer { index, vectors, groups } => {
+                if arithmetic.is_scaled() || arithmetic.quantizers()[1].is_some() {
+                    crate::error::refuse!("quantizers can't be run yet");
+                }
                 let shape = Shape { vectors, groups };
                 let layer = dot(&layers[index], shape, operands[0], arithmetic, &mut self.losses);
                 let (dot, sources) =

@@ -48,6 +48,10 @@ pub(crate) struct Instruction {
 }
 
 #[derive(Clone, Debug)]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a program has few instructions, and many are layers"
+)]
 pub(crate) enum Operation {
     /// Neurons.
     Dot(Dot),
