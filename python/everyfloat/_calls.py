@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Floats, as_array, numbers
-from ._keywords import Domain, Format, Number, Path, RunOptions, keywords, text
+from ._keywords import Domain, Format, Layers, Number, Path, RunOptions, keywords, text
 from ._network import Network
 from ._report import Built, Report
 
@@ -18,7 +18,12 @@ Baseline: TypeAlias = Format | Path | Network
 
 
 def evaluate(
-    network: Network, inputs: ArrayLike, format: Format | None = None, **run: Unpack[RunOptions]
+    network: Network,
+    inputs: ArrayLike,
+    format: Format | None = None,
+    *,
+    layers: Layers | None = None,
+    **run: Unpack[RunOptions],
 ) -> Floats:
     """The network's outputs, with each operation rounded in `format`.
 
@@ -26,6 +31,7 @@ def evaluate(
         inputs: An array with the shape (..., inputs). Each number is rounded once into the
             format, and must be finite there.
         format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
+        layers: As for `sweep`.
         run: See `RunOptions`.
 
     Returns:
@@ -34,7 +40,7 @@ def evaluate(
     native, array = _unwrap(network), as_array(inputs)
     if array.shape[-1:] != (network.inputs,):
         raise ValueError(f"the inputs have the shape {array.shape}; give (rows, {network.inputs})")
-    outputs = _native.evaluate(native, numbers(array), keywords(run, format=format))
+    outputs = _native.evaluate(native, numbers(array), keywords(run, format=format, layers=layers))
     return np.asarray(outputs).reshape(*array.shape[:-1], network.outputs)
 
 
@@ -52,6 +58,7 @@ def sweep(
     network: Network,
     *,
     format: Format | None = None,
+    layers: Layers | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -77,6 +84,8 @@ def sweep(
 
     Args:
         format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
+        layers: Runs some matrix layers in arithmetics of their own, as in {0: "fp16"}. A key is
+            the layer's number, from 0, or its node's name. A list has an entry for each layer.
         domain: The box: (lo, hi) or "lo:hi" for all inputs, or a list with an entry for each.
             (lo, hi, n) takes n points, a number pins its input, and "all" is every finite
             value. By default (0, 1).
@@ -103,6 +112,7 @@ def sweep(
     given = keywords(
         run,
         format=format,
+        layers=layers,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -127,6 +137,7 @@ def prove(
     network: Network,
     *,
     format: Format | None = None,
+    layers: Layers | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -149,6 +160,7 @@ def prove(
     given = keywords(
         run,
         format=format,
+        layers=layers,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -170,6 +182,7 @@ def compare(
     network: Network,
     formats: str | Sequence[Format],
     *,
+    layers: Layers | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -193,6 +206,7 @@ def compare(
     given = keywords(
         run,
         formats=formats,
+        layers=layers,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,

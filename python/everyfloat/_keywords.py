@@ -1,7 +1,7 @@
 """The types of keyword arguments, and the forms in which the extension module takes them."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Literal, TypeAlias, TypedDict
 
@@ -13,6 +13,8 @@ Number: TypeAlias = str | float | Decimal | np.integer[Any] | np.floating[Any]
 """A string is exact. A float means the decimal that it prints as, so 0.1 is one tenth."""
 Format: TypeAlias = str | np.dtype[Any] | type[np.generic]
 """An arithmetic string such as "bf16+acc=fp32", or a NumPy or ml_dtypes type."""
+Layers: TypeAlias = Mapping[int, Format] | Mapping[str, Format] | Sequence[Format]
+"""Arithmetics for matrix layers, by number or by node's name; or a list with one for each."""
 Domain: TypeAlias = Number | Sequence[Number | Sequence[Number]] | NDArray[Any]
 """As for `--domain`, or a tuple (lo, hi) for all inputs, or a list with an entry for each."""
 
@@ -68,6 +70,13 @@ def _domain(domain: object) -> str:
     return ",".join(":".join(map(text, _items(entry))) for entry in entries)
 
 
+def _layers(layers: object) -> list[tuple[str, str]]:
+    if not _is_list(layers):
+        raise TypeError("`layers` gives each layer its arithmetic, as in {0: 'fp16'}")
+    pairs = layers.items() if isinstance(layers, Mapping) else enumerate(_items(layers))
+    return [(text(layer), text(format)) for layer, format in pairs]
+
+
 def _is_number(entry: object) -> bool:
     return not _is_list(entry) and ":" not in text(entry) and text(entry).lower() != "all"
 
@@ -82,6 +91,7 @@ def _items(value: Any) -> list[object]:
 
 _CONVERSIONS: dict[str, Callable[[object], object]] = {
     "format": text,
+    "layers": _layers,
     "grid": text,
     "against_format": text,
     "formats": lambda formats: ",".join(map(text, _items(formats))),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Exit;
-use super::flags::{QuestionFlags, RunFlags, load_network};
+use super::flags::{LayerFlags, QuestionFlags, RunFlags};
 use super::output::OutputFlags;
 use super::page::PageFlags;
 use crate::{Arithmetic, Result, Verdict};
@@ -34,6 +34,9 @@ pub(super) struct Compare {
     formats: Vec<Arithmetic>,
 
     #[command(flatten)]
+    layers: LayerFlags,
+
+    #[command(flatten)]
     question: QuestionFlags,
 
     #[command(flatten)]
@@ -49,7 +52,7 @@ pub(super) struct Compare {
 impl Compare {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
-        let network = load_network(&self.network)?;
+        let network = self.layers.load(&self.network)?;
         let question = self.question.about(&network)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;

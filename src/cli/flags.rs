@@ -11,7 +11,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::console;
 use super::progress::Watcher;
 use super::stop::Stop;
-use crate::error::refuse;
+use crate::error::{quote, refuse};
 use crate::run::client::Against;
 pub(super) use crate::run::client::{given, seconds};
 use crate::{
@@ -28,12 +28,37 @@ pub(super) struct NetworkFlags {
     /// The arithmetic, as in fp16, e4m3fn or bf16+acc=fp32+fma [default: the network's own]
     #[arg(long, value_name = "ARITHMETIC")]
     pub format: Option<Arithmetic>,
+
+    #[command(flatten)]
+    layers: LayerFlags,
 }
 
 impl NetworkFlags {
     /// The network, with `--format` as its own arithmetic.
     pub fn load(&self) -> Result<Network> {
-        Ok(given(load_network(&self.network)?, self.format, Network::with_arithmetic))
+        Ok(given(self.layers.load(&self.network)?, self.format, Network::with_arithmetic))
+    }
+}
+
+#[derive(Args)]
+pub(super) struct LayerFlags {
+    /// Run matrix layer K, a number from 0 or a node's name, in its own arithmetic; may be repeated
+    #[arg(long, value_name = "K=ARITHMETIC", value_parser = layer, allow_hyphen_values = true)]
+    layer: Vec<(String, Arithmetic)>,
+}
+
+impl LayerFlags {
+    /// The network at `path`, with these arithmetics for its layers.
+    pub fn load(&self, path: &Path) -> Result<Network> {
+        load_network(path)?.with_layers(self.layer.iter().cloned()).map_err(|e| e.at("--layer"))
+    }
+}
+
+fn layer(text: &str) -> Result<(String, Arithmetic)> {
+    // An arithmetic alone can have an equals sign too, as in `fp16+acc=fp32`.
+    match text.split_once('=').filter(|_| text.parse::<Arithmetic>().is_err()) {
+        Some((layer, arithmetic)) => Ok((layer.to_owned(), arithmetic.parse()?)),
+        None => refuse!("{} names no layer; write K=ARITHMETIC, as in 0=fp16", quote(text)),
     }
 }
 

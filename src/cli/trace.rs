@@ -18,7 +18,7 @@ pub(super) struct Trace<'a> {
 
 impl<'a> Trace<'a> {
     pub fn new(network: &'a Network, table: &'a Table) -> Result<Self> {
-        let arithmetic = network.arithmetic_or(None)?;
+        let arithmetic = network.loading(None)?;
         let loaded = network.load_table(&arithmetic, table, &Settings::new())?;
         Ok(Self { program: Program::lower(network, None)?.0, network, table, loaded })
     }

@@ -82,8 +82,11 @@ fn report_page(report: &Report, plots: Markup, command: &str) -> String {
     let (headline, facts) = text.split_once("\n\n").unwrap_or_default();
     let headline = headline.lines().next().unwrap_or_default();
     let facts: Vec<_> = facts.lines().map(|line| line.strip_prefix("  ").unwrap_or(line)).collect();
+    let layers: Vec<_> =
+        report.layers.iter().map(|(k, own)| format!("layer {k} in {own}")).collect();
     let subject = [
         Some(report.arithmetic.to_string()),
+        (!layers.is_empty()).then(|| layers.join(", ")),
         report.target.as_ref().map(|target| format!("target {target}")),
         report.baseline_in_words().map(|baseline| format!("against {baseline}")),
         report.claim.as_ref().map(ToString::to_string),

@@ -3,6 +3,7 @@
 mod hash;
 pub(crate) mod json;
 mod layer;
+mod layer_arithmetics;
 mod node;
 #[cfg(test)]
 pub(crate) mod random;
@@ -12,6 +13,7 @@ mod tests;
 
 pub(crate) use hash::sha256;
 pub use layer::{Activation, Layer, Neuron};
+pub(crate) use layer_arithmetics::LayerArithmetics;
 pub(crate) use node::{Constant, Node, Operator, Reduction, ValueId};
 
 use crate::error::{Result, quote, refuse};
@@ -28,6 +30,7 @@ const MAX_VALUES: usize = 1 << 30;
 pub struct Network {
     pub(crate) graph: Graph,
     pub(crate) arithmetic: Option<Arithmetic>,
+    pub(crate) layer_arithmetics: LayerArithmetics,
     pub(crate) labels: Labels,
 }
 
@@ -100,12 +103,16 @@ impl Network {
             });
             next += count;
         }
-        Ok(Self { graph: Graph { layers, ..graph }, arithmetic: None, labels: Labels::default() })
+        Ok(Self::unchecked(Graph { layers, ..graph }, Labels::default()))
+    }
+
+    fn unchecked(graph: Graph, labels: Labels) -> Self {
+        Self { graph, arithmetic: None, layer_arithmetics: LayerArithmetics::new(), labels }
     }
 
     /// Any graph. Checks that each node fits its operands.
     pub(crate) fn of_graph(graph: Graph, labels: Labels) -> Result<Self> {
-        let network = Self { graph, arithmetic: None, labels };
+        let network = Self::unchecked(graph, labels);
         let Graph { inputs, layers, nodes, outputs, .. } = &network.graph;
         if !(1..=MAX_WIDTH).contains(inputs) {
             refuse!("a network needs from 1 to {MAX_WIDTH} inputs, not {inputs}");
@@ -195,8 +202,7 @@ impl Network {
         &self.labels.notices
     }
 
-    /// The arithmetic that loads the inputs: `chosen`, or else the network's own, or else that of
-    /// its inputs' type.
+    /// The arithmetic of a run: `chosen`, or else the network's own, or else that of its inputs' type.
     pub(crate) fn arithmetic_or(&self, chosen: Option<Arithmetic>) -> Result<Arithmetic> {
         match chosen.or(self.arithmetic).or(self.graph.input_type.map(Arithmetic::from)) {
             Some(arithmetic) => Ok(arithmetic),
@@ -227,6 +233,7 @@ impl Network {
 impl PartialEq for Network {
     fn eq(&self, other: &Self) -> bool {
         (&self.graph, self.arithmetic) == (&other.graph, other.arithmetic)
+            && self.layer_arithmetics == other.layer_arithmetics
     }
 }
 

@@ -6,6 +6,7 @@ use super::{
     Activation, Constant, Graph, Labels, Layer, Network, Neuron, Node, Operator, Reduction, ValueId,
 };
 use crate::number::{Arithmetic, Binary, Format, Real, Unary, Value};
+use crate::program::Program;
 
 /// Every modifier, alone and in company, mostly on tiny formats.
 pub(crate) fn arithmetics() -> impl Iterator<Item = Arithmetic> {
@@ -68,6 +69,31 @@ pub(crate) fn graph(
         writer.add_any(arithmetic.format(), None);
     }
     writer.finish(outputs).with_arithmetic(arithmetic)
+}
+
+/// A chain or a graph in which most matrix layers have an arithmetic of their own.
+pub(crate) fn layered(
+    rng: &mut Rng,
+    arithmetic: Arithmetic,
+    inputs: usize,
+    outputs: usize,
+) -> Network {
+    let choices: Vec<_> =
+        arithmetics().filter(|own| own.accumulator_format().is_bounded()).collect();
+    loop {
+        let mut network = [chain, graph][rng.usize(..2)](rng, arithmetic, inputs, outputs);
+        for k in 0..network.matrix_layers().count() {
+            let own = rng.choice(&choices).filter(|_| rng.u8(..4) > 0);
+            network.layer_arithmetics.extend(own.map(|&own| (k, own)));
+        }
+        // The ends of the format's range must load, as they are among the inputs.
+        let largest = Real::of(arithmetic.format().limit());
+        let loads = network.loading(None).is_ok_and(|loading| loading.load(&largest).is_ok());
+        if loads && !network.layer_arithmetics.is_empty() && Program::lower(&network, None).is_ok()
+        {
+            return network;
+        }
+    }
 }
 
 /// A graph whose nodes have types of their own, with inputs in `input_type`.

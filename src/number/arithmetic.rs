@@ -154,6 +154,11 @@ impl Arithmetic {
         all.filter(|named| !(named.fused && named.order == Order::Pairwise))
     }
 
+    /// With `+order=any` replaced by the order of `named`. Any other order stays as it is.
+    pub(crate) fn in_order_of(self, Self { order, fused, .. }: Self) -> Self {
+        if self.is_any_order() { Self { order, fused, ..self } } else { self }
+    }
+
     /// For whatever has to run points, which needs one order.
     pub(crate) fn refuse_any_order(&self) -> Result<()> {
         if self.is_any_order() {

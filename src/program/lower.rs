@@ -17,22 +17,23 @@ pub(crate) struct Losses {
 }
 
 impl Losses {
-    pub fn notice(&self, arithmetic: &Arithmetic) -> Option<String> {
+    pub fn notice(&self, arithmetic: &Arithmetic, network: &Network) -> Option<String> {
         let count = self.saturated_parameters;
-        (count > 0)
-            .then(|| format!("parameters too large for {arithmetic} were saturated: {count}"))
+        let format = match network.layer_arithmetics().is_empty() {
+            true => arithmetic.to_string(),
+            false => "their layer's format".to_owned(),
+        };
+        (count > 0).then(|| format!("parameters too large for {format} were saturated: {count}"))
     }
 }
 
 impl Program {
     /// Lowers `network` in the arithmetic `chosen`, or else in its own, or else in its own types.
     pub fn lower(network: &Network, chosen: Option<Arithmetic>) -> Result<(Self, Losses)> {
-        let (graph, arithmetic) = (&network.graph, network.arithmetic_or(chosen)?);
-        let mut lowering = Lowering::new(arithmetic, graph.inputs);
-        for (index, node) in graph.nodes.iter().enumerate() {
+        let (graph, arithmetics) = (&network.graph, network.node_arithmetics(chosen)?);
+        let mut lowering = Lowering::new(network.loading(chosen)?, graph.inputs);
+        for (index, (node, own)) in graph.nodes.iter().zip(arithmetics).enumerate() {
             lowering.builder.node = index;
-            let own =
-                network.kept_type(node, chosen).map_or(arithmetic, |own| arithmetic.cast(own));
             lowering.lower(node, &graph.layers, own).map_err(|error| match node.operator {
                 Operator::Layer { .. } if network.is_chain() => error,
                 _ => error.at(network.place_of(index)),

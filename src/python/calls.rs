@@ -48,7 +48,7 @@ pub(super) fn evaluate(
     inputs: Numbers,
     keywords: Keywords,
 ) -> PyResult<Floats> {
-    let (network, format) = (&network.0, keywords.parse("format")?);
+    let (network, format) = (network.as_run(&keywords)?, keywords.parse("format")?);
     watch(py, &keywords.settings()?, |settings| {
         let evaluation = match &inputs {
             Numbers::Floats(floats) => network.evaluate_floats(format, floats, settings),

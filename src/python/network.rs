@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::value::{self, StrDeserializer};
 
+use super::keywords::Keywords;
 use super::numbers::Numbers;
 use super::watcher::warn;
 use crate::report::info::Info;
@@ -40,6 +41,19 @@ pub(super) fn activation(name: &str) -> Result<Activation> {
 impl From<Network> for PyNetwork {
     fn from(network: Network) -> Self {
         Self(Arc::new(network))
+    }
+}
+
+impl PyNetwork {
+    /// The network as a call runs it, with the arithmetics that `layers` gives.
+    pub fn as_run(&self, keywords: &Keywords) -> PyResult<Arc<Network>> {
+        let Some(layers) = keywords.get::<Vec<(String, String)>>("layers")? else {
+            return Ok(Arc::clone(&self.0));
+        };
+        let parsed = layers.into_iter().map(|(layer, text)| Ok((layer, text.parse()?)));
+        let network = (parsed.collect::<Result<Vec<_>>>())
+            .and_then(|layers| Network::clone(&self.0).with_layers(layers));
+        Ok(Arc::new(network.map_err(|e| e.at("--layer"))?))
     }
 }
 

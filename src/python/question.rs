@@ -28,7 +28,7 @@ pub(super) struct OwnedQuestion {
 impl OwnedQuestion {
     pub fn new(network: &PyNetwork, keywords: &Keywords) -> PyResult<Self> {
         Ok(Self {
-            network: Arc::clone(&network.0),
+            network: network.as_run(keywords)?,
             format: keywords.parse("format")?,
             domain: keywords.parse("domain")?,
             grid: keywords.parse("grid")?,

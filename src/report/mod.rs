@@ -12,6 +12,7 @@ mod run;
 mod seal;
 pub(crate) mod text;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,9 @@ pub struct Report {
     /// Whether each node ran in its own type. `arithmetic` is then the type of the inputs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub own_types: bool,
+    /// The matrix layers that ran in an arithmetic of their own, by number.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub layers: BTreeMap<usize, Arithmetic>,
     /// The box, with an entry for each input.
     pub domain: String,
     /// The format that the points were taken from.
@@ -68,6 +72,9 @@ pub struct Report {
     /// As [`own_types`](Self::own_types), for the baseline.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub against_own_types: bool,
+    /// As [`layers`](Self::layers), for a baseline whose file gives its layers their arithmetics.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub against_layers: BTreeMap<usize, Arithmetic>,
     /// The output that the target is for.
     pub output: Option<usize>,
     /// What was claimed.
@@ -179,6 +186,7 @@ pub struct Point {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub baseline: Vec<Value>,
     /// Under `+order=any`, the arithmetic with a named order in which the outputs are these.
+    /// Every layer that has `+order=any` is summed in that order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
     /// The box of a union in which the point is counted.
@@ -219,6 +227,7 @@ impl Report {
             network: NetworkFacts::of(network),
             arithmetic,
             own_types: false,
+            layers: BTreeMap::new(),
             domain,
             grid: arithmetic.format(),
             round_inputs: false,
@@ -226,6 +235,7 @@ impl Report {
             against: None,
             against_network: None,
             against_own_types: false,
+            against_layers: BTreeMap::new(),
             output: None,
             claim: None,
             corrections: Vec::new(),
@@ -283,6 +293,7 @@ impl Report {
                 (self.arithmetic, self.own_types) != (other.arithmetic, other.own_types),
                 "arithmetic",
             ),
+            (self.layers != other.layers, "arithmetic of a layer"),
             (
                 is_read_alike && (&self.domain, &self.points) != (&other.domain, &other.points),
                 "domain",
@@ -294,8 +305,8 @@ impl Report {
                 "target",
             ),
             (
-                (&self.against_network, self.against_own_types)
-                    != (&other.against_network, other.against_own_types),
+                (&self.against_network, self.against_own_types, &self.against_layers)
+                    != (&other.against_network, other.against_own_types, &other.against_layers),
                 "baseline",
             ),
             (self.claim != other.claim, "claim"),

@@ -105,6 +105,15 @@ impl Report {
             "network",
             format_args!("{sizes}, in {}", in_words(self.arithmetic, self.own_types)),
         )?;
+        for (k, (layer, own)) in self.layers.iter().enumerate().take(LISTED) {
+            let more = self.layers.len() - k - 1;
+            let rest = if k + 1 == LISTED && more > 0 {
+                format!(", and {more} more")
+            } else {
+                <_>::default()
+            };
+            row(f, "", format_args!("matrix layer {layer} in {own}{rest}"))?;
+        }
         let relation = if self.round_inputs { "rounded from" } else { "in" };
         let domain = excerpt(&self.domain, QUOTED);
         row(f, "grid", format_args!("{} values {relation} {domain}", self.grid))
@@ -226,12 +235,11 @@ impl Report {
             return "--json and --save-violations give it in full".to_owned();
         }
         let at: Vec<_> = point.at.iter().map(Value::to_string).collect();
-        let format = if self.own_types {
-            String::new()
-        } else {
-            format!(" --format {}", point.arithmetic.unwrap_or(self.arithmetic))
-        };
-        format!("eval{format} --at {}", at.join(","))
+        let as_run = |own: Arithmetic| point.arithmetic.map_or(own, |named| own.in_order_of(named));
+        let format = (!self.own_types).then(|| format!(" --format {}", as_run(self.arithmetic)));
+        let layers = self.layers.iter().map(|(k, &own)| format!(" --layer {k}={}", as_run(own)));
+        let flags: String = format.into_iter().chain(layers).collect();
+        format!("eval{flags} --at {}", at.join(","))
     }
 }
 

@@ -19,8 +19,8 @@ use crate::search::walk::Walk;
 use crate::search::{Settings, lock};
 
 const VERSION: u32 = 1;
-/// The same fields, for a sweep that a fix affects. everyfloat 0.1 refuses this version, and so
-/// can't add its uncorrected work.
+/// The same fields, for a sweep that a fix or `--layer` affects. everyfloat 0.1 refuses this
+/// version, and so can't add work that lacks them.
 const CORRECTED_VERSION: u32 = 2;
 /// For a run that is no sweep. everyfloat 0.1 would take its settled tiles for swept ones.
 const PROOF_VERSION: u32 = 3;
@@ -161,7 +161,11 @@ impl Checkpoint {
             abandoned: lock(&walk.shared.abandoned).clone(),
         };
         let version = match kind {
-            Kind::Sweep if state.question.corrections.is_empty() => VERSION,
+            Kind::Sweep
+                if state.question.corrections.is_empty() && state.question.layers.is_empty() =>
+            {
+                VERSION
+            }
             Kind::Sweep => CORRECTED_VERSION,
             _ => PROOF_VERSION,
         };

@@ -42,7 +42,7 @@ impl Network {
         table: &Table,
         settings: &Settings,
     ) -> Result<Evaluation> {
-        let (chosen, arithmetic) = (arithmetic, self.arithmetic_or(arithmetic)?);
+        let (chosen, arithmetic) = (arithmetic, self.loading(arithmetic)?);
         table.notices().iter().for_each(|notice| settings.notice(notice));
         let inputs = self.load_table(&arithmetic, table, settings).map_err(|e| table.blame(e))?;
         self.evaluate_loaded(chosen, &Values::new(arithmetic.format(), inputs), settings)
@@ -55,7 +55,7 @@ impl Network {
         inputs: &[f64],
         settings: &Settings,
     ) -> Result<Evaluation> {
-        let (chosen, arithmetic) = (arithmetic, self.arithmetic_or(arithmetic)?);
+        let (chosen, arithmetic) = (arithmetic, self.loading(arithmetic)?);
         let width = self.inputs();
         if !inputs.len().is_multiple_of(width) {
             refuse!("{} numbers don't make rows of {width} inputs", inputs.len());
@@ -123,9 +123,9 @@ impl Network {
     ) -> Result<Evaluation> {
         settings.refuse_sweep_files("eval")?;
         let (program, losses) = Program::lower(self, chosen)?;
-        program.arithmetic.refuse_any_order()?;
-        let (arithmetic, format) = (program.arithmetic, program.output_format);
-        losses.notice(&arithmetic).iter().for_each(|notice| settings.notice(notice));
+        self.arithmetics(chosen)?.iter().try_for_each(Arithmetic::refuse_any_order)?;
+        let (arithmetic, format) = (self.arithmetic_or(chosen)?, program.output_format);
+        losses.notice(&arithmetic, self).iter().for_each(|notice| settings.notice(notice));
         let rows = run_rows(&Arc::new(program), inputs, settings)?;
         Ok(Evaluation { outputs: rows.outputs, width: self.outputs(), format, run: rows.run })
     }

@@ -38,6 +38,9 @@ impl Network {
     /// Like [`save`](Self::save), to a file that was opened before the network was built.
     pub(crate) fn save_to(&self, file: OutputFile) -> Result<()> {
         if file.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx")) {
+            if !self.layer_arithmetics.is_empty() {
+                refuse!("an ONNX file holds one arithmetic; save as JSON, or drop --layer");
+            }
             let bytes = onnx::export(self).map_err(|e| e.at(file.path().display()))?;
             file.finish(|out| out.write_all(&bytes))
         } else {

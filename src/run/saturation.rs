@@ -13,12 +13,14 @@ use crate::search::plan::Plan;
 /// the count was stopped.
 pub(crate) fn count_saturated(question: &Question, settings: &Settings) -> Result<Option<u128>> {
     let trapping = question.network.arithmetic_or(question.arithmetic)?.trapping_saturation();
-    let mut plan = Plan::of_sweep(&question.clone().arithmetic(trapping))?;
+    let network = &question.network.changing_layers(Arithmetic::trapping_saturation);
+    let mut plan = Plan::of_sweep(&Question { network, ..question.clone().arithmetic(trapping) })?;
+    let loading = plan.program.arithmetic;
     let grid = &mut plan.grid;
     let all: u128 = grid.pieces.iter().map(|piece| grid.len(piece)).sum();
     let loadable = |piece: &Tile| {
         let sides = grid.axes.iter().zip(&piece.sides);
-        let sides = sides.map(|(axis, &side)| unsaturated(axis, side, &trapping));
+        let sides = sides.map(|(axis, &side)| unsaturated(axis, side, &loading));
         Some(Tile { part: piece.part, sides: sides.collect::<Option<_>>()? })
     };
     grid.pieces = grid.pieces.iter().filter_map(loadable).collect();

@@ -48,7 +48,7 @@ impl Walk<'_> {
     ) -> Result<Point> {
         let (plan, tile) = (self.shared.plan, Tile::of_point(part, &at));
         self.summary.run.replayed += 1;
-        for tested in plan.named_orders() {
+        for (order, tested) in plan.named_orders().iter().enumerate() {
             let outputs = Both { tested, ..plan.programs() }.map(|program| {
                 let mut machine = Machine::new(program);
                 machine.run(&at, &mut |_| {});
@@ -58,7 +58,7 @@ impl Walk<'_> {
             plan.judge_point(&tile, outputs.as_ref().map(Vec::as_slice), &mut findings)?;
             if agrees(&findings) {
                 let (output, baseline) = (outputs.tested, outputs.baseline.unwrap_or_default());
-                let arithmetic = plan.is_any_order().then_some(tested.arithmetic);
+                let arithmetic = plan.name_of_order(order);
                 return Ok(Point { at, output, baseline, arithmetic, part });
             }
         }

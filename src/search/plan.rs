@@ -7,7 +7,7 @@ use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
 use crate::judge::{BaselineJudge, Danger, PropertyJudge, Signal, TargetJudge, Test};
 use crate::number::enclosure::Interval;
-use crate::number::{Rational, Real, power_of_two};
+use crate::number::{Arithmetic, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
 use crate::question::grid::{Axis, Grid, Selection, Tile};
 use crate::question::{Claim, Question};
@@ -25,6 +25,8 @@ pub(crate) struct Plan {
     notices: Vec<String>,
     /// Under `+order=any`, the program in each order that has a name. Otherwise just `program`.
     named_orders: Vec<Arc<Program>>,
+    /// The first of the run's arithmetics that has `+order=any`.
+    any_order: Option<Arithmetic>,
     /// What it takes to violate a claim on the error or the class.
     pub(super) danger: Danger,
 }
@@ -33,13 +35,14 @@ pub(crate) struct Plan {
 pub(crate) struct Baseline {
     pub program: Arc<Program>,
     pub judge: BaselineJudge,
+    arithmetic: Arithmetic,
 }
 
 impl Plan {
     /// For a sweep, which takes a grid of up to 2^64 points.
     pub fn of_sweep(question: &Question) -> Result<Self> {
         let plan = Self::new(question)?;
-        plan.program.arithmetic.refuse_any_order()?;
+        plan.any_order.iter().try_for_each(Arithmetic::refuse_any_order)?;
         let points = match &plan.blank.points {
             Some(points) if *points <= Count::from(1 << 64) => return Ok(plan),
             Some(points) => format!("about 2^{}", points.log2()),
@@ -112,7 +115,7 @@ impl Plan {
         let network = question.network;
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
         let (program, losses) = Program::lower(network, question.arithmetic)?;
-        let mut notices: Vec<_> = losses.notice(&arithmetic).into_iter().collect();
+        let mut notices: Vec<_> = losses.notice(&arithmetic, network).into_iter().collect();
         let selection = Selection::new(arithmetic, question.grid, question.round_inputs);
         let (grid, property, domain) = select(question, selection, &mut notices)?;
         notices.extend(check_inputs(&grid, &program)?);
@@ -126,7 +129,11 @@ impl Plan {
             round_inputs: question.round_inputs,
             target: question.target.as_ref().map(ToString::to_string),
             own_types: network.runs_in_own_types(question.arithmetic),
-            against: baseline.as_ref().map(|baseline| baseline.program.arithmetic),
+            layers: network.layer_arithmetics().clone(),
+            against: baseline.as_ref().map(|baseline| baseline.arithmetic),
+            against_layers: (other.filter(|_| question.against.is_none()))
+                .map(|other| other.layer_arithmetics().clone())
+                .unwrap_or_default(),
             against_network: other.map(NetworkFacts::of),
             against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
@@ -144,10 +151,16 @@ impl Plan {
             (None, None) => Danger::default(),
         };
         let program = Arc::new(program);
-        let in_order = |named| Ok(Arc::new(Program::lower(network, Some(named))?.0));
-        let named_orders = match arithmetic.is_any_order() {
-            true => arithmetic.in_named_orders().map(in_order).collect::<Result<_>>()?,
-            false => vec![Arc::clone(&program)],
+        let in_order = |named| {
+            let network = network.changing_layers(|own| own.in_order_of(named));
+            let chosen = (!blank.own_types).then(|| arithmetic.in_order_of(named));
+            Ok(Arc::new(Program::lower(&network, chosen)?.0))
+        };
+        let any_order =
+            network.arithmetics(question.arithmetic)?.into_iter().find(Arithmetic::is_any_order);
+        let named_orders = match any_order {
+            Some(any) => any.in_named_orders().map(in_order).collect::<Result<_>>()?,
+            None => vec![Arc::clone(&program)],
         };
         Ok(Self {
             program,
@@ -159,12 +172,18 @@ impl Plan {
             blank,
             notices,
             named_orders,
+            any_order,
             danger,
         })
     }
 
     pub fn is_any_order(&self) -> bool {
-        self.program.arithmetic.is_any_order()
+        self.any_order.is_some()
+    }
+
+    /// Under `+order=any`, the first arithmetic that has it, as it is in one of the named orders.
+    pub fn name_of_order(&self, index: usize) -> Option<Arithmetic> {
+        self.any_order?.in_named_orders().nth(index)
     }
 
     /// The programs that points can be run on. There are several under `+order=any`.
@@ -353,16 +372,19 @@ fn baseline(
             ours.1
         );
     }
-    if network.arithmetic_or(question.against).is_err() {
+    let Ok(arithmetic) = network.arithmetic_or(question.against) else {
         refuse!("{name} names no format; choose one, as in --against-format fp32");
-    }
+    };
+    let uniform = question.against.map(|_| network.uniform());
+    let network = uniform.as_ref().unwrap_or(network);
     let (program, losses) = Program::lower(network, question.against).map_err(|e| e.at(&name))?;
-    program.arithmetic.refuse_any_order().map_err(|e| e.at(&name))?;
+    let arithmetics = network.arithmetics(question.against)?;
+    arithmetics.iter().try_for_each(Arithmetic::refuse_any_order).map_err(|e| e.at(&name))?;
     let saturated = check_inputs(grid, &program).map_err(|e| e.at(&name))?;
-    let own_notices = losses.notice(&program.arithmetic).into_iter().chain(saturated);
+    let own_notices = losses.notice(&arithmetic, network).into_iter().chain(saturated);
     notices.extend(own_notices.map(|notice| format!("{name}: {notice}")));
 
     let outputs = question.output.map_or(0..program.outputs(), |output| output..output + 1);
     let judge = BaselineJudge::new(name, outputs, question.claim.as_ref());
-    Ok(Some(Baseline { program: Arc::new(program), judge }))
+    Ok(Some(Baseline { program: Arc::new(program), judge, arithmetic }))
 }

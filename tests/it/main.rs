@@ -9,6 +9,7 @@ mod corrections;
 mod files;
 mod html;
 mod info;
+mod layers;
 mod program;
 #[cfg(unix)]
 mod proofs;

@@ -41,6 +41,20 @@ pub(super) fn graphs_of_mixed_types(subject: Subject) {
     }
 }
 
+pub(super) fn layers_in_their_own_arithmetics(subject: Subject) {
+    for arithmetic in random::arithmetics().filter(|own| own.accumulator_format().is_bounded()) {
+        let mut draw = Draw::new(&arithmetic.to_string());
+        let engine = subject.open(&arithmetic).unwrap();
+        let job = |_| {
+            let network = random::layered(&mut draw.rng, arithmetic, 3, 3);
+            let program = Program::lower(&network, None).unwrap().0;
+            // The inputs are values of the format that they are loaded in.
+            Draw::new(&program.arithmetic.to_string()).job(Arc::new(program), 100, 0.1)
+        };
+        assert_matches_reference(&*engine, &Vec::from_iter((0..6).map(job)));
+    }
+}
+
 /// Each operator on two values, and the rounding of a sum to the format. The operands are every
 /// value of a small format, or else are drawn from all over the range, with its ends and specials.
 pub(super) fn operators_on_pairs(subject: Subject) {

@@ -116,6 +116,7 @@ macro_rules! suite {
                 networks::batch_of_many_jobs,
                 graphs::random_graphs,
                 graphs::graphs_of_mixed_types,
+                graphs::layers_in_their_own_arithmetics,
                 graphs::operators_on_pairs,
                 edges::products_at_the_ends_of_the_range,
                 edges::products_that_all_but_cancel,

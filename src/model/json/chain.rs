@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Version;
 use super::numbers::NeuronRecord;
 use crate::error::Result;
-use crate::model::{Activation, Layer, Network};
+use crate::model::{Activation, Layer, LayerArithmetics, Network};
 use crate::number::Arithmetic;
 
 #[derive(Serialize, Deserialize)]
@@ -14,6 +14,8 @@ pub(super) struct ChainRecord<'a> {
     version: Version,
     #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<Arithmetic>,
+    #[serde(default, skip_serializing_if = "LayerArithmetics::is_empty")]
+    layer_formats: LayerArithmetics,
     inputs: usize,
     layers: Vec<LayerRecord<'a>>,
 }
@@ -34,6 +36,7 @@ impl<'a> ChainRecord<'a> {
         Self {
             version: Version::Chain,
             format: chain.arithmetic,
+            layer_formats: chain.layer_arithmetics.clone(),
             inputs: chain.inputs(),
             layers: chain.layers().iter().map(record).collect(),
         }
@@ -44,6 +47,6 @@ impl<'a> ChainRecord<'a> {
             Layer::new(activation, neurons.into_iter().map(Into::into).collect())
         };
         let network = Network::new(self.inputs, self.layers.into_iter().map(layer).collect())?;
-        Ok(Network { arithmetic: self.format, ..network })
+        Network { arithmetic: self.format, ..network }.with_layers(self.layer_formats)
     }
 }

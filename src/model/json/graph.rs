@@ -8,7 +8,7 @@ use super::Version;
 use super::operator::NodeRecord;
 use super::references::{self, Reader, Writer, is_id};
 use crate::error::{Result, quote, refuse};
-use crate::model::{Graph, Labels, Network, Node, Port, ValueId};
+use crate::model::{Graph, Labels, LayerArithmetics, Network, Node, Port, ValueId};
 use crate::number::{Arithmetic, Format};
 
 /// A longer name is not written as an id, since references repeat it.
@@ -20,6 +20,8 @@ pub(super) struct GraphRecord<'a> {
     version: Version,
     #[serde(skip_serializing_if = "Option::is_none")]
     format: Option<Arithmetic>,
+    #[serde(default, skip_serializing_if = "LayerArithmetics::is_empty")]
+    layer_formats: LayerArithmetics,
     #[serde(skip_serializing_if = "Option::is_none")]
     input_type: Option<Format>,
     inputs: Vec<InputRecord>,
@@ -52,7 +54,7 @@ struct OutputRecord {
 
 impl<'a> GraphRecord<'a> {
     pub fn of(network: &'a Network) -> Self {
-        let Network { graph, arithmetic, labels } = network;
+        let Network { graph, arithmetic, layer_arithmetics, labels } = network;
         let label = |labels: &[String], n: usize| labels.get(n).cloned().unwrap_or_default();
         let ports = network.input_ports();
         let ids = choose_ids(network, &ports);
@@ -81,6 +83,7 @@ impl<'a> GraphRecord<'a> {
         Self {
             version: Version::Graph,
             format: *arithmetic,
+            layer_formats: layer_arithmetics.clone(),
             input_type: graph.input_type,
             inputs: inputs.collect(),
             nodes: nodes.collect(),
@@ -115,7 +118,8 @@ impl<'a> GraphRecord<'a> {
             labels.outputs.push(port);
             graph.outputs.extend(values);
         }
-        Ok(Network { arithmetic: self.format, ..Network::of_graph(graph, without_blanks(labels))? })
+        let network = Network::of_graph(graph, without_blanks(labels))?;
+        Network { arithmetic: self.format, ..network }.with_layers(self.layer_formats)
     }
 }
 

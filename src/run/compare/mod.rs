@@ -80,7 +80,9 @@ impl Question<'_> {
         }
         let common = self.common_to_rows(against)?;
         // The widest format loads anything, so what is refused here is no row's fault.
-        let asked = Plan::of_sweep(&common.clone().arithmetic(Format::WIDEST.into()))?.blank;
+        let widest = Question { network: &self.network.uniform(), ..common.clone() };
+        let asked = Plan::of_sweep(&widest.arithmetic(Format::WIDEST.into()))?.blank;
+        let asked = Report { layers: self.network.layer_arithmetics().clone(), ..asked };
         let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
@@ -129,11 +131,12 @@ fn run(
 ) -> Result<Option<Finished>> {
     let Some(settings) = relay.settings_for(row) else { return Ok(None) };
     let report = question.sweep(&settings)?;
-    let roundings = [report.arithmetic.accumulator(), report.arithmetic.result()];
-    let overflowed = match report.run.stopped {
-        true => None,
-        false if roundings.iter().all(|r| r.overflow != Overflow::Saturate) => report.non_finite,
-        false => count_saturated(question, &settings)?,
+    let arithmetics = question.network.arithmetics(question.arithmetic)?;
+    let mut roundings = arithmetics.iter().flat_map(|own| [own.accumulator(), own.result()]);
+    let overflowed = match roundings.any(|rounding| rounding.overflow == Overflow::Saturate) {
+        _ if report.run.stopped => None,
+        true => count_saturated(question, &settings)?,
+        false => report.non_finite,
     };
     Ok(overflowed.map(|overflowed| Finished {
         report,

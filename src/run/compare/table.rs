@@ -84,7 +84,10 @@ impl Comparison {
         let against = against.map(|against| format!(" Errors are against {against}."));
         let (grid, against) = (asked.grid, against.unwrap_or_default());
         let caveat = asked.caveat().map(|caveat| format!(" {caveat}")).unwrap_or_default();
-        format!("Each row runs the same {points} of {grid}.{against}{caveat}")
+        let layers =
+            asked.layers.iter().map(|(k, own)| format!(" Matrix layer {k} stays in {own}."));
+        let layers: String = layers.collect();
+        format!("Each row runs the same {points} of {grid}.{against}{layers}{caveat}")
     }
 
     /// What the less obvious columns mean.

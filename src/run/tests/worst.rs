@@ -14,8 +14,10 @@ fn brackets_and_proofs_agree_with_a_sweep_of_every_point() {
     let (mut finite, mut infinite) = (0, 0);
     for (seed, arithmetic) in arithmetics().enumerate() {
         let mut rng = Rng::with_seed(seed as u64);
-        for case in 0..6 {
-            let network = [random::chain, random::graph][case % 2](&mut rng, arithmetic, 2, 2);
+        for case in 0..9 {
+            let draw = [random::chain, random::graph, random::layered]
+                [if case < 6 { case % 2 } else { 2 }];
+            let network = draw(&mut rng, arithmetic, 2, 2);
             let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 70));
             let question = Question::new(&network).domain(domain_of(&axes));
             let question = match case % 3 {

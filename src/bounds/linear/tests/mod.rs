@@ -165,6 +165,19 @@ fn planes_hold_at_every_point_under_every_modifier() {
     assert!(closer > 300, "{closer}");
 }
 
+#[test]
+fn planes_hold_with_an_arithmetic_for_each_layer() {
+    let mut closer = 0;
+    for (seed, arithmetic) in random::arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for _ in 0..30 {
+            let network = random::layered(&mut rng, arithmetic, 2, 2);
+            closer += check_random_box(&mut rng, &network, arithmetic.format());
+        }
+    }
+    assert!(closer > 100, "{closer}");
+}
+
 /// With small rounding errors, a gap that is too small has nothing to hide behind.
 #[test]
 fn planes_hold_where_only_the_gaps_matter() {
