@@ -7,7 +7,7 @@
 """
 
 from . import _native
-from ._calls import approximate, compare, evaluate, memorize, prove, round, sweep
+from ._calls import approximate, compare, evaluate, memorize, merge, prove, round, sweep, worst
 from ._fields import Fields
 from ._keywords import RunOptions
 from ._network import Network
@@ -25,7 +25,9 @@ __all__ = [
     "compare",
     "evaluate",
     "memorize",
+    "merge",
     "prove",
     "round",
     "sweep",
+    "worst",
 ]

@@ -1,7 +1,10 @@
 """The program's commands, as functions."""
 
+import json
 import os
-from collections.abc import Sequence
+import pathlib
+import tempfile
+from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias, Unpack
 
 import numpy as np
@@ -9,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Floats, as_array, numbers
+from ._fields import Fields
 from ._keywords import Domain, Format, Layers, Number, Path, RunOptions, keywords, text
 from ._network import Network
 from ._report import Built, Report
@@ -103,7 +107,7 @@ def sweep(
         same_class: True claims that the first largest output is the baseline's. A number claims
             that both outputs are above it, or neither is.
         property: A VNN-LIB file whose unsafe case no point meets. It also gives the domain.
-        shard: "I/N" sweeps only part I, from 0, of N.
+        shard: "I/N" covers only part I, from 0, of N. `merge` joins the parts.
         checkpoint: Saves progress in this file, and resumes from it if it exists.
         dump: Writes every output to this .npy file, in grid order.
         save_violations: Writes the first 1,000 violating points to this CSV file.
@@ -150,6 +154,8 @@ def prove(
     max_ulp: Number | None = None,
     same_class: bool | Number = False,
     property: Path | None = None,
+    shard: str | None = None,
+    checkpoint: Path | None = None,
     save_violations: Path | None = None,
     **run: Unpack[RunOptions],
 ) -> Report:
@@ -173,9 +179,80 @@ def prove(
         max_ulp=max_ulp,
         same_class=same_class,
         property=property,
+        shard=shard,
+        checkpoint=checkpoint,
         save_violations=save_violations,
     )
     return Report(_native.prove(_unwrap(network), given))
+
+
+def worst(
+    network: Network,
+    *,
+    format: Format | None = None,
+    layers: Layers | None = None,
+    domain: Domain | None = None,
+    grid: Format | None = None,
+    round_inputs: bool = False,
+    target: str | None = None,
+    against: Baseline | None = None,
+    against_format: Format | None = None,
+    output: int | None = None,
+    gap: float = 0.01,
+    shard: str | None = None,
+    checkpoint: Path | None = None,
+    **run: Unpack[RunOptions],
+) -> Report:
+    """Brackets the largest error against a target or a baseline, on a grid too large to list.
+
+    It ends once the upper end is within the share `gap` of the lower one, or at the time limit,
+    which is 60 s by default. The other arguments are those of `sweep`.
+
+    Returns:
+        A report whose `worst` has the `lower` and the `upper` end, each a number or "inf", and
+        says whether the gap is `closed`. Its `max_error` is the worst point found.
+    """
+    given = keywords(
+        run,
+        format=format,
+        layers=layers,
+        domain=domain,
+        grid=grid,
+        round_inputs=round_inputs,
+        target=target,
+        against=_baseline(against),
+        against_format=against_format,
+        output=output,
+        gap=gap,
+        shard=shard,
+        checkpoint=checkpoint,
+    )
+    return Report(_native.worst(_unwrap(network), given))
+
+
+def merge(shards: Iterable[Fields | Path]) -> Report:
+    """Joins the reports of the shards of `sweep`, `prove` or `worst`, and gives the answer.
+
+    Each is a report, or the path of one as JSON. Shards that are missing, repeated, unfinished
+    or of another run raise `ValueError`.
+    """
+    if isinstance(shards, str | os.PathLike | Fields):
+        raise TypeError("`merge` takes a list with a report, or its path, for each shard")
+    with tempfile.TemporaryDirectory() as folder:
+        paths: list[Path] = []
+        for n, shard in enumerate(shards):
+            if isinstance(shard, Fields):
+                path = pathlib.Path(folder, f"report {n}")
+                path.write_text(_json(shard), encoding="utf-8")
+                paths.append(path)
+            else:
+                paths.append(shard)
+        return Report(_native.merge(paths))
+
+
+def _json(report: Fields) -> str:
+    # A report that came back from another process has only its fields.
+    return report.to_json() if isinstance(report, Report) else json.dumps(report.to_dict())
 
 
 def compare(

@@ -55,3 +55,22 @@ impl ClusterFlags {
         Ok(exit)
     }
 }
+
+/// `--cancel`, for the runs that one counterexample decides.
+#[derive(Args)]
+#[command(next_help_heading = "Long runs")]
+pub(super) struct CancelFlag {
+    /// Cancel this Slurm job, such as the array of all shards, once a counterexample is reported
+    #[arg(long, value_name = "JOB")]
+    cancel: Option<String>,
+}
+
+impl CancelFlag {
+    /// The job may be this one, so call it once all files are written.
+    pub fn after(&self, report: &Report) {
+        if let Some(job) = self.cancel.as_ref().filter(|_| report.counterexample.is_some()) {
+            console::say(format_args!("there is a counterexample, so job {job} is cancelled"));
+            slurm::cancel(job);
+        }
+    }
+}

@@ -19,7 +19,7 @@ const OLD_PROPERTY: &str = "note: everyfloat 0.1 ran all of these shards, and di
     boxes or round constants to their declared types; if the property declares any type but real, \
     run them again";
 
-/// Join the JSON reports of the shards of a sweep or a proof, and give the verdict
+/// Join the JSON reports of the shards of `sweep`, `prove` or `worst`, and give the answer
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Merge {

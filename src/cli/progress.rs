@@ -37,10 +37,13 @@ impl Watcher {
     fn announce(&self, progress: &Progress) {
         *lock(&self.next_line) = FIRST_LINE;
         let faced = points(progress.points.as_ref());
-        console::say(match progress.resumed_share {
+        console::say(match (progress.bracket, progress.resumed_share) {
+            (Some([_, upper]), _) if upper.is_finite() => {
+                format!("{faced} to cover; resuming with no error above {upper:.4e}")
+            }
             // A share is a rounded sum, so a fresh start need not be at 0 exactly.
-            ..1e-9 => format!("{faced} to cover"),
-            share => format!("{faced} to cover; resuming at {}", percent(share)),
+            (Some(_), _) | (None, ..1e-9) => format!("{faced} to cover"),
+            (None, share) => format!("{faced} to cover; resuming at {}", percent(share)),
         });
     }
 

@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::cluster::ClusterFlags;
+use super::Exit;
+use super::cluster::{CancelFlag, ClusterFlags};
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
 use super::page::PageFlags;
 use super::stop::Stop;
-use super::submit::slurm;
 use super::vnncomp::ResultFile;
-use super::{Exit, console};
 use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
@@ -36,9 +35,8 @@ pub(super) struct Prove {
     #[command(flatten)]
     cluster: ClusterFlags,
 
-    /// Cancel this Slurm job, such as the array of all shards, once a counterexample is reported
-    #[arg(long, value_name = "JOB", help_heading = "Long runs")]
-    cancel: Option<String>,
+    #[command(flatten)]
+    cancel: CancelFlag,
 
     #[command(flatten)]
     outputs: OutputFlags,
@@ -74,11 +72,7 @@ impl Prove {
         }
         let exit = self.cluster.deliver(&report, &self.outputs, &stop)?;
         self.page.write(|command| question.html(&report, &settings, command))?;
-        // The job may be this one, so all files are written first.
-        if let Some(job) = self.cancel.filter(|_| report.counterexample.is_some()) {
-            console::say(format_args!("the claim is violated, so job {job} is cancelled"));
-            slurm::cancel(&job);
-        }
+        self.cancel.after(&report);
         Ok(exit)
     }
 }

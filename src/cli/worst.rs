@@ -1,10 +1,14 @@
 //! `everyfloat worst`.
 
+use std::sync::Arc;
+
 use clap::Args;
 
 use super::Exit;
+use super::cluster::{CancelFlag, ClusterFlags};
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
+use super::page::PageFlags;
 use super::stop::Stop;
 use crate::{Result, Settings};
 
@@ -20,35 +24,47 @@ const TIME_LIMIT_HELP: &str = "Give the bracket that was reached after this long
 #[command(after_help = EXAMPLES, mut_arg("time_limit", |flag| flag.help(TIME_LIMIT_HELP)))]
 #[command(mut_arg("eps", |flag| flag.hide(true)), mut_arg("max_ulp", |flag| flag.hide(true)))]
 #[command(mut_arg("max_error", |flag| flag.hide(true)), mut_arg("same_class", |flag| flag.hide(true)))]
+#[command(mut_arg("requeue", |flag| flag.help("Requeue this Slurm job once SIGUSR1 or SIGUSR2 stops the run")))]
 #[command(mut_arg("property", |flag| flag.hide(true)))]
 pub(super) struct Worst {
     #[command(flatten)]
-    network: NetworkFlags,
+    pub network: NetworkFlags,
     #[command(flatten)]
-    question: QuestionFlags,
+    pub question: QuestionFlags,
 
     /// End once the upper end is within this share of the lower one
     #[arg(long, value_name = "SHARE", default_value_t = 0.01, allow_negative_numbers = true)]
     #[arg(help_heading = "Question")]
-    gap: f64,
+    pub gap: f64,
 
     #[command(flatten)]
-    run: RunFlags,
+    pub run: RunFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    cancel: CancelFlag,
     #[command(flatten)]
     outputs: OutputFlags,
+    #[command(flatten)]
+    page: PageFlags,
 }
 
 impl Worst {
     pub fn run(self) -> Result<Exit> {
-        // Only a signal counts as stopping early, so the time limit goes to the run itself.
-        let settings = given(
-            self.run.watched_by(Stop::listen(None)?),
-            self.run.time_limit,
-            Settings::time_limit,
-        );
+        // Only a signal counts as stopping early, so the time limit goes to the search itself.
+        let stop = Stop::listen(None)?;
+        let unlimited = self.run.watched_by(Arc::clone(&stop));
+        let settings = self.cluster.apply(unlimited.clone());
+        let settings = given(settings, self.run.time_limit, Settings::time_limit);
         let network = self.network.load()?;
         let question = self.question.about(&network)?;
-        self.outputs.check(&mut question.file_roles(&settings)?)?;
-        self.outputs.deliver(&question.worst(self.gap, &settings)?)
+        let roles = &mut question.file_roles(&settings)?;
+        self.outputs.check(roles)?;
+        self.page.check(roles)?;
+        let report = question.worst(self.gap, &settings)?;
+        let exit = self.cluster.deliver(&report, &self.outputs, &stop)?;
+        self.page.write(|command| question.html(&report, &unlimited, command))?;
+        self.cancel.after(&report);
+        Ok(exit)
     }
 }

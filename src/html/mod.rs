@@ -1,5 +1,6 @@
 //! Results as one self-contained page, with plots in SVG and no scripts.
 
+mod answer;
 mod comparison;
 mod curves;
 mod frame;
@@ -39,7 +40,7 @@ impl Question<'_> {
             }
             Err(error) => return Err(error),
         };
-        Ok(report_page(report, plots, command))
+        Ok(report_page(report, html! { (answer::section(report)) (plots) }, command))
     }
 
     fn slice(&self, report: &Report, settings: &Settings) -> Result<Slice> {
@@ -47,6 +48,14 @@ impl Question<'_> {
             refuse!("only a part of the grid was covered");
         }
         Slice::new(self, report, settings)
+    }
+}
+
+#[cfg(feature = "python")]
+impl Report {
+    /// A page without plots, for a report whose network is not at hand.
+    pub(crate) fn html(&self) -> String {
+        report_page(self, answer::section(self), "")
     }
 }
 

@@ -68,20 +68,43 @@ pub(super) fn prove(py: Python, network: &PyNetwork, keywords: Keywords) -> PyRe
     ask(py, network, &keywords, |question, settings| question.prove(settings))
 }
 
+#[pyfunction]
+pub(super) fn worst(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
+    let gap = keywords.get("gap")?.unwrap_or_default();
+    ask(py, network, &keywords, |question, settings| question.worst(gap, settings))
+}
+
+#[pyfunction]
+pub(super) fn merge(py: Python, reports: Vec<PathBuf>) -> PyResult<Outcome> {
+    let report = py.detach(|| Report::merge(&reports))?;
+    let (json, text) = (report.to_json(), report.to_string());
+    Ok(Outcome {
+        json,
+        text,
+        page: Box::new(move |_| Ok(report.html())),
+        settings: Settings::new(),
+    })
+}
+
 fn ask(
     py: Python,
     network: &PyNetwork,
     keywords: &Keywords,
-    answer: fn(&Question, &Settings) -> Result<Report>,
+    answer: impl Fn(&Question, &Settings) -> Result<Report> + Sync,
 ) -> PyResult<Outcome> {
     let asked = OwnedQuestion::new(network, keywords)?;
     let with_files = keywords.settings_with_files()?;
     let report = watch(py, &with_files, |settings| answer(&asked.question(), settings))?;
+    let is_bracket = report.worst.is_some();
     Ok(Outcome {
         json: report.to_json(),
         text: report.to_string(),
         page: Box::new(move |settings| asked.question().html(&report, settings, "")),
-        settings: keywords.settings()?,
+        // The search for the worst error may take all of its time, and the page is not part of it.
+        settings: match is_bracket {
+            true => Settings { time_limit: None, ..keywords.settings()? },
+            false => keywords.settings()?,
+        },
     })
 }
 

@@ -15,7 +15,9 @@ use crate::{Error, ErrorKind};
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
-    use super::calls::{Outcome, approximate, compare, evaluate, memorize, prove, sweep};
+    use super::calls::{
+        Outcome, approximate, compare, evaluate, memorize, merge, prove, sweep, worst,
+    };
     #[pymodule_export]
     use super::network::PyNetwork;
     #[pymodule_export]

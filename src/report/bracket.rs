@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::number::{Format, Mode, Rounding};
+use crate::number::{Format, Mode, Rational, Rounding, Value};
 
 /// What `worst` has shown of the largest error on a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,14 +16,35 @@ pub struct Bracket {
     #[serde(with = "number_or_inf")]
     pub upper: f64,
     /// How far above `lower` it was asked to be at most, as a share of `lower`.
+    #[serde(with = "number_or_inf")]
     pub gap: f64,
     /// Whether `upper` is within that gap, going by the exact values.
     pub closed: bool,
 }
 
 impl Bracket {
-    /// The first line of a report on a grid of this size.
-    pub(super) fn headline(&self, points: &str) -> String {
+    /// What is known before any work.
+    pub(crate) fn widest(gap: f64) -> Self {
+        Self { lower: 0.0, upper: f64::INFINITY, gap, closed: false }
+    }
+
+    /// Whether the upper end is within the gap of an error that is at least `least`.
+    pub(crate) fn is_closed_by(&self, least: Rational) -> bool {
+        self.upper.is_finite() && exact(self.upper) <= (Rational::ONE + exact(self.gap)) * least
+    }
+
+    /// The bracket on two parts of a grid together.
+    pub(super) fn join(self, other: Self) -> Self {
+        let (lower, upper) = (self.lower.max(other.lower), self.upper.max(other.upper));
+        let both = Self { lower, upper, ..self };
+        // Where each part's upper end is within the gap of its own error, it is within that of the larger.
+        let closed =
+            (self.closed && other.closed) || lower.is_infinite() || both.is_closed_by(exact(lower));
+        Self { closed, ..both }
+    }
+
+    /// The lower and the upper end, as text.
+    pub(super) fn ends(&self) -> [String; 2] {
         // Five digits or so, rounded outward.
         let shown = |end: f64, mode| {
             let format = Format::unbounded(16);
@@ -33,7 +54,12 @@ impl Bracket {
                 "infinity".to_owned()
             }
         };
-        let (lower, upper) = (shown(self.lower, Mode::Down), shown(self.upper, Mode::Up));
+        [shown(self.lower, Mode::Down), shown(self.upper, Mode::Up)]
+    }
+
+    /// The first line of a report on a grid of this size.
+    pub(super) fn headline(&self, points: &str) -> String {
+        let [lower, upper] = self.ends();
         match self.closed {
             _ if self.lower.is_infinite() => {
                 format!("WORST ERROR is infinite: an output is infinite or NaN among {points}")
@@ -44,6 +70,10 @@ impl Bracket {
             }
         }
     }
+}
+
+fn exact(number: f64) -> Rational {
+    Value::from(number).to_rational()
 }
 
 /// JSON has no infinity, so that is the string `"inf"`.

@@ -12,10 +12,11 @@ pub(crate) enum Kind {
     #[default]
     Sweep,
     Proof,
+    Worst,
 }
 
 impl Kind {
-    pub const ALL: [Self; 2] = [Self::Sweep, Self::Proof];
+    pub const ALL: [Self; 3] = [Self::Sweep, Self::Proof, Self::Worst];
 
     pub fn is_sweep(&self) -> bool {
         *self == Self::Sweep
@@ -26,6 +27,7 @@ impl Kind {
         match self {
             Self::Sweep => "sweep",
             Self::Proof => "prove",
+            Self::Worst => "worst",
         }
     }
 }
@@ -36,6 +38,7 @@ impl fmt::Display for Kind {
         f.write_str(match self {
             Self::Sweep => "sweep",
             Self::Proof => "proof",
+            Self::Worst => "search for the worst error",
         })
     }
 }

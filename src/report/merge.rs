@@ -1,6 +1,6 @@
 //! Joining the reports of shards.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -62,7 +62,7 @@ impl<'a> Merged<'a> {
             None => self.groups.push((report.clone(), vec![index])),
         }
         self.stopped = self.stopped.take().or(stopped);
-        if !kind.is_sweep() {
+        if kind == Kind::Proof {
             self.whole.run.absorb_open(&report.run);
         }
         self.whole.absorb(report);
@@ -120,15 +120,23 @@ impl<'a> Merged<'a> {
         }
         Ok(Report { verdict: Some(Verdict::Undecided), ..self.whole })
     }
+
+    fn into_bracket(self) -> Result<Report> {
+        // An infinite error is the worst, whatever became of the other shards.
+        if self.whole.counterexample.is_none() {
+            self.check_complete()?;
+        }
+        Ok(Report { verdict: None, run: Run { stopped: false, ..self.whole.run }, ..self.whole })
+    }
 }
 
 impl Report {
-    /// Joins the JSON reports of all shards of a sweep or a proof, in any order, into that of the
-    /// whole.
+    /// Joins the JSON reports of all shards of a sweep, a proof or a search for the worst error, in
+    /// any order, into that of the whole.
     ///
     /// Refuses shards that are missing, repeated, damaged, unfinished, or of another run, and those
-    /// from everyfloat 0.1 whose results a later fix changes. Where a proof's shard has a
-    /// counterexample, the others may be missing or unfinished.
+    /// from everyfloat 0.1 whose results a later fix changes. Except in a sweep, a shard with a
+    /// counterexample is enough, and the others may be missing or unfinished.
     pub fn merge(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let [first, others @ ..] = paths else { refuse!("there are no reports to merge") };
         let mut merged = Merged::load(first.as_ref())?;
@@ -137,10 +145,20 @@ impl Report {
         match merged.first.1.kind {
             Kind::Sweep => merged.into_sweep(),
             Kind::Proof => merged.into_proof(),
+            Kind::Worst => merged.into_bracket(),
         }
     }
 
-    fn absorb(&mut self, other: Self) {
+    fn absorb(&mut self, mut other: Self) {
+        if let Some((ours, theirs)) = self.worst.zip(other.worst) {
+            // Records have only 30 bits, and the one that is kept must be that of the lower end.
+            match ours.lower.total_cmp(&theirs.lower) {
+                Ordering::Less if theirs.lower.is_finite() => self.max_error = None,
+                Ordering::Greater if ours.lower.is_finite() => other.max_error = None,
+                _ => {}
+            }
+            self.worst = Some(ours.join(theirs));
+        }
         let counts = [
             (&mut self.violations, other.violations),
             (&mut self.undecided, other.undecided),

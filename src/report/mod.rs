@@ -310,6 +310,7 @@ impl Report {
                 "baseline",
             ),
             (self.claim != other.claim, "claim"),
+            (self.worst.map(|ours| ours.gap) != other.worst.map(|theirs| theirs.gap), "gap"),
         ];
         differences.into_iter().find(|(differs, _)| *differs).map(|(_, name)| name)
     }

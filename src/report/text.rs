@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{ClaimFacts, Count, Deepest, Point, Report, Worst};
+use super::{ClaimFacts, Count, Deepest, Point, Report, ShardFacts, Worst};
 use crate::error::excerpt;
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format, Real, Value};
@@ -31,8 +31,17 @@ fn row(f: &mut Formatter, label: &str, text: impl Display) -> fmt::Result {
 impl Report {
     fn headline(&self) -> String {
         let (all, done) = (points(self.points.as_ref()), percent(self.run.share_done));
-        if let Some(bracket) = self.worst {
-            return bracket.headline(&all);
+        match (self.worst, &self.shard) {
+            (Some(bracket), None) => return bracket.headline(&all),
+            (Some(bracket), Some(ShardFacts { index, count, .. })) => {
+                let [lower, upper] = bracket.ends();
+                let stopped = if self.run.stopped { "STOPPED in " } else { "" };
+                return format!(
+                    "{stopped}SHARD {index}/{count}: an error of {lower} was found, and this part has \
+                     none above {upper}; `everyfloat merge` gives the bracket"
+                );
+            }
+            (None, _) => {}
         }
         match (self.verdict, &self.shard, self.run.stopped) {
             (_, Some(shard), true) => format!(

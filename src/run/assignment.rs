@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::checkpoint::{Checkpoint, Scope, State};
+use super::checkpoint::{Checkpoint, Narrowing, Scope, State};
 use crate::error::Result;
 use crate::judge::Records;
 use crate::model::sha256;
@@ -14,6 +14,8 @@ use crate::search::walk::{Shared, Walk};
 use crate::search::{Engines, Plan, Settings, lock};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
+/// Between two saves, a run works for at least this many times as long as a save takes.
+const WORK_PER_SAVE: u32 = 10;
 
 /// The whole grid, or one shard of it.
 pub(super) struct Assignment<'a> {
@@ -28,6 +30,8 @@ pub(super) struct Assignment<'a> {
     saved: Option<State>,
     started: Instant,
     last_save: Instant,
+    /// How long the last save took.
+    saving: Duration,
 }
 
 impl<'a> Assignment<'a> {
@@ -45,12 +49,45 @@ impl<'a> Assignment<'a> {
         let saved =
             checkpoint.as_ref().map_or(Ok(None), |file| file.load(plan, &scope, settings))?;
         let points = grid.points_of(&tiles).map(Count);
-        let last_save = started;
-        Ok(Self { plan, settings, scope, tiles, points, checkpoint, saved, started, last_save })
+        let (last_save, saving) = (started, Duration::ZERO);
+        Ok(Self {
+            plan,
+            settings,
+            scope,
+            tiles,
+            points,
+            checkpoint,
+            saved,
+            started,
+            last_save,
+            saving,
+        })
+    }
+
+    /// What the checkpoint held of a search for the worst error.
+    pub fn take_narrowing(&mut self) -> Option<Narrowing> {
+        self.saved.as_mut()?.narrowing.take()
+    }
+
+    /// The same work, under settings that differ only in their time limit.
+    pub fn limited_by(self, settings: &'a Settings) -> Self {
+        Self { settings, ..self }
     }
 
     /// A walk from where the checkpoint left off, or else from the start with `records`.
     pub fn start(
+        &mut self,
+        goal: &'a dyn Goal,
+        engines: &Engines,
+        records: Records,
+    ) -> Result<Walk<'a>> {
+        let walk = self.walk(goal, engines, records)?;
+        // The first save comes before any work, so that a full disk costs nothing.
+        self.save(&walk, || None).map(|()| walk)
+    }
+
+    /// As [`start`](Self::start), but the first save is left to the caller.
+    pub fn walk(
         &mut self,
         goal: &'a dyn Goal,
         engines: &Engines,
@@ -65,14 +102,17 @@ impl<'a> Assignment<'a> {
         *lock(&shared.abandoned) = abandoned;
         let mut walk = Walk::new(shared, settings, open, self.points.clone(), self.started)?;
         summary.iter().for_each(|summary| walk.summary.merge(summary));
-        // The first save comes before any work, so that a full disk costs nothing.
-        self.save(&walk).map(|()| walk)
+        Ok(walk)
     }
 
     /// As [`Walk::work_for`], but it ends early to save the checkpoint, and saves when all is over.
     pub fn work_for(&mut self, walk: &mut Walk, length: Duration) -> Result<()> {
         walk.work_for(length.min(self.time_to_save()))?;
-        if walk.is_over() || self.time_to_save().is_zero() { self.save(walk) } else { Ok(()) }
+        if walk.is_over() || self.time_to_save().is_zero() {
+            self.save(walk, || None)
+        } else {
+            Ok(())
+        }
     }
 
     /// Makes sure that a walk which left nothing open met each point once, if they can be counted.
@@ -103,17 +143,25 @@ impl<'a> Assignment<'a> {
         self.points.as_ref()?.to_u128()
     }
 
-    fn time_to_save(&self) -> Duration {
-        let interval = self.settings.checkpoint_interval.unwrap_or(CHECKPOINT_INTERVAL);
+    pub fn time_to_save(&self) -> Duration {
+        let usual = CHECKPOINT_INTERVAL.max(self.saving * WORK_PER_SAVE);
+        let interval = self.settings.checkpoint_interval.unwrap_or(usual);
         match self.checkpoint {
             Some(_) => interval.saturating_sub(self.last_save.elapsed()),
             None => Duration::MAX,
         }
     }
 
-    fn save(&mut self, walk: &Walk) -> Result<()> {
-        self.checkpoint.iter().try_for_each(|checkpoint| checkpoint.save(walk, &self.scope))?;
-        self.last_save = Instant::now();
+    pub fn save(
+        &mut self,
+        walk: &Walk,
+        narrowing: impl FnOnce() -> Option<Narrowing>,
+    ) -> Result<()> {
+        let began = Instant::now();
+        if let Some(checkpoint) = &self.checkpoint {
+            checkpoint.save(walk, &self.scope, narrowing())?;
+        }
+        (self.last_save, self.saving) = (Instant::now(), began.elapsed());
         Ok(())
     }
 }

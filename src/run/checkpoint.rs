@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -12,6 +13,7 @@ use crate::judge::Records;
 use crate::model::sha256;
 use crate::question::grid::{Shard, Tile};
 use crate::report::{Kind, Report, parse_versioned};
+use crate::search::goal::Ceilings;
 use crate::search::open::OpenTiles;
 use crate::search::plan::Plan;
 use crate::search::summary::Summary;
@@ -64,18 +66,40 @@ pub(super) struct State {
     pub open: Vec<Tile>,
     #[serde(default, skip_serializing_if = "OpenTiles::is_empty")]
     pub abandoned: OpenTiles,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub narrowing: Option<Narrowing>,
+}
+
+/// How far `worst` has come.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Narrowing {
+    pub ceilings: Ceilings,
+    /// The part of its time limit that it has used.
+    pub spent: Duration,
+    pub limit: Duration,
+}
+
+impl State {
+    /// `worst` ends at its time limit at the latest, so its share is that of the time.
+    fn share_done(&self) -> f64 {
+        match &self.narrowing {
+            Some(Narrowing { spent, limit, .. }) if spent < limit => spent.div_duration_f64(*limit),
+            Some(_) => 1.0,
+            None => self.summary.run.share_done,
+        }
+    }
 }
 
 /// The share of its run, from 0 to 1, that the checkpoint at `path` holds. It may be in use.
 pub fn checkpoint_share(path: impl AsRef<Path>) -> Result<f64> {
-    Ok(read(path.as_ref())?.summary.run.share_done)
+    Ok(read(path.as_ref())?.share_done())
 }
 
 /// As [`checkpoint_share`], but 0 where the run `current` would redo the checkpoint's work.
 #[cfg(feature = "cli")]
 pub(crate) fn usable_share(path: &Path, current: &Report) -> Result<f64> {
-    let State { question, summary, .. } = read(path)?;
-    Ok(if question.missed_correction(current).is_some() { 0.0 } else { summary.run.share_done })
+    let state = read(path)?;
+    Ok(if state.question.missed_correction(current).is_some() { 0.0 } else { state.share_done() })
 }
 
 impl Checkpoint {
@@ -138,9 +162,15 @@ impl Checkpoint {
             .chain(state.records.worst.iter().flatten().map(|record| &record.place))
             .chain(state.records.deepest.iter().map(|record| &record.place));
         let points = places.map(|place| Tile::of_point(place.part, &place.at));
-        let tiles = state.open.iter().chain(&state.abandoned.largest).cloned();
+        let ceilings = state.narrowing.as_ref().map(|narrowing| &narrowing.ceilings);
+        let parked = ceilings.iter().flat_map(|ceilings| &ceilings.parked).map(|(tile, _)| tile);
+        let tiles = state.open.iter().chain(&state.abandoned.largest).chain(parked).cloned();
+        let has_ceilings = ceilings.is_some_and(|ceilings| ceilings.open.len() == state.open.len());
         let fits = tiles.chain(points).all(|tile| plan.grid.holds(&tile));
-        if !fits || state.summary.extents.len() != plan.program.outputs() {
+        if !fits
+            || has_ceilings != (kind == Kind::Worst)
+            || state.summary.extents.len() != plan.program.outputs()
+        {
             refuse!(
                 "{path}: this checkpoint is damaged: it has points outside the grid; delete it to start again"
             );
@@ -148,7 +178,7 @@ impl Checkpoint {
         Ok(Some(state))
     }
 
-    pub fn save(&self, walk: &Walk, scope: &Scope) -> Result<()> {
+    pub fn save(&self, walk: &Walk, scope: &Scope, narrowing: Option<Narrowing>) -> Result<()> {
         let Scope { kind, shard, cut } = scope.clone();
         let state = State {
             question: walk.shared.plan.blank.clone(),
@@ -159,6 +189,7 @@ impl Checkpoint {
             records: walk.shared.records().clone(),
             open: walk.tasks.iter().map(|task| task.tile.clone()).collect(),
             abandoned: lock(&walk.shared.abandoned).clone(),
+            narrowing,
         };
         let version = match kind {
             Kind::Sweep

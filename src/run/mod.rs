@@ -23,23 +23,14 @@ pub use probe::{Probe, Trial};
 use crate::error::Result;
 use crate::files::FileRoles;
 use crate::question::Question;
-use crate::report::{Kind, Report};
+use crate::report::Report;
 use crate::search::goal::Proof;
 use crate::search::{Plan, Settings};
 
 impl Question<'_> {
     /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
     pub fn validate(&self) -> Result<()> {
-        self.blank_report(Kind::Sweep).map(drop)
-    }
-
-    /// The report of a run without its findings, which says what would be run.
-    pub(crate) fn blank_report(&self, kind: Kind) -> Result<Report> {
-        let plan = match kind {
-            Kind::Sweep => Plan::of_sweep(self),
-            Kind::Proof => Plan::of_proof(self),
-        };
-        Ok(plan?.blank)
+        Plan::of_sweep(self).map(drop)
     }
 
     /// The files that a run reads and writes. Refuses an output that would replace one of the others.
@@ -67,7 +58,11 @@ impl Question<'_> {
     ///
     /// It ends once the upper end is at most 1 + `gap` times the lower one, or at the time limit,
     /// which is 60 s unless `settings` has another. The report's [`worst`](Report::worst) is the bracket.
+    ///
+    /// From a [`checkpoint`](Settings::checkpoint), a run that was stopped goes on with the time that
+    /// it had left. One that had reached its time limit gets all of it again.
     pub fn worst(&self, gap: f64, settings: &Settings) -> Result<Report> {
+        self.file_roles(settings)?;
         worst::worst(self, gap, settings)
     }
 

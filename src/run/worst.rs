@@ -2,15 +2,17 @@
 
 use std::time::{Duration, Instant};
 
+use super::assignment::Assignment;
+use super::checkpoint::Narrowing;
 use super::proof;
 use crate::error::{Result, refuse};
 use crate::judge::{Records, Verdict};
 use crate::number::enclosure::Interval;
-use crate::number::{Format, Mode, Rational, Rounding, Value};
+use crate::number::{Format, Mode, Rational, Rounding};
 use crate::question::Question;
-use crate::report::{Bracket, Report, Run, Worst};
+use crate::report::{Bracket, Kind, Report, Run, ShardFacts, Worst};
 use crate::search::goal::{Proof, WorstError};
-use crate::search::walk::{Shared, Walk};
+use crate::search::walk::Walk;
 use crate::search::{Engines, Plan, Settings};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -21,52 +23,82 @@ const FIRST_GENERATIONS: usize = 8;
 
 pub(super) fn worst(question: &Question, gap: f64, settings: &Settings) -> Result<Report> {
     let started = Instant::now();
-    if !(0.0..f64::INFINITY).contains(&gap) {
-        refuse!("--gap is a share of the worst error, such as 0.01, and can't be {gap}");
+    settings.refuse_dump("worst")?;
+    if settings.save_violations.is_some() {
+        refuse!(
+            "--save-violations is for a claim, which `worst` doesn't take; its report has the worst point"
+        );
     }
-    settings.refuse_sweep_files("worst")?;
+    let plan = &Plan::of_worst(question, gap)?;
+    plan.refuse_every_point(settings)?;
+    let mut assignment = Assignment::open(plan, Kind::Worst, settings)?;
+    let saved = assignment.take_narrowing();
     let limit = settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
-    let settings = &settings.clone().time_limit(limit);
-    let plan = &Plan::of_worst(question, settings)?;
+    // A run that had used up its time, and is started again, is asked for more.
+    let spent = saved.as_ref().filter(|saved| saved.spent < saved.limit).map(|saved| saved.spent);
+    let spent = spent.unwrap_or_default();
+    let left = limit.saturating_sub(spent);
+    let settings = &settings.clone().time_limit(left);
+    let mut assignment = assignment.limited_by(settings);
     let engines = Engines::open(&plan.program, plan.work(), settings)?;
     plan.announce(settings);
 
-    let (goal, tiles) = (WorstError::new(gap), &plan.grid.pieces);
-    let shared =
-        Shared::new(plan, &goal, &engines, tiles, Records::keeping(1), !settings.every_point);
-    let mut walk = Walk::new(shared, settings, tiles.clone(), plan.blank.points.clone(), started)?;
+    let goal = WorstError::new(gap);
+    let ceilings = saved.map(|saved| goal.restore(plan, saved.ceilings));
+    let mut walk = assignment.walk(&goal, &engines, Records::keeping(1))?;
+    if let Some(ceilings) = ceilings {
+        walk.tasks.iter_mut().zip(ceilings).for_each(|(task, ceiling)| task.ceiling = ceiling);
+    }
+    let save = |assignment: &mut Assignment, walk: &Walk| {
+        let spent = spent + started.elapsed();
+        assignment
+            .save(walk, || Some(Narrowing { ceilings: goal.ceilings(&walk.tasks), spent, limit }))
+    };
+    save(&mut assignment, &walk)?;
     (0..FIRST_GENERATIONS).try_for_each(|_| walk.shared.hunt.run(&walk.shared))?;
-    while !walk.is_over() && !settings.should_stop(started.elapsed()) {
-        walk.work_for(TURN)?;
+    loop {
         walk.tasks = goal.next_turn(&walk.shared, std::mem::take(&mut walk.tasks));
+        let is_over = walk.is_over() || settings.should_stop(started.elapsed());
+        if is_over || assignment.time_to_save().is_zero() {
+            save(&mut assignment, &walk)?;
+        }
+        if is_over {
+            break;
+        }
+        walk.work_for(TURN)?;
     }
 
-    let is_finished = walk.tasks.is_empty() && walk.open_tiles().count == 0;
-    let upper =
-        if walk.summary.undecided > 0 { f64::INFINITY } else { goal.upper(&walk.shared.records()) };
-    let (counterexample, max_error) = (walk.counterexample()?, walk.worst(0)?);
-    let bracket = Bracket { lower: 0.0, upper, gap, closed: false };
-    let mut report = Report {
-        counterexample,
-        max_error,
-        worst: Some(bracket),
-        run: walk.run(),
-        ..plan.blank.clone()
-    };
-    settle_ends(&mut report, plan)?;
-    if is_finished && upper.is_finite() {
-        close_exactly(
-            &mut report,
-            question,
-            &settings.clone().time_limit(limit.saturating_sub(started.elapsed())),
-        )?;
+    let mut report = report(&mut walk, &goal, gap)?;
+    let is_finished = walk.open_tiles().is_empty();
+    if is_finished && report.worst.is_some_and(|bracket| bracket.upper.is_finite()) {
+        let rest = settings.clone().time_limit(left.saturating_sub(started.elapsed()));
+        close_exactly(&mut report, question, &Settings { checkpoint: None, ..rest })?;
     }
     // The time limit is one of the ways to end, and leaves nothing to resume.
     let is_closed = report.worst.is_some_and(|bracket| bracket.closed);
     let stopped =
         !is_closed && settings.observer.as_ref().is_some_and(|observer| observer.should_stop());
-    report.run = Run { stopped, seconds: started.elapsed().as_secs_f64(), ..report.run };
+    let seconds = walk.summary.run.seconds + started.elapsed().as_secs_f64();
+    report.run = Run { stopped, seconds, ..report.run };
+    if let Some(facts) = assignment.shard_facts() {
+        let verdict = report.counterexample.as_ref().map(|_| Verdict::Violated);
+        report.seal_as(ShardFacts { verdict, ..facts }, false);
+    }
     Ok(report)
+}
+
+fn report(walk: &mut Walk, goal: &WorstError, gap: f64) -> Result<Report> {
+    let plan = walk.shared.plan;
+    let upper =
+        if walk.summary.undecided > 0 { f64::INFINITY } else { goal.upper(&walk.shared.records()) };
+    let mut report = Report {
+        counterexample: walk.counterexample()?,
+        max_error: walk.worst(0)?,
+        worst: Some(Bracket { upper, ..Bracket::widest(gap) }),
+        run: walk.run(),
+        ..plan.blank.clone()
+    };
+    settle_ends(&mut report, plan).map(|()| report)
 }
 
 /// Sets the lower end from the report's worst point, and decides whether the bracket is closed.
@@ -84,10 +116,8 @@ fn settle_ends(report: &mut Report, plan: &Plan) -> Result<()> {
         *bracket = Bracket { lower: f64::INFINITY, upper: f64::INFINITY, closed: true, ..*bracket };
         return Ok(());
     }
-    let exact = |number: f64| Value::from(number).to_rational();
     bracket.lower = Interval::of_rational(&least).lo;
-    bracket.closed = bracket.upper.is_finite()
-        && exact(bracket.upper) <= (Rational::ONE + exact(bracket.gap)) * least;
+    bracket.closed = bracket.is_closed_by(least);
     Ok(())
 }
 
@@ -104,7 +134,7 @@ fn close_exactly(report: &mut Report, question: &Question, settings: &Settings) 
         let plan = plan.claiming_error_within(most).without_records();
         let proof = proof::prove(&plan, Proof::default(), &settings.clone().time_limit(left))?;
         report.run.absorb(&proof.run);
-        match (proof.verdict, proof.counterexample) {
+        match (proof.shard.map_or(proof.verdict, |part| part.verdict), proof.counterexample) {
             (Some(Verdict::Holds), _) => {
                 report.worst = Some(Bracket { upper, closed: true, ..bracket })
             }

@@ -11,7 +11,7 @@ use crate::number::{Arithmetic, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
 use crate::question::grid::{Axis, Grid, Selection, Tile};
 use crate::question::{Claim, Question};
-use crate::report::{Correction, Count, NetworkFacts, Report};
+use crate::report::{Bracket, Correction, Count, NetworkFacts, Report};
 
 pub(crate) struct Plan {
     pub program: Arc<Program>,
@@ -68,7 +68,10 @@ impl Plan {
     }
 
     /// For `worst`. Its only claim is that the outputs are finite.
-    pub fn of_worst(question: &Question, settings: &Settings) -> Result<Self> {
+    pub fn of_worst(question: &Question, gap: f64) -> Result<Self> {
+        if !(0.0..f64::INFINITY).contains(&gap) {
+            refuse!("--gap is a share of the worst error, such as 0.01, and can't be {gap}");
+        }
         if question.claim.is_some() {
             refuse!("`worst` takes no claim; drop it, or decide it with `prove`");
         }
@@ -77,8 +80,8 @@ impl Plan {
                 "`worst` needs something to measure the error against; give a --target, or --against fp32"
             );
         }
-        let plan = Self::new(question)?;
-        plan.refuse_every_point(settings)?;
+        let mut plan = Self::new(question)?;
+        plan.blank.worst = Some(Bracket::widest(gap));
         // An unbounded format has no infinities, and no other holds an error this large.
         let has_infinities = plan.program.output_format.is_bounded();
         Ok(if has_infinities { plan.claiming_error_within(power_of_two(1 << 15)) } else { plan })

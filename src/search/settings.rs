@@ -113,13 +113,13 @@ impl Settings {
         Self { time_limit: Some(limit), ..self }
     }
 
-    /// Sweeps or proves only one part of the grid. [`Report::merge`](crate::Report::merge) joins the parts.
+    /// Covers only one part of the grid. [`Report::merge`](crate::Report::merge) joins the parts.
     #[must_use]
     pub fn shard(self, shard: Shard) -> Self {
         Self { shard: Some(shard), ..self }
     }
 
-    /// Saves the progress of a sweep or a proof in this file, and resumes from it if it exists.
+    /// Saves the progress of `sweep`, `prove` or `worst` in this file, and resumes from it if it exists.
     #[must_use]
     pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
         Self { checkpoint: Some(path.into()), ..self }
@@ -177,7 +177,9 @@ impl Settings {
     pub(crate) fn refuse_sweep_files(&self, command: &str) -> Result<()> {
         let flags = [(self.shard.is_some(), "shard"), (self.checkpoint.is_some(), "checkpoint")];
         match flags.into_iter().find(|(given, _)| *given) {
-            Some((_, flag)) => refuse!("--{flag} is for `sweep` and `prove`, not for `{command}`"),
+            Some((_, flag)) => {
+                refuse!("--{flag} is for `sweep`, `prove` and `worst`, not for `{command}`")
+            }
             None => self.refuse_dump(command),
         }
     }

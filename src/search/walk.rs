@@ -157,7 +157,7 @@ impl<'a> Walk<'a> {
         let progress = Progress {
             points,
             share: 0.0,
-            bracket: None,
+            bracket: shared.goal.bracket(&shared),
             resumed_share: 0.0,
             elapsed: Duration::ZERO,
         };

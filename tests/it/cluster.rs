@@ -177,7 +177,7 @@ fn submit_refuses_before_it_writes() {
         ("--shards 2 -- sweep thrice.json --shard 0/2", "drop --shard"),
         ("--shards 2 -- sweep thrice.json --dump=all.npy", "drop --dump"),
         ("--shards 2 -- prove thrice.json", "needs a claim"),
-        ("--shards 2 -- eval thrice.json", "only a sweep or a proof"),
+        ("--shards 2 -- eval thrice.json", "can be submitted"),
         ("--shards 2 --array=0-5 -- sweep thrice.json", "--array"),
         ("--shards 0 -- sweep thrice.json", "--shards"),
         ("-- sweep thrice.json", "--shards"),

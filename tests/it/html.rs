@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use everyfloat::{Approximation, Claim, Network, Question, Settings};
 
-use crate::program::{Sandbox, run};
+use crate::program::{Sandbox, assert_says, run};
 
 /// Zero, but for a spike of 1 at the fp16 value just above 1/2.
 const SPIKE: &str = r#"{"version": 1, "format": "fp16", "inputs": 1, "layers": [
@@ -84,4 +84,21 @@ fn names_stay_text_and_nothing_is_fetched() {
 #[test]
 fn a_page_that_cannot_be_written_is_refused_before_the_work() {
     Sandbox::new().refuses("approximate x --eps 0.1 --html missing/page.html", "missing");
+}
+
+#[test]
+fn the_pages_of_prove_and_worst_show_what_the_answer_rests_on() {
+    let sandbox = Sandbox::new();
+    let page = |line: &str, code| {
+        sandbox.run(&format!("{line} --html page"), code);
+        sandbox.read("page")
+    };
+    let asked = "thrice.json --domain 1:2 --target 3*x";
+    assert_says(&page(&format!("prove {asked} --max-error 1"), 0), "grid is proved</figcaption>");
+    assert_says(&page(&format!("prove {asked} --max-error 0"), 1), "One counterexample decides");
+    let bracket = page(&format!("worst {asked} --gap 0"), 0);
+    assert_says(&bracket, "<h1>WORST ERROR is from 0.00195");
+    assert_says(&bracket, "no point has more than about 0.0019531.");
+    assert_says(&bracket, "<figcaption>Error, up to 0.001953<");
+    assert_says(&page("worst thrice.json --domain all --target 0", 0), "the error has no bound");
 }

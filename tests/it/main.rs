@@ -22,3 +22,5 @@ mod stored;
 mod theorems;
 #[cfg(unix)]
 mod vnncomp;
+#[cfg(unix)]
+mod worst;

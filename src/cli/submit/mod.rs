@@ -20,7 +20,7 @@ use slurm::Queue;
 use status::Status;
 use submitted::{find_flag, validate};
 
-const USAGE: &str = "everyfloat submit --shards <N> --dir <DIR> [OPTIONS] [SBATCH OPTIONS] -- sweep|prove <NETWORK> …";
+const USAGE: &str = "everyfloat submit --shards <N> --dir <DIR> [OPTIONS] [SBATCH OPTIONS] -- sweep|prove|worst <NETWORK> …";
 
 const EXAMPLES: &str = "\
 Any other option before the -- goes to sbatch. DIR/report.json is the result.
@@ -35,7 +35,7 @@ Examples:
 const NOT_FOR_SBATCH: [&str; 3] = ["--array", "-a", "--wrap"];
 const NOTHING_TO_SUBMIT: &str = "no shard needs submitting";
 
-/// Run a sweep or a proof as a Slurm array, or resubmit what is unfinished
+/// Run `sweep`, `prove` or `worst` as a Slurm array, or resubmit what is unfinished
 #[derive(Args)]
 #[command(override_usage = USAGE, after_help = EXAMPLES)]
 pub(super) struct Submit {

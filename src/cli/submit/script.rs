@@ -5,7 +5,6 @@ use std::path::Path;
 use super::folder::{Folder, Submission};
 use crate::Result;
 use crate::error::refuse;
-use crate::report::Kind;
 
 pub(super) struct Scripts {
     pub shard: String,
@@ -19,7 +18,7 @@ impl Scripts {
         let arguments = words(&plan.arguments[1..]);
         let (kind, command) = (plan.kind, plan.kind.command());
         // After one shard's counterexample the others are of no use, and the merge waits for them.
-        let cancel = if kind == Kind::Proof { r#" --cancel "$SLURM_ARRAY_JOB_ID""# } else { "" };
+        let cancel = if kind.is_sweep() { "" } else { r#" --cancel "$SLURM_ARRAY_JOB_ID""# };
         let shard = format!(
             r#"#!/bin/bash
 # One shard of a {kind}. `everyfloat submit` writes this file anew each time.

@@ -69,7 +69,7 @@ impl Status {
         self.is_refuted() || self.shards.iter().all(|shard| shard.state == DONE)
     }
 
-    /// Whether a proof's shard has a counterexample, so that the others are not needed.
+    /// Whether a shard has a counterexample that makes the others needless.
     pub fn is_refuted(&self) -> bool {
         self.shards.iter().any(|shard| shard.verdict == Some(Verdict::Violated))
     }
@@ -112,6 +112,7 @@ impl Status {
     fn describe(&self, kind: Kind) -> String {
         let cells = |shard: &ShardStatus| {
             let done = match shard.verdict {
+                Some(_) if kind == Kind::Worst => "infinite error".into(),
                 Some(verdict) => format!("{verdict:?}").to_lowercase(),
                 None if shard.state == DONE => "100%".into(),
                 None => percent(shard.share_done),

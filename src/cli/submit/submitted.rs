@@ -8,10 +8,12 @@ use super::folder::Folder;
 use crate::cli::misuse;
 use crate::cli::prove::Prove;
 use crate::cli::sweep::Sweep;
+use crate::cli::worst::Worst;
 use crate::error::refuse;
 use crate::files::FileRoles;
 use crate::report::Kind;
 use crate::run::client::Against;
+use crate::search::Plan;
 use crate::{Report, Result};
 
 /// Flags that the batch script sets, or that can't span shards.
@@ -32,6 +34,7 @@ const NOT_FOR_SHARDS: [&str; 9] = [
 enum Submitted {
     Sweep(Sweep),
     Prove(Prove),
+    Worst(Worst),
 }
 
 pub(super) fn find_flag<'a>(arguments: &[String], flags: &[&'a str]) -> Option<&'a str> {
@@ -50,16 +53,20 @@ pub(super) fn validate(
 ) -> Result<(Kind, Report)> {
     let is_named = |kind: &Kind| arguments.first().is_some_and(|word| word == kind.command());
     let Some(kind) = Kind::ALL.into_iter().find(is_named) else {
-        refuse!("only a sweep or a proof can be submitted: write `-- sweep …` or `-- prove …`");
+        refuse!("only `sweep`, `prove` and `worst` can be submitted: write one after the --");
     };
     if let Some(flag) = find_flag(arguments, &NOT_FOR_SHARDS) {
         refuse!("drop {flag}: under `submit`, each shard keeps its own files in --dir");
     }
-    let (mut network, mut question, run) =
-        match Submitted::try_parse_from(arguments).map_err(misuse)? {
-            Submitted::Sweep(Sweep { network, question, run, .. })
-            | Submitted::Prove(Prove { network, question, run, .. }) => (network, question, run),
-        };
+    let (mut network, mut question, run, gap) = match Submitted::try_parse_from(arguments)
+        .map_err(misuse)?
+    {
+        Submitted::Sweep(Sweep { network, question, run, .. })
+        | Submitted::Prove(Prove { network, question, run, .. }) => (network, question, run, 0.0),
+        Submitted::Worst(Worst { network, question, run, gap, .. }) => {
+            (network, question, run, gap)
+        }
+    };
     run.settings().thread_count()?;
     let baseline = match &mut question.against {
         Some(Against::File(path)) => Some(path),
@@ -71,5 +78,10 @@ pub(super) fn validate(
     let network = network.load()?;
     let question = question.about(&network)?;
     folder.check_outputs(&mut FileRoles::reading(question.sources()), kind, shards)?;
-    Ok((kind, question.blank_report(kind)?))
+    let plan = match kind {
+        Kind::Sweep => Plan::of_sweep(&question),
+        Kind::Proof => Plan::of_proof(&question),
+        Kind::Worst => Plan::of_worst(&question, gap),
+    };
+    Ok((kind, plan?.blank))
 }

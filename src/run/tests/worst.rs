@@ -1,5 +1,7 @@
 //! Brackets on the worst error, and proofs at its edge, beside sweeps of every point.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -7,7 +9,9 @@ use fastrand::Rng;
 use super::random::{assert_proves, domain_of, random_axis};
 use super::{network, small_tiles};
 use crate::model::random::{self, arithmetics};
-use crate::{Check, Claim, Question, Real, Settings, Value, Verdict};
+use crate::{
+    Bracket, Check, Claim, Observer, Question, Real, Report, Settings, Shard, Value, Verdict,
+};
 
 #[test]
 fn brackets_and_proofs_agree_with_a_sweep_of_every_point() {
@@ -106,4 +110,56 @@ fn any_order_is_violated_in_a_named_order_and_holds_only_with_room() {
     let swept =
         Question::new(&sum).arithmetic("fp16+order=any".parse().unwrap()).sweep(&Settings::new());
     assert!(swept.unwrap_err().to_string().contains("`prove` or `worst`"));
+}
+
+/// Lets a run ask this many times before it tells it to stop.
+struct StopAfter(AtomicU32);
+
+impl Observer for StopAfter {
+    fn should_stop(&self) -> bool {
+        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err()
+    }
+}
+
+#[test]
+fn shards_that_are_stopped_again_and_again_merge_into_a_true_bracket() {
+    let (mut finite, mut stops) = (0, 0);
+    for (seed, arithmetic) in arithmetics().enumerate() {
+        let (mut rng, folder) = (Rng::with_seed(seed as u64), tempfile::tempdir().unwrap());
+        let network = [random::chain, random::graph][seed % 2](&mut rng, arithmetic, 2, 1);
+        let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 200));
+        let question = Question::new(&network).domain(domain_of(&axes));
+        let question = question.target("sin(x) - y".parse().unwrap());
+        let holds = |bound: f64| {
+            let claim = Claim::MaxError(bound.min(f64::MAX).try_into().unwrap());
+            let every_point = Settings::new().threads(1).every_point(true).check(Check::Off);
+            question.clone().claim(claim).sweep(&every_point).unwrap().counterexample.is_none()
+        };
+        let (gap, count) = ([0.0, 0.1][rng.usize(..2)], rng.u32(1..=3));
+        let run_shard = |index| {
+            let path = folder.path().join(format!("{index}"));
+            let settings = small_tiles().shard(Shard::new(index, count).unwrap());
+            let settings = settings.checkpoint(path.with_extension("checkpoint"));
+            for turns in 0.. {
+                let observer = Arc::new(StopAfter(AtomicU32::new(turns * turns)));
+                let report = question.worst(gap, &settings.clone().observer(observer)).unwrap();
+                let upper = report.worst.unwrap().upper;
+                assert!(count > 1 || upper.is_infinite() || holds(upper), "{report}");
+                if !report.run.stopped {
+                    std::fs::write(&path, report.to_json()).unwrap();
+                    break;
+                }
+                stops += 1;
+            }
+            path
+        };
+        let merged = Report::merge(&Vec::from_iter((0..count).map(run_shard))).unwrap();
+        let Bracket { lower, upper, closed, .. } = merged.worst.unwrap();
+        assert!(closed && merged.verdict.is_none(), "{merged}");
+        assert_eq!(holds(upper), upper.is_finite(), "{merged}");
+        assert!(lower == 0.0 || !holds(lower.next_down()), "{merged}");
+        assert!(upper <= (lower * (1.0 + gap)).next_up().next_up(), "{merged}");
+        finite += usize::from(upper.is_finite());
+    }
+    assert!(finite > 20 && stops > 40, "{finite}, {stops}");
 }

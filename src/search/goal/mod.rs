@@ -9,7 +9,7 @@ mod worst;
 pub(crate) use cut::{halves, to_judge};
 pub(crate) use proof::Proof;
 pub(crate) use sweep::Sweep;
-pub(crate) use worst::WorstError;
+pub(crate) use worst::{Ceilings, WorstError};
 
 use super::Plan;
 use super::region::{Region, Task};

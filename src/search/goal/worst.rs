@@ -4,9 +4,13 @@
 //! error found is done. The others are worked on in levels: a level cuts every tile whose ceiling
 //! is above some height until its parts are below that, and parks those for a later level.
 
+mod saved;
+
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::sync::Mutex;
+
+pub(crate) use saved::Ceilings;
 
 use super::{Goal, Step, planes};
 use crate::judge::{Findings, Records, Ruling};
