@@ -39,6 +39,7 @@ impl Program {
                 _ => error.at(network.place_of(index)),
             })?;
         }
+        lowering.pass_inputs(&graph.outputs, network.arithmetic_or(chosen)?);
         Ok(lowering.finish(&graph.outputs))
     }
 }
@@ -180,12 +181,27 @@ impl Lowering {
                 Steps::new(builder, &arithmetic, length).layer_norm(&operands, epsilon)
             }
         };
-        let kind = self.kinds.iter().position(|kind| *kind == nearest).unwrap_or_else(|| {
+        let kind = self.kind_of(nearest);
+        self.values.extend(results.into_iter().map(|result| (result, kind)));
+        Ok(())
+    }
+
+    /// Rounds the inputs that are outputs too, which may have been loaded in a wider format.
+    fn pass_inputs(&mut self, outputs: &[ValueId], arithmetic: Arithmetic) {
+        let (inputs, nearest) = (self.builder.program.inputs, arithmetic.result().to_nearest());
+        let passed: Vec<_> = outputs.iter().copied().filter(|&id| (id as usize) < inputs).collect();
+        let kind = self.kind_of(nearest);
+        for (&input, rounded) in passed.iter().zip(self.read(&passed, nearest)) {
+            self.values[input as usize] = (rounded, kind);
+        }
+    }
+
+    fn kind_of(&mut self, nearest: Rounding) -> u32 {
+        let known = self.kinds.iter().position(|kind| *kind == nearest);
+        known.unwrap_or_else(|| {
             self.kinds.push(nearest);
             self.kinds.len() - 1
-        });
-        self.values.extend(results.into_iter().map(|result| (result, kind as u32)));
-        Ok(())
+        }) as u32
     }
 
     /// The program's numbers for values of the graph, each rounded by `nearest` if that can change it.

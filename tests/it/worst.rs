@@ -6,9 +6,9 @@ use serde_json::Value as Json;
 use crate::program::{Sandbox, assert_says, run, wait_until};
 use crate::slurm::Slurm;
 
-const WAVE: &str = "worst wave.onnx --format fp16 --domain 0.25:1 --target sin(3*x)*y";
+const WAVE: &str = "worst wave.onnx --format fp16 --domain 0.25:1 --against fp32";
 /// A sweep finds the largest error on those 4,198,401 points to be between these.
-const TRUTH: [f64; 2] = [0.020462, 0.020463];
+const TRUTH: [f64; 2] = [0.00254186, 0.00254187];
 const SLOWLY: &str = "--backend reference --threads 1";
 const SMALL: &str = "worst wave.onnx --format e5m2 --target x*y";
 const OVERFLOWS: &str = "worst thrice.json --domain all --target 0";
@@ -107,7 +107,7 @@ fn slurm_merges_the_brackets_of_an_array() {
     assert_says(&submit(&format!("a -- {WAVE} --gap 0"), 2).stderr, "another gap");
     wait_until("the merge job has run", || sandbox.path("a/report.json").exists());
     assert!(upper_end(&sandbox.json("a/report.json")) <= 1.01 * TRUTH[1]);
-    assert!(submit("a", 0).stdout.starts_with("WORST ERROR is from 0.020"));
+    assert!(submit("a", 0).stdout.starts_with("WORST ERROR is from 0.0025"));
 
     submit(&format!("b --shards 50 --max-running 1 -- {OVERFLOWS}"), 0);
     wait_until("the merge job has run", || sandbox.path("b/report.json").exists());
