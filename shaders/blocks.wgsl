@@ -1,8 +1,6 @@
 // A tensor core's block sums, for one neuron. Each term's `closes` is the length of its block, and
 // `task.data` is the number of bits that the unit keeps below the largest exponent.
 
-const NO_EXPONENT = -1000;
-
 fn run_bundle(bundle: Bundle) {
     var sum = start_of(bundle, 0u);
     for (var first = 0u; first < bundle.length;) {
@@ -14,11 +12,6 @@ fn run_bundle(bundle: Bundle) {
         sum = add(task.rounding, sum, end_of(bundle, 0u));
     }
     store(bundle.slot, sum);
-}
-
-// An IEEE sum of zeros, infinities and NaNs.
-fn add_specials(a: u32, b: u32) -> u32 {
-    return select(NAN, a | b, a == 0u || b == 0u || a == b);
 }
 
 // Cuts significand · 2^scale toward zero, and files it under positive (x) or negative (y).

@@ -210,7 +210,7 @@ pub(super) struct NeuronErrors {
 
 impl NeuronErrors {
     pub fn new(arithmetic: &Arithmetic) -> Self {
-        let (accumulator, format) = (arithmetic.accumulator(), arithmetic.format());
+        let (accumulator, format) = (arithmetic.accumulator(), arithmetic.operand_format());
         Self {
             arithmetic: *arithmetic,
             accumulator: Errors::new(accumulator),
@@ -258,6 +258,11 @@ impl NeuronErrors {
                     stack.pop().unwrap_or_default().add(bias, errors, [true, self.holds_format]);
                 stack.into_iter().rfold(last, |right, left| left.add(right, errors, [true; 2]))
             }
+            Summation::Exact => {
+                let exact =
+                    terms.iter().map(Partial::product).fold(Partial::default(), Partial::plus);
+                exact.rounded(errors).add(bias, errors, [true; 2])
+            }
             Summation::Blocks(block) => self.blocks(terms, block).add(bias, errors, [true; 2]),
         }
     }
@@ -285,7 +290,7 @@ impl NeuronErrors {
         let (cut, grain) = (Errors::new(block.cut()), power_of_two(-(block.kept_bits as i32)));
         let scale =
             |magnitude: f64, format: Format| larger(binade(magnitude), power_of_two(format.emin()));
-        let format = self.arithmetic.format();
+        let format = self.arithmetic.operand_format();
         let (mut sum, mut largest, mut count) = (Partial::default(), 0.0, 0.0);
         for term @ &Factors { weight, source: x, .. } in terms {
             largest = larger(largest, scale(weight, format) * scale(larger(-x.lo, x.hi), format));

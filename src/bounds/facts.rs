@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::interval::Lifted;
-use super::pair;
 use super::quick::{Ends, ends};
 use super::sum::Bounder;
+use super::{pair, quantized};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Mode, Rounding, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Term, ValueId, Zip};
@@ -95,6 +95,9 @@ impl Facts {
                 Operation::Zip(zip) => {
                     facts.bound_each(sources, zip.length, |facts, run| facts.join(zip, run))
                 }
+                Operation::Snap { element } => facts.bound_each(sources, 2, |facts, pair| {
+                    quantized::snap(element, facts.range(pair[0]), facts.range(pair[1]))
+                }),
                 Operation::Select => facts.bound_each(sources, 3, |facts, run| {
                     pair::select([0, 1, 2].map(|k| facts.range(run[k])))
                 }),

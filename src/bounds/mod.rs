@@ -9,6 +9,7 @@ mod hints;
 mod interval;
 pub(crate) mod linear;
 mod pair;
+mod quantized;
 mod quick;
 mod simplify;
 mod sum;

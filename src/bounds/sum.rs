@@ -2,12 +2,13 @@
 
 use super::error::{Factors, NeuronErrors, moderate};
 use super::interval::{Lifted, block_sum, exact_product};
+use super::quantized::sum_of_products;
 use super::quick::{Ends, Quick};
 use crate::number::{Arithmetic, Extent, Format, Summation, Value};
 use crate::program::{Term, Terms};
 
 pub(super) struct Bounder {
-    format: Format,
+    operands: Format,
     summation: Summation,
     accumulator: Lifted,
     narrowing: Option<Lifted>,
@@ -24,7 +25,7 @@ impl Bounder {
         let (format, wide) = (arithmetic.format(), arithmetic.accumulator_format());
         let may_drop = wide.contains(format) && wide.emin() <= format.emin();
         Self {
-            format,
+            operands: arithmetic.operand_format(),
             summation: arithmetic.summation(),
             accumulator: Lifted::new(arithmetic.accumulator()),
             narrowing: (format != wide).then(|| Lifted::new(arithmetic.result())),
@@ -73,12 +74,19 @@ impl Bounder {
                 }
                 (stack.into_iter().rev().fold(Extent::of(bias), add), bias)
             }
+            Summation::Exact => {
+                let is_live = |(_, term): &(u32, Term)| input(*term) != zero;
+                kept.extend((0..).zip(terms.iter()).filter(is_live).map(|(place, _)| place));
+                let factors = terms.iter().map(|term| (term.weight, input(term)));
+                let sum = sum_of_products(&self.accumulator.exact, factors);
+                (self.accumulator.add(sum, Extent::of(bias)), bias)
+            }
             Summation::Blocks(block) => {
                 kept.extend(0..terms.weights.len() as u32);
                 let sum = terms.blocks().fold(zero, |sum, terms| {
                     block_sum(
                         block,
-                        self.format,
+                        self.operands,
                         terms.iter().map(|term| (term.weight, input(term))),
                         sum,
                     )

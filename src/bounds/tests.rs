@@ -39,6 +39,37 @@ fn shortening_a_graph_changes_nothing_within_its_box() {
     check_shortening(random::graph);
 }
 
+#[test]
+fn shortening_changes_nothing_across_the_jumps_of_scales() {
+    for (seed, arithmetic) in random::scaled_arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for _ in 0..12 {
+            let network = random::wide_chain(&mut rng, arithmetic, 2);
+            let whole = Arc::new(Program::lower(&network, None).unwrap().0);
+            let load = |side: Vec<_>| {
+                Vec::from_iter(side.into_iter().map(|v| arithmetic.nearest().round(v)))
+            };
+            let sides = [(); 2].map(|()| load(random_side(&mut rng, arithmetic.format(), 5)));
+            let inputs =
+                sides.each_ref().map(|side| Extent::between(side[0], side[side.len() - 1]));
+            let (shortened, bounds) = Shortened::whole(&whole).within(&inputs);
+            for point in sides[0].iter().flat_map(|&x| sides[1].iter().map(move |&y| [x, y])) {
+                let (outputs, finite) = run(&whole, &point);
+                let (pruned, stays_finite) = run(&shortened.program, &point);
+                let case = format!("{arithmetic} at {point:?} in {inputs:?}");
+                assert_eq!(
+                    (&outputs, finite),
+                    (&pruned, stays_finite && !shortened.overflowed),
+                    "{case}"
+                );
+                for (output, bound) in outputs.into_iter().zip(&bounds.outputs) {
+                    assert_eq!(bound.join(Extent::of(output)), *bound, "{case}");
+                }
+            }
+        }
+    }
+}
+
 fn check_shortening(random_network: fn(&mut Rng, Arithmetic, usize, usize) -> Network) {
     let (mut before, mut after, mut overflowed, mut collapsed) = (0, 0, 0, 0);
     for (seed, arithmetic) in random::arithmetics().enumerate() {

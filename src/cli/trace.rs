@@ -108,6 +108,10 @@ impl Tracer<'_> {
             Event::Conversion { value, result } => {
                 (format!("{format}({})", show_sum(value)), Some(value), result, format)
             }
+            Event::Snap { value, scale, result } => {
+                let operation = format!("{format}({} ÷ {scale}) × {scale}", show(value));
+                (operation, Some(value), result, operands)
+            }
             Event::Function { function, argument, result } => {
                 // A result that the widest format gives too is exact, or as good as exact.
                 let finest = function.rounded(argument, &Rounding::new(Format::FP128, Mode::Even));
@@ -137,10 +141,14 @@ impl Tracer<'_> {
             Operation::Map { rounding, .. } => (rounding.format, rounding.format, rounding.format),
             Operation::Convert { from, rounding } => (*from, *from, rounding.format),
             Operation::Zip(zip) => (zip.operands, zip.rounding.format, zip.rounding.format),
+            Operation::Snap { element } => (Format::FP32, Format::FP32, element.format),
             Operation::Select => return Ok(()),
         };
         match (&instruction.operation, self.is_chain) {
-            (_, true) => writeln!(self.out, "layer {}, neuron {index}", instruction.node),
+            (Operation::Dot(_), true) => {
+                writeln!(self.out, "layer {}, neuron {index}", instruction.node)
+            }
+            (_, true) if index == 0 => writeln!(self.out, "layer {}", instruction.node),
             (Operation::Dot(_), _) => {
                 writeln!(self.out, "{}, neuron {index}", self.network.place_of(instruction.node))
             }

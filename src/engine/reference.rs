@@ -53,7 +53,7 @@ pub(crate) enum Event<'a> {
         addend: Value,
         result: Value,
     },
-    /// One block of a tensor core, whose terms read `values`.
+    /// One block of a tensor core, or an exact sum, whose terms read `values`.
     Block {
         terms: Terms<'a>,
         values: &'a [Value],
@@ -63,6 +63,12 @@ pub(crate) enum Event<'a> {
     /// A value is rounded to another format.
     Conversion {
         value: Value,
+        result: Value,
+    },
+    /// A value is rounded to an element under a block's scale.
+    Snap {
+        value: Value,
+        scale: Value,
         result: Value,
     },
     Function {
@@ -127,6 +133,12 @@ impl<'a> Machine<'a> {
                 combine(left, zip.operator, source(k), &zip.rounding, watch)
             }),
             Operation::Select => source(if source(0).is_zero() { 2 } else { 1 }),
+            Operation::Snap { element } => {
+                let (value, scale) = (source(0), source(1));
+                let result = element.snap(value, scale);
+                watch(Event::Snap { value, scale, result });
+                result
+            }
         }
     }
 
@@ -239,11 +251,17 @@ impl Adder {
                 for terms in terms.blocks() {
                     let factors =
                         terms.iter().map(|term| (term.weight, values[term.source as usize]));
-                    let result = block.sum(self.arithmetic.format(), factors, sum);
+                    let result = block.sum(self.arithmetic.operand_format(), factors, sum);
                     watch(Event::Block { terms, values, addend: sum, result });
                     sum = result;
                 }
                 self.add(sum, bias, watch)
+            }
+            Summation::Exact => {
+                let factors = terms.iter().map(|term| (term.weight, values[term.source as usize]));
+                let result = self.rounding.sum_of_products(factors);
+                watch(Event::Block { terms, values, addend: Value::ZERO, result });
+                self.add(result, bias, watch)
             }
         }
     }

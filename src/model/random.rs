@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::{
     Activation, Constant, Graph, Labels, Layer, Network, Neuron, Node, Operator, Reduction, ValueId,
 };
-use crate::number::{Arithmetic, Binary, Format, Real, Unary, Value};
+use crate::number::{Arithmetic, Binary, Format, Mode, Real, Rounding, Unary, Value};
 use crate::program::Program;
 
 /// Every modifier, alone and in company, mostly on tiny formats.
@@ -17,7 +17,73 @@ pub(crate) fn arithmetics() -> impl Iterator<Item = Arithmetic> {
         e2m3fn+acc=p3q3 p2q4+acc=p6q3+ftz+order=reverse p2q4+acc=e2m3fn p2q4+acc=p5 p3q4+weights=e2m1fn
         p2q4+order=bias-first p2q4+order=reverse p2q4+order=pairwise e4m3fn+order=pairwise+round=zero
         e4m3fn+unit=h100 e5m2+unit=h100+sat fp16+unit=v100 bf16+unit=a100 bf16 fp16+acc=fp32";
+    parsed(names).chain(quantizing_arithmetics())
+}
+
+/// Each kind of quantizer, and `+bias`, mostly on tiny formats.
+pub(crate) fn quantizing_arithmetics() -> impl Iterator<Item = Arithmetic> {
+    parsed(
+        "p4q4+quant=mxfp4 p3q4+quant=e2m1fn/mx-up+sat p5q4+quant=int4/mx p4q4+quant=nvfp4
+        p4q4+quant=int4/row p3q4+quant=e2m3fn/tensor+acc=p5q5+round=zero p4q3+weights=int3/row+ftz
+        e5m2+weights=e2m1fn+activations=mxfp6+order=pairwise p5q4+quant=e4m3fn/row+unit=h100
+        p3q4+activations=e2m1fn+bias=after e4m3fn+acc=fp16+bias=after+order=reverse mxint8",
+    )
+}
+
+/// Scaled quantizers on the formats in use, and at the ends of what is allowed.
+pub(crate) fn scaled_arithmetics() -> impl Iterator<Item = Arithmetic> {
+    parsed(
+        "mxfp8 mxfp6+fma mxfp4+acc=bf16 mxint8 nvfp4 e4m3fn/mx-up int8/mx-up e4m3fn/row int8/tensor
+        int2/row int2/mx int12/row int16/row int16/mx e5m2/tensor+round=up+sat bf16/row mxfp8+ftz
+        fp32+quant=mxint8 fp32+quant=e5m2/mx-up fp32+quant=bf16/mx fp32+quant=nvfp4+fma
+        fp32+quant=fp32/row fp32+quant=int8/row fp16+quant=mxint8 fp16+weights=int4/row
+        fp16+weights=mxint8+activations=int8/row fp32+weights=int4/tensor+activations=mxint8
+        fp16+activations=nvfp4+acc=fp16 bf16+weights=mxfp4+activations=e4m3fn e4m3fn+quant=mxfp4
+        e4m3fn/row+unit=h100 fp32+quant=fp16/tensor+unit=a100 mxfp8+order=pairwise
+        int4/row+order=reverse nvfp4+order=bias-first mxfp8+acc=fp64",
+    )
+}
+
+fn parsed(names: &str) -> impl Iterator<Item = Arithmetic> {
     names.split_whitespace().map(|name| name.parse().unwrap())
+}
+
+/// Values in stretches of about one size, as in a block. Most sizes are near 1, and the others are
+/// anywhere up to 2^`highest`.
+pub(crate) fn tensor(rng: &mut Rng, format: Format, count: usize, highest: i32) -> Vec<Value> {
+    let range = format.last_place()..=format.limit().exponent().min(highest);
+    let (is_wild, mut top, mut values) = (rng.u8(..3) == 0, 0, Vec::new());
+    for place in 0..count {
+        if is_wild && (place % 32 == 0 || rng.u8(..50) == 0) {
+            let anywhere = rng.i32(range.clone());
+            top = rng.choice([*range.start() + 8, *range.end(), anywhere, anywhere]).unwrap();
+        }
+        // Few bits make ties, and a value just below a power of two saturates or rounds up.
+        let numbers =
+            [0.0, 2.0 - 1e-9, f64::from(rng.u8(..64)) / 32.0, rng.f64() * 2.0, rng.f64() / 99.0];
+        let value = Value::from(rng.choice(numbers).unwrap()).scaled(top).with_sign(rng.bool());
+        values.push(Rounding::new(format, Mode::Zero).round(value));
+    }
+    values
+}
+
+/// Two layers, with a hidden one of more than a block.
+pub(crate) fn wide_chain(rng: &mut Rng, arithmetic: Arithmetic, inputs: usize) -> Network {
+    let hidden = rng.usize(33..=70);
+    let first = rng.choice([Activation::Relu, Activation::None]).unwrap();
+    let layers = [(inputs, hidden, first), (hidden, 2, Activation::None)].map(
+        |(width, count, activation)| {
+            let highest = rng.choice([0, 0, 0, 100]).unwrap();
+            let neuron = |_| {
+                let numbers = tensor(rng, arithmetic.format(), width + 1, highest).into_iter();
+                let mut weights = Vec::from_iter(numbers.map(Real::of));
+                let bias = weights.pop();
+                Neuron::dense(weights, bias)
+            };
+            Layer::new(activation, (0..count).map(neuron).collect())
+        },
+    );
+    Network::new(inputs, layers.into()).unwrap().with_arithmetic(arithmetic)
 }
 
 /// Zero, an end of the range, or a value from anywhere in it; but most often one near 1.

@@ -72,7 +72,7 @@ fn ports_or_one(ports: &[Port], size: usize) -> Vec<Port> {
 impl Node {
     /// Every layer is a matrix layer, except one in which neuron i reads only value i of each
     /// vector, as in `Mul` with a constant or a `MatMul` of size 1×1.
-    fn is_matrix_layer(&self, layers: &[Layer]) -> bool {
+    pub fn is_matrix_layer(&self, layers: &[Layer]) -> bool {
         let Operator::Layer { index, vectors, groups } = self.operator else { return false };
         let neurons = &layers[index].neurons;
         let values_per_group = self.operands[0].len() / (vectors * groups);

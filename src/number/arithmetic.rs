@@ -22,6 +22,10 @@ pub struct Arithmetic {
     unit: Option<(&'static str, Block)>,
     adds_bias_after: bool,
     fuses_qdq: bool,
+    /// See [`Self::with_operands`].
+    operands: Option<Format>,
+    /// See [`Summation::Exact`].
+    is_exact: bool,
     /// See [`Self::trapping_saturation`].
     trap: bool,
 }
@@ -46,6 +50,8 @@ pub(crate) enum Summation {
     Pairwise,
     /// Block sums from 0, then the bias by an ordinary fp32 addition.
     Blocks(Block),
+    /// The exact sum, rounded to fp32, then the bias by an ordinary fp32 addition.
+    Exact,
 }
 
 const MODES: [(&str, Mode); 6] = [
@@ -102,6 +108,49 @@ impl Arithmetic {
         Some(f64::from(quantizer.element.bits()?) + share)
     }
 
+    /// Whether a matrix layer rounds its sum to the format, and only then adds its bias.
+    pub(crate) fn adds_bias_after(&self) -> bool {
+        self.adds_bias_after
+    }
+
+    /// For the sums of a scaled layer, in a format that holds its operands and its accumulator.
+    pub(crate) fn scaled_sums(&self) -> Self {
+        let accumulator = self.accumulator.unwrap_or(Format::FP32);
+        let (format, [a, b]) = (Format::FP32.hull(accumulator), self.factor_formats());
+        let operands =
+            if a == b { a } else { Format::singles_with(a.fraction_bits().max(b.fraction_bits())) };
+        let accumulator = Some(accumulator).filter(|&accumulator| accumulator != format);
+        let Self { mode, saturate, flush, fused, order, unit, trap, .. } = *self;
+        Self { accumulator, mode, saturate, flush, fused, order, unit, trap, ..format.into() }
+            .with_operands(operands)
+    }
+
+    /// For a layer that is no matrix layer. Under scaled quantizers, a unit takes only elements.
+    pub(crate) fn outside_matrix_layers(self) -> Self {
+        match self.unit {
+            Some(_) if self.is_scaled() => {
+                Self { unit: None, accumulator: Some(Format::FP32), ..self }
+            }
+            _ => self,
+        }
+    }
+
+    /// The same, for weights and sources that are known to be values of `format`. That is how a unit
+    /// takes them. In any other sum it changes no result, and only allows shorter ways.
+    pub(crate) fn with_operands(self, format: Format) -> Self {
+        Self { operands: Some(format), ..self }
+    }
+
+    /// A format that holds the weights and the sources of a sum.
+    pub(crate) fn operand_format(&self) -> Format {
+        self.operands.unwrap_or(self.format)
+    }
+
+    /// Plain fp32, but with [exact sums](Summation::Exact).
+    pub(crate) fn exact_sums() -> Self {
+        Self { is_exact: true, ..Format::FP32.into() }
+    }
+
     fn bare_weights(&self) -> Option<Format> {
         self.weights.filter(|weights| !weights.is_scaled()).map(|weights| weights.element)
     }
@@ -132,6 +181,7 @@ impl Arithmetic {
 
     pub(crate) fn summation(&self) -> Summation {
         match (self.unit, self.order) {
+            _ if self.is_exact => Summation::Exact,
             (Some((_, block)), _) => Summation::Blocks(block),
             (None, Order::Pairwise) => Summation::Pairwise,
             (None, order) => Summation::Chain {
@@ -263,13 +313,10 @@ impl Arithmetic {
 
     /// The format of each operand in the sums of a matrix layer.
     fn factor_formats(&self) -> [Format; 2] {
-        let element = |quantizer: Option<Quantizer>| match quantizer {
-            Some(q) if q.is_scaled() || (self.is_scaled() && self.format.contains(q.element)) => {
-                q.element
-            }
-            _ => self.format,
-        };
-        self.quantizers().map(element)
+        // Bare weights are loaded into the format afterwards.
+        let weights = self.weights.filter(|q| q.is_scaled() || self.format.contains(q.element));
+        let own = |quantizer: Option<Quantizer>| quantizer.filter(|_| self.is_scaled());
+        [weights, self.activations].map(|q| own(q).map_or(self.format, Quantizer::operand_format))
     }
 
     fn use_unit(&mut self, unit: &'static str) -> Result<()> {
@@ -313,6 +360,19 @@ impl Arithmetic {
         if let Some(wide) = elements.chain([self.format]).find(|format| !format.is_narrow()) {
             refuse!(
                 "scales are worked out in fp32, which doesn't hold {wide}; write fp32 in its place"
+            );
+        }
+        // At half its size, the least operand must leave two bits of fp32 for rounding to odd.
+        let is_too_wide = |quantizer: &Quantizer| {
+            quantizer.may_pass_fp32(self.format)
+                && self.format.last_place() == Format::FP32.last_place()
+                && quantizer.element.last_place() < -19
+        };
+        if let Some(quantizer) = self.activations.filter(is_too_wide) {
+            refuse!(
+                "on values of {}, {quantizer} gives operands of a wider range than fp32 has; use `{}/mx`",
+                self.format,
+                quantizer.element
             );
         }
         Ok(())
@@ -375,6 +435,8 @@ impl From<Format> for Arithmetic {
             unit: None,
             adds_bias_after: false,
             fuses_qdq: false,
+            operands: None,
+            is_exact: false,
             trap: false,
         }
     }

@@ -96,6 +96,16 @@ impl Format {
         integers.is_some_and(|integers| self == integers || self == integers.below_two())
     }
 
+    /// The values of fp32 that have at most `p` fraction bits, its subnormals included.
+    pub(crate) const fn singles_with(p: u32) -> Self {
+        Self::finite(p, 8, p as i32 - 149, (2 << p) - 1, 127, Overflow::Infinity)
+    }
+
+    /// The exponent of the smallest positive value, or of the machine's limit.
+    pub(crate) fn last_place(self) -> i32 {
+        self.emin - self.fraction_bits as i32
+    }
+
     /// No real result is NaN here, so NaN can stand for running out of machine exponent.
     pub(crate) const fn unbounded(p: u32) -> Self {
         Self::finite(p, 0, -Value::MAX_EXPONENT, (2 << p) - 1, Value::MAX_EXPONENT, Overflow::Nan)
@@ -190,7 +200,7 @@ impl Format {
     pub(crate) fn contains(self, other: Self) -> bool {
         self.fraction_bits >= other.fraction_bits
             && self.largest >= other.largest
-            && self.emin - self.fraction_bits as i32 <= other.emin - other.fraction_bits as i32
+            && self.last_place() <= other.last_place()
     }
 }
 

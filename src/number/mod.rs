@@ -10,7 +10,7 @@ mod format;
 pub(crate) mod function;
 mod min_max;
 mod ordinals;
-#[allow(dead_code)]
+mod quantized;
 mod quantizer;
 mod real;
 mod rounding;
@@ -26,7 +26,7 @@ pub(crate) use extent::Extent;
 pub use format::{Format, Overflow};
 pub(crate) use function::Unary;
 pub(crate) use min_max::{larger, smaller};
-pub(crate) use quantizer::Quantizer;
+pub(crate) use quantizer::{Quantizer, Scaling};
 pub use real::Real;
 pub(crate) use real::{Rational, floor_log2, power_of_two};
 pub(crate) use rounding::{Mode, Rounding};

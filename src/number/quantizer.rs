@@ -85,6 +85,24 @@ impl Quantizer {
         }
     }
 
+    /// A format that holds the operands that it gives.
+    pub fn operand_format(self) -> Format {
+        match self.scaling {
+            None | Some(Scaling::Row | Scaling::Tensor) => self.element,
+            Some(Scaling::Mx | Scaling::MxUp) => Format::singles_with(self.element.fraction_bits()),
+            // The scale has 4 bits, and the element 2.
+            Some(Scaling::Nv) => Format::singles_with(5),
+        }
+    }
+
+    /// Whether it can round a value of `format` up to 2^128. An element below 2 can't, since no
+    /// scale is above 2^127.
+    pub fn may_pass_fp32(self, format: Format) -> bool {
+        self.scaling == Some(Scaling::MxUp)
+            && format.limit().exponent() == 127
+            && self.rounding().format.limit().exponent() > 0
+    }
+
     /// The bits of the scales of a tensor with so many `rows`, and so many `blocks` in all.
     pub fn scale_bits(self, rows: u64, blocks: u64) -> u64 {
         match self.scaling {

@@ -1,7 +1,7 @@
 //! Operators that take several steps. Every step rounds to the accumulator, and the last is then
 //! rounded to the format.
 
-use super::lower::{Builder, interleave};
+use super::builder::{Builder, interleave};
 use super::{Operation, ValueId, Zip};
 use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
 

@@ -3,9 +3,12 @@
 //! Values are numbered as in a graph: the inputs, then the constants, then the results of each
 //! instruction in turn. Every value is defined once, by an instruction that says how it is rounded.
 
+mod builder;
 mod composite;
 mod dot;
 mod lower;
+mod matrix;
+mod quantized;
 mod slots;
 
 use std::ops::Range;
@@ -68,6 +71,12 @@ pub(crate) enum Operation {
     Zip(Zip),
     /// For each three sources: the second if the first is not zero, and otherwise the third.
     Select,
+    /// For each value of fp32 and its scale: [their quotient rounded, times the scale](Rounding::snap).
+    /// `element` saturates. The scale is NaN, or a power of two with which the quotient is not beyond
+    /// the element's top binade, and the result is a value of fp32.
+    Snap {
+        element: Rounding,
+    },
 }
 
 /// Joins each run of sources into one result, from first to last: (a ⊕ b) ⊕ c, and so on.
@@ -124,8 +133,22 @@ impl Program {
             Operation::Convert { from, rounding } => Some([*from, rounding.format]),
             Operation::Zip(zip) => Some([zip.operands, zip.rounding.format]),
             Operation::Select => None,
+            Operation::Snap { element } => Some([Format::FP32, element.format]),
         });
         own.chain([[self.arithmetic.format(), self.output_format]]).flatten()
+    }
+}
+
+impl Operation {
+    /// The number of sources that each result has. Neurons have their own.
+    pub fn run_length(&self) -> usize {
+        match self {
+            Self::Dot(_) => unreachable!("neurons differ in length"),
+            Self::Map { .. } | Self::Convert { .. } => 1,
+            Self::Snap { .. } => 2,
+            Self::Select => 3,
+            Self::Zip(zip) => zip.length,
+        }
     }
 }
 
@@ -134,20 +157,15 @@ impl Instruction {
     pub fn width(&self) -> usize {
         match &self.operation {
             Operation::Dot(dot) => dot.sums().len(),
-            Operation::Map { .. } | Operation::Convert { .. } => self.sources.len(),
-            Operation::Zip(zip) => self.sources.len() / zip.length,
-            Operation::Select => self.sources.len() / 3,
+            other => self.sources.len() / other.run_length(),
         }
     }
 
     /// The values that result `index` reads.
     pub fn sources_of(&self, index: usize) -> &[ValueId] {
-        let run = |length: usize| &self.sources[index * length..][..length];
         match &self.operation {
             Operation::Dot(dot) => &self.sources[dot.sums()[index].sources()],
-            Operation::Map { .. } | Operation::Convert { .. } => run(1),
-            Operation::Zip(zip) => run(zip.length),
-            Operation::Select => run(3),
+            other => &self.sources[index * other.run_length()..][..other.run_length()],
         }
     }
 
@@ -155,9 +173,7 @@ impl Instruction {
         match &self.operation {
             Operation::Dot(dot) => (dot.term_count() + dot.sums().len()) as u64,
             Operation::Map { .. } => self.sources.len() as u64 * FUNCTION_COST,
-            Operation::Convert { .. } | Operation::Zip(_) | Operation::Select => {
-                self.sources.len() as u64
-            }
+            _ => self.sources.len() as u64,
         }
     }
 }

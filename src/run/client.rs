@@ -16,6 +16,7 @@ pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(300);
 
 /// The value of `--against`. A name that is both an arithmetic and a file means the arithmetic.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
 pub(crate) enum Against {
     Arithmetic(Arithmetic),
     File(PathBuf),

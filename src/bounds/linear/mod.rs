@@ -10,6 +10,7 @@ mod curve;
 mod knob;
 mod nonlinear;
 mod program;
+mod quantized;
 mod target;
 #[cfg(test)]
 mod tests;

@@ -11,7 +11,7 @@ use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, in_any_order}
 use crate::bounds::facts::{Facts, Refiner};
 use crate::bounds::{Bounds, Shortened};
 use crate::number::enclosure::Interval;
-use crate::number::{Binary, Extent, Format, Rounding, Unary};
+use crate::number::{Binary, Extent, Format, Rounding, Unary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, ValueId, Zip};
 
 const EVERYWHERE: Interval = Interval { lo: f64::NEG_INFINITY, hi: f64::INFINITY };
@@ -181,9 +181,12 @@ impl Refiner for Relaxer<'_> {
             Operation::Map { function, rounding } => {
                 self.apply(*function, &operands, *rounding, first)
             }
-            Operation::Convert { rounding, .. } => operands
+            Operation::Convert { rounding, .. } => (self.relaxation.saturate(&operands, *rounding))
                 .iter()
                 .map(|&x| self.relaxation.round(x, *rounding, Extent::anything()))
+                .collect(),
+            Operation::Snap { element } => (sources.chunks(2).zip(operands.chunks(2)))
+                .map(|(pair, nodes)| self.relaxation.snap(nodes[0], facts.range(pair[1]), *element))
                 .collect(),
             Operation::Zip(zip) => self.zip(zip, &operands, first),
             Operation::Select => sources
@@ -193,6 +196,7 @@ impl Refiner for Relaxer<'_> {
                     let condition = facts.range(values[0]);
                     match condition.single() {
                         Some(known) => nodes[if known.is_zero() { 2 } else { 1 }],
+                        None if condition.min > Value::ZERO => nodes[1],
                         None => self.relaxation.free(EVERYWHERE),
                     }
                 })
@@ -356,9 +360,14 @@ impl Relaxer<'_> {
 /// What the results of a whole program start from.
 fn origins(program: &Program) -> Vec<Inherited> {
     let mut next = 0;
-    let each = program.instructions.iter().flat_map(|instruction| {
-        let counts = !matches!(instruction.operation, Operation::Convert { .. });
-        std::iter::repeat_n(u32::from(counts), instruction.width())
+    let each = program.instructions.chunk_by(|a, b| a.node == b.node).flat_map(|node| {
+        // A quantized layer has many steps. Only its last stands for the neurons.
+        let is_layer = node.iter().any(|step| matches!(step.operation, Operation::Dot(_)));
+        (1..).zip(node).flat_map(move |(place, instruction)| {
+            let is_conversion = matches!(instruction.operation, Operation::Convert { .. });
+            let counts = if is_layer { place == node.len() } else { !is_conversion };
+            std::iter::repeat_n(u32::from(counts), instruction.width())
+        })
     });
     each.map(|step| {
         next += step;
@@ -374,6 +383,7 @@ fn result_format(operation: &Operation) -> Option<Format> {
         Operation::Map { rounding, .. } => Some(rounding.format),
         Operation::Convert { from, rounding } => Some(from.hull(rounding.format)),
         Operation::Zip(zip) if !zip.is_loose => Some(zip.operands),
+        Operation::Snap { .. } => Some(Format::FP32),
         Operation::Zip(_) | Operation::Dot(_) | Operation::Select => None,
     }
 }

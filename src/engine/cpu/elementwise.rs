@@ -7,6 +7,7 @@ use fearless_simd::prelude::*;
 
 use super::carrier::{Carrier, Row, VECTORS, Vector, odd_sum, splat, surely_finite};
 use super::nearest::Nearest;
+use super::quantized::Saturating;
 use super::rounder::Rounder;
 use super::rows::View;
 use crate::number::{Binary, Mode, Rounding};
@@ -14,6 +15,7 @@ use crate::program::Zip;
 
 /// Rounds any value of the carrier to a format.
 pub(super) struct Converter<T> {
+    saturating: Option<Saturating<T>>,
     quick: Option<Nearest<T>>,
     general: Rounder,
 }
@@ -22,12 +24,22 @@ impl<T: Carrier> Converter<T> {
     pub fn new(rounding: Rounding) -> Self {
         let (p, m) = (rounding.format.fraction_bits(), T::FORMAT.fraction_bits());
         let is_quick = rounding.mode == Mode::Even && p + 2 <= m;
-        Self { quick: is_quick.then(|| Nearest::new(rounding)), general: Rounder::new(rounding) }
+        Self {
+            saturating: Saturating::new(rounding),
+            quick: is_quick.then(|| Nearest::new(rounding)),
+            general: Rounder::new(rounding),
+        }
     }
 
     #[inline(always)]
     pub fn apply<S: Simd>(&self, source: &Row<S, T>) -> Row<S, T> {
         let mut row = *source;
+        if let Some(saturating) = self.saturating {
+            for x in &mut row {
+                *x = saturating.round::<S>(*x);
+            }
+            return row;
+        }
         if let Some(nearest) = self.quick {
             for x in &mut row {
                 *x = nearest.convert::<S>(*x);

@@ -6,6 +6,7 @@
 use fearless_simd::prelude::*;
 
 use super::carrier::{Carrier, Row, VECTORS, binade, odd_sum, power_of_two, splat};
+use super::quantized::exact_sums;
 use super::rounder::{CEILING, Rounder, Wide, reciprocal};
 use super::rows::View;
 use crate::number::{Arithmetic, Block, Format, Mode, Summation};
@@ -19,6 +20,7 @@ pub(super) struct General {
     /// on two values of a narrow accumulator, since rounding twice then does no harm (Figueroa).
     adds_plainly: bool,
     narrows: bool,
+    operands: Format,
 }
 
 impl General {
@@ -31,6 +33,7 @@ impl General {
             accumulator: Rounder::new(accumulator),
             result: Rounder::new(arithmetic.result()),
             narrows: accumulator.format != arithmetic.format(),
+            operands: arithmetic.operand_format(),
             adds_plainly: accumulator.format == Format::FP64
                 || (accumulator.mode == Mode::Even && holds_operands),
         }
@@ -53,6 +56,15 @@ impl General {
                 Summation::Chain { fused, bias_first } => self.chain(&neuron, fused, bias_first),
                 Summation::Pairwise => self.pairwise(&neuron, stack),
                 Summation::Blocks(block) => self.blocks(&neuron, block),
+                Summation::Exact => {
+                    // Two integers of 16 bits have a product below 2^30.
+                    let are_short =
+                        self.operands.is_fixed_point() && terms.weights.len() <= 1 << 23;
+                    let mut sums =
+                        exact_sums(simd, terms, (rows, part), &self.accumulator, are_short);
+                    self.add::<S>(&mut sums, &splat(simd, bias));
+                    sums
+                }
             };
             if terms.is_empty() {
                 self.accumulator.round::<S>(&mut sums);
@@ -130,7 +142,7 @@ impl General {
     /// In units of a block's grain every term is a small integer, so their sum is exact.
     #[inline(always)]
     fn blocks<S: Simd, T: Carrier>(&self, neuron: &Neuron<S, T>, block: Block) -> Wide<S> {
-        let (cut, normal) = (Rounder::new(block.cut()), self.result.normal);
+        let (cut, normal) = (Rounder::new(block.cut()), power_of_two::<f64>(self.operands.emin()));
         let kept: f64 = power_of_two(block.kept_bits as i32);
         let zero = S::f64s::splat(neuron.simd, 0.0);
         let mut sums = [zero; VECTORS];

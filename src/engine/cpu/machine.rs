@@ -166,6 +166,9 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
                         Kernel::Function(function) => function.apply::<S, T>(rows.of(sources[0])),
                         Kernel::Convert(converter) => converter.apply::<S>(rows.of(sources[0])),
                         Kernel::Zip(zipper) => zipper.apply::<S>(sources, rows),
+                        Kernel::Snap(snapper) => {
+                            snapper.apply::<S>(rows.of(sources[0]), rows.of(sources[1]))
+                        }
                         Kernel::Select => select::<S, T>(sources, rows),
                         Kernel::Neurons(_) => unreachable!("neurons run in groups"),
                     };

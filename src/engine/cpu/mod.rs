@@ -12,6 +12,7 @@ mod inputs;
 mod machine;
 mod nearest;
 mod prepare;
+mod quantized;
 mod ranks;
 mod repeats;
 mod rounder;
@@ -28,8 +29,8 @@ use self::fast::Fast;
 use self::prepare::Prepared;
 use super::{Engine, Job, Outcome, Values, Wanted};
 use crate::error::Result;
-use crate::number::{Format, Mode, Rounding};
-use crate::program::{Operation, Program};
+use crate::number::{Format, Mode, Rounding, Summation};
+use crate::program::{Dot, Operation, Program};
 
 pub(crate) struct Cpu {
     level: Level,
@@ -53,7 +54,7 @@ pub(crate) fn can_run(program: &Program) -> bool {
         && program.instructions.iter().all(|instruction| match &instruction.operation {
             Operation::Dot(dot) => is_exact(dot.arithmetic.format(), dot.arithmetic.accumulator()),
             Operation::Zip(zip) => !zip.operator.rounds() || is_exact(zip.operands, zip.rounding),
-            Operation::Map { .. } | Operation::Convert { .. } | Operation::Select => true,
+            _ => true,
         })
 }
 
@@ -61,7 +62,9 @@ pub(crate) fn can_run(program: &Program) -> bool {
 fn runs_in_f32(program: &Program) -> bool {
     program.formats().all(Format::is_narrow)
         && program.instructions.iter().all(|instruction| match &instruction.operation {
-            Operation::Dot(dot) => Fast::<f32>::new(&dot.arithmetic).is_some(),
+            Operation::Dot(Dot { arithmetic, .. }) => {
+                arithmetic.summation() == Summation::Exact || Fast::<f32>::new(arithmetic).is_some()
+            }
             _ => true,
         })
 }

@@ -5,6 +5,7 @@ use super::elementwise::{Converter, Zipper};
 use super::fast::{Fast, FastLayer};
 use super::function::Function;
 use super::general::General;
+use super::quantized::Snapper;
 use crate::number::Unary;
 use crate::program::{Dot, Instruction, Operation, Program, Slots};
 
@@ -31,6 +32,7 @@ pub(super) enum Kernel<'a, T> {
     Convert(Converter<T>),
     Zip(Zipper<T>),
     Select,
+    Snap(Snapper<T>),
 }
 
 pub(super) struct Neurons<'a, T> {
@@ -90,6 +92,7 @@ impl<'a, T: Carrier> Kernel<'a, T> {
             Operation::Convert { rounding, .. } => Self::Convert(Converter::new(*rounding)),
             Operation::Zip(zip) => Self::Zip(Zipper::new(*zip)),
             Operation::Select => Self::Select,
+            Operation::Snap { element } => Self::Snap(Snapper::new(*element)),
         }
     }
 
@@ -99,6 +102,7 @@ impl<'a, T: Carrier> Kernel<'a, T> {
         match self {
             Self::Zip(zipper) => zipper.length(),
             Self::Select => 3,
+            Self::Snap(_) => 2,
             Self::Neurons(_) | Self::Function(_) | Self::Convert(_) => 1,
         }
     }

@@ -44,6 +44,7 @@ pub(super) enum Kernel {
     NativeHalf,
     Pairwise,
     Blocks,
+    Exact,
 }
 
 /// All that is compiled into a pipeline.
@@ -60,9 +61,10 @@ impl Kernel {
             Summation::Chain { fused, .. } => fused,
             Summation::Pairwise => return Self::Pairwise,
             Summation::Blocks(_) => return Self::Blocks,
+            Summation::Exact => return Self::Exact,
         };
         let (format, accumulator) = (arithmetic.format(), arithmetic.accumulator());
-        let (p, wide) = (format.fraction_bits(), accumulator.format);
+        let (p, wide) = (arithmetic.operand_format().fraction_bits(), accumulator.format);
         let subnormals = wide.emin() > Format::FP32.emin();
         let holds_products = wide.fraction_bits() > 2 * p && !subnormals;
         if !wide.contains(format) || (accumulator.flush && wide.emin() > format.emin()) {
@@ -116,7 +118,7 @@ impl Kernel {
     /// About how many times longer a term takes outside the guard than within it.
     pub fn worst_slowdown(self) -> f64 {
         match self {
-            Self::Soft | Self::Pairwise | Self::Blocks => 1.0,
+            Self::Soft | Self::Pairwise | Self::Blocks | Self::Exact => 1.0,
             Self::Normal | Self::Products => 4.0,
             Self::Carrier { .. } => 12.0,
             Self::Native | Self::NativeSums | Self::NativeFused | Self::NativeHalf => 50.0,
@@ -136,12 +138,15 @@ impl Kernel {
             Self::NativeHalf => "native-f16",
             Self::Pairwise => "pairwise",
             Self::Blocks => "tensor-core",
+            Self::Exact => "exact",
         }
     }
 
     fn source(self) -> String {
         let (method, confines, subnormals) = match self {
-            Self::Soft | Self::Pairwise | Self::Blocks => (layout::METHOD_SOFT, false, false),
+            Self::Soft | Self::Pairwise | Self::Blocks | Self::Exact => {
+                (layout::METHOD_SOFT, false, false)
+            }
             Self::Normal => (layout::METHOD_NORMAL, false, false),
             Self::Products => (layout::METHOD_PRODUCTS, false, false),
             Self::Carrier { confines, subnormals } => {
@@ -155,6 +160,7 @@ impl Kernel {
         let summation = match self {
             Self::Pairwise => shaders!("pairwise"),
             Self::Blocks => shaders!("blocks"),
+            Self::Exact => shaders!("exact"),
             Self::NativeHalf => shaders!("chain", "bundle", "sixteen_f16"),
             _ => shaders!("chain", "bundle", "sixteen"),
         };

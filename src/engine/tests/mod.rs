@@ -6,6 +6,7 @@ mod graphs;
 mod networks;
 mod oracles;
 mod pairs;
+mod quantized;
 
 use fearless_simd::Level;
 
@@ -118,6 +119,9 @@ macro_rules! suite {
                 graphs::graphs_of_mixed_types,
                 graphs::layers_in_their_own_arithmetics,
                 graphs::operators_on_pairs,
+                quantized::wide_quantized_layers,
+                quantized::graphs_under_quantizers,
+                quantized::exact_sums_at_ties_and_at_length,
                 edges::products_at_the_ends_of_the_range,
                 edges::products_that_all_but_cancel,
                 edges::ties_decided_from_far_below,

@@ -178,6 +178,20 @@ fn planes_hold_with_an_arithmetic_for_each_layer() {
     assert!(closer > 100, "{closer}");
 }
 
+/// A block's scale jumps wherever its largest value passes a power of two.
+#[test]
+fn planes_hold_across_the_jumps_of_scales() {
+    let mut closer = 0;
+    for (seed, arithmetic) in random::scaled_arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for _ in 0..4 {
+            let network = random::wide_chain(&mut rng, arithmetic, 2);
+            closer += check_random_box(&mut rng, &network, Format::ieee(6, 3));
+        }
+    }
+    assert!(closer > 20, "{closer}");
+}
+
 /// With small rounding errors, a gap that is too small has nothing to hide behind.
 #[test]
 fn planes_hold_where_only_the_gaps_matter() {

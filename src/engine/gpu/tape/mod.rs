@@ -66,6 +66,7 @@ pub(super) fn least_words(program: &Program) -> usize {
             Operation::Map { function, rounding } => {
                 2 * instruction.sources.len() + table(*function, *rounding)
             }
+            Operation::Snap { .. } => 2 * instruction.sources.len(),
             _ => instruction.sources.len(),
         };
         own + 3 * words::<Task>()
@@ -98,6 +99,9 @@ impl Tape {
                     writer.convert(*rounding, &writer.operands(sources), slot, layout::FLAG_COUNTS);
                 }
                 Operation::Zip(zip) => writer.zip(zip, &writer.operands(sources), slot),
+                Operation::Snap { element } => {
+                    writer.snap(*element, &writer.operands(sources), slot)
+                }
                 Operation::Select => writer.select(&writer.operands(sources), slot),
             }
         }

@@ -36,8 +36,10 @@ impl Writer<'_> {
             Some(Unary::Relu) => (FLAG_COUNTS | FLAG_RELU, None),
             function => (FLAG_COUNTS, function),
         };
-        let mut task =
-            reading(arithmetic.format(), task(layout::TASK_DOT, slot, arithmetic.accumulator()));
+        let mut task = reading(
+            arithmetic.operand_format(),
+            task(layout::TASK_DOT, slot, arithmetic.accumulator()),
+        );
         (task.flags, task.length) = (if narrows { 0 } else { finish }, 0);
         match arithmetic.summation() {
             Summation::Chain { fused, bias_first } => {
@@ -46,6 +48,8 @@ impl Writer<'_> {
             }
             Summation::Pairwise => task.data = self.free_slot,
             Summation::Blocks(block) => task.data = block.kept_bits,
+            // Such a sum may hand its point back, as a cubic may.
+            Summation::Exact => self.tape.cubics += dot.sums().len(),
         }
         Layer::new(self, dot, sources, task).write(slot);
 
@@ -314,7 +318,7 @@ impl<'w, 'a> Layer<'w, 'a> {
         // either side of the guard. Trees count additions, and blocks visit each term twice.
         let (turns, work) = match self.kernel {
             Kernel::Pairwise => (3 * length + 32, 2 * length),
-            Kernel::Blocks => (5 * length, 2 * length),
+            Kernel::Blocks | Kernel::Exact => (5 * length, 2 * length),
             _ => ((count + 1) * (length + 2), count * length),
         };
         self.writer.extend_task(turns, count * (length + 1));

@@ -122,6 +122,20 @@ impl Writer<'_> {
         self.results(Task { kind, flags, slot, length: 3, ..Task::default() }, operands);
     }
 
+    /// Divides to the element, and multiplies again in place.
+    pub(super) fn snap(&mut self, element: Rounding, pairs: &[u32], slot: u32) {
+        let (operator, operands) = (Binary::Div, Format::FP32);
+        let divide = Zip { operator, rounding: element, operands, length: 2, is_loose: false };
+        self.zip(&divide, pairs, slot);
+        let rounding = Rounding::new(Format::FP32, Mode::Even);
+        let factors = (slot..).zip(pairs.chunks(2)).flat_map(|(slot, pair)| [slot, pair[1]]);
+        self.zip(
+            &Zip { operator: Binary::Mul, rounding, ..divide },
+            &Vec::from_iter(factors),
+            slot,
+        );
+    }
+
     pub(super) fn zip(&mut self, zip: &Zip, operands: &[u32], slot: u32) {
         let Rounding { format, mode, .. } = zip.rounding;
         // These are the conditions of `Kernel::Carrier` and `Kernel::Native`.

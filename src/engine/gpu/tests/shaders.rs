@@ -10,8 +10,18 @@ fn shaders() -> impl Iterator<Item = Shader> {
     use Kernel::*;
     let carriers = [(false, false), (false, true), (true, true)];
     let carriers = carriers.map(|(confines, subnormals)| Carrier { confines, subnormals });
-    let others =
-        [Soft, Normal, Products, Native, NativeSums, NativeFused, NativeHalf, Pairwise, Blocks];
+    let others = [
+        Soft,
+        Normal,
+        Products,
+        Native,
+        NativeSums,
+        NativeFused,
+        NativeHalf,
+        Pairwise,
+        Blocks,
+        Exact,
+    ];
     carriers.into_iter().chain(others).map(Shader::Evaluate).chain([Shader::Tally])
 }
 

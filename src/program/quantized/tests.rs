@@ -1,0 +1,201 @@
+//! Lowered layers, against the definitions written out plainly on exact numbers.
+
+use fastrand::Rng;
+
+use super::calculator::single;
+use crate::engine::reference::Machine;
+use crate::model::{Activation, Layer, Network, Neuron, random};
+use crate::number::{
+    Arithmetic, Format, Mode, Quantizer, Rational, Real, Rounding, Scaling, Summation, Value,
+};
+use crate::program::Program;
+
+/// A row or a vector: each value with its place.
+type Placed = Vec<(usize, Value)>;
+
+fn exactly() -> Rounding {
+    Rounding::new(Format::FP128, Mode::Even)
+}
+
+fn amax<'a>(values: impl IntoIterator<Item = &'a (usize, Value)>) -> Value {
+    values.into_iter().map(|(_, value)| value.abs()).max().unwrap_or(Value::ZERO)
+}
+
+/// The outer scale of one of the `rows` of a tensor, and its operands.
+fn recode(quantizer: Option<Quantizer>, rows: &[Placed], row: &Placed) -> (Value, Vec<Value>) {
+    let Some(quantizer) = quantizer else { return (Value::ONE, row.iter().map(|v| v.1).collect()) };
+    let (element, fp32) = (quantizer.rounding(), single());
+    let max = element.format.limit();
+    let outer = |amax: Value, max| match fp32.div(amax, max) {
+        _ if !amax.is_finite() => Value::NAN,
+        Value::ZERO => Value::ONE,
+        scale => scale,
+    };
+    let scale = match quantizer.scaling {
+        Some(Scaling::Row) => outer(amax(row), max),
+        Some(Scaling::Tensor) => outer(amax(rows.iter().flatten()), max),
+        Some(Scaling::Nv) => outer(amax(rows.iter().flatten()), 2688f32.into()),
+        _ => Value::ONE,
+    };
+    let operand = |&(place, v): &(usize, Value)| {
+        let length = quantizer.block_length().unwrap_or(usize::MAX);
+        let amax = amax(row.iter().filter(|(other, _)| other / length == place / length));
+        match quantizer.scaling {
+            None => element.round(v),
+            Some(Scaling::Row | Scaling::Tensor) => element.round(fp32.div(v, scale)),
+            _ if !amax.is_finite() => Value::NAN,
+            Some(Scaling::Nv) => {
+                let wanted = fp32.div(fp32.div(amax, 6f32.into()), scale);
+                let held = if wanted.is_nan() {
+                    wanted
+                } else {
+                    wanted.clamp(0.015625f32.into(), 448f32.into())
+                };
+                let x = Rounding::new(Format::E4M3FN, Mode::Even).round(held);
+                let factor = fp32.div(fp32.div(Value::ONE, scale), x);
+                exactly().mul(x, element.round(fp32.mul(v, factor)))
+            }
+            Some(scaling) => {
+                let exponent = match scaling {
+                    Scaling::Mx => amax.exponent().saturating_sub(max.exponent()),
+                    _ => (-127..127).find(|&k| amax <= max.scaled(k)).unwrap_or(127),
+                };
+                let exponent = exponent.clamp(-127, 127);
+                element.round(v.scaled(-exponent)).scaled(exponent)
+            }
+        }
+    };
+    (scale, row.iter().map(operand).collect())
+}
+
+/// The results of a layer of these `rows` and `biases`, summed first to last or exactly.
+fn by_definition(
+    arithmetic: &Arithmetic,
+    rows: &[Placed],
+    biases: &[Value],
+    x: &[Value],
+) -> Vec<Value> {
+    let (fp32, [weights, activations]) = (single(), arithmetic.quantizers());
+    let vector = [Placed::from_iter(x.iter().copied().enumerate())];
+    let (s_x, x) = recode(activations, &vector, &vector[0]);
+    let is_exact =
+        [weights, activations].iter().all(|q| q.is_some_and(|q| q.element.is_fixed_point()));
+    let sums = arithmetic.scaled_sums();
+    let (accumulator, is_fused) =
+        (sums.accumulator(), matches!(sums.summation(), Summation::Chain { fused: true, .. }));
+    let result = |(row, &bias): (&Placed, &Value)| {
+        let (s_w, w) = recode(weights.filter(|q| q.is_scaled()), rows, row);
+        let terms = w.into_iter().zip(row.iter().map(|&(place, _)| x[place]));
+        let t = match is_exact {
+            true if terms.clone().any(|(_, x)| x.is_nan()) => Value::NAN,
+            true => {
+                let products = terms.map(|(w, x)| w.to_rational() * x.to_rational());
+                fp32.round_rational(&products.fold(Rational::ZERO, |sum, product| sum + product))
+            }
+            false => fp32.round(terms.fold(Value::ZERO, |sum, (w, x)| match is_fused {
+                true => accumulator.mul_add(w, x, sum),
+                false => accumulator.add(sum, accumulator.mul(w, x)),
+            })),
+        };
+        arithmetic.result().round(fp32.add(fp32.mul(t, fp32.mul(s_w, s_x)), bias))
+    };
+    rows.iter().zip(biases).map(result).collect()
+}
+
+#[test]
+fn a_scaled_layer_follows_its_definition_all_over_the_range() {
+    let (mut finite, mut all) = (0, 0);
+    for (seed, arithmetic) in random::scaled_arithmetics().enumerate() {
+        let sums = arithmetic.scaled_sums();
+        if !matches!(sums.summation(), Summation::Chain { bias_first: false, .. }) {
+            continue;
+        }
+        let mut rng = Rng::with_seed(seed as u64);
+        let (format, loading) = (arithmetic.format(), arithmetic.nearest());
+        for case in 0..24 {
+            let width = [2, 7, 33, 70, 100][case % 5];
+            let row = |_| {
+                let (values, is_dense) = (random::tensor(&mut rng, format, width, 100), rng.bool());
+                let held = values
+                    .into_iter()
+                    .map(|value| arithmetic.load_weight(&Real::of(value)).unwrap().value);
+                Placed::from_iter(held.enumerate().filter(|_| is_dense || rng.bool()))
+            };
+            let rows = Vec::from_iter((0..3).map(row));
+            let biases =
+                Vec::from_iter((0..3).map(|_| loading.round(random::value(&mut rng, format))));
+            let neuron = |(row, &bias): (&Placed, &Value)| {
+                Neuron::sparse(
+                    row.iter().map(|&(place, w)| (place, Real::of(w))),
+                    Some(Real::of(bias)),
+                )
+            };
+            let layer =
+                Layer::new(Activation::None, rows.iter().zip(&biases).map(neuron).collect());
+            let network = Network::new(width, vec![layer]).unwrap();
+            if network.matrix_layers().next().is_none() {
+                continue;
+            }
+            let program = Program::lower(&network, Some(arithmetic)).unwrap().0;
+            let mut machine = Machine::new(&program);
+            for _ in 0..8 {
+                let mut x = random::tensor(&mut rng, format, width, 127);
+                if rng.u8(..8) == 0 {
+                    x[rng.usize(..width)] = rng.choice([Value::INFINITY, Value::NAN]).unwrap();
+                }
+                x.iter_mut().for_each(|value| *value = loading.round(*value));
+                machine.run(&x, &mut |_| {});
+                let expected = by_definition(&arithmetic, &rows, &biases, &x);
+                assert_eq!(
+                    Vec::from_iter(machine.outputs()),
+                    expected,
+                    "{arithmetic}: {rows:?} at {x:?}"
+                );
+                finite += expected.iter().filter(|value| value.is_finite()).count();
+                all += expected.len();
+            }
+        }
+    }
+    assert!(finite * 2 > all && finite < all, "{finite} of {all}");
+}
+
+fn outputs(network: &str, arithmetic: &str, point: &[f64]) -> Vec<f64> {
+    let network = Network::from_json(network).unwrap();
+    let program = Program::lower(&network, arithmetic.parse().ok()).unwrap().0;
+    let mut machine = Machine::new(&program);
+    machine.run(&Vec::from_iter(point.iter().map(|&x| Value::from(x))), &mut |_| {});
+    machine.outputs().map(Value::to_f64).collect()
+}
+
+fn one_neuron(weights: &str, bias: &str) -> String {
+    let inputs = weights.split(',').count();
+    format!(
+        r#"{{"version": 1, "inputs": {inputs}, "layers": [
+            {{"activation": "none", "neurons": [{{"weights": [{weights}], "bias": {bias}}}]}}]}}"#
+    )
+}
+
+#[test]
+fn a_bias_that_comes_after_meets_a_rounded_sum() {
+    // 1 + 2^-11 is a tie in fp16, which the bias would break if it came before the rounding.
+    let (network, point) = (one_neuron("1, 1", r#""0x1p-12""#), [1.0, 2f64.powi(-11)]);
+    assert_eq!(outputs(&network, "fp16+acc=fp32", &point), [1.0 + 2f64.powi(-10)]);
+    assert_eq!(outputs(&network, "fp16+acc=fp32+bias=after", &point), [1.0]);
+}
+
+#[test]
+fn bare_activations_saturate_but_only_in_matrix_layers() {
+    let arithmetic = "fp16+activations=e4m3fn";
+    assert_eq!(outputs(&one_neuron("1, 1", "0"), arithmetic, &[1000.0, 1.1]), [449.0]);
+    assert_eq!(outputs(&one_neuron("1", "0"), arithmetic, &[1000.0]), [1000.0]);
+    assert_eq!(outputs(&one_neuron("1", "0"), "fp16+quant=mxfp4", &[1000.0]), [1000.0]);
+}
+
+#[test]
+fn an_activation_that_rounds_up_to_2_to_the_128_is_still_exact() {
+    let (network, top) = (one_neuron("0.25, 0", "0"), Format::BF16.limit().to_f64());
+    assert_eq!(outputs(&network, "e4m3fn/mx-up", &[top, 0.0]), [2f64.powi(126)]);
+    let huge = Network::from_json(&one_neuron("3e38, 0", "0")).unwrap();
+    let refusal = Program::lower(&huge, "e4m3fn/mx-up".parse().ok()).unwrap_err();
+    assert!(refusal.to_string().contains("use `/mx`"), "{refusal}");
+}
