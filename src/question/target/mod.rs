@@ -1,5 +1,6 @@
 //! Target functions: expressions on the reals, and their enclosures.
 
+mod cancel;
 mod grid;
 mod parser;
 mod tape;
@@ -140,7 +141,7 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Ok(Self { tape: parser::parse(text)?, text: text.to_owned() })
+        Ok(Self { tape: cancel::without_cancellation(parser::parse(text)?), text: text.to_owned() })
     }
 }
 

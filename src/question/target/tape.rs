@@ -23,7 +23,7 @@ pub(super) enum Node {
 }
 
 impl Node {
-    fn operands(self) -> impl Iterator<Item = usize> {
+    pub fn operands(self) -> impl Iterator<Item = usize> {
         let operands = match self {
             Self::Unary(_, a) => [Some(a), None],
             Self::Binary(_, a, b) => [Some(a), Some(b)],
@@ -119,14 +119,20 @@ impl Builder {
             }
             _ => {
                 let (a, b) = (self.slot(a), self.slot(b));
+                // One order for both lets x*y and y*x share a step.
+                let commutes = matches!(operator, Operator::Add | Operator::Mul);
+                let is_variable = |slot: usize| self.tape.steps[slot].fixed.is_none();
+                let swaps = commutes && b < a && is_variable(a) && is_variable(b);
+                let (a, b) = if swaps { (b, a) } else { (a, b) };
                 self.leaf(Node::Binary(operator, a, b))
             }
         }
     }
 
-    /// Every other step is a part of `result`, which therefore comes last.
+    /// Every other step must be a part of `result`, which therefore comes last.
     pub fn finish(mut self, result: Subexpression) -> Tape {
-        self.slot(result);
+        let slot = self.slot(result);
+        debug_assert_eq!(slot + 1, self.tape.steps.len());
         self.tape
     }
 

@@ -91,9 +91,9 @@ fn nesting_and_size_are_limited() {
         assert!(refusal(&nested(257)).contains("256 levels"));
         assert!(refusal(&nested(100_000)).contains("256 levels"));
     }
-    let flat = target(&["x"; 100_000].join("+"));
+    let flat = target(&format!("x{}", "+x".repeat(99_999)));
     assert_eq!(flat.enclose(&[Interval::point(1.0)]), Interval::point(1e5));
-    assert!(refusal(&["x"; 600_000].join("+")).contains("longer than"));
+    assert!(refusal(&format!("x{}", "+x".repeat(599_999))).contains("longer than"));
     assert!(refusal(&["0x1p1000000"; 20].join("*")).contains("use shorter ones"));
     let tower = target("9^9^9^9^9").enclose_precisely(&[], 128).unwrap();
     assert!(tower.lo.is_some() && tower.hi.is_none());
@@ -161,4 +161,32 @@ fn a_grid_holds_the_enclosure_of_each_point_and_little_more() {
             }
         }
     }
+}
+
+#[test]
+fn terms_that_cancel_leave_no_width_in_an_enclosure() {
+    let sides = [Interval { lo: 1.0, hi: 2.0 }, Interval { lo: -3.0, hi: 5.0 }];
+    for (text, lo, hi) in [
+        ("x - x", 0.0, 0.0),
+        ("y + x - y", 1.0, 2.0),
+        ("x*y - y*x + 1", 1.0, 1.0),
+        ("sin(x*y) - sin(y*x)", 0.0, 0.0),
+        ("(x + 1)^2 - x^2 - 2*x", 1.0, 1.0),
+        ("(x + y)*(x - y) + y*y", 1.0, 4.0),
+        ("abs(x - 0.75*x) + exp(x)/exp(x)", 1.25, 1.5),
+        ("max(y - y, x/2 - x)", 0.0, 0.0),
+        ("exp(1000*x) - exp(1000*x)", 0.0, 0.0),
+    ] {
+        assert_eq!(target(text).enclose(&sides), Interval { lo, hi }, "{text}");
+    }
+}
+
+#[test]
+fn what_cancels_must_still_be_defined() {
+    let at = [(Value::ZERO, Value::ZERO); 2];
+    for text in ["log(y) - log(y)", "y/y", "1/y + x - 1/y", "1/(x - x)", "(y - y)/(y - y)"] {
+        assert!(target(text).enclose(&[Interval::point(0.0); 2]).is_unknown(), "{text}");
+        assert!(target(text).enclose_precisely(&at, 64).is_err(), "{text}");
+    }
+    assert_eq!(target("y - y").inputs(), 2);
 }
