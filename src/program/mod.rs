@@ -20,9 +20,6 @@ pub(crate) use slots::Slots;
 pub(crate) use crate::model::ValueId;
 use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
 
-/// Applying a function to a value takes about as long as this many terms of a neuron.
-const FUNCTION_COST: u64 = 4;
-
 /// What an engine runs: a whole network, or one shortened for a tile.
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
@@ -172,8 +169,21 @@ impl Instruction {
     pub fn cost(&self) -> u64 {
         match &self.operation {
             Operation::Dot(dot) => (dot.term_count() + dot.sums().len()) as u64,
-            Operation::Map { .. } => self.sources.len() as u64 * FUNCTION_COST,
+            Operation::Map { function, rounding } => {
+                self.sources.len() as u64 * function_cost(*function, rounding.format)
+            }
             _ => self.sources.len() as u64,
         }
+    }
+}
+
+/// Applying a function to a value takes about as long as this many terms of a neuron, on a CPU.
+fn function_cost(function: Unary, format: Format) -> u64 {
+    use Unary::*;
+    match function {
+        Relu | Step | Abs | Neg | Sign | Floor | Ceil | Round | LeakyRelu { .. } => 4,
+        _ if format.bits().is_some_and(|bits| bits <= 16) => 8,
+        _ if format.is_narrow() => 16,
+        _ => 160,
     }
 }

@@ -1,181 +1,256 @@
-//! Operations on a few rows: converting, joining and choosing.
+//! Operations on a few rows: converting, snapping, joining and choosing.
 //!
-//! As with neurons, a quick way in the carrier comes first. It leaves a result that is not finite
-//! wherever it might be wrong, and the row is then done again in `f64`.
+//! As with neurons, a quick way for ties to even comes first. It leaves a result that is not finite
+//! wherever it might be wrong, and the row is then done again with a [`Rounder`].
 
-use fearless_simd::prelude::*;
-
-use super::carrier::{Carrier, Row, VECTORS, Vector, odd_sum, splat, surely_finite};
+use super::carrier::{Carrier, Row, VECTORS, Vector, splat, surely_finite};
 use super::nearest::Nearest;
-use super::quantized::Saturating;
+use super::prepare::Task;
 use super::rounder::Rounder;
-use super::rows::View;
-use crate::number::{Binary, Mode, Rounding};
+use super::rows::Rows;
+use super::simd::{Lanes, Mask, Simd, vectorized};
+use crate::number::{Binary, Format, Mode, Overflow, Rounding};
 use crate::program::Zip;
 
 /// Rounds any value of the carrier to a format.
 pub(super) struct Converter<T> {
-    saturating: Option<Saturating<T>>,
     quick: Option<Nearest<T>>,
-    general: Rounder,
+    /// Where the carrier is the format, or has the two spare bits that rounding in it takes.
+    own: Option<Rounder<T>>,
+    wide: Rounder<f64>,
 }
 
 impl<T: Carrier> Converter<T> {
     pub fn new(rounding: Rounding) -> Self {
-        let (p, m) = (rounding.format.fraction_bits(), T::FORMAT.fraction_bits());
-        let is_quick = rounding.mode == Mode::Even && p + 2 <= m;
+        let has_room = rounding.format.fraction_bits() + 2 <= T::FRACTION_BITS;
+        // A quantizer's values fill the top binade, where the quick way gives up.
+        let is_quick = rounding.mode == Mode::Even && rounding.overflow != Overflow::Saturate;
         Self {
-            saturating: Saturating::new(rounding),
-            quick: is_quick.then(|| Nearest::new(rounding)),
-            general: Rounder::new(rounding),
+            quick: (has_room && is_quick).then(|| Nearest::new(rounding)),
+            own: Some(Rounder::new(rounding)).filter(|own| has_room || own.is_native),
+            wide: Rounder::new(rounding),
         }
+    }
+
+    #[inline(never)]
+    pub fn run<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>) {
+        vectorized!(simd, {
+            for (slot, &source) in (task.first_slot..).zip(&task.sources) {
+                rows.set(slot, self.apply::<S>(rows.of(source)), task.measures);
+            }
+        });
     }
 
     #[inline(always)]
     pub fn apply<S: Simd>(&self, source: &Row<S, T>) -> Row<S, T> {
-        let mut row = *source;
-        if let Some(saturating) = self.saturating {
-            for x in &mut row {
-                *x = saturating.round::<S>(*x);
-            }
-            return row;
-        }
         if let Some(nearest) = self.quick {
-            for x in &mut row {
-                *x = nearest.convert::<S>(*x);
-            }
+            let mut row = *source;
+            nearest.convert::<S>(&mut row);
             if surely_finite::<S, T>(row) {
                 return row;
             }
         }
-        for part in 0..T::PARTS {
-            let mut wide = T::widen::<S>(source, part);
-            self.general.round::<S>(&mut wide);
-            T::narrow::<S>(&wide, part, &mut row);
+        let mut row = *source;
+        match &self.own {
+            Some(own) => own.round::<S>(&mut row),
+            None => {
+                for part in 0..T::PARTS {
+                    let mut wide = T::widen::<S>(source, part);
+                    self.wide.round::<S>(&mut wide);
+                    T::narrow::<S>(&wide, part, &mut row);
+                }
+            }
         }
         row
+    }
+}
+
+/// For [`Operation::Snap`](crate::program::Operation::Snap). Dividing and multiplying by a power of
+/// two is exact in `f64`.
+pub(super) struct Snapper<T> {
+    /// Where the carrier has two spare bits, and the quotients that it can't hold round to zero anyway.
+    own: Option<Rounder<T>>,
+    wide: Rounder<f64>,
+}
+
+impl<T: Carrier> Snapper<T> {
+    pub fn new(element: Rounding) -> Self {
+        let fits = element.format.fraction_bits() + 2 <= T::FRACTION_BITS
+            && element.format.last_place() - 1 > T::FORMAT.emin();
+        Self { own: fits.then(|| Rounder::new(element)), wide: Rounder::new(element) }
+    }
+
+    #[inline(never)]
+    pub fn run<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>) {
+        vectorized!(simd, {
+            for (slot, &[value, scale]) in (task.first_slot..).zip(task.sources.as_chunks().0) {
+                let (mut row, scales) = (*rows.of(value), rows.of(scale));
+                if let Some(own) = &self.own {
+                    snap::<S, T>(&mut row, scales, own);
+                } else {
+                    for part in 0..T::PARTS {
+                        let mut wide = T::widen::<S>(&row, part);
+                        snap::<S, f64>(&mut wide, &T::widen::<S>(scales, part), &self.wide);
+                        T::narrow::<S>(&wide, part, &mut row);
+                    }
+                }
+                rows.set(slot, row, task.measures);
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn snap<S: Simd, T: Carrier>(row: &mut Row<S, T>, scales: &Row<S, T>, element: &Rounder<T>) {
+    for (x, &scale) in row.iter_mut().zip(scales) {
+        *x = *x / scale;
+    }
+    element.round::<S>(row);
+    for (x, &scale) in row.iter_mut().zip(scales) {
+        *x = *x * scale;
     }
 }
 
 pub(super) struct Zipper<T> {
     zip: Zip,
     quick: Option<Nearest<T>>,
-    general: Rounder,
+    /// Where the carrier has the precision and the range that [`combine`] takes.
+    own: Option<Rounder<T>>,
+    wide: Rounder<f64>,
 }
 
 impl<T: Carrier> Zipper<T> {
     pub fn new(zip: Zip) -> Self {
         let Zip { rounding, operands, .. } = zip;
-        let (p, m) = (rounding.format.fraction_bits(), T::FORMAT.fraction_bits());
+        let is_short = |format: Format| 2 * format.fraction_bits() + 3 <= T::FRACTION_BITS;
         // With operands of the format and 2P + 3 ≤ M, rounding a sum, a product or a quotient first
         // to the carrier and then to the format gives what one rounding would (Figueroa).
-        let rounds_once =
-            rounding.format == T::FORMAT || (rounding.format.contains(operands) && 2 * p + 3 <= m);
-        let quick = (rounding.mode == Mode::Even && rounds_once).then(|| Nearest::new(rounding));
-        Self { zip, quick, general: Rounder::new(rounding) }
-    }
-
-    #[inline(always)]
-    pub fn length(&self) -> usize {
-        self.zip.length
-    }
-
-    /// Joins the rows in the slots `sources`.
-    #[inline(always)]
-    pub fn apply<S: Simd>(&self, sources: &[u32], rows: View<S, T>) -> Row<S, T> {
-        let mut row = *rows.of(sources[0]);
-        if !self.zip.operator.rounds() {
-            for &source in &sources[1..] {
-                exactly::<S, T>(&mut row, self.zip.operator, rows.of(source));
-            }
-            return row;
+        let rounds_once = rounding.format == T::FORMAT
+            || (rounding.format.contains(operands) && is_short(rounding.format));
+        let is_own = is_short(operands) && Format::ieee(23, 6).contains(operands);
+        Self {
+            zip,
+            quick: (rounding.mode == Mode::Even && rounds_once).then(|| Nearest::new(rounding)),
+            own: is_own.then(|| Rounder::new(rounding)),
+            wide: Rounder::new(rounding),
         }
-        if let Some(nearest) = self.quick {
-            for &source in &sources[1..] {
-                if nearest.is_carrier {
-                    quickly::<S, T, true>(&mut row, self.zip.operator, rows.of(source), nearest);
+    }
+
+    #[inline(never)]
+    pub fn run<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>) {
+        vectorized!(simd, {
+            let (operator, runs) = (self.zip.operator, task.sources.chunks_exact(self.zip.length));
+            for (slot, sources) in (task.first_slot..).zip(runs) {
+                let mut row = *rows.of(sources[0]);
+                for &source in &sources[1..] {
+                    match self.quick {
+                        _ if !operator.rounds() => {
+                            exactly::<S, T>(&mut row, operator, rows.of(source))
+                        }
+                        Some(nearest) => {
+                            quickly::<S, T>(&mut row, operator, rows.of(source), nearest)
+                        }
+                        None => break,
+                    }
+                }
+                if (self.quick.is_some() || !operator.rounds()) && surely_finite::<S, T>(row) {
+                    rows.set_finite(slot, row, task.measures);
                 } else {
-                    quickly::<S, T, false>(&mut row, self.zip.operator, rows.of(source), nearest);
+                    let row = if operator.rounds() { self.carefully(sources, rows) } else { row };
+                    rows.set(slot, row, task.measures);
                 }
             }
-            if surely_finite::<S, T>(row) {
-                return row;
-            }
-        }
-        self.apply_in_f64::<S>(sources, rows)
+        });
     }
 
-    /// Unless the format is fp64, operands and results have at most 24 bits. So a product is exact,
-    /// and a sum is rounded to odd. A quotient that is no boundary between results lies at least
-    /// 2^-49 of its size away from one, so in `f64` it stays on the same side, in every mode.
-    #[inline(always)]
-    fn apply_in_f64<S: Simd>(&self, sources: &[u32], rows: View<S, T>) -> Row<S, T> {
-        let mut row = *rows.of(sources[0]);
-        for part in 0..T::PARTS {
-            let mut left = T::widen::<S>(rows.of(sources[0]), part);
+    #[inline(never)]
+    fn carefully<S: Simd>(&self, sources: &[u32], rows: &Rows<S, T>) -> Row<S, T> {
+        let (mut row, operator) = (*rows.of(sources[0]), self.zip.operator);
+        vectorized!(row[0].token(), {
             for &source in &sources[1..] {
-                let right = T::widen::<S>(rows.of(source), part);
-                for (a, &b) in left.iter_mut().zip(&right) {
-                    *a = match self.zip.operator {
-                        Binary::Add if !self.general.is_native() => odd_sum::<S, f64>(*a, b),
-                        Binary::Sub if !self.general.is_native() => odd_sum::<S, f64>(*a, -b),
-                        operator => arithmetic::<S, f64>(*a, operator, b),
-                    };
+                if let Some(own) = self.own.as_ref().filter(|_| T::PARTS > 1) {
+                    combine::<S, T>(&mut row, operator, rows.of(source), own);
+                    continue;
                 }
-                self.general.round::<S>(&mut left);
+                for part in 0..T::PARTS {
+                    let (mut left, right) =
+                        (T::widen::<S>(&row, part), T::widen::<S>(rows.of(source), part));
+                    combine::<S, f64>(&mut left, operator, &right, &self.wide);
+                    T::narrow::<S>(&left, part, &mut row);
+                }
             }
-            T::narrow::<S>(&left, part, &mut row);
-        }
+        });
         row
     }
 }
 
-/// The carrier's own result of an operator that rounds.
+/// Replaces each vector `$a` of a row with an expression of it and of `$b` from another row.
+macro_rules! each {
+    ($left:expr, $right:expr, |$a:ident, $b:ident| $result:expr) => {
+        for (place, &$b) in $left.iter_mut().zip($right) {
+            let $a = *place;
+            *place = $result;
+        }
+    };
+}
+
+/// Replaces `left` with the rounded results. The format is the carrier's own, or else 2P + 3 ≤ M and
+/// no result leaves the carrier's range. So a product is exact, and a sum is rounded to odd. A
+/// quotient that is no boundary between results lies at least 2^-(2P + 3) of its size away from one,
+/// so in the carrier it stays on the same side, in every mode.
 #[inline(always)]
-fn arithmetic<S: Simd, T: Carrier>(
-    a: Vector<S, T>,
+fn combine<S: Simd, T: Carrier>(
+    left: &mut Row<S, T>,
     operator: Binary,
-    b: Vector<S, T>,
-) -> Vector<S, T> {
+    right: &Row<S, T>,
+    rounder: &Rounder<T>,
+) {
     match operator {
-        Binary::Add => a + b,
-        Binary::Sub => a - b,
-        Binary::Mul => a * b,
+        Binary::Add if !rounder.is_native => each!(left, right, |a, b| a.add_to_odd(b)),
+        Binary::Sub if !rounder.is_native => each!(left, right, |a, b| a.add_to_odd(-b)),
+        _ => natively::<S, T>(left, operator, right),
+    }
+    rounder.round::<S>(left);
+}
+
+/// Replaces `left` with the carrier's own results of an operator that rounds.
+#[inline(always)]
+fn natively<S: Simd, T: Carrier>(left: &mut Row<S, T>, operator: Binary, right: &Row<S, T>) {
+    match operator {
+        Binary::Add => each!(left, right, |a, b| a + b),
+        Binary::Sub => each!(left, right, |a, b| a - b),
+        Binary::Mul => each!(left, right, |a, b| a * b),
         // Adding zero turns a divisor of -0 into +0.
-        Binary::Div => a / (b + T::default()),
-        _ => a.simd_lt(T::default()).select(a * b, a),
+        Binary::Div => each!(left, right, |a, b| a / (b + b.zeros())),
+        _ => each!(left, right, |a, b| a.simd_lt(a.zeros()).select(a * b, a)),
     }
 }
 
 /// Replaces `left` with the rounded results, which are right wherever they are finite.
 #[inline(always)]
-fn quickly<S: Simd, T: Carrier, const IS_CARRIER: bool>(
+fn quickly<S: Simd, T: Carrier>(
     left: &mut Row<S, T>,
     operator: Binary,
     right: &Row<S, T>,
     nearest: Nearest<T>,
 ) {
-    // A loop for each operator, so that none has a branch in it.
-    macro_rules! each {
-        ($operator:expr, $right_scale:expr) => {
-            for (a, &b) in left.iter_mut().zip(right) {
-                *a = if IS_CARRIER {
-                    arithmetic::<S, T>(*a, $operator, b)
-                } else {
-                    let scaled =
-                        arithmetic::<S, T>(*a * nearest.scale, $operator, b * $right_scale);
-                    nearest.round::<S>(scaled) * nearest.unscale
-                };
-            }
-        };
-    }
-    let one = T::from(true);
-    match operator {
-        Binary::Add => each!(Binary::Add, nearest.scale),
-        Binary::Sub => each!(Binary::Sub, nearest.scale),
-        Binary::Mul => each!(Binary::Mul, one),
-        Binary::Div => each!(Binary::Div, one),
-        _ => each!(Binary::PRelu, one),
+    if nearest.is_carrier {
+        natively::<S, T>(left, operator, right);
+    } else if matches!(operator, Binary::Add | Binary::Sub) {
+        // A subnormal sum is exact.
+        let scale = if operator == Binary::Add { nearest.scale } else { -nearest.scale };
+        each!(left, right, |a, b| {
+            let sum = b.mul_add(b.filled(scale), a * nearest.scale);
+            nearest.round_normal::<S>(sum) * nearest.unscale
+        });
+    } else {
+        for a in &mut *left {
+            *a = *a * nearest.scale;
+        }
+        natively::<S, T>(left, operator, right);
+        for a in &mut *left {
+            *a = nearest.round::<S>(*a) * nearest.unscale;
+        }
     }
     nearest.flush_unscaled::<S>(left);
 }
@@ -183,27 +258,28 @@ fn quickly<S: Simd, T: Carrier, const IS_CARRIER: bool>(
 /// Replaces `left` with the results of an operator that chooses or compares.
 #[inline(always)]
 fn exactly<S: Simd, T: Carrier>(left: &mut Row<S, T>, operator: Binary, right: &Row<S, T>) {
-    let zero = Vector::<S, T>::splat(left[0].token(), T::default());
-    let one = zero + T::from(true);
-    for (a, &b) in left.iter_mut().zip(right) {
-        // Every comparison with NaN is false, which keeps a NaN on the left, but not on the right.
-        *a = match operator {
-            Binary::Min => (b.simd_lt(*a) | !b.simd_eq(b)).select(b, *a),
-            Binary::Max => (b.simd_gt(*a) | !b.simd_eq(b)).select(b, *a),
-            Binary::Less => a.simd_lt(b).select(one, zero),
-            Binary::LessOrEqual => a.simd_le(b).select(one, zero),
-            _ => a.simd_eq(b).select(one, zero),
-        };
+    let (zero, one): (_, Vector<S, T>) = (left[0].zeros(), left[0].filled(T::of(1.0)));
+    // Every comparison with NaN is false, which keeps a NaN on the left, but not on the right.
+    match operator {
+        Binary::Min => each!(left, right, |a, b| (b.simd_lt(a) | !b.simd_eq(b)).select(b, a)),
+        Binary::Max => each!(left, right, |a, b| (a.simd_lt(b) | !b.simd_eq(b)).select(b, a)),
+        Binary::Less => each!(left, right, |a, b| a.simd_lt(b).select(one, zero)),
+        Binary::LessOrEqual => each!(left, right, |a, b| a.simd_le(b).select(one, zero)),
+        _ => each!(left, right, |a, b| a.simd_eq(b).select(one, zero)),
     }
 }
 
-/// The second of three rows where the first is not zero, and otherwise the third.
-#[inline(always)]
-pub(super) fn select<S: Simd, T: Carrier>(sources: &[u32], rows: View<S, T>) -> Row<S, T> {
-    let (condition, yes, no) = (rows.of(sources[0]), rows.of(sources[1]), rows.of(sources[2]));
-    let mut row = splat(condition[0].token(), T::default());
-    for i in 0..VECTORS {
-        row[i] = condition[i].simd_eq(T::default()).select(no[i], yes[i]);
-    }
-    row
+/// For each three rows: the second where the first is not zero, and otherwise the third.
+#[inline(never)]
+pub(super) fn select<S: Simd, T: Carrier>(simd: S, task: &Task<T>, rows: &mut Rows<S, T>) {
+    vectorized!(simd, {
+        for (slot, &[condition, yes, no]) in (task.first_slot..).zip(task.sources.as_chunks().0) {
+            let (condition, yes, no) = (rows.of(condition), rows.of(yes), rows.of(no));
+            let mut row = splat(simd, T::ZERO);
+            for i in 0..VECTORS {
+                row[i] = condition[i].simd_eq(row[i]).select(no[i], yes[i]);
+            }
+            rows.set(slot, row, task.measures);
+        }
+    });
 }

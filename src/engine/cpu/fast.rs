@@ -5,30 +5,20 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
-
-use super::carrier::{Carrier, Row, VECTORS, flush, odd_sum, splat};
+use super::carrier::{Carrier, Row, VECTORS, flush, splat};
+use super::live::LiveTerm;
 use super::nearest::Nearest;
-use super::rows::{View, exponent};
+use super::rows::exponent;
+use super::simd::{Lanes, Simd};
 use crate::number::{Arithmetic, Mode, Summation, Value};
 use crate::program::{Dot, Sum};
 
 /// A layer, with its parameters scaled for a fast kernel.
 pub(super) struct FastLayer<T> {
     fast: Fast<T>,
-    chains: Vec<Chain<T>>,
+    /// Each neuron's first addend and its last. One is its scaled bias, and the other zero.
+    biases: Vec<(T, T)>,
     weights: Vec<Weight<T>>,
-}
-
-/// A neuron, with its scaled bias as the first addend or the last.
-struct Chain<T> {
-    first_weight: u32,
-    first_source: u32,
-    length: u32,
-    /// Whether its sources lie side by side, in order.
-    is_dense: bool,
-    first: T,
-    last: T,
 }
 
 /// A scaled weight w, with Cw and (C - 1)w. All are exact.
@@ -40,17 +30,11 @@ struct Weight<T> {
 }
 
 impl<T: Carrier> FastLayer<T> {
-    /// `sources` are the slots that `dot` reads.
-    pub fn new(fast: Fast<T>, dot: &Dot, sources: &[u32]) -> Self {
-        let (Nearest { scale, spread, .. }, zero) = (fast.nearest, T::default());
-        let chain = |sum: &Sum| {
-            let &Sum { first_weight, first_source, length, bias } = sum;
-            let bias = T::of(bias.to_f64()) * scale;
-            let (first, last) = if fast.bias_first { (bias, zero) } else { (zero, bias) };
-            let is_dense = fast.is_bare()
-                && length > 0
-                && sources[sum.sources()].is_sorted_by(|a, b| a + 1 == *b);
-            Chain { first_weight, first_source, length, is_dense, first, last }
+    pub fn new(fast: Fast<T>, dot: &Dot) -> Self {
+        let Nearest { scale, spread, .. } = fast.nearest;
+        let biases = |sum: &Sum| {
+            let bias = T::of(sum.bias.to_f64()) * scale;
+            if fast.bias_first { (bias, T::ZERO) } else { (T::ZERO, bias) }
         };
         let weight = |weight: &Value| {
             let weight = weight.to_f64();
@@ -58,27 +42,71 @@ impl<T: Carrier> FastLayer<T> {
             let (spread, exponent) = (scaled * spread, exponent(weight).into());
             Weight { scaled, spread, excess: spread - scaled, exponent }
         };
-        let chains = dot.sums().iter().map(chain).collect();
-        Self { fast, chains, weights: dot.weights.iter().map(weight).collect() }
+        let biases = dot.sums().iter().map(biases).collect();
+        Self { fast, biases, weights: dot.weights.iter().map(weight).collect() }
     }
 
-    /// Writes the finished sums of the neurons from `first` on. They are right in each row where
-    /// they are all finite.
+    /// Whether the accumulator is narrower than the carrier.
+    pub fn rounds(&self) -> bool {
+        self.fast.rounds
+    }
+
+    pub fn is_fused(&self) -> bool {
+        self.fast.fused
+    }
+
+    /// The finished sums of neuron `index`. They are right if they are all finite.
     #[inline(always)]
-    pub fn sum<S: Simd>(
+    pub fn sum<S: Simd, const ROUNDS: bool, const FUSED: bool>(
         &self,
-        first: usize,
-        sources: &[u32],
-        rows: View<S, T>,
-        finished: &mut [Row<S, T>],
-    ) {
-        self.fast.sum(
-            &self.chains[first..][..finished.len()],
-            &self.weights,
-            sources,
-            rows,
-            finished,
-        );
+        simd: S,
+        index: usize,
+        sum: &Sum,
+        terms: &[LiveTerm],
+        rows: &[Row<S, T>],
+    ) -> Row<S, T> {
+        let (fast, nearest) = (&self.fast, self.fast.nearest);
+        let (weights, (first, last)) = (&self.weights[sum.weights()], self.biases[index]);
+        let mut sums = splat(simd, first);
+        let mut grain = if ROUNDS && FUSED { fast.grain_of(first) } else { 0 };
+        for term in terms {
+            // Products other than zero lie in [2^low, 2^(high + 2)).
+            let weight = &weights[term.index as usize];
+            let high = weight.exponent + i32::from(term.exponents.high);
+            if high < fast.vanishing {
+                continue;
+            }
+            let low = weight.exponent + i32::from(term.exponents.low);
+            let inputs = &rows[term.slot as usize];
+            match (ROUNDS, FUSED) {
+                (false, false) => fast.add_native::<S>(&mut sums, inputs, weight, low),
+                (true, false) => fast.add_rounded::<S>(&mut sums, inputs, weight, low),
+                (true, true) => {
+                    fast.add_fused::<S>(&mut sums, inputs, weight, low..high, &mut grain)
+                }
+                (false, true) => {
+                    for (sum, x) in sums.iter_mut().zip(inputs) {
+                        *sum = x.mul_add_precise(x.filled(weight.scaled), *sum);
+                    }
+                }
+            }
+            if low < fast.cancelling {
+                for sum in &mut sums {
+                    *sum = flush::<S, T>(*sum, nearest.normal);
+                }
+            }
+        }
+        for sum in &mut sums {
+            *sum = *sum + sum.filled(last);
+            if ROUNDS {
+                *sum = nearest.round_normal_by_products::<S>(*sum) * nearest.unscale;
+            }
+        }
+        nearest.flush_unscaled::<S>(&mut sums);
+        if let Some(narrowing) = fast.narrowing {
+            narrowing.convert::<S>(&mut sums);
+        }
+        sums
     }
 }
 
@@ -96,6 +124,11 @@ pub(super) struct Fast<T> {
     /// The accumulator's P and emin.
     fraction_bits: i32,
     emin: i32,
+    /// Below this exponent, products are under half of the smallest value, and change no sum.
+    vanishing: i32,
+    /// Under `+ftz`, sums are flushed below this exponent. From it on, all that can cancel a product
+    /// is a multiple of the smallest normal value, as the product is, so no sum is subnormal.
+    cancelling: i32,
     nearest: Nearest<T>,
     /// The format, where it is not the accumulator's.
     narrowing: Option<Nearest<T>>,
@@ -112,156 +145,36 @@ impl<T: Carrier> Fast<T> {
         let fits = !rounds || m >= if fused { 3 * p + 5 } else { 2 * p + 3 };
         let holds_biases = accumulator.contains(format) && accumulator.emin() <= format.emin();
         let can_narrow = accumulator == format || format.fraction_bits() + 2 <= m;
+        let (p, emin) = (p as i32, accumulator.emin());
         (rounding.mode == Mode::Even && fits && holds_biases && can_narrow).then(|| Self {
             rounds,
             fused,
             flushes: rounding.flush,
             bias_first,
-            fraction_bits: p as i32,
-            emin: accumulator.emin(),
+            fraction_bits: p,
+            emin,
+            vanishing: emin - p - 2,
+            cancelling: if rounding.flush { emin + 2 * p + 2 } else { i32::MIN },
             nearest: Nearest::new(rounding),
             narrowing: (accumulator != format).then(|| Nearest::new(arithmetic.result())),
         })
     }
 
-    /// Whether tight bounds on the exponents of its sources let this kernel take shorter ways.
-    pub fn reads_exponents(&self) -> bool {
-        self.rounds || self.flushes
-    }
-
-    /// Whether a term is nothing but the carrier's own product and sum.
-    fn is_bare(&self) -> bool {
-        !(self.rounds || self.fused || self.flushes)
-    }
-
     #[inline(always)]
-    fn sum<S: Simd>(
-        &self,
-        chains: &[Chain<T>],
-        weights: &[Weight<T>],
-        sources: &[u32],
-        rows: View<S, T>,
-        finished: &mut [Row<S, T>],
-    ) {
-        // A function for each case, or the running sums would not stay in registers.
-        let kernel = match (self.rounds, self.fused, self.flushes) {
-            (false, false, false) => Self::sum_with::<S, false, false, false>,
-            (false, false, true) => Self::sum_with::<S, false, false, true>,
-            (false, true, false) => Self::sum_with::<S, false, true, false>,
-            (false, true, true) => Self::sum_with::<S, false, true, true>,
-            (true, false, false) => Self::sum_with::<S, true, false, false>,
-            (true, false, true) => Self::sum_with::<S, true, false, true>,
-            (true, true, false) => Self::sum_with::<S, true, true, false>,
-            (true, true, true) => Self::sum_with::<S, true, true, true>,
-        };
-        kernel(self, chains, weights, sources, rows, finished);
-        if let Some(narrowing) = self.narrowing {
-            for sum in finished.as_flattened_mut() {
-                *sum = narrowing.convert::<S>(*sum);
-            }
-        }
-    }
-
-    fn sum_with<S: Simd, const ROUNDS: bool, const FUSED: bool, const FLUSHES: bool>(
-        &self,
-        chains: &[Chain<T>],
-        weights: &[Weight<T>],
-        sources: &[u32],
-        rows: View<S, T>,
-        finished: &mut [Row<S, T>],
-    ) {
-        let simd = finished[0][0].token();
-        simd.vectorize(
-            #[inline(always)]
-            move || {
-                let (this, nearest, rows) = (*self, self.nearest, rows);
-                // Below this, products are under half of the smallest value, and change no sum.
-                // Dead inputs and zero weights are such.
-                let vanishing = this.emin - this.fraction_bits - 2;
-                // From here on, all that can cancel a product is a multiple of the smallest
-                // normal value, as the product is, so no sum is subnormal.
-                let cancelling = this.emin + 2 * this.fraction_bits + 2;
-                // The last dense stretch of sources, and its rows if none of them is all zeros.
-                let mut dense = (u32::MAX, None);
-                for (chain, finished) in chains.iter().zip(finished) {
-                    let last = chain.last;
-                    let mut sums = splat(simd, chain.first);
-                    let mut grain = this.grain_of(chain.first);
-                    let length = chain.length as usize;
-                    let mut weights = &weights[chain.first_weight as usize..][..length];
-                    let sources = &sources[chain.first_source as usize..][..length];
-                    // Bare terms are so cheap that looking for ones to skip would show.
-                    if !(ROUNDS || FUSED || FLUSHES) && chain.is_dense {
-                        if dense.0 != chain.first_source {
-                            dense = (chain.first_source, rows.all_live(sources[0], length));
-                        }
-                        if let Some(all) = dense.1 {
-                            for (weight, inputs) in std::mem::take(&mut weights).iter().zip(all) {
-                                this.add_native::<S, false>(&mut sums, inputs, weight, 0);
-                            }
-                        }
-                    }
-                    for (weight, &source) in weights.iter().zip(sources) {
-                        // Products other than zero lie in [2^low, 2^(high + 2)).
-                        let bounds = rows.exponents(source);
-                        let high = weight.exponent + i32::from(bounds.high);
-                        if high < vanishing {
-                            continue;
-                        }
-                        let (inputs, low) =
-                            (rows.row(bounds), weight.exponent + i32::from(bounds.low));
-                        match (ROUNDS, FUSED) {
-                            (false, false) => {
-                                this.add_native::<S, FLUSHES>(&mut sums, inputs, weight, low)
-                            }
-                            (true, false) => {
-                                this.add_rounded::<S, FLUSHES>(&mut sums, inputs, weight, low)
-                            }
-                            (true, true) => this.add_fused::<S>(
-                                &mut sums,
-                                inputs,
-                                weight,
-                                low..high,
-                                &mut grain,
-                            ),
-                            (false, true) => {
-                                for i in 0..VECTORS {
-                                    sums[i] = inputs[i].mul_add_precise(weight.scaled, sums[i]);
-                                }
-                            }
-                        }
-                        if FLUSHES && low < cancelling {
-                            for sum in &mut sums {
-                                *sum = flush::<S, T>(*sum, nearest.normal);
-                            }
-                        }
-                    }
-                    for i in 0..VECTORS {
-                        let sum = sums[i] + last;
-                        let sum = if ROUNDS { nearest.round_normal::<S>(sum) } else { sum };
-                        let sum = if FLUSHES { flush::<S, T>(sum, nearest.normal) } else { sum };
-                        finished[i] = if ROUNDS { sum * nearest.unscale } else { sum };
-                    }
-                }
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn add_native<S: Simd, const FLUSHES: bool>(
+    fn add_native<S: Simd>(
         &self,
         sums: &mut Row<S, T>,
         inputs: &Row<S, T>,
         weight: &Weight<T>,
         low: i32,
     ) {
-        if FLUSHES && low < self.emin {
+        if self.flushes && low < self.emin {
             for i in 0..VECTORS {
-                sums[i] += flush::<S, T>(inputs[i] * weight.scaled, self.nearest.normal);
+                sums[i] = sums[i] + flush::<S, T>(inputs[i] * weight.scaled, self.nearest.normal);
             }
         } else {
             for i in 0..VECTORS {
-                sums[i] += inputs[i] * weight.scaled;
+                sums[i] = sums[i] + inputs[i] * weight.scaled;
             }
         }
     }
@@ -269,7 +182,7 @@ impl<T: Carrier> Fast<T> {
     /// A product is exact in the carrier. A sum is not, but at this precision rounding it twice
     /// does no harm (Figueroa), and where it is subnormal it is exact.
     #[inline(always)]
-    fn add_rounded<S: Simd, const FLUSHES: bool>(
+    fn add_rounded<S: Simd>(
         &self,
         sums: &mut Row<S, T>,
         inputs: &Row<S, T>,
@@ -279,16 +192,18 @@ impl<T: Carrier> Fast<T> {
         let nearest = self.nearest;
         if low >= self.emin {
             // No product is subnormal: `round_normal_by_products`, with C moved into the weight.
-            for i in 0..VECTORS {
-                let product = inputs[i].mul_sub(weight.spread, inputs[i] * weight.excess);
-                sums[i] = nearest.round_normal::<S>(sums[i] + product);
+            for (sum, &x) in sums.iter_mut().zip(inputs) {
+                let product = x.mul_sub(x.filled(weight.spread), x * weight.excess);
+                *sum = nearest.round_normal::<S>(*sum + product);
+            }
+        } else if self.flushes {
+            for (sum, &x) in sums.iter_mut().zip(inputs) {
+                let product = flush::<S, T>(nearest.round::<S>(x * weight.scaled), nearest.normal);
+                *sum = nearest.round_normal::<S>(*sum + product);
             }
         } else {
-            for i in 0..VECTORS {
-                let product = nearest.round::<S>(inputs[i] * weight.scaled);
-                let product =
-                    if FLUSHES { flush::<S, T>(product, nearest.normal) } else { product };
-                sums[i] = nearest.round_normal_by_products::<S>(sums[i] + product);
+            for (sum, &x) in sums.iter_mut().zip(inputs) {
+                *sum = nearest.round_normal::<S>(*sum + nearest.round::<S>(x * weight.scaled));
             }
         }
     }
@@ -296,7 +211,7 @@ impl<T: Carrier> Fast<T> {
     /// An exponent g such that a scaled value of the accumulator is a multiple of 2^g.
     #[inline(always)]
     fn grain_of(&self, scaled: T) -> i32 {
-        if scaled == T::default() {
+        if scaled == T::ZERO {
             i32::MAX
         } else {
             i32::from(exponent((scaled * self.nearest.unscale).into())) - self.fraction_bits
@@ -315,12 +230,12 @@ impl<T: Carrier> Fast<T> {
         sizes: Range<i32>,
         grain: &mut i32,
     ) {
-        let (nearest, weight) = (self.nearest, weight.scaled);
+        let (nearest, weight) = (self.nearest, inputs[0].filled(weight.scaled));
         let smallest = self.emin - self.fraction_bits;
         let product_grain = sizes.start - 2 * self.fraction_bits;
         if smallest.max(*grain) < sizes.end + 2 - T::FORMAT.fraction_bits() as i32 {
             for i in 0..VECTORS {
-                sums[i] = nearest.round::<S>(odd_sum::<S, T>(inputs[i] * weight, sums[i]));
+                sums[i] = nearest.round::<S>(sums[i].add_to_odd(inputs[i] * weight));
             }
         } else if product_grain >= smallest {
             // Subnormal sums are exact.

@@ -1,231 +1,303 @@
-//! Sums in any arithmetic, on any values, carried in `f64`.
+//! Sums in any arithmetic, on any values.
 //!
-//! A product of narrow values is exact there. A sum is rounded to odd, which keeps all that a
-//! second rounding needs. Neither comes near the ends of `f64`'s range.
+//! The carrier holds each product exactly, and each sum so closely that rounding it again is right.
+//! `f64` does so for all narrow formats, and `f32` for short ones unless values are extreme.
 
-use fearless_simd::prelude::*;
+use super::blocks::Blocks;
+use super::carrier::{Carrier, Row, VECTORS, splat};
+use super::live::LiveTerm;
+use super::rounder::Rounder;
+use super::rows::{Exponents, NOTHING, exponent};
+use super::simd::{Lanes, Simd, vectorized};
+use crate::number::{Arithmetic, Mode, Summation};
+use crate::program::{Dot, Sum};
 
-use super::carrier::{Carrier, Row, VECTORS, binade, odd_sum, power_of_two, splat};
-use super::quantized::exact_sums;
-use super::rounder::{CEILING, Rounder, Wide, reciprocal};
-use super::rows::View;
-use crate::number::{Arithmetic, Block, Format, Mode, Summation};
-use crate::program::{Term, Terms};
-
-pub(super) struct General {
+/// A layer, prepared for the carrier `T`.
+pub(super) struct General<T> {
     summation: Summation,
-    accumulator: Rounder,
-    result: Rounder,
-    /// Whether `f64`'s own sum will do. It does where that is the accumulator, and for ties to even
-    /// on two values of a narrow accumulator, since rounding twice then does no harm (Figueroa).
+    accumulator: Rounder<T>,
+    narrowing: Option<Rounder<T>>,
+    blocks: Option<Blocks<T>>,
+    /// Whether the carrier's own sum will do. It does where that is the accumulator, and to nearest
+    /// on two values of the accumulator if 2P + 3 ≤ M, since rounding twice does no harm (Figueroa).
     adds_plainly: bool,
-    narrows: bool,
-    operands: Format,
+    /// Whether the accumulator holds every bias, so that a subnormal sum with one is exact.
+    holds_biases: bool,
+    /// From this sum of two exponents on, a product is normal in the accumulator or, where it is
+    /// fused, is a multiple of its smallest value.
+    plain_products: i32,
+    /// From this sum of two exponents on, the carrier holds a product exactly.
+    exact_products: i32,
+    /// Whether no values of the formats are too small or too large for the carrier.
+    takes_all: bool,
+    weights: Vec<Weight<T>>,
+    neurons: Vec<Reach>,
 }
 
-impl General {
-    pub fn new(arithmetic: &Arithmetic) -> Self {
-        let (summation, accumulator) = (arithmetic.summation(), arithmetic.accumulator());
+#[derive(Clone, Copy)]
+pub(super) struct Weight<T> {
+    pub value: T,
+    pub exponent: i32,
+}
+
+/// How small and how large a neuron's numbers can get.
+struct Reach {
+    /// The least exponent of a weight other than zero.
+    low: i32,
+    /// With sources of at most x, no product or partial sum is above `gain`·x + `offset`.
+    gain: f64,
+    offset: f64,
+    /// As [`Blocks::can_count`].
+    can_count: bool,
+}
+
+/// The rows that a sum reads, in the carrier `T`.
+pub(super) trait Sources<S: Simd, T: Carrier>: Copy {
+    fn row(self, slot: u32) -> Row<S, T>;
+}
+
+impl<S: Simd, T: Carrier> Sources<S, T> for &[Row<S, T>] {
+    #[inline(always)]
+    fn row(self, slot: u32) -> Row<S, T> {
+        self[slot as usize]
+    }
+}
+
+/// As many of a block's points as fill a row of `f64`.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a, S: Simd, T: Carrier>(pub &'a [Row<S, T>], pub usize);
+
+impl<S: Simd, T: Carrier> Sources<S, f64> for Part<'_, S, T> {
+    #[inline(always)]
+    fn row(self, slot: u32) -> Row<S, f64> {
+        T::widen::<S>(&self.0[slot as usize], self.1)
+    }
+}
+
+/// A neuron on one block.
+#[derive(Clone, Copy)]
+pub(super) struct Neuron<'a> {
+    pub index: usize,
+    pub sum: &'a Sum,
+    pub terms: &'a [LiveTerm],
+    /// As [`Live::ends_dead`](super::live::Live::ends_dead).
+    pub ends_dead: bool,
+    /// Of all its live sources.
+    pub exponents: Exponents,
+}
+
+impl<T: Carrier> General<T> {
+    /// Whether the carrier has the precision for an arithmetic that the engine takes.
+    pub fn takes(arithmetic: &Arithmetic) -> bool {
+        let (format, accumulator) = (arithmetic.format(), arithmetic.accumulator());
+        let (p, m) = (arithmetic.operand_format().fraction_bits(), T::FRACTION_BITS);
+        let is_native = accumulator.format == T::FORMAT && accumulator.mode == Mode::Even;
+        match arithmetic.summation() {
+            Summation::Blocks(_) => 2 * p < m,
+            _ if is_native => format == T::FORMAT || format.fraction_bits() + 2 <= m,
+            _ => 2 * p < m && accumulator.format.fraction_bits() + 2 <= m,
+        }
+    }
+
+    pub fn new(dot: &Dot) -> Self {
+        let (arithmetic, summation) = (&dot.arithmetic, dot.arithmetic.summation());
+        let (format, rounding) = (arithmetic.format(), arithmetic.accumulator());
+        let (accumulator, sums) = (Rounder::new(rounding), rounding.format);
+        let operands = arithmetic.operand_format();
+        let [p, sum_p, m] = [operands, sums, T::FORMAT].map(|format| format.fraction_bits() as i32);
         let is_fused = matches!(summation, Summation::Chain { fused: true, .. });
-        let holds_operands = !is_fused && accumulator.format.contains(arithmetic.format());
+        let holds_biases = sums.contains(format);
+        let is_nearest = matches!(rounding.mode, Mode::Even | Mode::Away);
+        let blocks = match summation {
+            Summation::Blocks(block) => Some(Blocks::new(block, operands)),
+            _ => None,
+        };
+        let exact_products = match blocks {
+            Some(_) => Blocks::<T>::LEAST_PRODUCT,
+            None => T::FORMAT.emin() - m + 2 * p,
+        };
+        let top = (2 * format.limit().exponent() + 2).max(sums.limit().exponent() + 1);
+        let is_in_range =
+            2 * operands.last_place() >= exact_products && top < T::FORMAT.limit().exponent();
+        let weight = |value: f64| Weight { value: T::of(value), exponent: exponent(value).into() };
+        let weights: Vec<_> = dot.weights.iter().map(|value| weight(value.to_f64())).collect();
+        let reach = |sum: &Sum| {
+            let own = &weights[sum.weights()];
+            let can_count =
+                blocks.as_ref().is_none_or(|all| all.can_count(own, &dot.closes[sum.sources()]));
+            Reach { can_count, ..Reach::new(arithmetic, own, sum.bias.to_f64()) }
+        };
         Self {
             summation,
-            accumulator: Rounder::new(accumulator),
-            result: Rounder::new(arithmetic.result()),
-            narrows: accumulator.format != arithmetic.format(),
-            operands: arithmetic.operand_format(),
-            adds_plainly: accumulator.format == Format::FP64
-                || (accumulator.mode == Mode::Even && holds_operands),
+            accumulator,
+            narrowing: (sums != format).then(|| Rounder::new(arithmetic.result())),
+            adds_plainly: accumulator.is_native
+                || (is_nearest && holds_biases && !is_fused && 2 * sum_p + 3 <= m),
+            holds_biases,
+            plain_products: sums.emin() + if is_fused { 2 * p - sum_p } else { 0 },
+            exact_products,
+            takes_all: T::PARTS == 1
+                || (blocks.is_none() && (accumulator.is_native || is_in_range)),
+            neurons: dot.sums().iter().map(reach).collect(),
+            blocks,
+            weights,
         }
     }
 
-    /// A neuron's finished sums.
+    /// Whether the carrier has the range for this neuron on this block. `f64` always has.
     #[inline(always)]
-    pub fn sum<S: Simd, T: Carrier>(
+    pub fn has_range_for(&self, neuron: Neuron) -> bool {
+        /// Leaves room above every sum, for its last place and for the grains of a block.
+        const MAX_SUM: f64 = 1e30;
+        let reach = &self.neurons[neuron.index];
+        self.takes_all
+            || (reach.low + i32::from(neuron.exponents.low) >= self.exact_products
+                && reach.bound(neuron.exponents) < MAX_SUM
+                && reach.can_count)
+    }
+
+    /// A neuron's finished sums. `stack` is room for partial sums.
+    #[inline(never)]
+    pub fn sum<S: Simd>(
         &self,
         simd: S,
-        terms: Terms,
-        bias: f64,
-        rows: View<S, T>,
-        stack: &mut Vec<Wide<S>>,
+        neuron: Neuron,
+        sources: impl Sources<S, T>,
+        stack: &mut Vec<Row<S, T>>,
     ) -> Row<S, T> {
-        let mut row = splat(simd, T::default());
-        for part in 0..T::PARTS {
-            let neuron = Neuron { simd, terms, bias, rows, part };
-            let mut sums = match self.summation {
-                Summation::Chain { fused, bias_first } => self.chain(&neuron, fused, bias_first),
-                Summation::Pairwise => self.pairwise(&neuron, stack),
-                Summation::Blocks(block) => self.blocks(&neuron, block),
-                Summation::Exact => {
-                    // Two integers of 16 bits have a product below 2^30.
-                    let are_short =
-                        self.operands.is_fixed_point() && terms.weights.len() <= 1 << 23;
-                    let mut sums =
-                        exact_sums(simd, terms, (rows, part), &self.accumulator, are_short);
-                    self.add::<S>(&mut sums, &splat(simd, bias));
-                    sums
+        vectorized!(simd, {
+            let (weights, bias) = (&self.weights[neuron.sum.weights()], neuron.sum.bias.to_f64());
+            let bound = self.neurons[neuron.index].bound(neuron.exponents);
+            let is_safe = bound <= self.accumulator.largest.into() || !self.accumulator.limits();
+            let (is_fused, starts_with_bias) = match self.summation {
+                Summation::Chain { fused, bias_first } => {
+                    (fused, bias_first && !weights.is_empty())
                 }
+                _ => (false, false),
             };
-            if terms.is_empty() {
-                self.accumulator.round::<S>(&mut sums);
-            }
-            if self.narrows {
-                self.result.round::<S>(&mut sums);
-            }
-            T::narrow::<S>(&sums, part, &mut row);
-        }
-        row
-    }
-
-    #[inline(always)]
-    fn chain<S: Simd, T: Carrier>(
-        &self,
-        neuron: &Neuron<S, T>,
-        fused: bool,
-        bias_first: bool,
-    ) -> Wide<S> {
-        let mut sums = splat(neuron.simd, if bias_first { neuron.bias } else { 0.0 });
-        for term in neuron.terms.iter() {
-            if neuron.is_zero(term) {
-                continue;
-            }
-            if fused && self.accumulator.is_native() {
-                for (sum, x) in sums.iter_mut().zip(&neuron.inputs(term)) {
-                    *sum = x.mul_add_precise(term.weight.to_f64(), *sum);
-                }
-                self.accumulator.round::<S>(&mut sums);
-                continue;
-            }
-            let mut products = neuron.products(term);
-            if !fused {
-                self.accumulator.round::<S>(&mut products);
-            }
-            self.add::<S>(&mut sums, &products);
-        }
-        if !bias_first {
-            self.add::<S>(&mut sums, &splat(neuron.simd, neuron.bias));
-        }
-        sums
-    }
-
-    #[inline(always)]
-    fn pairwise<S: Simd, T: Carrier>(
-        &self,
-        neuron: &Neuron<S, T>,
-        stack: &mut Vec<Wide<S>>,
-    ) -> Wide<S> {
-        for term in neuron.terms.iter() {
-            if neuron.is_zero(term) {
-                stack.push(splat(neuron.simd, 0.0));
+            let (first, last) = if starts_with_bias { (bias, 0.0) } else { (0.0, bias) };
+            stack.clear();
+            if let Some(blocks) = &self.blocks {
+                stack.push(blocks.sum(simd, neuron.terms, weights, sources));
             } else {
-                stack.push(neuron.products(term));
-                self.accumulator.round::<S>(stack.last_mut().expect("it was just pushed"));
-            }
-            self.close::<S>(stack, term.closes.into());
-        }
-        stack.push(splat(neuron.simd, neuron.bias));
-        let waiting = stack.len() - 1;
-        self.close::<S>(stack, waiting);
-        stack.pop().expect("one sum is left")
-    }
-
-    /// Adds the top two partial sums, `count` times.
-    #[inline(always)]
-    fn close<S: Simd>(&self, stack: &mut Vec<Wide<S>>, count: usize) {
-        for _ in 0..count {
-            let [.., left, right] = &mut stack[..] else { unreachable!("a sum has two terms") };
-            self.add::<S>(left, right);
-            stack.truncate(stack.len() - 1);
-        }
-    }
-
-    /// In units of a block's grain every term is a small integer, so their sum is exact.
-    #[inline(always)]
-    fn blocks<S: Simd, T: Carrier>(&self, neuron: &Neuron<S, T>, block: Block) -> Wide<S> {
-        let (cut, normal) = (Rounder::new(block.cut()), power_of_two::<f64>(self.operands.emin()));
-        let kept: f64 = power_of_two(block.kept_bits as i32);
-        let zero = S::f64s::splat(neuron.simd, 0.0);
-        let mut sums = [zero; VECTORS];
-        for terms in neuron.terms.blocks() {
-            let live = terms.iter().filter(|&term| !neuron.is_zero(term));
-            let mut largest = sums;
-            for sum in &mut largest {
-                *sum = sum
-                    .simd_eq(zero)
-                    .select(zero + 1.0 / CEILING, binade::<S, f64>(*sum, cut.normal));
-            }
-            for term in live.clone() {
-                let weight = binade::<S, f64>(zero + term.weight.to_f64(), normal);
-                // A zero weight comes here only beside an infinity or NaN, and has no exponent.
-                let weight = if term.weight.is_zero() { zero } else { weight };
-                for (largest, &x) in largest.iter_mut().zip(&neuron.inputs(term)) {
-                    let product = binade::<S, f64>(x, normal) * weight;
-                    *largest = largest.max(x.simd_eq(zero).select(zero, product));
+                let is_chain = self.summation != Summation::Pairwise;
+                if is_chain {
+                    stack.push(splat(simd, T::of(first)));
+                }
+                for term in neuron.terms {
+                    let weight = weights[term.index as usize];
+                    if is_chain && weight.exponent + i32::from(term.exponents.high) < NOTHING {
+                        continue;
+                    }
+                    let is_small =
+                        weight.exponent + i32::from(term.exponents.low) < self.plain_products;
+                    let mut top = sources.row(term.slot);
+                    if is_fused && self.accumulator.is_native {
+                        let sums = &mut stack[0];
+                        for (x, &sum) in top.iter_mut().zip(&*sums) {
+                            *x = x.mul_add_precise(x.filled(weight.value), sum);
+                        }
+                        self.round::<S>(&mut top, false, is_safe);
+                        *sums = top;
+                        continue;
+                    }
+                    for x in &mut top {
+                        *x = *x * weight.value;
+                    }
+                    if !is_fused {
+                        self.round::<S>(&mut top, is_small, is_safe);
+                    }
+                    for _ in 0..term.closes {
+                        self.add::<S>(&mut top, stack, is_fused && is_small, is_safe);
+                    }
+                    stack.push(top);
                 }
             }
-            let mut per_grain = largest;
-            for i in 0..VECTORS {
-                largest[i] = binade::<S, f64>(largest[i].min(CEILING), 0.0);
-                per_grain[i] = reciprocal::<S>(largest[i]) * kept;
-                sums[i] = (sums[i] * per_grain[i]).trunc();
+            let mut top = splat(simd, T::of(last));
+            // Adding a bias to zero rounds it.
+            if stack.is_empty() || (neuron.ends_dead && !self.holds_biases) {
+                stack.push(splat(simd, T::ZERO));
             }
-            for term in live {
-                let products = neuron.products(term);
-                for i in 0..VECTORS {
-                    sums[i] += (products[i] * per_grain[i]).trunc();
-                }
+            while !stack.is_empty() {
+                self.add::<S>(&mut top, stack, !self.holds_biases, is_safe);
             }
-            for i in 0..VECTORS {
-                sums[i] *= largest[i] * (1.0 / kept);
+            if let Some(narrowing) = &self.narrowing {
+                let mut narrowed = top;
+                narrowing.round::<S>(&mut narrowed);
+                return narrowed;
             }
-            cut.round::<S>(&mut sums);
-        }
-        self.add::<S>(&mut sums, &splat(neuron.simd, neuron.bias));
-        sums
+            top
+        })
     }
 
+    /// Takes the last partial sum off the stack, and adds it to `top`.
     #[inline(always)]
-    fn add<S: Simd>(&self, sums: &mut Wide<S>, addends: &Wide<S>) {
+    fn add<S: Simd>(
+        &self,
+        top: &mut Row<S, T>,
+        stack: &mut Vec<Row<S, T>>,
+        is_small: bool,
+        is_safe: bool,
+    ) {
+        let left = stack.last().expect("a sum has two terms");
         if self.adds_plainly {
             for i in 0..VECTORS {
-                sums[i] += addends[i];
+                top[i] = left[i] + top[i];
+            }
+        } else if self.accumulator.truncates {
+            for i in 0..VECTORS {
+                top[i] = left[i].add_toward_zero(top[i]);
             }
         } else {
             for i in 0..VECTORS {
-                sums[i] = odd_sum::<S, f64>(sums[i], addends[i]);
+                top[i] = left[i].add_to_odd(top[i]);
             }
         }
-        self.accumulator.round::<S>(sums);
-    }
-}
-
-/// A neuron, on as many of a block's points as fill a row of `f64`.
-struct Neuron<'a, S: Simd, T: Carrier> {
-    simd: S,
-    /// Their sources are slots.
-    terms: Terms<'a>,
-    bias: f64,
-    rows: View<'a, S, T>,
-    part: usize,
-}
-
-impl<S: Simd, T: Carrier> Neuron<'_, S, T> {
-    #[inline(always)]
-    fn is_zero(&self, term: Term) -> bool {
-        self.rows.exponents(term.source).gives_zeros(term.weight.is_zero())
+        stack.truncate(stack.len() - 1);
+        self.round::<S>(top, is_small, is_safe);
     }
 
+    /// A value `is_small` if it may be subnormal and inexact, and `is_safe` if it can't overflow.
     #[inline(always)]
-    fn inputs(&self, term: Term) -> Wide<S> {
-        T::widen::<S>(self.rows.of(term.source), self.part)
-    }
-
-    #[inline(always)]
-    fn products(&self, term: Term) -> Wide<S> {
-        let (mut row, weight) = (self.inputs(term), term.weight.to_f64());
-        for x in &mut row {
-            *x *= weight;
+    fn round<S: Simd>(&self, row: &mut Row<S, T>, is_small: bool, is_safe: bool) {
+        if is_small {
+            self.accumulator.round_small::<S>(row);
+        } else {
+            self.accumulator.round_normal::<S>(row);
         }
-        row
+        if !is_safe {
+            self.accumulator.limit::<S>(row);
+        }
+        self.accumulator.flush::<S>(row);
+    }
+}
+
+impl Reach {
+    fn new<T: Carrier>(arithmetic: &Arithmetic, weights: &[Weight<T>], bias: f64) -> Self {
+        let (accumulator, terms) = (arithmetic.accumulator(), weights.len() as f64);
+        // Each rounding on a term's way adds at most a last place, or the smallest value.
+        let roundings = match arithmetic.summation() {
+            _ if accumulator.mode == Mode::Zero => 0.0,
+            Summation::Pairwise => 2.0 * (terms + 1.0).log2() + 3.0,
+            _ => terms + 2.0,
+        };
+        let place = 0.5f64.powi(accumulator.format.fraction_bits() as i32);
+        // The spare hundredth covers the roundings of this bound itself.
+        let growth = 1.01 * (1.0 + place).powf(roundings);
+        let smallest = accumulator.format.smallest().map_or(0.0, |smallest| smallest.to_f64());
+        let exponents = weights.iter().map(|weight| weight.exponent);
+        Self {
+            low: exponents.filter(|&exponent| exponent > NOTHING).min().unwrap_or(0),
+            gain: growth * weights.iter().map(|weight| weight.value.into().abs()).sum::<f64>(),
+            offset: growth * (bias.abs() + (2.0 * terms + 1.0) * smallest),
+            can_count: true,
+        }
+    }
+
+    /// It is infinite or NaN where a source may not be finite.
+    #[inline(always)]
+    fn bound(&self, sources: Exponents) -> f64 {
+        let field = (i64::from(sources.high) + 1 + 1023).clamp(1, 2047);
+        self.gain * f64::from_bits((field as u64) << 52) + self.offset
     }
 }

@@ -1,39 +1,41 @@
 //! The SIMD engine. It runs a block of points at a time, one point a lane, in hardware floats.
-//!
-//! Each neuron first tries a [fast](fast) kernel, which gives up if a value comes near overflow,
-//! and otherwise takes the [general](general) one, which is always right.
 
+mod blocks;
 mod carrier;
 mod elementwise;
+mod exact;
 mod fast;
 mod function;
 mod general;
 mod inputs;
+mod live;
 mod machine;
 mod nearest;
+mod neurons;
 mod prepare;
-mod quantized;
 mod ranks;
 mod repeats;
 mod rounder;
 mod rows;
+mod simd;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use fearless_simd::{Level, dispatch};
-
 use self::carrier::Carrier;
 use self::fast::Fast;
+use self::general::General;
 use self::prepare::Prepared;
+pub(crate) use self::simd::InstructionSet;
+use self::simd::{dispatch, vectorized};
 use super::{Engine, Job, Outcome, Values, Wanted};
 use crate::error::Result;
-use crate::number::{Format, Mode, Rounding, Summation};
+use crate::number::{Format, Mode, Rounding, Unary};
 use crate::program::{Dot, Operation, Program};
 
 pub(crate) struct Cpu {
-    level: Level,
+    instructions: InstructionSet,
     skips_repeats: bool,
 }
 
@@ -58,13 +60,46 @@ pub(crate) fn can_run(program: &Program) -> bool {
         })
 }
 
-/// Whether `f32` holds every value, and has a fast kernel for every neuron. Otherwise `f64` does.
+/// Why a program is many times slower than its neighbours, as the end of a sentence about it.
+pub(crate) fn slowness(program: &Program) -> Option<&'static str> {
+    let is_smooth_in_fp64 = |(function, format): (Unary, Format)| {
+        !format.is_narrow() && !function::is_one_operation(function)
+    };
+    let mut operations = program.instructions.iter().map(|instruction| &instruction.operation);
+    let mut functions = operations.clone().filter_map(|operation| match operation {
+        Operation::Dot(dot) => Some((dot.activation?, dot.arithmetic.format())),
+        Operation::Map { function, rounding } => Some((*function, rounding.format)),
+        _ => None,
+    });
+    let is_general_in_f64 = |operation: &Operation| match operation {
+        Operation::Dot(dot) => Fast::<f64>::new(&dot.arithmetic).is_none(),
+        _ => false,
+    };
+    if !can_run(program) {
+        Some(
+            "runs on the reference engine, hundreds of times slower than SIMD, which takes only \
+             formats within fp32, and fp64 with ties to even",
+        )
+    } else if functions.any(is_smooth_in_fp64) {
+        Some("works out functions one value at a time; fp32 is about ten times as fast")
+    } else if !runs_in_f32(program) && operations.any(is_general_in_f64) {
+        Some(
+            "is several times slower than its plain format, since its sums need 64-bit floats and \
+             a rounding step of their own",
+        )
+    } else {
+        None
+    }
+}
+
+/// Whether `f32` holds every value, and runs every neuron as fast as `f64` would. Otherwise `f64` does.
 fn runs_in_f32(program: &Program) -> bool {
     program.formats().all(Format::is_narrow)
         && program.instructions.iter().all(|instruction| match &instruction.operation {
-            Operation::Dot(Dot { arithmetic, .. }) => {
-                arithmetic.summation() == Summation::Exact || Fast::<f32>::new(arithmetic).is_some()
-            }
+            Operation::Dot(Dot { arithmetic, .. }) => match Fast::<f64>::new(arithmetic) {
+                Some(_) => Fast::<f32>::new(arithmetic).is_some(),
+                None => General::<f32>::takes(arithmetic),
+            },
             _ => true,
         })
 }
@@ -72,11 +107,11 @@ fn runs_in_f32(program: &Program) -> bool {
 impl Cpu {
     /// An engine for the programs that it [can run](can_run).
     pub fn new() -> Self {
-        Self::at_level(Level::new())
+        Self::with(InstructionSet::chosen())
     }
 
-    pub(super) fn at_level(level: Level) -> Self {
-        Self { level, skips_repeats: false }
+    pub(super) fn with(instructions: InstructionSet) -> Self {
+        Self { instructions, skips_repeats: false }
     }
 
     /// Lets a point take the outputs of a neighbour that has the same results in the first layer.
@@ -95,7 +130,7 @@ impl Cpu {
     /// Runs jobs that share a program.
     fn run_in<T: Carrier>(&self, jobs: &[Job]) -> Vec<Raw> {
         let prepared = Prepared::<T>::new(&jobs[0].program);
-        dispatch!(self.level, simd => machine::run(simd, &prepared, jobs))
+        dispatch!(self.instructions, simd => machine::run(simd, &prepared, jobs))
     }
 }
 
@@ -117,15 +152,6 @@ impl Engine for Cpu {
     }
 
     fn device(&self) -> String {
-        let instructions = match self.level {
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Level::Avx512(_) => "AVX-512",
-            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-            Level::Avx2(_) => "AVX2",
-            #[cfg(target_arch = "aarch64")]
-            Level::Neon(_) => "NEON",
-            _ => "128-bit vectors",
-        };
-        format!("{} with {instructions}", std::env::consts::ARCH)
+        format!("{} with {}", std::env::consts::ARCH, self.instructions.name())
     }
 }

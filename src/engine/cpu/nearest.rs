@@ -1,11 +1,11 @@
 //! Rounding to nearest even by the carrier's own additions.
 //!
 //! There is no code for overflow. Values are held scaled, so that the carrier itself overflows when
-//! it rounds one in the format's top binade. That leaves a NaN, which no later step removes.
-
-use fearless_simd::prelude::*;
+//! it rounds one in the format's top binade. That leaves an infinity or NaN, which no later
+//! step makes finite.
 
 use super::carrier::{Carrier, Row, Vector, binade, flush, power_of_two};
+use super::simd::{Lanes, Simd};
 use crate::number::Rounding;
 
 /// The format has P fraction bits and the carrier M.
@@ -42,11 +42,13 @@ impl<T: Carrier> Nearest<T> {
         }
     }
 
-    /// Rounds and flushes any value that is not scaled, for P + 2 ≤ M.
+    /// Rounds and flushes any values that are not scaled, for P + 2 ≤ M.
     #[inline(always)]
-    pub fn convert<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
-        let rounded = self.round::<S>(x * self.scale);
-        (if self.flushes { flush::<S, T>(rounded, self.normal) } else { rounded }) * self.unscale
+    pub fn convert<S: Simd>(self, row: &mut Row<S, T>) {
+        for x in &mut *row {
+            *x = self.round::<S>(*x * self.scale) * self.unscale;
+        }
+        self.flush_unscaled::<S>(row);
     }
 
     /// Under `+ftz`, flushes a row of values that are not scaled.
@@ -74,14 +76,15 @@ impl<T: Carrier> Nearest<T> {
     /// it doesn't matter whether `mul_sub` is fused.
     #[inline(always)]
     pub fn round_normal_by_products<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
-        x.mul_sub(self.spread, x * (self.spread - T::of(1.0)))
+        x.mul_sub(x.filled(self.spread), x * (self.spread - T::of(1.0)))
     }
 
     /// Rounds to the format, subnormals included, for P + 2 ≤ M: x is added to an even number
-    /// whose last place is the format's last place for x, and which keeps its binade.
+    /// whose last place is the format's last place for x, and which keeps its binade. That number is
+    /// an exact product, so it doesn't matter whether `mul_add` is fused.
     #[inline(always)]
     pub fn round<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
-        let anchor = binade::<S, T>(x, self.normal) * (self.spread * T::of(1.5));
-        (x + anchor) - anchor
+        let (binade, spread) = (binade::<S, T>(x, self.normal), self.spread * T::of(1.5));
+        binade.mul_add(x.filled(-spread), binade.mul_add(x.filled(spread), x))
     }
 }

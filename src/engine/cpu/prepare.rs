@@ -1,13 +1,10 @@
 //! What is worked out once for a program: its slots, and a kernel for each instruction.
 
 use super::carrier::Carrier;
-use super::elementwise::{Converter, Zipper};
-use super::fast::{Fast, FastLayer};
+use super::elementwise::{Converter, Snapper, Zipper};
 use super::function::Function;
-use super::general::General;
-use super::quantized::Snapper;
-use crate::number::Unary;
-use crate::program::{Dot, Instruction, Operation, Program, Slots};
+use super::neurons::{Neurons, reads_exponents};
+use crate::program::{Instruction, Operation, Program, Slots};
 
 pub(super) struct Prepared<'a, T> {
     pub program: &'a Program,
@@ -22,7 +19,7 @@ pub(super) struct Task<'a, T> {
     pub kernel: Kernel<'a, T>,
     pub sources: Vec<u32>,
     pub first_slot: u32,
-    /// Whether a fast kernel reads its results, and gains from tight bounds on their exponents.
+    /// Whether a layer reads its results, and gains from tight bounds on their exponents.
     pub measures: bool,
 }
 
@@ -35,21 +32,13 @@ pub(super) enum Kernel<'a, T> {
     Snap(Snapper<T>),
 }
 
-pub(super) struct Neurons<'a, T> {
-    pub dot: &'a Dot,
-    pub fast: Option<FastLayer<T>>,
-    pub general: General,
-    pub activation: Option<Function>,
-    pub is_relu: bool,
-}
-
 impl<'a, T: Carrier> Prepared<'a, T> {
     pub fn new(program: &'a Program) -> Self {
         let slots = Slots::assign(program);
         let mut measured = vec![false; program.values()];
         for Instruction { operation, sources, .. } in &program.instructions {
             if let Operation::Dot(dot) = operation
-                && Fast::<T>::new(&dot.arithmetic).is_some_and(|fast| fast.reads_exponents())
+                && reads_exponents::<T>(dot)
             {
                 sources.iter().for_each(|&source| measured[source as usize] = true);
             }
@@ -59,7 +48,7 @@ impl<'a, T: Carrier> Prepared<'a, T> {
             let sources: Vec<_> =
                 instruction.sources.iter().map(|&value| slots.of(value)).collect();
             Task {
-                kernel: Kernel::new(&instruction.operation, &sources),
+                kernel: Kernel::new(&instruction.operation),
                 sources,
                 first_slot: slots.of(results.start as u32),
                 measures: measured[results].contains(&true),
@@ -72,20 +61,9 @@ impl<'a, T: Carrier> Prepared<'a, T> {
 }
 
 impl<'a, T: Carrier> Kernel<'a, T> {
-    fn new(operation: &'a Operation, sources: &[u32]) -> Self {
+    fn new(operation: &'a Operation) -> Self {
         match operation {
-            Operation::Dot(dot) => {
-                let nearest = dot.arithmetic.result().to_nearest();
-                Self::Neurons(Box::new(Neurons {
-                    dot,
-                    fast: Fast::new(&dot.arithmetic).map(|fast| FastLayer::new(fast, dot, sources)),
-                    general: General::new(&dot.arithmetic),
-                    activation: dot
-                        .activation
-                        .map(|function| Function::new::<T>(function, nearest)),
-                    is_relu: dot.activation == Some(Unary::Relu),
-                }))
-            }
+            Operation::Dot(dot) => Self::Neurons(Box::new(Neurons::new(dot))),
             Operation::Map { function, rounding } => {
                 Self::Function(Function::new::<T>(*function, *rounding))
             }
@@ -93,17 +71,6 @@ impl<'a, T: Carrier> Kernel<'a, T> {
             Operation::Zip(zip) => Self::Zip(Zipper::new(*zip)),
             Operation::Select => Self::Select,
             Operation::Snap { element } => Self::Snap(Snapper::new(*element)),
-        }
-    }
-
-    /// For any kernel but that of neurons.
-    #[inline(always)]
-    pub fn sources_per_result(&self) -> usize {
-        match self {
-            Self::Zip(zipper) => zipper.length(),
-            Self::Select => 3,
-            Self::Snap(_) => 2,
-            Self::Neurons(_) | Self::Function(_) | Self::Convert(_) => 1,
         }
     }
 }

@@ -1,117 +1,171 @@
-//! Rounds rows of `f64` to a format, in any mode, with overflow and flushing.
+//! Rounds rows of a carrier to a format, in any mode, with overflow and flushing.
+//!
+//! Each step is apart, so that a kernel can leave out those that bounds show to be idle. All of them
+//! take infinities and NaN. The format has P fraction bits, and the carrier M ≥ P + 2.
 
-use fearless_simd::prelude::*;
-
-use super::carrier::{Row, binade, flush, power_of_two};
+use super::carrier::{Carrier, Row, binade, flush, power_of_two};
+use super::simd::{Lanes, Mask, Simd, vectorized};
 use crate::number::{Mode, Overflow, Rounding};
 
-pub(super) type Wide<S> = Row<S, f64>;
-
-/// 2^512, far above any sum of products of narrow values. It stands in for the binade of infinity.
-pub(super) const CEILING: f64 = f64::from_bits((1023 + 512) << 52);
-
-/// 1 / `power`, for a power of two between 1 / [`CEILING`] and [`CEILING`].
-#[inline(always)]
-pub(super) fn reciprocal<S: Simd>(power: S::f64s) -> S::f64s {
-    S::f64s::from_bits(S::u64s::splat(power.token(), 2046 << 52) - power.to_bits())
-}
-
-pub(super) struct Rounder {
+#[derive(Clone, Copy)]
+pub(super) struct Rounder<T> {
+    /// Whether the carrier's own operations round as the format does.
+    pub is_native: bool,
+    pub truncates: bool,
     /// The smallest normal value.
-    pub normal: f64,
-    mode: Mode,
+    pub normal: T,
+    pub largest: T,
     flushes: bool,
-    /// 2^-P.
-    epsilon: f64,
-    largest: f64,
+    /// With no fraction bits, as in a block's scale, the bit that makes a NaN is among those cleared.
+    loses_nan: bool,
+    /// Every mode adds to a value's bits, and then keeps those of `kept`. What it adds depends on
+    /// one bit at most, the `probe`: the sign, or the format's last place.
+    probe: T,
+    if_clear: T,
+    if_set: T,
+    kept: T,
+    /// For ties to even: 2^(emax + 1) and 1.5·2^(M-P), if their product is finite in the carrier.
+    anchoring: Option<(T, T)>,
     /// The magnitude that an infinity becomes.
-    infinite: f64,
-    /// What finite results above and below the format's range become.
-    above: f64,
-    below: f64,
+    infinite: T,
+    /// What finite results above and below the range become, unless they too become `infinite`.
+    directed: Option<(T, T)>,
 }
 
-impl Rounder {
-    /// For a narrow format, or for fp64 with ties to even.
+impl<T: Carrier> Rounder<T> {
     pub fn new(rounding: Rounding) -> Self {
         let Rounding { format, mode, overflow, flush } = rounding;
-        let largest = format.limit().to_f64();
+        let largest = T::of(format.limit().to_f64());
         let infinite = match overflow {
-            Overflow::Infinity => f64::INFINITY,
-            Overflow::Nan => f64::NAN,
+            Overflow::Infinity => T::INFINITY,
+            Overflow::Nan => T::of(f64::NAN.abs()),
             Overflow::Saturate => largest,
         };
-        let (above, below) = match mode {
-            Mode::Even | Mode::Away => (infinite, -infinite),
-            Mode::Zero | Mode::Odd => (largest, -largest),
-            Mode::Up => (infinite, -largest),
-            Mode::Down => (largest, -infinite),
+        let shift = T::FRACTION_BITS.saturating_sub(format.fraction_bits());
+        let (place, sign) = (1u64 << shift, 1 << (T::BITS - 1));
+        let (half, all) = (place / 2, place - 1);
+        let (probe, if_clear, if_set, directed) = match mode {
+            Mode::Even => (place, all / 2, half, None),
+            Mode::Away => (0, half, half, None),
+            Mode::Zero => (0, 0, 0, Some((largest, -largest))),
+            Mode::Odd => (place, all, 0, Some((largest, -largest))),
+            Mode::Up => (sign, all, 0, Some((infinite, -largest))),
+            Mode::Down => (sign, 0, all, Some((largest, -infinite))),
         };
-        let normal = power_of_two(format.emin());
-        let epsilon = power_of_two(-(format.fraction_bits() as i32));
-        Self { normal, mode, flushes: flush, epsilon, largest, infinite, above, below }
+        let top = format.limit().exponent() + 1;
+        let anchors = mode == Mode::Even && top + (shift as i32) < T::FORMAT.limit().exponent();
+        Self {
+            is_native: format == T::FORMAT && mode == Mode::Even,
+            truncates: mode == Mode::Zero,
+            normal: power_of_two(format.emin()),
+            largest,
+            flushes: flush,
+            loses_nan: format.fraction_bits() == 0,
+            probe: T::of_bits(probe),
+            if_clear: T::of_bits(if_clear),
+            if_set: T::of_bits(if_set),
+            kept: T::of_bits(!all),
+            anchoring: anchors.then(|| (power_of_two(top), T::of(1.5 * place as f64))),
+            infinite,
+            directed: directed.filter(|_| overflow != Overflow::Saturate),
+        }
     }
 
-    /// Whether the format is fp64, to which the hardware has already rounded.
-    #[inline(always)]
-    pub fn is_native(&self) -> bool {
-        self.epsilon == f64::EPSILON
+    /// Whether [`Self::limit`] ever changes a value.
+    pub fn limits(&self) -> bool {
+        !(self.is_native && self.infinite == T::INFINITY)
     }
 
+    /// Takes every step.
     #[inline(never)]
-    pub fn round<S: Simd>(&self, row: &mut Wide<S>) {
-        row[0].token().vectorize(
-            #[inline(always)]
-            || {
-                match self.mode {
-                    _ if self.is_native() => {}
-                    Mode::Even => self.snap::<S>(row, SimdFloat::round_ties_even),
-                    Mode::Away => self.snap::<S>(row, SimdFloat::round),
-                    Mode::Zero => self.snap::<S>(row, SimdFloat::trunc),
-                    Mode::Up => self.snap::<S>(row, SimdFloat::ceil),
-                    Mode::Down => self.snap::<S>(row, SimdFloat::floor),
-                    Mode::Odd => self.snap::<S>(row, odd_integer::<S>),
+    pub fn round<S: Simd>(&self, row: &mut Row<S, T>) {
+        vectorized!(row[0].token(), {
+            let mut rounded = *row;
+            self.round_small::<S>(&mut rounded);
+            self.limit::<S>(&mut rounded);
+            self.flush::<S>(&mut rounded);
+            if self.loses_nan {
+                for (rounded, &x) in rounded.iter_mut().zip(&*row) {
+                    *rounded = x.simd_eq(x).select(*rounded, x);
                 }
-                self.limit::<S>(row);
-                if self.flushes {
-                    for x in row {
-                        *x = flush::<S, f64>(*x, self.normal);
-                    }
-                }
-            },
-        );
+            }
+            *row = rounded;
+        });
     }
 
-    /// Rounds to a whole number of last places. Scaling by a power of two is exact.
+    /// Rounds to P + 1 bits. That is right wherever the result is normal or exact.
+    ///
+    /// A carry runs on into the exponent, as it should. An infinity has no low bits to carry from,
+    /// nor has the NaN that the processor makes, for P ≥ 1.
     #[inline(always)]
-    fn snap<S: Simd>(&self, row: &mut Wide<S>, to_integer: impl Fn(S::f64s) -> S::f64s) {
+    pub fn round_normal<S: Simd>(&self, row: &mut Row<S, T>) {
+        if self.is_native {
+            return;
+        }
+        if !self.truncates {
+            for x in &mut *row {
+                let is_clear = x.is_disjoint(x.filled(self.probe));
+                *x = x.add_bits(is_clear.select(x.filled(self.if_clear), x.filled(self.if_set)));
+            }
+        }
         for x in row {
-            let place = binade::<S, f64>(*x, self.normal).min(CEILING) * self.epsilon;
-            *x = to_integer(*x * reciprocal::<S>(place)) * place;
+            *x = x.and(x.filled(self.kept));
         }
     }
 
+    /// Rounds values that may be subnormal.
     #[inline(always)]
-    fn limit<S: Simd>(&self, row: &mut Wide<S>) {
-        let simd = row[0].token();
-        let mut outside = S::mask64s::splat(simd, false);
-        for x in &*row {
-            outside |= x.abs().simd_gt(self.largest);
-        }
-        if outside.any_true() {
-            let [infinite, above, below] =
-                [self.infinite, self.above, self.below].map(|number| S::f64s::splat(simd, number));
+    pub fn round_small<S: Simd>(&self, row: &mut Row<S, T>) {
+        if self.is_native {
+        } else if let Some((top, spread)) = self.anchoring {
+            // As `Nearest::round`. A value beyond `top` is rounded too finely, but stays beyond it.
             for x in row {
-                let limited = x.simd_gt(self.largest).select(above, *x);
-                let limited = x.simd_lt(-self.largest).select(below, limited);
-                *x = x.is_infinite().select(infinite.copysign(*x), limited);
+                let (binade, spread) =
+                    (binade::<S, T>(*x, self.normal).min(x.filled(top)), x.filled(spread));
+                *x = binade.mul_add(-spread, binade.mul_add(spread, *x));
+            }
+        } else {
+            // The lowest normal binade has the subnormals' last place, so they are rounded there.
+            let mut lifts = *row;
+            for (x, lift) in row.iter_mut().zip(&mut lifts) {
+                let is_small = x.abs().simd_lt(x.filled(self.normal));
+                *lift = is_small.select(x.sign_onto(self.normal), x.zeros());
+                *x = x.add_to_odd(*lift);
+            }
+            self.round_normal::<S>(row);
+            for (x, lift) in row.iter_mut().zip(lifts) {
+                *x = *x - lift;
             }
         }
     }
-}
 
-/// `x` if it is an integer, and otherwise the odd one of its neighbours.
-#[inline(always)]
-fn odd_integer<S: Simd>(x: S::f64s) -> S::f64s {
-    (x * 0.5).floor() + (x * 0.5).ceil()
+    /// Replaces rounded values that are beyond the format's range.
+    #[inline(always)]
+    pub fn limit<S: Simd>(&self, row: &mut Row<S, T>) {
+        let largest = row[0].filled(self.largest);
+        match self.directed {
+            None => {
+                for x in row {
+                    *x = largest.simd_lt(x.abs()).select(x.sign_onto(self.infinite), *x);
+                }
+            }
+            Some((above, below)) => {
+                for x in row {
+                    let limited = largest.simd_lt(*x).select(x.filled(above), *x);
+                    let limited = x.simd_lt(-largest).select(x.filled(below), limited);
+                    let is_infinite = x.abs().simd_eq(x.filled(T::INFINITY));
+                    *x = is_infinite.select(x.sign_onto(self.infinite), limited);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn flush<S: Simd>(&self, row: &mut Row<S, T>) {
+        if self.flushes {
+            for x in row {
+                *x = flush::<S, T>(*x, self.normal);
+            }
+        }
+    }
 }

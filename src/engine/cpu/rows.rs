@@ -1,13 +1,14 @@
 //! Each slot's values on one block of points, with the bounds that choose the kernel for a term.
 
-use fearless_simd::prelude::*;
-
-use super::carrier::{Carrier, Row, VECTORS, Vector, reduce, splat};
+use super::carrier::{Carrier, PointSet, Row, non_finite, reduce, splat, surely_finite};
+use super::simd::{Lanes, Mask, Simd};
 
 /// Stands for the exponent of zero. Added to that of any finite value, it stays below any format.
 const ZERO: i16 = -(1 << 12);
 /// Stands for the exponent of what may be infinite or NaN. It outweighs [`ZERO`].
 const UNBOUNDED: i16 = 1 << 14;
+/// Two exponents add up to less than this only where one factor is zero and the other finite.
+pub(super) const NOTHING: i32 = -2500;
 
 /// ⌊log2 |`number`|⌋, for a finite number. Subnormal `f64`s all count as 2^-1023.
 #[inline(always)]
@@ -21,114 +22,89 @@ pub(super) fn exponent(number: f64) -> i16 {
 pub(super) struct Exponents {
     pub low: i16,
     pub high: i16,
-    /// Where the row is stored.
-    place: u32,
 }
 
 impl Exponents {
-    /// Whether a weight times the row is exactly zero at every point.
-    #[inline(always)]
-    pub fn gives_zeros(&self, weight_is_zero: bool) -> bool {
-        self.high == ZERO || (weight_is_zero && self.high != UNBOUNDED)
-    }
-}
+    pub const OF_ZEROS: Self = Self { low: ZERO, high: ZERO };
 
-/// [`Rows`], for reading. A copy of it stays in registers.
-#[derive(Clone, Copy)]
-pub(super) struct View<'a, S: Simd, T: Carrier> {
-    bounds: &'a [Exponents],
-    rows: &'a [Row<S, T>],
-}
-
-impl<'a, S: Simd, T: Carrier> View<'a, S, T> {
     #[inline(always)]
-    pub fn exponents(self, slot: u32) -> &'a Exponents {
-        &self.bounds[slot as usize]
-    }
-
-    /// The row that has these bounds.
-    #[inline(always)]
-    pub fn row(self, bounds: &Exponents) -> &'a Row<S, T> {
-        &self.rows[bounds.place as usize]
+    pub fn is_live(self) -> bool {
+        self.high != ZERO
     }
 
     #[inline(always)]
-    pub fn of(self, slot: u32) -> &'a Row<S, T> {
-        self.row(self.exponents(slot))
-    }
-
-    /// The rows of `count` slots from `first` on, if none is all zeros.
-    #[inline(always)]
-    pub fn all_live(self, first: u32, count: usize) -> Option<&'a [Row<S, T>]> {
-        let is_live = self.bounds[first as usize..][..count].iter().all(|bounds| bounds.place != 0);
-        is_live.then(|| &self.rows[first as usize + 1..][..count])
+    pub fn is_finite(self) -> bool {
+        self.high != UNBOUNDED
     }
 }
 
 pub(super) struct Rows<S: Simd, T: Carrier> {
     bounds: Vec<Exponents>,
-    /// A row of zeros, then a row for each slot. A slot of zeros points to the first, so that dead
-    /// neurons take no room in the cache.
+    /// A row of zeros, then a row for each slot. A slot of zeros is read from the first, so that
+    /// dead neurons take no room in the cache.
     rows: Vec<Row<S, T>>,
+    /// The points of the block at which some step was infinite or NaN.
+    pub flagged: PointSet,
 }
-
-const ZEROS: Exponents = Exponents { low: ZERO, high: ZERO, place: 0 };
 
 impl<S: Simd, T: Carrier> Rows<S, T> {
     #[inline(always)]
     pub fn new(simd: S, slots: usize) -> Self {
-        Self { bounds: vec![ZEROS; slots], rows: vec![splat(simd, T::default()); slots + 1] }
+        let rows = vec![splat(simd, T::ZERO); slots + 1];
+        Self { bounds: vec![Exponents::OF_ZEROS; slots], rows, flagged: 0 }
     }
 
     #[inline(always)]
-    pub fn view(&self) -> View<'_, S, T> {
-        View { bounds: &self.bounds, rows: &self.rows }
+    pub fn exponents(&self, slot: u32) -> Exponents {
+        self.bounds[slot as usize]
     }
 
-    /// Stores a row that may hold infinities or NaN.
     #[inline(always)]
-    pub fn set_unbounded(&mut self, slot: u32, row: Row<S, T>) {
-        self.set(slot, row, ZERO, UNBOUNDED);
+    pub fn of(&self, slot: u32) -> &Row<S, T> {
+        &self.rows[if self.exponents(slot).is_live() { slot as usize + 1 } else { 0 }]
+    }
+
+    /// The row of each slot that is [live](Exponents::is_live).
+    #[inline(always)]
+    pub fn live(&self) -> &[Row<S, T>] {
+        &self.rows[1..]
+    }
+
+    /// Stores any row, and flags the points at which it is not finite.
+    #[inline(always)]
+    pub fn set(&mut self, slot: u32, row: Row<S, T>, measures: bool) {
+        if surely_finite::<S, T>(row) {
+            self.set_finite(slot, row, measures);
+        } else {
+            self.flagged |= non_finite::<S, T>(&row);
+            self.store(slot, row, ZERO, UNBOUNDED);
+        }
     }
 
     /// Unless it `measures`, the bounds tell only whether the row is all zeros.
     #[inline(always)]
     pub fn set_finite(&mut self, slot: u32, row: Row<S, T>, measures: bool) {
-        let any_bits = reduce(
-            row,
-            #[inline(always)]
-            |a, b| Vector::<S, T>::from_bits(a.to_bits() | b.to_bits()),
-        );
-        if any_bits.simd_eq(T::default()).all_true() {
-            self.bounds[slot as usize] = ZEROS;
+        let any_bits = reduce!(row, or);
+        if any_bits.simd_eq(any_bits.zeros()).all() {
+            self.bounds[slot as usize] = Exponents::OF_ZEROS;
         } else if measures {
-            let infinity = Vector::<S, T>::splat(any_bits.token(), T::INFINITY);
-            let (mut sizes, mut non_zero) = (row, row);
-            for i in 0..VECTORS {
-                sizes[i] = row[i].abs();
-                non_zero[i] = row[i].simd_eq(T::default()).select(infinity, sizes[i]);
+            // Taking one from a magnitude's bits keeps the order, but sends zero to the top.
+            let (mut sizes, mut lowered) = (row, row);
+            for (size, lowered) in sizes.iter_mut().zip(&mut lowered) {
+                *size = size.abs();
+                *lowered = size.sub_bits(size.filled(T::of_bits(1)));
             }
-            let least = reduce(
-                non_zero,
-                #[inline(always)]
-                |a, b| a.min(b),
-            )
-            .reduce_min();
-            let largest = reduce(
-                sizes,
-                #[inline(always)]
-                |a, b| a.max(b),
-            )
-            .reduce_max();
-            self.set(slot, row, exponent(least.into()), exponent(largest.into()));
+            let least = T::of_bits(reduce!(lowered, min_bits).reduce_min_bits() + 1);
+            let largest = reduce!(sizes, max).reduce_max();
+            self.store(slot, row, exponent(least.into()), exponent(largest.into()));
         } else {
-            self.set(slot, row, ZERO, T::FORMAT.limit().exponent() as i16);
+            self.store(slot, row, ZERO, T::FORMAT.limit().exponent() as i16);
         }
     }
 
     #[inline(always)]
-    fn set(&mut self, slot: u32, row: Row<S, T>, low: i16, high: i16) {
+    fn store(&mut self, slot: u32, row: Row<S, T>, low: i16, high: i16) {
         self.rows[slot as usize + 1] = row;
-        self.bounds[slot as usize] = Exponents { low, high, place: slot + 1 };
+        self.bounds[slot as usize] = Exponents { low, high };
     }
 }

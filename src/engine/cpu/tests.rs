@@ -1,8 +1,12 @@
-use fearless_simd::prelude::*;
-
+use super::carrier::{MAX_POINTS, load, points, store};
 use super::nearest::Nearest;
+use super::simd::Simd;
 use super::*;
+use crate::engine::tests::assert_matches_reference;
+use crate::engine::tests::draw::{Draw, neuron};
+use crate::engine::{Lane, Points};
 use crate::model::{Activation, Layer, Network, Neuron};
+use crate::number::Value;
 
 #[test]
 fn each_arithmetic_gets_the_narrowest_exact_carrier() {
@@ -11,18 +15,17 @@ fn each_arithmetic_gets_the_narrowest_exact_carrier() {
         let arithmetic = name.parse().unwrap();
         let program =
             Program::lower(&Network::new(1, vec![layer]).unwrap(), Some(arithmetic)).unwrap().0;
-        can_run(&program).then(|| match Fast::<f64>::new(&arithmetic) {
-            _ if runs_in_f32(&program) => "f32",
-            Some(_) => "f64",
-            None => "general",
-        })
+        let is_fast =
+            Fast::<f64>::new(&arithmetic).is_some() || Fast::<f32>::new(&arithmetic).is_some();
+        can_run(&program).then(|| (if runs_in_f32(&program) { 32 } else { 64 }, is_fast))
     };
     let kinds = [
-        (Some("f32"), "fp16 tf32+ftz e4m3fn+sat fp32+fma p6q8+fma p21q8+acc=fp32"),
-        (Some("f64"), "p11q5 p23q7 bf16+fma p15q8+fma p22q8+acc=fp32 fp32+acc=fp64 fp64+sat"),
+        (Some((32, true)), "fp16 tf32+ftz e4m3fn+sat fp32+fma p6q8+fma p21q8+acc=fp32"),
+        (Some((64, true)), "p11q5 p23q7 bf16+fma p15q8+fma p22q8+acc=fp32 fp32+acc=fp64 fp64+sat"),
+        (Some((32, false)), "p11q5+round=up fp16+acc=bf16 fp32+order=pairwise tf32+unit=a100"),
         (
-            Some("general"),
-            "p16q8+fma fp16+round=up fp16+acc=bf16 fp32+order=pairwise fp16+unit=v100",
+            Some((64, false)),
+            "p16q8+fma p12q5+round=up fp16+acc=fp32+round=zero fp64+order=pairwise",
         ),
         (None, "p24q8 p10q9 p10 fp128 fp64+round=up fp64+acc=fp32 fp16+acc=fp128"),
     ];
@@ -37,24 +40,85 @@ fn each_arithmetic_gets_the_narrowest_exact_carrier() {
 #[test]
 fn every_significand_rounds_to_nearest_even() {
     for p in [1, 2, 7, 10] {
-        dispatch!(Level::new(), simd => check_significands(simd, p));
+        dispatch!(InstructionSet::chosen(), simd => check_significands(simd, p));
     }
 }
 
 #[inline(always)]
 fn check_significands<S: Simd>(simd: S, p: u32) {
     let nearest = Nearest::<f32>::new(Rounding::new(Format::ieee(p, 8), Mode::Even));
-    let (shift, offsets) = (23 - p, S::u32s::from_fn(simd, |lane| lane as u32));
-    for first in (1f32.to_bits()..2f32.to_bits()).step_by(S::u32s::LEN) {
-        let bits = offsets + first;
-        let even = (bits + ((1 << (shift - 1)) - 1) + ((bits >> shift) & 1)) >> shift << shift;
-        let (x, expected) = (S::f32s::from_bits(bits), S::f32s::from_bits(even));
-        for rounded in [
-            nearest.round::<S>(x),
-            nearest.round_normal::<S>(x),
-            nearest.round_normal_by_products::<S>(x),
-        ] {
-            assert!(rounded.simd_eq(expected).all_true(), "P = {p}, near {first:#x}");
+    let (shift, count) = (23 - p, points::<S, f32>());
+    let even = |bits: u32| (bits + (1 << (shift - 1)) - 1 + (bits >> shift & 1)) >> shift << shift;
+    for first in (1f32.to_bits()..2f32.to_bits()).step_by(count) {
+        let xs: [_; MAX_POINTS] = std::array::from_fn(|i| f32::from_bits(first + i as u32));
+        let (mut rows, mut rounded) = ([load::<S, f32>(simd, &xs); 3], xs);
+        for i in 0..rows[0].len() {
+            rows[0][i] = nearest.round::<S>(rows[0][i]);
+            rows[1][i] = nearest.round_normal::<S>(rows[1][i]);
+            rows[2][i] = nearest.round_normal_by_products::<S>(rows[2][i]);
         }
+        for row in &rows {
+            store::<S, f32>(row, &mut rounded);
+            let mut pairs = rounded.iter().zip(&xs).take(count);
+            assert!(pairs.all(|(y, x)| y.to_bits() == even(x.to_bits())), "P = {p}, at {first:#x}");
+        }
+    }
+}
+
+fn assert_matches_reference_on_each_set(jobs: &[Job]) {
+    InstructionSet::available().for_each(|set| _ = assert_matches_reference(&Cpu::with(set), jobs));
+}
+
+/// Every product of two values, and every sum of two, in the orders that aren't a running sum.
+#[test]
+fn trees_and_blocks_give_the_reference_on_every_pair() {
+    let names = "e5m2+unit=h100 e4m3fn+unit=h100 p2q3+order=pairwise e2m3fn+order=pairwise \
+        p2q3+order=pairwise+round=up+ftz";
+    for draw in names.split_whitespace().map(Draw::new) {
+        let values: Vec<_> = draw.format.values().collect();
+        let job = |lanes: Vec<Vec<Value>>, neurons| {
+            let program = draw.lower(lanes.len(), vec![Layer::new(Activation::None, neurons)]);
+            let lanes = lanes.into_iter().map(|values| Lane::Listed { values, position: 0 });
+            Job { program: Arc::new(program), points: Points::Product(lanes.collect()) }
+        };
+        let products = values.iter().map(|&weight| neuron(&[(0, weight)], Value::ZERO)).collect();
+        let sum = neuron(&[(0, Value::ONE), (1, Value::ONE)], Value::ZERO);
+        let jobs = [job(vec![values.clone()], products), job(vec![values; 2], vec![sum])];
+        assert_matches_reference_on_each_set(&jobs);
+    }
+}
+
+/// Dead sources are left out of a sum, which must not regroup the others.
+#[test]
+fn every_pattern_of_dead_sources_keeps_the_shape_of_a_sum() {
+    const INPUTS: usize = 9;
+    for mut draw in
+        ["p3q5+order=pairwise", "fp16+acc=p3q5+order=pairwise", "fp16+unit=v100"].map(Draw::new)
+    {
+        let neurons = (0..4).map(|_| draw.neuron(INPUTS, 1.0, 0.0)).collect();
+        let program = Arc::new(draw.lower(INPUTS, vec![Layer::new(Activation::None, neurons)]));
+        let job = |live: usize| {
+            let inputs = (0..4 * INPUTS).map(|k| match live >> (k % INPUTS) & 1 {
+                0 => Value::ZERO,
+                _ => draw.value_at(k as i32 % 5 * 3 - 9),
+            });
+            let inputs = Values::new(program.arithmetic.format(), inputs);
+            Job { program: Arc::clone(&program), points: Points::Rows(inputs) }
+        };
+        assert_matches_reference_on_each_set(&Vec::from_iter((0..1 << INPUTS).map(job)));
+    }
+}
+
+/// Sixteen of the largest significands, and a running sum, have over 2^31 grains.
+#[test]
+fn the_fullest_blocks_do_not_overflow_their_count() {
+    let draw = Draw::new("fp16+unit=h100");
+    let (top, small) = (draw.format.previous(2.0.into()), Value::power_of_two(-5));
+    for weight in [top, 1.9375.into(), 1.875.into()] {
+        let terms = (0..32).map(|k| (k, if k < 16 { weight.scaled(-5) } else { weight }));
+        let layer = Layer::new(Activation::None, vec![neuron(&Vec::from_iter(terms), small)]);
+        let points = Points::Product(vec![Lane::Pinned(top); 32]);
+        let program = Arc::new(draw.lower(32, vec![layer]));
+        assert_matches_reference_on_each_set(&[Job { program, points }]);
     }
 }

@@ -1,11 +1,15 @@
-//! Functions of one value, prepared as data for the fast engines: tables for small formats, and
-//! piecewise cubics for the other formats within fp32.
+//! Functions of one value, prepared as data for the fast engines: tables for small formats,
+//! polynomials and cubics for the other formats within fp32, and segments for fp64.
 
 mod cubics;
 mod fit;
+mod polynomials;
+mod segments;
 mod table;
 #[cfg(test)]
 mod tests;
 
 pub(crate) use cubics::{Cubic, Cubics};
+pub(crate) use polynomials::{Polynomial, Polynomials};
+pub(crate) use segments::Segments;
 pub(crate) use table::{MAX_TABLE_BITS, function_table};

@@ -1,6 +1,6 @@
 use fastrand::Rng;
 
-use super::{Cubic, Cubics};
+use super::{Cubic, Cubics, Polynomials, Segments};
 use crate::number::{Format, Mode, Rounding, Unary};
 
 /// Checks the error bound at the ends of some segments of a binade, and inside them.
@@ -50,4 +50,70 @@ fn common_functions_have_a_cubic_for_nearly_every_finite_value() {
             assert!(missing <= allowed, "{function} lacks {missing} cubics in binade {index}");
         }
     }
+}
+
+#[test]
+fn polynomials_enclose_their_function() {
+    let mut rng = Rng::with_seed(3);
+    for function in Unary::samples() {
+        let polynomials = Polynomials::of(function);
+        for _ in 0..40 {
+            let middle = (rng.f64() - 0.5) * 2f64.powi(rng.i32(-4..5));
+            let reach = rng.f64() * 2f64.powi(rng.i32(-8..1));
+            let Some(polynomial) = polynomials.covering(middle - reach, middle + reach) else {
+                continue;
+            };
+            // The ends of the window, where the error is largest, and a point within.
+            for s in [-1.0, 1.0, f64::from(rng.i32(-1024..1024)) / 1024.0] {
+                let x = (s - polynomial.offset) / polynomial.scale;
+                let sum = polynomial.higher.iter().rfold(0.0, |sum, c| (sum + c) * s);
+                let [low, high] = polynomial.constants.map(|constant| sum + constant);
+                let truth = function.rounded(x.into(), &Rounding::new(Format::FP64, Mode::Even));
+                assert!((low..=high).contains(&truth.to_f64()), "{function} of {x:e} is {truth}");
+            }
+        }
+    }
+}
+
+#[test]
+fn common_functions_have_a_polynomial_for_every_short_range() {
+    for function in [Unary::Tanh, Unary::Sigmoid, Unary::Gelu, Unary::GeluTanh, Unary::Exp] {
+        for lo in (-40..40).map(|step| f64::from(step) / 10.0) {
+            assert!(Polynomials::of(function).covering(lo, lo + 0.08).is_some(), "{function} {lo}");
+        }
+    }
+}
+
+/// Returns how many of the points got a result from a segment.
+fn check_segments(function: Unary, segments: usize, points: usize, rng: &mut Rng) -> usize {
+    let (all, nearest) = (Segments::of(function), Rounding::new(Format::FP64, Mode::Even));
+    let mut settled = 0;
+    for _ in 0..segments {
+        let first = ((rng.f64() - 0.5) * 2f64.powi(rng.i32(-6..5))).to_bits() >> 44 << 44;
+        // The ends of the segment come last, when it has been fitted.
+        for offset in (0..points).map(|_| rng.u64(..1 << 44)).chain([0, (1 << 44) - 1]) {
+            let x = f64::from_bits(first + offset);
+            let Some(y) = all.rounded(x) else { continue };
+            assert_eq!(y, function.rounded(x.into(), &nearest).to_f64(), "{function} of {x:e}");
+            settled += 1;
+        }
+    }
+    settled
+}
+
+#[test]
+fn segments_give_the_reference_in_fp64() {
+    let mut rng = Rng::with_seed(4);
+    for function in Unary::samples() {
+        let settled = check_segments(function, 8, 14, &mut rng);
+        let is_common = matches!(function, Unary::Tanh | Unary::Gelu | Unary::Sigmoid | Unary::Exp);
+        assert!(!is_common || settled > 80, "{function} settled only {settled}");
+    }
+}
+
+#[test]
+#[ignore = "runs the reference in fp64 on millions of values"]
+fn segments_give_the_reference_in_fp64_at_length() {
+    let mut rng = Rng::with_seed(5);
+    Unary::samples().into_iter().for_each(|f| _ = check_segments(f, 200, 300, &mut rng));
 }

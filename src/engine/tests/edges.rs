@@ -13,7 +13,9 @@ const ARITHMETICS: &str = "
     fp16 bf16 tf32 p10q7 p11q5 p1q2 p1q8 e4m3fn p23q7 p22q8 fp32 fp16+ftz tf32+ftz fp32+ftz fp64+ftz
     p6q8+fma bf16+fma fp16+fma p15q8+fma p16q8+fma p6q8+fma+ftz fp32+fma+ftz e5m2+fma+order=bias-first
     bf16+fma+order=bias-first p21q8+acc=fp32 p22q8+acc=fp32 p21q2+acc=fp32 e4m3fn+sat+acc=fp16
-    fp32+round=up bf16+unit=a100";
+    fp32+round=up bf16+unit=a100 fp16+unit=h100 tf32+unit=h100 e5m2+unit=h100 fp16+round=zero
+    bf16+round=down tf32+round=odd+fma p11q6+round=away p11q7+round=up+ftz p12q5+round=zero
+    bf16+order=pairwise fp16+order=pairwise+sat fp16+acc=p3q4+round=odd e2m3fn p3q2";
 
 /// A job on one layer, whose inputs each keep to one exponent, so that bounds on them are tight.
 fn job(draw: &mut Draw, exponents: &[i32], length: usize, neurons: Vec<Neuron>) -> Job {

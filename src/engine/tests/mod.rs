@@ -8,9 +8,7 @@ mod oracles;
 mod pairs;
 mod quantized;
 
-use fearless_simd::Level;
-
-use super::cpu::{self as simd, Cpu};
+use super::cpu::{self as simd, Cpu, InstructionSet};
 use super::gpu::tests as kernels;
 use super::reference::Reference;
 use super::{Engine, Job, Outcome, Values};
@@ -135,11 +133,16 @@ fn boxed(engine: impl Engine + 'static) -> Box<dyn Engine> {
     Box::new(engine)
 }
 
-fn on_cpu(arithmetic: &Arithmetic, level: Level) -> Option<Box<dyn Engine>> {
+/// The processor's instruction sets are counted from the fastest.
+fn instruction_set(rank: usize) -> Option<InstructionSet> {
+    InstructionSet::available().nth(rank)
+}
+
+fn on_cpu(arithmetic: &Arithmetic, rank: usize) -> Option<Box<dyn Engine>> {
     let neuron = Layer::new(Activation::None, vec![Neuron::dense(vec![1.into()], None)]);
     let network = Network::new(1, vec![neuron]).unwrap();
     let program = Program::lower(&network, Some(*arithmetic)).unwrap().0;
-    simd::can_run(&program).then(|| boxed(Cpu::at_level(level)))
+    simd::can_run(&program).then(|| boxed(Cpu::with(instruction_set(rank).unwrap())))
 }
 
 // The other tests compare with the reference, so they would say nothing of it.
@@ -149,8 +152,8 @@ mod reference {
     oracle_tests!(|_| Some(boxed(Reference)), true);
 }
 
-suite!(cpu, |arithmetic| on_cpu(arithmetic, Level::new()));
-// On x86 this has shorter vectors, and neither fused operations nor rounding instructions.
-suite!(cpu_baseline, |arithmetic| on_cpu(arithmetic, Level::baseline()));
+suite!(cpu, |arithmetic| on_cpu(arithmetic, 0));
+suite!(cpu_second_best, |arithmetic| on_cpu(arithmetic, 1), if instruction_set(1).is_some());
+suite!(cpu_third_best, |arithmetic| on_cpu(arithmetic, 2), if instruction_set(2).is_some());
 suite!(gpu, |arithmetic| kernels::fastest_for(arithmetic).map(boxed), if kernels::available());
 suite!(gpu_portable, |arithmetic| kernels::portable_for(arithmetic).map(boxed), if kernels::available());

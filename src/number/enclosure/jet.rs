@@ -6,33 +6,34 @@ use std::ops::{Add, Div, Mul, Neg};
 use super::{Enclosure, Function, Interval};
 use crate::number::Value;
 
-const TERMS: usize = 5;
+/// Derivatives up to this one are written out. Later ones follow by recurrence, and are looser.
+const WRITTEN_OUT: usize = 4;
 const ZERO: Interval = Interval::point(0.0);
 
 /// Term k holds f⁽ᵏ⁾(x)/k! for every x in the interval that the jet was started from.
 /// A term is unknown where that derivative may not exist.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Jet(pub [Interval; TERMS]);
+pub(crate) struct Jet<const TERMS: usize = 5>(pub [Interval; TERMS]);
 
-impl Jet {
+impl<const TERMS: usize> Jet<TERMS> {
     /// The argument itself, anywhere in `x`. Derivatives are taken for steps of `unit` in it.
     pub fn variable(x: Interval, unit: f64) -> Self {
-        Self([x, Interval::point(unit), ZERO, ZERO, ZERO])
+        Self(from_fn(|k| *[x, Interval::point(unit)].get(k).unwrap_or(&ZERO)))
     }
 
     fn fixed(value: Interval) -> Self {
-        Self([value, ZERO, ZERO, ZERO, ZERO])
+        Self(from_fn(|k| if k == 0 { value } else { ZERO }))
     }
 
     /// g(`self`), from g's value and its higher Taylor coefficients at the value of `self`.
-    fn compose(&self, value: Interval, higher: impl FnOnce() -> [Interval; TERMS - 1]) -> Self {
-        if self.0[1..] == [ZERO; TERMS - 1] {
+    fn compose(&self, value: Interval, higher: impl FnOnce() -> [Interval; TERMS]) -> Self {
+        if self.0[1..].iter().all(|&term| term == ZERO) {
             return Self::fixed(value);
         }
         let mut change = *self;
         change.0[0] = ZERO;
         let horner = |sum: Self, term| (sum + Self::fixed(term)) * change;
-        let mut result = higher().into_iter().rfold(Self::fixed(ZERO), horner);
+        let mut result = higher().into_iter().take(TERMS - 1).rfold(Self::fixed(ZERO), horner);
         result.0[0] = value;
         result
     }
@@ -40,7 +41,11 @@ impl Jet {
 
 /// The coefficients from the first on, of a function whose derivative is a multiple of
 /// x^(`exponent` - 1) and has the value `first`.
-fn binomial(first: Interval, x: Interval, exponent: Interval) -> [Interval; TERMS - 1] {
+fn binomial<const TERMS: usize>(
+    first: Interval,
+    x: Interval,
+    exponent: Interval,
+) -> [Interval; TERMS] {
     let mut next = first;
     from_fn(|index| {
         let (term, k) = (next, Interval::point(index as f64 + 1.0));
@@ -50,7 +55,11 @@ fn binomial(first: Interval, x: Interval, exponent: Interval) -> [Interval; TERM
 }
 
 /// The Taylor coefficients of `function` at `x` from the first on, given its value `y` there.
-fn higher_terms(function: Function, x: Interval, y: Interval) -> [Interval; TERMS - 1] {
+fn higher_terms<const TERMS: usize>(
+    function: Function,
+    x: Interval,
+    y: Interval,
+) -> [Interval; TERMS] {
     use Function::*;
     let n = Interval::point;
     // The slope s(x)·s(-x) of the sigmoid s stays precise in both tails, as s·(1 - s) would not.
@@ -101,10 +110,36 @@ fn higher_terms(function: Function, x: Interval, y: Interval) -> [Interval; TERM
         // These are linear on each side of zero, and are written out that way.
         Neg | Abs => [Interval::UNKNOWN; 4],
     };
-    from_fn(|k| derivatives[k] / n([1.0, 2.0, 6.0, 24.0][k]))
+    let mut terms = [ZERO; TERMS];
+    for k in 0..TERMS - 1 {
+        terms[k] = match k {
+            ..WRITTEN_OUT => derivatives[k] / n([1.0, 2.0, 6.0, 24.0][k]),
+            _ => next_term(function, x, y, &terms[..k]),
+        };
+    }
+    terms
 }
 
-impl Enclosure for Jet {
+/// The Taylor coefficient after `terms`, which start from the first, by a differential equation.
+fn next_term(function: Function, x: Interval, y: Interval, terms: &[Interval]) -> Interval {
+    use Function::*;
+    let (n, count) = (Interval::point, terms.len());
+    let (k, last, before) = (count as f64 + 1.0, terms[count - 1], terms[count - 2]);
+    // What the coefficient of y² has beside 2·y·`last`.
+    let square = || convolution(terms, terms, 0, count - 2);
+    match function {
+        Exp | Expm1 => last / n(k),
+        Sin | Cos => -before / n(k * (k - 1.0)),
+        // y' = 1 - y², and y' = y - y².
+        Tanh => -(n(2.0) * y * last + square()) / n(k),
+        Sigmoid => ((n(1.0) - n(2.0) * y) * last - square()) / n(k),
+        // y'' = -2x·y'.
+        Erf | Erfc => n(-2.0) * (x * n(k - 1.0) * last + n(k - 2.0) * before) / n(k * (k - 1.0)),
+        _ => Interval::UNKNOWN,
+    }
+}
+
+impl<const TERMS: usize> Enclosure for Jet<TERMS> {
     fn constant(&self, value: impl Into<Value>) -> Self {
         Self::fixed(ZERO.constant(value))
     }
@@ -129,7 +164,7 @@ impl Enclosure for Jet {
         match y {
             _ if y.lo == y.hi && x != y => Self::fixed(y),
             _ if x == y => *self,
-            _ => self.compose(y, || [Interval::UNKNOWN; 4]),
+            _ => self.compose(y, || [Interval::UNKNOWN; TERMS]),
         }
     }
 
@@ -138,7 +173,7 @@ impl Enclosure for Jet {
     }
 }
 
-impl Neg for Jet {
+impl<const TERMS: usize> Neg for Jet<TERMS> {
     type Output = Self;
 
     fn neg(self) -> Self {
@@ -146,7 +181,7 @@ impl Neg for Jet {
     }
 }
 
-impl Add for Jet {
+impl<const TERMS: usize> Add for Jet<TERMS> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -161,7 +196,7 @@ fn convolution(a: &[Interval], b: &[Interval], first: usize, k: usize) -> Interv
     pairs.filter(|&(a, b)| !is_zero(a, b) && !is_zero(b, a)).fold(ZERO, |sum, (a, b)| sum + a * b)
 }
 
-impl Mul for Jet {
+impl<const TERMS: usize> Mul for Jet<TERMS> {
     type Output = Self;
 
     fn mul(self, other: Self) -> Self {
@@ -169,7 +204,7 @@ impl Mul for Jet {
     }
 }
 
-impl Div for Jet {
+impl<const TERMS: usize> Div for Jet<TERMS> {
     type Output = Self;
 
     /// Solves quotient·`other` = `self`, a term at a time.

@@ -42,9 +42,21 @@ impl Unary {
         self.parameters_mut().into_iter().map(|(name, value)| (name, *value)).collect()
     }
 
+    /// Whether it is known to have every derivative at zero, where a formula may change sides.
+    pub fn is_smooth_at_zero(self) -> bool {
+        use Unary::*;
+        matches!(self, Sigmoid | Tanh | Gelu | GeluTanh | Swish { .. } | Mish | Softplus)
+            || matches!(self, HardSwish | Exp | Sin | Cos | Erf)
+    }
+
     /// Encloses the exact function's Taylor coefficients on `x`, for steps of `unit`. `x` may end
     /// at zero, but not cross it. `None` outside the domain, and for a function with no formula.
     pub fn jet(self, x: Interval, unit: f64) -> Option<Jet> {
+        self.long_jet(x, unit)
+    }
+
+    /// As [`Self::jet`], with any number of terms from five on.
+    pub fn long_jet<const TERMS: usize>(self, x: Interval, unit: f64) -> Option<Jet<TERMS>> {
         let definition = self.definition();
         match (definition.rule, definition.shape) {
             (Rule::Exact(_), _) => None,

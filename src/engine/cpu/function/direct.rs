@@ -1,9 +1,8 @@
 //! The functions that are one operation of the processor.
 
-use fearless_simd::prelude::*;
-
 use super::is_plain;
-use crate::engine::cpu::carrier::{Carrier, Row, VECTORS, Vector};
+use crate::engine::cpu::carrier::{Carrier, Row, VECTORS};
+use crate::engine::cpu::simd::{Lanes, Mask, Simd};
 use crate::number::{Rounding, Unary, Value};
 
 /// Each of these is exact, or is an operation that IEEE 754 rounds correctly.
@@ -66,8 +65,7 @@ impl Direct {
 
     #[inline(always)]
     pub fn apply<S: Simd, T: Carrier>(self, row: &Row<S, T>) -> Row<S, T> {
-        let zero = Vector::<S, T>::splat(row[0].token(), T::default());
-        let one = zero + T::from(true);
+        let (zero, one) = (row[0].zeros(), row[0].filled(T::of(1.0)));
         // Selecting in place would compile to masked stores, which are slow on AMD's processors.
         let mut results = [zero; VECTORS];
         // A loop for each function, so that none has a branch in it.
@@ -81,10 +79,10 @@ impl Direct {
         // Every comparison with NaN is false.
         match self {
             Self::Relu => each!(|x| x.simd_lt(zero).select(zero, x)),
-            Self::Step => each!(|x| x.simd_ge(zero).select(one, zero)),
+            Self::Step => each!(|x| zero.simd_le(x).select(one, zero)),
             Self::Abs => each!(|x| x.abs()),
             Self::Neg => each!(|x| -x),
-            Self::Sign => each!(|x| x.abs().simd_gt(zero).select(one.copysign(x), x)),
+            Self::Sign => each!(|x| zero.simd_lt(x.abs()).select(x.sign_onto(T::of(1.0)), x)),
             Self::Floor => each!(|x| x.floor()),
             Self::Ceil => each!(|x| x.ceil()),
             Self::Round => each!(|x| x.round_ties_even()),

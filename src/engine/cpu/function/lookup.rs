@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use fearless_simd::prelude::*;
-
-use crate::engine::cpu::carrier::VECTORS;
+use crate::engine::cpu::carrier::{Carrier, MAX_POINTS, Row, Vector, load, points, store};
+use crate::engine::cpu::simd::{Lanes, Mask, Simd};
 use crate::engine::functions::function_table;
 use crate::number::{Rounding, Unary, Value};
 
@@ -12,8 +11,7 @@ pub(super) struct Lookup {
     /// The index is a value's bit pattern in the format. The length is a power of two.
     entries: Arc<[f32]>,
     smallest_normal: f32,
-    /// The fraction bits that `f32` has and the format lacks.
-    shift: u32,
+    fraction_bits: u32,
     /// The bit pattern after that of the largest value.
     infinity: u32,
 }
@@ -25,39 +23,45 @@ impl Lookup {
         Some(Self {
             entries,
             smallest_normal: format.smallest_normal()?.to_f32(),
-            shift: 23 - format.fraction_bits(),
+            fraction_bits: format.fraction_bits(),
             infinity: format.steps(Value::ZERO, format.limit())? as u32 + 1,
         })
     }
 
+    /// Loads are scalar, since gathers are no faster, and on some processors are far slower.
     #[inline(always)]
-    pub fn apply<S: Simd>(&self, simd: S, xs: &[S::f32s], results: &mut [S::f32s]) {
-        let mut indices = [S::u32s::splat(simd, 0); VECTORS];
-        for (&x, index) in xs.iter().zip(&mut indices) {
-            *index = self.index::<S>(x);
+    pub fn apply<S: Simd, T: Carrier>(&self, row: &Row<S, T>, is_finite: bool) -> Row<S, T> {
+        let (mut indices, mut lanes) = (*row, [T::ZERO; MAX_POINTS]);
+        for x in &mut indices {
+            *x = self.index::<S, T>(*x);
         }
+        store::<S, T>(&indices, &mut lanes);
         // The mask changes no index. It lets the compiler drop the bounds checks.
         let entries = &*self.entries;
-        let Some(mask) = entries.len().checked_sub(1) else { return };
-        for ((&x, index), result) in xs.iter().zip(&indices).zip(results) {
-            let found = S::f32s::from_fn(
-                simd,
-                #[inline(always)]
-                |lane| entries[index[lane] as usize & mask],
-            );
-            *result = x.is_nan().select(x, found);
+        let mask = entries.len().checked_sub(1).expect("a table has entries");
+        for lane in &mut std::hint::black_box(&mut lanes)[..points::<S, T>()] {
+            *lane = T::of(entries[lane.bits() as usize & mask].into());
         }
+        let mut results = load::<S, T>(row[0].token(), &lanes);
+        if !is_finite {
+            for (result, &x) in results.iter_mut().zip(row) {
+                *result = x.simd_eq(x).select(*result, x);
+            }
+        }
+        results
     }
 
+    /// The bit pattern in the format.
     #[inline(always)]
-    fn index<S: Simd>(&self, x: S::f32s) -> S::u32s {
-        let (size, normal) = (x.abs(), self.smallest_normal);
+    fn index<S: Simd, T: Carrier>(&self, x: Vector<S, T>) -> Vector<S, T> {
+        let (size, normal) = (x.abs(), x.filled(T::of(self.smallest_normal.into())));
         // Adding the smallest normal value to a subnormal one is exact, and puts its bit pattern in
-        // the fraction. A normal value's exponent field starts from 1.
-        let lifted =
-            size.simd_lt(normal).select((size + normal).to_bits(), size.to_bits() + (1 << 23));
-        let pattern = ((lifted - normal.to_bits()) >> self.shift).min(self.infinity);
-        let sign = (x.to_bits().cast_signed() >> 31).cast_unsigned();
-        pattern | (sign & (self.entries.len() / 2) as u32)
+        // the fraction. A normal value's exponent field starts from 1, and that is then the larger.
+        let doubled = size.add_bits(x.filled(T::of_bits(1 << T::FRACTION_BITS)));
+        let pattern = (size + normal).max_bits(doubled).sub_bits(normal);
+        let pattern = pattern.shift_right(T::FRACTION_BITS - self.fraction_bits);
+        let pattern = pattern.min_bits(x.filled(T::of_bits(self.infinity.into())));
+        let sign = x.filled(T::of_bits(self.entries.len() as u64 / 2));
+        x.simd_lt(x.zeros()).select(pattern.or(sign), pattern)
     }
 }

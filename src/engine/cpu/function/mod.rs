@@ -6,13 +6,16 @@ mod lookup;
 #[cfg(test)]
 mod tests;
 
-use fearless_simd::prelude::*;
+use std::sync::Arc;
 
 use self::approximation::Approximation;
 use self::direct::Direct;
 use self::lookup::Lookup;
-use super::carrier::{Carrier, Row, Vector};
+use super::carrier::{Carrier, MAX_POINTS, PointSet, Row, load, points, store};
 use super::rounder::Rounder;
+use super::rows::Rows;
+use super::simd::{Lanes, Simd, vectorized};
+use crate::engine::functions::Segments;
 use crate::number::{Mode, Rounding, Unary, Value};
 
 pub(super) struct Function(Method);
@@ -21,10 +24,10 @@ enum Method {
     /// The carrier's own operation gives the result.
     Direct(Direct),
     /// An operation in `f64` gives the result once it is rounded to the format.
-    Rounded(Direct, Rounder),
+    Rounded(Direct, Rounder<f64>),
     Lookup(Lookup),
     Approximation(Approximation),
-    Reference(Reference),
+    Segments(Arc<Segments>, Reference),
 }
 
 impl Function {
@@ -38,28 +41,26 @@ impl Function {
         } else if let Some(direct) = direct {
             Method::Rounded(direct, Rounder::new(nearest))
         } else if nearest.format.is_narrow() {
-            Method::Approximation(Approximation::new(reference))
+            Method::Approximation(Approximation::new::<T>(reference))
         } else {
-            Method::Reference(reference)
+            Method::Segments(Segments::of(function), reference)
         })
     }
 
-    /// The row holds values of the format, which may be infinite or NaN, and zeros of either sign.
-    #[inline(always)]
-    pub fn apply<S: Simd, T: Carrier>(&self, row: &Row<S, T>) -> Row<S, T> {
-        match &self.0 {
-            Method::Direct(direct) => direct.apply::<S, T>(row),
-            _ => self.apply_out_of_line::<S, T>(row),
-        }
-    }
-
+    /// Stores the function of the row in `source` in `slot`. That row holds values of the format,
+    /// which may be infinite or NaN, and zeros of either sign.
     #[inline(never)]
-    fn apply_out_of_line<S: Simd, T: Carrier>(&self, row: &Row<S, T>) -> Row<S, T> {
-        let simd = row[0].token();
-        simd.vectorize(
-            #[inline(always)]
-            || match &self.0 {
-                Method::Direct(_) => unreachable!("direct functions are inlined"),
+    pub fn run<S: Simd, T: Carrier>(
+        &self,
+        rows: &mut Rows<S, T>,
+        source: u32,
+        slot: u32,
+        measures: bool,
+    ) {
+        vectorized!(rows.of(source)[0].token(), {
+            let (row, is_finite) = (rows.of(source), rows.exponents(source).is_finite());
+            let results = match &self.0 {
+                Method::Direct(direct) => direct.apply::<S, T>(row),
                 Method::Rounded(direct, rounder) => {
                     let mut results = *row;
                     for part in 0..T::PARTS {
@@ -69,24 +70,22 @@ impl Function {
                     }
                     results
                 }
-                Method::Lookup(lookup) => T::map_singles::<S>(
-                    row,
-                    #[inline(always)]
-                    |xs, results| lookup.apply(simd, xs, results),
-                ),
-                Method::Approximation(approximation) => T::map_singles::<S>(
-                    row,
-                    #[inline(always)]
-                    |xs, results| approximation.apply(simd, xs, results),
-                ),
-                Method::Reference(reference) => {
-                    let mut results = *row;
-                    let xs = row.iter().flat_map(SimdBase::as_slice);
-                    reference.apply(xs.zip(results.iter_mut().flat_map(SimdBase::as_mut_slice)));
-                    results
+                Method::Lookup(lookup) => lookup.apply::<S, T>(row, is_finite),
+                Method::Approximation(approximation) => approximation.apply::<S, T>(row, is_finite),
+                Method::Segments(segments, reference) => {
+                    let (mut lanes, mut open) = ([T::ZERO; MAX_POINTS], 0);
+                    store::<S, T>(row, &mut lanes);
+                    for (point, lane) in lanes[..points::<S, T>()].iter_mut().enumerate() {
+                        match segments.rounded((*lane).into()) {
+                            Some(result) => *lane = T::of(result),
+                            None => open |= 1 << point,
+                        }
+                    }
+                    reference.apply::<S, T>(row, load(row[0].token(), &lanes), open)
                 }
-            },
-        )
+            };
+            rows.set(slot, results, measures);
+        });
     }
 }
 
@@ -98,18 +97,33 @@ struct Reference {
 }
 
 impl Reference {
-    /// Fills in the result for each argument.
+    /// Replaces the `results` at the points that are `open`.
+    #[inline(always)]
+    fn apply<S: Simd, T: Carrier>(
+        &self,
+        row: &Row<S, T>,
+        results: Row<S, T>,
+        open: PointSet,
+    ) -> Row<S, T> {
+        let [mut xs, mut ys] = [[T::ZERO; MAX_POINTS]; 2];
+        store::<S, T>(row, &mut xs);
+        store::<S, T>(&results, &mut ys);
+        self.fill(&xs, &mut ys, open);
+        load(row[0].token(), &ys)
+    }
+
     #[inline(never)]
-    fn apply<'a, T: Carrier + 'a>(&self, pairs: impl Iterator<Item = (&'a T, &'a mut T)>) {
+    fn fill<T: Carrier>(&self, xs: &[T], ys: &mut [T], mut open: PointSet) {
         // Neighbouring points often have equal values, as where a bias absorbs tiny inputs.
         let mut last: Option<(Value, T)> = None;
-        for (&x, result) in pairs {
-            let x = Value::from(x.into());
-            *result = match last {
+        while open != 0 {
+            let point = open.trailing_zeros() as usize;
+            let x = Value::from(xs[point].into());
+            ys[point] = match last {
                 Some((same, known)) if same == x => known,
                 _ => T::of(self.function.rounded(x, &self.nearest).to_f64()),
             };
-            last = Some((x, *result));
+            (last, open) = (Some((x, ys[point])), open & (open - 1));
         }
     }
 }
@@ -119,12 +133,6 @@ fn is_plain(nearest: Rounding) -> bool {
     nearest == Rounding::new(nearest.format, Mode::Even)
 }
 
-/// ReLU, for finite values only: what `max` makes of NaN differs by platform.
-#[inline(always)]
-pub(super) fn rectify<S: Simd, T: Carrier>(mut row: Row<S, T>) -> Row<S, T> {
-    let zero = Vector::<S, T>::splat(row[0].token(), T::default());
-    for x in &mut row {
-        *x = x.max(zero);
-    }
-    row
+pub(super) fn is_one_operation(function: Unary) -> bool {
+    Direct::of(function).is_some()
 }

@@ -1,10 +1,10 @@
 use fastrand::Rng;
-use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use super::Function;
 use crate::engine::cpu::carrier::{Carrier, MAX_POINTS, load, points, store};
+use crate::engine::cpu::rows::Rows;
+use crate::engine::cpu::simd::{InstructionSet, Simd, dispatch, vectorized};
 use crate::number::{Arithmetic, Rounding, Unary, Value};
 
 fn nearest(arithmetic: &str) -> Rounding {
@@ -13,17 +13,26 @@ fn nearest(arithmetic: &str) -> Rounding {
 
 #[inline(always)]
 fn apply<S: Simd, T: Carrier>(simd: S, function: &Function, values: &mut [T]) {
+    let mut rows = Rows::<S, T>::new(simd, 1);
     for block in values.chunks_exact_mut(points::<S, T>()) {
-        store::<S, T>(&function.apply::<S, T>(&load(simd, block)), block);
+        rows.set(0, load(simd, block), false);
+        function.run(&mut rows, 0, 0, false);
+        store::<S, T>(rows.of(0), block);
     }
 }
 
 /// Checks a function in one carrier, with one set of instructions.
-fn check_in<T: Carrier>(level: Level, f: Unary, nearest: Rounding, xs: &[f64], expected: &[Value]) {
+fn check_in<T: Carrier>(
+    set: InstructionSet,
+    f: Unary,
+    nearest: Rounding,
+    xs: &[f64],
+    expected: &[Value],
+) {
     let function = Function::new::<T>(f, nearest);
     let mut values: Vec<_> = xs.iter().map(|&x| T::of(x)).collect();
-    values.resize(xs.len().next_multiple_of(MAX_POINTS), T::default());
-    dispatch!(level, simd => apply(simd, &function, &mut values));
+    values.resize(xs.len().next_multiple_of(MAX_POINTS), T::ZERO);
+    dispatch!(set, simd => apply(simd, &function, &mut values));
     for ((x, &y), &expected) in xs.iter().zip(&values).zip(expected) {
         assert_eq!(Value::from(y.into()), expected, "{f} of {x:e} in {nearest:?}");
     }
@@ -33,13 +42,13 @@ fn reference(f: Unary, nearest: Rounding, xs: &[f64]) -> Vec<Value> {
     xs.iter().map(|&x| f.rounded(x.into(), &nearest)).collect()
 }
 
-/// Checks every carrier that holds the format, with the best and the baseline instructions.
+/// Checks every carrier that holds the format, with every instruction set.
 fn check(f: Unary, nearest: Rounding, xs: &[f64]) {
     let expected = reference(f, nearest, xs);
-    for level in [Level::new(), Level::baseline()] {
-        check_in::<f64>(level, f, nearest, xs, &expected);
+    for set in InstructionSet::available() {
+        check_in::<f64>(set, f, nearest, xs, &expected);
         if nearest.format.is_narrow() {
-            check_in::<f32>(level, f, nearest, xs, &expected);
+            check_in::<f32>(set, f, nearest, xs, &expected);
         }
     }
 }
@@ -72,16 +81,16 @@ fn wide_formats_give_the_reference_on_runs_of_every_spacing() {
     let mut rng = Rng::with_seed(1);
     for arithmetic in ["fp32", "fp32+sat+ftz", "p16q3", "p12q8", "fp64", "fp64+sat+ftz"] {
         let nearest = nearest(arithmetic);
-        let runs = if nearest.format.is_narrow() { 60 } else { 2 };
+        let runs = if nearest.format.is_narrow() { 12 } else { 1 };
         for f in Unary::samples() {
-            // A run of 16 points may share a segment, or only a binade, or nothing.
-            let mut xs = Vec::new();
+            // A row may share a polynomial of any width, around zero too, or none.
+            let (mut xs, length) = (Vec::new(), if runs > 1 { MAX_POINTS as i32 } else { 32 });
             for _ in 0..runs {
                 let first = (rng.f64() - 0.5) * 2f64.powi(rng.i32(-6..6));
-                let step = first * rng.f64() * 2f64.powi(rng.i32(-22..0));
-                xs.extend(
-                    (0..16).map(|i| nearest.round((first - f64::from(i) * step).into()).to_f64()),
-                );
+                let finest = if rng.bool() { -24 } else { -9 };
+                let step = first * rng.f64() * 2f64.powi(rng.i32(finest..-3));
+                let run = (0..length).map(|i| first - f64::from(i) * step);
+                xs.extend(run.map(|x| nearest.round(x.into()).to_f64()));
             }
             xs.extend(edges(nearest));
             check(f, nearest, &xs);
@@ -116,7 +125,7 @@ fn every_fp32_value_gives_the_reference() {
         (0..1u32 << 12).into_par_iter().for_each(|top| {
             let patterns = (0..1 << 20).step_by(stride).map(|rest| top << 20 | rest);
             let xs: Vec<f64> = patterns.map(|bits| f32::from_bits(bits).into()).collect();
-            check_in::<f32>(Level::new(), f, nearest, &xs, &reference(f, nearest, &xs));
+            check_in::<f32>(InstructionSet::chosen(), f, nearest, &xs, &reference(f, nearest, &xs));
         });
     }
 }

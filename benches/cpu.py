@@ -1,0 +1,174 @@
+"""Times the CPU engine beside JAX, and each modifier, format and operator beside a plain one.
+
+    pip install jax ml_dtypes apytypes onnx
+    python benches/cpu.py target/release/everyfloat [SECTION ...] [RELU.onnx TANH.onnx]
+
+The sections are `headline`, which is the default, `arithmetics` and `operators`. Two networks with
+two inputs replace the random ones in the headline's middle rows. Every run has `--every-point` and
+no cross-check, and each ratio is of the best times of runs that take turns.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+# Importing `peers` ties this process to one core.
+CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+
+import jax  # noqa: E402
+import numpy as np  # noqa: E402
+import onnx  # noqa: E402
+import peers  # noqa: E402
+
+ROUNDS = 4
+# About a million neighbouring points just below 1, in each format.
+FP16 = "0.5:1"
+FP32 = "0x1.fff8p-1:1"
+ARITHMETICS = {
+    ("fp16", FP16): "+round=zero +round=up +round=odd +round=away +order=pairwise +order=reverse "
+    "+sat +ftz +fma +acc=fp32 +acc=bf16 +acc=fp32+round=zero +unit=v100 +unit=a100 +unit=h100",
+    ("bf16", "0x1p-8:1"): "+round=zero +order=pairwise +fma +unit=h100",
+    ("fp32", FP32): "+fma +ftz +order=pairwise +acc=fp64 +round=zero",
+}
+OPERATORS = "LeakyRelu Tanh Sigmoid Gelu Elu Softplus HardSwish LayerNormalization Softmax"
+
+
+@dataclass(frozen=True)
+class Sweep:
+    network: Path
+    arithmetic: str
+    domain: str
+    threads: int = 1
+
+    def seconds_a_point(self, program: str) -> float:
+        command = [program, "sweep", str(self.network), "--format", self.arithmetic, "--json"]
+        command += ["--domain", self.domain, "--backend", "cpu", "--threads", str(self.threads)]
+        command += ["--every-point", "--check", "off"]
+
+        def free_cores() -> None:
+            if CORES:
+                os.sched_setaffinity(0, CORES)
+
+        done = subprocess.run(command, check=True, capture_output=True, preexec_fn=free_cores)
+        report = json.loads(done.stdout)
+        return float(report["run"]["seconds"]) / float(report["points"])
+
+
+def race(program: str, sweeps: list[Sweep]) -> list[float]:
+    """The best seconds a point of each."""
+    rounds = [[sweep.seconds_a_point(program) for sweep in sweeps] for _ in range(ROUNDS)]
+    return [min(times) for times in zip(*rounds, strict=True)]
+
+
+def write_network(folder: Path, operator: str, inputs: int = 2, gain: float = 1.0) -> Path:
+    """Two hidden layers of 32, each followed by `operator`, with weights `gain` times the usual."""
+    rng = np.random.default_rng(1)
+    nodes, tensors, x = [], [], "x"
+    for k, (before, after) in enumerate([(inputs, 32), (32, 32), (32, 1)]):
+        shapes = {f"w{k}": (before, after), f"b{k}": (after,), f"scale{k}": (after,)}
+        for name, shape in shapes.items():
+            numbers = rng.uniform(0.125, 1, shape) * rng.choice([-1, 1], shape) * gain
+            tensors.append(onnx.numpy_helper.from_array(np.float32(numbers / before**0.5), name))
+        nodes.append(onnx.helper.make_node("Gemm", [x, f"w{k}", f"b{k}"], [x := f"sum{k}"]))
+        if after > 1:
+            operands = [x, f"scale{k}"] if operator == "LayerNormalization" else [x]
+            nodes.append(onnx.helper.make_node(operator, operands, [x := f"out{k}"]))
+    ends = [
+        [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, width])]
+        for name, width in [("x", inputs), (x, 1)]
+    ]
+    graph = onnx.helper.make_graph(nodes, operator, *ends, tensors)
+    path = folder / f"{operator}-{inputs}-{gain}.onnx"
+    onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 20)]), path)
+    return path
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def compare(what: str, first: float, second: float) -> None:
+    row(what, f"{first * 1e9:.1f}", f"{second * 1e9:.1f}", f"{first / second:.2f}×")
+
+
+def headline(program: str, relu: Path, tanh: Path) -> None:
+    header("Nanoseconds a point", "First", "Second", "Ratio")
+    for kind in peers.FORMATS:
+        for all_live in (False, True):
+            layers, x = peers.random_layers(kind, all_live), peers.grid(kind)
+            run = peers.with_jax(layers, jax.devices("cpu")[0])
+            theirs, outputs = peers.best_rate(run, x[:, ::8], [1024, 4096, 16384])
+            ours, truth = peers.with_everyfloat(program, layers, kind, x)
+            wrong = np.count_nonzero(outputs != truth[::8])
+            what = f"`{kind.name}`, {'all live' if all_live else 'random'}: JAX, against everyfloat"
+            compare(what + (f" ({wrong:,} outputs differ)" if wrong else ""), 1 / theirs, 1 / ours)
+    names = ["fp16+round=zero", "fp16+order=pairwise", "fp16+unit=h100"]
+    plain, *others = race(program, [Sweep(relu, name, FP16) for name in ["fp16", *names]])
+    for name, seconds in zip(names, others, strict=True):
+        compare(f"`{name}`, against `fp16`", seconds, plain)
+    for what, domain in [("neighbouring floats", "0x1.ffep-1:1"), ("4,096 steps", "0:1:4096")]:
+        times = race(program, [Sweep(network, "fp32", domain) for network in (tanh, relu)])
+        compare(f"`fp32`, {what}: tanh, against ReLU", *times)
+    times = race(program, [Sweep(relu, "fp16", "0x1p-4:1", threads) for threads in (1, 2)])
+    compare("One thread, against two", *times)
+
+
+def arithmetics(program: str, folder: Path) -> None:
+    header("Nanoseconds a point", "First", "Second", "Ratio")
+    relu = write_network(folder, "Relu")
+    for (name, domain), listed in ARITHMETICS.items():
+        modifiers = listed.split()
+        plain, *others = race(program, [Sweep(relu, name + m, domain) for m in ["", *modifiers]])
+        for modifier, seconds in zip(modifiers, others, strict=True):
+            compare(f"`{name}{modifier}`, against `{name}`", seconds, plain)
+    # The same weights, 64 times as large, take many sums near the largest value and beyond it.
+    huge = write_network(folder, "Relu", gain=64.0)
+    for name in ["fp16", "fp16+sat"]:
+        times = race(program, [Sweep(huge, name, "16:32"), Sweep(relu, name, "16:32")])
+        compare(f"`{name}`: sums that overflow, against none", *times)
+    wide = write_network(folder, "Relu", inputs=5)
+    domains = {"e4m3fn": "0.25:1", "e2m3fn": "0:2", "p3q2": "0:2", "e2m1fn": "-6:6"}
+    plain, *others = race(program, [Sweep(wide, *pair) for pair in domains.items()])
+    for name, seconds in zip(list(domains)[1:], others, strict=True):
+        compare(f"`{name}`, against `e4m3fn`", seconds, plain)
+
+
+def operators(program: str, folder: Path) -> None:
+    formats = {"fp16": FP16, "fp32": FP32, "fp64": "0x1.ffffffffffep-1:1"}
+    header("Times as slow as `Relu`", *(f"`{name}`" for name in formats))
+    names = OPERATORS.split()
+    networks = [write_network(folder, name) for name in ["Relu", *names]]
+    columns = [race(program, [Sweep(n, *pair) for n in networks]) for pair in formats.items()]
+    for k, name in enumerate(names, 1):
+        row(f"`{name}`", *(f"{times[k] / times[0]:.1f}" for times in columns))
+
+
+def main(program: str, *arguments: str) -> None:
+    given = [Path(argument) for argument in arguments if argument.endswith(".onnx")]
+    sections = [argument for argument in arguments if not argument.endswith(".onnx")]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        networks = given or [write_network(folder, operator) for operator in ("Relu", "Tanh")]
+        known = {
+            "headline": lambda: headline(program, *networks),
+            "arithmetics": lambda: arithmetics(program, folder),
+            "operators": lambda: operators(program, folder),
+        }
+        if len(networks) != 2 or not set(sections) <= set(known):
+            sys.exit(__doc__)
+        for section in sections or ["headline"]:
+            known[section]()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:]) if len(sys.argv) > 1 else sys.exit(__doc__)
