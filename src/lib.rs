@@ -58,6 +58,7 @@ pub use cli::run_command_line;
 pub use construct::{Approximation, Built, Memorization};
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
+pub use html::PlottedSweep;
 pub use judge::Verdict;
 pub use model::{Activation, Layer, Network, Neuron};
 pub use number::{Arithmetic, Format, Overflow, Real, Value};

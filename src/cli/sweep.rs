@@ -61,8 +61,11 @@ impl Sweep {
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
-        let report = question.sweep(&settings)?;
-        let exit = self.cluster.deliver(&report, &self.outputs, &stop)?;
-        self.page.write(|command| question.html(&report, &settings, command)).map(|()| exit)
+        if self.page.html.is_none() {
+            return self.cluster.deliver(&question.sweep(&settings)?, &self.outputs, &stop);
+        }
+        let sweep = question.sweep_for_html(&settings)?;
+        let exit = self.cluster.deliver(&sweep.report, &self.outputs, &stop)?;
+        self.page.write(|command| sweep.html(&settings, command)).map(|()| exit)
     }
 }

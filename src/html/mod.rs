@@ -24,15 +24,49 @@ use crate::question::{Claim, Question};
 use crate::report::text::QUOTED;
 use crate::report::{ClaimFacts, Report};
 use crate::run::compare::Comparison;
-use crate::search::Settings;
+use crate::search::{Canvas, Plan, Settings};
+
+/// A finished sweep, with what its plots show. [`Question::sweep_for_html`] makes one.
+pub struct PlottedSweep<'a> {
+    /// What [`Question::sweep`] would have returned.
+    pub report: Report,
+    question: &'a Question<'a>,
+    canvas: Option<Canvas>,
+}
+
+impl PlottedSweep<'_> {
+    /// As [`Question::html`].
+    pub fn html(&self, settings: &Settings, command: &str) -> Result<String> {
+        self.question.page(&self.report, settings, command, self.canvas.as_ref())
+    }
+}
 
 impl Question<'_> {
+    /// Sweeps, and gathers what the plots show on the way, so that a page takes no second sweep.
+    pub fn sweep_for_html(&self, settings: &Settings) -> Result<PlottedSweep<'_>> {
+        self.file_roles(settings)?;
+        let plan = Plan::of_sweep(self)?;
+        let canvas = slice::blank_canvas(&plan);
+        let report = crate::run::sweep(&plan, settings, canvas.as_ref())?;
+        Ok(PlottedSweep { report, question: self, canvas })
+    }
+
     /// A page with `report`, which is this question's, and plots of output, target and error.
     ///
     /// The plots take a sweep of their own. Where they can't be made, as after an early
     /// stop, the page says why. It shows `command`, unless that is empty, as the way to repeat the run.
     pub fn html(&self, report: &Report, settings: &Settings, command: &str) -> Result<String> {
-        let plots = match self.slice(report, settings) {
+        self.page(report, settings, command, None)
+    }
+
+    fn page(
+        &self,
+        report: &Report,
+        settings: &Settings,
+        command: &str,
+        canvas: Option<&Canvas>,
+    ) -> Result<String> {
+        let plots = match self.slice(report, settings, canvas) {
             Ok(slice) => Plots { slice: &slice, report, claim: self.claim.as_ref() }.section(),
             Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Stopped) => {
                 settings.notice(&format!("the page has no plots: {error}"));
@@ -43,11 +77,16 @@ impl Question<'_> {
         Ok(report_page(report, html! { (answer::section(report)) (plots) }, command))
     }
 
-    fn slice(&self, report: &Report, settings: &Settings) -> Result<Slice> {
+    fn slice(
+        &self,
+        report: &Report,
+        settings: &Settings,
+        canvas: Option<&Canvas>,
+    ) -> Result<Slice> {
         if report.shard.is_some() || report.run.stopped {
             refuse!("only a part of the grid was covered");
         }
-        Slice::new(self, report, settings)
+        Slice::new(self, report, settings, canvas)
     }
 }
 

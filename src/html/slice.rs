@@ -13,7 +13,7 @@ use crate::question::Question;
 use crate::question::grid::{Axis, Grid, Side, Tile};
 use crate::report::text::{counted, list};
 use crate::report::{ClaimFacts, Point, Report};
-use crate::search::{Cell, Plan, Settings, Survey};
+use crate::search::{Canvas, Cell, Plan, Settings, Survey};
 
 /// For a plot along one input, and for one over two: the pixels along an input, and the gaps
 /// between the samples of a strip. A strip is a stretch of an input that no pixel's edge divides.
@@ -52,14 +52,27 @@ pub(super) struct Pixel {
     pub target: Option<f64>,
 }
 
-impl Slice {
-    pub fn new(question: &Question, report: &Report, settings: &Settings) -> Result<Self> {
-        // A grid that is too large for a sweep has slices and samples that are not.
-        let mut plan = Plan::new(question)?;
-        let marked = marked_point(report);
-        let anchor = marked.map_or_else(|| centre(&plan.grid), |(point, _)| point.at.clone());
-        let (tile, inputs, is_whole) = through(&plan.grid, &anchor);
-        let Some(&(pixels, gaps)) = DETAIL.get(inputs.len().wrapping_sub(1)) else {
+/// Where the pixels of a slice lie.
+struct Layout {
+    tile: Tile,
+    /// Whether no input varies but those that are plotted.
+    is_whole: bool,
+    /// The rulers of each scale.
+    scales: Vec<Vec<Ruler>>,
+    strips: Vec<(usize, Vec<Side>)>,
+}
+
+/// Cells for a sweep to fill in, if the plots show all of its grid. Otherwise they show a slice
+/// through a point that only the sweep can find.
+pub(super) fn blank_canvas(plan: &Plan) -> Option<Canvas> {
+    let layout = Layout::new(plan, &centre(&plan.grid)).ok()?;
+    layout.is_whole.then(|| Canvas::new(layout.strips))
+}
+
+impl Layout {
+    fn new(plan: &Plan, anchor: &[Value]) -> Result<Self> {
+        let (tile, inputs, is_whole) = through(&plan.grid, anchor);
+        let Some(&(pixels, _)) = DETAIL.get(inputs.len().wrapping_sub(1)) else {
             refuse!("the grid is a single point");
         };
         let rulers_on = |scale| -> Option<Vec<_>> {
@@ -80,6 +93,23 @@ impl Slice {
         if cells * anchor.len() > MAX_SIDES {
             refuse!("with {} inputs, they would take too long", anchor.len());
         }
+        Ok(Self { tile, is_whole, scales, strips })
+    }
+}
+
+impl Slice {
+    /// `canvas` is what the report's own sweep filled in.
+    pub fn new(
+        question: &Question,
+        report: &Report,
+        settings: &Settings,
+        canvas: Option<&Canvas>,
+    ) -> Result<Self> {
+        // A grid that is too large for a sweep has slices and samples that are not.
+        let mut plan = Plan::new(question)?;
+        let marked = marked_point(report);
+        let anchor = marked.map_or_else(|| centre(&plan.grid), |(point, _)| point.at.clone());
+        let Layout { tile, is_whole, scales, strips } = Layout::new(&plan, &anchor)?;
 
         let mut notes = Vec::new();
         if !is_whole {
@@ -91,7 +121,7 @@ impl Slice {
         if report.digest.is_some() || is_quick(&plan, &tile) {
             notes.push("Each pixel shows the worst of all its points.".to_owned());
         } else {
-            thin(&mut plan.grid, &tile, &strips, gaps, &anchor);
+            thin(&mut plan.grid, &tile, &strips, DETAIL[strips.len() - 1].1, &anchor);
             let sample = counted(plan.grid.len(&tile), "point");
             notes.push(format!(
                 "There are too many points to run, so each pixel shows the worst of a sample, \
@@ -106,7 +136,9 @@ impl Slice {
         }
         let survey =
             Survey { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
-        let cells = survey.run(settings, &report.run)?;
+        let points = || plan.grid.pieces.iter().map(|piece| plan.grid.len(piece)).sum();
+        let known = canvas.map(|canvas| canvas.cells(points())).unwrap_or_default();
+        let cells = survey.run(settings, &report.run, known)?;
         Ok(Self {
             rasters: scales
                 .into_iter()

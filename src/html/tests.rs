@@ -11,7 +11,24 @@ const RIDGE: &str = r#"{"version": 1, "format": "p5q4", "inputs": 2, "layers": [
 
 fn slice_of(question: &Question) -> Slice {
     let settings = Settings::new();
-    Slice::new(question, &question.sweep(&settings).unwrap(), &settings).unwrap()
+    let sweep = question.sweep_for_html(&settings).unwrap();
+    Slice::new(question, &sweep.report, &settings, sweep.canvas.as_ref()).unwrap()
+}
+
+#[test]
+fn one_sweep_gives_the_page_that_two_would() {
+    let (network, settings) = (Network::from_json(RIDGE).unwrap(), Settings::new());
+    let question = Question::new(&network).domain("0.01:4,-1.25:-1".parse().unwrap());
+    let against = question.clone().against("fp32".parse().unwrap());
+    let target = question.target("sin(x) + y".parse().unwrap());
+    let bound = || "0.05".parse().unwrap();
+    for question in [against.claim(Claim::MaxError(bound())), target.claim(Claim::Eps(bound()))] {
+        let sweep = question.sweep_for_html(&settings).unwrap();
+        let points = sweep.report.points.as_ref().unwrap().to_f64() as u128;
+        assert!(sweep.canvas.as_ref().unwrap().cells(points).iter().all(Option::is_some));
+        let second = question.html(&sweep.report, &settings, "").unwrap();
+        assert!(sweep.html(&settings, "").unwrap() == second);
+    }
 }
 
 fn values_on(format: Format, side: Side) -> Vec<f64> {

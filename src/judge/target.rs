@@ -1,5 +1,8 @@
 //! Bounding the error from ranges of outputs and of target values, at rising precision.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
 use super::measure::{Ends, Scalar, reported};
 use super::{Findings, Measure, Ruling};
 use crate::error::{Error, Result};
@@ -18,6 +21,8 @@ const RESOLVED_BINADES: i32 = 4096;
 const LEAST_RESOLVED_OUTPUT: Value = Value::power_of_two(-60_000);
 /// Below this, no difference of two `f64` overflows.
 const MAX_MODERATE: f64 = f64::MAX / 4.0;
+/// This many enclosures beyond `f64` take seconds, and so are worth a word.
+const MANY_PRECISE: u64 = 200_000;
 
 /// Judges one output against a target.
 #[derive(Clone, Debug)]
@@ -28,6 +33,8 @@ pub(crate) struct TargetJudge {
     pub tracked: Vec<Measure>,
     pub(super) format: Format,
     pub(super) bound: Option<Bound>,
+    /// How many enclosures went beyond `f64`, and whether the user has heard of it.
+    precise: Arc<(AtomicU64, AtomicBool)>,
 }
 
 /// The limit that the claim sets on a measure.
@@ -60,7 +67,17 @@ impl TargetJudge {
             let exact = bound.to_rational();
             Bound { measure, rough: Interval::of_rational(&exact), exact }
         });
-        Self { target, output, tracked: Vec::new(), format, bound }
+        Self { target, output, tracked: Vec::new(), format, bound, precise: Arc::default() }
+    }
+
+    /// Says, just once, that judging has become slow.
+    pub fn slow_notice(&self) -> Option<&'static str> {
+        let (count, is_told) = &*self.precise;
+        (count.load(Relaxed) >= MANY_PRECISE && !is_told.swap(true, Relaxed)).then_some(
+            "this is slow, since 64-bit floats can't settle the error at many points, and each \
+             takes big numbers instead. That happens where the target's terms cancel, where the \
+             error is tiny or ties with the bound, and beyond 1e308",
+        )
     }
 
     /// Also looks for the worst error, and the worst value of the bound's own measure.
@@ -223,6 +240,7 @@ impl TargetJudge {
         bits: usize,
     ) -> std::result::Result<Precise, Doubt> {
         let sides: Vec<_> = tile.sides.iter().map(|side| (side.lo, side.hi)).collect();
+        self.precise.0.fetch_add(1, Relaxed);
         self.target.enclose_precisely(&sides, bits)
     }
 

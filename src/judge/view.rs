@@ -1,5 +1,7 @@
 //! The outputs of a tile. They are stored only once along an input that they don't depend on.
 
+use std::borrow::Cow;
+
 use crate::engine::Values;
 use crate::number::Extent;
 use crate::question::grid::{Grid, Side, Tile};
@@ -31,6 +33,24 @@ impl<'a> View<'a> {
             stride *= grid.axes[k].len(tile.sides[k]) as usize;
         }
         Self { grid, tile, values, width, strides }
+    }
+
+    /// The values of `part`, which lies in the tile, laid out for [`Self::on`].
+    pub fn values_on(&self, part: &Tile) -> Cow<'a, Values> {
+        if part == self.tile {
+            return Cow::Borrowed(self.values);
+        }
+        let mut rows = self.offsets_along(part, |k| self.varies(k));
+        if self.width > 1 {
+            rows.iter_mut().for_each(|row| *row /= self.width);
+        }
+        Cow::Owned(self.values.gather(&rows, self.width))
+    }
+
+    /// The view of a part of the tile, given its own `values`.
+    pub fn on(&self, part: &'a Tile, values: &'a Values) -> Self {
+        let reads: Vec<_> = (0..self.strides.len()).map(|k| self.varies(k)).collect();
+        Self::new(self.grid, part, &reads, values, self.width)
     }
 
     pub fn varies(&self, axis: usize) -> bool {

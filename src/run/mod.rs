@@ -19,6 +19,7 @@ pub use checkpoint::checkpoint_share;
 pub use compare::{Comparison, Row};
 pub use evaluation::Evaluation;
 pub use probe::{Probe, Trial};
+pub(crate) use sweep::sweep;
 
 use crate::error::Result;
 use crate::files::FileRoles;
@@ -45,7 +46,7 @@ impl Question<'_> {
     /// Accounts for every point of a grid of up to 2^64: counts, extremes, worst errors, digest.
     pub fn sweep(&self, settings: &Settings) -> Result<Report> {
         self.file_roles(settings)?;
-        sweep::sweep(&Plan::of_sweep(self)?, settings)
+        sweep(&Plan::of_sweep(self)?, settings, None)
     }
 
     /// Decides the claim on a grid of any size, or finds a counterexample.

@@ -9,20 +9,22 @@ use crate::files::OutputFile;
 use crate::judge::{Measure, Records, Verdict};
 use crate::question::grid::affordable;
 use crate::report::{Kind, OutputRange, Report, ShardFacts};
-use crate::search::Settings;
 use crate::search::engines::Engines;
 use crate::search::goal::Sweep;
 use crate::search::plan::Plan;
 use crate::search::walk::{OutputSink, Walk};
+use crate::search::{Canvas, Settings};
 
-pub(super) fn sweep(plan: &Plan, settings: &Settings) -> Result<Report> {
-    sweep_on(plan, settings, || Engines::open(&plan.program, plan.work(), settings))
+/// Also fills in the cells of a `canvas`.
+pub(crate) fn sweep(plan: &Plan, settings: &Settings, canvas: Option<&Canvas>) -> Result<Report> {
+    sweep_on(plan, settings, canvas, || Engines::open(&plan.program, plan.work(), settings))
 }
 
 /// Opens the engines only once nothing else can be refused.
 pub(super) fn sweep_on(
     plan: &Plan,
     settings: &Settings,
+    canvas: Option<&Canvas>,
     open: impl FnOnce() -> Result<Engines>,
 ) -> Result<Report> {
     if settings.save_violations.is_some() && plan.blank.claim.is_none() {
@@ -42,6 +44,7 @@ pub(super) fn sweep_on(
     let records = Records::keeping(if keeps_many { many } else { 1 });
     let mut walk = assignment.start(&Sweep, &engines, records.ranking(plan.property.is_some()))?;
     walk.shared.dump = dump.as_ref().map(|dump| dump as &dyn OutputSink);
+    walk.shared.canvas = canvas;
     if (plan.target.is_some() || plan.property.is_some()) && !walk.is_over() {
         // Tiny errors are dear to work out, and once a large one is known they needn't be.
         walk.shared.hunt.run(&walk.shared)?;

@@ -78,6 +78,7 @@ impl<'a> Batch<'a> {
             let (leaf, extents): (&Leaf, _) =
                 (&leaves[index], Both { tested: &tally.extents[..], baseline: None });
             shared.dump.is_some()
+                || shared.canvas.is_some()
                 || leaf.replayed.is_some()
                 || shared.plan.baseline.is_some()
                 || shared.plan.screen(&leaf.task.tile, extents, &findings).is_none()

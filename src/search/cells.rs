@@ -66,18 +66,33 @@ impl Cell {
 
 impl Survey<'_> {
     /// The cells, with the last input changing fastest. `before` is the run that is illustrated,
-    /// whose time counts toward the limit.
-    pub fn run(&self, settings: &Settings, before: &Run) -> Result<Vec<Cell>> {
+    /// whose time counts toward the limit. The cells that it left `known` are not swept again.
+    pub fn run(
+        &self,
+        settings: &Settings,
+        before: &Run,
+        mut known: Vec<Option<Cell>>,
+    ) -> Result<Vec<Cell>> {
+        let all: Vec<_> = self.strips.iter().map(|(_, strips)| 0..strips.len()).collect();
+        let count = all.iter().map(Range::len).product();
+        known.resize(count, None);
+        for cell in known.iter_mut().flatten().filter(|cell| cell.has_points) {
+            cell.extents = cell.extents[self.outputs.clone()].to_vec();
+        }
+        if known.iter().all(Option::is_some) {
+            return Ok(known.into_iter().flatten().collect());
+        }
         // That run has already cross-checked the engine, and given its notices.
         let quiet = Settings { observer: None, ..settings.clone() }.check(Check::Off);
         let engines = Engines::open(&self.plan.program, before.work as f64 / GPU_HANDICAP, &quiet)?;
-        let all: Vec<_> = self.strips.iter().map(|(_, strips)| 0..strips.len()).collect();
-        let count = all.iter().map(Range::len).product();
         let surveyor = &Surveyor {
             survey: self,
             engines: &engines,
             prunes: !settings.every_point,
-            cells: vec![OnceLock::new(); count],
+            cells: known
+                .into_iter()
+                .map(|cell| cell.map_or_else(OnceLock::new, Into::into))
+                .collect(),
             done: 0.into(),
             cancelled: Arc::default(),
         };
@@ -139,14 +154,14 @@ impl Surveyor<'_> {
             tile.sides[*input] = Side { lo: strips[range.start].lo, hi: strips[range.end - 1].hi };
         }
         let pieces: Vec<_> = pieces.iter().filter_map(|piece| piece.within(&tile)).collect();
-        if pieces.is_empty() || self.cancelled.load(Relaxed) {
+        let is_known = self.indices(&block).all(|index| self.cells[index].get().is_some());
+        if is_known || pieces.is_empty() || self.cancelled.load(Relaxed) {
             self.done.fetch_add(block.iter().map(Range::len).product(), Relaxed);
             return Ok(());
         }
         let longest = (0..block.len()).max_by_key(|&k| block[k].len());
         let Some(k) = longest.filter(|&k| block[k].len() > 1) else {
-            let places = block.iter().zip(*strips);
-            let index = places.fold(0, |index, (at, (_, all))| index * all.len() + at.start);
+            let index = self.indices(&block).next().expect("the block has one cell");
             let cell = self.sweep(pieces, programs);
             self.cancelled.fetch_or(cell.is_err(), Relaxed);
             self.done.fetch_add(1, Relaxed);
@@ -161,6 +176,13 @@ impl Surveyor<'_> {
         let visit = |half| self.visit(half, &pieces, programs);
         let (lower, upper) = rayon::join(|| visit(lower), || visit(upper));
         lower.and(upper)
+    }
+
+    fn indices(&self, block: &[Range<usize>]) -> impl Iterator<Item = usize> {
+        let widen = |rows: Vec<usize>, (at, (_, all)): (&Range<usize>, &(usize, Vec<Side>))| {
+            rows.iter().flat_map(|row| at.clone().map(move |k| row * all.len() + k)).collect()
+        };
+        block.iter().zip(self.survey.strips).fold(vec![0], widen).into_iter()
     }
 
     /// A few points are run sooner than the network is bounded.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Settings;
+use super::{Settings, slow};
 use crate::engine::Engine;
 use crate::engine::cpu::{self, Cpu};
 use crate::engine::gpu::{self, Gpu};
@@ -73,6 +73,8 @@ impl Engines {
             settings.notice(&format!(
                 "{arithmetic} is too wide for SIMD, so it runs on the reference engine"
             ));
+        } else if main.backend != Backend::Gpu && settings.backend != Backend::Reference {
+            slow::notice(program, work).inspect(|notice| settings.notice(notice));
         }
         let checks_all = main.backend == Backend::Gpu && work <= FULL_CHECK_WORK;
         let check = settings.check.unwrap_or(if checks_all { Check::Full } else { Check::Sample });

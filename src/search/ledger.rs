@@ -173,6 +173,9 @@ impl<'a> Ledger<'a> {
         if let (Ok(views), Some(dump)) = (&views, self.shared.dump) {
             dump.write(&views.tested)?;
         }
+        if let (Ok(views), Some(canvas)) = (&views, self.shared.canvas) {
+            canvas.paint(plan, views, non_finite.tested, &self.shared.cancelled)?;
+        }
         let tally = &outcomes.tested.tally;
         self.summary.cover(tally.digest.wrapping_mul(self.collapsed_factor(&leaf)), &tally.extents);
         self.summary.run.work += evaluated * u128::from(leaf.task.cost());

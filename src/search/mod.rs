@@ -3,6 +3,7 @@
 mod audit;
 mod batch;
 mod both;
+mod canvas;
 mod cells;
 pub(crate) mod check;
 mod confirm;
@@ -21,12 +22,14 @@ pub(crate) mod random;
 mod region;
 mod rows;
 pub(crate) mod settings;
+mod slow;
 pub(crate) mod summary;
 pub(crate) mod walk;
 mod watch;
 mod worker;
 
 pub(crate) use both::Both;
+pub(crate) use canvas::Canvas;
 pub(crate) use cells::{Cell, Survey};
 pub(crate) use engines::Engines;
 pub(crate) use frontier::lock;

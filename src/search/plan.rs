@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Both, Settings};
+use super::{Both, Settings, slow};
 use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
 use crate::judge::{BaselineJudge, Danger, PropertyJudge, Signal, TargetJudge, Test};
@@ -209,6 +209,8 @@ impl Plan {
 
     pub fn announce(&self, settings: &Settings) {
         self.notices.iter().for_each(|notice| settings.notice(notice));
+        let slow = self.baseline.as_ref().and_then(|own| slow::notice(&own.program, self.work()));
+        slow.inspect(|notice| settings.notice(&format!("the baseline {notice}")));
     }
 
     /// Runs `program` on each combination of the inputs in `reads`.

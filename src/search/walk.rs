@@ -16,9 +16,9 @@ use super::region::Task;
 use super::settings::thread_pool;
 use super::summary::Summary;
 use super::worker::Worker;
-use super::{Both, Progress, Settings, random};
+use super::{Both, Canvas, Progress, Settings, random};
 use crate::error::Result;
-use crate::judge::{Findings, Records, View};
+use crate::judge::{Findings, Records, TargetJudge, View};
 use crate::question::grid::Tile;
 use crate::report::{Count, Run};
 
@@ -37,6 +37,7 @@ pub(crate) struct Shared<'a> {
     /// The engines of each program, with what checks them.
     pub checkers: Both<Checker<'a>>,
     pub dump: Option<&'a dyn OutputSink>,
+    pub canvas: Option<&'a Canvas>,
     pub prunes: bool,
     pub hunt: Hunt,
     /// Tells long judgements to give up.
@@ -83,6 +84,7 @@ impl<'a> Shared<'a> {
                     .map(|program| Checker::new(engines.for_baseline(program, prunes), program)),
             },
             dump: None,
+            canvas: None,
             prunes,
             hunt: Hunt::new(),
             cancelled: Arc::new(is_refuted.into()),
@@ -207,6 +209,8 @@ impl<'a> Walk<'a> {
                             .observer
                             .iter()
                             .for_each(|observer| observer.progress(&self.progress));
+                        let slow = shared.plan.target.as_ref().and_then(TargetJudge::slow_notice);
+                        slow.inspect(|notice| self.settings.notice(notice));
                         self.stopped |= self.settings.should_stop(self.progress.elapsed);
                     }
                 }
