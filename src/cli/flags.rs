@@ -75,7 +75,7 @@ pub(super) fn load_network(path: &Path) -> Result<Network> {
 #[derive(Args)]
 #[command(next_help_heading = "Question")]
 pub(super) struct QuestionFlags {
-    /// The box: LO:HI for all inputs, or a list with an entry for each [default: 0:1]
+    /// The inputs to cover: LO:HI for all of them, or a list with an entry for each [default: 0:1]
     ///
     /// An entry is LO:HI, one number, LO:HI:N for N points, or `all` for every finite value.
     #[arg(long, allow_hyphen_values = true)]
@@ -159,7 +159,7 @@ pub(super) struct ClaimFlags {
     #[arg(long, value_name = "U", allow_hyphen_values = true)]
     pub max_ulp: Option<Real>,
 
-    /// The first largest output is the baseline's; with =T, both are above T or neither is
+    /// The argmax of the outputs is the baseline's; with =T, both are above T or neither is
     #[arg(long, value_name = "T", require_equals = true)]
     pub same_class: Option<Option<Real>>,
 

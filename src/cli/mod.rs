@@ -32,11 +32,11 @@ use std::ffi::{OsStr, OsString};
 use clap::error::ContextKind;
 use clap::{Parser, Subcommand};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Real, Result};
 
 const AFTER_HELP: &str = "\
 Examples:
-  everyfloat sweep net.onnx --format fp16 --domain -1:1 --target 'sin(x)' --max-error 0.01
+  everyfloat sweep net.onnx --format fp16 --domain -1:1 --against fp32 --max-error 0.01
   everyfloat prove net.onnx --format fp32 --property safe.vnnlib
   everyfloat eval net.onnx --format bf16 --at 0.5,-1 --trace
 
@@ -124,7 +124,7 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = impl Into<OsString>>
             let _ = usage.print();
             Ok(if usage.use_stderr() { Exit::BadInput } else { Exit::Success })
         }
-        Err(usage) => Err(misuse(usage)),
+        Err(usage) => Err(detached_threshold(&arguments).unwrap_or_else(|| misuse(usage))),
     };
     outcome.unwrap_or_else(|error| fail(&error)) as u8
 }
@@ -150,4 +150,11 @@ fn misuse(usage: clap::Error) -> Error {
         Some((error, flag)) => error.clone().at(flag.to_string().split(' ').next().unwrap_or("")),
         None => Error::input(usage.to_string().trim_start_matches("error: ")),
     }
+}
+
+/// The threshold of `--same-class` is optional, so without its `=` it is taken for another argument.
+fn detached_threshold(arguments: &[OsString]) -> Option<Error> {
+    let next = arguments.iter().skip_while(|word| *word != "--same-class").nth(1)?;
+    let threshold = next.to_str()?.parse::<Real>().ok()?.readable();
+    Some(Error::input(format!("write the threshold as --same-class={threshold}")))
 }

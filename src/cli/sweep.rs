@@ -19,7 +19,7 @@ Examples:
   everyfloat sweep net.onnx --format bf16+acc=fp32 --target 'x*y' --max-error 0.01
   everyfloat sweep net.json --property safe.vnnlib --checkpoint run.checkpoint --json";
 
-/// Account for every grid point: exact counts, extremes, worst error and digest
+/// Run every input in a range: find the worst error, and count the violations of a claim
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Sweep {

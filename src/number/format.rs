@@ -222,6 +222,10 @@ impl FromStr for Format {
             // ml_dtypes gives these two the IEEE layout.
             "float8_e4m3" => return Ok(Self::ieee(3, 4)),
             "float8_e3m4" => return Ok(Self::ieee(4, 3)),
+            "fp8" | "float8" => refuse!(
+                "{} is ambiguous: write `e4m3fn` or `e5m2`, or with scales `e4m3fn/row` or `mxfp8`",
+                quote(text)
+            ),
             "e4m3" => refuse!(
                 "`e4m3` is ambiguous: write `e4m3fn` (no infinities, largest value 448) \
                  or `p3q4` (IEEE layout, largest value 240)"

@@ -309,7 +309,7 @@ fn formats_have_their_names_and_ranges() {
     for name in ["p0", "p113", "p3q1", "p3q16"] {
         assert!(refusal::<Format>(name).contains("out of range"), "{name}");
     }
-    for name in ["", "fp8", "p", "p3q", "p+3"] {
+    for name in ["", "fp9", "p", "p3q", "p+3"] {
         assert!(refusal::<Format>(name).contains("unknown format"), "{name}");
     }
 }

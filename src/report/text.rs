@@ -76,8 +76,26 @@ impl Report {
         }
     }
 
-    /// What must be read with the verdict: that some of the property's boxes were left out.
+    /// What must be read with the verdict, since it says less than it seems to.
     pub(crate) fn caveat(&self) -> Option<String> {
+        let idle = self.is_own_baseline().then(|| {
+            format!(
+                "The network and its baseline are the same, both in {}, so they can't differ. \
+                 Choose another --format, or give the original as --against FILE.",
+                self.arithmetic
+            )
+        });
+        [self.left_out_boxes(), idle].into_iter().flatten().reduce(|a, b| format!("{a} {b}"))
+    }
+
+    /// That is what comes of forgetting `--format`.
+    fn is_own_baseline(&self) -> bool {
+        let runs_plainly = !self.own_types && self.layers.is_empty();
+        runs_plainly && self.against == Some(self.arithmetic) && self.against_network.is_none()
+    }
+
+    /// Says that some of the property's boxes were left out.
+    pub(crate) fn left_out_boxes(&self) -> Option<String> {
         let (boxes, hold, were) = match self.empty_boxes? {
             0 => return None,
             1 => ("1 box".to_owned(), "holds", "was"),
@@ -124,8 +142,21 @@ impl Report {
             row(f, "", format_args!("matrix layer {layer} in {own}{rest}"))?;
         }
         let relation = if self.round_inputs { "rounded from" } else { "in" };
-        let domain = excerpt(&self.domain, QUOTED);
+        let domain = excerpt(&self.readable_domain(), QUOTED);
         row(f, "grid", format_args!("{} values {relation} {domain}", self.grid))
+    }
+
+    /// A property's boxes are recorded in hexadecimal, and any other domain as it was typed.
+    fn readable_domain(&self) -> String {
+        if !matches!(self.claim, Some(ClaimFacts::Property(_))) {
+            return self.domain.clone();
+        }
+        const MARKS: [char; 3] = [',', ':', ' '];
+        let readable = |piece: &str| {
+            let (word, mark) = piece.split_at(piece.find(MARKS).unwrap_or(piece.len()));
+            word.parse().map_or_else(|_| word.to_owned(), |end| decimal(self.grid, end)) + mark
+        };
+        self.domain.split_inclusive(MARKS).take(QUOTED).map(readable).collect()
     }
 
     fn write_findings(&self, f: &mut Formatter) -> fmt::Result {

@@ -11,6 +11,7 @@ use crate::number::{Arithmetic, Format, Overflow, Real, Rounding, Value};
 use crate::program::Program;
 use crate::question::table::Table;
 use crate::report::Run;
+use crate::report::text::counted;
 use crate::search::settings::thread_pool;
 use crate::search::{Settings, run_rows};
 
@@ -95,9 +96,9 @@ impl Network {
     ) -> Result<Vec<Value>> {
         if table.rows() > 0 && table.columns() != self.inputs() {
             refuse!(
-                "{}: {} values, but the number of inputs is {}; give one value for each, or choose them with --columns",
+                "{}: {}, but the number of inputs is {}; give one value for each, or choose them with --columns",
                 table.place(0),
-                table.columns(),
+                counted(table.columns() as u128, "value"),
                 self.inputs()
             );
         }

@@ -70,6 +70,12 @@ impl Network {
             _ if bytes.starts_with(b"PK\x03\x04") => {
                 refuse!("it is an archive, as PyTorch and Keras save; export the model to ONNX")
             }
+            // The length of a header, and then the header in JSON.
+            _ if bytes.get(4..10) == Some(b"\0\0\0\0{\"") => {
+                refuse!(
+                    "it is a safetensors file, which holds only weights; export the model to ONNX"
+                )
+            }
             text if text.starts_with('{') => Self::from_json(&files::decode(bytes)),
             _ if is_binary => onnx::import(bytes, folder),
             "" => refuse!("the file is empty"),

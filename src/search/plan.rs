@@ -49,8 +49,9 @@ impl Plan {
             None => "infinitely many".to_owned(),
         };
         refuse!(
-            "the grid has {points} points, and `sweep` takes up to 2^64. Use `prove` to decide a \
-             claim on it, or narrow the --domain"
+            "the grid has {points} points of {}, and `sweep` takes up to 2^64. Use `prove` to \
+             decide a claim on it, or narrow the --domain, where lo:hi:N takes only N values",
+            plan.grid.format
         )
     }
 

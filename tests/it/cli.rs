@@ -232,3 +232,33 @@ fn signals_end_a_blocked_read() {
     });
     assert_eq!(running.finish().0, None);
 }
+
+#[test]
+fn a_newcomers_slips_are_answered_with_the_fix() {
+    let sandbox = Sandbox::new();
+    sandbox.write("weights", b"\x10\0\0\0\0\0\0\0{\"w\":{}}        ");
+    sandbox.write("one.csv", "1\n");
+    let cases = [
+        ("sweep thrice.json --domain 0.1", "no value of exactly 0.1. Nearest: 0.09997559 "),
+        ("sweep thrice.json --domain 7e4:8e4", "65504 (0x1.ffcp+15). Scale the input down"),
+        ("sweep thrice.json --domain 0..1", "A range is written lo:hi"),
+        ("sweep thrice.json --format fp8", "write `e4m3fn` or `e5m2`"),
+        ("sweep thrice.json --against fp32 --same-class 0.5", "--same-class=0.5"),
+        ("sweep wave.onnx --format fp64", "about 2^123 points of fp64"),
+        ("eval wave.onnx --inputs one.csv", "1 value, but"),
+        ("info weights", "safetensors"),
+    ];
+    for (line, words) in cases {
+        sandbox.refuses(line, words);
+    }
+}
+
+#[test]
+fn a_network_that_is_its_own_baseline_is_named_beside_the_verdict() {
+    let sandbox = Sandbox::new();
+    let is_named = |flags: &str| {
+        let line = format!("sweep wave.onnx --domain 0:1:4 --against fp32 --max-error 1 {flags}");
+        sandbox.run(&line, 0).stdout.lines().nth(1).unwrap().contains("can't differ")
+    };
+    assert!(is_named("") && !is_named("--format fp16") && !is_named("--layer 0=fp16"));
+}

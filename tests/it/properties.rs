@@ -48,6 +48,7 @@ fn the_deepest_violation_is_handed_on_and_survives_a_checkpoint() {
     sandbox.write("p", format!("{declarations} {bounds} (assert (>= (- Y_0 X_0) 0.5))"));
     let line = "sweep wave.onnx --format fp16 --property p";
     let text = sandbox.run(&format!("{line} --report whole"), 1).stdout;
+    assert_says(&text, "fp16 values in 0.25:1,0.5:1\n");
     let whole = findings(sandbox.json("whole"));
     let (first, deepest) = (&whole["counterexample"], &whole["deepest"]);
     assert!(deepest["at"] != first["at"] && deepest["margin"].as_f64() > Some(0.0));

@@ -74,7 +74,10 @@ fn parse_entry(text: &str) -> Result<Entry> {
     };
     match text.split(':').collect::<Vec<_>>()[..] {
         [all] if all.trim().eq_ignore_ascii_case("all") => Ok(Entry::All),
-        [pin] => ends(pin, pin).map(|(lo, hi)| Entry::Range { lo, hi }),
+        [pin] => match pin.parse::<Real>() {
+            Ok(pin) => Ok(Entry::Range { lo: pin.clone(), hi: pin }),
+            Err(error) => refuse!("{error}. A range is written lo:hi, as in -1:1"),
+        },
         [lo, hi] => ends(lo, hi).map(|(lo, hi)| Entry::Range { lo, hi }),
         [lo, hi, count] => {
             let (lo, hi) = ends(lo, hi)?;

@@ -66,8 +66,11 @@ impl Selection {
         let mut nearest = [Mode::Down, Mode::Up].map(|mode| self.rounded(&limit.at, mode)).to_vec();
         nearest.retain(|value| value.is_finite());
         nearest.dedup();
+        let is_beyond = matches!(nearest[..], [end] if Some(end.abs()) == format.largest());
+        // In the format itself, the shortest decimal of a neighbour is often the bound again.
+        let finer = Format::unbounded((format.fraction_bits() + 12).min(112));
         let nearest: Vec<_> =
-            nearest.iter().map(|&v| format!("{} ({v})", format.decimal(v))).collect();
+            nearest.iter().map(|&v| format!("{} ({v})", finer.decimal(v))).collect();
         let shown = |limit: &Option<Limit>, open: &str| {
             limit.as_ref().map_or(open.to_owned(), Limit::to_string)
         };
@@ -76,11 +79,16 @@ impl Selection {
         } else {
             ", or add --round-inputs to take what its points round to"
         };
+        let (lo, hi) = (shown(&bounds.lo, "-inf"), shown(&bounds.hi, "inf"));
+        let place =
+            if lo == hi { format!("of exactly {lo}") } else { format!("from {lo} to {hi}") };
+        let fix = if is_beyond {
+            "Scale the input down, or take a wider format"
+        } else {
+            "Widen the range"
+        };
         Error::input(format!(
-            "the grid is empty: {format} has no value from {} to {}. Nearest: {}. \
-             Widen the range{advice}",
-            shown(&bounds.lo, "-inf"),
-            shown(&bounds.hi, "inf"),
+            "the grid is empty: {format} has no value {place}. Nearest: {}. {fix}{advice}",
             nearest.join(" and ")
         ))
     }

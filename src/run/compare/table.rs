@@ -83,7 +83,7 @@ impl Comparison {
         let against = asked.target.as_ref().map(|target| excerpt(target, QUOTED)).or(against);
         let against = against.map(|against| format!(" Errors are against {against}."));
         let (grid, against) = (asked.grid, against.unwrap_or_default());
-        let caveat = asked.caveat().map(|caveat| format!(" {caveat}")).unwrap_or_default();
+        let caveat = asked.left_out_boxes().map(|caveat| format!(" {caveat}")).unwrap_or_default();
         let layers =
             asked.layers.iter().map(|(k, own)| format!(" Matrix layer {k} stays in {own}."));
         let layers: String = layers.collect();
