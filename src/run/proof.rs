@@ -11,7 +11,7 @@ use crate::question::grid::affordable;
 use crate::report::{Kind, Report, ShardFacts};
 use crate::search::Settings;
 use crate::search::engines::Engines;
-use crate::search::goal::Proof;
+use crate::search::goal::{Goal, Proof};
 use crate::search::plan::Plan;
 use crate::search::random;
 use crate::search::walk::Walk;
@@ -42,6 +42,10 @@ pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Rep
         if walk.tasks.len() < MAX_SHUFFLED_TILES {
             rng.shuffle(&mut walk.tasks);
         }
+    }
+    // Under `+order=any`, tiles are left open without a point of them having been run.
+    if plan.is_any_order() && goal.hunts() && !walk.stopped && !walk.open_tiles().is_empty() {
+        walk.shared.hunt.follow_leads(&walk.shared)?;
     }
     let report = report(&mut walk, goal, &assignment)?;
     violations_file

@@ -1,6 +1,6 @@
 //! Whatever exists once for the network under test, and once more if there is a baseline.
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Both<T> {
     pub tested: T,
     pub baseline: Option<T>,

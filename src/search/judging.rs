@@ -51,7 +51,7 @@ impl Plan {
     /// an output may not be finite, or the target may be undefined.
     pub fn error_ceiling(&self, tile: &Tile, outputs: Both<&[Extent]>) -> f64 {
         let error = match (&self.target, self.baseline.as_ref().zip(outputs.baseline)) {
-            _ if !self.is_finite(outputs.clone()) => Interval::UNKNOWN,
+            _ if !self.is_finite(outputs) => Interval::UNKNOWN,
             (Some(judge), _) => {
                 let Extent { min, max, .. } = outputs.tested[judge.output];
                 Interval::between(min, max) - judge.enclose(tile)

@@ -162,7 +162,7 @@ impl<'a> Ledger<'a> {
                 if shortened.overflowed { points } else { counted }
             });
         if let (Ok(views), Some(point)) = (&views, &leaf.replayed) {
-            let expected = views.as_ref().zip(non_finite.clone()).map(|(view, non_finite)| {
+            let expected = views.as_ref().zip(non_finite).map(|(view, non_finite)| {
                 let row = (view.offsets(point)[0]..).take(view.width);
                 let is_non_finite =
                     (non_finite == 0 || non_finite == points).then_some(non_finite > 0);

@@ -86,7 +86,7 @@ impl<'a> Shared<'a> {
             dump: None,
             canvas: None,
             prunes,
-            hunt: Hunt::new(),
+            hunt: Hunt::new(tiles),
             cancelled: Arc::new(is_refuted.into()),
             records: RwLock::new(records),
             abandoned: Mutex::default(),

@@ -199,7 +199,9 @@ fn a_closed_pipe_keeps_the_exit_code() {
     let violated = format!("sweep {THRICE} --max-error 0");
     for (line, code) in [(&*violated, 1), ("completions zsh", 0), ("formats", 0), ("--help", 0)] {
         let closed = std::io::pipe().unwrap().1;
-        run(sandbox.command(line).stdout(closed.try_clone().unwrap()).stderr(closed), code);
+        let status =
+            sandbox.command(line).stdout(closed.try_clone().unwrap()).stderr(closed).status();
+        assert_eq!(status.unwrap().code(), Some(code), "{line}");
     }
 }
 
@@ -207,7 +209,9 @@ fn a_closed_pipe_keeps_the_exit_code() {
 #[test]
 fn a_full_disk_under_stdout_is_an_error() {
     let full = std::fs::File::create("/dev/full").unwrap();
-    assert_says(&run(Sandbox::new().command("formats").stdout(full), 2).stderr, "stdout");
+    let output = Sandbox::new().command("formats").stdout(full).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_says(&String::from_utf8_lossy(&output.stderr), "stdout");
 }
 
 #[cfg(unix)]

@@ -10,12 +10,12 @@ mod files;
 mod html;
 mod info;
 mod layers;
+#[cfg(unix)]
+mod manual;
 mod program;
 #[cfg(unix)]
 mod proofs;
 mod properties;
-#[cfg(unix)]
-mod readme;
 #[cfg(unix)]
 mod slurm;
 mod stored;

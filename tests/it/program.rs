@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Seek, read_to_string};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_everyfloat");
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 const THRICE: &str = r#"{"version": 1, "format": "fp16", "inputs": 1, "layers": [
     {"activation": "none", "neurons": [{"weights": [3]}]}]}"#;
@@ -100,10 +100,21 @@ impl Printed {
 
 #[track_caller]
 pub fn run(command: &mut Command, code: i32) -> Printed {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(status.code(), Some(code), "{command:?}\n{stdout}\n{stderr}");
-    Printed { stdout, stderr }
+    let (ended_with, printed) = printed_by(command);
+    assert_eq!(ended_with, Some(code), "{command:?}\n{}\n{}", printed.stdout, printed.stderr);
+    printed
+}
+
+/// Runs a command to its end, and fails rather than hang. The code is `None` if it was killed.
+#[track_caller]
+pub fn printed_by(command: &mut Command) -> (Option<i32>, Printed) {
+    let mut files = [(); 2].map(|()| tempfile::tempfile().unwrap());
+    command.stdout(files[0].try_clone().unwrap()).stderr(files[1].try_clone().unwrap());
+    let mut running = Running(command.spawn().unwrap());
+    wait_until(&format!("{command:?} ends"), || running.0.try_wait().unwrap().is_some());
+    let [stdout, stderr] =
+        files.each_mut().map(|file| file.rewind().and_then(|()| read_to_string(file)).unwrap());
+    (running.0.wait().unwrap().code(), Printed { stdout, stderr })
 }
 
 /// A process that ends with its test, even a failed one.

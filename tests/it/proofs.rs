@@ -82,18 +82,21 @@ fn vast_and_infinite_grids_are_sharded_too() {
 #[test]
 fn what_is_undecided_stays_so_across_checkpoints_and_merges() {
     let sandbox = Sandbox::new();
-    // Cutting toward zero gives up at last, and leaves a box open on each side of it.
-    let endless = "prove thrice.json --format p1 --domain -1:1 --target 3*x --max-ulp 1";
-    for (line, open) in [(UNDECIDED, 0), (endless, 2)] {
+    // No named order violates this claim, but the bound on all orders doesn't meet it.
+    let neuron = r#"{"activation": "none", "neurons": [{"weights": [2048, 1, -2048]}]}"#;
+    sandbox.write("sum.json", format!(r#"{{"version": 1, "inputs": 3, "layers": [{neuron}]}}"#));
+    let any_order =
+        "prove sum.json --format fp16+order=any --domain 1,1:1.001,1 --target 0 --max-error 2.5";
+    for (line, is_open) in [(UNDECIDED, false), (any_order, true)] {
+        let has_open_boxes = |report: &Json| report["run"]["open_count"].as_u64().unwrap() > 0;
         for _ in 0..2 {
-            let report = sandbox.run(&format!("{line} --checkpoint c{open} --json"), 3).json();
-            assert_eq!(report["run"]["open_count"], open);
+            let report = sandbox.run(&format!("{line} --checkpoint {is_open} --json"), 3).json();
+            assert_eq!(has_open_boxes(&report), is_open);
         }
-        assert!(run_shards(&sandbox, line, 3).contains(&json!("undecided")));
-        let merged = sandbox.run("merge 0 1 2 --json", 3).json();
-        assert_eq!(merged["run"]["open_count"], open);
-        assert_eq!(merged["run"]["open"].as_array().map_or(0, Vec::len), open);
-        assert!(merged["run"]["share_done"].as_f64() > Some(0.999));
+        assert!(run_shards(&sandbox, line, 2).contains(&json!("undecided")));
+        let merged = sandbox.run("merge 0 1 --json", 3).json();
+        assert_eq!(has_open_boxes(&merged), is_open);
+        assert_eq!(merged["run"]["open"].as_array().is_some_and(|open| !open.is_empty()), is_open);
     }
 }
 

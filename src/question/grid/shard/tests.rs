@@ -103,5 +103,5 @@ fn many_inputs_or_many_boxes_are_not_cut_more_than_they_must_be() {
 fn the_cuts_by_width_never_change() {
     let tiles = dealt(&grid("fp32", "-1:3,0.1:0.7,2", 3), 3).concat();
     let text: Vec<_> = tiles.iter().map(Tile::to_string).collect();
-    assert_eq!(&sha256(text.join(" "))[..16], "PIN");
+    assert_eq!(&sha256(text.join(" "))[..16], "7714a09eafc1d4c5");
 }
