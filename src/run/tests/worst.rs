@@ -8,7 +8,12 @@ use fastrand::Rng;
 
 use super::random::{assert_proves, domain_of, random_axis};
 use super::{network, small_tiles};
+use crate::judge::Records;
 use crate::model::random::{self, arithmetics};
+use crate::report::Kind;
+use crate::run::assignment::Assignment;
+use crate::search::goal::WorstError;
+use crate::search::{Engines, Plan};
 use crate::{
     Bracket, Check, Claim, Observer, Question, Real, Report, Settings, Shard, Value, Verdict,
 };
@@ -88,6 +93,27 @@ fn a_time_limit_leaves_a_bracket_that_still_holds() {
         );
         assert!(!(limit.is_zero() && bracket.closed), "{report}");
     }
+}
+
+/// Depth first, one corner would be run to the end while the rest kept the first ceiling.
+#[test]
+fn the_upper_end_falls_level_by_level_before_any_tile_is_run() {
+    let network = crate::Network::load("examples/wave.onnx").unwrap();
+    let question = Question::new(&network).arithmetic("fp16".parse().unwrap());
+    let question = question.domain("0.25:1".parse().unwrap()).against("fp32".parse().unwrap());
+    let (plan, settings) = (Plan::of_worst(&question, 0.0).unwrap(), Settings::new().threads(1));
+    let engines = Engines::open(&plan.program, plan.work(), &settings).unwrap();
+    let goal = WorstError::new(0.0);
+    let mut assignment = Assignment::open(&plan, Kind::Worst, &settings).unwrap();
+    let mut walk = assignment.walk(&goal, &engines, Records::keeping(1)).unwrap();
+    let mut uppers = Vec::new();
+    for _ in 0..5 {
+        walk.tasks = goal.next_turn(&walk.shared, std::mem::take(&mut walk.tasks));
+        uppers.push(goal.upper(&walk.shared.records()));
+        walk.work_for(Duration::MAX).unwrap();
+    }
+    assert!(uppers.is_sorted_by(|earlier, later| earlier > later), "{uppers:?}");
+    assert_eq!(walk.summary.run.evaluated, 0u128.into());
 }
 
 #[test]

@@ -57,7 +57,9 @@ struct Parked(Task);
 
 impl WorstError {
     pub fn new(gap: f64) -> Self {
-        Self { gap, state: Mutex::new(State { working: f64::INFINITY, ..State::default() }) }
+        // The first level only bounds and parks the tiles that it is given.
+        let state = State { working: f64::INFINITY, height: f64::INFINITY, ..State::default() };
+        Self { gap, state: Mutex::new(state) }
     }
 
     /// Given the tasks that the last turn left, returns those of the next. With none, all is done.
