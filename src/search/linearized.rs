@@ -24,7 +24,8 @@ impl Linearized {
     pub fn new(plan: &Plan, task: Task) -> (Region, Option<Self>) {
         let sides = &task.tile.sides;
         let values: usize = task.programs.iter().map(|shortened| shortened.program.values()).sum();
-        let fits = task.cost() <= MAX_COST && values * sides.len() <= MAX_SHARES;
+        let results = values - task.programs.iter().count() * sides.len();
+        let fits = task.cost() <= MAX_COST && results * sides.len() <= MAX_SHARES;
         let inputs = sides.iter().map(|side| Interval::between(side.lo, side.hi));
         let Some(mut relaxation) =
             fits.then(|| Relaxation::new(inputs, plan.grid.format, values)).flatten()

@@ -14,6 +14,7 @@ mod hunt;
 mod judging;
 mod ledger;
 mod linearized;
+mod mix;
 pub(crate) mod open;
 mod outlook;
 pub(crate) mod plan;

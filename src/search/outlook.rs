@@ -2,6 +2,7 @@
 
 use super::Plan;
 use super::linearized::Linearized;
+use super::mix::Mix;
 use super::region::Region;
 use crate::bounds::linear::{Debts, LANES, NodeId, Plane};
 use crate::judge::Danger;
@@ -10,12 +11,14 @@ use crate::question::grid::{Grid, Tile};
 
 /// Each plane of a clause cuts the box that the others have left, this many times over.
 const CLIPPING_PASSES: usize = 2;
-/// The knobs of a relaxation are turned this many times, by a step that shrinks.
-const TUNING_ROUNDS: usize = 5;
+/// A relaxation and a mix are tuned up to this many times, by a step that shrinks.
+const TUNING_ROUNDS: i32 = 12;
 const FIRST_STEP: f64 = 0.5;
-const STEP_DECAY: f64 = 0.7;
-/// Tuning can at most close the gaps, so it is no use on a plane whose top is this many times them.
-const HOPELESS_GAPS: f64 = 4.0;
+const STEP_DECAY: f64 = 0.8;
+/// Tuning is no use on a plane whose top is this many times what it gives away, and each round
+/// leaves less to hope for.
+const HOPELESS: f64 = 4.0;
+const HOPE_DECAY: f64 = 0.65;
 /// A smaller allowance is as sound, and keeps the forms within what a relaxation holds.
 pub(super) const MAX_ALLOWANCE: f64 = 1e100;
 
@@ -111,37 +114,37 @@ impl Linearized {
     /// one objective lets their gaps and errors cancel. The relaxation is then tuned to that mix.
     fn press(&mut self, mut clause: OpenClause) -> Option<Outlook> {
         clause.keep_lowest(LANES - 1);
-        let (relaxation, forms) = (&mut self.relaxation, clause.nodes.len());
+        let (relaxation, is_mixed) = (&mut self.relaxation, clause.nodes.len() > 1);
         let mut best: Option<(f64, Plane, Debts)> = None;
-        let mut step = FIRST_STEP;
-        for _ in 0..TUNING_ROUNDS {
-            let weights =
-                lowest_mix(&clause.planes[..forms], &clause.open).into_iter().map(Interval::point);
-            let terms: Vec<_> =
-                clause.nodes.iter().copied().zip(weights).filter(|term| term.1.lo > 0.0).collect();
-            let mix = if let [(only, _)] = terms[..] {
-                only
-            } else {
-                relaxation.affine(&terms, Interval::point(0.0))
-            };
-            let mix = Some(mix).filter(|&mix| relaxation.is_usable(mix)).unwrap_or(clause.nodes[0]);
-            let objectives = clause.nodes.iter().copied().chain((forms > 1).then_some(mix));
-            clause.planes = relaxation.planes(&Vec::from_iter(objectives));
+        let mut mix = Mix::of_planes(&clause.planes, &clause.open);
+        relaxation.reset_slopes();
+        for round in 0..TUNING_ROUNDS {
+            // The last objective is the mix, or the only form.
+            let mixed = is_mixed.then(|| mix.add_to(relaxation, &clause.nodes));
+            let objectives = Vec::from_iter(clause.nodes.iter().copied().chain(mixed));
+            clause.planes = relaxation.planes(&objectives);
+            relaxation.lower_over_products(&mut clause.planes, &clause.open);
             clause.clip().then_some(())?;
 
-            let lane = clause.planes.len() - 1;
+            let lane = objectives.len() - 1;
             let plane = &clause.planes[lane];
             let top = top_of(plane, &clause.open).min(plane.highest);
             if best.as_ref().is_none_or(|best| top < best.0) {
                 best = Some((top, plane.clone(), relaxation.debts(lane)));
             }
-            if !relaxation.has_knobs()
-                || best.as_ref().is_some_and(|(top, _, debts)| *top > HOPELESS_GAPS * debts.gap)
-            {
+            let can_improve =
+                is_mixed || relaxation.has_slopes_to_tune() || relaxation.has_products();
+            let is_hopeless = best.as_ref().is_some_and(|(top, _, debts)| {
+                let room = debts.gap + if is_mixed { debts.floor } else { 0.0 };
+                *top > HOPELESS * HOPE_DECAY.powi(round) * room
+            });
+            if !can_improve || is_hopeless {
                 break;
             }
-            relaxation.tune(lane, corner(&plane.slopes, &clause.open, true), step);
-            step *= STEP_DECAY;
+            let (peaks, step) =
+                (relaxation.peaks(&clause.open), FIRST_STEP * STEP_DECAY.powi(round));
+            relaxation.tune_slopes(&peaks, step);
+            mix.descend(clause.nodes.iter().map(|&node| peaks.value(node, lane)), step);
         }
         let (top, plane, Debts { floor, gap, blame }) = best?;
         let OpenClause { planes, open, .. } = clause;
@@ -235,7 +238,7 @@ impl Outlook {
 }
 
 /// The plane's highest value over a box, rounded up.
-fn top_of(plane: &Plane, sides: &[Interval]) -> f64 {
+pub(super) fn top_of(plane: &Plane, sides: &[Interval]) -> f64 {
     // Each term and each partial sum is off by at most 2^-53 of the sum of all magnitudes.
     let (mut top, mut size) = (plane.constant, plane.constant.abs());
     for (slope, at) in plane.slopes.iter().zip(corner(&plane.slopes, sides, true)) {
@@ -255,50 +258,4 @@ fn corner(slopes: &[f64], sides: &[Interval], highest: bool) -> impl Iterator<It
 
 fn dot(slopes: &[f64], point: impl Iterator<Item = f64>) -> f64 {
     slopes.iter().zip(point).map(|(slope, at)| slope * at).sum()
-}
-
-/// Weights for the planes whose mix has a low top over the box. Any weights would be sound.
-///
-/// Starting from the lowest plane, it blends in whichever other one lowers the top most. Along a
-/// blend the top is convex, and bends only where a slope changes its sign.
-fn lowest_mix(planes: &[Plane], sides: &[Interval]) -> Vec<f64> {
-    /// The search is skipped where it would take more steps than this.
-    const MAX_STEPS: usize = 1 << 16;
-
-    let tops = planes.iter().map(|plane| top_of(plane, sides)).enumerate();
-    let Some((first, mut top)) = tops.min_by(|a, b| a.1.total_cmp(&b.1)) else { return Vec::new() };
-    let mut weights = vec![0.0; planes.len()];
-    weights[first] = 1.0;
-    let (mut slopes, mut constant) = (planes[first].slopes.clone(), planes[first].constant);
-    let steps_of_a_blend = planes.len() * sides.len().pow(2);
-    for _ in 0..planes.len().min(MAX_STEPS / steps_of_a_blend) {
-        let blend = |share: f64, ours: f64, theirs: f64| ours + share * (theirs - ours);
-        let top_at = |plane: &Plane, share: f64| {
-            let terms =
-                slopes.iter().zip(&plane.slopes).zip(sides).map(|((&ours, &theirs), side)| {
-                    let slope = blend(share, ours, theirs);
-                    (slope * side.lo).max(slope * side.hi)
-                });
-            blend(share, constant, plane.constant) + terms.sum::<f64>()
-        };
-        let blends = planes.iter().enumerate().flat_map(|(index, plane)| {
-            let opposed =
-                slopes.iter().zip(&plane.slopes).filter(|(ours, theirs)| *ours * *theirs < 0.0);
-            opposed.map(move |(ours, theirs)| (index, ours / (ours - theirs)))
-        });
-        let best = blends.map(|(index, share)| (top_at(&planes[index], share), index, share));
-        let Some((lower, index, share)) =
-            best.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < top)
-        else {
-            break;
-        };
-        slopes
-            .iter_mut()
-            .zip(&planes[index].slopes)
-            .for_each(|(ours, &theirs)| *ours = blend(share, *ours, theirs));
-        weights.iter_mut().for_each(|weight| *weight *= 1.0 - share);
-        weights[index] += share;
-        (top, constant) = (lower, blend(share, constant, planes[index].constant));
-    }
-    weights
 }

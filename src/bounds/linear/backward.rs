@@ -7,7 +7,8 @@
 
 use fearless_simd::{Level, dispatch};
 
-use super::{NO_CAUSE, Node, NodeId, Relaxation, Rule};
+use super::slopes::Relu;
+use super::{NO_CAUSE, Node, NodeId, Relaxation, Rule, quadratic};
 use crate::number::enclosure::{Interval, sub_up};
 
 /// The objectives that one pass bounds side by side.
@@ -15,7 +16,7 @@ pub(crate) const LANES: usize = 8;
 pub(super) type Lanes = [f64; LANES];
 
 /// Covers every product that underflows, since no factor of one is above 2^400.
-const UNDERFLOW: f64 = 1e-150;
+pub(super) const UNDERFLOW: f64 = 1e-150;
 
 /// An upper bound on a node at every point of the box: Σ slope·input + constant.
 #[derive(Clone, Debug)]
@@ -41,19 +42,34 @@ impl Relaxation {
     pub fn tighten(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
         let is_loose = |&id: &NodeId| {
             let node = &self.nodes[id as usize];
-            self.is_usable(id) && node.shares.is_none() && !matches!(node.rule, Rule::Free)
+            self.is_usable(id) && node.tightened.is_none() && !matches!(node.rule, Rule::Free)
         };
         let mut nodes: Vec<_> = nodes.into_iter().filter(is_loose).collect();
         nodes.sort_unstable();
         nodes.dedup();
         for batch in nodes.chunks(LANES / 2) {
-            let highest =
-                self.substitute(batch.iter().flat_map(|&node| [(node, 1.0), (node, -1.0)])).highest;
+            let constant = self.narrow_by_planes(batch);
             for (&node, lane) in batch.iter().zip((0..).step_by(2)) {
-                self.narrow(node, Interval { lo: -highest[lane + 1], hi: highest[lane] });
                 self.note_shares(node, lane);
+                if self.inputs <= quadratic::MAX_INPUTS {
+                    for lane in [lane, lane + 1] {
+                        let slopes = self.coefficients[..self.inputs].iter().map(|all| all[lane]);
+                        self.kept_planes.extend(slopes.chain([constant[lane]]));
+                    }
+                }
             }
         }
+    }
+
+    /// One pass for up to half of [`LANES`] usable nodes. Each has a lane for the plane above it, and
+    /// one for that above its negative. Returns the constants of those.
+    pub(super) fn narrow_by_planes(&mut self, nodes: &[NodeId]) -> Lanes {
+        let Totals { constant, highest } =
+            self.substitute(nodes.iter().flat_map(|&node| [(node, 1.0), (node, -1.0)]));
+        for (&node, lane) in nodes.iter().zip((0..).step_by(2)) {
+            self.narrow(node, Interval { lo: -highest[lane + 1], hi: highest[lane] });
+        }
+        constant
     }
 
     /// A plane above each of these usable nodes. Up to [`LANES`] of them take one pass, in order.
@@ -82,7 +98,7 @@ impl Relaxation {
             self.coefficients[node as usize][lane] = sign;
         }
         let (nodes, inputs) = (&self.nodes[..end], self.inputs);
-        let sums = dispatch!(Level::new(), _ => substitute(nodes, inputs, &self.terms, &mut self.coefficients));
+        let sums = dispatch!(Level::new(), _ => substitute(nodes, inputs, &self.terms, &self.relus, &mut self.coefficients));
 
         let own_error = (self.terms.len() + 4 * end + 16) as f64 * f64::EPSILON;
         let raise = |sum: Lanes| {
@@ -101,9 +117,15 @@ impl Relaxation {
             (lanes[lane].abs() + lanes[lane + 1].abs()) * (input.range.hi - input.range.lo)
         });
         let total = widths.clone().sum::<f64>().max(f64::MIN_POSITIVE);
-        let first = self.shares.len() as u32;
+        let earlier = (self.shares.len() / self.inputs) as u32;
         self.shares.extend(widths.map(|width| (width / total) as f32));
-        self.nodes[node as usize].shares = Some(first);
+        self.nodes[node as usize].tightened = Some(earlier);
+    }
+
+    /// The planes above a node that was tightened, and above its negative: slopes, then a constant.
+    pub(super) fn kept_planes(&self, node: NodeId) -> Option<[&[f64]; 2]> {
+        let (first, length) = (2 * self.nodes[node as usize].tightened? as usize, self.inputs + 1);
+        Some([first, first + 1].map(|plane| &self.kept_planes[plane * length..][..length]))
     }
 
     /// What the plane in `lane` of the last pass gives away.
@@ -116,9 +138,9 @@ impl Relaxation {
             debts.floor += lanes[lane].abs() * node.error;
             debts.gap += gap;
             for &cause in node.causes.iter().filter(|&&cause| cause != NO_CAUSE) {
-                match self.nodes[cause as usize].shares {
-                    Some(first) => {
-                        let shares = &self.shares[first as usize..];
+                match self.nodes[cause as usize].tightened {
+                    Some(earlier) => {
+                        let shares = &self.shares[earlier as usize * self.inputs..];
                         debts
                             .blame
                             .iter_mut()
@@ -156,6 +178,7 @@ fn substitute(
     nodes: &[Node],
     inputs: usize,
     terms: &[(NodeId, f64)],
+    relus: &[Relu],
     coefficients: &mut [Lanes],
 ) -> Sums {
     let (mut total, mut size) = ([0.0; LANES], [0.0; LANES]);
@@ -186,9 +209,14 @@ fn substitute(
                     );
                 }
             }
-            Rule::Band { source, lower, upper } => {
+            Rule::Band { source, lower, upper, tuned } => {
                 add(&mut total, by_sign(lower.offset, upper.offset));
-                add(&mut coefficients[*source as usize], by_sign(lower.slope, upper.slope));
+                let lower = lower.slopes(*tuned, relus);
+                let slope = |lane: usize| if own[lane] > 0.0 { upper.slope } else { lower[lane] };
+                add(
+                    &mut coefficients[*source as usize],
+                    std::array::from_fn(|lane| own[lane] * slope(lane)),
+                );
             }
         }
     }

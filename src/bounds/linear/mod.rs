@@ -7,10 +7,11 @@
 
 mod backward;
 mod curve;
-mod knob;
 mod nonlinear;
 mod program;
+mod quadratic;
 mod quantized;
+mod slopes;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -21,8 +22,9 @@ pub(crate) use backward::{Debts, LANES, Plane};
 pub(crate) use program::{Inherited, Thoroughness};
 
 use self::backward::Lanes;
-use self::knob::Knob;
 use self::nonlinear::Twin;
+use self::quadratic::Product;
+use self::slopes::Relu;
 use super::error::MAX_MAGNITUDE;
 use crate::number::enclosure::{Interval, sub_up};
 use crate::number::{Format, larger};
@@ -37,13 +39,16 @@ pub(crate) struct Relaxation {
     nodes: Vec<Node>,
     /// The terms of all [`Rule::Affine`] nodes.
     terms: Vec<(NodeId, f64)>,
-    /// For some nodes, the share of their width that is due to each input.
+    /// For each node that was tightened, the share of its width that is due to each input.
     shares: Vec<f32>,
+    /// For the same nodes, if the inputs are few: see [`Self::kept_planes`].
+    kept_planes: Vec<f64>,
     /// The coefficient of each node in the last backward pass.
     coefficients: Vec<Lanes>,
     /// The baseline's steps that aren't linear, by [`Inherited::origin`].
     twins: Vec<Option<Twin>>,
-    knobs: Vec<Knob>,
+    relus: Vec<Relu>,
+    products: Vec<Product>,
 }
 
 #[derive(Clone, Debug)]
@@ -57,8 +62,8 @@ struct Node {
     causes: [NodeId; 2],
     /// The sum of the magnitudes of all parts of its rule, which bounds the backward pass's own errors.
     size: f64,
-    /// Where its part of [`Relaxation::shares`] starts, once it has been tightened.
-    shares: Option<u32>,
+    /// Once it has been tightened, how many nodes were before it.
+    tightened: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -67,14 +72,22 @@ enum Rule {
     Free,
     /// Σ weight·source + constant, give or take the node's error and gap.
     Affine { terms: Range<u32>, constant: f64 },
-    /// Between two lines over one source.
-    Band { source: NodeId, lower: Line, upper: Line },
+    /// Between two lines over one source. A ReLU's lower slope is `tuned`, in this place of the list.
+    Band { source: NodeId, lower: Line, upper: Line, tuned: Option<u32> },
 }
 
 #[derive(Clone, Copy, Debug)]
 struct Line {
     slope: f64,
     offset: f64,
+}
+
+impl Line {
+    /// Its slope in each lane.
+    #[inline(always)]
+    fn slopes(self, tuned: Option<u32>, relus: &[Relu]) -> Lanes {
+        tuned.map_or([self.slope; LANES], |place| relus[place as usize].slopes)
+    }
 }
 
 /// Stands for no node among [`Node::causes`].
@@ -87,10 +100,20 @@ impl Relaxation {
         grid: Format,
         values: usize,
     ) -> Option<Self> {
-        let (shares, coefficients, twins, knobs) = Default::default();
+        let (shares, kept_planes, coefficients, twins, relus, products) = Default::default();
         let (nodes, terms) = (Vec::with_capacity(2 * values), Vec::new());
-        let mut relaxation =
-            Self { inputs: 0, grid, nodes, terms, shares, coefficients, twins, knobs };
+        let mut relaxation = Self {
+            inputs: 0,
+            grid,
+            nodes,
+            terms,
+            shares,
+            kept_planes,
+            coefficients,
+            twins,
+            relus,
+            products,
+        };
         for range in inputs {
             relaxation.inputs += 1;
             let input = relaxation.free(range);
@@ -115,7 +138,15 @@ impl Relaxation {
         let is_input = self.nodes.len() < self.inputs;
         let gap = if is_input { 0.0 } else { (range.hi - range.lo) / 2.0 };
         let (rule, size) = (Rule::Free, magnitude(range));
-        self.push(Node { range, rule, error: 0.0, gap, causes: [NO_CAUSE; 2], size, shares: None })
+        self.push(Node {
+            range,
+            rule,
+            error: 0.0,
+            gap,
+            causes: [NO_CAUSE; 2],
+            size,
+            tightened: None,
+        })
     }
 
     /// Σ weight·source + constant, for some weights and a constant within these intervals. They may
@@ -144,7 +175,7 @@ impl Relaxation {
             gap,
             causes: [NO_CAUSE; 2],
             size: size + gap,
-            shares: None,
+            tightened: None,
         })
     }
 
@@ -174,7 +205,15 @@ impl Relaxation {
             return self.free(range);
         }
         let rule = Rule::Affine { terms: first as u32..self.terms.len() as u32, constant };
-        self.push(Node { range, rule, error, gap: 0.0, causes: [NO_CAUSE; 2], size, shares: None })
+        self.push(Node {
+            range,
+            rule,
+            error,
+            gap: 0.0,
+            causes: [NO_CAUSE; 2],
+            size,
+            tightened: None,
+        })
     }
 
     /// A quantity within `range` that lies between two lines over a usable `source`.
@@ -183,22 +222,22 @@ impl Relaxation {
         source: NodeId,
         [lower, upper]: [Line; 2],
         range: Interval,
-        cause: NodeId,
+        tuned: Option<u32>,
     ) -> NodeId {
         let over = self.range(source);
         let height = |x: f64| (upper.slope - lower.slope) * x + upper.offset - lower.offset;
         let gap = (height(over.lo) + height(over.hi)) / 4.0;
         // No slope is above 1.
         let size = magnitude(over) + lower.offset.abs() + upper.offset.abs();
-        let rule = Rule::Band { source, lower, upper };
+        let rule = Rule::Band { source, lower, upper, tuned };
         self.push(Node {
             range,
             rule,
             error: 0.0,
             gap,
-            causes: [cause, NO_CAUSE],
+            causes: [tuned.map_or(NO_CAUSE, |_| source), NO_CAUSE],
             size,
-            shares: None,
+            tightened: None,
         })
     }
 

@@ -5,8 +5,9 @@
 //! written as the twin's result plus a change, whose gap goes with the difference of their operands.
 
 use super::curve::Curve;
-use super::knob::{Choice, Knob};
-use super::{Line, NO_CAUSE, NodeId, Relaxation};
+use super::quadratic::Product;
+use super::slopes::{Relu, usual_slopes};
+use super::{Line, NodeId, Relaxation, Rule};
 use crate::number::Unary;
 use crate::number::enclosure::{Interval, sub_up};
 
@@ -114,7 +115,7 @@ impl Relaxation {
         self.caused_by(result, [a, b])
     }
 
-    /// Between the chord and the flatter of the two sides: the one under the longer part of the range.
+    /// Between the chord and a line through zero.
     fn relu(&mut self, x: NodeId) -> NodeId {
         let Interval { lo, hi } = self.range(x);
         if lo >= 0.0 {
@@ -123,20 +124,24 @@ impl Relaxation {
         if hi <= 0.0 {
             return self.free(ZERO);
         }
-        let lower = Line { slope: if hi > -lo { 1.0 } else { 0.0 }, offset: 0.0 };
-        let node = self.band(x, [lower, above_relu(lo, hi)], Interval { lo: 0.0, hi }, x);
-        self.knobs.push(Knob { node, kind: Choice::LowerSlope(x), setting: lower.slope });
+        let slopes = usual_slopes(Interval { lo, hi });
+        let lines = [Line { slope: slopes[0], offset: 0.0 }, above_relu(lo, hi)];
+        let node = self.band(x, lines, Interval { lo: 0.0, hi }, Some(self.relus.len() as u32));
+        self.relus.push(Relu { node, operand: x, slopes });
         node
     }
 
-    /// At first, the plane is exact at the middle of both ranges.
+    /// With any p and q, ab = qa + pb - pq + (a - p)(b - q). They are the middles of the ranges.
     fn product(&mut self, a: NodeId, b: NodeId) -> NodeId {
         let [x, y] = [a, b].map(|node| self.range(node));
-        let range = if a == b { x.powi(2) } else { x * y };
-        let node = self.rounded([(a, 0.0), (b, 0.0)].into_iter(), 0.0, 0.0, range);
-        self.anchor_product(node, [a, b], [0.5; 2]);
-        if x.lo < x.hi && y.lo < y.hi {
-            self.knobs.push(Knob { node, kind: Choice::Anchor(a, b), setting: 0.5 });
+        let [p, q] = [x, y].map(|range| Interval::point(range.lo.midpoint(range.hi)));
+        let (range, rest) =
+            if a == b { (x.powi(2), (x - p).powi(2)) } else { (x * y, (x - p) * (y - q)) };
+        let node = self.affine(&[(a, q), (b, p)], rest - p * q);
+        self.narrow(node, range);
+        let is_related = matches!(self.nodes[node as usize].rule, Rule::Affine { .. });
+        if is_related && x.lo < x.hi && y.lo < y.hi {
+            self.products.push(Product { node, factors: [a, b] });
         }
         node
     }
@@ -170,7 +175,7 @@ impl Relaxation {
                 let Interval { lo, hi } = self.range(da);
                 let mirrored = above_relu(-hi, -lo);
                 let lines = [Line { offset: -mirrored.offset, ..mirrored }, above_relu(lo, hi)];
-                self.band(da, lines, Interval { lo: lo.min(0.0), hi: hi.max(0.0) }, NO_CAUSE)
+                self.band(da, lines, Interval { lo: lo.min(0.0), hi: hi.max(0.0) }, None)
             }
             // ab - a'b' = a·db + b'·da.
             Bend::Product(..) => {

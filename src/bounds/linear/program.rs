@@ -31,7 +31,8 @@ pub(crate) struct Inherited {
 pub(crate) enum Thoroughness {
     /// Those that may bend. That is all that the gaps depend on.
     Gaps,
-    /// All, since the bounds on rounding errors depend on every range.
+    /// All, since the bounds on rounding errors depend on every range. Errors also keep ReLUs bending
+    /// however small the tile is, so those get slopes of their own.
     Errors,
 }
 
@@ -159,6 +160,9 @@ impl Refiner for Relaxer<'_> {
             let loose: Vec<_> =
                 self.nodes[results.clone()].iter().filter(may_matter).copied().collect();
             self.relaxation.tighten(loose);
+            if dot.activation == Some(Unary::Relu) {
+                self.relaxation.tighten_bending(&self.nodes[results.clone()]);
+            }
         }
         let sums = self.nodes[results.clone()].to_vec();
         let nearest = dot.arithmetic.result().to_nearest();

@@ -4,6 +4,7 @@ mod baselines;
 mod cross_check;
 mod edges;
 mod oracle;
+mod planes;
 mod properties;
 mod random;
 mod worst;

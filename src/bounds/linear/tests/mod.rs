@@ -1,6 +1,7 @@
 //! Planes, against the reference engine at every point of a box.
 
 mod orders;
+mod products;
 mod terms;
 
 use fastrand::Rng;
@@ -66,7 +67,13 @@ impl Boxed {
     ) -> f64 {
         let relaxation = &mut self.relaxation;
         let negated = relaxation.affine(&[(node, -Interval::ONE)], Interval::point(0.0));
-        let (planes, range) = (relaxation.planes(&[node, negated]), relaxation.range(node));
+        let (mut planes, range) = (relaxation.planes(&[node, negated]), relaxation.range(node));
+        // The same two again, after each way to improve them.
+        let whole = Vec::from_iter((0..self.sides.len()).map(|k| relaxation.range(k as NodeId)));
+        relaxation.tune_slopes(&relaxation.peaks(&whole), 0.375);
+        let mut improved = relaxation.planes(&[node, negated]);
+        relaxation.lower_over_products(&mut improved, &whole);
+        planes.extend(improved);
         let exact = |number: f64| Value::from(number).to_rational();
         for point in points(&self.sides) {
             for value in truth(&point) {
@@ -75,7 +82,8 @@ impl Boxed {
                     "{point:?} in {}",
                     case()
                 );
-                for (plane, value) in planes.iter().zip([value.clone(), -value]) {
+                for (plane, value) in planes.iter().zip([value.clone(), -value].into_iter().cycle())
+                {
                     let terms = plane
                         .slopes
                         .iter()
