@@ -61,7 +61,9 @@ fn run_page(page: &Path) -> Vec<Result<(), String>> {
 
 /// A page may show what went to stderr, or leave it out.
 fn run_command(sandbox: &Sandbox, command: &str, shown: &str) -> Result<(), String> {
-    let script = format!("everyfloat() {{ \"$0\" \"$@\"; }}\n{command}");
+    // `cargo run --release --` is the README's way to start the program.
+    let script = format!("everyfloat() {{ \"$0\" \"$@\"; }}\n{command}")
+        .replace("cargo run --release --", "everyfloat");
     let (code, printed) = printed_by(sandbox.tool("sh", "-c").args([&script, PROGRAM]));
     let all = printed.stderr + &printed.stdout;
     let is_right = match shown.trim() {

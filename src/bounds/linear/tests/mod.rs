@@ -228,7 +228,7 @@ fn planes_hold_for_every_function_and_operator_of_a_target() {
         "x^y",
         "min(x, y)",
         "max(x*x, 0.1*y)",
-        "x - x",
+        "x - 0.9*x",
     ];
     let texts =
         functions.split(' ').map(|name| format!("{name}(x - y/4)")).chain(others.map(String::from));

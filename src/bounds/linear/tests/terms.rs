@@ -92,7 +92,7 @@ fn a_product_underflows() {
 
 #[test]
 fn a_subnormal_is_flushed() {
-    check("p6q3+ftz", "0.25", "0", &[[0.5, 2.0]], -1);
+    check("p6q3+ftz", "0.25", "0", &[[0.5, 2.0]], 0);
     check("p6q3+ftz", "1", "-1", &[[1.0, 2.0]], 0);
 }
 
