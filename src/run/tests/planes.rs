@@ -11,7 +11,7 @@ fn a_sweep_runs_no_point_where_planes_show_the_last_relu_to_be_dead() {
     let question = Question::new(&network).domain("0.5:1".parse().unwrap());
     let settings = Settings::new().backend(Backend::Cpu);
     let pruned = question.sweep(&settings).unwrap();
-    assert_eq!(pruned.run.evaluated, 0u128.into());
+    assert_eq!(pruned.run.evaluated, 0);
     assert_eq!(
         outside_run(pruned),
         outside_run(question.sweep(&settings.every_point(true)).unwrap())

@@ -113,7 +113,7 @@ fn the_upper_end_falls_level_by_level_before_any_tile_is_run() {
         walk.work_for(Duration::MAX).unwrap();
     }
     assert!(uppers.is_sorted_by(|earlier, later| earlier > later), "{uppers:?}");
-    assert_eq!(walk.summary.run.evaluated, 0u128.into());
+    assert_eq!(walk.summary.run.evaluated, 0);
 }
 
 #[test]
