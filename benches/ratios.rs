@@ -1,7 +1,8 @@
 //! The tables of docs/speed.md. Each ratio is of the best times of runs that take turns.
 //!
 //! `cargo bench --bench ratios -- [SECTION…] [NETWORK.onnx]` runs the sections named, or all of
-//! `kernels`, `scaling`, `pruning` and `cluster`. A network of two inputs replaces the example one.
+//! `kernels`, `quantizers`, `scaling`, `pruning` and `cluster`. A network of two inputs replaces
+//! the example one.
 
 mod common;
 
@@ -11,8 +12,8 @@ use std::time::Instant;
 
 use common::{Dense, Workload, every_point, peers};
 use everyfloat::{
-    Approximation, Backend, Claim, Memorization, Network, Question, Real, Report, Settings, Shard,
-    Table,
+    Approximation, Backend, Claim, Format, Memorization, Network, Question, Real, Report, Settings,
+    Shard, Table,
 };
 
 /// Many short runs, since a shared machine changes speed from second to second.
@@ -79,6 +80,40 @@ fn kernels() {
         "`rustc_apfloat`, against `reference`",
         race(ROUNDS, [&|| _ = peers::apfloat(&dense, 1 << 14), &|| ours(Backend::Reference)]),
     );
+}
+
+/// Each kind of quantizer, against bare e4m3fn on the same network and points.
+fn quantizers() {
+    println!("| Arithmetic | Its time | `e4m3fn+sat+acc=fp32` | Slower by |\n|---|---|---|---|");
+    let settings = every_point(Backend::Cpu);
+    let beside = |what: &str, own: Question, bare: &Question| {
+        let runs = [&own, bare].map(|question| || drop(sweep(question, &settings)));
+        row(what, race(ROUNDS, [&runs[0], &runs[1]]));
+    };
+    let workload = Workload::new("e4m3fn+sat+acc=fp32", true, 20);
+    let bare = workload.question().grid("e4m3fn".parse().unwrap());
+    let names = "e4m3fn/row int8/row int8/tensor mxfp8 mxfp4 e4m3fn/mx-up mxint8 nvfp4 \
+        fp16+weights=int4/row fp16+acc=fp32+activations=e4m3fn fp16+acc=fp32+bias=after";
+    for name in names.split_whitespace() {
+        beside(&format!("`{name}`"), bare.clone().arithmetic(name.parse().unwrap()), &bare);
+    }
+    let ones = Table::from_rows(4, vec![Real::from(1); 4]).unwrap();
+    let calibrated = workload.network.clone().calibrated(&ones).unwrap();
+    for name in ["int8/tensor", "nvfp4"] {
+        let own = workload.question_about(&calibrated).grid("e4m3fn".parse().unwrap());
+        beside(&format!("`{name}`, calibrated"), own.arithmetic(name.parse().unwrap()), &bare);
+    }
+
+    let [original, model] =
+        ["wave", "wave-int8"].map(|name| Network::load(format!("examples/{name}.onnx")).unwrap());
+    let ask = |network, name: &str| {
+        let question = Question::new(network).arithmetic(name.parse().unwrap());
+        question.grid(Format::FP16).domain("0.5:1".parse().unwrap())
+    };
+    for name in ["fp32", "fp32+qdq=fused"] {
+        let bare = ask(&original, "e4m3fn+sat+acc=fp32");
+        beside(&format!("`wave-int8.onnx` in `{name}`"), ask(&model, name), &bare);
+    }
 }
 
 fn scaling() {
@@ -238,8 +273,9 @@ fn main() {
         arguments.partition(|argument| argument.contains('.'));
     let network =
         Network::load(files.first().map_or("examples/wave.onnx", String::as_str)).unwrap();
-    let all: [(&str, &dyn Fn()); 4] = [
+    let all: [(&str, &dyn Fn()); 5] = [
         ("kernels", &kernels),
+        ("quantizers", &quantizers),
         ("scaling", &scaling),
         ("pruning", &|| pruning(&network)),
         ("cluster", &|| cluster(&network)),

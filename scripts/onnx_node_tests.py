@@ -26,15 +26,19 @@ Array = np.ndarray[Any, Any]
 
 MANUAL = Path(__file__).resolve().parent.parent / "docs" / "operators.md"
 FLOATS = re.compile(r"b?float(16|32|64|8_e[45].*|[46]_.*)")
-OTHER_NUMBERS = re.compile(r"bool|u?int(8|16|32|64)")
+OTHER_NUMBERS = re.compile(r"bool|u?int(2|4|8|16|32|64)")
 # The first operand that must be a constant. So must those after it.
 FIRST_CONSTANT = {
     "BatchNormalization": 1,
     "Conv": 1,
     "ConvTranspose": 1,
+    "DequantizeLinear": 1,
     "Dropout": 1,
     "If": 0,
     "Pow": 1,
+    "QLinearConv": 1,
+    "QLinearMatMul": 1,
+    "QuantizeLinear": 1,
     "Range": 0,
 }
 # Cases that expect more precision than the manual's steps have in the case's own type, each with an
@@ -77,7 +81,7 @@ def reason_to_skip(graph: Any, inputs: list[Array], outputs: list[Array]) -> str
     """Why the manual rules a case out."""
     for array in inputs + outputs:
         if not is_float(array) and not OTHER_NUMBERS.fullmatch(array.dtype.name):
-            return "it has strings, integers below 8 bits or float8e8m0"
+            return "it has strings or float8e8m0"
     node = graph.node[0]
     settings = {a.name: helper.get_attribute_value(a) for a in node.attribute}
     if settings.get("training_mode") or (node.op_type == "Dropout" and len(inputs) == 3):

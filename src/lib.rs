@@ -60,7 +60,7 @@ pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
 pub use html::PlottedSweep;
 pub use judge::Verdict;
-pub use model::{Activation, Layer, Network, Neuron};
+pub use model::{Activation, Calibration, Layer, Network, Neuron};
 pub use number::{Arithmetic, Format, Overflow, Real, Value};
 pub use question::grid::{Domain, Shard};
 pub use question::property::Property;

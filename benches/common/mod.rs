@@ -85,7 +85,12 @@ impl Workload {
     }
 
     pub fn question(&self) -> Question<'_> {
-        Question::new(&self.network).arithmetic(self.arithmetic).domain(self.domain.clone())
+        self.question_about(&self.network)
+    }
+
+    /// The same question about another network.
+    pub fn question_about<'a>(&self, network: &'a Network) -> Question<'a> {
+        Question::new(network).arithmetic(self.arithmetic).domain(self.domain.clone())
     }
 }
 

@@ -27,6 +27,7 @@ def evaluate(
     format: Format | None = None,
     *,
     layers: Layers | None = None,
+    calibrate: ArrayLike | Path | None = None,
     **run: Unpack[RunOptions],
 ) -> Floats:
     """The network's outputs, with each operation rounded in `format`.
@@ -35,7 +36,7 @@ def evaluate(
         inputs: An array with the shape (..., inputs). Each number is rounded once into the
             format, and must be finite there.
         format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
-        layers: As for `sweep`.
+        layers, calibrate: As for `sweep`.
         run: See `RunOptions`.
 
     Returns:
@@ -44,7 +45,8 @@ def evaluate(
     native, array = _unwrap(network), as_array(inputs)
     if array.shape[-1:] != (network.inputs,):
         raise ValueError(f"the inputs have the shape {array.shape}; give (rows, {network.inputs})")
-    outputs = _native.evaluate(native, numbers(array), keywords(run, format=format, layers=layers))
+    given = keywords(run, format=format, layers=layers, calibrate=calibrate)
+    outputs = _native.evaluate(native, numbers(array), given)
     return np.asarray(outputs).reshape(*array.shape[:-1], network.outputs)
 
 
@@ -63,6 +65,7 @@ def sweep(
     *,
     format: Format | None = None,
     layers: Layers | None = None,
+    calibrate: ArrayLike | Path | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -90,6 +93,8 @@ def sweep(
         format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
         layers: Runs some matrix layers in arithmetics of their own, as in {0: "fp16"}. A key is
             the layer's number, from 0, or its node's name. A list has an entry for each layer.
+        calibrate: Points that fix the scales of activations under "/tensor" and "nvfp4": an array
+            with the shape (..., inputs), or the path of a CSV or .npy file.
         domain: The box: (lo, hi) or "lo:hi" for all inputs, or a list with an entry for each.
             (lo, hi, n) takes n points, a number pins its input, and "all" is every finite
             value. By default (0, 1).
@@ -117,6 +122,7 @@ def sweep(
         run,
         format=format,
         layers=layers,
+        calibrate=calibrate,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -142,6 +148,7 @@ def prove(
     *,
     format: Format | None = None,
     layers: Layers | None = None,
+    calibrate: ArrayLike | Path | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -167,6 +174,7 @@ def prove(
         run,
         format=format,
         layers=layers,
+        calibrate=calibrate,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -191,6 +199,7 @@ def worst(
     *,
     format: Format | None = None,
     layers: Layers | None = None,
+    calibrate: ArrayLike | Path | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -216,6 +225,7 @@ def worst(
         run,
         format=format,
         layers=layers,
+        calibrate=calibrate,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -260,6 +270,7 @@ def compare(
     formats: str | Sequence[Format],
     *,
     layers: Layers | None = None,
+    calibrate: ArrayLike | Path | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -284,6 +295,7 @@ def compare(
         run,
         formats=formats,
         layers=layers,
+        calibrate=calibrate,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,

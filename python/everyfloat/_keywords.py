@@ -8,6 +8,8 @@ from typing import Any, Literal, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arrays import as_array, numbers
+
 Path: TypeAlias = str | os.PathLike[str]
 Number: TypeAlias = str | float | Decimal | np.integer[Any] | np.floating[Any]
 """A string is exact. A float means the decimal that it prints as, so 0.1 is one tenth."""
@@ -77,6 +79,15 @@ def _layers(layers: object) -> list[tuple[str, str]]:
     return [(text(layer), text(format)) for layer, format in pairs]
 
 
+def _points(points: Any) -> object:
+    if isinstance(points, str | os.PathLike):
+        return points
+    table = as_array(points)
+    if table.ndim == 0:
+        raise ValueError("`calibrate` takes points with the shape (..., inputs), or a file")
+    return table.shape[-1], numbers(table)
+
+
 def _is_number(entry: object) -> bool:
     return not _is_list(entry) and ":" not in text(entry) and text(entry).lower() != "all"
 
@@ -92,6 +103,7 @@ def _items(value: Any) -> list[object]:
 _CONVERSIONS: dict[str, Callable[[object], object]] = {
     "format": text,
     "layers": _layers,
+    "calibrate": _points,
     "grid": text,
     "against_format": text,
     "formats": lambda formats: ",".join(map(text, _items(formats))),

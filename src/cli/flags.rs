@@ -16,7 +16,7 @@ use crate::run::client::Against;
 pub(super) use crate::run::client::{given, seconds};
 use crate::{
     Arithmetic, Backend, Check, Claim, Domain, Format, Network, Property, Question, Real, Result,
-    Settings, Target,
+    Settings, Table, Target,
 };
 
 /// A network and its arithmetic.
@@ -30,13 +30,19 @@ pub(super) struct NetworkFlags {
     pub format: Option<Arithmetic>,
 
     #[command(flatten)]
-    layers: LayerFlags,
+    pub layers: LayerFlags,
 }
 
 impl NetworkFlags {
     /// The network, with `--format` as its own arithmetic.
     pub fn load(&self) -> Result<Network> {
-        Ok(given(self.layers.load(&self.network)?, self.format, Network::with_arithmetic))
+        let network =
+            given(self.layers.load(&self.network)?, self.format, Network::with_arithmetic);
+        let is_asked = self.layers.calibration.calibrate.is_some();
+        if let Some(notice) = network.idle_calibration().filter(|_| is_asked) {
+            console::say(format_args!("note: {notice}"));
+        }
+        Ok(network)
     }
 }
 
@@ -45,12 +51,32 @@ pub(super) struct LayerFlags {
     /// Run matrix layer K, a number from 0 or a node's name, in its own arithmetic; may be repeated
     #[arg(long, value_name = "K=ARITHMETIC", value_parser = layer, allow_hyphen_values = true)]
     layer: Vec<(String, Arithmetic)>,
+
+    #[command(flatten)]
+    pub calibration: CalibrationFlags,
 }
 
 impl LayerFlags {
     /// The network at `path`, with these arithmetics for its layers.
     pub fn load(&self, path: &Path) -> Result<Network> {
-        load_network(path)?.with_layers(self.layer.iter().cloned()).map_err(|e| e.at("--layer"))
+        let network = load_network(path)?.with_layers(self.layer.iter().cloned());
+        self.calibration.apply(network.map_err(|e| e.at("--layer"))?)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct CalibrationFlags {
+    /// Fix the activations' scales under /tensor and nvfp4 from these points: CSV or .npy
+    #[arg(long, value_name = "TABLE")]
+    pub calibrate: Option<PathBuf>,
+}
+
+impl CalibrationFlags {
+    pub fn apply(&self, network: Network) -> Result<Network> {
+        let Some(path) = &self.calibrate else { return Ok(network) };
+        let table = Table::load(path).map_err(|e| e.at("--calibrate"))?;
+        table.notices().iter().for_each(|notice| console::say(format_args!("note: {notice}")));
+        network.calibrated(&table).map_err(|e| e.at("--calibrate"))
     }
 }
 

@@ -4,7 +4,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::{Constant, Graph, Layer, Network, Node, Operator, ValueId};
+use super::{Coding, Constant, Graph, Layer, Network, NeuronCodes, Node, Operator, ValueId};
 use crate::number::{Format, Real, Value};
 
 /// Starts the hash of every graph that is not a chain. A chain's starts with its number of
@@ -50,6 +50,16 @@ impl Hasher {
             self.own_type(*own_type);
         }
         self.ids(outputs);
+        let neurons = layers.iter().flat_map(|layer| &layer.neurons);
+        for (n, neuron) in neurons.enumerate() {
+            if let Some(NeuronCodes { weights, scale, bias }) = neuron.codes.as_deref() {
+                self.count(n);
+                self.integers(weights);
+                self.value(*scale);
+                self.integers(bias.map(|(code, _)| code).as_slice());
+                bias.iter().for_each(|&(_, scale)| self.value(scale));
+            }
+        }
     }
 
     fn operator(&mut self, operator: &Operator, layers: &[Layer]) {
@@ -83,7 +93,25 @@ impl Hasher {
                 self.count(length);
                 self.value(epsilon);
             }
+            Operator::Quantize { ref coding, saturate, is_fused } => {
+                self.coding(coding);
+                self.count(saturate.into());
+                self.count(is_fused.into());
+            }
+            Operator::Dequantize(ref coding) => self.coding(coding),
         }
+    }
+
+    fn coding(&mut self, Coding { code, scales, zero_points }: &Coding) {
+        self.text(&code.to_string());
+        self.count(scales.len());
+        scales.iter().for_each(|&scale| self.value(scale));
+        self.integers(zero_points);
+    }
+
+    fn integers(&mut self, integers: &[i32]) {
+        self.count(integers.len());
+        integers.iter().for_each(|integer| self.0.update(integer.to_le_bytes()));
     }
 
     fn layer(&mut self, layer: &Layer) {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::NeuronCodes;
 use crate::error::{Result, refuse};
 use crate::number::{Real, Unary};
 
@@ -19,6 +20,8 @@ pub struct Neuron {
     pub(crate) inputs: Option<Vec<usize>>,
     pub(crate) weights: Vec<Real>,
     pub(crate) bias: Option<Real>,
+    /// Only in a quantized model.
+    pub(crate) codes: Option<Box<NeuronCodes>>,
 }
 
 /// What a layer does to each finished sum.
@@ -70,13 +73,13 @@ impl Activation {
 impl Neuron {
     /// A neuron with a weight for each value of the layer before.
     pub fn dense(weights: Vec<Real>, bias: Option<Real>) -> Self {
-        Self { inputs: None, weights, bias }
+        Self { inputs: None, weights, bias, codes: None }
     }
 
     /// A neuron that reads only some values of the layer before, in ascending order.
     pub fn sparse(terms: impl IntoIterator<Item = (usize, Real)>, bias: Option<Real>) -> Self {
         let (inputs, weights) = terms.into_iter().unzip();
-        Self { inputs: Some(inputs), weights, bias }
+        Self { inputs: Some(inputs), weights, bias, codes: None }
     }
 
     /// Each weight, with the position in the layer before of the value that it multiplies.
@@ -92,6 +95,7 @@ impl Neuron {
 
     pub(super) fn check(&self, width: usize) -> Result<()> {
         let weights = self.weights.len();
+        self.codes.iter().try_for_each(|codes| codes.check(self))?;
         let Some(inputs) = &self.inputs else {
             if weights != width {
                 refuse!(

@@ -1,5 +1,7 @@
 //! Networks, as graphs of layers and other nodes, and their JSON files.
 
+mod calibration;
+mod coding;
 mod hash;
 pub(crate) mod json;
 mod layer;
@@ -11,6 +13,8 @@ mod structure;
 #[cfg(test)]
 mod tests;
 
+pub use calibration::Calibration;
+pub(crate) use coding::{Code, Coding, NeuronCodes};
 pub(crate) use hash::sha256;
 pub use layer::{Activation, Layer, Neuron};
 pub(crate) use layer_arithmetics::LayerArithmetics;
@@ -31,6 +35,7 @@ pub struct Network {
     pub(crate) graph: Graph,
     pub(crate) arithmetic: Option<Arithmetic>,
     pub(crate) layer_arithmetics: LayerArithmetics,
+    pub(crate) calibration: Option<Calibration>,
     pub(crate) labels: Labels,
 }
 
@@ -45,6 +50,20 @@ pub(crate) struct Graph {
     pub layers: Vec<Layer>,
     pub nodes: Vec<Node>,
     pub outputs: Vec<ValueId>,
+}
+
+impl Graph {
+    /// The coding of each node that quantizes or dequantizes.
+    pub fn codings(&self) -> impl Iterator<Item = &Coding> {
+        self.nodes.iter().filter_map(|node| match &node.operator {
+            Operator::Quantize { coding, .. } | Operator::Dequantize(coding) => Some(coding),
+            _ => None,
+        })
+    }
+
+    pub fn is_quantized(&self) -> bool {
+        self.codings().next().is_some()
+    }
 }
 
 /// What a model's file says beside its graph. No result depends on it.
@@ -106,8 +125,14 @@ impl Network {
         Ok(Self::unchecked(Graph { layers, ..graph }, Labels::default()))
     }
 
-    fn unchecked(graph: Graph, labels: Labels) -> Self {
-        Self { graph, arithmetic: None, layer_arithmetics: LayerArithmetics::new(), labels }
+    fn unchecked(mut graph: Graph, labels: Labels) -> Self {
+        // Without quantized values to multiply them with, the codes of weights decide nothing.
+        if !graph.is_quantized() {
+            let neurons = graph.layers.iter_mut().flat_map(|layer| &mut layer.neurons);
+            neurons.for_each(|neuron| neuron.codes = None);
+        }
+        let (arithmetic, layer_arithmetics, calibration) = Default::default();
+        Self { graph, arithmetic, layer_arithmetics, calibration, labels }
     }
 
     /// Any graph. Checks that each node fits its operands.
@@ -234,6 +259,7 @@ impl PartialEq for Network {
     fn eq(&self, other: &Self) -> bool {
         (&self.graph, self.arithmetic) == (&other.graph, other.arithmetic)
             && self.layer_arithmetics == other.layer_arithmetics
+            && self.calibration == other.calibration
     }
 }
 

@@ -3,7 +3,7 @@
 //! A graph has no tensors. Its values are numbered: first the inputs, then the results of each
 //! node in turn. A node lists the values that it reads, so reshaping and slicing are no nodes.
 
-use super::{Layer, Neuron};
+use super::{Coding, Layer, Neuron};
 use crate::error::{Result, refuse};
 use crate::number::{Binary, Format, Real, Unary, Value};
 
@@ -46,6 +46,12 @@ pub(crate) enum Operator {
     /// Normalizes each run of the first operand. The second has a scale for each of those values,
     /// and the third, if there is one, a bias.
     LayerNorm { length: usize, epsilon: Value },
+    /// The code of each value of one operand. Only float codes can do without `saturate`. With
+    /// `is_fused`, the layer that it reads sums in integers in every arithmetic, as under
+    /// `+qdq=fused`. Integer codes stay as they are through [extremes](Self::takes_extremes).
+    Quantize { coding: Coding, saturate: bool, is_fused: bool },
+    /// The value of each code in one operand.
+    Dequantize(Coding),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +94,18 @@ impl Operator {
             Self::Softmax { log: false, .. } => "softmax",
             Self::Softmax { log: true, .. } => "log_softmax",
             Self::LayerNorm { .. } => "layer_norm",
+            Self::Quantize { .. } => "quantize",
+            Self::Dequantize(_) => "dequantize",
         }
+    }
+
+    /// Whether each result is the least or the greatest of some values.
+    pub fn takes_extremes(&self) -> bool {
+        matches!(
+            self,
+            Self::Binary(Binary::Min | Binary::Max)
+                | Self::Reduce { reduction: Reduction::Min | Reduction::Max, .. }
+        )
     }
 }
 
@@ -107,6 +124,8 @@ impl Node {
             | Operator::Binary(_)
             | Operator::Where
             | Operator::Cast { .. }
+            | Operator::Quantize { .. }
+            | Operator::Dequantize(_)
             | Operator::Softmax { .. }
             | Operator::LayerNorm { .. } => self.operands[0].len(),
         }
@@ -126,7 +145,10 @@ impl Node {
     pub(super) fn check(&self, layers: &[Layer], known: usize) -> Result<()> {
         let (counts, run) = match self.operator {
             Operator::Constants { .. } => (0..=0, 1),
-            Operator::Unary(_) | Operator::Cast { .. } => (1..=1, 1),
+            Operator::Unary(_)
+            | Operator::Cast { .. }
+            | Operator::Quantize { .. }
+            | Operator::Dequantize(_) => (1..=1, 1),
             Operator::Binary(_) => (2..=2, 1),
             Operator::Where => (3..=3, 1),
             Operator::Layer { vectors, groups, .. } => (1..=1, vectors.saturating_mul(groups)),
@@ -146,6 +168,9 @@ impl Node {
         }
         if run == 0 || !size.is_multiple_of(run) {
             refuse!("its {size} values don't make equal parts of {run}");
+        }
+        if let Operator::Quantize { coding, .. } | Operator::Dequantize(coding) = &self.operator {
+            coding.check(size)?;
         }
         if let Operator::Layer { index, groups, .. } = self.operator {
             let layer = &layers[index];

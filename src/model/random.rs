@@ -1,9 +1,13 @@
 //! Seeded networks for tests: chains, and graphs with every operator.
 
+mod quantized;
+
 use fastrand::Rng;
+pub(crate) use quantized::{coded_neuron, coding, quantized_graph};
 
 use super::{
-    Activation, Constant, Graph, Labels, Layer, Network, Neuron, Node, Operator, Reduction, ValueId,
+    Activation, Calibration, Constant, Graph, Labels, Layer, Network, Neuron, Node, Operator,
+    Reduction, ValueId,
 };
 use crate::number::{Arithmetic, Binary, Format, Mode, Real, Rounding, Unary, Value};
 use crate::program::Program;
@@ -84,6 +88,13 @@ pub(crate) fn wide_chain(rng: &mut Rng, arithmetic: Arithmetic, inputs: usize) -
         },
     );
     Network::new(inputs, layers.into()).unwrap().with_arithmetic(arithmetic)
+}
+
+/// The same network with a calibration, which is often too small, and may be 0.
+pub(crate) fn calibrated(rng: &mut Rng, network: Network) -> Network {
+    let amax = |_| Value::from(rng.choice([0.0, 0.3, 1.0, 1.7, 40.0f32]).unwrap());
+    let amax = network.matrix_layers().map(amax).collect();
+    network.with_calibration(Some(Calibration { rows: 1, sha256: String::new(), amax })).unwrap()
 }
 
 /// Zero, an end of the range, or a value from anywhere in it; but most often one near 1.
@@ -210,11 +221,18 @@ struct Writer<'a> {
     rng: &'a mut Rng,
     graph: Graph,
     values: ValueId,
+    /// No new node reads a value before this one.
+    first_readable: ValueId,
 }
 
 impl<'a> Writer<'a> {
     fn new(rng: &'a mut Rng, inputs: usize) -> Self {
-        Self { rng, graph: Graph { inputs, ..Graph::default() }, values: inputs as ValueId }
+        Self {
+            rng,
+            graph: Graph { inputs, ..Graph::default() },
+            values: inputs as ValueId,
+            first_readable: 0,
+        }
     }
 
     fn finish(mut self, outputs: usize) -> Network {
@@ -225,7 +243,8 @@ impl<'a> Writer<'a> {
 
     /// Any values, but most often recent ones, so that the graph has depth.
     fn operand(&mut self, size: usize) -> Vec<ValueId> {
-        let reach = |rng: &mut Rng| if rng.u8(..4) == 0 { self.values } else { self.values.min(5) };
+        let all = self.values - self.first_readable;
+        let reach = |rng: &mut Rng| if rng.u8(..4) == 0 { all } else { all.min(5) };
         (0..size)
             .map(|_| {
                 let reach = reach(self.rng);

@@ -113,6 +113,11 @@ impl Arithmetic {
         self.adds_bias_after
     }
 
+    /// Whether a layer of a quantized model sums in integers, where it lies between such codes.
+    pub(crate) fn fuses_qdq(&self) -> bool {
+        self.fuses_qdq
+    }
+
     /// For the sums of a scaled layer, in a format that holds its operands and its accumulator.
     pub(crate) fn scaled_sums(&self) -> Self {
         let accumulator = self.accumulator.unwrap_or(Format::FP32);

@@ -74,6 +74,7 @@ impl Budget {
                 // These have values between their steps too.
                 Operator::Products { .. } => read / 2,
                 Operator::Softmax { .. } | Operator::LayerNorm { .. } => 4 * node.operands[0].len(),
+                Operator::Quantize { .. } => 4 * read,
                 _ => node.width(network.layers()),
             };
             operations += match node.operator {

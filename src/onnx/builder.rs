@@ -1,13 +1,14 @@
 //! The graph that an import is building.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::budget::{self, Budget};
 use super::element::{Element, is_wide};
 use super::folding;
 use super::storage::Storage;
-use super::tensor::{self, Content, Tensor};
+use super::tensor::{self, Codes, Content, Tensor};
 use crate::error::{Result, refuse};
 use crate::model::{Activation, Constant, Layer, Neuron, Node, Operator, Reduction, ValueId};
 use crate::number::{Format, Value};
@@ -24,6 +25,8 @@ pub(super) struct Builder<'a> {
     pub is_exported_graph: bool,
     /// The number of values so far.
     values: usize,
+    /// The values that are codes, in order.
+    codes: Vec<Range<ValueId>>,
 }
 
 /// A node of the graph, before layers take in their biases and activations.
@@ -41,8 +44,8 @@ pub(super) enum Bias {
     Settled,
     /// It is a matrix product, whose results make up this tensor.
     Awaited(Rc<[ValueId]>),
-    /// It only adds a constant to each value.
-    Offered,
+    /// It only adds a constant to each value. Those may have codes.
+    Offered(Option<Codes>),
 }
 
 /// The model's node that a step came from.
@@ -62,8 +65,8 @@ impl Step {
 
 impl<'a> Builder<'a> {
     pub fn new(storage: Storage<'a>, budget: Budget, is_exported_graph: bool) -> Self {
-        let (steps, origin, open_axes) = Default::default();
-        Self { budget, storage, steps, origin, open_axes, is_exported_graph, values: 0 }
+        let (steps, origin, open_axes, codes) = Default::default();
+        Self { budget, storage, steps, origin, open_axes, is_exported_graph, values: 0, codes }
     }
 
     /// A list of `count` values that have no numbers yet. The inputs must be numbered first.
@@ -102,6 +105,17 @@ impl<'a> Builder<'a> {
     ) -> Result<Vec<Neuron>> {
         self.budget.spend(count, budget::NEURON + terms * budget::PARAMETER)?;
         Ok((0..count).map(neuron).collect())
+    }
+
+    /// Whether a tensor of integers has quantized values, and not just truth values.
+    pub fn holds_codes(&self, tensor: &Tensor) -> bool {
+        let values = tensor.values().filter(|_| !tensor.element.is_float());
+        values.is_some_and(|values| values.iter().any(|&value| self.is_code(value)))
+    }
+
+    fn is_code(&self, value: ValueId) -> bool {
+        let next = self.codes.partition_point(|codes| codes.end <= value);
+        self.codes.get(next).is_some_and(|codes| codes.contains(&value))
     }
 
     /// Says what the newest step has to do with biases.
@@ -159,14 +173,25 @@ impl<'a> Builder<'a> {
             self.budget.spend(operations, folding::cost(&operator, element))?;
             return folding::work_out(operator, layer, operands);
         }
-        if !element.is_float() && !only_chooses(&operator) {
+        let reads_codes = operands.iter().any(|operand| self.holds_codes(operand));
+        let mut values =
+            operands.iter().flat_map(|operand| operand.values()).flat_map(|all| all.iter());
+        let is_supported = match reads_codes {
+            true => operator.takes_extremes() && values.all(|&value| self.is_code(value)),
+            false => element.is_float() || only_chooses(&operator),
+        };
+        if !is_supported {
             return not_floating_point(element);
         }
+        let gives_codes = reads_codes || matches!(operator, Operator::Quantize { .. });
         // A value is listed in four bytes.
         self.budget.spend(size.div_ceil(4), operands.len())?;
         let operands = operands.iter().flat_map(|operand| operand.values());
         let operands = operands.map(|values| values.to_vec()).collect();
-        self.push(Node { operator, operands, own_type: None }, layer, element)
+        let first = self.values as ValueId;
+        let results = self.push(Node { operator, operands, own_type: None }, layer, element)?;
+        self.codes.extend(gives_codes.then_some(first..self.values as ValueId));
+        Ok(results)
     }
 
     fn push(&mut self, node: Node, layer: Option<Layer>, element: Element) -> Result<Tensor> {
@@ -202,6 +227,6 @@ fn only_chooses(operator: &Operator) -> bool {
 fn not_floating_point<T>(element: Element) -> Result<T> {
     refuse!(
         "it computes in {element} with values that depend on the input; only floating point and \
-         truth values are supported there"
+         truth values are supported there, so quantize a model to the QDQ form"
     )
 }

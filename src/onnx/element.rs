@@ -5,6 +5,7 @@ use std::fmt;
 use half::{bf16, f16};
 
 use crate::error::{Result, refuse};
+use crate::model::Code;
 use crate::number::{Format, Overflow};
 
 /// An element type, with its number in `TensorProto.DataType`.
@@ -27,7 +28,11 @@ pub(super) enum Element {
     E4m3fnuz = 18,
     E5m2 = 19,
     E5m2fnuz = 20,
+    Uint4 = 21,
+    Int4 = 22,
     E2m1fn = 23,
+    Uint2 = 25,
+    Int2 = 26,
     E2m3fn = 27,
     E3m2fn = 28,
 }
@@ -36,7 +41,8 @@ use Element::*;
 
 const FLOATS: [Element; 11] =
     [Fp16, Bf16, Fp32, Fp64, E4m3fn, E4m3fnuz, E5m2, E5m2fnuz, E2m1fn, E2m3fn, E3m2fn];
-const INTEGERS: [Element; 9] = [Bool, Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32, Uint64];
+const INTEGERS: [Element; 13] =
+    [Bool, Int2, Int4, Int8, Int16, Int32, Int64, Uint2, Uint4, Uint8, Uint16, Uint32, Uint64];
 
 impl Element {
     pub fn numbered(number: i64) -> Result<Self> {
@@ -52,6 +58,11 @@ impl Element {
         FLOATS.into_iter().find(|element| element.format() == Some(format))
     }
 
+    pub fn of_code(code: Code) -> Self {
+        let named = FLOATS.into_iter().chain(INTEGERS).find(|e| e.to_string() == code.to_string());
+        named.expect("each type of code has its name from ONNX")
+    }
+
     pub fn is_float(self) -> bool {
         FLOATS.contains(&self)
     }
@@ -64,7 +75,8 @@ impl Element {
     /// The size of a stored element.
     pub fn bits(self) -> usize {
         match self {
-            E2m1fn => 4,
+            Int2 | Uint2 => 2,
+            Int4 | Uint4 | E2m1fn => 4,
             E2m3fn | E3m2fn => 6,
             Bool | Int8 | Uint8 | E4m3fn | E4m3fnuz | E5m2 | E5m2fnuz => 8,
             Int16 | Uint16 | Fp16 | Bf16 => 16,
@@ -78,7 +90,7 @@ impl Element {
         let unused = 64 - self.bits();
         match self {
             Bool => (integer != 0).into(),
-            Uint8 | Uint16 | Uint32 => integer & ((1 << self.bits()) - 1),
+            Uint2 | Uint4 | Uint8 | Uint16 | Uint32 => integer & ((1 << self.bits()) - 1),
             _ => integer << unused >> unused,
         }
     }

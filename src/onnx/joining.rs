@@ -69,12 +69,12 @@ fn absorb(
     match (&source.bias, &reader.layer, activation_of(&reader.node)) {
         _ if source.node.own_type != reader.node.own_type => return Ok(false),
         (_, _, Some(activation)) => layer.activation = activation,
-        (Bias::Awaited(product), Some(shift), _)
-            if reader.bias == Bias::Offered && **product == *tensor =>
-        {
-            let mut biases = vec![None; tensor.len()];
-            for (&value, neuron) in reader.node.operands[0].iter().zip(&shift.neurons) {
-                biases[(value - start) as usize] = neuron.bias();
+        (Bias::Awaited(product), Some(shift), _) if **product == *tensor => {
+            let Bias::Offered(codes) = &reader.bias else { return Ok(false) };
+            let mut biases = vec![(None, None); tensor.len()];
+            for (k, &value) in reader.node.operands[0].iter().enumerate() {
+                let code = codes.as_ref().map(|codes| codes[k]);
+                biases[(value - start) as usize] = (shift.neurons[k].bias(), code);
             }
             set_biases(layer, &mut source.node.operator, &biases, budget)
                 .map_err(|e| e.at(format_args!("node {}", quote(&reader.origin.name))))?;
@@ -88,11 +88,14 @@ fn absorb(
     Ok(true)
 }
 
+/// A bias, and its code and scale.
+type CodedBias<'a> = (Option<&'a Real>, Option<(i32, f32)>);
+
 /// Gives each result of a layer its bias. Vectors share their neurons only if they share biases.
 fn set_biases(
     layer: &mut Layer,
     operator: &mut Operator,
-    biases: &[Option<&Real>],
+    biases: &[CodedBias],
     budget: &mut Budget,
 ) -> Result<()> {
     let neurons = &mut layer.neurons;
@@ -103,7 +106,12 @@ fn set_biases(
         *neurons = neurons.iter().cycle().take(biases.len()).cloned().collect();
         (*vectors, *groups) = (1, *vectors * *groups);
     }
-    neurons.iter_mut().zip(biases).for_each(|(neuron, bias)| neuron.bias = bias.cloned());
+    for (neuron, (bias, code)) in neurons.iter_mut().zip(biases) {
+        neuron.bias = bias.cloned();
+        if let Some(codes) = &mut neuron.codes {
+            codes.bias = code.map(|(code, scale)| (code, scale.into()));
+        }
+    }
     Ok(())
 }
 

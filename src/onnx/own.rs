@@ -21,6 +21,8 @@ pub(super) const GRAPH_KEY: &str = "everyfloat.graph";
 pub(super) const TYPE_KEY: &str = "everyfloat.type";
 /// In the metadata of such a graph's `Cast`: the name of its [`CastKind`].
 pub(super) const CAST_KEY: &str = "everyfloat.cast";
+/// In the metadata of a `QuantizeLinear`: the layer before it always sums in integers.
+pub(super) const FUSED_KEY: &str = "everyfloat.fused";
 
 pub(super) const DOMAIN: &str = "everyfloat";
 /// A layer whose neurons read only some values. A matrix can't stand for one: it may be vast, and

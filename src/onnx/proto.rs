@@ -102,6 +102,11 @@ impl Node {
         self.with(name, Attribute { i: Some(value), kind: Attribute::INT, ..Attribute::default() })
     }
 
+    pub fn with_ints(self, name: &str, values: &[i64]) -> Self {
+        let kind = Attribute::INTS;
+        self.with(name, Attribute { ints: values.into(), kind, ..Attribute::default() })
+    }
+
     pub fn with_float(self, name: &str, value: f32) -> Self {
         let kind = Attribute::FLOAT;
         self.with(name, Attribute { f: Some(value), kind, ..Attribute::default() })

@@ -155,8 +155,12 @@ fn typed(element: Element, stored: &proto::Tensor, count: usize) -> Tensor {
         Element::Fp64 => Tensor::of_floats(element, stored.double_data.iter().copied()),
         Element::Int64 => Tensor::of_integers(element, stored.int64_data.iter().copied()),
         Element::Uint32 | Element::Uint64 => decode(element, stored.uint64_data.iter().copied()),
-        Element::E2m1fn if words.len() == count.div_ceil(2) => {
-            decode(element, words.flat_map(|pair| [pair & 15, pair >> 4]).take(count))
+        // Each word holds a byte of these.
+        _ if matches!(element.bits(), 2 | 4)
+            && words.len() == (count * element.bits()).div_ceil(8) =>
+        {
+            let bytes = Vec::from_iter(words.map(|word| word as u8));
+            decode(element, unpack(&bytes, element.bits(), count))
         }
         _ => decode(element, words),
     }

@@ -16,7 +16,12 @@ pub(super) struct Tensor {
     /// Has passed [`count`].
     pub shape: Vec<usize>,
     pub content: Content,
+    /// For constants that were dequantized from integers, what each came from.
+    pub codes: Option<Codes>,
 }
+
+/// Integers less their zero points, each with its scale.
+pub(super) type Codes = Rc<[(i32, f32)]>;
 
 /// A tensor's elements, with the last axis changing fastest.
 #[derive(Clone, Debug)]
@@ -25,24 +30,29 @@ pub(super) enum Content {
     Floats(Rc<[f64]>),
     /// Constants of any other type.
     Integers(Rc<[i64]>),
-    /// Values of the graph. Unless their type is floating-point, each is 0 or 1.
+    /// Values of the graph. Unless their type is floating-point, each is 0 or 1, or is a code.
     Computed(Rc<[ValueId]>),
 }
 
 impl Tensor {
     pub fn of_floats(element: Element, numbers: impl IntoIterator<Item = f64>) -> Self {
         let numbers: Rc<[f64]> = numbers.into_iter().collect();
-        Self { element, shape: vec![numbers.len()], content: Content::Floats(numbers) }
+        Self { element, shape: vec![numbers.len()], content: Content::Floats(numbers), codes: None }
     }
 
     pub fn of_integers(element: Element, integers: impl IntoIterator<Item = i64>) -> Self {
         let integers: Rc<[i64]> = integers.into_iter().collect();
-        Self { element, shape: vec![integers.len()], content: Content::Integers(integers) }
+        Self {
+            element,
+            shape: vec![integers.len()],
+            content: Content::Integers(integers),
+            codes: None,
+        }
     }
 
     pub fn of_values(element: Element, values: impl IntoIterator<Item = ValueId>) -> Self {
         let values: Rc<[ValueId]> = values.into_iter().collect();
-        Self { element, shape: vec![values.len()], content: Content::Computed(values) }
+        Self { element, shape: vec![values.len()], content: Content::Computed(values), codes: None }
     }
 
     /// A constant with no axes.
@@ -124,14 +134,18 @@ impl Tensor {
             }
             (content, _) => content.clone(),
         };
-        Self { element, shape: self.shape.clone(), content }
+        Self { element, shape: self.shape.clone(), content, codes: None }
     }
 
     /// The list of its elements at these offsets.
     pub fn picked(&self, offsets: &[usize]) -> Self {
         let (element, offsets) = (self.element, offsets.iter());
         match &self.content {
-            Content::Floats(all) => Self::of_floats(element, offsets.map(|&at| all[at])),
+            Content::Floats(all) => {
+                let pick = |codes: &Codes| offsets.clone().map(|&at| codes[at]).collect();
+                let codes = self.codes.as_ref().map(pick);
+                Self { codes, ..Self::of_floats(element, offsets.map(|&at| all[at])) }
+            }
             Content::Integers(all) => Self::of_integers(element, offsets.map(|&at| all[at])),
             Content::Computed(all) => Self::of_values(element, offsets.map(|&at| all[at])),
         }

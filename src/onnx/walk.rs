@@ -120,6 +120,7 @@ impl<'a> Walk<'a> {
                 own::definition(&node.op_type)
             }
             operators::ML_DOMAIN => operators::machine_learning(&node.op_type),
+            operators::RUNTIME_DOMAIN => operators::of_runtime(&node.op_type),
             domain if proto::is_standard(domain) => operators::standard(&node.op_type),
             _ => None,
         }

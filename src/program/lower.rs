@@ -5,27 +5,36 @@ use std::collections::HashMap;
 use super::builder::{Builder, interleave};
 use super::composite::Steps;
 use super::matrix::{Matrix, Shape};
-use super::quantized::MatrixLayer;
+use super::quantized::{Coded, MatrixLayer};
 use super::{Operation, Program, ValueId, Zip};
 use crate::error::Result;
 use crate::model::{Constant, Layer, Network, Node, Operator, Reduction};
-use crate::number::{Arithmetic, Binary, Format, Rounding};
+use crate::number::{Arithmetic, Binary, Format, Rounding, Value};
 
-/// What rounding the parameters lost.
+/// What rounding the parameters lost, and what else the user should know.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Losses {
     pub saturated_parameters: u64,
     pub vanished_weights: u64,
+    /// The matrix layers that `+qdq=fused` left in floats.
+    pub unfused_layers: u64,
 }
 
 impl Losses {
-    pub fn notice(&self, arithmetic: &Arithmetic, network: &Network) -> Option<String> {
+    pub fn notices(&self, arithmetic: &Arithmetic, network: &Network) -> Vec<String> {
         let count = self.saturated_parameters;
         let format = match network.layer_arithmetics().is_empty() {
             true => arithmetic.to_string(),
             false => "their layer's format".to_owned(),
         };
-        (count > 0).then(|| format!("parameters too large for {format} were saturated: {count}"))
+        let saturated = format!("parameters too large for {format} were saturated: {count}");
+        let unfused = format!(
+            "matrix layers that +qdq=fused leaves in floats: {}; it needs integers on both sides, \
+             and one scale for each row",
+            self.unfused_layers
+        );
+        let all = [(count, saturated), (self.unfused_layers, unfused)].into_iter();
+        all.filter(|&(count, _)| count > 0).map(|(_, notice)| notice).collect()
     }
 }
 
@@ -33,12 +42,15 @@ impl Program {
     /// Lowers `network` in the arithmetic `chosen`, or else in its own, or else in its own types.
     pub fn lower(network: &Network, chosen: Option<Arithmetic>) -> Result<(Self, Losses)> {
         let (graph, arithmetics) = (&network.graph, network.node_arithmetics(chosen)?);
-        let mut lowering = Lowering::new(network.loading(chosen)?, graph.inputs);
+        let (coded, amax) = (Coded::new(network, &arithmetics)?, network.calibrated_amax());
+        let mut lowering = Lowering::new(network.loading(chosen)?, graph.inputs, coded);
         for (index, (node, own)) in graph.nodes.iter().zip(arithmetics).enumerate() {
             lowering.builder.node = index;
-            lowering.lower(node, &graph.layers, own).map_err(|error| match node.operator {
-                Operator::Layer { .. } if network.is_chain() => error,
-                _ => error.at(network.place_of(index)),
+            lowering.lower(node, &graph.layers, own, amax[index]).map_err(|error| {
+                match node.operator {
+                    Operator::Layer { .. } if network.is_chain() => error,
+                    _ => error.at(network.place_of(index)),
+                }
             })?;
         }
         lowering.pass_inputs(&graph.outputs, network.arithmetic_or(chosen)?);
@@ -48,6 +60,7 @@ impl Program {
 
 struct Lowering {
     builder: Builder,
+    coded: Coded,
     losses: Losses,
     /// For each value of the graph so far, its number in the program, and its place in `kinds`.
     values: Vec<(ValueId, u32)>,
@@ -56,9 +69,10 @@ struct Lowering {
 }
 
 impl Lowering {
-    fn new(arithmetic: Arithmetic, inputs: usize) -> Self {
+    fn new(arithmetic: Arithmetic, inputs: usize, coded: Coded) -> Self {
         Self {
             builder: Builder::new(arithmetic, inputs),
+            coded,
             losses: Losses::default(),
             values: (0..inputs as ValueId).map(|input| (input, 0)).collect(),
             kinds: vec![arithmetic.result().to_nearest()],
@@ -68,19 +82,40 @@ impl Lowering {
     fn finish(self, outputs: &[ValueId]) -> (Program, Losses) {
         let outputs = outputs.iter().map(|&output| self.values[output as usize]);
         let formats = outputs.clone().map(|(_, kind)| self.kinds[kind as usize].format);
+        // Integer codes are reported as numbers of fp32.
+        let formats = formats.map(|own| if own.is_fixed_point() { Format::FP32 } else { own });
         let format = formats.reduce(Format::hull).unwrap_or(self.kinds[0].format);
         (self.builder.finish(outputs.map(|(output, _)| output).collect(), format), self.losses)
     }
 
-    fn lower(&mut self, node: &Node, layers: &[Layer], arithmetic: Arithmetic) -> Result<()> {
+    /// `calibrated` is the amax of a matrix layer's activations, where that is fixed.
+    fn lower(
+        &mut self,
+        node: &Node,
+        layers: &[Layer],
+        arithmetic: Arithmetic,
+        calibrated: Option<Value>,
+    ) -> Result<()> {
+        let kept_codes = self.codes_through(node);
         let arithmetic = match node.operator {
+            _ if kept_codes.is_some() => Format::FP32.into(),
             Operator::Constants { saturate: true, .. } | Operator::Cast { saturate: true } => {
                 arithmetic.saturating()
             }
             _ => arithmetic,
         };
         let (rounding, nearest) = (arithmetic.result(), arithmetic.result().to_nearest());
-        let operands: Vec<_> = node.operands.iter().map(|ids| self.read(ids, nearest)).collect();
+        let reading = match &node.operator {
+            _ if self.coded.reads_as_is(self.builder.node) => None,
+            Operator::Dequantize(coding) => Some(coding.nearest()),
+            _ => Some(nearest),
+        };
+        let read = |ids: &Vec<ValueId>| match reading {
+            Some(nearest) => self.read(ids, nearest),
+            None => ids.iter().map(|&id| self.values[id as usize].0).collect(),
+        };
+        let operands: Vec<_> = node.operands.iter().map(read).collect();
+        let mut kind = kept_codes.unwrap_or(nearest);
         let operands: Vec<_> = operands.iter().map(Vec::as_slice).collect();
         let zip = |operator, length| Zip {
             operator,
@@ -94,12 +129,16 @@ impl Lowering {
             Operator::Constants { ref values, saturate } => {
                 self.constants(values, saturate, &arithmetic)?
             }
+            Operator::Layer { vectors, groups, .. } if self.coded.is_fused(builder.node) => {
+                self.coded.sums(builder, Shape { vectors, groups })
+            }
             Operator::Layer { index, vectors, groups } => {
                 let (layer, shape) = (&layers[index], Shape { vectors, groups });
                 let matrix = Matrix::load((index, layer), shape, &arithmetic, &mut self.losses)?;
                 let activation = layer.activation.function();
                 if node.is_matrix_layer(layers) {
-                    let layer = MatrixLayer { matrix, arithmetic, activation, calibrated: None };
+                    self.losses.unfused_layers += u64::from(arithmetic.fuses_qdq());
+                    let layer = MatrixLayer { matrix, arithmetic, activation, calibrated };
                     layer.lower(builder, operands[0], &mut self.losses)?
                 } else {
                     builder.dot(matrix, operands[0], arithmetic.outside_matrix_layers(), activation)
@@ -126,10 +165,29 @@ impl Lowering {
             Operator::LayerNorm { length, epsilon } => {
                 Steps::new(builder, &arithmetic, length).layer_norm(&operands, epsilon)
             }
+            Operator::Quantize { ref coding, saturate, .. } => {
+                kind = coding.nearest();
+                self.coded.quantize(builder, (operands[0], nearest.format), coding, saturate)
+            }
+            Operator::Dequantize(ref coding) => {
+                self.coded.dequantize(builder, operands[0], coding, nearest)
+            }
         };
-        let kind = self.kind_of(nearest);
+        let kind = self.kind_of(kind);
         self.values.extend(results.into_iter().map(|result| (result, kind)));
         Ok(())
+    }
+
+    /// Where `node` only takes extremes of integer codes, the rounding that holds those. Its results
+    /// are codes too, which the format must not round.
+    fn codes_through(&self, node: &Node) -> Option<Rounding> {
+        if !node.operator.takes_extremes() || node.own_type.is_some() {
+            return None;
+        }
+        let kind = |&id: &ValueId| self.kinds[self.values[id as usize].1 as usize];
+        let mut kinds = node.operands.iter().flatten().map(kind);
+        let first = kinds.next().filter(|first| first.format.is_fixed_point())?;
+        kinds.all(|other| other == first).then_some(first)
     }
 
     /// Rounds the inputs that are outputs too, which may have been loaded in a wider format.

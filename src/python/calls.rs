@@ -41,6 +41,16 @@ pub(super) enum Data {
     Rows(usize, Numbers),
 }
 
+impl Data {
+    /// Only a file has `columns` to choose from.
+    pub fn table(self, columns: &[String]) -> Result<Table> {
+        match self {
+            Self::File(path) => Table::load_columns(path, columns),
+            Self::Rows(columns, numbers) => numbers.table(columns),
+        }
+    }
+}
+
 #[pyfunction]
 pub(super) fn evaluate(
     py: Python,
@@ -148,10 +158,7 @@ pub(super) fn memorize(
     let max_parameters = keywords.whole("max_parameters")?;
     let settings = keywords.settings()?;
     let built = watch(py, &settings, |settings| {
-        let table = match data {
-            Data::File(path) => Table::load_columns(path, &columns)?,
-            Data::Rows(columns, numbers) => numbers.table(columns)?,
-        };
+        let table = data.table(&columns)?;
         let mut builder = given(Memorization::new(&table), format, Memorization::format);
         builder = given(builder, activation, Memorization::activation);
         given(builder, max_parameters, Memorization::max_parameters).build(settings)

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::value::{self, StrDeserializer};
 
+use super::calls::Data;
 use super::keywords::Keywords;
 use super::numbers::Numbers;
 use super::watcher::warn;
@@ -45,8 +46,17 @@ impl From<Network> for PyNetwork {
 }
 
 impl PyNetwork {
-    /// The network as a call runs it, with the arithmetics that `layers` gives.
+    /// The network as a call runs it, after `layers` and `calibrate`.
     pub fn as_run(&self, keywords: &Keywords) -> PyResult<Arc<Network>> {
+        let (network, py) = (self.with_layers(keywords)?, keywords.py());
+        let Some(data) = keywords.get::<Data>("calibrate")? else { return Ok(network) };
+        let table = data.table(&[]).map_err(|e| e.at("--calibrate"))?;
+        table.notices().iter().try_for_each(|notice| warn(py, notice))?;
+        let calibrated = py.detach(|| Arc::unwrap_or_clone(network).calibrated(&table));
+        Ok(Arc::new(calibrated.map_err(|e| e.at("--calibrate"))?))
+    }
+
+    fn with_layers(&self, keywords: &Keywords) -> PyResult<Arc<Network>> {
         let Some(layers) = keywords.get::<Vec<(String, String)>>("layers")? else {
             return Ok(Arc::clone(&self.0));
         };

@@ -206,6 +206,8 @@ fn describe(operator: &Operator, network: &Network) -> String {
             Some(function) => format!("layer+{function}"),
             None => "layer".to_owned(),
         },
+        Operator::Quantize { ref coding, .. } => format!("quantize to {}", coding.code),
+        Operator::Dequantize(ref coding) => format!("dequantize {}", coding.code),
         _ => operator.name().to_owned(),
     }
 }

@@ -28,7 +28,7 @@ pub use seal::ShardFacts;
 use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::judge::Verdict;
-use crate::model::{Network, sha256};
+use crate::model::{Calibration, Network, sha256};
 use crate::number::{Arithmetic, Extent, Format, Real, Value};
 use crate::question::Claim;
 
@@ -55,6 +55,9 @@ pub struct Report {
     /// The matrix layers that ran in an arithmetic of their own, by number.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub layers: BTreeMap<usize, Arithmetic>,
+    /// What fixed the scales of the activations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<Calibration>,
     /// The box, with an entry for each input.
     pub domain: String,
     /// The format that the points were taken from.
@@ -75,6 +78,9 @@ pub struct Report {
     /// As [`layers`](Self::layers), for a baseline whose file gives its layers their arithmetics.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub against_layers: BTreeMap<usize, Arithmetic>,
+    /// As [`calibration`](Self::calibration), for a baseline that is another network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub against_calibration: Option<Calibration>,
     /// The output that the target is for.
     pub output: Option<usize>,
     /// What was claimed.
@@ -228,6 +234,7 @@ impl Report {
             arithmetic,
             own_types: false,
             layers: BTreeMap::new(),
+            calibration: network.calibration().cloned(),
             domain,
             grid: arithmetic.format(),
             round_inputs: false,
@@ -236,6 +243,7 @@ impl Report {
             against_network: None,
             against_own_types: false,
             against_layers: BTreeMap::new(),
+            against_calibration: None,
             output: None,
             claim: None,
             corrections: Vec::new(),
@@ -294,6 +302,11 @@ impl Report {
                 "arithmetic",
             ),
             (self.layers != other.layers, "arithmetic of a layer"),
+            (
+                (&self.calibration, &self.against_calibration)
+                    != (&other.calibration, &other.against_calibration),
+                "calibration",
+            ),
             (
                 is_read_alike && (&self.domain, &self.points) != (&other.domain, &other.points),
                 "domain",

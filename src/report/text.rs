@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use super::{ClaimFacts, Count, Deepest, Point, Report, ShardFacts, Worst};
 use crate::error::excerpt;
 use crate::judge::Verdict;
+use crate::model::Calibration;
 use crate::number::{Arithmetic, Format, Real, Value};
 
 /// The most outputs, or values of a point, that are listed.
@@ -140,6 +141,10 @@ impl Report {
                 <_>::default()
             };
             row(f, "", format_args!("matrix layer {layer} in {own}{rest}"))?;
+        }
+        if let Some(Calibration { rows, sha256, .. }) = &self.calibration {
+            let rows = counted(*rows as u128, "row");
+            row(f, "", format_args!("calibrated on {rows}, whose hash starts with {sha256:.8}"))?;
         }
         let relation = if self.round_inputs { "rounded from" } else { "in" };
         let domain = excerpt(&self.readable_domain(), QUOTED);
@@ -278,7 +283,8 @@ impl Report {
         let as_run = |own: Arithmetic| point.arithmetic.map_or(own, |named| own.in_order_of(named));
         let format = (!self.own_types).then(|| format!(" --format {}", as_run(self.arithmetic)));
         let layers = self.layers.iter().map(|(k, &own)| format!(" --layer {k}={}", as_run(own)));
-        let flags: String = format.into_iter().chain(layers).collect();
+        let table = self.calibration.as_ref().map(|_| " --calibrate TABLE".to_owned());
+        let flags: String = format.into_iter().chain(layers).chain(table).collect();
         format!("eval{flags} --at {}", at.join(","))
     }
 }

@@ -21,8 +21,8 @@ use crate::search::walk::Walk;
 use crate::search::{Settings, lock};
 
 const VERSION: u32 = 1;
-/// The same fields, for a sweep that a fix or `--layer` affects. everyfloat 0.1 refuses this
-/// version, and so can't add work that lacks them.
+/// The same fields, for a sweep that a fix, `--layer` or `--calibrate` affects. everyfloat 0.1
+/// refuses this version, and so can't add work that lacks them.
 const CORRECTED_VERSION: u32 = 2;
 /// For a run that is no sweep. everyfloat 0.1 would take its settled tiles for swept ones.
 const PROOF_VERSION: u32 = 3;
@@ -193,7 +193,9 @@ impl Checkpoint {
         };
         let version = match kind {
             Kind::Sweep
-                if state.question.corrections.is_empty() && state.question.layers.is_empty() =>
+                if state.question.corrections.is_empty()
+                    && state.question.layers.is_empty()
+                    && state.question.calibration.is_none() =>
             {
                 VERSION
             }

@@ -126,7 +126,7 @@ impl Network {
         let (program, losses) = Program::lower(self, chosen)?;
         self.arithmetics(chosen)?.iter().try_for_each(Arithmetic::refuse_any_order)?;
         let (arithmetic, format) = (self.arithmetic_or(chosen)?, program.output_format);
-        losses.notice(&arithmetic, self).iter().for_each(|notice| settings.notice(notice));
+        losses.notices(&arithmetic, self).iter().for_each(|notice| settings.notice(notice));
         let rows = run_rows(&Arc::new(program), inputs, settings)?;
         Ok(Evaluation { outputs: rows.outputs, width: self.outputs(), format, run: rows.run })
     }

@@ -1,6 +1,7 @@
 //! The public entry points, and the files that a run reads and writes.
 
 mod assignment;
+mod calibration;
 pub(crate) mod checkpoint;
 pub(crate) mod client;
 pub(crate) mod compare;

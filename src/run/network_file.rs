@@ -41,6 +41,9 @@ impl Network {
             if !self.layer_arithmetics.is_empty() {
                 refuse!("an ONNX file holds one arithmetic; save as JSON, or drop --layer");
             }
+            if self.calibration.is_some() {
+                refuse!("an ONNX file holds no calibration; save as JSON, or drop --calibrate");
+            }
             let bytes = onnx::export(self).map_err(|e| e.at(file.path().display()))?;
             file.finish(|out| out.write_all(&bytes))
         } else {

@@ -119,7 +119,7 @@ impl Plan {
         let network = question.network;
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
         let (program, losses) = Program::lower(network, question.arithmetic)?;
-        let mut notices: Vec<_> = losses.notice(&arithmetic, network).into_iter().collect();
+        let mut notices = losses.notices(&arithmetic, network);
         let selection = Selection::new(arithmetic, question.grid, question.round_inputs);
         let (grid, property, domain) = select(question, selection, &mut notices)?;
         notices.extend(check_inputs(&grid, &program)?);
@@ -138,6 +138,7 @@ impl Plan {
             against_layers: (other.filter(|_| question.against.is_none()))
                 .map(|other| other.layer_arithmetics().clone())
                 .unwrap_or_default(),
+            against_calibration: other.and_then(|other| other.calibration().cloned()),
             against_network: other.map(NetworkFacts::of),
             against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
@@ -387,7 +388,7 @@ fn baseline(
     let arithmetics = network.arithmetics(question.against)?;
     arithmetics.iter().try_for_each(Arithmetic::refuse_any_order).map_err(|e| e.at(&name))?;
     let saturated = check_inputs(grid, &program).map_err(|e| e.at(&name))?;
-    let own_notices = losses.notice(&arithmetic, network).into_iter().chain(saturated);
+    let own_notices = losses.notices(&arithmetic, network).into_iter().chain(saturated);
     notices.extend(own_notices.map(|notice| format!("{name}: {notice}")));
 
     let outputs = question.output.map_or(0..program.outputs(), |output| output..output + 1);

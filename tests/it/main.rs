@@ -16,6 +16,7 @@ mod program;
 #[cfg(unix)]
 mod proofs;
 mod properties;
+mod quantizers;
 #[cfg(unix)]
 mod slurm;
 mod stored;

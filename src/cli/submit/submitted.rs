@@ -72,7 +72,8 @@ pub(super) fn validate(
         Some(Against::File(path)) => Some(path),
         _ => None,
     };
-    for path in question.claim.property.iter_mut().chain(baseline).chain([&mut network.network]) {
+    let own = network.layers.calibration.calibrate.iter_mut().chain([&mut network.network]);
+    for path in question.claim.property.iter_mut().chain(baseline).chain(own) {
         *path = directory.join(&path);
     }
     let network = network.load()?;

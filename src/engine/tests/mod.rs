@@ -119,6 +119,7 @@ macro_rules! suite {
                 graphs::operators_on_pairs,
                 quantized::wide_quantized_layers,
                 quantized::graphs_under_quantizers,
+                quantized::quantized_models,
                 quantized::exact_sums_at_ties_and_at_length,
                 edges::products_at_the_ends_of_the_range,
                 edges::products_that_all_but_cancel,

@@ -23,6 +23,8 @@ pub(super) fn wide_quantized_layers(subject: Subject) {
         let mut rng = Rng::with_seed(seed as u64);
         let jobs = [3, 40, 100].map(|inputs| {
             let network = random::wide_chain(&mut rng, arithmetic, inputs);
+            let network =
+                if inputs == 40 { random::calibrated(&mut rng, network) } else { network };
             let row = |_| random::tensor(&mut rng, arithmetic.format(), inputs, 127);
             job(&network, Vec::from_iter((0..70).flat_map(row)))
         });
@@ -41,6 +43,19 @@ pub(super) fn graphs_under_quantizers(subject: Subject) {
             draw.job(Arc::new(program), 100, [0.0, 0.03, 0.2, 0.8][index / 2 % 4])
         };
         assert_matches_reference(&*engine, &Vec::from_iter((0..16).map(job)));
+    }
+}
+
+pub(super) fn quantized_models(subject: Subject) {
+    let names = "fp32 fp16 bf16+qdq=fused e4m3fn+sat p3q4+ftz+round=up fp32+qdq=fused mxfp8 fp64";
+    for mut draw in names.split(' ').map(Draw::new) {
+        let Some(engine) = subject.open(&draw.arithmetic) else { continue };
+        let job = |index: usize| {
+            let network = random::quantized_graph(&mut draw.rng, draw.arithmetic, 3, 3);
+            let program = Program::lower(&network, None).unwrap().0;
+            draw.job(Arc::new(program), 100, [0.0, 0.0, 0.03, 0.5][index % 4])
+        };
+        assert_matches_reference(&*engine, &Vec::from_iter((0..32).map(job)));
     }
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Version;
 use super::numbers::NeuronRecord;
 use crate::error::Result;
-use crate::model::{Activation, Layer, LayerArithmetics, Network};
+use crate::model::{Activation, Calibration, Layer, LayerArithmetics, Network};
 use crate::number::Arithmetic;
 
 #[derive(Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub(super) struct ChainRecord<'a> {
     format: Option<Arithmetic>,
     #[serde(default, skip_serializing_if = "LayerArithmetics::is_empty")]
     layer_formats: LayerArithmetics,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calibration: Option<Calibration>,
     inputs: usize,
     layers: Vec<LayerRecord<'a>>,
 }
@@ -37,6 +39,7 @@ impl<'a> ChainRecord<'a> {
             version: Version::Chain,
             format: chain.arithmetic,
             layer_formats: chain.layer_arithmetics.clone(),
+            calibration: chain.calibration.clone(),
             inputs: chain.inputs(),
             layers: chain.layers().iter().map(record).collect(),
         }
@@ -47,6 +50,8 @@ impl<'a> ChainRecord<'a> {
             Layer::new(activation, neurons.into_iter().map(Into::into).collect())
         };
         let network = Network::new(self.inputs, self.layers.into_iter().map(layer).collect())?;
-        Network { arithmetic: self.format, ..network }.with_layers(self.layer_formats)
+        Network { arithmetic: self.format, ..network }
+            .with_calibration(self.calibration)?
+            .with_layers(self.layer_formats)
     }
 }

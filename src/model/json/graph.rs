@@ -8,7 +8,7 @@ use super::Version;
 use super::operator::NodeRecord;
 use super::references::{self, Reader, Writer, is_id};
 use crate::error::{Result, quote, refuse};
-use crate::model::{Graph, Labels, LayerArithmetics, Network, Node, Port, ValueId};
+use crate::model::{Calibration, Graph, Labels, LayerArithmetics, Network, Node, Port, ValueId};
 use crate::number::{Arithmetic, Format};
 
 /// A longer name is not written as an id, since references repeat it.
@@ -22,6 +22,8 @@ pub(super) struct GraphRecord<'a> {
     format: Option<Arithmetic>,
     #[serde(default, skip_serializing_if = "LayerArithmetics::is_empty")]
     layer_formats: LayerArithmetics,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calibration: Option<Calibration>,
     #[serde(skip_serializing_if = "Option::is_none")]
     input_type: Option<Format>,
     inputs: Vec<InputRecord>,
@@ -54,7 +56,7 @@ struct OutputRecord {
 
 impl<'a> GraphRecord<'a> {
     pub fn of(network: &'a Network) -> Self {
-        let Network { graph, arithmetic, layer_arithmetics, labels } = network;
+        let Network { graph, arithmetic, layer_arithmetics, calibration, labels } = network;
         let label = |labels: &[String], n: usize| labels.get(n).cloned().unwrap_or_default();
         let ports = network.input_ports();
         let ids = choose_ids(network, &ports);
@@ -84,6 +86,7 @@ impl<'a> GraphRecord<'a> {
             version: Version::Graph,
             format: *arithmetic,
             layer_formats: layer_arithmetics.clone(),
+            calibration: calibration.clone(),
             input_type: graph.input_type,
             inputs: inputs.collect(),
             nodes: nodes.collect(),
@@ -119,7 +122,9 @@ impl<'a> GraphRecord<'a> {
             graph.outputs.extend(values);
         }
         let network = Network::of_graph(graph, without_blanks(labels))?;
-        Network { arithmetic: self.format, ..network }.with_layers(self.layer_formats)
+        Network { arithmetic: self.format, ..network }
+            .with_calibration(self.calibration)?
+            .with_layers(self.layer_formats)
     }
 }
 

@@ -74,6 +74,11 @@ impl Formatter for Layout {
         CompactFormatter.begin_string(out)
     }
 
+    fn write_i32<W: ?Sized + Write>(&mut self, out: &mut W, number: i32) -> io::Result<()> {
+        self.begin_scalar(out)?;
+        CompactFormatter.write_i32(out, number)
+    }
+
     fn write_u64<W: ?Sized + Write>(&mut self, out: &mut W, number: u64) -> io::Result<()> {
         self.begin_scalar(out)?;
         CompactFormatter.write_u64(out, number)

@@ -75,6 +75,7 @@ fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
         let cause = cause
             .replace("expected usize", "expected a whole number")
             .replace("expected u64", "expected a whole number")
+            .replace("expected i32", "expected a whole number")
             .replace("expected value", "expected a JSON value, such as a finite number");
         Error::input(format!("line {line}, column {column}: {cause}"))
     })

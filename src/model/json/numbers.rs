@@ -6,8 +6,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::model::{Constant, Neuron};
-use crate::number::Real;
+use crate::model::{Constant, Neuron, NeuronCodes};
+use crate::number::{Format, Real, Value};
 
 /// A JSON number or a string, read from its text and never by way of a float.
 #[derive(Serialize)]
@@ -16,6 +16,16 @@ pub(super) struct Number(pub Real);
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         text_of_number(from)?.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
+/// The fp32 value nearest to a number.
+#[derive(Serialize)]
+pub(super) struct Scale(pub Value);
+
+impl<'de> Deserialize<'de> for Scale {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Number::deserialize(from).map(|number| Self(Format::FP32.round(&number.0)))
     }
 }
 
@@ -55,6 +65,18 @@ pub(super) struct NeuronRecord<'a> {
     weights: Cow<'a, [Real]>,
     #[serde(default, deserialize_with = "bias", skip_serializing_if = "Option::is_none")]
     bias: Option<Real>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    codes: Option<CodesRecord<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "codes, with `weights` and `scale`")]
+struct CodesRecord<'a> {
+    weights: Cow<'a, [i32]>,
+    scale: Scale,
+    /// Its code and its scale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bias: Option<(i32, Scale)>,
 }
 
 fn weights<'de, 'a, D: Deserializer<'de>>(from: D) -> Result<Cow<'a, [Real]>, D::Error> {
@@ -67,14 +89,23 @@ fn bias<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Real>, D::Error> {
 }
 
 impl<'a> From<&'a Neuron> for NeuronRecord<'a> {
-    fn from(Neuron { inputs, weights, bias }: &'a Neuron) -> Self {
+    fn from(Neuron { inputs, weights, bias, codes }: &'a Neuron) -> Self {
+        let codes = codes.as_deref().map(|NeuronCodes { weights, scale, bias }| CodesRecord {
+            weights: weights.into(),
+            scale: Scale(*scale),
+            bias: bias.map(|(code, scale)| (code, Scale(scale))),
+        });
         let inputs = inputs.as_deref().map(Cow::Borrowed);
-        Self { inputs, weights: weights.into(), bias: bias.clone() }
+        Self { inputs, weights: weights.into(), bias: bias.clone(), codes }
     }
 }
 
 impl From<NeuronRecord<'_>> for Neuron {
-    fn from(NeuronRecord { inputs, weights, bias }: NeuronRecord) -> Self {
-        Self { inputs: inputs.map(Cow::into_owned), weights: weights.into_owned(), bias }
+    fn from(NeuronRecord { inputs, weights, bias, codes }: NeuronRecord) -> Self {
+        let codes = codes.map(|CodesRecord { weights, scale, bias }| {
+            let bias = bias.map(|(code, scale)| (code, scale.0));
+            Box::new(NeuronCodes { weights: weights.into_owned(), scale: scale.0, bias })
+        });
+        Self { inputs: inputs.map(Cow::into_owned), weights: weights.into_owned(), bias, codes }
     }
 }

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::numbers::{NeuronRecord, Number};
+use super::numbers::{NeuronRecord, Number, Scale};
 use crate::error::{Error, Result, quote, refuse};
-use crate::model::{Activation, Constant, Layer, Operator, Reduction};
+use crate::model::{Activation, Code, Coding, Constant, Layer, Operator, Reduction};
 use crate::number::{Binary, Format, Real, Unary, Value};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -34,6 +34,14 @@ pub(super) struct NodeRecord<'a> {
     pub groups: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub saturate: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fused: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scales: Option<Vec<Scale>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zero_points: Option<Vec<i32>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub alpha: Option<Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,8 +92,20 @@ impl<'a> NodeRecord<'a> {
             Operator::LayerNorm { length, epsilon } => {
                 (record.length, record.epsilon) = (Some(length), Some(Number(Real::of(epsilon))));
             }
+            Operator::Quantize { ref coding, saturate, is_fused } => {
+                record.give_coding(coding);
+                record.saturate = (!saturate).then_some(false);
+                record.fused = is_fused.then_some(true);
+            }
+            Operator::Dequantize(ref coding) => record.give_coding(coding),
         }
         record
+    }
+
+    fn give_coding(&mut self, Coding { code, scales, zero_points }: &Coding) {
+        self.code = Some(*code);
+        self.scales = Some(scales.iter().copied().map(Scale).collect());
+        self.zero_points = (zero_points != &[0]).then(|| zero_points.clone());
     }
 
     /// The operator that the fields describe. A layer's neurons are added to `layers`.
@@ -119,6 +139,19 @@ impl<'a> NodeRecord<'a> {
                 length: self.take_length()?,
                 epsilon: self.take_attribute("epsilon")?,
             },
+            "quantize" => {
+                let coding = self.take_coding()?;
+                let saturate = self.saturate.take().unwrap_or(true);
+                if !saturate && coding.code.range().is_some() {
+                    refuse!("integer codes always saturate; drop `saturate`");
+                }
+                Operator::Quantize {
+                    coding,
+                    saturate,
+                    is_fused: self.fused.take().unwrap_or(false),
+                }
+            }
+            "dequantize" => Operator::Dequantize(self.take_coding()?),
             name if Unary::ALL.map(Unary::name).contains(&name) => {
                 Operator::Unary(Unary::named(name, |attribute| self.take_attribute(attribute))?)
             }
@@ -135,6 +168,12 @@ impl<'a> NodeRecord<'a> {
 
     fn take_reduction(&mut self, reduction: Reduction) -> Result<Operator> {
         Ok(Operator::Reduce { reduction, length: self.take_length()? })
+    }
+
+    fn take_coding(&mut self) -> Result<Coding> {
+        let scales = take(&mut self.scales, "scales")?.into_iter().map(|scale| scale.0).collect();
+        let zero_points = self.zero_points.take().unwrap_or_else(|| vec![0]);
+        Ok(Coding::new(take(&mut self.code, "code")?, scales, zero_points))
     }
 
     fn take_length(&mut self) -> Result<usize> {

@@ -123,12 +123,12 @@ fn write_node(
             let (layer, inputs) = (&layers[index], size / (vectors * groups));
             if groups > 1 {
                 cut(writer, 0, &[groups, 1, inputs]);
-                writer.grouped_sums(layer, groups, inputs);
+                writer.grouped_sums(layer, groups, inputs)?;
             } else {
                 if vectors > 1 {
                     cut(writer, 0, &[inputs]);
                 }
-                writer.sums(layer, inputs);
+                writer.sums(layer, inputs)?;
             }
             if vectors * groups > 1 {
                 to_rows(writer);
@@ -182,6 +182,28 @@ fn write_node(
             let node = writer.node("LayerNormalization", &others, "results");
             writer.push(with_attributes(node, &[("epsilon", epsilon)])?);
             to_rows(writer);
+        }
+        // Scales are in fp32, and so must be the values on either side of the codes.
+        Operator::Quantize { ref coding, saturate, is_fused } => {
+            if writer.element != Element::Fp32 {
+                cast(writer, Element::Fp32, CastKind::Formality, "singles");
+            }
+            let mut node = writer.coding_node("QuantizeLinear", coding, size);
+            if !saturate {
+                node = node.with_int("saturate", 0);
+            }
+            let mark = Entry { key: own::FUSED_KEY.into(), value: String::new() };
+            node.metadata_props.extend(is_fused.then_some(mark));
+            writer.push(node);
+            cast(writer, writer.element, CastKind::Formality, "values");
+        }
+        Operator::Dequantize(ref coding) => {
+            cast(writer, Element::of_code(coding.code), CastKind::Formality, "codes");
+            let node = writer.coding_node("DequantizeLinear", coding, size);
+            writer.push(node);
+            if writer.element != Element::Fp32 {
+                cast(writer, writer.element, CastKind::Formality, "values");
+            }
         }
     }
     Ok(())

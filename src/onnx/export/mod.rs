@@ -2,6 +2,7 @@
 
 mod graph;
 mod parameters;
+mod quantized;
 mod writer;
 
 use prost::Message;
@@ -27,7 +28,7 @@ pub(crate) fn export(network: &Network) -> Result<Vec<u8>> {
         let mut width = network.inputs();
         for (l, layer) in network.layers().iter().enumerate() {
             writer.prefix = format!("layer{l}");
-            writer.sums(layer, width);
+            writer.sums(layer, width)?;
             writer.activation(layer.activation);
             width = layer.neurons.len();
         }
@@ -69,7 +70,11 @@ fn versions(network: &Network) -> (i64, i64) {
     let mut operators = network.graph.nodes.iter().map(|node| &node.operator);
     if network.is_chain() {
         (8, 17)
-    } else if operators.any(|operator| matches!(operator, Operator::Unary(Unary::Swish { .. }))) {
+    } else if network.graph.codings().any(|coding| Element::of_code(coding.code).bits() == 2) {
+        (13, 25)
+    } else if network.graph.codings().any(|coding| Element::of_code(coding.code) == Element::E2m1fn)
+        || operators.any(|operator| matches!(operator, Operator::Unary(Unary::Swish { .. })))
+    {
         (12, 24)
     } else {
         (10, 21)

@@ -1,6 +1,7 @@
 //! Writing a model's nodes and tensors, and layers as nodes.
 
 use super::{INPUT, OUTPUT};
+use crate::error::Result;
 use crate::model::{Activation, Layer, Neuron};
 use crate::number::{Format, Real};
 use crate::onnx::element::Element;
@@ -56,15 +57,24 @@ impl Writer {
         self.push(self.node(operator, others, part));
     }
 
+    /// Lets `write` go on from the tensor `start`, and gives the name of its last result. The newest
+    /// tensor stays as it was.
+    pub fn aside(&mut self, start: String, write: impl FnOnce(&mut Self)) -> String {
+        let newest = std::mem::replace(&mut self.newest, start);
+        write(self);
+        std::mem::replace(&mut self.newest, newest)
+    }
+
     /// The sums of a layer, for each row of `inputs` values.
-    pub fn sums(&mut self, layer: &Layer, inputs: usize) {
+    pub fn sums(&mut self, layer: &Layer, inputs: usize) -> Result<()> {
         let (neurons, width) = (&layer.neurons, layer.neurons.len());
         let weights = || neurons.iter().flat_map(|neuron| &neuron.weights);
         let is_dense = neurons.iter().all(|neuron| neuron.weights.len() == inputs);
         let one = Real::from(1);
         let only_shifts = |(n, neuron): (usize, &Neuron)| neuron.terms().eq([(n, &one)]);
         let mut node = if is_dense {
-            let weights = self.parameters("weights", &[width, inputs], weights());
+            let weights = (self.coded_weights(layer)?)
+                .unwrap_or_else(|| self.parameters("weights", &[width, inputs], weights()));
             self.node("Gemm", &[weights], "sums").with_int("transB", 1)
         } else if width == inputs && neurons.iter().enumerate().all(only_shifts) {
             self.node("Add", &[], "sums")
@@ -81,22 +91,32 @@ impl Writer {
             self.node(own::SPARSE_LAYER, &lists, "sums")
         };
         if neurons.iter().any(|neuron| neuron.bias.is_some()) || !is_dense {
-            node.input.push(self.biases(layer, &[width]));
+            node.input.push(self.biases(layer, &[width])?);
         }
         self.push(node);
+        Ok(())
     }
 
     /// The sums of a layer of several groups, for a tensor of shape [vectors, groups, 1, inputs].
-    pub fn grouped_sums(&mut self, layer: &Layer, groups: usize, inputs: usize) {
+    pub fn grouped_sums(&mut self, layer: &Layer, groups: usize, inputs: usize) -> Result<()> {
         let width = layer.neurons.len() / groups;
         let weights = layer.neurons.chunks(width).flat_map(|group| {
             (0..inputs).flat_map(move |k| group.iter().map(move |neuron| &neuron.weights[k]))
         });
-        let weights = self.parameters("weights", &[groups, inputs, width], weights);
+        let weights = match self.coded_weights(layer)? {
+            Some(rows) => self.aside(rows, |writer| {
+                writer.reshape(&[groups, width, inputs].map(|n| n as i64), "weights.groups");
+                writer.push(
+                    writer.node("Transpose", &[], "weights.columns").with_ints("perm", &[0, 2, 1]),
+                );
+            }),
+            None => self.parameters("weights", &[groups, inputs, width], weights),
+        };
         self.then("MatMul", &[weights], "products");
         // Even biases of 0 are written, or the layer would take a later `Add` for its own.
-        let biases = self.biases(layer, &[groups, 1, width]);
+        let biases = self.biases(layer, &[groups, 1, width])?;
         self.then("Add", &[biases], "sums");
+        Ok(())
     }
 
     pub fn activation(&mut self, activation: Activation) {
@@ -119,10 +139,17 @@ impl Writer {
         self.then("Reshape", &[shape], part);
     }
 
-    fn biases(&mut self, layer: &Layer, shape: &[usize]) -> String {
+    fn biases(&mut self, layer: &Layer, shape: &[usize]) -> Result<String> {
+        if let Some(list) = self.coded_biases(layer)? {
+            let shape = Vec::from_iter(shape.iter().map(|&length| length as i64));
+            return Ok(match shape.len() {
+                1 => list,
+                _ => self.aside(list, |writer| writer.reshape(&shape, "biases.groups")),
+            });
+        }
         let zero = Real::ZERO;
         let biases = layer.neurons.iter().map(|neuron| neuron.bias().unwrap_or(&zero));
-        self.parameters("biases", shape, biases)
+        Ok(self.parameters("biases", shape, biases))
     }
 
     fn parameters<'a>(
@@ -160,7 +187,13 @@ impl Writer {
         self.store(part, Element::Int64, &[integers.len()], bytes)
     }
 
-    fn store(&mut self, part: &str, element: Element, shape: &[usize], bytes: Vec<u8>) -> String {
+    pub fn store(
+        &mut self,
+        part: &str,
+        element: Element,
+        shape: &[usize],
+        bytes: Vec<u8>,
+    ) -> String {
         self.graph.initializer.push(proto::Tensor {
             name: self.name(part),
             dims: shape.iter().map(|&length| length as i64).collect(),

@@ -23,7 +23,12 @@ pub(super) fn cast(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     match CastKind::stated_by(call.node).filter(|_| builder.is_exported_graph) {
         Some(CastKind::Formality) => Ok(data.retyped(target)),
         Some(kind) => rounded(builder, data, target, kind == CastKind::Saturating),
-        None => to(builder, data, target, is_narrow && call.int("saturate")? != Some(0)),
+        None => {
+            let cast = to(builder, data, target, is_narrow && call.int("saturate")? != Some(0))?;
+            // Dequantized parameters are cast only to reach the type of such a graph's tensors.
+            let is_kept = builder.is_exported_graph && target.is_float();
+            Ok(Tensor { codes: data.codes.clone().filter(|_| is_kept), ..cast })
+        }
     }
 }
 
@@ -44,6 +49,12 @@ pub(super) fn to(
 ) -> Result<Tensor> {
     let list = match (&data.content, target.format()) {
         _ if data.element == target => return Ok(data.clone()),
+        (_, Some(_)) if builder.holds_codes(data) => {
+            return rounded(builder, data, target, saturate);
+        }
+        (_, None) if builder.holds_codes(data) => {
+            refuse!("it casts quantized values to {target}; dequantize them first")
+        }
         // Such values are 0 or 1, which every type holds.
         (Content::Computed(_), _) if !data.element.is_float() => return Ok(data.retyped(target)),
         (Content::Integers(integers), None) => {

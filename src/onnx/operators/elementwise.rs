@@ -59,7 +59,8 @@ pub(super) fn combine(
     })?;
     let result = builder.layer(neurons, (1, 1), values)?;
     if operation == Binary::Add && width == values.len() {
-        builder.mark(Bias::Offered);
+        builder
+            .mark(Bias::Offered(constant.codes.as_ref().and_then(|_| constant.picked(&at).codes)));
     }
     result.reshaped(shape)
 }

@@ -2,7 +2,7 @@
 
 use super::elementwise::combine;
 use crate::error::{Result, refuse};
-use crate::model::{Neuron, Operator};
+use crate::model::{Neuron, NeuronCodes, Operator};
 use crate::number::{Binary, Real};
 use crate::onnx::builder::{Bias, Builder};
 use crate::onnx::call::Call;
@@ -176,6 +176,16 @@ pub(super) fn dense_neurons(
     biases: Option<&Tensor>,
 ) -> Result<Vec<Neuron>> {
     let length = weights.shape[weights.rank() - 1].max(1);
+    let (weight_codes, bias_codes) = (&weights.codes, biases.and_then(|all| all.codes.as_ref()));
+    // A sum in integers needs one scale for the whole row.
+    let codes_of = |n: usize| {
+        let row = &weight_codes.as_ref()?[n * length..][..length];
+        let bias = bias_codes.map(|codes| (codes[n].0, codes[n].1.into()));
+        let (weights, scale) = (row.iter().map(|&(code, _)| code).collect(), row[0].1);
+        let fits =
+            |&(code, own): &(i32, f32)| own == scale && code.unsigned_abs() <= NeuronCodes::LARGEST;
+        row.iter().all(fits).then(|| Box::new(NeuronCodes { weights, scale: scale.into(), bias }))
+    };
     let (count, biases) = (weights.len() / length, biases.map(Tensor::parameters).transpose()?);
     if let Some(biases) = biases.as_ref().filter(|biases| biases.len() != count) {
         refuse!("it has {} biases for {count} channels", biases.len());
@@ -183,6 +193,9 @@ pub(super) fn dense_neurons(
     let mut weights = weights.parameters()?.into_iter();
     builder.neurons(count, length, |n| {
         let bias = biases.as_ref().map(|biases| biases[n].clone());
-        Neuron::dense(weights.by_ref().take(length).collect(), bias)
+        Neuron {
+            codes: codes_of(n),
+            ..Neuron::dense(weights.by_ref().take(length).collect(), bias)
+        }
     })
 }

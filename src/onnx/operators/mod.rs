@@ -11,6 +11,7 @@ mod functions;
 mod matrices;
 mod moving;
 mod normalizing;
+mod quantizing;
 mod reducing;
 mod reshaping;
 mod windows;
@@ -27,6 +28,7 @@ use crate::number::{Binary, Unary};
 pub(super) const NEWEST_OPSET: i64 = 29;
 pub(super) const NEWEST_ML_OPSET: i64 = 5;
 pub(super) const ML_DOMAIN: &str = "ai.onnx.ml";
+pub(super) const RUNTIME_DOMAIN: &str = "com.microsoft";
 
 pub(super) struct Definition {
     most_operands: usize,
@@ -134,6 +136,11 @@ pub(super) fn standard(operator: &str) -> Option<Definition> {
         "Conv" => one(3, "auto_pad dilations group kernel_shape pads strides", convolutions::conv),
         "ConvTranspose" => one(3, "auto_pad dilations group kernel_shape output_padding output_shape pads strides", convolutions::conv_transpose),
 
+        "QuantizeLinear" => one(3, "axis block_size output_dtype precision saturate", quantizing::quantize),
+        "DequantizeLinear" => one(3, "axis block_size output_dtype", quantizing::dequantize),
+        "QLinearMatMul" => one(8, "", quantizing::matmul),
+        "QLinearConv" => one(9, "auto_pad dilations group kernel_shape pads strides", quantizing::conv),
+
         "ReduceSum" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Sum)),
         "ReduceMean" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Mean)),
         "ReduceMin" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Min)),
@@ -159,6 +166,15 @@ pub(super) fn machine_learning(operator: &str) -> Option<Definition> {
         "ZipMap" => one(1, "classlabels_int64s classlabels_strings", reshaping::identity),
         _ => return None,
     })
+}
+
+/// The operators of [`RUNTIME_DOMAIN`], which onnxruntime's quantizer writes.
+pub(super) fn of_runtime(operator: &str) -> Option<Definition> {
+    match operator {
+        "QGemm" => Some(one(9, "alpha transA transB", quantizing::gemm)),
+        "QuantizeLinear" | "DequantizeLinear" => standard(operator),
+        _ => None,
+    }
 }
 
 /// An operator with one result.

@@ -111,6 +111,16 @@ fn random_graphs_keep_every_result() {
 }
 
 #[test]
+fn random_quantized_models_keep_every_result_in_both_files() {
+    let mut rng = Rng::with_seed(2);
+    for name in ["fp32", "fp16+qdq=fused", "fp64"].repeat(100) {
+        let network = random::quantized_graph(&mut rng, name.parse().unwrap(), 3, 3);
+        assert_eq!(Network::from_json(&network.to_json()).unwrap(), network);
+        assert_same_results(&network, &mut rng);
+    }
+}
+
+#[test]
 fn imported_graphs_read_back_node_for_node() {
     let residual = ["p = Gemm x W b", "g = Gelu p", "r = Add g p", "y = Clip r [0.5] [6.5]"];
     let mixed = ["h = Cast x to=10", "e = Exp h", "q = Cast e to=17", "y = Cast q to=1"];

@@ -4,6 +4,7 @@ mod chains;
 mod exports;
 mod graphs;
 mod operators;
+mod quantized;
 mod refusals;
 mod storage;
 

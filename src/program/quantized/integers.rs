@@ -4,6 +4,7 @@
 //! sum is exact too while it stays below 2^24 of its last place. So it takes the whole row if it
 //! can, and otherwise pieces of it, which leaves few terms for the slow way.
 
+use super::calculator::single;
 use crate::number::{Arithmetic, Format, Value};
 use crate::program::ValueId;
 use crate::program::builder::Builder;
@@ -20,6 +21,8 @@ pub(super) struct Integers {
     /// The length of the blocks in which they share a step, and the exponent of the least step.
     /// `None` where the step is 1.
     pub blocks: Option<(usize, i32)>,
+    /// Whether each bias, an integer of 32 bits, is a term of the exact sum.
+    pub sum_biases: bool,
 }
 
 /// The sum of the magnitudes of some weights, and the exponent of their common last place.
@@ -55,7 +58,8 @@ impl Integers {
 }
 
 impl Builder {
-    /// Each row's exact sum, rounded to fp32, ⊕ its bias. `factors` holds the weights and `operand`.
+    /// Each row's exact sum, rounded to fp32, ⊕ its bias unless that is [a term](Integers::sum_biases).
+    /// `factors` holds the weights and `operand`.
     pub(super) fn exact_sums(
         &mut self,
         matrix: Matrix,
@@ -63,8 +67,11 @@ impl Builder {
         integers: Integers,
         factors: Format,
     ) -> Vec<ValueId> {
-        let (plain, exact) = (Arithmetic::from(Format::FP32), Arithmetic::exact_sums());
-        if matrix.rows.iter().all(|row| integers.suit_whole(matrix.weights_of(row))) {
+        let plain = Arithmetic::from(Format::FP32);
+        // Adding a value of fp32 to a sum that needed no rounding is one rounding of the whole.
+        let adds_biases = matrix.rows.iter().all(|row| single().round(row.bias) == row.bias);
+        if adds_biases && matrix.rows.iter().all(|row| integers.suit_whole(matrix.weights_of(row)))
+        {
             return self.dot(matrix, operand, plain.with_operands(factors), None);
         }
         let mut length = integers.blocks.map_or(1024, |blocks| blocks.0);
@@ -73,12 +80,39 @@ impl Builder {
                 let factors = Format::singles_with(factors.fraction_bits());
                 let sums = self.dot(pieces, operand, plain.with_operands(factors), None);
                 // One product, rounded to fp32, is an exact sum too.
-                let is_simple = totals.rows.iter().all(|row| row.weights.len() <= 1);
-                return self.dot(totals, &sums, if is_simple { plain } else { exact }, None);
+                if adds_biases && totals.rows.iter().all(|row| row.weights.len() <= 1) {
+                    return self.dot(totals, &sums, plain, None);
+                }
+                return self.slow_sums(totals, &sums, integers, Format::FP32);
             }
             length /= 2;
         }
-        self.dot(matrix, operand, exact.with_operands(factors), None)
+        self.slow_sums(matrix, operand, integers, factors)
+    }
+
+    /// A bias that is a term becomes two weights, which fp32 holds, on constant ones.
+    fn slow_sums(
+        &mut self,
+        matrix: Matrix,
+        operand: &[ValueId],
+        integers: Integers,
+        factors: Format,
+    ) -> Vec<ValueId> {
+        let exact = Arithmetic::exact_sums();
+        if !integers.sum_biases || matrix.rows.iter().all(|row| row.bias.is_zero()) {
+            return self.dot(matrix, operand, exact.with_operands(factors), None);
+        }
+        let (width, one) = (operand.len() / matrix.shape.parts(), self.constant(Value::ONE));
+        let parts = operand.chunks(width).flat_map(|part| part.iter().copied().chain([one; 2]));
+        let mut longer = Matrix::new(matrix.shape);
+        for row in &matrix.rows {
+            let places = (0..row.weights.len()).map(|k| row.place(k)).chain([width, width + 1]);
+            let high = single().round(row.bias);
+            let halves = [high, (row.bias.to_f64() - high.to_f64()).into()];
+            let weights = matrix.weights_of(row).iter().copied().chain(halves);
+            longer.push(Some(places.collect()), weights, Value::ZERO);
+        }
+        self.dot(longer, &Vec::from_iter(parts), exact, None)
     }
 }
 

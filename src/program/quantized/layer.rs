@@ -193,6 +193,7 @@ impl MatrixLayer<'_> {
         Some(Integers {
             most: activations.element.limit().to_f64(),
             blocks: activations.block_length().map(|length| (length, least)),
+            sum_biases: false,
         })
     }
 }

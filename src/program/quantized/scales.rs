@@ -41,13 +41,14 @@ pub(super) fn quantize<C: Calculator>(
         None => (c.convert(tensor.values, element), None),
         Some(Scaling::Row) => {
             let amax = largest(c, tensor.magnitudes, tensor.rows);
-            let [divisors, scales] = outer_scales(c, &amax, max, element);
+            let [divisors, scales] = outer_scales(c, &amax, max, element, true);
             let quotients = c.pairs(tensor.values, Div, &spread(&divisors, tensor.rows));
             (c.convert(&quotients, element), Some(scales))
         }
         Some(Scaling::Tensor) => {
             let amax = tensor_amax(c, tensor, tensor.magnitudes);
-            let [divisor, scale] = outer_scales(c, &amax, max, element);
+            let [divisor, scale] =
+                outer_scales(c, &amax, max, element, tensor.calibrated.is_none());
             let quotients = c.pairs(tensor.values, Div, &divisor.repeat(count));
             (c.convert(&quotients, element), Some(scale.repeat(tensor.rows.len())))
         }
@@ -66,13 +67,14 @@ pub(super) fn quantize<C: Calculator>(
 
 /// amax ⊘ `max`, as the divisor, in which 0 becomes 1, and as the factor of the sum.
 ///
-/// Where that quotient is 0, all elements of ordinary range are 0, and so is the sum. The factor can
-/// then stay 0, which keeps it continuous, and its bounds tight.
+/// Where that quotient is 0 and amax `is_own`, not calibrated, all elements of ordinary range are 0,
+/// and so is the sum. The factor can then stay 0, which keeps it continuous, and its bounds tight.
 fn outer_scales<C: Calculator>(
     c: &mut C,
     amax: &[C::Number],
     max: Value,
     element: Rounding,
+    is_own: bool,
 ) -> [Vec<C::Number>; 2] {
     let least = Value::power_of_two(Format::FP32.last_place());
     let scales = c.with_constant(amax, Div, max);
@@ -80,7 +82,7 @@ fn outer_scales<C: Calculator>(
     let positive = c.with_constant(&scales, Max, least);
     let ones = c.numbers(repeat_n(Value::ONE, amax.len()));
     let divisors = c.run(Operation::Select, &interleave(&[&scales, &positive, &ones]));
-    let all_vanish = element.round(max.scaled(least.exponent() + 6)).is_zero();
+    let all_vanish = is_own && element.round(max.scaled(least.exponent() + 6)).is_zero();
     [divisors.clone(), if all_vanish { scales } else { divisors }]
 }
 
@@ -118,8 +120,13 @@ fn two_levels<C: Calculator>(
     let (inner, max) = (Quantizer::from(Format::E4M3FN).rounding(), element.format.limit());
     let (amax, blocks) = (block_amax(c, tensor), tensor.blocks.len());
     let whole = tensor_amax(c, tensor, &amax);
-    let [divisor, scale] =
-        outer_scales(c, &whole, single().mul(max, inner.format.limit()), element);
+    let [divisor, scale] = outer_scales(
+        c,
+        &whole,
+        single().mul(max, inner.format.limit()),
+        element,
+        tensor.calibrated.is_none(),
+    );
 
     let wanted = c.with_constant(&amax, Div, max);
     let wanted = c.pairs(&wanted, Div, &divisor.repeat(blocks));

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::calculator::single;
 use crate::engine::reference::Machine;
-use crate::model::{Activation, Layer, Network, Neuron, random};
+use crate::model::{Activation, Graph, Labels, Layer, Network, Neuron, Node, Operator, random};
 use crate::number::{
     Arithmetic, Format, Mode, Quantizer, Rational, Real, Rounding, Scaling, Summation, Value,
 };
@@ -21,8 +21,8 @@ fn amax<'a>(values: impl IntoIterator<Item = &'a (usize, Value)>) -> Value {
     values.into_iter().map(|(_, value)| value.abs()).max().unwrap_or(Value::ZERO)
 }
 
-/// The outer scale of one of the `rows` of a tensor, and its operands.
-fn recode(quantizer: Option<Quantizer>, rows: &[Placed], row: &Placed) -> (Value, Vec<Value>) {
+/// The outer scale of a `row` of a tensor whose amax is `whole`, and its operands.
+fn recode(quantizer: Option<Quantizer>, whole: Value, row: &Placed) -> (Value, Vec<Value>) {
     let Some(quantizer) = quantizer else { return (Value::ONE, row.iter().map(|v| v.1).collect()) };
     let (element, fp32) = (quantizer.rounding(), single());
     let max = element.format.limit();
@@ -33,8 +33,8 @@ fn recode(quantizer: Option<Quantizer>, rows: &[Placed], row: &Placed) -> (Value
     };
     let scale = match quantizer.scaling {
         Some(Scaling::Row) => outer(amax(row), max),
-        Some(Scaling::Tensor) => outer(amax(rows.iter().flatten()), max),
-        Some(Scaling::Nv) => outer(amax(rows.iter().flatten()), 2688f32.into()),
+        Some(Scaling::Tensor) => outer(whole, max),
+        Some(Scaling::Nv) => outer(whole, 2688f32.into()),
         _ => Value::ONE,
     };
     let operand = |&(place, v): &(usize, Value)| {
@@ -74,17 +74,18 @@ fn by_definition(
     rows: &[Placed],
     biases: &[Value],
     x: &[Value],
+    calibrated: Option<Value>,
 ) -> Vec<Value> {
     let (fp32, [weights, activations]) = (single(), arithmetic.quantizers());
-    let vector = [Placed::from_iter(x.iter().copied().enumerate())];
-    let (s_x, x) = recode(activations, &vector, &vector[0]);
+    let vector = Placed::from_iter(x.iter().copied().enumerate());
+    let (s_x, x) = recode(activations, calibrated.unwrap_or(amax(&vector)), &vector);
     let is_exact =
         [weights, activations].iter().all(|q| q.is_some_and(|q| q.element.is_fixed_point()));
     let sums = arithmetic.scaled_sums();
     let (accumulator, is_fused) =
         (sums.accumulator(), matches!(sums.summation(), Summation::Chain { fused: true, .. }));
     let result = |(row, &bias): (&Placed, &Value)| {
-        let (s_w, w) = recode(weights.filter(|q| q.is_scaled()), rows, row);
+        let (s_w, w) = recode(weights.filter(|q| q.is_scaled()), amax(rows.iter().flatten()), row);
         let terms = w.into_iter().zip(row.iter().map(|&(place, _)| x[place]));
         let t = match is_exact {
             true if terms.clone().any(|(_, x)| x.is_nan()) => Value::NAN,
@@ -136,6 +137,9 @@ fn a_scaled_layer_follows_its_definition_all_over_the_range() {
             if network.matrix_layers().next().is_none() {
                 continue;
             }
+            let network =
+                if case % 3 == 0 { random::calibrated(&mut rng, network) } else { network };
+            let calibrated = network.calibration().map(|calibration| calibration.amax[0]);
             let program = Program::lower(&network, Some(arithmetic)).unwrap().0;
             let mut machine = Machine::new(&program);
             for _ in 0..8 {
@@ -145,7 +149,7 @@ fn a_scaled_layer_follows_its_definition_all_over_the_range() {
                 }
                 x.iter_mut().for_each(|value| *value = loading.round(*value));
                 machine.run(&x, &mut |_| {});
-                let expected = by_definition(&arithmetic, &rows, &biases, &x);
+                let expected = by_definition(&arithmetic, &rows, &biases, &x, calibrated);
                 assert_eq!(
                     Vec::from_iter(machine.outputs()),
                     expected,
@@ -157,6 +161,70 @@ fn a_scaled_layer_follows_its_definition_all_over_the_range() {
         }
     }
     assert!(finite * 2 > all && finite < all, "{finite} of {all}");
+}
+
+/// Rows of every length and width of code take every way to an exact sum, with and without biases.
+#[test]
+fn a_fused_layer_follows_its_definition() {
+    let (mut rng, mut unsaturated) = (Rng::with_seed(0), 0);
+    for _ in 0..300 {
+        let (before, mut after) = (random::coding(&mut rng, 1), random::coding(&mut rng, 2));
+        let (Some(range), Some([least, most])) = (before.code.range(), after.code.range()) else {
+            continue;
+        };
+        let (width, bits) =
+            (rng.choice([2u32, 30, 700, 3000]).unwrap(), rng.choice([4, 8, 12, 16]).unwrap());
+        after.scales.iter_mut().for_each(|scale| *scale = scale.scaled(width.ilog2() as i32 / 2));
+        let unit = rng.bool().then(|| before.scale(0));
+        let neurons = Vec::from_iter(
+            (0..2).map(|_| random::coded_neuron(&mut rng, (width as usize, bits), unit)),
+        );
+        let operators = [
+            Operator::Quantize { coding: before.clone(), saturate: true, is_fused: false },
+            Operator::Dequantize(before.clone()),
+            Operator::Layer { index: 0, vectors: 1, groups: 1 },
+            Operator::Quantize { coding: after.clone(), saturate: true, is_fused: true },
+        ];
+        let node = |(n, operator): (u32, Operator)| {
+            let operand = n * width..n * width + if n < 3 { width } else { 2 };
+            Node { operator, operands: vec![operand.collect()], own_type: None }
+        };
+        let graph = Graph {
+            inputs: width as usize,
+            layers: vec![Layer::new(Activation::None, neurons.clone())],
+            nodes: (0..).zip(operators).map(node).collect(),
+            outputs: vec![3 * width + 2, 3 * width + 3],
+            input_type: Some(Format::FP32),
+        };
+        let program =
+            Program::lower(&Network::of_graph(graph, Labels::default()).unwrap(), None).unwrap().0;
+        let x = Vec::from_iter((0..width).map(|_| rng.f32() * 8.0 - 4.0));
+        let mut machine = Machine::new(&program);
+        machine.run(&Vec::from_iter(x.iter().map(|&x| Value::from(x))), &mut |_| {});
+
+        let (s_x, z_x) = (before.scale(0).to_f32(), before.zero_point(0));
+        let centred =
+            |x: &f32| ((x / s_x).round_ties_even() as i32 + z_x).clamp(range[0], range[1]) - z_x;
+        for (k, (neuron, found)) in neurons.iter().zip(machine.outputs()).enumerate() {
+            let codes = neuron.codes.as_ref().unwrap();
+            let products = x
+                .iter()
+                .map(centred)
+                .zip(&codes.weights)
+                .map(|(x, &w)| i64::from(x) * i64::from(w));
+            let sum = products.sum::<i64>() + i64::from(codes.bias.map_or(0, |(code, _)| code));
+            let factor = (s_x * codes.scale.to_f32()) / after.scale(k).to_f32();
+            let code = ((sum as f32 * factor).round_ties_even() as i32)
+                .saturating_add(after.zero_point(k));
+            assert_eq!(
+                found.to_f64(),
+                f64::from(code.clamp(least, most)),
+                "{before:?} {after:?} {bits} {width}"
+            );
+            unsaturated += usize::from(least < code && code < most);
+        }
+    }
+    assert!(unsaturated > 100, "{unsaturated}");
 }
 
 fn outputs(network: &str, arithmetic: &str, point: &[f64]) -> Vec<f64> {

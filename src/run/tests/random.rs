@@ -108,8 +108,12 @@ fn sweeps_and_proofs_of_graphs_match_the_definitions() {
     let mut swept = 0;
     for (seed, arithmetic) in arithmetics().enumerate() {
         let mut rng = Rng::with_seed(seed as u64);
-        for case in 0..18 {
-            let draw = if case < 12 { random::graph } else { random::layered };
+        for case in 0..21 {
+            let draw = match case {
+                ..12 => random::graph,
+                12..18 => random::layered,
+                _ => random::quantized_graph,
+            };
             let network = draw(&mut rng, arithmetic, 2, 2);
             let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 70));
             let (target, exact) = TARGETS[rng.usize(..TARGETS.len())];

@@ -23,10 +23,11 @@ fn brackets_and_proofs_agree_with_a_sweep_of_every_point() {
     let (mut finite, mut infinite) = (0, 0);
     for (seed, arithmetic) in arithmetics().enumerate() {
         let mut rng = Rng::with_seed(seed as u64);
-        for case in 0..9 {
-            let draw = [random::chain, random::graph, random::layered]
-                [if case < 6 { case % 2 } else { 2 }];
+        for case in 0..12 {
+            let draw = [random::chain, random::graph, random::layered, random::quantized_graph]
+                [if case < 6 { case % 2 } else { case / 3 }];
             let network = draw(&mut rng, arithmetic, 2, 2);
+            let network = if case == 3 { random::calibrated(&mut rng, network) } else { network };
             let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 70));
             let question = Question::new(&network).domain(domain_of(&axes));
             let question = match case % 3 {

@@ -186,14 +186,28 @@ fn planes_hold_with_an_arithmetic_for_each_layer() {
     assert!(closer > 100, "{closer}");
 }
 
+#[test]
+fn planes_hold_on_quantized_models() {
+    let mut closer = 0;
+    for (seed, name) in ["fp32", "fp16", "bf16+qdq=fused", "p4q4+sat"].into_iter().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for _ in 0..150 {
+            let network = random::quantized_graph(&mut rng, name.parse().unwrap(), 2, 2);
+            closer += check_random_box(&mut rng, &network, Format::ieee(4, 3));
+        }
+    }
+    assert!(closer > 20, "{closer}");
+}
+
 /// A block's scale jumps wherever its largest value passes a power of two.
 #[test]
 fn planes_hold_across_the_jumps_of_scales() {
     let mut closer = 0;
     for (seed, arithmetic) in random::scaled_arithmetics().enumerate() {
         let mut rng = Rng::with_seed(seed as u64);
-        for _ in 0..4 {
+        for case in 0..5 {
             let network = random::wide_chain(&mut rng, arithmetic, 2);
+            let network = if case == 4 { random::calibrated(&mut rng, network) } else { network };
             closer += check_random_box(&mut rng, &network, Format::ieee(6, 3));
         }
     }

@@ -1,0 +1,153 @@
+//! The nodes of a quantized model: quantizing, dequantizing, and layers that sum in integers.
+
+use std::collections::HashMap;
+
+use super::calculator::{Calculator, single};
+use super::fusion::{Fused, Plan};
+use super::integers::Integers;
+use crate::error::Result;
+use crate::model::{Coding, Network};
+use crate::number::Binary::{Add, Div, Max, Min, Mul, Sub};
+use crate::number::{Arithmetic, Binary, Format, Mode, Overflow, Rounding, Value};
+use crate::program::builder::{Builder, interleave};
+use crate::program::matrix::{Matrix, Shape};
+use crate::program::{Operation, ValueId, Zip};
+
+/// Lowers the quantized nodes of one network. Each method writes the builder's current node.
+pub(in crate::program) struct Coded {
+    plan: Plan,
+    /// For each dequantizing node so far, its codes less their zero points.
+    centred: HashMap<usize, Vec<ValueId>>,
+}
+
+impl Coded {
+    /// `arithmetics` has that of each node.
+    pub fn new(network: &Network, arithmetics: &[Arithmetic]) -> Result<Self> {
+        Ok(Self { plan: Plan::new(network, arithmetics)?, centred: HashMap::new() })
+    }
+
+    /// Whether this node is a layer that sums in integers.
+    pub fn is_fused(&self, node: usize) -> bool {
+        self.plan.fused.contains_key(&node)
+    }
+
+    /// Whether this node takes its operand as the node before it left it, and must not round it.
+    pub fn reads_as_is(&self, node: usize) -> bool {
+        self.is_fused(node)
+            || self.plan.multipliers.contains_key(&node)
+            || self.plan.centred.contains(&node)
+    }
+
+    /// The codes for `x`, which are values of `format`.
+    pub fn quantize(
+        &self,
+        builder: &mut Builder,
+        (x, format): (&[ValueId], Format),
+        coding: &Coding,
+        saturate: bool,
+    ) -> Vec<ValueId> {
+        let (node, places) = (builder.node, 0..x.len());
+        let quotients = if let Some(multipliers) = self.plan.multipliers.get(&node) {
+            let factors = places.clone().map(|k| single().div(multipliers[k], coding.scale(k)));
+            let factors = builder.numbers(factors);
+            builder.pairs(x, Mul, &factors)
+        } else {
+            let scales = builder.numbers(places.clone().map(|k| coding.scale(k)));
+            divide(builder, (x, format), &scales)
+        };
+        let Some(range) = coding.code.range() else {
+            let saturating = Rounding { overflow: Overflow::Saturate, ..coding.nearest() };
+            return builder
+                .convert(&quotients, if saturate { saturating } else { coding.nearest() });
+        };
+        // The ends are integers, so it doesn't matter that they are applied before the rounding.
+        let [least, most] = range.map(|end| {
+            builder.numbers(places.clone().map(|k| integer(end - coding.zero_point(k))))
+        });
+        let raised = builder.pairs(&quotients, Max, &least);
+        let limited = builder.pairs(&raised, Min, &most);
+        let centred = builder.convert(&limited, coding.nearest());
+        if self.plan.stay_centred.contains(&node) {
+            centred
+        } else {
+            shifted(builder, &centred, Add, coding)
+        }
+    }
+
+    /// The values that `codes` stand for, rounded by `nearest`.
+    pub fn dequantize(
+        &mut self,
+        builder: &mut Builder,
+        codes: &[ValueId],
+        coding: &Coding,
+        nearest: Rounding,
+    ) -> Vec<ValueId> {
+        let node = builder.node;
+        let is_centred = self.plan.centred.contains(&node);
+        let centred =
+            if is_centred { codes.to_vec() } else { shifted(builder, codes, Sub, coding) };
+        self.centred.insert(node, centred.clone());
+        if self.plan.unread.contains(&node) {
+            return centred;
+        }
+        let scales = builder.numbers((0..codes.len()).map(|k| coding.scale(k)));
+        builder.pairs_to(nearest, (&centred, Mul, &scales))
+    }
+
+    /// The sums of a [fused](Self::is_fused) layer, rounded to fp32. Only quantizing nodes read them.
+    pub fn sums(&self, builder: &mut Builder, shape: Shape) -> Vec<ValueId> {
+        let Fused { sources, rows, most } = &self.plan.fused[&builder.node];
+        let zero = builder.constant(Value::ZERO);
+        let code = |source: &Option<(usize, usize)>| {
+            source.map_or(zero, |(node, k)| self.centred[&node][k])
+        };
+        let mut matrix = Matrix::new(shape);
+        for (weights, bias) in rows {
+            matrix.push(None, weights.iter().copied().map(integer), integer(*bias));
+        }
+        let largest =
+            rows.iter().flat_map(|row| &row.0).map(|w| w.unsigned_abs()).fold(*most, u32::max);
+        let factors = Format::integer(largest.max(1).ilog2() + 2);
+        let integers = Integers { most: (*most).into(), blocks: None, sum_biases: true };
+        builder.exact_sums(matrix, &Vec::from_iter(sources.iter().map(code)), integers, factors)
+    }
+}
+
+fn integer(number: i32) -> Value {
+    f64::from(number).into()
+}
+
+/// Adds or subtracts the zero points.
+fn shifted(
+    builder: &mut Builder,
+    codes: &[ValueId],
+    operator: Binary,
+    coding: &Coding,
+) -> Vec<ValueId> {
+    if coding.zero_points == [0] {
+        return codes.to_vec();
+    }
+    let zero_points = builder.numbers((0..codes.len()).map(|k| integer(coding.zero_point(k))));
+    builder.pairs(codes, operator, &zero_points)
+}
+
+/// Each exact quotient, rounded once to fp32.
+///
+/// Engines have no such step for fp64, but there the way through fp64 gives the same. A tie of fp32
+/// times a scale has 49 bits. A dividend other than that is a whole last place away from it, which
+/// keeps the quotient more than half a last place away from the tie.
+fn divide(
+    builder: &mut Builder,
+    (x, format): (&[ValueId], Format),
+    scales: &[ValueId],
+) -> Vec<ValueId> {
+    let operands = Format::FP32.hull(format);
+    let rounding =
+        if operands == Format::FP64 { Rounding::new(operands, Mode::Even) } else { single() };
+    let zip = Zip { operator: Div, rounding, operands, length: 2, is_loose: false };
+    let quotients = builder.zip(zip, interleave(&[x, scales]));
+    match rounding == single() {
+        true => quotients,
+        false => builder.push(Operation::Convert { from: operands, rounding: single() }, quotients),
+    }
+}
