@@ -91,7 +91,7 @@ impl Report {
 
     /// That is what comes of forgetting `--format`.
     fn is_own_baseline(&self) -> bool {
-        let runs_plainly = !self.own_types && self.layers.is_empty();
+        let runs_plainly = !self.own_types && self.layers.is_empty() && self.calibration.is_none();
         runs_plainly && self.against == Some(self.arithmetic) && self.against_network.is_none()
     }
 
