@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Exit;
-use super::flags::{LayerFlags, QuestionFlags, RunFlags};
+use super::flags::{LayerFlags, List, QuestionFlags, RunFlags};
 use super::output::OutputFlags;
 use super::page::PageFlags;
 use crate::{Arithmetic, Result, Verdict};
@@ -29,9 +29,9 @@ pub(super) struct Compare {
     /// The network: an ONNX model or a JSON network file
     network: PathBuf,
 
-    /// The arithmetic of each row, as in e4m3fn+acc=fp32,bf16,fp16
-    #[arg(long, value_name = "LIST", value_delimiter = ',', required = true)]
-    formats: Vec<Arithmetic>,
+    /// The arithmetic of each row, as in mxfp8,bf16,fp16; a range is a family, as in p2..10q3..8
+    #[arg(long, value_name = "LIST", value_parser = Arithmetic::list, required = true)]
+    formats: Vec<List>,
 
     #[command(flatten)]
     layers: LayerFlags,
@@ -57,7 +57,7 @@ impl Compare {
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
-        let comparison = question.compare(&self.formats, None, &settings)?;
+        let comparison = question.compare(&self.formats.concat(), None, &settings)?;
         self.outputs.write(&comparison, &comparison.to_json())?;
         self.page.write(|command| Ok(comparison.html(command)))?;
         Ok(match comparison.verdict() {

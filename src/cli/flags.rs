@@ -19,6 +19,9 @@ use crate::{
     Settings, Table, Target,
 };
 
+/// One value of a flag, which stands for several arithmetics.
+pub(super) type List = Vec<Arithmetic>;
+
 /// A network and its arithmetic.
 #[derive(Args)]
 pub(super) struct NetworkFlags {

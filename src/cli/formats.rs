@@ -21,6 +21,8 @@ Examples:
 
 const BEYOND_THE_NAMES: &str = "
 pPqQ has P fraction bits and Q exponent bits, laid out as in IEEE 754. pP has an unbounded exponent.
+binaryKpPse is IEEE P3109's format of K bits and precision P; binaryKpPsf saturates instead of having
+infinities. In a list, a range stands for a family, as in p2..10q3..8.
 
 An arithmetic is a format and any modifiers, as in e4m3fn+sat+acc=fp32:
   +round=M     even (the default), away, zero, up, down or odd
@@ -30,7 +32,7 @@ An arithmetic is a format and any modifiers, as in e4m3fn+sat+acc=fp32:
   +acc=F       products and sums round to the format F
   +weights=F   weights are first rounded to the format F
   +order=O     forward (the default), bias-first, reverse or pairwise
-  +unit=U      the block sums of a tensor core: v100, a100 or h100";
+  +unit=U      the block sums of a tensor core: v100, a100, ada, l40s, h100, h200 or b200";
 
 /// List the number formats, or describe one
 #[derive(Args)]
@@ -106,6 +108,7 @@ impl Facts {
         let (overflow, special_values): (_, &[_]) = match format.overflow() {
             Some(Overflow::Infinity) => (Some("inf"), &["inf", "-inf", "nan"]),
             Some(Overflow::Nan) => (Some("nan"), &["nan"]),
+            Some(Overflow::Saturate) if format.is_p3109() => (Some("saturates"), &["nan"]),
             Some(Overflow::Saturate) => (Some("saturates"), &[]),
             None => (None, &[]),
         };

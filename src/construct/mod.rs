@@ -15,7 +15,7 @@ pub use memorization::Memorization;
 use crate::error::{Error, Result, refuse};
 use crate::judge::Verdict;
 use crate::model::{Activation, Network};
-use crate::number::{Arithmetic, Format, Overflow};
+use crate::number::{Arithmetic, Format};
 use crate::report::Report;
 use crate::search::Settings;
 
@@ -85,9 +85,7 @@ impl Options {
         }
         let (format, p) = (self.format, self.format.fraction_bits());
         let is_covered = |q: u32| {
-            format.overflow() == Some(Overflow::Infinity)
-                && q >= 5
-                && (4..=(1 << (q - 2)) + 2).contains(&p)
+            q >= 5 && format == Format::ieee(p, q) && (4..=(1 << (q - 2)) + 2).contains(&p)
         };
         if !format.exponent_bits().is_none_or(is_covered) {
             settings.notice(&format!(

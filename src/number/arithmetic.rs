@@ -71,7 +71,7 @@ const ORDERS: [(&str, Order); 5] = [
 ];
 const BIASES: [(&str, bool); 2] = [("inside", false), ("after", true)];
 const QDQS: [(&str, bool); 2] = [("separate", false), ("fused", true)];
-const UNITS: [&str; 3] = ["v100", "a100", "h100"];
+const UNITS: [&str; 7] = ["v100", "a100", "ada", "l40s", "h100", "h200", "b200"];
 
 impl Arithmetic {
     /// The format of inputs, parameters and each neuron's result.
@@ -341,6 +341,11 @@ impl Arithmetic {
         let Some(block) = Block::of_unit(unit, format) else {
             let taken = Format::named().filter(|&f| Block::of_unit(unit, f).is_some());
             let taken: Vec<_> = taken.map(|format| format.to_string()).collect();
+            if unit == "b200" && Block::of_unit("h100", format).is_some() {
+                refuse!(
+                    "the b200's published sums of {format} don't fit this model; the nearest that do are those of `+unit=h100`"
+                );
+            }
             refuse!("the {unit} tensor core has no {format}; it takes {}", taken.join(", "));
         };
         self.unit = Some((unit, block));

@@ -16,11 +16,12 @@ impl Block {
     pub fn of_unit(unit: &str, format: Format) -> Option<Self> {
         let (length, kept_bits) = match (unit, format) {
             ("v100", Format::FP16) => (4, 23),
-            ("a100", Format::FP16 | Format::BF16) => (8, 24),
-            ("a100", Format::TF32) => (4, 24),
-            ("h100", Format::FP16 | Format::BF16) => (16, 25),
-            ("h100", Format::TF32) => (8, 25),
-            ("h100", Format::E4M3FN | Format::E5M2) => (32, 13),
+            ("a100" | "ada" | "l40s", Format::FP16 | Format::BF16) => (8, 24),
+            ("a100" | "ada" | "l40s", Format::TF32) => (4, 24),
+            ("ada" | "l40s", Format::E4M3FN | Format::E5M2) => (16, 13),
+            ("h100" | "h200" | "b200", Format::FP16 | Format::BF16) => (16, 25),
+            ("h100" | "h200" | "b200", Format::TF32) => (8, 25),
+            ("h100" | "h200", Format::E4M3FN | Format::E5M2) => (32, 13),
             _ => return None,
         };
         Some(Self { length, kept_bits })

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use super::{Mode, Real, Rounding, Value, serde_as_text};
 use crate::error::{Error, Result, quote, refuse};
 
-/// A set of floating-point values. Parse one from a name such as `fp16`, `p3q4` or `p23`.
+/// A set of floating-point values. Parse one from a name such as `fp16`, `p3q4` or `binary8p4se`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Format {
     fraction_bits: u32,
@@ -90,10 +90,25 @@ impl Format {
         Self { emin: 0, largest: self.largest.scaled(-self.emin), ..self }
     }
 
-    /// Whether it is [integers](Self::integer), [scaled](Self::below_two) or not.
+    /// Whether it is [integers](Self::integer).
     pub(crate) fn is_fixed_point(self) -> bool {
-        let integers = (self.exponent_bits == 1).then(|| Self::integer(self.fraction_bits + 2));
-        integers.is_some_and(|integers| self == integers || self == integers.below_two())
+        self.exponent_bits == 1 && self == Self::integer(self.fraction_bits + 2)
+    }
+
+    /// IEEE P3109's signed format with `p` fraction bits and `q` exponent bits. Its only NaN has the
+    /// code of -0, so the top binade holds numbers, but for an infinity at its end if it has one.
+    const fn p3109(p: u32, q: u32, overflow: Overflow) -> Self {
+        let (bias, has_infinity) = (1 << (q - 1), matches!(overflow, Overflow::Infinity));
+        Self::finite(p, q, 1 - bias, (2 << p) - 1 - has_infinity as u128, bias - 1, overflow)
+    }
+
+    pub(crate) fn is_p3109(self) -> bool {
+        let Self { fraction_bits: p, exponent_bits: q, overflow, .. } = self;
+        p > 0
+            && q > 0
+            && p + q < 16
+            && overflow != Overflow::Nan
+            && self == Self::p3109(p, q, overflow)
     }
 
     /// The values of fp32 that have at most `p` fraction bits, its subnormals included.
@@ -123,7 +138,11 @@ impl Format {
         let (p, q) = (self.fraction_bits, self.exponent_bits);
         let systematic = match self.overflow {
             _ if q == 0 => Some(format!("p{p}")),
-            _ if self.is_fixed_point() => Some(format!("int{}", p + 2)),
+            overflow if self.is_p3109() => {
+                let domain = if overflow == Overflow::Infinity { 'e' } else { 'f' };
+                Some(format!("binary{}p{}s{domain}", 1 + p + q, p + 1))
+            }
+            _ if q == 1 => Some(format!("int{}", p + 2)),
             _ if self == Self::E8M0 => Some("e8m0".to_owned()),
             Overflow::Infinity => Some(format!("p{p}q{q}")),
             _ => None,
@@ -232,7 +251,15 @@ impl FromStr for Format {
             ),
             _ => {}
         }
-        let number = |digits: &str| digits.parse::<u32>().ok().filter(|_| !digits.starts_with('+'));
+        if name.contains("..") {
+            refuse!(
+                "{} is a family of formats, which only a list can hold, as in `compare --formats`; name one of them",
+                quote(text)
+            );
+        }
+        if let Some(format) = parse_p3109(&name) {
+            return format;
+        }
         let widths = name.strip_prefix('p').and_then(|rest| match rest.split_once('q') {
             Some((p, q)) => Some((number(p)?, Some(number(q)?))),
             None => Some((number(rest)?, None)),
@@ -250,6 +277,36 @@ impl FromStr for Format {
             ),
         }
     }
+}
+
+fn number(digits: &str) -> Option<u32> {
+    digits.parse().ok().filter(|_| !digits.starts_with('+'))
+}
+
+/// `None` unless `name` starts as `binaryKpP` does.
+fn parse_p3109(name: &str) -> Option<Result<Format>> {
+    let (bits, rest) = name.strip_prefix("binary")?.split_once('p')?;
+    let (precision, kind) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    let (k, p) = (number(bits)?, number(precision)?);
+    let refusal = |fix: String| Some(Err(Error::input(format!("{}: {fix}", quote(name)))));
+    let overflow = match kind {
+        _ if !(2..k).contains(&p) || k > 16 => {
+            return refusal(
+                "binaryKpP needs 2 ≤ P < K ≤ 16, where the precision P counts the leading bit"
+                    .into(),
+            );
+        }
+        "se" => Overflow::Infinity,
+        "sf" => Overflow::Saturate,
+        _ => {
+            return refusal(format!(
+                "P3109's signed formats are modelled: write `binary{k}p{p}se`, which has infinities, \
+                 or `binary{k}p{p}sf`, which saturates"
+            ));
+        }
+    };
+    Some(Ok(Format::p3109(p - 1, k - p, overflow)))
 }
 
 serde_as_text!(Format);

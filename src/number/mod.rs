@@ -6,6 +6,7 @@ mod block;
 mod decimal;
 pub(crate) mod enclosure;
 mod extent;
+mod family;
 mod format;
 pub(crate) mod function;
 mod min_max;

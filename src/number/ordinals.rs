@@ -14,8 +14,10 @@ impl Format {
     /// How `value` is stored; `None` for NaN, and where the exponent is unbounded.
     pub fn bit_pattern(self, value: Value) -> Option<u128> {
         let (p, q) = (self.fraction_bits(), self.exponent_bits().filter(|_| !value.is_nan())?);
-        let (binade, fraction) =
-            if value.is_finite() { self.fields(self.round_into(value)) } else { ((1 << q) - 1, 0) };
+        let (binade, fraction) = match value.is_finite() {
+            true => self.fields(self.round_into(value)),
+            false => ((1 << q) - 1, if self.is_p3109() { (1 << p) - 1 } else { 0 }),
+        };
         Some(u128::from(value.is_negative()) << (p + q) | binade << p | fraction)
     }
 

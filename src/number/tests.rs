@@ -398,3 +398,61 @@ fn a_digit_beyond_128_bits_still_breaks_a_tie() {
     let above_a_tie = real(&format!("2049.{}1", "0".repeat(60)));
     assert_eq!(Format::FP16.round(&above_a_tie), value("2050"));
 }
+
+#[test]
+fn p3109_formats_agree_with_gfloat() {
+    let (mut formats, mut current) = (0, Format::FP16);
+    for line in include_str!("../../tests/fixtures/p3109.txt").lines().skip(1) {
+        match line.split(' ').collect::<Vec<_>>()[..] {
+            [name, count, hash] => {
+                (formats, current) = (formats + 1, format(name));
+                assert_eq!(current.to_string(), name);
+                // Each code and its value, as a significand of 16 bits and an exponent.
+                let entry = |x: Value| match current.bit_pattern(x).unwrap() {
+                    code if !x.is_ordinary() => format!("{code} {}\n", x.to_f64()),
+                    code => {
+                        let significand = x.scaled(15 - x.exponent()).to_f64();
+                        format!("{code} {significand} {}\n", x.exponent() - 15)
+                    }
+                };
+                let infinity =
+                    (current.overflow() == Some(Overflow::Infinity)).then_some(Value::INFINITY);
+                let all =
+                    infinity.map(|end| -end).into_iter().chain(current.values()).chain(infinity);
+                let table: String = all.map(entry).collect();
+                assert_eq!(table.lines().count().to_string(), count, "{name}");
+                assert_eq!(&crate::model::sha256(table)[..16], hash, "{name}");
+            }
+            [x, ref rounded @ ..] => {
+                for (mode, &rounded) in MODES.into_iter().zip(rounded) {
+                    let ours = Rounding::new(current, mode).round(value(x));
+                    assert_eq!(ours, value(rounded), "{x} in {current}, {mode:?}");
+                }
+            }
+            [] => {}
+        }
+    }
+    assert!(formats > 150);
+    for name in ["binary8p1se", "binary8p8se", "binary17p8sf", "binary0p0se"] {
+        assert!(refusal::<Format>(name).contains("2 ≤ P < K ≤ 16"));
+    }
+    for name in ["binary8p4", "binary8p4ue"] {
+        assert!(refusal::<Format>(name).contains("`binary8p4se`"));
+    }
+}
+
+#[test]
+fn newer_units_sum_as_those_that_they_were_measured_to_match() {
+    let summation = |format: Format, unit| {
+        format!("{format}+unit={unit}").parse::<Arithmetic>().ok().map(|a| a.summation())
+    };
+    for format in Format::named() {
+        let is_fp8 = [Format::E4M3FN, Format::E5M2].contains(&format);
+        let ada = is_fp8.then_some(Summation::Blocks(Block { length: 16, kept_bits: 13 }));
+        assert_eq!(summation(format, "ada"), ada.or(summation(format, "a100")));
+        assert_eq!(summation(format, "l40s"), summation(format, "ada"));
+        assert_eq!(summation(format, "h200"), summation(format, "h100"));
+        assert_eq!(summation(format, "b200"), summation(format, "h100").filter(|_| !is_fp8));
+    }
+    assert!(refusal::<Arithmetic>("e4m3fn+unit=b200").contains("`+unit=h100`"));
+}

@@ -120,9 +120,7 @@ fn ask(
 
 #[pyfunction]
 pub(super) fn compare(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
-    let formats =
-        keywords.read("formats", |list| list.split_terminator(',').map(str::parse).collect())?;
-    let formats: Vec<_> = formats.unwrap_or_default();
+    let formats = keywords.read("formats", Arithmetic::list)?.unwrap_or_default();
     let (asked, settings) = (OwnedQuestion::new(network, &keywords)?, keywords.settings()?);
     let table =
         watch(py, &settings, |settings| asked.question().compare(&formats, None, settings))?;
