@@ -12,6 +12,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    is_overflow: bool,
 }
 
 /// Whose fault an [`Error`] is.
@@ -33,12 +34,21 @@ pub enum ErrorKind {
 impl Error {
     /// An error of the given kind.
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), is_overflow: false }
     }
 
     /// Bad input or usage.
     pub(crate) fn input(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Input, message)
+    }
+
+    /// Bad input of one sort: a parameter or an input is too large for its arithmetic.
+    pub(crate) fn overflow(message: impl Into<String>) -> Self {
+        Self { is_overflow: true, ..Self::input(message) }
+    }
+
+    pub(crate) fn is_overflow(&self) -> bool {
+        self.is_overflow
     }
 
     /// A failure to read or write the file at `path`.
@@ -53,7 +63,7 @@ impl Error {
     /// The same error, prefixed with the file, flag or other place where it arose.
     #[must_use]
     pub(crate) fn at(self, place: impl Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     /// Whose fault it is.

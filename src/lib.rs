@@ -17,7 +17,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Load, make or run a network | [`Network`], [`Network::evaluate`] |
-//! | Sweep a grid, prove a claim, bracket the worst error, or compare arithmetics | [`Question`] |
+//! | Sweep a grid, prove a claim, bracket the worst error, compare arithmetics, or find one for each layer | [`Question`] |
 //! | Build a network for a target or a table | [`Approximation`], [`Memorization`] |
 //! | Choose engines, threads, shards and checkpoints | [`Settings`] |
 //! | Read or merge results | [`Report`] |
@@ -71,5 +71,5 @@ pub use report::{
     Backend, Bracket, Check, ClaimFacts, Count, Deepest, NetworkFacts, OutputRange, Point, Report,
     Run, ShardFacts, Worst,
 };
-pub use run::{Comparison, Evaluation, Probe, Row, Trial, checkpoint_share};
+pub use run::{Comparison, Evaluation, Probe, Row, Trial, Tuning, checkpoint_share};
 pub use search::{Observer, Progress, Settings};

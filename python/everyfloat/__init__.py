@@ -7,7 +7,7 @@
 """
 
 from . import _native
-from ._calls import approximate, compare, evaluate, memorize, merge, prove, round, sweep, worst
+from ._calls import approximate, compare, evaluate, memorize, merge, prove, round, sweep, tune, worst
 from ._fields import Fields
 from ._keywords import RunOptions
 from ._network import Network
@@ -29,5 +29,6 @@ __all__ = [
     "prove",
     "round",
     "sweep",
+    "tune",
     "worst",
 ]

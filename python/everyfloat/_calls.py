@@ -310,6 +310,56 @@ def compare(
     return Report(_native.compare(_unwrap(network), given))
 
 
+def tune(
+    network: Network,
+    candidates: str | Sequence[Format],
+    *,
+    format: Format | None = None,
+    layers: Layers | None = None,
+    domain: Domain | None = None,
+    grid: Format | None = None,
+    round_inputs: bool = False,
+    target: str | None = None,
+    against: Baseline | None = None,
+    against_format: Format | None = None,
+    output: int | None = None,
+    max_error: Number | None = None,
+    same_class: bool | Number = False,
+    property: Path | None = None,
+    **run: Unpack[RunOptions],
+) -> Report:
+    """Gives each matrix layer one of `candidates`, as cheaply as the claim allows at every point.
+
+    The grid, the baseline and the claims are those of `compare`. It ends once every cheaper
+    assignment is refuted, or at the time limit, which is 60 s by default.
+
+    Args:
+        format: The arithmetic of all but the matrix layers. By default the network's own, or fp32.
+        layers: The layers that keep a given arithmetic.
+
+    Returns:
+        A report with the `layers` that were proved, or None; their `cost` in bits; whether they are
+        the `cheapest`; and for each layer its `sensitivity` to each candidate.
+    """
+    given = keywords(
+        run,
+        candidates=candidates,
+        format=format,
+        layers=layers,
+        domain=domain,
+        grid=grid,
+        round_inputs=round_inputs,
+        target=target,
+        against=_baseline(against),
+        against_format=against_format,
+        output=output,
+        max_error=max_error,
+        same_class=same_class,
+        property=property,
+    )
+    return Report(_native.tune(_unwrap(network), given))
+
+
 def approximate(
     target: str,
     eps: Number,

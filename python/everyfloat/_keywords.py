@@ -72,6 +72,10 @@ def _domain(domain: object) -> str:
     return ",".join(":".join(map(text, _items(entry))) for entry in entries)
 
 
+def _formats(formats: object) -> str:
+    return ",".join(map(text, _items(formats)))
+
+
 def _layers(layers: object) -> list[tuple[str, str]]:
     if not _is_list(layers):
         raise TypeError("`layers` gives each layer its arithmetic, as in {0: 'fp16'}")
@@ -106,7 +110,8 @@ _CONVERSIONS: dict[str, Callable[[object], object]] = {
     "calibrate": _points,
     "grid": text,
     "against_format": text,
-    "formats": lambda formats: ",".join(map(text, _items(formats))),
+    "formats": _formats,
+    "candidates": _formats,
     "columns": lambda columns: [text(column) for column in _items(columns)],
     "domain": _domain,
 }

@@ -8,7 +8,7 @@ use super::Exit;
 use super::flags::{LayerFlags, List, QuestionFlags, RunFlags};
 use super::output::OutputFlags;
 use super::page::PageFlags;
-use crate::{Arithmetic, Result, Verdict};
+use crate::{Arithmetic, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,7 +16,7 @@ Examples:
   everyfloat compare net.onnx --formats e4m3fn+acc=fp32,fp16+unit=h100 --domain -1:1:256
   everyfloat compare net.onnx --formats bf16,fp16 --property safe.vnnlib";
 
-const AGAINST_HELP: &str = "With no --target, measure against the same network in this arithmetic, \
+pub(super) const AGAINST_HELP: &str = "With no --target, measure against the same network in this arithmetic, \
     or against another network [default: fp32]";
 
 /// Run the same inputs in several arithmetics, and name the narrowest that meets a claim
@@ -60,11 +60,6 @@ impl Compare {
         let comparison = question.compare(&self.formats.concat(), None, &settings)?;
         self.outputs.write(&comparison, &comparison.to_json())?;
         self.page.write(|command| Ok(comparison.html(command)))?;
-        Ok(match comparison.verdict() {
-            Some(Verdict::Holds) | None => Exit::Success,
-            Some(Verdict::Violated) => Exit::Violated,
-            Some(Verdict::Undecided) => Exit::Undecided,
-            Some(Verdict::Partial) => Exit::Stopped,
-        })
+        Ok(comparison.verdict().map_or(Exit::Success, Exit::from))
     }
 }

@@ -23,6 +23,7 @@ mod stop;
 mod submit;
 mod sweep;
 mod trace;
+mod tune;
 mod vnncomp;
 mod worst;
 
@@ -64,6 +65,7 @@ enum Command {
     Worst(worst::Worst),
     Eval(eval::Eval),
     Compare(compare::Compare),
+    Tune(tune::Tune),
     Approximate(approximate::Approximate),
     Memorize(memorize::Memorize),
     Info(info::InfoCommand),
@@ -84,6 +86,7 @@ impl Command {
             Self::Worst(command) => command.run(),
             Self::Eval(command) => command.run(),
             Self::Compare(command) => command.run(),
+            Self::Tune(command) => command.run(),
             Self::Approximate(command) => command.run(),
             Self::Memorize(command) => command.run(),
             Self::Info(command) => command.run(),

@@ -66,3 +66,15 @@ impl From<&Report> for Exit {
         }
     }
 }
+
+/// For a choice among arithmetics, which is partial only where it was stopped.
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Holds => Self::Success,
+            Verdict::Violated => Self::Violated,
+            Verdict::Undecided => Self::Undecided,
+            Verdict::Partial => Self::Stopped,
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! The table of a comparison, and its plot of error against bits.
+//! The table of a comparison, and its plot of error against cost.
 
 use std::f64::consts::LOG10_2;
 
@@ -47,17 +47,16 @@ pub(super) fn table(comparison: &Comparison) -> Markup {
     }
 }
 
-/// There is no plot where no row has both an error and a number of bits.
+/// There is no plot where no row has both an error and a cost.
 pub(super) fn plot(comparison: &Comparison) -> Markup {
     let mut dots: Vec<_> = comparison.rows().iter().filter_map(Dot::of).collect();
     dots.sort_by_key(|dot| (dot.bits, -dot.error));
-    let mut widths: Vec<_> = dots.iter().map(|dot| dot.bits).collect();
-    widths.dedup();
-    if widths.is_empty() {
-        return html! {};
-    }
-    let across = |bits: u32| {
-        (widths.partition_point(|&other| other < bits) as f64 + 0.2) / widths.len() as f64
+    let Some(dearest) = dots.last() else { return html! {} };
+    // The room on the right is for the labels.
+    let costs = AxisRange { lo: 0.0, hi: dearest.bits as f64 * 1.25 };
+    let title = match dearest.row.cost() {
+        Some(0) => "bits of the format",
+        _ => "cost: the bits that store all weights and their scales",
     };
     let bound = match &comparison.asked.claim {
         Some(ClaimFacts::MaxError(bound)) => bound.parse::<Real>().ok(),
@@ -68,15 +67,14 @@ pub(super) fn plot(comparison: &Comparison) -> Markup {
 
     let mut frame = Frame::new(WIDTH, HEIGHT);
     frame.y_axis(&scale.ticks(), "");
-    let ticks = widths.iter().map(|&bits| Tick { at: across(bits), label: bits.to_string() });
-    frame.x_axis(&ticks.collect::<Vec<_>>(), "bits of the format");
+    frame.x_axis(&costs.ticks(), title);
     if let Some(bound) = bound {
         frame.bound(scale.place(bound));
     }
     // The right end and the height of each label so far. Dots are drawn from left to right.
     let mut labels: Vec<[f64; 2]> = Vec::new();
     for Dot { row, bits, error } in dots {
-        let (x, y) = (across(bits) * WIDTH, frame.y(scale.place(error)));
+        let (x, y) = (costs.place(bits as f64) * WIDTH, frame.y(scale.place(error)));
         frame.circle(&format!("dot {}", verdict_class(row.verdict())), x, y);
         let overflows = if row.overflowed() > Some(0) { " (overflows)" } else { "" };
         let label = format!("{}{overflows}", row.arithmetic());
@@ -88,19 +86,21 @@ pub(super) fn plot(comparison: &Comparison) -> Markup {
         frame.text("label", x + 10.0, y + 4.0, &label);
         labels.push([x + 10.0 + label.len() as f64 * LETTER[0], y]);
     }
-    html! { section { (frame.figure("Worst error against bits", 24.0)) } }
+    html! { section { (frame.figure("Worst error against cost", 24.0)) } }
 }
 
 struct Dot<'a> {
     row: &'a Row,
-    bits: u32,
+    /// The cost; or, where no layer has weights that count, the width of the format.
+    bits: u64,
     error: Value,
 }
 
 impl<'a> Dot<'a> {
     fn of(row: &'a Row) -> Option<Self> {
         let error = row.report()?.max_error.as_ref()?.value;
-        Some(Self { row, bits: row.arithmetic().format().bits()?, error })
+        let width = row.arithmetic().format().bits().map(u64::from);
+        Some(Self { row, bits: row.cost().filter(|&cost| cost > 0).or(width)?, error })
     }
 }
 

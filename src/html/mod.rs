@@ -23,6 +23,7 @@ use crate::error::{ErrorKind, Result, excerpt, refuse};
 use crate::question::{Claim, Question};
 use crate::report::text::QUOTED;
 use crate::report::{ClaimFacts, Report};
+use crate::run::Tuning;
 use crate::run::compare::Comparison;
 use crate::search::{Canvas, Plan, Settings};
 
@@ -114,13 +115,30 @@ impl Built {
 }
 
 impl Comparison {
-    /// A page with the table, and a plot of error against bits. It shows `command`, unless that is
+    /// A page with the table, and a plot of error against cost. It shows `command`, unless that is
     /// empty, as the way to repeat the run.
     pub fn html(&self, command: &str) -> String {
         let headline = self.conclusion().unwrap_or_else(|| "Arithmetics side by side".to_owned());
         let sections = html! { (comparison::table(self)) (comparison::plot(self)) };
         let (verdict, subject) = (self.verdict(), &self.introduction());
         Page { verdict, headline: &headline, caveat: None, subject, sections, command }.render()
+    }
+}
+
+impl Tuning {
+    /// A page with the answer and the sensitivities. It shows `command`, unless that is empty, as
+    /// the way to repeat the run.
+    pub fn html(&self, command: &str) -> String {
+        let [caption, sensitivities] = self.sensitivities();
+        let sections = html! {
+            (preformatted("The assignment", &self.assignment().unwrap_or_default()))
+            (preformatted("To run it", &self.flags().unwrap_or_default()))
+            (preformatted(&caption, &sensitivities))
+            (paragraph("note", &self.effort()))
+        };
+        let (verdict, headline) = (Some(self.verdict()), &self.conclusion());
+        let subject = &self.introduction();
+        Page { verdict, headline, caveat: None, subject, sections, command }.render()
     }
 }
 

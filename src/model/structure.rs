@@ -46,7 +46,6 @@ impl Network {
 
     /// The bits that store the weights of the matrix layer at `node`, and their scales, in
     /// `arithmetic`. `None` where the exponent is unbounded.
-    #[allow(dead_code)]
     pub(crate) fn stored_bits(&self, node: usize, arithmetic: &Arithmetic) -> Option<u64> {
         let Operator::Layer { index, .. } = self.graph.nodes[node].operator else { return Some(0) };
         let quantizer = arithmetic.quantizers()[0].unwrap_or(arithmetic.format().into());

@@ -89,6 +89,15 @@ impl Arithmetic {
         if self.unit.is_some() { Format::FP32 } else { self.accumulator.unwrap_or(self.format) }
     }
 
+    /// The format of the products and sums of a matrix layer.
+    pub(crate) fn matrix_accumulator(&self) -> Format {
+        if self.is_scaled() {
+            self.accumulator.unwrap_or(Format::FP32)
+        } else {
+            self.accumulator_format()
+        }
+    }
+
     /// What recodes the weights of a matrix layer, and what recodes its activations.
     pub(crate) fn quantizers(&self) -> [Option<Quantizer>; 2] {
         [self.weights, self.activations]
@@ -101,7 +110,6 @@ impl Arithmetic {
 
     /// The bits of an activation as a matrix layer multiplies it, with its share of a block's
     /// scale. `None` where the exponent is unbounded.
-    #[allow(dead_code)]
     pub(crate) fn activation_bits(&self) -> Option<f64> {
         let quantizer = self.activations.unwrap_or(self.format.into());
         let share = quantizer.block_length().map_or(0.0, |length| 8.0 / length as f64);
@@ -405,11 +413,11 @@ impl Loaded {
             Some(largest) if rounding.overflow == Overflow::Saturate => {
                 Ok(Self { value: largest.with_sign(value.is_negative()), saturated: true })
             }
-            Some(largest) => refuse!(
+            Some(largest) => Err(Error::overflow(format!(
                 "{} overflows {format}, whose largest value is {}; use a wider format, or add +sat",
                 quote(&number.readable()),
                 format.decimal(largest)
-            ),
+            ))),
             None => refuse!("{number} is beyond the machine exponent of {format}"),
         }
     }

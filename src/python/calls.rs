@@ -133,6 +133,15 @@ pub(super) fn compare(py: Python, network: &PyNetwork, keywords: Keywords) -> Py
 }
 
 #[pyfunction]
+pub(super) fn tune(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
+    let candidates = keywords.read("candidates", Arithmetic::list)?.unwrap_or_default();
+    let (asked, settings) = (OwnedQuestion::new(network, &keywords)?, keywords.settings()?);
+    let tuning = watch(py, &settings, |settings| asked.question().tune(&candidates, settings))?;
+    let (json, text) = (tuning.to_json(), tuning.to_string());
+    Ok(Outcome { json, text, page: Box::new(move |_| Ok(tuning.html(""))), settings })
+}
+
+#[pyfunction]
 pub(super) fn approximate(py: Python, keywords: Keywords) -> PyResult<(PyNetwork, Outcome)> {
     let mut builder = Approximation::new(keywords.require("target")?, keywords.require("eps")?);
     builder = given(builder, keywords.parse("domain")?, Approximation::domain);

@@ -16,7 +16,7 @@ use crate::{Error, ErrorKind};
 mod native {
     #[pymodule_export]
     use super::calls::{
-        Outcome, approximate, compare, evaluate, memorize, merge, prove, sweep, worst,
+        Outcome, approximate, compare, evaluate, memorize, merge, prove, sweep, tune, worst,
     };
     #[pymodule_export]
     use super::network::PyNetwork;

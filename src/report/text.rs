@@ -252,6 +252,20 @@ impl Report {
         })
     }
 
+    /// Sentences on what holds for every arithmetic that a question is tried in. Each starts with a space.
+    pub(crate) fn conditions(&self) -> String {
+        let target = self.target.as_ref().map(|target| excerpt(target, QUOTED));
+        let against =
+            target.or(self.baseline_in_words()).map(|it| format!("Errors are against {it}."));
+        let layers = self.layers.iter().map(|(k, own)| format!("Matrix layer {k} stays in {own}."));
+        against
+            .into_iter()
+            .chain(layers)
+            .chain(self.left_out_boxes())
+            .map(|it| format!(" {it}"))
+            .collect()
+    }
+
     fn describe(&self, point: &Point) -> String {
         let shown = |outputs: &[Value], arithmetic: Arithmetic| {
             let is_one = self.claim != Some(ClaimFacts::SameClass(None))
@@ -304,7 +318,7 @@ impl Display for ClaimFacts {
     }
 }
 
-fn in_words(arithmetic: Arithmetic, own_types: bool) -> String {
+pub(crate) fn in_words(arithmetic: Arithmetic, own_types: bool) -> String {
     if own_types { "its own types".to_owned() } else { arithmetic.to_string() }
 }
 

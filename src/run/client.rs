@@ -56,6 +56,9 @@ pub(crate) fn seconds(text: &str) -> Result<Duration> {
 /// The share that is done, the rate and the time that is left, on one line.
 pub(crate) fn describe(progress: &Progress) -> String {
     let seconds = progress.elapsed.as_secs_f64();
+    if let Some(status) = &progress.status {
+        return format!("after {}: {status}", duration(seconds));
+    }
     if let Some([lower, upper]) = progress.bracket {
         return format!(
             "the worst error is from {lower:.4e} to {upper:.4e}, after {}",

@@ -5,6 +5,7 @@ mod calibration;
 pub(crate) mod checkpoint;
 pub(crate) mod client;
 pub(crate) mod compare;
+mod cost;
 mod dump;
 mod evaluation;
 mod network_file;
@@ -14,6 +15,7 @@ mod saturation;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod tune;
 mod worst;
 
 pub use checkpoint::checkpoint_share;
@@ -21,6 +23,7 @@ pub use compare::{Comparison, Row};
 pub use evaluation::Evaluation;
 pub use probe::{Probe, Trial};
 pub(crate) use sweep::sweep;
+pub use tune::Tuning;
 
 use crate::error::Result;
 use crate::files::FileRoles;

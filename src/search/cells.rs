@@ -117,6 +117,7 @@ impl Survey<'_> {
                     points: None,
                     share,
                     bracket: None,
+                    status: None,
                     resumed_share: 0.0,
                     elapsed: started.elapsed(),
                 };

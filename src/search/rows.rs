@@ -70,6 +70,7 @@ pub(crate) fn run_rows(
             points: Some((rows as u128).into()),
             share: runner.done.load(Relaxed) as f64 / rows as f64,
             bracket: None,
+            status: None,
             resumed_share: 0.0,
             elapsed: started.elapsed(),
         };

@@ -58,6 +58,8 @@ pub struct Progress {
     /// From [`worst`](crate::Question::worst): the least and the most that the worst error can be.
     /// The shares then mean little.
     pub bracket: Option<[f64; 2]>,
+    /// From [`tune`](crate::Question::tune): what it has found and what it is doing, in words.
+    pub status: Option<String>,
 }
 
 impl Settings {

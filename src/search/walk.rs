@@ -160,6 +160,7 @@ impl<'a> Walk<'a> {
             points,
             share: 0.0,
             bracket: shared.goal.bracket(&shared),
+            status: None,
             resumed_share: 0.0,
             elapsed: Duration::ZERO,
         };

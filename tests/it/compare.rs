@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use everyfloat::{
-    Arithmetic, Claim, Comparison, Format, Network, Property, Question, Settings, Verdict,
+    Activation, Arithmetic, Claim, Comparison, Format, Layer, Network, Neuron, Property, Question,
+    Settings, Verdict,
 };
 
 const THREE_OUTPUTS: &str = r#"{"version": 1, "inputs": 2, "layers": [
@@ -191,4 +192,22 @@ fn one_time_limit_covers_all_rows() {
     let comparison = question.compare(&arithmetics("fp32,fp32+fma"), None, &settings).unwrap();
     assert_eq!(comparison.verdict(), Some(Verdict::Partial));
     assert!(comparison.rows().iter().all(|row| row.failure() == Some("stopped early")));
+}
+
+#[test]
+fn bits_and_cost_count_the_scales() {
+    let row = vec![1.into(); 64];
+    let neurons = vec![Neuron::dense(row, None); 2];
+    let network = Network::new(64, vec![Layer::new(Activation::None, neurons)]).unwrap();
+    let question = Question::new(&network).domain("1".parse().unwrap()).claim(within("1"));
+    let comparison = compare(&question, "e4m3fn/row,nvfp4,mxfp4,fp16+weights=int4/tensor,fp16");
+    let costs: Vec<_> = comparison.rows().iter().map(|row| row.cost().unwrap()).collect();
+    assert_eq!(costs, [1024 + 2 * 32, 512 + 8 * 8 + 32, 512 + 4 * 8, 512 + 32, 2048]);
+    let json: serde_json::Value = serde_json::from_str(&comparison.to_json()).unwrap();
+    let bits = |row: usize| json["reports"][row]["bits"].to_string();
+    assert_eq!(bits(0), r#"{"format":8,"weights":8.5,"accumulator":32}"#);
+    assert_eq!(bits(2), r#"{"format":4.25,"weights":4.25,"accumulator":32}"#);
+    assert_eq!(bits(4), r#"{"format":16,"weights":16,"accumulator":16}"#);
+    assert_eq!(json["narrowest"], "mxfp4");
+    assert!(comparison.html("").contains("Worst error against cost"));
 }

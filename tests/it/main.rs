@@ -21,6 +21,7 @@ mod quantizers;
 mod slurm;
 mod stored;
 mod theorems;
+mod tune;
 #[cfg(unix)]
 mod vnncomp;
 #[cfg(unix)]

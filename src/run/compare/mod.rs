@@ -2,6 +2,7 @@
 
 mod relay;
 mod table;
+mod widths;
 
 use std::sync::Arc;
 
@@ -9,7 +10,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use relay::Relay;
+use widths::Widths;
 
+use super::cost::Cost;
 use super::saturation::count_saturated;
 use crate::engine::gpu;
 use crate::error::{Result, refuse};
@@ -33,6 +36,7 @@ pub struct Comparison {
 #[derive(Clone, Debug)]
 pub struct Row {
     arithmetic: Arithmetic,
+    widths: Widths,
     outcome: std::result::Result<Finished, String>,
 }
 
@@ -40,6 +44,7 @@ pub struct Row {
 struct Finished {
     #[serde(skip)]
     report: Report,
+    cost: Option<u64>,
     overflowed: u128,
     zeroed_weights: u64,
     saturated_parameters: u64,
@@ -95,12 +100,17 @@ impl Question<'_> {
                     finished.ok_or_else(|| "stopped early".to_owned())
                 }
             };
-            comparison.rows.push(Row { arithmetic, outcome });
+            comparison.rows.push(Row {
+                arithmetic,
+                widths: Widths::of(self.network, &arithmetic),
+                outcome,
+            });
         }
         Ok(comparison)
     }
 
-    fn common_to_rows(&self, against: Option<Arithmetic>) -> Result<Self> {
+    /// The same question, on one grid and against one baseline whatever the arithmetic.
+    pub(super) fn common_to_rows(&self, against: Option<Arithmetic>) -> Result<Self> {
         if let Some(Claim::Eps(_) | Claim::MaxUlp(_)) = self.claim {
             refuse!(
                 "--eps and --max-ulp allow a coarser format more error, so they can't compare formats; use --max-error"
@@ -139,6 +149,7 @@ fn run(
         false => report.non_finite,
     };
     Ok(overflowed.map(|overflowed| Finished {
+        cost: Cost::of_network(question.network, &report.arithmetic).map(|cost| cost.weights),
         report,
         overflowed,
         zeroed_weights: losses.vanished_weights,
@@ -152,14 +163,11 @@ impl Comparison {
         &self.rows
     }
 
-    /// The row that meets the claim with the fewest bits in the format, then in the weights, then
-    /// in the accumulator. Of equals, the first.
+    /// The row that meets the claim with the fewest bits in an activation, then in a weight, then
+    /// in the accumulator. Scales are counted. Of equals, the first.
     pub fn narrowest(&self) -> Option<&Row> {
         let holding = self.rows.iter().filter(|row| row.verdict() == Some(Verdict::Holds));
-        let width = |format: Format| {
-            (!format.is_bounded(), format.bits().unwrap_or(format.fraction_bits()))
-        };
-        holding.min_by_key(|row| row.formats().map(width))
+        holding.min_by_key(|row| row.widths)
     }
 
     /// Whether some row meets the claim; `None` where nothing was claimed. It is
@@ -205,6 +213,12 @@ impl Row {
         self.report()?.verdict
     }
 
+    /// The bits that store the weights of all matrix layers, and their scales; `None` where the
+    /// exponent is unbounded.
+    pub fn cost(&self) -> Option<u64> {
+        self.finished()?.cost
+    }
+
     /// The points at which an input or an operation overflows or saturates.
     pub fn overflowed(&self) -> Option<u128> {
         Some(self.finished()?.overflowed)
@@ -224,11 +238,6 @@ impl Row {
         self.outcome.as_ref().ok()
     }
 
-    fn formats(&self) -> [Format; 3] {
-        let arithmetic = self.arithmetic;
-        [arithmetic.format(), arithmetic.weight_format(), arithmetic.accumulator_format()]
-    }
-
     fn to_json(&self) -> serde_json::Value {
         let (mut entry, facts) = match &self.outcome {
             Ok(finished) => (json!(finished.report), json!(finished)),
@@ -236,8 +245,7 @@ impl Row {
                 (json!({"arithmetic": self.arithmetic, "verdict": null}), json!({"error": why}))
             }
         };
-        let [format, weights, accumulator] = self.formats().map(Format::bits);
-        entry["bits"] = json!({"format": format, "weights": weights, "accumulator": accumulator});
+        entry["bits"] = json!(self.widths);
         for (name, fact) in facts.as_object().into_iter().flatten() {
             entry[name] = fact.clone();
         }

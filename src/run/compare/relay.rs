@@ -56,6 +56,7 @@ impl Observer for Relay {
             points: self.points.clone(),
             share,
             bracket: None,
+            status: None,
             resumed_share: 0.0,
             elapsed,
         };

@@ -3,10 +3,9 @@
 use std::fmt;
 
 use super::{Comparison, Finished, Row};
-use crate::error::excerpt;
 use crate::judge::Verdict;
 use crate::report::columns::table;
-use crate::report::text::{QUOTED, points, rounded};
+use crate::report::text::{points, rounded};
 use crate::report::{ClaimFacts, Count};
 
 /// The inputs of a point beyond this many are left to the JSON report.
@@ -18,7 +17,12 @@ pub(crate) struct Column {
     cell: fn(&Finished) -> Option<String>,
 }
 
-const COLUMNS: [Column; 7] = [
+const COLUMNS: [Column; 8] = [
+    Column {
+        title: "cost",
+        is_numeric: true,
+        cell: |row| count(row.cost.filter(|&bits| bits > 0)?.into()),
+    },
     Column {
         title: "worst error",
         is_numeric: true,
@@ -57,9 +61,7 @@ fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {
 impl Row {
     /// The bits of the format, then those of the weights and the accumulator unless all are equal.
     pub(crate) fn bits(&self) -> String {
-        let bits =
-            self.formats().map(|f| f.bits().map_or("∞".to_owned(), |bits| bits.to_string()));
-        if bits.iter().all(|each| *each == bits[0]) { bits[0].clone() } else { bits.join("/") }
+        self.widths.to_string()
     }
 
     /// Its cell of `column`; `None` where that doesn't apply.
@@ -79,15 +81,7 @@ impl Comparison {
     pub(crate) fn introduction(&self) -> String {
         let asked = &self.asked;
         let points = points(asked.points.as_ref());
-        let against = asked.baseline_in_words();
-        let against = asked.target.as_ref().map(|target| excerpt(target, QUOTED)).or(against);
-        let against = against.map(|against| format!(" Errors are against {against}."));
-        let (grid, against) = (asked.grid, against.unwrap_or_default());
-        let caveat = asked.left_out_boxes().map(|caveat| format!(" {caveat}")).unwrap_or_default();
-        let layers =
-            asked.layers.iter().map(|(k, own)| format!(" Matrix layer {k} stays in {own}."));
-        let layers: String = layers.collect();
-        format!("Each row runs the same {points} of {grid}.{against}{layers}{caveat}")
+        format!("Each row runs the same {points} of {}.{}", asked.grid, asked.conditions())
     }
 
     /// What the less obvious columns mean.
@@ -95,7 +89,11 @@ impl Comparison {
         let notes = [
             (
                 self.rows.iter().any(|row| row.bits().contains('/')),
-                "Bits are those of the format/weights/accumulator.",
+                "Bits are those of an activation/a weight/the accumulator, with their share of any scales.",
+            ),
+            (
+                self.rows.iter().any(|row| row.cost() > Some(0)),
+                "Cost is the bits that store all weights and their scales.",
             ),
             (
                 self.rows.iter().any(|row| row.overflowed() > Some(0)),
@@ -109,6 +107,7 @@ impl Comparison {
     pub(crate) fn conclusion(&self) -> Option<String> {
         let claim = match &self.asked.claim {
             Some(ClaimFacts::MaxError(bound)) => format!("keeps the error within {bound}"),
+            Some(ClaimFacts::SameClass(_)) => "keeps the baseline's class".to_owned(),
             _ => "meets the property".to_owned(),
         };
         let narrowest = self.narrowest().map(Row::arithmetic);

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+import everyfloat as ef
+
+
+def test_layers_are_given_by_number_or_as_a_list():
+    twice = ef.Network.from_arrays([[[1, 1], [1, -1]], [[1, 1]]], activations="none")
+    for layers in [{1: "e4m3fn"}, [np.float16, "e4m3fn"]]:
+        assert ef.evaluate(twice, [1.1, 0], "fp16", layers=layers).tolist() == [2.25]
+    with pytest.raises(ValueError, match="no matrix layer `2`"):
+        ef.evaluate(twice, [1.1, 0], "fp16", layers={2: "fp32"})
+    with pytest.raises(TypeError, match="each layer"):
+        ef.evaluate(twice, [1.1, 0], "fp16", layers="fp32")
+
+
+def test_tune_gives_layers_that_a_sweep_confirms(wave):
+    asked = {"domain": (0, 1, 32), "grid": "fp16", "against": "fp32", "max_error": 0.02}
+    tuned = ef.tune(wave, ["p3..10q5", "mxfp8"], **asked)
+    assert (tuned.verdict, tuned.cheapest, len(tuned.candidates)) == ("holds", True, 9)
+    assert ef.sweep(wave, layers=tuned.layers, **asked).verdict == "holds"
+    [row] = ef.compare(wave, "fp32", layers=tuned.layers, **asked).reports
+    assert row.cost == tuned.cost < 304 * 16
+    assert tuned.sensitivity[1]["p3q5"] > tuned.sensitivity[1]["fp16"]
+    assert tuned.flags in str(tuned) and tuned.flags in tuned.to_html()

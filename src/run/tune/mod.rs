@@ -1,0 +1,219 @@
+//! `tune`: the cheapest arithmetic for each layer with which a claim holds on the whole grid.
+
+mod search;
+mod sensitivity;
+mod space;
+mod table;
+mod watch;
+mod witnesses;
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::json;
+
+use search::{Search, Tally};
+use sensitivity::{Cell, Sensitivity};
+use space::Space;
+use watch::Watch;
+use witnesses::Witnesses;
+
+use super::cost::Cost;
+use crate::error::{Result, refuse};
+use crate::judge::Verdict;
+use crate::number::{Arithmetic, Format};
+use crate::question::Question;
+use crate::report::Report;
+use crate::search::{Plan, Settings};
+
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
+
+/// The result of [`Question::tune`]. It prints as tables, with the flags that repeat its answer.
+#[derive(Clone, Debug)]
+pub struct Tuning {
+    /// The question, with no findings.
+    asked: Report,
+    candidates: Vec<Arithmetic>,
+    names: Vec<String>,
+    sensitivity: Sensitivity,
+    answer: Option<Answer>,
+    /// Whether every assignment that is cheaper than the answer was refuted. With none, all were.
+    is_exhaustive: bool,
+    stopped: bool,
+    tally: Tally,
+    seconds: f64,
+}
+
+/// An assignment, and the proof that the claim holds with it.
+#[derive(Clone, Debug)]
+struct Answer {
+    layers: Vec<Arithmetic>,
+    costs: Vec<Cost>,
+    proof: Report,
+}
+
+impl Question<'_> {
+    /// Gives each matrix layer one of `candidates`, so that the claim is proved for the whole grid
+    /// and the weights and their scales take as few bits as it can find.
+    ///
+    /// The grid and the baseline are those of [`compare`](Self::compare). A layer that has an
+    /// [arithmetic of its own](crate::Network::with_layer) keeps it. All other nodes run in the
+    /// question's arithmetic, or else the network's, or else fp32. It ends once every cheaper
+    /// assignment is refuted, or at the time limit, which is 60 s unless `settings` has another.
+    ///
+    /// ```
+    /// use everyfloat::{Arithmetic, Claim, Network, Question, Settings};
+    ///
+    /// let network = Network::load("examples/wave.onnx")?;
+    /// let tuning = Question::new(&network)
+    ///     .domain("0:1:32".parse()?)
+    ///     .claim(Claim::MaxError("0.01".parse()?))
+    ///     .tune(&Arithmetic::list("e4m3fn,fp16")?, &Settings::new())?;
+    /// assert!(tuning.is_cheapest());
+    /// println!("{:?} takes {:?} bits", tuning.layers(), tuning.cost());
+    /// # Ok::<(), everyfloat::Error>(())
+    /// ```
+    pub fn tune(&self, candidates: &[Arithmetic], settings: &Settings) -> Result<Tuning> {
+        let watch = Watch::start(settings, settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT));
+        let question = self.to_tune(settings)?;
+        let plan = Plan::of_proof(&question)?;
+        plan.refuse_every_point(settings)?;
+        let candidates = distinct(candidates, plan.blank.arithmetic)?;
+        let mut space = Space::new(&question, &candidates)?;
+        plan.announce(settings);
+        watch.begin(plan.blank.points.clone());
+
+        let mut witnesses = Witnesses::new(&plan);
+        let sensitivity = Sensitivity::measure(&space, &candidates, &mut witnesses, &watch)?;
+        space.learn(&sensitivity, &candidates);
+        let mut search = Search::new(&space, witnesses, &watch)?;
+        let is_exhaustive = search.run()?;
+        let answer = search.best.take().map(|(assignment, proof)| {
+            let choices = || space.choices(&assignment);
+            let layers = choices().map(|choice| choice.arithmetic).collect();
+            Answer { layers, costs: choices().map(|choice| choice.cost).collect(), proof }
+        });
+        Ok(Tuning {
+            names: self.network.layer_names().map(str::to_owned).collect(),
+            asked: plan.blank.clone(),
+            candidates,
+            sensitivity,
+            answer,
+            is_exhaustive,
+            stopped: !is_exhaustive && watch.is_over(),
+            tally: search.tally,
+            seconds: watch.elapsed().as_secs_f64(),
+        })
+    }
+
+    fn to_tune(&self, settings: &Settings) -> Result<Self> {
+        settings.refuse_sweep_files("tune")?;
+        if settings.save_violations.is_some() {
+            refuse!("--save-violations is for one assignment; give its flags to `sweep`");
+        }
+        if self.claim.is_none() {
+            refuse!("`tune` needs a claim to meet: give --max-error, --same-class or --property");
+        }
+        let question = self.common_to_rows(None)?;
+        Ok(match self.network.arithmetic_or(self.arithmetic) {
+            Ok(_) => question,
+            Err(_) => question.arithmetic(Format::FP32.into()),
+        })
+    }
+}
+
+/// The candidates, each once. `usual` is the arithmetic of the nodes that are no matrix layers.
+fn distinct(given: &[Arithmetic], usual: Arithmetic) -> Result<Vec<Arithmetic>> {
+    if given.is_empty() {
+        refuse!("there is nothing to choose from; give --candidates, as in mxfp4,mxfp8,fp16");
+    }
+    if let Some(own) = given.iter().chain([&usual]).find(|own| !own.format().is_bounded()) {
+        refuse!("{own} has an unbounded exponent, so no number of bits stores it; write pPqQ");
+    }
+    let is_first = |&(k, candidate): &(usize, &Arithmetic)| !given[..k].contains(candidate);
+    Ok(given.iter().enumerate().filter(is_first).map(|(_, &candidate)| candidate).collect())
+}
+
+impl Tuning {
+    /// An arithmetic for each matrix layer, with which the claim is proved; `None` if none was found.
+    pub fn layers(&self) -> Option<&[Arithmetic]> {
+        Some(&self.answer.as_ref()?.layers)
+    }
+
+    /// The bits that store all the weights of those layers, and their scales.
+    pub fn cost(&self) -> Option<u64> {
+        Some(self.total()?.weights)
+    }
+
+    /// Whether there is an answer, and every cheaper assignment was refuted.
+    pub fn is_cheapest(&self) -> bool {
+        self.answer.is_some() && self.is_exhaustive
+    }
+
+    /// The proof of the answer.
+    pub fn report(&self) -> Option<&Report> {
+        Some(&self.answer.as_ref()?.proof)
+    }
+
+    /// The worst error found with this matrix layer alone in `candidate`. It is infinite where an
+    /// output is infinite or NaN, or a weight or an input overflows; `None` if it wasn't measured.
+    pub fn sensitivity(&self, layer: usize, candidate: Arithmetic) -> Option<f64> {
+        let column = self.candidates.iter().position(|&other| other == candidate)?;
+        self.sensitivity.cells.get(layer)?[column].error()
+    }
+
+    /// [`Holds`](Verdict::Holds) with an answer, and [`Violated`](Verdict::Violated) if every
+    /// assignment was refuted. Otherwise [`Partial`](Verdict::Partial) if it was stopped.
+    pub fn verdict(&self) -> Verdict {
+        match self.answer {
+            Some(_) => Verdict::Holds,
+            None if self.is_exhaustive => Verdict::Violated,
+            None if self.stopped => Verdict::Partial,
+            None => Verdict::Undecided,
+        }
+    }
+
+    /// The flags with which `sweep`, `prove` and `worst` run the answer on the same grid.
+    pub fn flags(&self) -> Option<String> {
+        let Report { arithmetic, own_types, grid, .. } = self.asked;
+        let format = (!own_types).then(|| format!("--format {arithmetic}"));
+        let layers = self.layers()?.iter().enumerate().map(|(k, own)| format!("--layer {k}={own}"));
+        let flags: Vec<_> =
+            format.into_iter().chain([format!("--grid {grid}")]).chain(layers).collect();
+        Some(flags.join(" "))
+    }
+
+    /// The JSON report.
+    pub fn to_json(&self) -> String {
+        #[derive(Serialize)]
+        struct Effort {
+            #[serde(flatten)]
+            tally: Tally,
+            seconds: f64,
+        }
+        let of_layer = |cells: &Vec<Cell>| -> serde_json::Map<_, _> {
+            let number = |error: f64| if error.is_finite() { json!(error) } else { json!("inf") };
+            let errors = cells.iter().map(|cell| json!(cell.error().map(number)));
+            self.candidates.iter().map(ToString::to_string).zip(errors).collect()
+        };
+        let report = json!({
+            "verdict": self.verdict(),
+            "layers": self.layers(),
+            "cost": self.cost(),
+            "activation_bits": self.total().map(|cost| cost.activations),
+            "cheapest": self.is_cheapest(),
+            "flags": self.flags(),
+            "candidates": self.candidates,
+            "sensitivity": Vec::from_iter(self.sensitivity.cells.iter().map(of_layer)),
+            "sensitivity_is_exact": self.sensitivity.is_exact,
+            "stopped": self.stopped,
+            "report": self.report(),
+            "run": Effort { tally: self.tally, seconds: self.seconds },
+        });
+        format!("{report:#}")
+    }
+
+    fn total(&self) -> Option<Cost> {
+        Some(self.answer.as_ref()?.costs.iter().copied().sum())
+    }
+}

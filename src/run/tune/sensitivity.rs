@@ -1,0 +1,136 @@
+//! The worst error with each layer alone in each candidate.
+
+use super::space::Space;
+use super::watch::Watch;
+use super::witnesses::{Witnesses, hunt, if_it_loads};
+use crate::engine::gpu;
+use crate::error::Result;
+use crate::number::{Arithmetic, Format, power_of_two};
+use crate::program::Program;
+use crate::question::Question;
+use crate::question::grid::Place;
+use crate::report::{Backend, Point};
+use crate::run::sweep;
+use crate::search::Plan;
+use crate::search::goal::WorstError;
+
+/// Up to this many points × parameters in all, which take a second or so, each cell is a sweep.
+const SWEPT_WORK: f64 = (1u64 << 31) as f64;
+/// The share of the time limit after which the remaining cells are left empty.
+const TIME_SHARE: f64 = 1.0 / 3.0;
+
+#[derive(Clone, Debug)]
+pub(super) struct Sensitivity {
+    /// For each matrix layer, a cell for each candidate.
+    pub cells: Vec<Vec<Cell>>,
+    /// Whether each error is the worst of the whole grid, and not just the worst that a hunt found.
+    pub is_exact: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cell {
+    /// Time ran out, or the layer has an arithmetic of its own.
+    Unmeasured,
+    /// The layer's parameters overflow, whatever the other layers run in.
+    Unloadable,
+    /// It is infinite where an input overflows, or an output is infinite or NaN.
+    Error(f64),
+}
+
+impl Cell {
+    pub fn error(self) -> Option<f64> {
+        match self {
+            Self::Unmeasured => None,
+            Self::Unloadable => Some(f64::INFINITY),
+            Self::Error(error) => Some(error),
+        }
+    }
+}
+
+impl Sensitivity {
+    /// Each cell's worst point becomes a witness.
+    pub fn measure(
+        space: &Space,
+        candidates: &[Arithmetic],
+        witnesses: &mut Witnesses,
+        watch: &Watch,
+    ) -> Result<Self> {
+        let (original, layers) = (space.question.network, space.layers.len());
+        let mut table =
+            Self { cells: vec![vec![Cell::Unmeasured; candidates.len()]; layers], is_exact: true };
+        let (mut network, deadline) = (original.clone(), watch.left().mul_f64(TIME_SHARE));
+        for k in (0..layers).filter(|k| !original.layer_arithmetics().contains_key(k)) {
+            watch.show(0.0, format!("measuring the sensitivity of layer {k}"));
+            for (column, &candidate) in candidates.iter().enumerate() {
+                if watch.is_over() || watch.elapsed() > deadline {
+                    return Ok(table);
+                }
+                network.layer_arithmetics.insert(k, candidate);
+                table.cells[k][column] =
+                    table.measure_cell(&space.about(&network), witnesses, watch)?;
+            }
+            network.layer_arithmetics.remove(&k);
+        }
+        Ok(table)
+    }
+
+    fn measure_cell(
+        &mut self,
+        question: &Question,
+        witnesses: &mut Witnesses,
+        watch: &Watch,
+    ) -> Result<Cell> {
+        let Some((program, _)) =
+            if_it_loads(Program::lower(question.network, question.arithmetic))?
+        else {
+            return Ok(Cell::Unloadable);
+        };
+        let settings = watch.settings_for(TIME_SHARE);
+        if settings.backend == Backend::Gpu || settings.device.is_some() {
+            gpu::can_run(&program)?;
+        }
+        let Some(plan) = if_it_loads(plan_of_errors(question))? else {
+            return Ok(Cell::Error(f64::INFINITY));
+        };
+        let cells = self.cells.len() * self.cells[0].len();
+        let (violation, worst) = if plan.work() * cells as f64 <= SWEPT_WORK && !plan.is_any_order()
+        {
+            let report = sweep(&plan, &settings, None)?;
+            self.is_exact &= !report.run.stopped;
+            let place = |Point { part, at, .. }| Place { part, at };
+            (
+                report.counterexample.map(place),
+                report.max_error.map(|worst| (worst.value, place(worst.point))),
+            )
+        } else {
+            let mut records = hunt(&plan, &WorstError::new(0.0))?;
+            self.is_exact = false;
+            (
+                records.violations.pop_first(),
+                records.worst[0].take().map(|worst| (worst.value, worst.place)),
+            )
+        };
+        let found = violation.map(|place| (f64::INFINITY, place));
+        let Some((error, place)) = found.or(worst.map(|(error, place)| (error.to_f64(), place)))
+        else {
+            return Ok(Cell::Unmeasured);
+        };
+        witnesses.add(place);
+        Ok(Cell::Error(error))
+    }
+}
+
+/// A plan that seeks the worst error on the question's grid, and claims only that it is finite.
+fn plan_of_errors(question: &Question) -> Result<Plan> {
+    let mut question = question.clone();
+    if question.target.is_none() && !question.has_baseline() {
+        question.against = Some(Format::FP32.into());
+    }
+    // A property stays long enough to give its grid.
+    if question.property().is_none() {
+        question.claim = None;
+    }
+    let mut plan = Plan::new(&question)?;
+    plan.property = None;
+    Ok(plan.claiming_error_within(power_of_two(1 << 15)))
+}

@@ -1,0 +1,119 @@
+//! A tuning in words and columns, for the terminal and for the page.
+
+use std::fmt;
+
+use super::Tuning;
+use super::sensitivity::Cell;
+use crate::error::excerpt;
+use crate::judge::Verdict;
+use crate::report::Count;
+use crate::report::columns::table;
+use crate::report::text::{QUOTED, counted, duration, in_words, points, rounded};
+
+/// With more candidates than this, and than there are layers, each gets a row instead of a column.
+const MOST_COLUMNS: usize = 6;
+const LONGEST_NAME: usize = 32;
+
+impl Tuning {
+    /// What was asked.
+    pub(crate) fn introduction(&self) -> String {
+        let asked = &self.asked;
+        let claim = asked.claim.as_ref().map(ToString::to_string).unwrap_or_default();
+        let (claim, points) = (excerpt(&claim, QUOTED), points(asked.points.as_ref()));
+        format!("The claim, on {points} of {}: {claim}.{}", asked.grid, asked.conditions())
+    }
+
+    /// What the table of sensitivities shows, and the table.
+    pub(crate) fn sensitivities(&self) -> [String; 2] {
+        let found = if self.sensitivity.is_exact { "" } else { " found" };
+        let rest = in_words(self.asked.arithmetic, self.asked.own_types);
+        let caption =
+            format!("The worst error{found} with one layer in a candidate, and the rest in {rest}");
+        let text = |cell: &Cell| match *cell {
+            Cell::Unmeasured => "-".to_owned(),
+            Cell::Unloadable => "overflows".to_owned(),
+            Cell::Error(f64::INFINITY) => "inf".to_owned(),
+            Cell::Error(error) => rounded(error.into()),
+        };
+        let candidates = self.candidates.iter().map(ToString::to_string);
+        let layers = self.sensitivity.cells.iter().enumerate().map(|(k, cells)| {
+            Vec::from_iter([format!("layer {k}")].into_iter().chain(cells.iter().map(text)))
+        });
+        let mut rows = vec![Vec::from_iter([String::new()].into_iter().chain(candidates))];
+        rows.extend(layers);
+        if self.candidates.len() > MOST_COLUMNS.max(self.names.len()) {
+            let column = |k: usize| rows.iter().map(|row| row[k].clone()).collect();
+            rows = (0..rows[0].len()).map(column).collect();
+        }
+        let titles: Vec<_> = rows[0].iter().map(String::as_str).collect();
+        [caption, table(&titles, &Vec::from_iter(1..titles.len()), rows[1..].to_vec())]
+    }
+
+    /// The table of the answer, if there is one.
+    pub(crate) fn assignment(&self) -> Option<String> {
+        let answer = self.answer.as_ref()?;
+        let row = |(k, name): (usize, &String)| {
+            let name = if name.is_empty() { "-".to_owned() } else { excerpt(name, LONGEST_NAME) };
+            let cost = Count::from(u128::from(answer.costs[k].weights));
+            [k.to_string(), name, answer.layers[k].to_string(), cost.to_string()]
+        };
+        Some(table(
+            &["layer", "name", "arithmetic", "cost"],
+            &[0, 3],
+            self.names.iter().enumerate().map(row),
+        ))
+    }
+
+    pub(crate) fn conclusion(&self) -> String {
+        let cost = counted(self.cost().unwrap_or_default().into(), "bit");
+        match self.verdict() {
+            Verdict::Holds if self.is_exhaustive => {
+                format!(
+                    "HOLDS at every point, with {cost} of weights. This is the cheapest assignment."
+                )
+            }
+            Verdict::Holds => format!(
+                "HOLDS at every point, with {cost} of weights. This is the cheapest found: {}.",
+                if self.stopped {
+                    "the search was stopped early"
+                } else {
+                    "a cheaper one is undecided"
+                }
+            ),
+            Verdict::Violated => "VIOLATED by every assignment of these candidates.".to_owned(),
+            Verdict::Partial => "STOPPED before any assignment was proved.".to_owned(),
+            Verdict::Undecided => {
+                "UNDECIDED: no assignment is proved, and not all are refuted.".to_owned()
+            }
+        }
+    }
+
+    /// How the search went.
+    pub(crate) fn effort(&self) -> String {
+        let tally = self.tally;
+        let [at_once, by_search, proved, undecided] =
+            [tally.refuted_at_once, tally.refuted_by_search, tally.proved, tally.undecided]
+                .map(|count| Count::from(u128::from(count)));
+        let open =
+            if tally.undecided > 0 { format!(", {undecided} left open") } else { String::new() };
+        format!(
+            "Tries: {at_once} refuted by known points, {by_search} by new ones, {proved} proved{open}, in {}.",
+            duration(self.seconds)
+        )
+    }
+}
+
+impl fmt::Display for Tuning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let [caption, sensitivities] = self.sensitivities();
+        let parts = [
+            Some(self.introduction()),
+            Some(format!("{caption}:")),
+            Some(sensitivities),
+            self.assignment(),
+            Some(format!("{}\n{}", self.conclusion(), self.effort())),
+            self.flags().map(|flags| format!("To run it: {flags}")),
+        ];
+        f.write_str(&Vec::from_iter(parts.into_iter().flatten()).join("\n\n"))
+    }
+}

@@ -1,0 +1,130 @@
+//! The points at which earlier assignments went wrong. They refute most of the later ones.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::space::Space;
+use crate::engine::reference::Machine;
+use crate::error::Result;
+use crate::judge::Records;
+use crate::model::Network;
+use crate::number::{Format, Value};
+use crate::program::Program;
+use crate::question::grid::{Place, Tile, affordable};
+use crate::report::Backend;
+use crate::search::goal::Goal;
+use crate::search::walk::Shared;
+use crate::search::{Both, Engines, Plan, Settings, lock};
+
+/// Only an assignment that passes them all runs them all, and it goes on to far dearer tests.
+const MAX_WITNESSES: usize = 256;
+/// A generation of the hunt has some hundred points.
+const GENERATIONS: usize = 16;
+
+pub(super) struct Witnesses {
+    /// The one that refuted an assignment last comes first.
+    points: Vec<Witness>,
+    baseline: Option<Arc<Program>>,
+    /// Judges for each format of outputs, which is all that they know of an assignment.
+    judges: Mutex<HashMap<Format, Arc<Plan>>>,
+}
+
+struct Witness {
+    place: Place,
+    baseline: Option<Vec<Value>>,
+}
+
+/// What the witnesses make of an assignment.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Hearing {
+    Passed,
+    /// The witness with this index is a counterexample.
+    RefutedBy(usize),
+    /// A weight or an input overflows.
+    Unloadable,
+}
+
+impl Witnesses {
+    pub fn new(plan: &Plan) -> Self {
+        let baseline = plan.programs().baseline.cloned();
+        Self { points: Vec::new(), baseline, judges: Mutex::default() }
+    }
+
+    pub fn add(&mut self, place: Place) {
+        if let Some(index) = self.points.iter().position(|known| known.place == place) {
+            return self.promote(index);
+        }
+        let baseline =
+            self.baseline.as_ref().map(|program| outputs(&mut Machine::new(program), &place));
+        self.points.truncate(affordable(MAX_WITNESSES, place.at.len()));
+        self.points.insert(0, Witness { place, baseline });
+    }
+
+    pub fn promote(&mut self, index: usize) {
+        self.points[..=index].rotate_right(1);
+    }
+
+    /// Runs `network`, which has an assignment, at each point on the reference engine, and judges
+    /// it exactly. So a refutation here is as good as that of a proof.
+    pub fn hear(&self, space: &Space, network: &Network) -> Result<Hearing> {
+        let Some((program, _)) = if_it_loads(Program::lower(network, space.question.arithmetic))?
+        else {
+            return Ok(Hearing::Unloadable);
+        };
+        let Some(plan) = self.judges_of(program.output_format, space, network)? else {
+            return Ok(Hearing::Unloadable);
+        };
+        let mut machine = Machine::new(&program);
+        for (index, Witness { place, baseline }) in self.points.iter().enumerate() {
+            let both =
+                Both { tested: &outputs(&mut machine, place)[..], baseline: baseline.as_deref() };
+            let mut findings = Records::keeping(1).findings();
+            plan.judge_point(&Tile::of_point(place.part, &place.at), both, &mut findings)?;
+            if findings.violations > 0 {
+                return Ok(Hearing::RefutedBy(index));
+            }
+        }
+        Ok(Hearing::Passed)
+    }
+
+    fn judges_of(
+        &self,
+        format: Format,
+        space: &Space,
+        network: &Network,
+    ) -> Result<Option<Arc<Plan>>> {
+        if let Some(known) = lock(&self.judges).get(&format) {
+            return Ok(Some(Arc::clone(known)));
+        }
+        let plan = if_it_loads(Plan::of_proof(&space.about(network)))?.map(Arc::new);
+        lock(&self.judges).extend(plan.clone().map(|plan| (format, plan)));
+        Ok(plan)
+    }
+}
+
+fn outputs(machine: &mut Machine, place: &Place) -> Vec<Value> {
+    machine.run(&place.at, &mut |_| {});
+    machine.outputs().collect()
+}
+
+/// `None` where a parameter or an input overflows, which rules an assignment out. Any other refusal
+/// says nothing about the claim, and so stays an error.
+pub(super) fn if_it_loads<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is_overflow() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// A short hunt on the CPU for the points that `goal` looks for. It is seeded, and so repeats itself.
+pub(super) fn hunt(plan: &Plan, goal: &dyn Goal) -> Result<Records> {
+    let engines =
+        Engines::open(&plan.program, 0.0, &Settings::new().backend(Backend::Cpu).threads(1))?;
+    let shared = Shared::new(plan, goal, &engines, &plan.grid.pieces, Records::keeping(1), true);
+    for _ in 0..GENERATIONS {
+        if shared.records().violations.is_empty() {
+            shared.hunt.run(&shared)?;
+        }
+    }
+    Ok(shared.records().clone())
+}
