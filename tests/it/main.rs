@@ -1,5 +1,8 @@
 //! Tests that drive the public API and the program. They share one binary, as linking is slow.
 
+#[cfg(unix)]
+mod baselines;
+mod cheapest;
 mod cli;
 #[cfg(unix)]
 mod cluster;
