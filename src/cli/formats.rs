@@ -30,9 +30,15 @@ An arithmetic is a format and any modifiers, as in e4m3fn+sat+acc=fp32:
   +ftz         subnormals are flushed to zero
   +fma         products are not rounded
   +acc=F       products and sums round to the format F
-  +weights=F   weights are first rounded to the format F
+  +weights=Q   the weights of matrix layers are first recoded by Q
+  +quant=Q     so are their activations; +activations=Q recodes only those
+  +bias=after  the sum is rounded to the format before the bias is added
+  +qdq=fused   a quantized ONNX model's layers run in integers, as runtimes fuse them
   +order=O     forward (the default), bias-first, reverse or pairwise
-  +unit=U      the block sums of a tensor core: v100, a100, ada, l40s, h100, h200 or b200";
+  +unit=U      the block sums of a tensor core: v100, a100, ada, l40s, h100, h200 or b200
+
+A quantizer Q is a format, or an element with scales: e4m3fn/row, int8/tensor, e2m1fn/mx, e5m2/mx-up,
+mxfp8, mxfp6, mxfp4, mxint8 or nvfp4. Alone, one with scales is short for bf16+quant=Q.";
 
 /// List the number formats, or describe one
 #[derive(Args)]
