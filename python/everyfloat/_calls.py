@@ -54,7 +54,7 @@ def round(array: ArrayLike, format: Format) -> Floats:
     """Each number rounded once into `format`, as a float64 array of the same shape.
 
     The modifiers `+round=`, `+sat` and `+ftz` apply. NaN stays NaN, infinities go as the
-    format's overflows do, and every zero is +0.
+    format's overflows do, and every zero is +0. Quantizers with scales, as in "mxfp4", are refused.
     """
     given = as_array(array)
     return np.asarray(_native.round(numbers(given), text(format))).reshape(given.shape)
@@ -164,11 +164,15 @@ def prove(
     shard: str | None = None,
     checkpoint: Path | None = None,
     save_violations: Path | None = None,
+    vnncomp: Path | None = None,
     **run: Unpack[RunOptions],
 ) -> Report:
     """Decides one claim, or finds a counterexample, on a grid too large to list.
 
     The arguments are those of `sweep`. At the time limit, the verdict is "undecided".
+
+    Args:
+        vnncomp: With a property, writes the result file of the competition VNN-COMP.
     """
     given = keywords(
         run,
@@ -190,6 +194,7 @@ def prove(
         shard=shard,
         checkpoint=checkpoint,
         save_violations=save_violations,
+        vnncomp=vnncomp,
     )
     return Report(_native.prove(_unwrap(network), given))
 
@@ -286,7 +291,7 @@ def compare(
     """Sweeps the same inputs, by default fp16's, once in each of `formats`.
 
     With no target, errors are measured `against` a baseline, by default the same network in fp32.
-    The other arguments are those of `sweep`.
+    A range stands for a family, as in "p2..10q3..8". The other arguments are those of `sweep`.
 
     Returns:
         A report with a row in `reports` for each format, and the `narrowest` that meets the claim.

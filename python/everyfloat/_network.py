@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from . import _native, _torch
 from ._arrays import Numbers, as_array, numbers
 from ._fields import Fields
-from ._keywords import Format, Path, text
+from ._keywords import Format, Layers, Path, keywords
 
 
 @runtime_checkable
@@ -87,7 +87,7 @@ class Network:
             )
         layers = [(*_dense(n, weights[n], biases[n]), activations[n]) for n in range(count)]
         inputs = layers[0][0] if layers else 1
-        return cls(_with_format(_native.Network.from_layers(inputs, layers), format))
+        return cls(_native.Network.from_layers(inputs, layers)).with_format(format)
 
     @classmethod
     def from_torch(
@@ -112,8 +112,19 @@ class Network:
         """
         copied = _torch.copy(model, example, shape)
         if isinstance(copied, bytes):
-            return cls(_with_format(_native.Network.from_bytes(copied), format))
+            return cls(_native.Network.from_bytes(copied)).with_format(format)
         return cls.from_arrays(*copied, format=format)
+
+    def with_format(self, format: Format | None = None, *, layers: Layers | None = None) -> Self:
+        """The same network, with arithmetics that runs use unless they name others.
+
+        A JSON file keeps them, so this is the way to save what `tune` found.
+
+        Args:
+            format: The arithmetic of the network.
+            layers: Arithmetics for single matrix layers, as for `sweep`.
+        """
+        return type(self)(self._native.with_arithmetics(keywords({}, format=format, layers=layers)))
 
     def info(self) -> Info:
         """The inputs, outputs and nodes, with the fields of `everyfloat info --json`."""
@@ -131,6 +142,11 @@ class Network:
     def format(self) -> str | None:
         """The network's own arithmetic, if it has one."""
         return self._native.format
+
+    @property
+    def layers(self) -> dict[int, str]:
+        """The matrix layers that have an arithmetic of their own, by number."""
+        return self._native.layers
 
     @property
     def inputs(self) -> int:
@@ -157,10 +173,6 @@ class Network:
 
     def __reduce__(self) -> tuple[Callable[[str], Self], tuple[str]]:
         return self.from_json, (self.to_json(),)
-
-
-def _with_format(native: _native.Network, format: Format | None) -> _native.Network:
-    return native if format is None else native.with_format(text(format))
 
 
 def _dense(

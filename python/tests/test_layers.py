@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -23,3 +25,21 @@ def test_tune_gives_layers_that_a_sweep_confirms(wave):
     assert row.cost == tuned.cost < 304 * 16
     assert tuned.sensitivity[1]["p3q5"] > tuned.sensitivity[1]["fp16"]
     assert tuned.flags in str(tuned) and tuned.flags in tuned.to_html()
+
+
+def test_a_network_keeps_its_layers(wave, tmp_path):
+    mixed = wave.with_format("mxfp8", layers={0: np.float16})
+    mixed.save(tmp_path / "mixed.json")
+    points = np.random.default_rng(0).random((50, 2))
+    expected = ef.evaluate(wave, points, "mxfp8", layers={0: "fp16"})
+    for copy in [ef.Network.load(tmp_path / "mixed.json"), pickle.loads(pickle.dumps(mixed))]:
+        assert (copy.format, copy.layers) == ("mxfp8", {0: "fp16"})
+        assert (ef.evaluate(copy, points) == expected).all()
+    assert wave.layers == {}
+    assert (ef.evaluate(wave, points, "mxfp8") != expected).any()
+
+
+def test_round_takes_p3109_and_no_scales():
+    assert ef.round([0.3, 1000], "binary8p4sf").tolist() == [0.3125, 240]
+    with pytest.raises(ValueError, match="belong to a matrix layer"):
+        ef.round([0.3], "mxfp4")

@@ -24,7 +24,6 @@ mod submit;
 mod sweep;
 mod trace;
 mod tune;
-mod vnncomp;
 mod worst;
 
 use std::error::Error as _;

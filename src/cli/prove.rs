@@ -11,7 +11,7 @@ use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
 use super::page::PageFlags;
 use super::stop::Stop;
-use super::vnncomp::ResultFile;
+use crate::report::vnncomp::ResultFile;
 use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\

@@ -9,6 +9,8 @@ use super::network::{PyNetwork, activation};
 use super::numbers::{Floats, Numbers};
 use super::question::OwnedQuestion;
 use super::watcher::watch;
+use crate::error::refuse;
+use crate::report::vnncomp::ResultFile;
 use crate::run::client::given;
 use crate::{
     Approximation, Arithmetic, Built, Format, Memorization, Question, Report, Result, Settings,
@@ -75,7 +77,20 @@ pub(super) fn sweep(py: Python, network: &PyNetwork, keywords: Keywords) -> PyRe
 
 #[pyfunction]
 pub(super) fn prove(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
-    ask(py, network, &keywords, |question, settings| question.prove(settings))
+    let Some(path) = keywords.get::<PathBuf>("vnncomp")? else {
+        return ask(py, network, &keywords, |question, settings| question.prove(settings));
+    };
+    ask(py, network, &keywords, |question, settings| {
+        let Some(property) = question.property().filter(|_| settings.shard.is_none()) else {
+            refuse!(
+                "--vnncomp gives the answer for a whole property; give --property, and no --shard"
+            );
+        };
+        let mut file = ResultFile::begin(&path)?;
+        file.check(&mut question.file_roles(settings)?)?;
+        let report = question.prove(settings)?;
+        file.finish(&report, property).map(|()| report)
+    })
 }
 
 #[pyfunction]

@@ -1,5 +1,6 @@
 //! Networks, as Python holds them.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ use super::keywords::Keywords;
 use super::numbers::Numbers;
 use super::watcher::warn;
 use crate::report::info::Info;
+use crate::run::client::given;
 use crate::{Activation, Error, Layer, Network, Neuron, Result};
 
 /// Reports share it, to draw their plots later.
@@ -99,8 +101,9 @@ impl PyNetwork {
         Network::new(inputs, layers).map(Self::from)
     }
 
-    fn with_format(&self, format: &str) -> Result<Self> {
-        Ok(Network::clone(&self.0).with_arithmetic(format.parse()?).into())
+    fn with_arithmetics(&self, keywords: Keywords) -> PyResult<Self> {
+        let network = Arc::unwrap_or_clone(self.as_run(&keywords)?);
+        Ok(given(network, keywords.parse("format")?, Network::with_arithmetic).into())
     }
 
     /// As JSON, and as text.
@@ -120,6 +123,11 @@ impl PyNetwork {
     #[getter]
     fn format(&self) -> Option<String> {
         self.0.arithmetic().map(|arithmetic| arithmetic.to_string())
+    }
+
+    #[getter]
+    fn layers(&self) -> BTreeMap<usize, String> {
+        self.0.layer_arithmetics().iter().map(|(&k, own)| (k, own.to_string())).collect()
     }
 
     #[getter]

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::error::refuse;
+use crate::number::Rounding;
 use crate::{Arithmetic, Real, Result, Table, Value};
 
 const ROUNDED_BETWEEN_SIGNALS: usize = 1 << 22;
@@ -72,10 +73,20 @@ impl Floats {
     }
 }
 
+fn rounding_of(arithmetic: Arithmetic) -> Result<Rounding> {
+    if arithmetic.is_scaled() {
+        refuse!(
+            "the scales of {arithmetic} belong to a matrix layer, so one number has no rounding in it; \
+             give a format such as e4m3fn+sat, or `evaluate` a network"
+        );
+    }
+    Ok(arithmetic.result())
+}
+
 /// Rounds each number once, as an operation in `format` would.
 #[pyfunction]
 pub(super) fn round(py: Python, numbers: Numbers, format: &str) -> PyResult<Floats> {
-    let rounding = format.parse::<Arithmetic>()?.result();
+    let rounding = rounding_of(format.parse()?)?;
     let float = |value: Value| match value.to_f64() {
         number if Value::from(number) == value => Ok(number),
         _ => refuse!("the value {value} of {} is not a float64", rounding.format),

@@ -11,6 +11,7 @@ mod merge;
 mod run;
 mod seal;
 pub(crate) mod text;
+pub(crate) mod vnncomp;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -312,11 +313,8 @@ impl Report {
                 "domain",
             ),
             ((self.grid, self.round_inputs) != (other.grid, other.round_inputs), "grid"),
-            (
-                (&self.target, self.against, self.output)
-                    != (&other.target, other.against, other.output),
-                "target",
-            ),
+            ((&self.target, self.output) != (&other.target, other.output), "target"),
+            (self.against != other.against, "baseline"),
             (
                 (&self.against_network, self.against_own_types, &self.against_layers)
                     != (&other.against_network, other.against_own_types, &other.against_layers),

@@ -8,7 +8,7 @@ use crate::{Point, Property, Report, Result, Value, Verdict};
 
 /// A file that tells how the run ended, however that was. It says `timeout` while the run lasts,
 /// which stands after a kill, and `error` if it is dropped without a verdict.
-pub(super) struct ResultFile<'a> {
+pub(crate) struct ResultFile<'a> {
     path: &'a Path,
     is_pending: bool,
 }
