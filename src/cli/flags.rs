@@ -39,13 +39,17 @@ pub(super) struct NetworkFlags {
 impl NetworkFlags {
     /// The network, with `--format` as its own arithmetic.
     pub fn load(&self) -> Result<Network> {
-        let network =
-            given(self.layers.load(&self.network)?, self.format, Network::with_arithmetic);
+        let network = self.load_for_tuning()?;
         let is_asked = self.layers.calibration.calibrate.is_some();
         if let Some(notice) = network.idle_calibration().filter(|_| is_asked) {
             console::say(format_args!("note: {notice}"));
         }
         Ok(network)
+    }
+
+    /// Its layers have no arithmetics yet, so it is too early to tell whether calibration has a use.
+    pub fn load_for_tuning(&self) -> Result<Network> {
+        Ok(given(self.layers.load(&self.network)?, self.format, Network::with_arithmetic))
     }
 }
 

@@ -52,7 +52,7 @@ impl Tune {
         // The search shares out its time, so it must know the limit.
         let settings = self.run.watched_by(Stop::listen(None)?);
         let settings = given(settings, self.run.time_limit, Settings::time_limit);
-        let network = self.network.load()?;
+        let network = self.network.load_for_tuning()?;
         let question = self.question.about(&network)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;

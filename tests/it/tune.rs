@@ -50,6 +50,16 @@ fn a_layer_is_kept_or_passes_over_what_it_overflows() {
 }
 
 #[test]
+fn candidates_take_their_scales_from_a_calibration() {
+    let sandbox = Sandbox::new();
+    sandbox.write("seen.csv", "0.125,0.125");
+    let line = format!("tune {GRID} --max-error 0.1 --candidates int8/tensor --json");
+    assert_eq!(sandbox.run(&line, 0).json()["cheapest"], true);
+    // Inputs beyond the table's saturate.
+    assert!(!sandbox.run(&format!("{line} --calibrate seen.csv"), 1).stderr.contains("note"));
+}
+
+#[test]
 fn a_property_is_a_claim_too() {
     let sandbox = Sandbox::new();
     sandbox.write("large", LARGE);
