@@ -29,7 +29,12 @@ fn start_four(bundle: Bundle, first: u32) -> vec4u {
 }
 
 fn finish_one(bundle: Bundle, neuron: u32, sum: u32, bias: u32) {
-    if neuron < bundle.count {
+    if neuron >= bundle.count {
+        return;
+    }
+    if NARROWS {
+        store(bundle.slot + neuron, fast_narrow(fast_add(sum, bias)));
+    } else {
         store_finite(bundle.slot + neuron, fast_add(sum, bias));
     }
 }

@@ -20,8 +20,13 @@ fn is_within_guard(bundle: Bundle) -> bool {
     return magnitudes.x >= bundle.above && magnitudes.y < bundle.below;
 }
 
+fn store_sum(slot: u32, sum: u32) {
+    store(slot, select(sum, convert(task.narrowing, sum), NARROWS && !has_flag(FLAG_PARTIAL)));
+}
+
 fn run_bundle(bundle: Bundle) {
     let work_before = work;
+    let status_before = status;
     magnitudes = vec2(0xffffffffu, 0u);
     if METHOD != METHOD_SOFT && bundle.above < bundle.below {
         if BUNDLES && bundle.count > 4u {
@@ -36,8 +41,9 @@ fn run_bundle(bundle: Bundle) {
         }
     }
     work = work_before;
+    status = status_before;
     for (var neuron = 0u; neuron < bundle.count; neuron++) {
-        store(bundle.slot + neuron, soft_sum(bundle, neuron));
+        store_sum(bundle.slot + neuron, soft_sum(bundle, neuron));
     }
 }
 
@@ -53,7 +59,7 @@ fn run_one(bundle: Bundle) {
     }
     // Outside the guard, the soft float still needs the sum that this slot holds.
     if is_within_guard(bundle) {
-        store(bundle.slot, fast_add(sum, end_of(bundle, 0u)));
+        store_sum(bundle.slot, fast_add(sum, end_of(bundle, 0u)));
     }
 }
 

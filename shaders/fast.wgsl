@@ -10,17 +10,16 @@ fn barrier(value: f32) -> u32 {
 }
 
 // To nearest even, as if the format had no subnormals.
-fn round_fraction(bits: u32) -> u32 {
-    let dropped = 23u - task.rounding.fraction_bits;
+fn round_fraction(to: Rounding, bits: u32) -> u32 {
+    let dropped = 23u - to.fraction_bits;
     let rest = (1u << dropped) - 1u;
-    return (bits + (rest >> 1u) + ((bits >> dropped) & 1u)) & ~rest;
+    return (bits + (rest >> 1u) + ((bits >> dropped) & min(rest, 1u))) & ~rest;
 }
 
 // To nearest even, in a format whose subnormals are normal in f32. The exponent is scaled in
 // integers, so that the last place becomes 1. A zero then turns into a tiny number, which rounds
 // back to zero. The last product is exact, so a compiler that fuses it changes nothing.
-fn round_scaled(bits: u32) -> u32 {
-    let to = task.rounding;
+fn round_scaled(to: Rounding, bits: u32) -> u32 {
     let last_place = max(bits & INFINITY, to.emin << 23u) - (to.fraction_bits << 23u);
     return bitcast<u32>(round(bitcast<f32>(bits + ONE - last_place)) * bitcast<f32>(last_place));
 }
@@ -43,7 +42,7 @@ fn fast_add(a: u32, b: u32) -> u32 {
     let sum = bitcast<f32>(a) + bitcast<f32>(b);
     if METHOD == METHOD_CARRIER {
         // A subnormal sum of two values of the format is exact.
-        return confine(round_fraction(bitcast<u32>(sum)));
+        return confine(round_fraction(task.rounding, bitcast<u32>(sum)));
     }
     return barrier(sum);
 }
@@ -61,7 +60,9 @@ fn fast_term(sum: u32, weight: u32, source: u32) -> u32 {
     }
     let bits = bitcast<u32>(product);
     if METHOD == METHOD_CARRIER {
-        return fast_add(sum, confine(select(round_fraction(bits), round_scaled(bits), SUBNORMALS)));
+        let to = task.rounding;
+        let rounded = select(round_fraction(to, bits), round_scaled(to, bits), SUBNORMALS);
+        return fast_add(sum, confine(rounded));
     }
     // The product is exact, so it does not matter whether it is fused.
     return fast_add(sum, bits);
@@ -74,11 +75,20 @@ fn is_moderate(value: u32) -> bool {
 }
 
 // Rounds a value that is zero or normal in f32 to nearest even, with no bound above.
-fn round_carried(bits: u32) -> u32 {
-    if task.rounding.emin == 1u {
-        return round_fraction(bits);
+fn round_carried(to: Rounding, bits: u32) -> u32 {
+    if to.emin == 1u {
+        return round_fraction(to, bits);
     }
-    return round_scaled(bits);
+    return round_scaled(to, bits);
+}
+
+// Rounds a neuron's sum, which is zero or normal in f32, to nearest even in the neuron's format.
+fn fast_narrow(sum: u32) -> u32 {
+    let to = task.narrowing;
+    let rounded = round_carried(to, sum);
+    let too_large = select(to.too_high, to.too_low, sum >= SIGN);
+    let value = select(rounded, too_large, (rounded & MAGNITUDE) > to.largest);
+    return select(value, 0u, (rounded & MAGNITUDE) < to.smallest);
 }
 
 // Whether a rounded value neither overflows nor is flushed.
@@ -91,9 +101,5 @@ fn is_in_range(rounded: u32) -> bool {
 fn fast_binary(adds: bool, a: u32, b: u32) -> u32 {
     let x = bitcast<f32>(a);
     let y = bitcast<f32>(b);
-    let bits = barrier(select(x * y, x + y, adds));
-    if task.rounding.fraction_bits == 23u {
-        return bits;
-    }
-    return round_carried(bits);
+    return round_carried(task.rounding, barrier(select(x * y, x + y, adds)));
 }

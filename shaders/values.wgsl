@@ -34,7 +34,7 @@ fn input_of(lane: Lane) -> u32 {
 fn apply_unary(x: u32) -> u32 {
     if task.kind == TASK_CONVERT {
         if has_flag(FLAG_FAST) && is_moderate(x) {
-            let rounded = round_carried(x);
+            let rounded = round_carried(task.rounding, x);
             if is_in_range(rounded) {
                 return rounded;
             }

@@ -105,6 +105,12 @@ impl Kernel {
         self.has_native_f32() || matches!(self, Self::Carrier { .. } | Self::NativeHalf)
     }
 
+    /// Whether it rounds each sum to the format as it stores it. With the others that is a task of
+    /// its own, which would cost this kernel about as much as the sums.
+    pub fn narrows(self) -> bool {
+        self == Self::NativeSums
+    }
+
     /// The words that each source has in the weights of a bundle of `neurons`.
     pub fn pitch(self, neurons: usize) -> usize {
         match neurons {
@@ -164,8 +170,12 @@ impl Kernel {
             Self::NativeHalf => shaders!("chain", "bundle", "sixteen_f16"),
             _ => shaders!("chain", "bundle", "sixteen"),
         };
-        let switches =
-            [("CONFINES", confines), ("SUBNORMALS", subnormals), ("BUNDLES", self.has_bundles())];
+        let switches = [
+            ("CONFINES", confines),
+            ("SUBNORMALS", subnormals),
+            ("BUNDLES", self.has_bundles()),
+            ("NARROWS", self.narrows()),
+        ];
         switches.map(|(name, is_on)| format!("const {name} = {is_on};\n")).concat()
             + &constant("METHOD", method)
             + &constant("WIDE_PITCH", self.pitch(16) as u32)

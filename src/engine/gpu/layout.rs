@@ -139,6 +139,8 @@ records! {
         source_emin: u32,
         /// Of a neuron, the accumulator's.
         rounding: Rounding,
+        /// From the accumulator to the format, in a kernel that does that itself.
+        narrowing: Rounding,
     }
 
     /// Up to sixteen neurons that read the same sources, and whose results lie side by side.

@@ -59,6 +59,10 @@ fn jobs(kernel: Kernel) -> Vec<Job> {
     let mut draw = Draw { rng: Rng::with_seed(0), arithmetic, fraction_bits };
     // Without biases, tiny terms are not absorbed.
     let mut jobs = vec![draw.layer(true), draw.layer(false)];
+    if kernel.narrows() {
+        let arithmetic = "fp16+acc=fp32".parse().expect("the name is valid");
+        jobs.push(Draw { rng: draw.rng.fork(), arithmetic, fraction_bits: 10 }.layer(true));
+    }
     if kernel.has_native_f32() {
         jobs.push(Draw { fraction_bits: 23, ..draw }.operations());
     }

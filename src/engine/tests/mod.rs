@@ -157,4 +157,18 @@ suite!(cpu, |arithmetic| on_cpu(arithmetic, 0));
 suite!(cpu_second_best, |arithmetic| on_cpu(arithmetic, 1), if instruction_set(1).is_some());
 suite!(cpu_third_best, |arithmetic| on_cpu(arithmetic, 2), if instruction_set(2).is_some());
 suite!(gpu, |arithmetic| kernels::fastest_for(arithmetic).map(boxed), if kernels::available());
-suite!(gpu_portable, |arithmetic| kernels::portable_for(arithmetic).map(boxed), if kernels::available());
+
+// These are the tests in which a native kernel takes the place of a portable one.
+mod gpu_portable {
+    use super::*;
+
+    tests!(|arithmetic| kernels::portable_for(arithmetic).map(boxed), kernels::available();
+        pairs::samples_in_native_floats,
+        pairs::some_rows_of_pairs_in_16_bits,
+        networks::random_networks,
+        graphs::graphs_of_mixed_types,
+        edges::products_at_the_ends_of_the_range,
+        edges::products_that_all_but_cancel,
+        edges::ties_decided_from_far_below
+    );
+}

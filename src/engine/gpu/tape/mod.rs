@@ -18,8 +18,10 @@ use crate::program::{Instruction, Operation, Program, Slots, ValueId};
 pub(super) const MAX_WORDS: usize = 15 << 20;
 /// The turns of all loops in one phase. Mesa 22.3 silently ends an invocation's loops after 65,535.
 const PHASE_TURNS: usize = 56_000;
-/// At most, the turns that a task, a bundle or a result takes beside those of its operands.
-const SPARE_TURNS: usize = 4;
+/// At most, the turns that a task takes for itself, and a bundle or a result beside those of its
+/// operands. That driver spends a turn on leaving a loop, and one on each loop that it skips.
+const TASK_TURNS: usize = 20;
+const RESULT_TURNS: usize = 4;
 /// A longer neuron or run of operands takes several tasks.
 const TASK_LENGTH: usize = 2048;
 
@@ -217,13 +219,13 @@ impl<'a> Writer<'a> {
 
     fn start_task(&mut self, task: Task) {
         self.tape.tasks.push(Task { count: 0, ..task });
-        self.turns += SPARE_TURNS;
+        self.turns += TASK_TURNS;
     }
 
     /// Adds the next result or bundle to the last task, which goes on in a new phase if this one is
     /// full. Its own loops take at most `turns`.
     fn extend_task(&mut self, turns: usize, cost: usize) {
-        let turns = turns + SPARE_TURNS;
+        let turns = turns + RESULT_TURNS;
         if self.turns + turns > PHASE_TURNS {
             let task = *self.tape.tasks.last().expect("a task was started");
             let stride = if task.kind == layout::TASK_DOT { 1 } else { task.length };

@@ -31,7 +31,7 @@ impl Writer<'_> {
             self.start_phase(kernel);
         }
         let arithmetic = &dot.arithmetic;
-        let narrows = arithmetic.accumulator_format() != arithmetic.format();
+        let narrows = arithmetic.accumulator_format() != arithmetic.format() && !kernel.narrows();
         let (finish, function) = match dot.activation {
             Some(Unary::Relu) => (FLAG_COUNTS | FLAG_RELU, None),
             function => (FLAG_COUNTS, function),
@@ -41,6 +41,7 @@ impl Writer<'_> {
             task(layout::TASK_DOT, slot, arithmetic.accumulator()),
         );
         (task.flags, task.length) = (if narrows { 0 } else { finish }, 0);
+        task.narrowing = arithmetic.result().into();
         match arithmetic.summation() {
             Summation::Chain { fused, bias_first } => {
                 task.flags |= if fused { FLAG_FUSED } else { 0 };

@@ -53,6 +53,9 @@ pub(super) fn in_place(slot: u32, count: usize) -> Vec<u32> {
 impl Writer<'_> {
     /// Adds `task`, with a result for each run of `task.length` operands.
     pub(super) fn results(&mut self, task: Task, operands: &[u32]) {
+        if operands.is_empty() {
+            return;
+        }
         let length = task.length as usize;
         let (loop_turns, cost) = match task.kind {
             layout::TASK_SQRT => (ROOT_BITS as usize, 4),
@@ -111,9 +114,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn convert(&mut self, rounding: Rounding, operands: &[u32], slot: u32, flags: u32) {
-        // The fast path rounds an exact value, and needs a bit to drop.
-        let is_fast = rounding.mode == Mode::Even && rounding.format.fraction_bits() < 23;
-        let flags = flags | if is_fast { FLAG_FAST } else { 0 };
+        let flags = flags | if rounding.mode == Mode::Even { FLAG_FAST } else { 0 };
         self.results(Task { flags, ..task(layout::TASK_CONVERT, slot, rounding) }, operands);
     }
 

@@ -38,6 +38,24 @@ fn dense_layers_of_any_width_run_in_bundles() {
     }
 }
 
+/// Sums of two values lie on the format's ties, among its subnormals and beyond its largest value.
+#[test]
+fn bundles_round_their_sums_to_the_format() {
+    if !available() {
+        return;
+    }
+    for name in ["e4m3fn", "e4m3fn+sat", "e5m2+ftz", "e2m1fn", "p2q8"] {
+        let draw = Draw::new(&format!("{name}+acc=fp32"));
+        let values: Vec<_> =
+            draw.format.values().step_by(if name == "p2q8" { 7 } else { 1 }).collect();
+        let weights = [Value::ONE, Value::ONE.scaled(-1)];
+        let sums = weights.iter().flat_map(|&w| values.iter().map(move |&b| neuron(&[(0, w)], b)));
+        let program = Arc::new(draw.lower(1, vec![Layer::new(Activation::None, sums.collect())]));
+        let points = Points::Product(vec![Lane::Listed { values, position: 0 }]);
+        assert_matches_reference(&fastest(), &[Job { program, points }]);
+    }
+}
+
 /// A gap in a bundle is no term, even where its source is infinite.
 #[test]
 fn neurons_that_lack_some_terms_still_share_a_bundle() {

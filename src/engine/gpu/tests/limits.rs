@@ -13,8 +13,9 @@ use crate::engine::gpu::tape::{Tables, Tape};
 use crate::engine::gpu::worker::Worker;
 use crate::engine::reference::Reference;
 use crate::engine::tests::assert_matches_reference;
-use crate::engine::tests::draw::Draw;
+use crate::engine::tests::draw::{Draw, neuron};
 use crate::engine::{Engine, Job, Lane, Points, Values};
+use crate::model::{Activation, Layer};
 use crate::number::{Binary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, Zip};
 
@@ -64,7 +65,7 @@ fn long_neurons_resume_on_both_sides_of_the_guard() {
     if !available() {
         return;
     }
-    for name in ["bf16", "bf16+order=reverse", "bf16+fma"] {
+    for name in ["bf16", "bf16+order=reverse", "bf16+fma", "bf16+acc=fp32", "fp32"] {
         let mut draw = Draw::new(name);
         let values = [0, -130, -1, 127].map(|exponent| draw.value_at(exponent)).into();
         let points = Points::Product(vec![Lane::Listed { values, position: 0 }]);
@@ -174,6 +175,18 @@ fn long_runs_of_operands_match_the_reference() {
     }
     let job = draw.job(Arc::new(program), 3, 0.0);
     assert_eq!(assert_matches_reference(&fastest(), &[job])[0].tally.non_finite, 0);
+}
+
+/// Each task takes turns of its own.
+#[test]
+fn many_short_instructions_match_the_reference() {
+    if !available() {
+        return;
+    }
+    let mut draw = Draw::new("bf16");
+    let copy = || Layer::new(Activation::None, vec![neuron(&[(0, -Value::ONE)], Value::ONE)]);
+    let program = draw.lower(1, std::iter::repeat_with(copy).take(12_000).collect());
+    assert_matches_reference(&fastest(), &[draw.job(Arc::new(program), 3, 0.0)]);
 }
 
 /// 40 filters of 200 weights at 300 places, of which `keeps` chooses some.

@@ -5,6 +5,7 @@ mod functions;
 mod kernels;
 mod limits;
 mod native;
+mod pairs;
 mod selection;
 mod shaders;
 

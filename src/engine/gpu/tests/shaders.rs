@@ -1,6 +1,10 @@
 //! Every shader translates for Vulkan. This needs no device.
 
+use std::fs;
+use std::path::Path;
+
 use naga::back::spv;
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Module, TypeInner};
 
@@ -56,5 +60,29 @@ fn no_shader_has_a_private_array() {
             shared.filter(|v| v.space != naga::AddressSpace::Private).map(|v| v.ty).collect();
         let mut arrays = module.types.iter().map(|(ty, _)| ty).filter(|&ty| is_array(ty));
         assert!(arrays.all(|ty| shared.contains(&ty)), "{shader:?}");
+    }
+}
+
+/// The options are those of wgpu on a device with robust buffer access.
+#[test]
+#[ignore = "writes the files that scripts/count_instructions.py reads"]
+fn write_spir_v() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/shaders");
+    fs::create_dir_all(&folder).unwrap();
+    let bounds_check_policies =
+        BoundsCheckPolicies { index: BoundsCheckPolicy::Restrict, ..Default::default() };
+    let options =
+        spv::Options { lang_version: (1, 3), bounds_check_policies, ..Default::default() };
+    for shader in shaders() {
+        let name = match shader {
+            Shader::Evaluate(Kernel::Carrier { confines: true, .. }) => "carrier-saturating",
+            Shader::Evaluate(Kernel::Carrier { subnormals: false, .. }) => "carrier-bf16",
+            Shader::Evaluate(kernel) => kernel.name(),
+            Shader::Tally => "tally",
+        };
+        let (module, info) = parse(shader);
+        let words = spv::write_vec(&module, &info, &options, None).unwrap();
+        fs::write(folder.join(format!("{name}.spv")), bytemuck::cast_slice(&words)).unwrap();
+        fs::write(folder.join(format!("{name}.wgsl")), shader.source()).unwrap();
     }
 }
