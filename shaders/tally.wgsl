@@ -63,7 +63,8 @@ fn tally_point(first: u32, end: u32) {
     for (var k = first; k < end; k++) {
         let value = operand(job.output_names + k);
         if job.outputs != UNWANTED {
-            outputs[job.outputs + (point - job.first_point) * job.output_count + k] = value;
+            let place = job.outputs + (point - job.first_point) * job.output_count + k;
+            outputs[place] = select(UNSETTLED, value, is_settled);
         }
         if is_settled {
             extend(TALLY_WORDS + (k - first) * EXTENT_WORDS, value);

@@ -233,7 +233,7 @@ pub(super) struct RunFlags {
     #[arg(long)]
     pub no_native: bool,
 
-    /// How much a second engine repeats [default: full on a GPU unless it is vast, else sample]
+    /// How much a second engine repeats [default: sample; on a GPU, all that the CPU has time for]
     #[arg(long, value_parser = PossibleValuesParser::new(["full", "sample", "off"])
         .try_map(|name| name.parse::<Check>()))]
     pub check: Option<Check>,

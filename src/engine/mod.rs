@@ -7,13 +7,17 @@ pub(crate) mod digest;
 pub(crate) mod functions;
 pub(crate) mod gpu;
 mod job;
+mod queue;
 pub(crate) mod reference;
+pub(crate) mod sieve;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
 pub(crate) use job::{Job, Lane, Outcome, Points, Tally, Values};
+pub(crate) use queue::{Answer, Pending, Queue, Request, Wants, doze, wait_until};
+pub(crate) use sieve::{Sieve, Sifted};
 
 use crate::error::Result;
 
@@ -43,6 +47,11 @@ pub(crate) trait Engine: Send + Sync {
     /// Runs a batch, and returns an outcome for each job, in order. Each has its tally, and has
     /// its outputs at least where `wanted` says so. Work that was cut short is an error.
     fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>>;
+
+    /// The means to run batches without waiting for them, if it has any.
+    fn queue(&self) -> Option<&dyn Queue> {
+        None
+    }
 
     /// How much work a call to [`Self::run`] should carry, in points × the program's cost.
     /// Any amount gives the right result.

@@ -7,6 +7,7 @@ mod danger;
 mod measure;
 mod property;
 mod records;
+mod sieve;
 mod target;
 mod view;
 
@@ -19,6 +20,7 @@ pub(crate) use danger::{Danger, Form, Signal};
 pub(crate) use measure::Measure;
 pub(crate) use property::{Margin, PropertyJudge};
 pub(crate) use records::{Findings, Record, Records};
+pub(crate) use sieve::SieveWriter;
 pub(crate) use target::TargetJudge;
 pub(crate) use view::View;
 

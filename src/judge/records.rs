@@ -90,10 +90,29 @@ impl Records {
         other.deepest.into_iter().for_each(|record| self.offer_deepest(record));
     }
 
+    /// Whether merging these into `other` would change it.
+    pub fn adds_to(&self, other: &Self) -> bool {
+        let beats = |(ours, theirs): (&Option<Record>, &Option<Record>)| {
+            ours.as_ref()
+                .is_some_and(|ours| theirs.as_ref().is_none_or(|theirs| ours.beats(theirs)))
+        };
+        let horizon = other.horizon();
+        let is_missed = |place: &Place| {
+            !other.violations.contains(place) && horizon.as_ref().is_none_or(|last| place < last)
+        };
+        self.worst.iter().zip(&other.worst).any(beats)
+            || self.violations.iter().any(is_missed)
+            || self.deepest.as_ref().is_some_and(|deepest| other.is_deepened_by(deepest))
+    }
+
+    fn is_deepened_by(&self, new: &DeepestRecord) -> bool {
+        self.deepest
+            .as_ref()
+            .is_none_or(|old| (&new.margin, &old.place) > (&old.margin, &new.place))
+    }
+
     fn offer_deepest(&mut self, new: Arc<DeepestRecord>) {
-        let is_beaten =
-            |old: &Arc<DeepestRecord>| (&new.margin, &old.place) > (&old.margin, &new.place);
-        if self.deepest.as_ref().is_none_or(is_beaten) {
+        if self.is_deepened_by(&new) {
             self.deepest = Some(new);
         }
     }

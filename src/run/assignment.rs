@@ -107,12 +107,12 @@ impl<'a> Assignment<'a> {
 
     /// As [`Walk::work_for`], but it ends early to save the checkpoint, and saves when all is over.
     pub fn work_for(&mut self, walk: &mut Walk, length: Duration) -> Result<()> {
+        walk.shared.is_resumable = true;
         walk.work_for(length.min(self.time_to_save()))?;
         if walk.is_over() || self.time_to_save().is_zero() {
-            self.save(walk, || None)
-        } else {
-            Ok(())
+            self.save(walk, || None)?;
         }
+        lock(&walk.shared.device_failure).take().map_or(Ok(()), Err)
     }
 
     /// Makes sure that a walk which left nothing open met each point once, if they can be counted.

@@ -187,7 +187,7 @@ impl Checkpoint {
             cut,
             summary: Summary { run: walk.run(), ..walk.summary.clone() },
             records: walk.shared.records().clone(),
-            open: walk.tasks.iter().map(|task| task.tile.clone()).collect(),
+            open: walk.unfinished(),
             abandoned: lock(&walk.shared.abandoned).clone(),
             narrowing,
         };

@@ -2,11 +2,13 @@
 
 use super::check::check_exponents;
 use super::ledger::{Leaf, Ledger};
+use super::pipeline::BATCHES_PER_DEVICE;
 use super::random;
 use super::region::Task;
+use super::sampler::{Repeat, Sampler};
 use super::walk::Shared;
 use super::{Both, goal};
-use crate::engine::{Job, Tally};
+use crate::engine::Job;
 use crate::error::Result;
 use crate::question::grid::affordable;
 
@@ -36,21 +38,33 @@ impl<'a> Batch<'a> {
     }
 
     pub fn is_full(&self) -> bool {
+        let engines = self.shared.engines();
+        let (engine, most_jobs) =
+            (&engines.main.engine, affordable(MAX_JOBS, self.shared.plan.program.inputs));
+        // Each thread has batches on the way. Together they should not take long to come back.
+        let crowd =
+            engine.queue().map_or(1, |q| engines.threads / (BATCHES_PER_DEVICE * q.devices()));
         !self.is_empty()
-            && (self.work >= self.shared.engines().main.engine.batch_work()
-                || self.leaves.len() >= affordable(MAX_JOBS, self.shared.plan.program.inputs))
+            && (self.work >= engine.batch_work() / crowd.max(1) as u64
+                || self.leaves.len() >= most_jobs)
     }
 
     /// Adds a tile, of which only the inputs in `reads` are varied. If it was pruned, `bounded` is
     /// what that cost.
-    pub fn add(&mut self, mut task: Task, reads: Vec<bool>, bounded: Option<u64>) {
+    pub fn add(
+        &mut self,
+        mut task: Task,
+        reads: Vec<bool>,
+        bounded: Option<u64>,
+        sampler: &mut Sampler,
+    ) {
         let (grid, mut rng) = (&self.shared.plan.grid, random::seeded(&task.tile));
         let (cost, points) = (task.cost(), task.points_to_run(grid, &reads));
         let work = points as u64 * cost;
         let mut replayed =
             bounded.and_then(|bounded| self.shared.point_to_replay(&task.tile, bounded, work));
         // The second engine may be far slower, so a sample is a small job cut out of the tile.
-        let sample = self.shared.checkers.tested.points_to_repeat(points, cost, &mut rng);
+        let (sample, repeat) = sampler.choose(self.shared, &task, points, &mut rng);
         while sample > 0 && task.points_to_run(grid, &reads) > sample {
             let Some(mut halves) = goal::halves(grid, &task.tile, |k| reads[k]) else { break };
             rng.shuffle(&mut halves);
@@ -59,35 +73,35 @@ impl<'a> Batch<'a> {
             self.push(Leaf {
                 task: task.part(other),
                 reads: reads.clone(),
-                repeated: false,
+                repeat: Repeat::Never,
                 replayed,
             });
             task.tile = kept;
         }
-        self.push(Leaf { task, reads, repeated: sample > 0, replayed });
+        self.push(Leaf { task, reads, repeat, replayed });
     }
 
-    /// Runs all that waits, and enters it in `ledger`. Returns the tiles that took too long to judge.
+    /// Hands over all that waits.
+    pub fn take(&mut self) -> impl Iterator<Item = (Leaf, Both<Job>)> + use<> {
+        let Self { leaves, jobs, .. } = std::mem::replace(self, Self::new(self.shared));
+        let mut jobs = jobs.map(Vec::into_iter);
+        leaves.into_iter().map(move |leaf| {
+            (leaf, jobs.as_mut().map(|all| all.next().expect("each leaf has a job")))
+        })
+    }
+
+    /// Runs all that waits on the host, and enters it in `ledger`. Returns the tiles that took too long
+    /// to judge.
     pub fn run(&mut self, ledger: &mut Ledger) -> Result<Vec<Task>> {
         if self.is_empty() {
             return Ok(Vec::new());
         }
         let Self { shared, leaves, jobs, .. } = std::mem::replace(self, Self::new(self.shared));
-        let findings = shared.records().findings();
-        let wanted = |index: usize, tally: &Tally| {
-            let (leaf, extents): (&Leaf, _) =
-                (&leaves[index], Both { tested: &tally.extents[..], baseline: None });
-            shared.dump.is_some()
-                || shared.canvas.is_some()
-                || leaf.replayed.is_some()
-                || shared.plan.baseline.is_some()
-                || shared.plan.screen(&leaf.task.tile, extents, &findings).is_none()
-        };
         let mut outcomes =
             shared.checkers.as_ref().zip(jobs.as_ref()).try_map(|(checker, jobs)| {
-                let outcomes = checker.engines.main.engine.run(jobs, &wanted)?;
+                let outcomes = checker.engines.main.engine.run(jobs, &|_, _| true)?;
                 for ((leaf, job), outcome) in leaves.iter().zip(jobs).zip(&outcomes) {
-                    if leaf.repeated {
+                    if leaf.repeat == Repeat::Always {
                         checker.repeat(job, outcome)?;
                     }
                     check_exponents(&job.program.arithmetic, outcome.tally.non_finite)?;

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use fastrand::Rng;
 
 use super::engines::{Chosen, Engines};
+use super::random;
 use crate::engine::{Job, Outcome, Points, Tally, Values};
 use crate::error::{Error, ErrorKind, Result, refuse};
 use crate::number::{Arithmetic, Extent, Value};
@@ -74,6 +75,39 @@ impl<'a> Checker<'a> {
             (self.engines.main.engine.job_points() / self.engines.host.engine.job_points()).max(1);
         take_one(&self.first_replays)
             || rng.f64() * rarity * ((slowness * self.original.cost()) as f64) < effort
+    }
+
+    /// Compares an outcome with the second engine's tally. If they differ, the job runs again to find
+    /// out where.
+    pub fn compare(&self, job: &Job, outcome: &Outcome, right: &Tally) -> Result<()> {
+        if outcome.tally == *right {
+            return Ok(());
+        }
+        self.repeat(job, outcome)?;
+        Err(mismatch("the second engine gives two results for one tile".to_owned()))
+    }
+
+    /// As [`Self::repeat`], for a sample of the points of a job whose outputs are known.
+    pub fn repeat_some(&self, job: &Job, outcome: &Outcome) -> Result<()> {
+        let (program, rng) = (Arc::clone(&job.program), &mut random::seeded(outcome.tally.digest));
+        let sample = self.points_to_repeat(job.len() as u128, program.cost(), rng) as usize;
+        let (Some(second), Some(outputs), 1..) = (&self.engines.second, &outcome.outputs, sample)
+        else {
+            return Ok(());
+        };
+        if sample == job.len() {
+            return self.repeat(job, outcome);
+        }
+        let rows: Vec<_> = (0..sample).map(|_| rng.usize(..job.len())).collect();
+        let mut inputs = vec![Value::ZERO; sample * program.inputs];
+        rows.iter()
+            .zip(inputs.chunks_mut(program.inputs))
+            .for_each(|(&row, at)| job.point(row, at));
+        let ours = outputs.gather(&rows, program.outputs());
+        let points = Points::Rows(Values::new(program.arithmetic.format(), inputs));
+        let some = Job { program, points };
+        let theirs = run_one(second, &some)?;
+        self.compare(&some, &Outcome::new(&some, ours, theirs.tally.non_finite), &theirs.tally)
     }
 
     /// Runs `job` on the second engine, and compares.
@@ -173,6 +207,12 @@ impl TryFrom<Outcome> for Whole {
             tally,
             outputs: outputs.ok_or_else(|| Error::device("an engine returned no outputs"))?,
         })
+    }
+}
+
+impl From<Whole> for Outcome {
+    fn from(Whole { tally, outputs }: Whole) -> Self {
+        Self { tally, outputs: Some(outputs) }
     }
 }
 

@@ -4,13 +4,14 @@ use super::Both;
 use super::audit::Audit;
 use super::check::Replays;
 use super::region::{Region, Task};
+use super::sampler::Repeat;
 use super::summary::Summary;
 use super::walk::Shared;
 use crate::engine::{Outcome, Tally, Values, digest};
 use crate::error::Result;
 use crate::judge::{Effort, Findings, Ruling, View};
 use crate::number::Extent;
-use crate::question::grid::Tile;
+use crate::question::grid::{Grid, Tile};
 
 /// Progress is passed on once this share of the run is done, or this many points were run.
 const ANNOUNCED_SHARE: f64 = 1e-4;
@@ -21,10 +22,20 @@ pub(super) struct Leaf {
     pub task: Task,
     /// As in [`Region::reads`].
     pub reads: Vec<bool>,
-    /// Whether the second engine repeats it.
-    pub repeated: bool,
+    pub repeat: Repeat,
     /// A point of it to run through the original programs.
     pub replayed: Option<Tile>,
+}
+
+impl Leaf {
+    /// `None` where an engine has kept the outputs to itself.
+    fn views<'a>(&'a self, grid: &'a Grid, outcomes: &'a Both<Outcome>) -> Option<Both<View<'a>>> {
+        let view = |Outcome { tally, outputs }: &'a Outcome| {
+            let outputs = outputs.as_ref().ok_or(())?;
+            Ok(View::new(grid, &self.task.tile, &self.reads, outputs, tally.extents.len()))
+        };
+        outcomes.as_ref().try_map::<_, ()>(view).ok()
+    }
 }
 
 pub(super) struct Ledger<'a> {
@@ -115,7 +126,7 @@ impl<'a> Ledger<'a> {
         });
         let replayed = self.shared.point_to_replay(&task.tile, bounded, 0);
         self.enter(
-            Leaf { task, reads: vec![false; reads.len()], repeated: false, replayed },
+            Leaf { task, reads: vec![false; reads.len()], repeat: Repeat::Never, replayed },
             0,
             outcomes,
         )
@@ -130,12 +141,7 @@ impl<'a> Ledger<'a> {
         outcomes: Both<Outcome>,
     ) -> Result<Option<Task>> {
         let (plan, grid, tile) = (self.shared.plan, &self.shared.plan.grid, &leaf.task.tile);
-        let views = outcomes.as_ref().try_map(|Outcome { tally, outputs }| {
-            outputs
-                .as_ref()
-                .map(|outputs| View::new(grid, tile, &leaf.reads, outputs, tally.extents.len()))
-                .ok_or(())
-        });
+        let views = leaf.views(grid, &outcomes);
         let mut findings = self.shared.records().findings();
         let extents = outcomes.as_ref().map(|outcome| &outcome.tally.extents[..]);
         let is_judged = match (plan.screen(tile, extents, &findings), &views) {
@@ -145,43 +151,66 @@ impl<'a> Ledger<'a> {
                 }
                 true
             }
-            (None, Ok(views)) => {
+            (None, Some(views)) => {
                 plan.judge(views, &mut findings, &mut Effort::new(&self.shared.cancelled))?
             }
-            (None, Err(())) => false,
+            (None, None) => false,
         };
         if !is_judged {
             self.shared.keep(findings);
             return Ok(Some(leaf.task));
         }
+        self.enter_judged(leaf, evaluated, outcomes, findings).map(|()| None)
+    }
 
+    /// The same, for a leaf that has been judged.
+    pub fn enter_judged(
+        &mut self,
+        leaf: Leaf,
+        evaluated: u128,
+        outcomes: Both<Outcome>,
+        findings: Findings,
+    ) -> Result<()> {
+        let (grid, tile) = (&self.shared.plan.grid, &leaf.task.tile);
+        let views = leaf.views(grid, &outcomes);
         let points = grid.len(tile);
         let non_finite =
             outcomes.as_ref().zip(leaf.task.programs.as_ref()).map(|(outcome, shortened)| {
                 let counted = u128::from(outcome.tally.non_finite) * (points / evaluated.max(1));
                 if shortened.overflowed { points } else { counted }
             });
-        if let (Ok(views), Some(point)) = (&views, &leaf.replayed) {
-            let expected = views.as_ref().zip(non_finite).map(|(view, non_finite)| {
-                let row = (view.offsets(point)[0]..).take(view.width);
+        if let Some(point) = &leaf.replayed {
+            let rows: Both<Vec<_>> = match &views {
+                Some(views) => views.as_ref().map(|view| {
+                    let row = (view.offsets(point)[0]..).take(view.width);
+                    row.map(|index| view.values.get(index)).collect()
+                }),
+                // The outputs stayed on the device. What is at stake here is the pruning.
+                None => {
+                    let outputs =
+                        self.shared.run_shortened(&leaf.task, std::slice::from_ref(point))?;
+                    outputs.row(0).map(<[_]>::to_vec)
+                }
+            };
+            let expected = rows.zip(non_finite).map(|(row, non_finite)| {
                 let is_non_finite =
                     (non_finite == 0 || non_finite == points).then_some(non_finite > 0);
-                (row.map(|index| Extent::of(view.values.get(index))).collect(), is_non_finite)
+                (row.into_iter().map(Extent::of).collect(), is_non_finite)
             });
             self.replay(point, expected)?;
         }
-        if let (Ok(views), Some(dump)) = (&views, self.shared.dump) {
+        if let (Some(views), Some(dump)) = (&views, self.shared.dump) {
             dump.write(&views.tested)?;
         }
-        if let (Ok(views), Some(canvas)) = (&views, self.shared.canvas) {
-            canvas.paint(plan, views, non_finite.tested, &self.shared.cancelled)?;
+        if let (Some(views), Some(canvas)) = (&views, self.shared.canvas) {
+            canvas.paint(self.shared.plan, views, non_finite.tested, &self.shared.cancelled)?;
         }
         let tally = &outcomes.tested.tally;
         self.summary.cover(tally.digest.wrapping_mul(self.collapsed_factor(&leaf)), &tally.extents);
         self.summary.run.work += evaluated * u128::from(leaf.task.cost());
-        self.summary.run.cross_checked += if leaf.repeated { evaluated } else { 0 };
+        self.summary.run.cross_checked += if leaf.repeat == Repeat::Always { evaluated } else { 0 };
         self.commit(tile, findings, non_finite.tested, evaluated);
-        Ok(None)
+        Ok(())
     }
 
     fn commit(&mut self, tile: &Tile, findings: Findings, non_finite: u128, evaluated: u128) {

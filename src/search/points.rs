@@ -1,9 +1,10 @@
-//! Running scattered points through the original programs, on the host.
+//! Running scattered points on the host.
 
 use std::sync::Arc;
 
 use super::Both;
 use super::check::{check_exponents, run_one};
+use super::region::Task;
 use super::walk::Shared;
 use crate::engine::{Job, Points, Values};
 use crate::error::Result;
@@ -38,7 +39,19 @@ impl Shared<'_> {
 
     /// Runs `tested`, which is the plan's program in one of its named orders, and any baseline.
     pub(super) fn run_points(&self, tested: &Arc<Program>, points: &[Tile]) -> Result<Outputs> {
-        let programs = Both { tested, ..self.plan.programs() };
+        self.run_through(Both { tested, ..self.plan.programs() }, points)
+    }
+
+    /// Runs the programs of `task` at the first point of each of some parts of its tile.
+    pub(super) fn run_shortened(&self, task: &Task, parts: &[Tile]) -> Result<Outputs> {
+        self.run_through(task.programs.as_ref().map(|shortened| &shortened.program), parts)
+    }
+
+    fn run_through(&self, programs: Both<&Arc<Program>>, points: &[Tile]) -> Result<Outputs> {
+        let width = programs.tested.outputs();
+        if points.is_empty() {
+            return Ok(Outputs { values: programs.map(|_| Vec::new()), width });
+        }
         let values = self.checkers.as_ref().zip(programs).try_map(|(checker, program)| {
             let loading = program.arithmetic.nearest();
             let inputs =
@@ -51,6 +64,6 @@ impl Shared<'_> {
             check_exponents(&program.arithmetic, outcome.tally.non_finite)?;
             Result::Ok((0..outcome.outputs.len()).map(|index| outcome.outputs.get(index)).collect())
         })?;
-        Ok(Outputs { values, width: tested.outputs() })
+        Ok(Outputs { values, width })
     }
 }

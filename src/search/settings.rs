@@ -84,8 +84,8 @@ impl Settings {
         Self { device: Some(device.into()), ..self }
     }
 
-    /// Sets how much is cross-checked. The default is all on a GPU, up to 10^13 points ×
-    /// parameters, and otherwise a sample.
+    /// Sets how much is cross-checked. The default on a GPU is all, if that takes the CPU a few
+    /// seconds, and otherwise as much as the CPU has time for. Elsewhere it is a sample.
     #[must_use]
     pub fn check(self, check: Check) -> Self {
         Self { check: Some(check), ..self }

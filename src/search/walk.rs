@@ -1,4 +1,4 @@
-//! Working through tiles on all threads, in turns between which everything stands still.
+//! Working through tiles on all threads, in turns between which the threads stand still.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -11,16 +11,18 @@ use super::frontier::{Frontier, lock};
 use super::goal::Goal;
 use super::hunt::Hunt;
 use super::open::OpenTiles;
+use super::pipeline::Pipeline;
 use super::plan::Plan;
 use super::region::Task;
+use super::sampler::Coverage;
 use super::settings::thread_pool;
 use super::summary::Summary;
 use super::worker::Worker;
 use super::{Both, Canvas, Progress, Settings, random};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::judge::{Findings, Records, TargetJudge, View};
 use crate::question::grid::Tile;
-use crate::report::{Count, Run};
+use crate::report::{Backend, Count, Run};
 
 /// How often the observer hears from a run.
 pub(crate) const TICK: Duration = Duration::from_millis(50);
@@ -45,6 +47,13 @@ pub(crate) struct Shared<'a> {
     pub records: RwLock<Records>,
     /// The tiles that can be neither settled nor cut.
     pub abandoned: Mutex<OpenTiles>,
+    /// Whether all that is left to do is in [`Walk::unfinished`]. A GPU then goes on between turns.
+    pub is_resumable: bool,
+    /// What ended such a walk, if a device did.
+    pub device_failure: Mutex<Option<Error>>,
+    /// The threads' pipelines, between turns.
+    pub(super) pipelines: Mutex<Vec<Pipeline>>,
+    pub(super) coverage: Coverage,
     /// log2 of the size of all tiles, and the share of that which is done.
     log_size: f64,
     done: Mutex<f64>,
@@ -90,6 +99,10 @@ impl<'a> Shared<'a> {
             cancelled: Arc::new(is_refuted.into()),
             records: RwLock::new(records),
             abandoned: Mutex::default(),
+            is_resumable: false,
+            device_failure: Mutex::default(),
+            pipelines: Mutex::default(),
+            coverage: Coverage::default(),
             log_size: plan.grid.log_size_of(tiles),
             done: Mutex::default(),
         }
@@ -98,6 +111,16 @@ impl<'a> Shared<'a> {
     /// The engines of the network under test.
     pub fn engines(&self) -> &Engines {
         &self.checkers.tested.engines
+    }
+
+    /// Whether there is a baseline that the GPU can't run.
+    pub(super) fn has_baseline_on_host(&self) -> bool {
+        self.checkers.baseline.iter().any(|checker| checker.engines.main.backend != Backend::Gpu)
+    }
+
+    /// Whether a thread should end its turn, and leave its batches to run until the next.
+    pub(super) fn leaves_running(&self, frontier: &Frontier) -> bool {
+        self.is_resumable && frontier.is_paused() && !self.cancelled.load(Ordering::Relaxed)
     }
 
     /// The most points of `task` that go into one job.
@@ -141,6 +164,11 @@ impl<'a> Shared<'a> {
     pub fn advance(&self, share: f64) {
         *lock(&self.done) += share;
     }
+
+    /// The share of the run that has been entered in ledgers.
+    pub(super) fn share_entered(&self) -> f64 {
+        lock(&self.done).min(1.0)
+    }
 }
 
 impl<'a> Walk<'a> {
@@ -183,7 +211,16 @@ impl<'a> Walk<'a> {
     }
 
     pub fn is_over(&self) -> bool {
-        self.tasks.is_empty() || self.shared.cancelled.load(Ordering::Relaxed)
+        let is_idle =
+            self.tasks.is_empty() && lock(&self.shared.pipelines).iter().all(Pipeline::is_empty);
+        is_idle || self.shared.cancelled.load(Ordering::Relaxed)
+    }
+
+    /// The tiles that are still to be done, with those that a GPU is running.
+    pub fn unfinished(&self) -> Vec<Tile> {
+        let pipelines = lock(&self.shared.pipelines);
+        let tasks = self.tasks.iter().chain(pipelines.iter().flat_map(Pipeline::tasks));
+        tasks.map(|task| task.tile.clone()).collect()
     }
 
     /// Works until all is done, the run is stopped, or `length` has passed.
@@ -191,10 +228,11 @@ impl<'a> Walk<'a> {
         let (shared, began) = (&self.shared, Instant::now());
         let frontier = &Frontier::new(std::mem::take(&mut self.tasks), shared.engines().threads);
         let (sender, results) = mpsc::channel();
-        let mut failure = None;
+        let workers: Vec<_> = (0..shared.engines().threads).map(|_| Worker::new(shared)).collect();
+        let (senders, mut failure) = (std::iter::repeat_n(sender, workers.len()), None);
         self.pool.in_place_scope(|scope| {
-            for sender in std::iter::repeat_n(sender, shared.engines().threads) {
-                scope.spawn(move |_| _ = sender.send(Worker::new(shared).work(frontier)));
+            for (worker, sender) in workers.into_iter().zip(senders) {
+                scope.spawn(move |_| _ = sender.send(worker.work(frontier)));
             }
             loop {
                 match results.recv_timeout(TICK.saturating_sub(self.last_tick.elapsed())) {
@@ -204,7 +242,7 @@ impl<'a> Walk<'a> {
                     Err(RecvTimeoutError::Timeout) => {
                         self.last_tick = Instant::now();
                         self.progress.bracket = shared.goal.bracket(shared);
-                        self.progress.share = lock(&shared.done).min(1.0);
+                        self.progress.share = shared.share_entered();
                         self.progress.elapsed = self.started.elapsed();
                         self.settings
                             .observer
@@ -222,20 +260,24 @@ impl<'a> Walk<'a> {
             }
         });
         self.tasks = frontier.drain();
+        if shared.cancelled.load(Ordering::Relaxed) {
+            self.tasks.extend(lock(&shared.pipelines).iter_mut().flat_map(Pipeline::abandon));
+        }
         self.stopped &= !self.tasks.is_empty();
         failure.map_or(Ok(()), Err)
     }
 
     pub fn share_done(&self) -> f64 {
-        let left: f64 = self.tasks.iter().map(|task| self.shared.share_of(&task.tile)).sum();
+        let left: f64 = self.unfinished().iter().map(|tile| self.shared.share_of(tile)).sum();
         (1.0 - left - lock(&self.shared.abandoned).share).max(0.0)
     }
 
     /// The tiles that were abandoned, and those that are still to be done.
     pub fn open_tiles(&self) -> OpenTiles {
         let mut open = lock(&self.shared.abandoned).clone();
-        for Task { tile, .. } in &self.tasks {
-            open.add(&self.shared.plan.grid, tile.clone(), self.shared.share_of(tile));
+        for tile in self.unfinished() {
+            let share = self.shared.share_of(&tile);
+            open.add(&self.shared.plan.grid, tile, share);
         }
         open
     }

@@ -3,9 +3,10 @@
 use std::sync::atomic::Ordering;
 
 use super::batch::Batch;
-use super::frontier::Frontier;
+use super::frontier::{Frontier, lock};
 use super::goal::{self, Step};
 use super::ledger::Ledger;
+use super::pipeline::{Halt, Pipeline};
 use super::region::Task;
 use super::summary::Summary;
 use super::walk::Shared;
@@ -20,12 +21,16 @@ pub(super) struct Worker<'a> {
     /// The tiles that this thread will do next, the last one first.
     stack: Vec<Task>,
     batch: Batch<'a>,
+    /// The batches that are on a GPU.
+    pipeline: Pipeline,
     ledger: Ledger<'a>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(shared: &'a Shared<'a>) -> Self {
-        Self { shared, stack: Vec::new(), batch: Batch::new(shared), ledger: Ledger::new(shared) }
+        let (batch, ledger) = (Batch::new(shared), Ledger::new(shared));
+        let pipeline = lock(&shared.pipelines).pop().unwrap_or_default();
+        Self { shared, stack: Vec::new(), batch, pipeline, ledger }
     }
 
     /// Works until the frontier is empty or paused.
@@ -39,11 +44,16 @@ impl<'a> Worker<'a> {
         }
         let _leaving = Leaving(frontier);
 
+        self.make_room(frontier)?;
         while !frontier.is_paused() && !self.shared.cancelled.load(Ordering::Relaxed) {
             let task = match self.stack.pop().or_else(|| frontier.try_take()) {
                 Some(task) => task,
                 None if !self.batch.is_empty() => {
-                    self.run_batch()?;
+                    self.run_batch(frontier)?;
+                    continue;
+                }
+                None if !self.pipeline.is_empty() => {
+                    self.land(frontier)?;
                     continue;
                 }
                 None => match frontier.take() {
@@ -56,13 +66,17 @@ impl<'a> Worker<'a> {
                 self.shared.hunt.run_if_due(self.shared)?;
             }
             if self.batch.is_full() {
-                self.run_batch()?;
+                self.run_batch(frontier)?;
             }
             if self.stack.len() > 1 && frontier.is_hungry() {
                 frontier.give([self.stack.remove(0)]);
             }
         }
-        self.run_batch()?;
+        self.run_batch(frontier)?;
+        while !self.pipeline.is_empty() && !self.shared.leaves_running(frontier) {
+            self.land(frontier)?;
+        }
+        lock(&self.shared.pipelines).push(self.pipeline);
         frontier.give(self.stack);
         self.ledger.close()
     }
@@ -80,7 +94,7 @@ impl<'a> Worker<'a> {
         }
         if !self.shared.prunes {
             let varying = task.tile.sides.iter().map(|side| side.lo != side.hi).collect();
-            self.batch.add(task, varying, None);
+            self.batch.add(task, varying, None, &mut self.pipeline.sampler);
             return Ok(());
         }
 
@@ -93,7 +107,12 @@ impl<'a> Worker<'a> {
         }
         match self.shared.goal.next_step(self.shared, &mut region) {
             Step::Settle(ruling) => self.ledger.enter_settled(&region, ruling)?,
-            Step::Run => self.batch.add(region.task, region.reads, Some(region.bounded)),
+            Step::Run => self.batch.add(
+                region.task,
+                region.reads,
+                Some(region.bounded),
+                &mut self.pipeline.sampler,
+            ),
             Step::Cut(halves) => self.push(halves, region.task),
             Step::Retry => self.stack.push(region.task),
             Step::Park => {}
@@ -101,10 +120,51 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    fn run_batch(&mut self) -> Result<()> {
-        let unjudged = self.batch.run(&mut self.ledger)?;
-        self.reopen(unjudged);
+    /// Runs the batch, or on a GPU starts it and makes room for the next.
+    fn run_batch(&mut self, frontier: &Frontier) -> Result<()> {
+        let shared = self.shared;
+        let Some(queue) = shared.engines().main.engine.queue() else {
+            let unjudged = self.batch.run(&mut self.ledger)?;
+            self.reopen(unjudged);
+            return Ok(());
+        };
+        let launched = self.pipeline.launch(shared, queue, self.batch.take());
+        launched.or_else(|halt| self.halt(halt))?;
+        self.make_room(frontier)
+    }
+
+    fn make_room(&mut self, frontier: &Frontier) -> Result<()> {
+        let shared = self.shared;
+        while self.pipeline.is_full(shared) && !shared.leaves_running(frontier) {
+            self.land(frontier)?;
+        }
         Ok(())
+    }
+
+    /// Takes in a batch from the GPU.
+    fn land(&mut self, frontier: &Frontier) -> Result<()> {
+        let shared = self.shared;
+        let Some(queue) = shared.engines().main.engine.queue() else { return Ok(()) };
+        let gives_up = || shared.leaves_running(frontier);
+        match self.pipeline.land((shared, queue), &mut self.ledger, gives_up) {
+            Ok(unjudged) => self.reopen(unjudged),
+            Err(halt) => self.halt(halt)?,
+        }
+        Ok(())
+    }
+
+    /// After a device has failed, a walk that can be resumed ends in good order, so that all that was
+    /// finished can be saved.
+    fn halt(&mut self, halt: Halt) -> Result<()> {
+        match halt {
+            Halt::Device(error, tasks) if self.shared.is_resumable => {
+                self.stack.extend(tasks);
+                lock(&self.shared.device_failure).get_or_insert(error);
+                self.shared.cancelled.store(true, Ordering::Relaxed);
+                Ok(())
+            }
+            Halt::Device(error, _) | Halt::Other(error) => Err(error),
+        }
     }
 
     /// Takes back tiles whose outputs took too long to judge, in smaller parts.

@@ -1,61 +1,47 @@
-//! A batch of jobs on its way through one device, a few packets at a time.
+//! A batch of requests on its way through one device, a few packets at a time.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::flight::Flight;
-use super::lock;
+use super::order::Order;
 use super::packet::{Packed, Packet, Share};
 use super::session::Session;
 use super::settle::settle;
-use super::tape::Tape;
-use crate::engine::{Job, Outcome, Tally, Usage, Values};
+use super::{lock, sieve};
+use crate::engine::{Answer, Request, Sifted, Tally, Usage};
 use crate::error::{Error, Result};
-use crate::number::Extent;
 
 /// While the host reads one packet of a batch, the device has another to run.
 const FLIGHTS: usize = 2;
 
-/// A job, and whether its outputs are wanted beside its tally.
-#[derive(Clone, Debug)]
-pub(crate) struct Request {
-    pub job: Job,
-    pub wants_outputs: bool,
-}
-
 pub(super) struct Batch {
     pub session: Arc<Session>,
     pub usage: Usage,
-    jobs: Vec<Job>,
-    tapes: Vec<Arc<Tape>>,
+    orders: Vec<Order>,
     waiting: VecDeque<Share>,
     flights: VecDeque<Flight>,
-    /// What the packets that have landed add up to.
-    tallies: Vec<Tally>,
-    outputs: Vec<Option<Vec<f32>>>,
 }
 
 /// What a packet brought back for one share.
-enum Returned {
-    Tally(Tally, Vec<u32>),
-    /// More points were handed back than the list holds.
-    Overflow,
+struct Returned {
+    /// For each job, its tally and the points that were handed back.
+    tallies: Vec<(Tally, Vec<u32>)>,
+    sifted: Option<Sifted>,
 }
 
 impl Batch {
     pub fn new(session: Arc<Session>, requests: Vec<Request>) -> Self {
-        let (usage, jobs, tapes, waiting, flights, tallies, outputs) = Default::default();
-        let mut batch = Self { session, usage, jobs, tapes, waiting, flights, tallies, outputs };
-        for (index, Request { job, wants_outputs }) in requests.into_iter().enumerate() {
-            let (points, width) = (0..job.len(), job.program.outputs());
-            let extents = vec![Extent::empty(); width];
-            batch.tallies.push(Tally { non_finite: 0, digest: 0, extents });
-            batch.outputs.push(wants_outputs.then(|| vec![0.0; points.len() * width]));
-            let share = Share { job: index, points, wants_outputs, may_hand_back_all: false };
-            batch.waiting.push_back(share);
-            batch.jobs.push(job);
-        }
+        let share = |(order, request): (usize, &Request)| Share {
+            order,
+            points: 0..request.job.len(),
+            may_hand_back_all: false,
+        };
+        let waiting = requests.iter().enumerate().map(share).collect();
+        let orders = requests.into_iter().map(Order::new).collect();
+        let (usage, flights) = Default::default();
+        let mut batch = Self { session, usage, orders, waiting, flights };
         batch.write_tapes();
         batch
     }
@@ -69,18 +55,25 @@ impl Batch {
     }
 
     fn write_tapes(&mut self) {
-        self.tapes = self.session.tapes(&self.jobs);
+        let mut tapes = self.session.tapes(self.orders.iter().flat_map(Order::jobs)).into_iter();
+        for order in &mut self.orders {
+            order.tapes = tapes.by_ref().take(order.jobs().count()).collect();
+        }
         // Neighbours that use the same kernels can share dispatches.
-        let order =
-            |share: &Share| (self.tapes[share.job].main_kernel(), &self.tapes[share.job].kernels);
-        self.waiting.make_contiguous().sort_by_key(order);
+        let kernels = |share: &Share| {
+            let order = &self.orders[share.order];
+            (order.main_kernel(), &order.tapes[0].kernels)
+        };
+        self.waiting.make_contiguous().sort_by_key(kernels);
     }
 
     /// Reads the packets that have landed, and launches more. Returns whether the batch is done.
     pub fn advance(&mut self) -> Result<bool> {
         loop {
-            while self.flights.len() < FLIGHTS && !self.waiting.is_empty() {
-                self.launch()?;
+            while self.flights.len() < FLIGHTS
+                && let Some(packet) = self.next_packet()
+            {
+                self.launch(packet)?;
             }
             match self.flights.front() {
                 None => return Ok(true),
@@ -90,27 +83,23 @@ impl Batch {
         }
     }
 
-    pub fn into_outcomes(self) -> Vec<Outcome> {
-        let outputs = self.outputs.into_iter().map(|outputs| outputs.map(Values::Narrow));
-        self.tallies
-            .into_iter()
-            .zip(outputs)
-            .map(|(tally, outputs)| Outcome { tally, outputs })
-            .collect()
+    pub fn into_answers(self) -> Vec<Answer> {
+        self.orders.into_iter().map(Order::into_answer).collect()
     }
 
-    fn launch(&mut self) -> Result<()> {
-        let kernel = self.tapes[self.waiting[0].job].main_kernel();
+    /// Packs as much of what waits as fits.
+    pub fn next_packet(&mut self) -> Option<Packet> {
+        let kernel = self.orders[self.waiting.front()?.order].main_kernel();
         let mut packet = Packet::new(kernel, self.session.budget(kernel));
         while let Some(share) = self.waiting.front_mut() {
-            let (job, tape) = (&self.jobs[share.job], &self.tapes[share.job]);
-            let room = packet.room(share, job, tape);
+            let order = &self.orders[share.order];
+            let room = packet.room(share, order);
             // A share is split only if it doesn't fit in a packet of its own.
             if room < share.points.len() && !packet.shares.is_empty() {
                 break;
             }
             let end = share.points.start + room.clamp(1, share.points.len());
-            packet.push(Share { points: share.points.start..end, ..*share }, job, tape);
+            packet.push(Share { points: share.points.start..end, ..*share }, order);
             share.points.start = end;
             if !share.points.is_empty() {
                 break;
@@ -120,6 +109,10 @@ impl Batch {
         packet.close();
         #[cfg(test)]
         self.session.rig.tamper(&self.session.context, &mut packet);
+        Some(packet)
+    }
+
+    fn launch(&mut self, packet: Packet) -> Result<()> {
         let shares: Vec<_> = packet.shares.iter().map(|packed| packed.share.clone()).collect();
         let flight = Flight::launch(&self.session.context, packet);
         self.flights.push_back(flight.inspect_err(|_| self.waiting.extend(shares))?);
@@ -131,23 +124,11 @@ impl Batch {
         let (session, flight) = (Arc::clone(&self.session), &self.flights[0]);
         let (packet, landed) = (&flight.packet, Instant::now());
         let returned = flight.read(&session.context, |tallies, outputs| {
-            let read = |packed: &Packed| {
-                packed.check_work(tallies, flight.ticket)?;
-                let Share { job, ref points, may_hand_back_all, .. } = packed.share;
-                if let Some(kept) = &mut self.outputs[job] {
-                    let first = points.start * self.jobs[job].program.outputs();
-                    let values = bytemuck::cast_slice(&outputs[packed.outputs.clone()]);
-                    kept[first..][..values.len()].copy_from_slice(values);
-                }
-                match packed.handed_back(tallies) {
-                    Some(list) if list.iter().all(|&point| points.contains(&(point as usize))) => {
-                        Ok(Returned::Tally(packed.tally(tallies), list.to_vec()))
-                    }
-                    None if !may_hand_back_all => Ok(Returned::Overflow),
-                    _ => Err(Error::device("it handed back points that it was not given")),
-                }
+            let read_share = |packed: &Packed| {
+                let order = &mut self.orders[packed.share.order];
+                read(packed, order, flight.ticket, tallies, outputs)
             };
-            packet.shares.iter().map(read).collect::<Result<Vec<_>>>()
+            packet.shares.iter().map(read_share).collect::<Result<Vec<_>>>()
         })?;
         lock(&session.paces).record(packet.kernel, packet.work, flight.submitted, landed);
         self.usage.bytes_read_back += 4 * (packet.tally_words + packet.output_words) as u64;
@@ -155,18 +136,20 @@ impl Batch {
         self.usage.kernels.extend(kernels.map(|kernel| kernel.name()));
 
         for (Packed { share, .. }, returned) in packet.shares.iter().zip(returned) {
-            match returned {
-                Returned::Tally(tally, handed_back) => {
-                    let (job, outputs) = (&self.jobs[share.job], &mut self.outputs[share.job]);
-                    add(&mut self.tallies[share.job], &tally);
-                    if !handed_back.is_empty() {
-                        let settled = settle(job, &handed_back, outputs.as_deref_mut());
-                        add(&mut self.tallies[share.job], &settled);
-                        self.usage.handed_back += handed_back.len() as u64;
-                    }
-                }
-                Returned::Overflow => {
-                    self.waiting.push_front(Share { may_hand_back_all: true, ..share.clone() });
+            let Some(Returned { tallies, sifted }) = returned else {
+                self.waiting.push_front(Share { may_hand_back_all: true, ..share.clone() });
+                continue;
+            };
+            let order = &mut self.orders[share.order];
+            order.add_sifted(sifted);
+            for (k, (tally, handed_back)) in tallies.into_iter().enumerate() {
+                order.add_tally(k, &tally);
+                if !handed_back.is_empty() {
+                    let Request { job, baseline, .. } = &order.request;
+                    let job = baseline.as_ref().filter(|_| k > 0).unwrap_or(job);
+                    let settled = settle(job, &handed_back, order.outputs[k].as_deref_mut());
+                    order.add_tally(k, &settled);
+                    self.usage.handed_back += handed_back.len() as u64;
                 }
             }
         }
@@ -175,10 +158,32 @@ impl Batch {
     }
 }
 
-fn add(total: &mut Tally, more: &Tally) {
-    total.non_finite += more.non_finite;
-    total.digest = total.digest.wrapping_add(more.digest);
-    for (extent, more) in total.extents.iter_mut().zip(&more.extents) {
-        *extent = extent.join(*more);
+/// Reads the results of a share, and copies its outputs to `order`. `None` if more points were handed
+/// back than a list holds.
+fn read(
+    packed: &Packed,
+    order: &mut Order,
+    ticket: u32,
+    tallies: &[u32],
+    outputs: &[u32],
+) -> Result<Option<Returned>> {
+    let Share { ref points, may_hand_back_all, .. } = packed.share;
+    let first_output = points.start * order.request.job.program.outputs();
+    let mut results = Vec::new();
+    for (places, kept) in packed.jobs.iter().zip(&mut order.outputs) {
+        places.check_work(tallies, ticket, points.len())?;
+        if let Some(kept) = kept {
+            let values = bytemuck::cast_slice(&outputs[places.outputs.clone()]);
+            kept[first_output..][..values.len()].copy_from_slice(values);
+        }
+        match places.handed_back(tallies) {
+            Some(list) if list.iter().all(|&point| points.contains(&(point as usize))) => {
+                results.push((places.tally(tallies), list.to_vec()));
+            }
+            None if !may_hand_back_all => return Ok(None),
+            _ => return Err(Error::device("it handed back points that it was not given")),
+        }
     }
+    let sifted = packed.sifted.clone().map_or(Ok(None), |at| sieve::read(&tallies[at], points))?;
+    Ok(Some(Returned { tallies: results, sifted }))
 }

@@ -216,13 +216,3 @@ impl Download {
         context.check().and(result)
     }
 }
-
-/// Calls `poll` until it says yes, and sleeps in between for a small share of the time so far.
-pub(super) fn wait_until(mut poll: impl FnMut() -> Result<bool>) -> Result<()> {
-    let started = Instant::now();
-    while !poll()? {
-        let (least, most) = (Duration::from_micros(50), Duration::from_millis(2));
-        std::thread::sleep((started.elapsed() / 16).clamp(least, most));
-    }
-    Ok(())
-}

@@ -9,7 +9,8 @@ use super::context::{Context, Download, Growing};
 use super::kernel::Shader;
 use super::layout::{BINDINGS, Dispatch, Store};
 use super::lock;
-use super::packet::{Packet, Wave};
+use super::packet::Packet;
+use super::wave::Wave;
 use crate::error::Result;
 
 /// Drivers time submissions out, so one holds no more than this, however little work that is.
@@ -56,7 +57,7 @@ impl Flight {
         let result_words = packet.tally_words + packet.output_words;
         let heap = buffers.heap.fit(device, packet.heap.words.len());
         let tallies = buffers.tallies.fit(device, packet.tally_words);
-        let outputs = buffers.outputs.fit(device, packet.output_words);
+        let outputs = buffers.outputs.fit(device, packet.output_words + packet.resident_words);
         let results = buffers.download.fit(device, result_words);
         queue.write_buffer(&heap, 0, bytemuck::cast_slice(&packet.heap.words));
         context.check()?;
@@ -128,7 +129,7 @@ fn dispatches(
     ticket: u32,
 ) -> Vec<(wgpu::ComputePipeline, Dispatch, u32, u64)> {
     let mut dispatches = Vec::new();
-    for Wave { kernels, tally_phases, parts, groups, work, .. } in &packet.waves {
+    for Wave { kernels, sifts, tally_phases, parts, groups, work, .. } in &packet.waves {
         let mut push = |shader, phase, work| {
             let (first_part, parts) = (parts.start, parts.len() as u32);
             let dispatch = Dispatch { first_part, parts, phase, ticket, zero: 0 };
@@ -137,6 +138,10 @@ fn dispatches(
         (0..)
             .zip(kernels)
             .for_each(|(phase, &kernel)| push(Shader::Evaluate(kernel), phase, *work));
+        if *sifts {
+            push(Shader::Sieve, 0, *work);
+            push(Shader::Sieve, 1, 0);
+        }
         (0..*tally_phases).for_each(|phase| push(Shader::Tally, phase, 0));
     }
     dispatches

@@ -156,7 +156,7 @@ fn axis(k: usize, position: u64, divisor: u32, length: u32) -> Axis {
 }
 
 /// The number of steps from zero to `value`, in two's complement.
-fn rank(format: Format, value: Value) -> u32 {
+pub(super) fn rank(format: Format, value: Value) -> u32 {
     let steps = format.steps(Value::ZERO, value.abs()).expect("the format is bounded") as u32;
     if value.is_negative() { steps.wrapping_neg() } else { steps }
 }

@@ -51,6 +51,7 @@ pub(super) enum Kernel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shader {
     Evaluate(Kernel),
+    Sieve,
     Tally,
 }
 
@@ -189,6 +190,7 @@ impl Shader {
         let (directives, own) = match self {
             Self::Evaluate(kernel @ Kernel::NativeHalf) => ("enable f16;\n", kernel.source()),
             Self::Evaluate(kernel) => ("", kernel.source()),
+            Self::Sieve => ("", shaders!("spans", "sieve").to_owned()),
             Self::Tally => ("", shaders!("tally").to_owned()),
         };
         [directives, &layout::prelude(), shaders!("point", "wide", "float"), &own].concat()

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::engine::digest;
 use crate::engine::functions::Cubic;
+use crate::engine::sieve::Listed;
 use crate::number::{self, Mode, Value};
 
 macro_rules! records {
@@ -100,6 +101,34 @@ records! {
         handed_back_room: u32,
         /// Or [`UNWANTED`].
         outputs: u32,
+        /// Or [`UNWANTED`].
+        sieve: u32,
+        /// In `outputs`: those of the baseline that its sieve reads. Or [`UNWANTED`].
+        baseline: u32,
+    }
+
+    /// A sieve, on a range of a job's points.
+    Sieve {
+        /// In `quads`: for each step, its kind and its operands.
+        steps: u32,
+        step_count: u32,
+        /// The first of its slots, which follow those of the tape.
+        slot: u32,
+        violated: u32,
+        changed: u32,
+        first_score: u32,
+        second_score: u32,
+        /// For each score, the key from which a point may be listed. The third is for violations.
+        first_least: u32,
+        second_least: u32,
+        third_least: u32,
+        /// Whether that lists all violations, and not just the first.
+        lists_all: u32,
+        tally: u32,
+        /// The number of points that can be listed.
+        room: u32,
+        inputs: Rounding,
+        outputs: Rounding,
     }
 
     /// An input. A point takes value number `point / divisor % length`.
@@ -264,6 +293,44 @@ constants! {
     /// The outputs that are tallied in one phase.
     TALLY_OUTPUTS = GROUP_POINTS / EXTENT_WORDS;
     UNWANTED = u32::MAX;
+    /// Stands for the outputs of a point that is handed back.
+    UNSETTLED = u32::MAX;
+
+    STEP_CONSTANT = 0;
+    STEP_TABLE = 1;
+    STEP_INPUT = 2;
+    STEP_OUTPUT = 3;
+    STEP_BASELINE = 4;
+    STEP_IS_BROKEN = 5;
+    STEP_HAS_NEW_LEADER = 6;
+    /// The kinds from here on read one step.
+    STEP_NEG = 7;
+    STEP_ABS = 8;
+    STEP_STRICT = 9;
+    STEP_IS_MET = 10;
+    STEP_PER_ULP = 11;
+    STEP_LOCATE = 12;
+    STEP_TERM = 13;
+    /// The kinds from here on read two.
+    STEP_ADD = 14;
+    STEP_SUB = 15;
+    STEP_MUL = 16;
+    STEP_MIN = 17;
+    STEP_MAX = 18;
+    STEP_EXCESS = 19;
+    SEGMENT_WORDS = 10;
+    /// No score reaches the first key. The second is that of a violation at the first point.
+    NO_KEY = u32::MAX;
+    LAST_KEY = NO_KEY - 1;
+    MARK_MULTIPLIER = Listed::MULTIPLIER;
+
+    /// A sieve's tally has two counts, the highest key that each score surely reaches, the number of
+    /// listed points, and then the index and the mark of each.
+    SIFTED_VIOLATIONS = 0;
+    SIFTED_CHANGED = 1;
+    SIFTED_BARS = 2;
+    SIFTED_LISTED = 5;
+    SIFTED_LIST = 6;
 }
 
 /// The buffers that a packet runs on.
@@ -278,13 +345,14 @@ pub(super) enum Store {
 }
 
 /// The storage bindings, in order: name, type of element, and buffer.
-pub(super) const BINDINGS: [(&str, &str, Store); 11] = [
+pub(super) const BINDINGS: [(&str, &str, Store); 12] = [
     ("parts", "Part", Store::Heap),
     ("jobs", "Job", Store::Heap),
     ("lanes", "Lane", Store::Heap),
     ("axes", "Axis", Store::Heap),
     ("tasks", "Task", Store::Heap),
     ("bundles", "Bundle", Store::Heap),
+    ("sieves", "Sieve", Store::Heap),
     ("quads", "vec4u", Store::Heap),
     ("words", "u32", Store::Heap),
     ("memory", "u32", Store::Memory),
@@ -354,4 +422,10 @@ pub(super) fn bits(value: Value) -> u32 {
 pub(super) fn canonical(value: f32) -> u32 {
     // Adding zero turns -0 into +0.
     if value.is_nan() { NAN } else { (value + 0.0).to_bits() }
+}
+
+/// A word that is ordered as numbers are.
+pub(super) fn order_key(number: f32) -> u32 {
+    let bits = canonical(number);
+    if bits >= SIGN { !bits } else { bits | SIGN }
 }

@@ -12,6 +12,7 @@ mod guard;
 mod heap;
 mod kernel;
 mod layout;
+mod order;
 mod pace;
 mod packet;
 mod probe;
@@ -19,21 +20,21 @@ mod select;
 mod self_test;
 mod session;
 mod settle;
+mod sieve;
 mod tape;
 #[cfg(test)]
 pub(crate) mod tests;
+mod wave;
 mod worker;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use batch::Request;
 pub use devices::{Device, devices};
 pub use probe::NativeArithmetic;
 pub(crate) use probe::probe_native;
-pub(crate) use worker::Pending;
 
-use super::{Engine, Job, Outcome, Tally, Usage, Wanted};
+use super::{Engine, Job, Outcome, Pending, Queue, Request, Tally, Usage, Wanted};
 use crate::error::{Result, refuse};
 use crate::number::Extent;
 use crate::program::Program;
@@ -84,7 +85,7 @@ pub(crate) struct Options<'a> {
 /// One or more devices.
 pub(crate) struct Gpu {
     /// Never empty.
-    workers: Vec<Worker>,
+    workers: Vec<Arc<Worker>>,
 }
 
 impl Gpu {
@@ -99,16 +100,19 @@ impl Gpu {
     pub fn is_software(&self) -> bool {
         self.workers.iter().all(|worker| worker.card.device.software)
     }
+}
 
-    pub fn device_count(&self) -> usize {
-        self.workers.len()
-    }
-
-    /// Starts a batch on the device that has the fewest, and does not wait for it.
-    pub fn submit(&self, requests: Vec<Request>) -> Result<Pending<'_>> {
-        requests.iter().try_for_each(|request| can_run(&request.job.program))?;
+impl Queue for Gpu {
+    /// The batch goes to the device that has the fewest.
+    fn submit(&self, requests: Vec<Request>) -> Result<Box<dyn Pending>> {
+        let mut jobs = requests.iter().flat_map(|r| std::iter::once(&r.job).chain(&r.baseline));
+        jobs.try_for_each(|job| can_run(&job.program))?;
         let idlest = self.workers.iter().min_by_key(|worker| worker.load.load(Ordering::Relaxed));
         idlest.expect("there is a worker").submit(requests)
+    }
+
+    fn devices(&self) -> usize {
+        self.workers.len()
     }
 }
 
@@ -119,32 +123,36 @@ impl Engine for Gpu {
         let request = |(index, job): (usize, &Job)| {
             let extents = vec![Extent::anything(); job.program.outputs()];
             let unknown = Tally { non_finite: 0, digest: 0, extents };
-            Request { job: job.clone(), wants_outputs: wanted(index, &unknown) }
+            Request::of(job, wanted(index, &unknown))
         };
-        let mut outcomes = self.submit(jobs.iter().enumerate().map(request).collect())?.wait()?;
+        let answers = self.submit(jobs.iter().enumerate().map(request).collect())?.wait()?;
+        let mut outcomes: Vec<_> = answers.into_iter().map(|answer| answer.outcome).collect();
         let is_missing =
             |&k: &usize| outcomes[k].outputs.is_none() && wanted(k, &outcomes[k].tally);
         let missing: Vec<_> = (0..jobs.len()).filter(is_missing).collect();
         if !missing.is_empty() {
-            let again =
-                missing.iter().map(|&k| Request { job: jobs[k].clone(), wants_outputs: true });
-            for (&k, outcome) in missing.iter().zip(self.submit(again.collect())?.wait()?) {
-                outcomes[k] = outcome;
+            let again = missing.iter().map(|&k| Request::of(&jobs[k], true));
+            for (&k, answer) in missing.iter().zip(self.submit(again.collect())?.wait()?) {
+                outcomes[k] = answer.outcome;
             }
         }
         Ok(outcomes)
     }
 
+    fn queue(&self) -> Option<&dyn Queue> {
+        Some(self)
+    }
+
     fn batch_work(&self) -> u64 {
         // The fastest device sets the size. A slower one splits its batches into short submissions.
-        let work = |worker: &Worker| lock(&lock(&worker.session).paces).batch_work();
+        let work = |worker: &Arc<Worker>| lock(&lock(&worker.session).paces).batch_work();
         self.workers.iter().map(work).max().unwrap_or(0)
     }
 
     fn job_points(&self) -> u64 {
         // A job costs the host some tens of microseconds, which has to be small beside its own time.
-        let points = |worker: &Worker| match worker.card.device.kind {
-            "software" => 1 << 14,
+        let points = |worker: &Arc<Worker>| match worker.card.device.kind {
+            "software" => 1 << 16,
             "discrete" => 1 << 22,
             _ => 1 << 19,
         };

@@ -1,21 +1,19 @@
 //! A packet is as much of a batch as fits the device's buffers. It is uploaded and read back once.
-//!
-//! It runs in waves, which take turns at the memory for slots. A wave runs its programs and tallies
-//! their outputs, each in as many phases as that takes.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::heap::Heap;
 use super::kernel::Kernel;
-use super::layout::{self, GROUP_POINTS, Part, TALLY_OUTPUTS, words};
+use super::layout::{self, GROUP_POINTS, Part, UNWANTED, words};
+use super::order::Order;
+use super::sieve;
 use super::tape::Tape;
-use crate::engine::{Job, Lane, Points, Tally};
+use super::wave::{self, Passenger, Wave};
+use crate::engine::{Job, Lane, Points, Sieve, Tally, Wants};
 use crate::error::{Error, Result};
 use crate::number::Extent;
 
-/// Every device takes this many workgroups in a dispatch.
-const WAVE_GROUPS: usize = 65_535;
 /// The most work of a packet, in submissions.
 const PACKET_SUBMISSIONS: u64 = 64;
 /// A bound on a job's record, its axes, its first parts and their padding.
@@ -34,13 +32,12 @@ pub(super) struct Budget {
     pub work: u64,
 }
 
-/// Some points of a job, which are to run or are running.
+/// Some points of an order, which are to run or are running.
 #[derive(Clone)]
 pub(super) struct Share {
-    /// The job's index in its batch.
-    pub job: usize,
+    /// The order's index in its batch.
+    pub order: usize,
     pub points: Range<usize>,
-    pub wants_outputs: bool,
     /// Whether there has to be room to hand back every point.
     pub may_hand_back_all: bool,
 }
@@ -48,78 +45,148 @@ pub(super) struct Share {
 /// A share, and where its results will be.
 pub(super) struct Packed {
     pub share: Share,
+    /// For each job of its order.
+    pub jobs: Vec<Places>,
+    pub sifted: Option<Range<usize>>,
+}
+
+pub(super) struct Places {
     pub outputs: Range<usize>,
     tally: Range<usize>,
     handed_back: Range<usize>,
-    /// What the kernels count for one point.
+    /// What the shaders count for one point.
     work: u32,
     /// The digest's factor for the lanes that have one value.
     factor: u64,
 }
 
-pub(super) struct Wave {
-    /// The kernel of each phase. A shorter tape has the first of them.
-    pub kernels: Vec<Kernel>,
-    pub tally_phases: u32,
-    pub parts: Range<u32>,
-    pub groups: usize,
-    /// A bound on the work of one phase.
-    pub work: u64,
-    pub memory: usize,
-}
-
 pub(super) struct Packet {
-    /// The [main kernel](Tape::main_kernel) of all its tapes.
+    /// The [main kernel](Order::main_kernel) of all its orders.
     pub kernel: Kernel,
     pub budget: Budget,
     pub heap: Heap,
     pub shares: Vec<Packed>,
+    /// Empty until it is closed.
     pub waves: Vec<Wave>,
     pub tally_words: usize,
     pub output_words: usize,
+    /// The outputs of baselines that only sieves read. They follow the others, and stay on the device.
+    pub resident_words: usize,
     pub work: u64,
-    parts: Vec<Part>,
+    tested: Vec<Passenger>,
+    baselines: Vec<Passenger>,
+    /// A bound on what closing it adds to the heap.
+    reserved: usize,
 }
 
 impl Packet {
     pub fn new(kernel: Kernel, budget: Budget) -> Self {
-        let (heap, shares, waves, parts, tally_words, output_words, work) = Default::default();
-        Self { kernel, budget, heap, shares, waves, tally_words, output_words, work, parts }
+        let (heap, shares, waves, tested, baselines) = Default::default();
+        let (tally_words, output_words, resident_words, work, reserved) = Default::default();
+        Self {
+            kernel,
+            budget,
+            heap,
+            shares,
+            waves,
+            tally_words,
+            output_words,
+            resident_words,
+            work,
+            tested,
+            baselines,
+            reserved,
+        }
     }
 
     /// How many points of a share still fit.
-    pub fn room(&self, share: &Share, job: &Job, tape: &Arc<Tape>) -> usize {
-        if tape.main_kernel() != self.kernel {
+    pub fn room(&self, share: &Share, order: &Order) -> usize {
+        if order.main_kernel() != self.kernel {
             return 0;
         }
-        let (inputs, outputs) = (job.program.inputs, job.program.outputs());
-        let (listed, row) = match &job.points {
-            Points::Product(lanes) => {
-                let listed = lanes.iter().filter(|lane| matches!(lane, Lane::Listed { .. }));
-                (listed.map(Lane::len).sum(), 0)
+        let (sieve, outputs) = (order.request.sieve(), order.request.job.program.outputs());
+        let mut heap = self.heap.words.len() + self.reserved + sieve.map_or(0, sieve::heap_words);
+        let mut results = self.tally_words + self.output_words + self.resident_words;
+        results += sieve.map_or(0, |_| sieve::tally_words(share.points.len()));
+        let (mut group, mut point_heap, mut point_results) = (GROUP_POINTS as usize, 0, 0);
+        for (k, (job, tape)) in order.jobs().zip(&order.tapes).enumerate() {
+            let inputs = job.program.inputs;
+            heap += self.heap.words_for(tape) + JOB_WORDS + inputs * words::<layout::Lane>();
+            match &job.points {
+                Points::Product(lanes) => {
+                    let listed = lanes.iter().filter(|lane| matches!(lane, Lane::Listed { .. }));
+                    heap += listed.map(Lane::len).sum::<usize>();
+                }
+                Points::Rows(_) => point_heap += inputs,
             }
-            Points::Rows(_) => (0, inputs),
-        };
-        let heap = self.heap.words.len()
-            + self.parts.len() * words::<Part>()
-            + self.heap.words_for(tape)
-            + (JOB_WORDS + inputs * words::<layout::Lane>() + listed);
+            group = group.min(self.group_points(tape.slots + sieve.map_or(0, sieve::slots)));
+            let is_written = order.outputs[k].is_some() || (k > 0 && sieve.is_some());
+            results += tally_words(outputs) + 1;
+            point_results += usize::from(is_written) * outputs + usize::from(tape.cubics > 0);
+        }
         // At worst, each workgroup is a part of its own.
-        let group = self.group_points(tape);
-        let by_heap =
-            self.budget.heap.saturating_sub(heap) * group / (row * group + words::<Part>());
-        let results = self.tally_words + self.output_words + tally_words(outputs) + 1;
-        let point_results =
-            usize::from(share.wants_outputs) * outputs + usize::from(tape.cubics > 0);
+        let group_heap = point_heap * group + order.tapes.len() * words::<Part>();
+        let by_heap = self.budget.heap.saturating_sub(heap) * group / group_heap;
         let by_results = self.budget.results.saturating_sub(results).checked_div(point_results);
         let work = (self.budget.work * PACKET_SUBMISSIONS).saturating_sub(self.work);
         let has_tally = results <= self.budget.results;
         by_heap
             .min(by_results.unwrap_or(if has_tally { usize::MAX } else { 0 }))
-            .min((work / job.program.cost()) as usize)
+            .min((work / order.request.cost()) as usize)
     }
 
-    pub fn push(&mut self, share: Share, job: &Job, tape: &Arc<Tape>) {
+    pub fn push(&mut self, share: Share, order: &Order) {
+        let (request, count) = (&order.request, share.points.len());
+        let (sieve, wants_outputs) = (request.sieve(), matches!(request.wants, Wants::Outputs));
+        let (mut tested, places) =
+            self.seat(&share, &request.job, &order.tapes[0], wants_outputs, sieve);
+        let mut jobs = vec![places];
+        let sifted = sieve.map(|sieve| {
+            let tally = take(&mut self.tally_words, sieve::tally_words(count));
+            tested.record.sieve =
+                sieve::place(&mut self.heap, sieve, tested.tape.slots, tally.start, count);
+            tally
+        });
+        if let Some(job) = &request.baseline {
+            let (mut baseline, places) =
+                self.seat(&share, job, &order.tapes[1], wants_outputs, None);
+            if sieve.is_some() {
+                let resident = take(&mut self.resident_words, count * job.program.outputs());
+                (tested.record.baseline, baseline.record.baseline) =
+                    (resident.start as u32, resident.start as u32);
+            }
+            self.baselines.push(baseline);
+            jobs.push(places);
+        }
+        self.tested.push(tested);
+        self.work += count as u64 * request.cost();
+        self.shares.push(Packed { share, jobs, sifted });
+    }
+
+    /// Completes the heap. Baselines run first, since sieves read their outputs.
+    pub fn close(&mut self) {
+        let [mut baselines, mut tested] =
+            [&mut self.baselines, &mut self.tested].map(std::mem::take);
+        let records =
+            baselines.iter_mut().chain(&mut tested).map(|passenger| &mut passenger.record);
+        for record in records.filter(|record| record.baseline != UNWANTED) {
+            record.baseline += self.output_words as u32;
+            if record.sieve == UNWANTED {
+                record.outputs = record.baseline;
+            }
+        }
+        self.waves = wave::arrange([baselines, tested], self.budget, &mut self.heap);
+    }
+
+    /// Places one job of a share, and makes room for its results.
+    fn seat(
+        &mut self,
+        share: &Share,
+        job: &Job,
+        tape: &Arc<Tape>,
+        wants_outputs: bool,
+        sieve: Option<&Sieve>,
+    ) -> (Passenger, Places) {
         let (count, width) = (share.points.len(), job.program.outputs());
         let list = match tape.cubics {
             0 => 0,
@@ -128,15 +195,17 @@ impl Packet {
         };
         let tally = take(&mut self.tally_words, tally_words(width));
         let handed_back = take(&mut self.tally_words, 1 + list);
-        let outputs =
-            take(&mut self.output_words, usize::from(share.wants_outputs) * count * width);
+        let outputs = take(&mut self.output_words, usize::from(wants_outputs) * count * width);
         let points = self.heap.place_points(job, &share.points);
-        let group_points = self.group_points(tape).min(count);
+        let slots = tape.slots + sieve.map_or(0, sieve::slots);
+        let group_points = self.group_points(slots).min(count);
+        self.reserved +=
+            2 * words::<layout::Job>() + count.div_ceil(group_points) * words::<Part>();
         let record = layout::Job {
             first_point: share.points.start as u32,
             group_points: group_points as u32,
             // Aligned so, a warp's accesses fall in one cache line.
-            group_words: (group_points * tape.slots).next_multiple_of(32) as u32,
+            group_words: (group_points * slots).next_multiple_of(32) as u32,
             lanes: points.lanes,
             output_count: width as u32,
             axes: points.axes,
@@ -144,77 +213,30 @@ impl Packet {
             tally: tally.start as u32,
             handed_back: handed_back.start as u32,
             handed_back_room: list as u32,
-            outputs: if share.wants_outputs { outputs.start as u32 } else { layout::UNWANTED },
+            outputs: if wants_outputs { outputs.start as u32 } else { UNWANTED },
+            sieve: UNWANTED,
+            baseline: UNWANTED,
             ..self.heap.place_tape(tape)
         };
-        self.push_parts(&record, tape, share.points.clone());
-        self.work += count as u64 * job.program.cost();
-        let (work, factor) = ((tape.work + width) as u32 + points.axis_count, points.factor);
-        self.shares.push(Packed { share, outputs, tally, handed_back, work, factor });
-    }
-
-    /// Completes the heap.
-    pub fn close(&mut self) {
-        let first = self.heap.place(&self.parts);
-        for wave in &mut self.waves {
-            wave.parts = first + wave.parts.start..first + wave.parts.end;
-        }
+        let turns = tape.work + width + sieve.map_or(0, |sieve| sieve::work(sieve, width));
+        let (work, factor) = (turns as u32 + points.axis_count, points.factor);
+        let phase_cost = tape.phase_cost.max(sieve.map_or(0, Sieve::cost));
+        (
+            Passenger { record, tape: Arc::clone(tape), points: share.points.clone(), phase_cost },
+            Places { outputs, tally, handed_back, work, factor },
+        )
     }
 
     /// The workgroups of a very wide program have fewer points.
-    fn group_points(&self, tape: &Tape) -> usize {
-        (self.budget.memory / tape.slots).clamp(1, GROUP_POINTS as usize)
-    }
-
-    /// Fills the last wave with `points`, and starts new waves for the rest.
-    fn push_parts(&mut self, record: &layout::Job, tape: &Tape, mut points: Range<usize>) {
-        let job = self.heap.place(&[*record]);
-        let (group_points, group_words) =
-            (record.group_points as usize, record.group_words as usize);
-        let group_work = group_points as u64 * tape.phase_cost.max(1);
-        let budget = self.budget;
-        let room = |wave: &Wave| {
-            let has_same_kernels = wave.kernels.iter().zip(&tape.kernels).all(|(a, b)| a == b);
-            (if has_same_kernels { WAVE_GROUPS - wave.groups } else { 0 })
-                .min(budget.memory.saturating_sub(wave.memory) / group_words)
-                .min((budget.work.saturating_sub(wave.work) / group_work) as usize)
-        };
-        while !points.is_empty() {
-            if self.waves.last().map_or(0, room) == 0 {
-                let next = self.parts.len() as u32;
-                let (kernels, tally_phases, groups, work, memory) = Default::default();
-                self.waves.push(Wave {
-                    kernels,
-                    tally_phases,
-                    parts: next..next,
-                    groups,
-                    work,
-                    memory,
-                });
-            }
-            let wave = self.waves.last_mut().expect("there is a wave");
-            let groups = room(wave).clamp(1, points.len().div_ceil(group_points));
-            let end = points.end.min(points.start + groups * group_points);
-            self.parts.push(Part {
-                job,
-                first_group: take(&mut wave.groups, groups).start as u32,
-                first_point: points.start as u32,
-                end_point: end as u32,
-                memory: take(&mut wave.memory, groups * group_words).start as u32,
-            });
-            wave.parts.end += 1;
-            wave.work += groups as u64 * group_work;
-            wave.kernels.extend(tape.kernels.iter().skip(wave.kernels.len()));
-            wave.tally_phases = wave.tally_phases.max(record.output_count.div_ceil(TALLY_OUTPUTS));
-            points.start = end;
-        }
+    fn group_points(&self, slots: usize) -> usize {
+        (self.budget.memory / slots).clamp(1, GROUP_POINTS as usize)
     }
 }
 
-impl Packed {
-    /// Fails unless the kernels counted all the work that was due.
-    pub fn check_work(&self, tallies: &[u32], ticket: u32) -> Result<()> {
-        let due = self.share.points.len() as u64 * u64::from(ticket.wrapping_add(self.work));
+impl Places {
+    /// Fails unless the shaders counted all the work that was due for so many `points`.
+    pub fn check_work(&self, tallies: &[u32], ticket: u32, points: usize) -> Result<()> {
+        let due = points as u64 * u64::from(ticket.wrapping_add(self.work));
         if self.sum(tallies, layout::TALLY_WORK) != due {
             return Err(Error::device("it did not finish its work"));
         }
@@ -258,7 +280,7 @@ fn tally_words(outputs: usize) -> usize {
 }
 
 /// The next `count` places after those `used`.
-fn take(used: &mut usize, count: usize) -> Range<usize> {
+pub(super) fn take(used: &mut usize, count: usize) -> Range<usize> {
     *used += count;
     *used - count..*used
 }

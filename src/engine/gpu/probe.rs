@@ -5,8 +5,9 @@ use serde::Serialize;
 use wgpu::BufferUsages;
 
 use super::Gpu;
-use super::context::{Context, Growing, wait_until};
+use super::context::{Context, Growing};
 use super::layout::constant;
+use crate::engine::wait_until;
 use crate::error::Result;
 use crate::number::{Format, Value};
 

@@ -8,13 +8,13 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::batch::{Batch, Request};
-use super::context::{Context, wait_until};
+use super::batch::Batch;
+use super::context::Context;
 use super::kernel::Kernel;
 use super::lock;
 use super::session::{Kernels, Session};
 use crate::engine::reference::Reference;
-use crate::engine::{Engine, Job, Points, Values};
+use crate::engine::{Engine, Job, Points, Request, Values, wait_until};
 use crate::error::Result;
 use crate::number::{Arithmetic, Binary, Format, Mode, Rounding, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip};
@@ -40,11 +40,15 @@ pub(super) fn passes(context: &Arc<Context>, kernel: Kernel) -> bool {
 fn run(context: &Arc<Context>, kernel: Kernel) -> Result<bool> {
     let jobs = jobs(kernel);
     let session = Arc::new(Session::new(Arc::clone(context), Kernels::Only(kernel)));
-    let requests = jobs.iter().map(|job| Request { job: job.clone(), wants_outputs: false });
+    let requests = jobs.iter().map(|job| Request::of(job, false));
     let mut batch = Batch::new(session, requests.collect());
     let expected = Reference.run(&jobs, &|_, _| false)?;
     wait_until(|| batch.advance())?;
-    Ok(batch.into_outcomes().iter().zip(expected).all(|(ours, right)| ours.tally == right.tally))
+    Ok(batch
+        .into_answers()
+        .iter()
+        .zip(expected)
+        .all(|(ours, right)| ours.outcome.tally == right.tally))
 }
 
 fn jobs(kernel: Kernel) -> Vec<Job> {

@@ -64,7 +64,7 @@ impl Session {
     }
 
     /// A tape for each job. One is kept for as long as its program lives.
-    pub fn tapes(&self, jobs: &[Job]) -> Vec<Arc<Tape>> {
+    pub fn tapes<'a>(&self, jobs: impl IntoIterator<Item = &'a Job>) -> Vec<Arc<Tape>> {
         lock(&self.tapes).retain(|_, (program, _)| program.strong_count() > 0);
         let tape_of = |Job { program, .. }: &Job| {
             let address = Arc::as_ptr(program).addr();
@@ -75,7 +75,7 @@ impl Session {
             lock(&self.tapes).insert(address, (Arc::downgrade(program), Arc::clone(&tape)));
             tape
         };
-        jobs.iter().map(tape_of).collect()
+        jobs.into_iter().map(tape_of).collect()
     }
 
     pub fn budget(&self, kernel: Kernel) -> Budget {

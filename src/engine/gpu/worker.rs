@@ -3,12 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::batch::{Batch, Request};
-use super::context::wait_until;
+use super::batch::Batch;
 use super::devices::Card;
 use super::lock;
 use super::session::{Kernels, Session};
-use crate::engine::{Outcome, Usage};
+use crate::engine::{Answer, Pending, Request, Usage};
 use crate::error::{Error, Result};
 
 pub(super) struct Worker {
@@ -19,28 +18,28 @@ pub(super) struct Worker {
     pub load: AtomicUsize,
 }
 
-/// A batch that has been submitted. It moves on only while it is polled or waited for.
-pub(crate) struct Pending<'a> {
+/// A batch that has been submitted.
+struct Submitted {
     batch: Batch,
     has_failed: bool,
-    worker: Busy<'a>,
+    worker: Busy,
 }
 
 /// Counts toward a worker's load for as long as it lives.
-struct Busy<'a>(&'a Worker);
+struct Busy(Arc<Worker>);
 
 impl Worker {
-    pub fn new(card: Arc<Card>, kernels: Kernels) -> Result<Self> {
+    pub fn new(card: Arc<Card>, kernels: Kernels) -> Result<Arc<Self>> {
         let context = card.context().map_err(|error| error.at(&card.device.name))?;
         let session = Mutex::new(Arc::new(Session::new(context, kernels)));
-        Ok(Self { card, session, usage: Mutex::default(), load: AtomicUsize::new(0) })
+        Ok(Arc::new(Self { card, session, usage: Mutex::default(), load: AtomicUsize::new(0) }))
     }
 
-    pub fn submit(&self, requests: Vec<Request>) -> Result<Pending<'_>> {
+    pub fn submit(self: &Arc<Self>, requests: Vec<Request>) -> Result<Box<dyn Pending>> {
         self.load.fetch_add(1, Ordering::Relaxed);
-        let worker = Busy(self);
+        let worker = Busy(Arc::clone(self));
         let batch = Batch::new(self.sound_session()?, requests);
-        let mut pending = Pending { batch, has_failed: false, worker };
+        let mut pending = Box::new(Submitted { batch, has_failed: false, worker });
         pending.poll()?;
         Ok(pending)
     }
@@ -59,9 +58,8 @@ impl Worker {
     }
 }
 
-impl Pending<'_> {
-    /// Does what can be done without waiting for the device, and returns whether the batch is done.
-    pub fn poll(&mut self) -> Result<bool> {
+impl Pending for Submitted {
+    fn poll(&mut self) -> Result<bool> {
         let error = match self.batch.advance() {
             Ok(is_done) => return Ok(is_done),
             Err(error) => self.batch.session.context.fail(error),
@@ -76,15 +74,13 @@ impl Pending<'_> {
         self.poll()
     }
 
-    /// An outcome for each request, in order.
-    pub fn wait(mut self) -> Result<Vec<Outcome>> {
-        wait_until(|| self.poll())?;
+    fn into_answers(self: Box<Self>) -> Vec<Answer> {
         lock(&self.worker.0.usage).add(&self.batch.usage);
-        Ok(self.batch.into_outcomes())
+        self.batch.into_answers()
     }
 }
 
-impl Drop for Busy<'_> {
+impl Drop for Busy {
     fn drop(&mut self) {
         self.0.load.fetch_sub(1, Ordering::Relaxed);
     }

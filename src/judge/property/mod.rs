@@ -63,6 +63,11 @@ impl PropertyJudge {
     }
 
     /// What is unsafe in the box `part`.
+    pub fn condition(&self, part: usize) -> &Condition {
+        &self.conditions[part]
+    }
+
+    /// The same in linear forms.
     pub fn danger(&self, part: usize) -> &Danger {
         self.dangers[part].get_or_init(|| Danger::of_condition(&self.conditions[part]))
     }

@@ -85,14 +85,16 @@ fn assert_agrees(question: &Question, axes: &[Vec<Value>]) -> Option<Found> {
     let on_cpu = Settings::new().backend(Backend::Cpu).threads(1);
     let all = [small_tiles().check(Check::Full), on_cpu.clone(), on_cpu.every_point(true)];
     let reports = all.map(|settings| question.sweep(&settings).map(outside_run));
+    let on_gpu = super::gpu::sweep_if_possible(question);
     let Some(truth) = Found::by_listing(question, axes) else {
-        for report in reports {
+        for report in reports.into_iter().chain(on_gpu) {
             assert!(report.unwrap_err().to_string().contains("nothing to compare with at"));
         }
         return None;
     };
     let [first, second, third] = reports.map(Result::unwrap);
     assert_eq!((&first, &first), (&second, &third), "{question:?}");
+    on_gpu.into_iter().for_each(|report| assert_eq!(report.unwrap(), first, "{question:?}"));
     assert_proves(question, first.verdict);
     assert_eq!(Found::of(first), truth, "{question:?}");
     Some(truth)

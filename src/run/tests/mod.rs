@@ -3,6 +3,7 @@
 mod baselines;
 mod cross_check;
 mod edges;
+mod gpu;
 mod oracle;
 mod planes;
 mod properties;

@@ -48,6 +48,9 @@ pub(super) fn assert_agrees(question: &Question, points: &[Listed], judged: &Jud
         "{}",
         question.network.to_json()
     );
+    if let Some(on_gpu) = super::gpu::sweep_if_possible(question) {
+        assert_eq!(on_gpu.unwrap(), truth, "{question:?}");
+    }
     truth
 }
 

@@ -111,13 +111,6 @@ impl Tape {
         writer.tape
     }
 
-    /// The kernel that its time is put down to: of those that it uses, the one that can fall furthest
-    /// behind its usual rate.
-    pub fn main_kernel(&self) -> Kernel {
-        let slowest = |a: &Kernel, b: &Kernel| a.worst_slowdown().total_cmp(&b.worst_slowdown());
-        self.kernels.iter().copied().max_by(slowest).expect("a tape has a phase")
-    }
-
     /// The words that it takes on the heap, without its tables.
     pub fn heap_words(&self) -> usize {
         (size_of_val(&*self.tasks) + size_of_val(&*self.bundles)) / 4

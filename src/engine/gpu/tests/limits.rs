@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{available, fastest, full_job, full_program, portable, session};
-use crate::engine::gpu::Request;
 use crate::engine::gpu::kernel::Kernel;
 use crate::engine::gpu::pace::Paces;
 use crate::engine::gpu::packet::Budget;
@@ -15,6 +14,7 @@ use crate::engine::reference::Reference;
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
 use crate::engine::{Engine, Job, Lane, Points, Values};
+use crate::engine::{Queue, Request};
 use crate::model::{Activation, Layer};
 use crate::number::{Binary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, Zip};
@@ -105,7 +105,7 @@ fn threads_share_several_devices() {
     let mut gpu = fastest();
     gpu.workers.truncate(1);
     gpu.workers.push(Worker::new(Arc::clone(&gpu.workers[0].card), Kernels::Fastest).unwrap());
-    assert!(gpu.device().starts_with("2 × ") && gpu.device_count() == 2);
+    assert!(gpu.device().starts_with("2 × ") && gpu.devices() == 2);
     std::thread::scope(|scope| {
         for seed in 0..4 {
             let gpu = &gpu;
@@ -140,12 +140,12 @@ fn one_thread_keeps_several_batches_in_flight() {
     }
     let (gpu, mut draw) = (fastest(), Draw::new("bf16"));
     let jobs: Vec<_> = (0..5).map(|_| full_job(&mut draw, &[2, 20, 2], 3000, 0.1)).collect();
-    let submit = |job: &Job| gpu.submit(vec![Request { job: job.clone(), wants_outputs: false }]);
+    let submit = |job: &Job| gpu.submit(vec![Request::of(job, false)]);
     let pending: Vec<_> = jobs.iter().map(submit).collect();
     let expected = Reference.run(&jobs, &|_, _| false).unwrap();
     // They may be collected in any order.
     for (batch, expected) in pending.into_iter().zip(expected).rev() {
-        assert_eq!(batch.unwrap().wait().unwrap()[0].tally, expected.tally);
+        assert_eq!(batch.unwrap().wait().unwrap()[0].outcome.tally, expected.tally);
     }
 }
 

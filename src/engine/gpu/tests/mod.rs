@@ -12,14 +12,15 @@ mod shaders;
 use std::io::Write;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use super::batch::Batch;
 use super::context::Context;
 use super::devices::Card;
 use super::packet::{Budget, Packet};
 use super::session::{Kernels, Session};
 use super::worker::Worker;
 use super::{Gpu, Options, lock};
-use crate::engine::Job;
 use crate::engine::tests::draw::Draw;
+use crate::engine::{Job, Request};
 use crate::model::{Activation, Layer};
 use crate::number::Arithmetic;
 use crate::program::Program;
@@ -47,6 +48,25 @@ impl Session {
         let mut session = self;
         session.rig = Arc::clone(rig);
         session
+    }
+}
+
+/// Does the host's work on batches for a large GPU, and runs nothing.
+pub(crate) struct Packer(Arc<Session>);
+
+impl Packer {
+    pub fn new(work: u64) -> Self {
+        let session = session(&fastest());
+        let budget = Budget { heap: 1 << 25, results: 1 << 25, memory: 1 << 28, work };
+        session.rig.budget.set(budget).unwrap();
+        Self(session)
+    }
+
+    pub fn pack(&self, requests: Vec<Request>) {
+        let mut batch = Batch::new(Arc::clone(&self.0), requests);
+        while let Some(packet) = batch.next_packet() {
+            std::hint::black_box(packet);
+        }
     }
 }
 

@@ -92,6 +92,7 @@ fn check(operands: Format, name: &str, routes: &[(Kernel, Path)], stride: usize)
     let arithmetic = |kernel| match kernel {
         Kernel::Pairwise => format!("{name}+order=pairwise").parse().unwrap(),
         Kernel::Blocks => name.parse().unwrap(),
+        Kernel::Exact => Arithmetic::exact_sums(),
         _ => format!("{name}+order=bias-first").parse().unwrap(),
     };
     let device = private();
@@ -163,6 +164,7 @@ fn soft_float(stride: usize) {
         check(format, &format.to_string(), &routes, stride);
         check(format, &format!("{format}+acc=fp32"), &[alone(Kernel::Products)], stride);
         check(format, &format!("{format}+unit=h100"), &[alone(Kernel::Blocks)], stride);
+        check(format, "fp32", &[alone(Kernel::Exact)], stride);
     }
 }
 

@@ -1,4 +1,5 @@
-//! Every shader translates for Vulkan. This needs no device.
+//! Every shader translates for Vulkan, and `scripts/translate_shaders` tries Metal and DirectX 12.
+//! This needs no device.
 
 use std::fs;
 use std::path::Path;
@@ -26,7 +27,7 @@ fn shaders() -> impl Iterator<Item = Shader> {
         Blocks,
         Exact,
     ];
-    carriers.into_iter().chain(others).map(Shader::Evaluate).chain([Shader::Tally])
+    carriers.into_iter().chain(others).map(Shader::Evaluate).chain([Shader::Sieve, Shader::Tally])
 }
 
 fn parse(shader: Shader) -> (Module, ModuleInfo) {
@@ -65,8 +66,8 @@ fn no_shader_has_a_private_array() {
 
 /// The options are those of wgpu on a device with robust buffer access.
 #[test]
-#[ignore = "writes the files that scripts/count_instructions.py reads"]
-fn write_spir_v() {
+#[ignore = "writes the files that scripts/count_instructions.py and translate_shaders read"]
+fn write_shaders() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/shaders");
     fs::create_dir_all(&folder).unwrap();
     let bounds_check_policies =
@@ -78,6 +79,7 @@ fn write_spir_v() {
             Shader::Evaluate(Kernel::Carrier { confines: true, .. }) => "carrier-saturating",
             Shader::Evaluate(Kernel::Carrier { subnormals: false, .. }) => "carrier-bf16",
             Shader::Evaluate(kernel) => kernel.name(),
+            Shader::Sieve => "sieve",
             Shader::Tally => "tally",
         };
         let (module, info) = parse(shader);

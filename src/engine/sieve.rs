@@ -1,0 +1,153 @@
+//! A sieve judges the points of a job on the device, and holds back the few that need the host.
+//!
+//! It is a short program on intervals of `f32`, which are rounded outward. A point at which some
+//! step is unknown or overflows is *in doubt*. The device counts the points whose verdict is sure and
+//! that can't be a record, and lists all others.
+
+use std::ops::Range;
+
+use crate::number::{Format, Value};
+
+/// The least and the most that a number can be. NaN says that it is unknown.
+pub(crate) type Span = [f32; 2];
+/// The place of a step in its sieve.
+pub(crate) type StepId = u32;
+
+/// A step takes about as long as this many terms of a neuron.
+const STEP_COST: u64 = 16;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sieve {
+    pub steps: Vec<Step>,
+    /// A point violates the claim where this is at least +0.
+    pub violated: StepId,
+    /// A point counts as changed where this is.
+    pub changed: StepId,
+    pub contests: [Contest; 2],
+    pub listed_violations: Listing,
+    /// The format of [`Step::Input`].
+    pub inputs: Format,
+    /// The format of [`Step::Excess`] and [`Step::PerUlp`].
+    pub outputs: Format,
+}
+
+/// A score whose highest point is sought. A point is listed unless its score is surely below `least`,
+/// or surely below that of another point.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Contest {
+    pub score: StepId,
+    /// `None` where no point is sought.
+    pub least: Option<f32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Listing {
+    None,
+    First,
+    All,
+}
+
+/// An axis of a job. A point takes its value number `point / divisor % length`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stride {
+    pub divisor: u32,
+    pub length: u32,
+}
+
+/// Steps that answer a question give +∞ for yes and -∞ for no.
+#[derive(Clone, Debug)]
+pub(crate) enum Step {
+    Constant(Span),
+    /// A span for each value of an axis.
+    Table(Stride, Vec<Span>),
+    /// Neighbouring values, from this one on.
+    Input(Stride, Value),
+    /// Zero if the output is not finite.
+    Output(usize),
+    /// In doubt if the baseline's output is not finite.
+    Baseline(usize),
+    /// Whether one of these outputs is not finite.
+    IsBroken(Range<usize>),
+    /// Whether the first of the largest outputs is not the baseline's, or an output is NaN. In doubt
+    /// if one of the baseline's is not finite.
+    HasNewLeader,
+    Neg(StepId),
+    Abs(StepId),
+    /// Turns zero into -0, which counts as below +0. Only `Min`, `Max` and `IsMet` may read it.
+    Strict(StepId),
+    /// Whether it is at least +0.
+    IsMet(StepId),
+    Add(StepId, StepId),
+    Sub(StepId, StepId),
+    Mul(StepId, StepId),
+    Min(StepId, StepId),
+    Max(StepId, StepId),
+    /// The error of an output from a target, less the target's distance from the format.
+    Excess(StepId, StepId),
+    /// The reciprocal of a number's unit in the last place.
+    PerUlp(StepId),
+    /// Finds the segment of a curve that holds a number, or is in doubt.
+    Locate(StepId, Curve),
+    /// One of the terms of the segment that was located.
+    Term(StepId, usize),
+}
+
+/// A function, in segments. Segment k is the one to try for `origin + k / density`, and a little on.
+#[derive(Clone, Debug)]
+pub(crate) struct Curve {
+    pub origin: f32,
+    pub density: f32,
+    pub segments: Vec<Segment>,
+}
+
+/// At each x in `reach`, the function is in a + b·(x - centre) + c·(x - centre)², where the terms
+/// are the centre, a, b and c.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Segment {
+    pub reach: Span,
+    pub terms: [Span; 4],
+}
+
+/// What a sieve made of a job. The counts leave out the points that are listed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sifted {
+    pub violations: u64,
+    pub changed: u64,
+    pub listed: Vec<Listed>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Listed {
+    /// Its index in the job.
+    pub point: u32,
+    /// A hash of its outputs, or zero if the device left those to the host.
+    pub mark: u32,
+}
+
+impl Sieve {
+    /// Within these, all loops of one point stay below the limit of Mesa 22.3.
+    pub const MAX_STEPS: usize = 2048;
+    pub const MAX_OUTPUTS: usize = 4096;
+    /// The spans of all tables together, which take 16 MiB.
+    pub const MAX_SPANS: usize = 1 << 21;
+
+    /// The work of one point, in the units of a program's cost.
+    pub fn cost(&self) -> u64 {
+        self.steps.len() as u64 * STEP_COST
+    }
+}
+
+impl Listed {
+    pub const MULTIPLIER: u32 = 0x9e37_79b9;
+
+    /// Whether the device saw these outputs, which are the job's and then its baseline's.
+    pub fn agrees_with(self, outputs: impl Iterator<Item = Value>) -> bool {
+        let bits = |value: Value| match value.to_f32() {
+            number if number.is_nan() => 0x7fc0_0000,
+            number => (number + 0.0).to_bits(),
+        };
+        let absorb =
+            |mark: u32, value| mark.wrapping_mul(Self::MULTIPLIER).wrapping_add(bits(value));
+        self.mark == 0 || self.mark == outputs.fold(1, absorb)
+    }
+}

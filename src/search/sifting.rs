@@ -1,0 +1,81 @@
+//! Judging on the device: the sieve for a tile, and the host's part in it.
+
+use std::sync::Arc;
+
+use super::check::mismatch;
+use super::ledger::Leaf;
+use super::walk::Shared;
+use super::{Both, Plan};
+use crate::engine::{Sieve, Sifted, Values};
+use crate::error::Result;
+use crate::judge::{Effort, Findings, SieveWriter, View};
+use crate::question::grid::Tile;
+
+impl Plan {
+    /// Whether there is anything to judge.
+    pub fn has_judges(&self) -> bool {
+        self.target.is_some() || self.baseline.is_some() || self.property.is_some()
+    }
+
+    /// `None` where the question is too much for the device.
+    pub(super) fn sieve(&self, leaf: &Leaf, findings: &Findings) -> Option<Arc<Sieve>> {
+        let outputs = (self.program.output_format, self.program.outputs());
+        let mut writer =
+            SieveWriter::new((&self.grid, &leaf.task.tile, &leaf.reads), outputs, findings);
+        self.target.iter().try_for_each(|judge| writer.ask_target(judge))?;
+        self.baseline.iter().try_for_each(|baseline| writer.ask_baseline(&baseline.judge))?;
+        self.property.iter().try_for_each(|judge| writer.ask_property(judge))?;
+        writer.finish().map(Arc::new)
+    }
+}
+
+impl Shared<'_> {
+    /// Runs and judges the points that a sieve has listed, and adds its counts of the others. Returns
+    /// false if the effort ran out first, as [`Plan::judge`] does.
+    pub(super) fn judge_sifted(
+        &self,
+        leaf: &Leaf,
+        sifted: &Sifted,
+        findings: &mut Findings,
+    ) -> Result<bool> {
+        let (plan, grid, tile) = (self.plan, &self.plan.grid, &leaf.task.tile);
+        // The job's points are those of the tile with each collapsed input at its first value.
+        let mut varied = tile.clone();
+        let collapsed = || (0..leaf.reads.len()).filter(|&k| !leaf.reads[k]);
+        collapsed().for_each(|k| varied.sides[k].hi = varied.sides[k].lo);
+        let stood_for = |index: u32| {
+            let mut points = Tile::of_point(tile.part, &grid.place(&varied, index.into()).at);
+            collapsed().for_each(|k| points.sides[k] = tile.sides[k]);
+            points
+        };
+
+        let listed: Vec<_> = sifted.listed.iter().map(|entry| stood_for(entry.point)).collect();
+        let outputs = self.run_shortened(&leaf.task, &listed)?;
+        let (effort, constant) = (&mut Effort::new(&self.cancelled), vec![false; leaf.reads.len()]);
+        for ((points, entry), row) in listed.iter().zip(&sifted.listed).zip(outputs.rows()) {
+            if !entry.agrees_with(row.iter().flat_map(|outputs| outputs.iter().copied())) {
+                let (at, host) = (grid.describe(&points.first().at), self.engines().host.backend);
+                return Err(mismatch(format!("the outputs at {at} differ on gpu and on {host}")));
+            }
+            if points.is_point() {
+                plan.judge_point(points, row, findings)?;
+                continue;
+            }
+            let values = row.map(|outputs| Values::Wide(outputs.to_vec()));
+            let views: Both<_> = values
+                .as_ref()
+                .map(|values| View::new(grid, points, &constant, values, values.len()));
+            if !plan.judge(&views, findings, effort)? {
+                return Ok(false);
+            }
+        }
+        let copies =
+            collapsed().map(|k| grid.axes[k].len(tile.sides[k])).fold(1, u128::saturating_mul);
+        for (count, more) in
+            [(&mut findings.violations, sifted.violations), (&mut findings.changed, sifted.changed)]
+        {
+            *count = count.saturating_add(copies.saturating_mul(more.into()));
+        }
+        Ok(true)
+    }
+}
