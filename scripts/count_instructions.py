@@ -1,6 +1,6 @@
 """Compiles the GPU's shaders with RADV, AMD's driver in Mesa, which needs no hardware for it.
 
-    cargo test --lib write_spir_v -- --ignored
+    cargo test --lib write_shaders -- --ignored
     python3 scripts/count_instructions.py target/shaders/*.spv
 
 For each shader it prints the registers and scratch memory that it takes, and the instructions of
@@ -21,7 +21,7 @@ DRIVER = {
     "RADV_DEBUG": "shaders,shaderstats,nocache",
     "NODEVICE_SELECT": "1",
 }
-STORAGE_BINDINGS = 11
+STORAGE_BINDINGS = 12
 STORAGE_BUFFER, COMPUTE_STAGE = 7, 32
 
 # Vulkan keeps pointers into these until the process ends.
@@ -114,5 +114,5 @@ def describe(path: Path) -> bool:
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--compile"]:
         compile_pipeline(Path(sys.argv[2]).read_bytes())
-    elif not all([describe(Path(name)) for name in sys.argv[1:]]):
+    elif False in [describe(Path(name)) for name in sys.argv[1:]]:
         sys.exit("a shader needs scratch memory")
