@@ -7,7 +7,18 @@
 """
 
 from . import _native
-from ._calls import approximate, compare, evaluate, memorize, merge, prove, round, sweep, tune, worst
+from ._calls import (
+    approximate,
+    compare,
+    evaluate,
+    memorize,
+    merge,
+    prove,
+    round,
+    sweep,
+    tune,
+    worst,
+)
 from ._fields import Fields
 from ._keywords import RunOptions
 from ._network import Network
