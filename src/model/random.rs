@@ -21,7 +21,7 @@ pub(crate) fn arithmetics() -> impl Iterator<Item = Arithmetic> {
         e2m3fn+acc=p3q3 p2q4+acc=p6q3+ftz+order=reverse p2q4+acc=e2m3fn p2q4+acc=p5 p3q4+weights=e2m1fn
         p2q4+order=bias-first p2q4+order=reverse p2q4+order=pairwise e4m3fn+order=pairwise+round=zero
         e4m3fn+unit=h100 e5m2+unit=h100+sat fp16+unit=v100 bf16+unit=a100 bf16 fp16+acc=fp32
-        binary8p4se binary6p3sf binary6p3se+round=down binary11p3se+ftz e5m2+unit=ada";
+        binary8p4se binary6p3sf binary6p3se+round=down binary10p3se+ftz e5m2+unit=ada";
     parsed(names).chain(quantizing_arithmetics())
 }
 

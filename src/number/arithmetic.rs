@@ -377,7 +377,7 @@ impl Arithmetic {
         let elements = self.quantizers().into_iter().flatten().map(|quantizer| quantizer.element);
         if let Some(wide) = elements.chain([self.format]).find(|format| !format.is_narrow()) {
             refuse!(
-                "scales are worked out in fp32, which doesn't hold {wide}; write fp32 in its place"
+                "scales are worked out in fp32, whose precision or normal range is too small for {wide}; write fp32 in its place"
             );
         }
         // At half its size, the least operand must leave two bits of fp32 for rounding to odd.

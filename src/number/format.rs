@@ -204,9 +204,11 @@ impl Format {
         self.largest
     }
 
-    /// Whether every value is an `f32`, as the GPU engine needs.
+    /// Whether every value is an `f32`, as the fast engines need. They round by an `f32`'s exponent
+    /// field, so they can't take P3109's formats of 8 exponent bits, whose lowest normal values are
+    /// subnormal there.
     pub(crate) fn is_narrow(self) -> bool {
-        Self::FP32.contains(self)
+        Self::FP32.contains(self) && !(self.emin < Self::FP32.emin && self.is_p3109())
     }
 
     /// A format that contains both: one of them if possible, and otherwise a common wide one.

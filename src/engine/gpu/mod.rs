@@ -48,7 +48,7 @@ pub(crate) fn can_run(program: &Program) -> Result<()> {
     if let Some(format) = program.formats().find(|format| !format.is_narrow()) {
         refuse!(
             "the GPU can't run {format}: it takes formats and accumulators of up to 23 fraction \
-             bits and 8 exponent bits; use --backend cpu"
+             bits and 8 exponent bits, or 7 in P3109's; use --backend cpu"
         );
     }
     if tape::least_words(program) > tape::MAX_WORDS {

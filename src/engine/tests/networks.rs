@@ -28,7 +28,7 @@ pub(super) const ARITHMETICS: &str = "
     fp16+unit=v100 bf16+unit=a100 tf32+unit=a100 fp16+unit=h100+sat tf32+unit=h100
     e4m3fn+unit=h100 e5m2+unit=h100 e4m3fn+unit=ada
     binary8p4se binary8p3sf binary4p2sf binary3p2se binary8p7se binary16p15sf binary16p11se+ftz
-    binary16p8se binary10p2sf binary16p8sf+ftz binary12p4se+acc=fp32 binary16p8se+fma+ftz
+    binary9p2sf binary16p9se+fma+ftz binary11p4se+round=up+ftz binary11p4se+acc=fp32
     binary12p4se+round=up+ftz fp16+acc=binary16p8se binary16p3se";
 
 fn random_jobs(
