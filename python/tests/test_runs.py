@@ -118,6 +118,18 @@ def test_prove(wave, tmp_path):
     assert ef.prove(wave, format="fp32", target=TARGET, max_error=1e-6).verdict == "violated"
 
 
+def test_prove_writes_the_competitions_result(wave, tmp_path):
+    path, result = tmp_path / "safe.vnnlib", tmp_path / "result"
+    path.write_text(PROPERTY)
+    ef.prove(wave, format="fp32", property=path, vnncomp=result)
+    assert result.read_text() == "unsat\n"
+    with pytest.raises(ValueError, match="the property"):
+        ef.prove(wave, property=path, vnncomp=path)
+    assert path.read_text() == PROPERTY
+    with pytest.raises(ValueError, match="give --property"):
+        ef.prove(wave, target="0", max_error=1, vnncomp=result)
+
+
 def test_a_count_may_have_thousands_of_digits():
     network = ef.Network.from_arrays([np.zeros((1, 784))])
     assert ef.prove(network, format="fp32", target="0", max_error=0).points == 1_065_353_217**784
@@ -168,4 +180,7 @@ def test_the_manual_runs(checkout, tmp_path, monkeypatch, capsys):
     (tmp_path / "page.py").write_text("".join(re.findall("```python\n(.*?)```", page, re.DOTALL)))
     monkeypatch.chdir(checkout)
     runpy.run_path(tmp_path / "page.py")
-    assert "264,290,049" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    shown = re.search("```text\n(.*?)```", page, re.DOTALL)[1]
+    assert re.match(".*".join(map(re.escape, shown.split("…"))), printed, re.DOTALL)
+    assert "264290049" in printed
