@@ -2,11 +2,11 @@ use super::carrier::{MAX_POINTS, load, points, store};
 use super::nearest::Nearest;
 use super::simd::Simd;
 use super::*;
-use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
+use crate::engine::tests::{EverySet, assert_matches_reference};
 use crate::engine::{Lane, Points};
-use crate::model::{Activation, Layer, Network, Neuron};
-use crate::number::Value;
+use crate::model::{Activation, Layer, Network, Neuron, random};
+use crate::number::{Arithmetic, Value};
 
 #[test]
 fn each_arithmetic_gets_the_narrowest_exact_carrier() {
@@ -65,10 +65,6 @@ fn check_significands<S: Simd>(simd: S, p: u32) {
     }
 }
 
-fn assert_matches_reference_on_each_set(jobs: &[Job]) {
-    InstructionSet::available().for_each(|set| _ = assert_matches_reference(&Cpu::with(set), jobs));
-}
-
 /// Every product of two values, and every sum of two, in the orders that aren't a running sum.
 #[test]
 fn trees_and_blocks_give_the_reference_on_every_pair() {
@@ -84,7 +80,7 @@ fn trees_and_blocks_give_the_reference_on_every_pair() {
         let products = values.iter().map(|&weight| neuron(&[(0, weight)], Value::ZERO)).collect();
         let sum = neuron(&[(0, Value::ONE), (1, Value::ONE)], Value::ZERO);
         let jobs = [job(vec![values.clone()], products), job(vec![values; 2], vec![sum])];
-        assert_matches_reference_on_each_set(&jobs);
+        assert_matches_reference(&EverySet, &jobs);
     }
 }
 
@@ -105,7 +101,7 @@ fn every_pattern_of_dead_sources_keeps_the_shape_of_a_sum() {
             let inputs = Values::new(program.arithmetic.format(), inputs);
             Job { program: Arc::clone(&program), points: Points::Rows(inputs) }
         };
-        assert_matches_reference_on_each_set(&Vec::from_iter((0..1 << INPUTS).map(job)));
+        assert_matches_reference(&EverySet, &Vec::from_iter((0..1 << INPUTS).map(job)));
     }
 }
 
@@ -119,6 +115,50 @@ fn the_fullest_blocks_do_not_overflow_their_count() {
         let layer = Layer::new(Activation::None, vec![neuron(&Vec::from_iter(terms), small)]);
         let points = Points::Product(vec![Lane::Pinned(top); 32]);
         let program = Arc::new(draw.lower(32, vec![layer]));
-        assert_matches_reference_on_each_set(&[Job { program, points }]);
+        assert_matches_reference(&EverySet, &[Job { program, points }]);
     }
+}
+
+/// Graphs in arithmetics that no list of cases would think of.
+fn check_random_arithmetics(seeds: std::ops::Range<u64>) {
+    let choices = [
+        "fp16 bf16 tf32 fp32 e5m2 e4m3fn e2m1fn e4m3fnuz p1q8 p3q2 p10q7 p11q6 p11q8 p12q5 p22q8",
+        "- - - +round=zero +round=up +round=down +round=odd +round=away",
+        "- - - +acc=fp32 +acc=fp16 +acc=bf16 +acc=p21q8 +acc=e4m3fn +acc=p11q4 +acc=fp64",
+        "- - +fma +order=pairwise +order=reverse +fma+order=bias-first +unit=h100",
+        "- - - - +quant=mxfp8 +quant=nvfp4 +quant=int2/mx +quant=e4m3fn/row +weights=int8/row",
+        "- - +sat",
+        "- - +ftz",
+    ];
+    for seed in seeds {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut choose =
+            |words: &'static str| rng.choice(Vec::from_iter(words.split(' '))).unwrap();
+        let name: String =
+            choices.map(&mut choose).into_iter().filter(|&word| word != "-").collect();
+        if name.parse::<Arithmetic>().is_err() {
+            continue;
+        }
+        let mut draw = Draw { rng, ..Draw::new(&name) };
+        for wildness in [0.0, 0.03, 0.2, 0.8] {
+            let network = random::graph(&mut draw.rng, draw.arithmetic, 3, 3);
+            let graph = Program::lower(&network, None).unwrap().0;
+            let chain = (!draw.arithmetic.is_scaled())
+                .then(|| draw.program(&[Activation::Relu, Activation::None], wildness));
+            for program in chain.into_iter().chain([graph]).filter(can_run) {
+                assert_matches_reference(&EverySet, &[draw.job(Arc::new(program), 60, wildness)]);
+            }
+        }
+    }
+}
+
+#[test]
+fn random_arithmetics_give_the_reference() {
+    check_random_arithmetics(0..60);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn random_arithmetics_give_the_reference_at_length() {
+    check_random_arithmetics(60..10_000);
 }

@@ -11,7 +11,8 @@ mod quantized;
 use super::cpu::{self as simd, Cpu, InstructionSet};
 use super::gpu::tests as kernels;
 use super::reference::Reference;
-use super::{Engine, Job, Outcome, Values};
+use super::{Engine, Job, Outcome, Values, Wanted};
+use crate::error::Result;
 use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Value};
 use crate::program::Program;
@@ -134,16 +135,35 @@ fn boxed(engine: impl Engine + 'static) -> Box<dyn Engine> {
     Box::new(engine)
 }
 
-/// The processor's instruction sets are counted from the fastest.
-fn instruction_set(rank: usize) -> Option<InstructionSet> {
-    InstructionSet::available().nth(rank)
+/// The SIMD engine on each instruction set that the processor has. All must agree.
+pub(super) struct EverySet;
+
+impl Engine for EverySet {
+    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>> {
+        let mut engines = InstructionSet::available().map(Cpu::with);
+        let outcomes = engines.next().unwrap().run(jobs, wanted)?;
+        for other in engines {
+            for ((job, ours), theirs) in jobs.iter().zip(&outcomes).zip(other.run(jobs, wanted)?) {
+                assert_eq!(ours.tally, theirs.tally, "on {}, {}", other.device(), place(job, 0));
+            }
+        }
+        Ok(outcomes)
+    }
+
+    fn job_points(&self) -> u64 {
+        Cpu::new().job_points()
+    }
+
+    fn device(&self) -> String {
+        "every instruction set".to_owned()
+    }
 }
 
-fn on_cpu(arithmetic: &Arithmetic, rank: usize) -> Option<Box<dyn Engine>> {
+fn on_cpu(arithmetic: &Arithmetic) -> Option<Box<dyn Engine>> {
     let neuron = Layer::new(Activation::None, vec![Neuron::dense(vec![1.into()], None)]);
     let network = Network::new(1, vec![neuron]).unwrap();
     let program = Program::lower(&network, Some(*arithmetic)).unwrap().0;
-    simd::can_run(&program).then(|| boxed(Cpu::with(instruction_set(rank).unwrap())))
+    simd::can_run(&program).then(|| boxed(EverySet))
 }
 
 // The other tests compare with the reference, so they would say nothing of it.
@@ -153,9 +173,7 @@ mod reference {
     oracle_tests!(|_| Some(boxed(Reference)), true);
 }
 
-suite!(cpu, |arithmetic| on_cpu(arithmetic, 0));
-suite!(cpu_second_best, |arithmetic| on_cpu(arithmetic, 1), if instruction_set(1).is_some());
-suite!(cpu_third_best, |arithmetic| on_cpu(arithmetic, 2), if instruction_set(2).is_some());
+suite!(cpu, on_cpu);
 suite!(gpu, |arithmetic| kernels::fastest_for(arithmetic).map(boxed), if kernels::available());
 
 // These are the tests in which a native kernel takes the place of a portable one.
