@@ -36,7 +36,7 @@ impl<T: Carrier> Converter<T> {
     pub fn run<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>) {
         vectorized!(simd, {
             for (slot, &source) in (task.first_slot..).zip(&task.sources) {
-                rows.set(slot, self.apply::<S>(rows.of(source)), task.measures);
+                rows.set(slot, self.apply::<S>(rows.of(source)), task.detail);
             }
         });
     }
@@ -94,7 +94,7 @@ impl<T: Carrier> Snapper<T> {
                         T::narrow::<S>(&wide, part, &mut row);
                     }
                 }
-                rows.set(slot, row, task.measures);
+                rows.set(slot, row, task.detail);
             }
         });
     }
@@ -154,10 +154,10 @@ impl<T: Carrier> Zipper<T> {
                     }
                 }
                 if (self.quick.is_some() || !operator.rounds()) && surely_finite::<S, T>(row) {
-                    rows.set_finite(slot, row, task.measures);
+                    rows.set_finite(slot, row, task.detail);
                 } else {
                     let row = if operator.rounds() { self.carefully(sources, rows) } else { row };
-                    rows.set(slot, row, task.measures);
+                    rows.set(slot, row, task.detail);
                 }
             }
         });
@@ -279,7 +279,7 @@ pub(super) fn select<S: Simd, T: Carrier>(simd: S, task: &Task<T>, rows: &mut Ro
             for i in 0..VECTORS {
                 row[i] = condition[i].simd_eq(row[i]).select(no[i], yes[i]);
             }
-            rows.set(slot, row, task.measures);
+            rows.set(slot, row, task.detail);
         }
     });
 }

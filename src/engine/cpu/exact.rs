@@ -32,9 +32,10 @@ impl<'a> Exact<'a> {
         terms: &[LiveTerm],
         rows: &[Row<S, T>],
     ) -> Row<S, T> {
-        // Two integers of 16 bits have a product below 2^30.
-        let are_short =
-            self.dot.arithmetic.operand_format().is_fixed_point() && sum.length <= 1 << 23;
+        // An integer is below 2^(P + 1), and `f64` holds all whole numbers up to 2^53.
+        let operands = self.dot.arithmetic.operand_format();
+        let are_short = operands.is_fixed_point()
+            && u128::from(sum.length) << (2 * operands.fraction_bits() + 2) <= 1 << 53;
         vectorized!(simd, {
             let (weights, mut row) = (&self.weights[sum.weights()], splat(simd, T::ZERO));
             for part in 0..T::PARTS {

@@ -27,6 +27,8 @@ struct Weight<T> {
     spread: T,
     excess: T,
     exponent: i32,
+    /// From this least exponent of a source on, [`Fast::add_plain`] takes the term.
+    plain_from: i32,
 }
 
 impl<T: Carrier> FastLayer<T> {
@@ -39,8 +41,9 @@ impl<T: Carrier> FastLayer<T> {
         let weight = |weight: &Value| {
             let weight = weight.to_f64();
             let scaled = T::of(weight) * scale;
-            let (spread, exponent) = (scaled * spread, exponent(weight).into());
-            Weight { scaled, spread, excess: spread - scaled, exponent }
+            let (spread, exponent) = (scaled * spread, i32::from(exponent(weight)));
+            let plain_from = if weight == 0.0 { i32::MAX } else { fast.plain - exponent };
+            Weight { scaled, spread, excess: spread - scaled, exponent, plain_from }
         };
         let biases = dot.sums().iter().map(biases).collect();
         Self { fast, biases, weights: dot.weights.iter().map(weight).collect() }
@@ -69,9 +72,18 @@ impl<T: Carrier> FastLayer<T> {
         let (weights, (first, last)) = (&self.weights[sum.weights()], self.biases[index]);
         let mut sums = splat(simd, first);
         let mut grain = if ROUNDS && FUSED { fast.grain_of(first) } else { 0 };
-        for term in terms {
+        let mut terms = terms.iter();
+        'terms: loop {
+            // Most terms are plain, and run fastest in a loop of their own.
+            let (weight, term) = loop {
+                let Some(term) = terms.next() else { break 'terms };
+                let weight = &weights[term.index as usize];
+                if (ROUNDS && FUSED) || i32::from(term.exponents.low) < weight.plain_from {
+                    break (weight, term);
+                }
+                fast.add_plain::<S, ROUNDS, FUSED>(&mut sums, &rows[term.slot as usize], weight);
+            };
             // Products other than zero lie in [2^low, 2^(high + 2)).
-            let weight = &weights[term.index as usize];
             let high = weight.exponent + i32::from(term.exponents.high);
             if high < fast.vanishing {
                 continue;
@@ -79,16 +91,12 @@ impl<T: Carrier> FastLayer<T> {
             let low = weight.exponent + i32::from(term.exponents.low);
             let inputs = &rows[term.slot as usize];
             match (ROUNDS, FUSED) {
-                (false, false) => fast.add_native::<S>(&mut sums, inputs, weight, low),
+                (false, false) => fast.add_native::<S>(&mut sums, inputs, weight),
                 (true, false) => fast.add_rounded::<S>(&mut sums, inputs, weight, low),
                 (true, true) => {
                     fast.add_fused::<S>(&mut sums, inputs, weight, low..high, &mut grain)
                 }
-                (false, true) => {
-                    for (sum, x) in sums.iter_mut().zip(inputs) {
-                        *sum = x.mul_add_precise(x.filled(weight.scaled), *sum);
-                    }
-                }
+                (false, true) => fast.add_plain::<S, false, true>(&mut sums, inputs, weight),
             }
             if low < fast.cancelling {
                 for sum in &mut sums {
@@ -129,6 +137,8 @@ pub(super) struct Fast<T> {
     /// Under `+ftz`, sums are flushed below this exponent. From it on, all that can cancel a product
     /// is a multiple of the smallest normal value, as the product is, so no sum is subnormal.
     cancelling: i32,
+    /// From this exponent on, a product needs no care for subnormals, and its sum no flushing.
+    plain: i32,
     nearest: Nearest<T>,
     /// The format, where it is not the accumulator's.
     narrowing: Option<Nearest<T>>,
@@ -155,27 +165,42 @@ impl<T: Carrier> Fast<T> {
             emin,
             vanishing: emin - p - 2,
             cancelling: if rounding.flush { emin + 2 * p + 2 } else { i32::MIN },
+            plain: match (rounding.flush, rounds) {
+                (true, _) => emin + 2 * p + 2,
+                (false, true) => emin,
+                (false, false) => i32::MIN / 2,
+            },
             nearest: Nearest::new(rounding),
             narrowing: (accumulator != format).then(|| Nearest::new(arithmetic.result())),
         })
     }
 
+    /// Takes products that are normal or zero, or any where the carrier's own operations will do.
     #[inline(always)]
-    fn add_native<S: Simd>(
+    fn add_plain<S: Simd, const ROUNDS: bool, const FUSED: bool>(
         &self,
         sums: &mut Row<S, T>,
         inputs: &Row<S, T>,
         weight: &Weight<T>,
-        low: i32,
     ) {
-        if self.flushes && low < self.emin {
-            for i in 0..VECTORS {
-                sums[i] = sums[i] + flush::<S, T>(inputs[i] * weight.scaled, self.nearest.normal);
-            }
-        } else {
-            for i in 0..VECTORS {
-                sums[i] = sums[i] + inputs[i] * weight.scaled;
-            }
+        for (sum, &x) in sums.iter_mut().zip(inputs) {
+            *sum = if ROUNDS {
+                // As `add_rounded`, by `round_normal_by_products` with C moved into the weight.
+                let product = x.mul_sub(x.filled(weight.spread), x * weight.excess);
+                self.nearest.round_normal::<S>(*sum + product)
+            } else if FUSED {
+                x.mul_add_precise(x.filled(weight.scaled), *sum)
+            } else {
+                *sum + x * weight.scaled
+            };
+        }
+    }
+
+    #[inline(always)]
+    fn add_native<S: Simd>(&self, sums: &mut Row<S, T>, inputs: &Row<S, T>, weight: &Weight<T>) {
+        let least = if self.flushes { self.nearest.normal } else { T::ZERO };
+        for (sum, &x) in sums.iter_mut().zip(inputs) {
+            *sum = *sum + flush::<S, T>(x * weight.scaled, least);
         }
     }
 
@@ -190,20 +215,16 @@ impl<T: Carrier> Fast<T> {
         low: i32,
     ) {
         let nearest = self.nearest;
-        if low >= self.emin {
-            // No product is subnormal: `round_normal_by_products`, with C moved into the weight.
+        if !self.flushes {
             for (sum, &x) in sums.iter_mut().zip(inputs) {
-                let product = x.mul_sub(x.filled(weight.spread), x * weight.excess);
-                *sum = nearest.round_normal::<S>(*sum + product);
+                *sum = nearest.round_normal::<S>(*sum + nearest.round::<S>(x * weight.scaled));
             }
-        } else if self.flushes {
+        } else if low >= self.emin {
+            self.add_plain::<S, true, false>(sums, inputs, weight);
+        } else {
             for (sum, &x) in sums.iter_mut().zip(inputs) {
                 let product = flush::<S, T>(nearest.round::<S>(x * weight.scaled), nearest.normal);
                 *sum = nearest.round_normal::<S>(*sum + product);
-            }
-        } else {
-            for (sum, &x) in sums.iter_mut().zip(inputs) {
-                *sum = nearest.round_normal::<S>(*sum + nearest.round::<S>(x * weight.scaled));
             }
         }
     }

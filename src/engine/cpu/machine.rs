@@ -6,7 +6,7 @@ use super::elementwise;
 use super::inputs::Inputs;
 use super::neurons::Scratch;
 use super::prepare::{Kernel, Prepared};
-use super::rows::Rows;
+use super::rows::{Detail, Rows};
 use super::simd::Simd;
 use crate::engine::Job;
 
@@ -23,7 +23,7 @@ pub(super) fn run<S: Simd, T: Carrier>(simd: S, prepared: &Prepared<T>, jobs: &[
     let mut machine = Machine { simd, rows, scratch: Scratch::new() };
     let program = prepared.program;
     for (slot, constant) in (program.inputs as u32..).zip(&program.constants) {
-        machine.rows.set(slot, splat(simd, T::of(constant.to_f64())), true);
+        machine.rows.set(slot, splat(simd, T::of(constant.to_f64())), Detail::Exponents);
     }
     let mut outcomes = Vec::with_capacity(jobs.len());
     for job in jobs {
@@ -53,7 +53,7 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
                 for vector in &mut row {
                     *vector = flush::<S, T>(*vector, least_input);
                 }
-                self.rows.set_finite(input as u32, row, prepared.measures_inputs);
+                self.rows.set_finite(input as u32, row, prepared.input_detail);
             }
             self.rows.flagged = 0;
             for task in &prepared.tasks {
@@ -61,9 +61,7 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
                 match &task.kernel {
                     Kernel::Neurons(neurons) => neurons.run(simd, task, rows, &mut self.scratch),
                     Kernel::Function(function) => {
-                        for (slot, &source) in (task.first_slot..).zip(&task.sources) {
-                            function.run(rows, source, slot, task.measures);
-                        }
+                        function.run(simd, rows, &task.sources, task.first_slot, task.detail)
                     }
                     Kernel::Convert(converter) => converter.run(simd, task, rows),
                     Kernel::Zip(zipper) => zipper.run(simd, task, rows),

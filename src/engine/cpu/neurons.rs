@@ -12,7 +12,7 @@ use super::function::Function;
 use super::general::{General, Neuron, Part};
 use super::live::Live;
 use super::prepare::Task;
-use super::rows::{Exponents, Rows};
+use super::rows::{Detail, Exponents, Rows};
 use super::simd::{Lanes, Mask, Simd, vectorized};
 use crate::number::{Mode, Summation, Unary};
 use crate::program::{Dot, Sum};
@@ -60,13 +60,14 @@ impl<S: Simd, T: Carrier> Scratch<S, T> {
     }
 }
 
-/// Whether tight bounds on the exponents of its sources let a layer take shorter ways.
-pub(super) fn reads_exponents<T: Carrier>(dot: &Dot) -> bool {
+/// What a layer needs to know of its sources to take shorter ways.
+pub(super) fn wanted_detail<T: Carrier>(dot: &Dot) -> Detail {
     let accumulator = dot.arithmetic.accumulator();
-    accumulator.format != T::FORMAT
-        || accumulator.mode != Mode::Even
-        || accumulator.flush
-        || matches!(dot.arithmetic.summation(), Summation::Blocks(_))
+    let is_native = accumulator.format == T::FORMAT
+        && accumulator.mode == Mode::Even
+        && !accumulator.flush
+        && !matches!(dot.arithmetic.summation(), Summation::Blocks(_));
+    if is_native { Detail::Liveness } else { Detail::Exponents }
 }
 
 impl<'a, T: Carrier> Neurons<'a, T> {
@@ -82,7 +83,8 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             general: OnceCell::new(),
             wide: OnceCell::new(),
             is_relu,
-            activation: other.map(|function| Function::new::<T>(function, nearest)),
+            activation: other
+                .map(|function| Function::new::<T>(function, nearest, dot.sums().len())),
         }
     }
 
@@ -113,9 +115,7 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             }
         }
         if let Some(activation) = &self.activation {
-            for slot in (task.first_slot..).take(self.dot.sums().len()) {
-                activation.run(rows, slot, slot, task.measures);
-            }
+            activation.run(simd, rows, &[], task.first_slot, task.detail);
         }
     }
 
@@ -130,14 +130,14 @@ impl<'a, T: Carrier> Neurons<'a, T> {
         scratch: &mut Scratch<S, T>,
     ) -> usize {
         vectorized!(simd, {
-            let (measures, mut failures) = (task.measures && self.activation.is_none(), 0);
+            let (detail, mut failures) = (self.detail_of_sums(task), 0);
             for (index, sum) in self.dot.sums().iter().enumerate() {
                 scratch.gather(sum, task, rows);
                 let terms = scratch.live.terms();
                 let mut row = fast.sum::<S, ROUNDS, FUSED>(simd, index, sum, terms, rows.live());
                 if surely_finite::<S, T>(row) {
                     self.rectify::<S>(&mut row);
-                    rows.set_finite(task.first_slot + index as u32, row, measures);
+                    rows.set_finite(task.first_slot + index as u32, row, detail);
                 } else {
                     failures += 1;
                     self.run_general(simd, index, task, rows, scratch);
@@ -180,11 +180,10 @@ impl<'a, T: Carrier> Neurons<'a, T> {
                 }
                 row
             };
-            let (slot, measures) =
-                (task.first_slot + index as u32, task.measures && self.activation.is_none());
+            let (slot, detail) = (task.first_slot + index as u32, self.detail_of_sums(task));
             if surely_finite::<S, T>(row) {
                 self.rectify::<S>(&mut row);
-                return rows.set_finite(slot, row, measures);
+                return rows.set_finite(slot, row, detail);
             }
             rows.flagged |= non_finite::<S, T>(&row);
             if self.is_relu {
@@ -192,8 +191,13 @@ impl<'a, T: Carrier> Neurons<'a, T> {
                     *x = x.simd_lt(x.zeros()).select(x.zeros(), *x);
                 }
             }
-            rows.set(slot, row, measures);
+            rows.set(slot, row, detail);
         });
+    }
+
+    #[inline(always)]
+    fn detail_of_sums(&self, task: &Task<T>) -> Detail {
+        if self.activation.is_some() { Detail::Finiteness } else { task.detail }
     }
 
     /// For finite values only: what `max` makes of NaN differs by platform.

@@ -1,16 +1,18 @@
 //! What is worked out once for a program: its slots, and a kernel for each instruction.
 
+use std::ops::Range;
+
 use super::carrier::Carrier;
 use super::elementwise::{Converter, Snapper, Zipper};
 use super::function::Function;
-use super::neurons::{Neurons, reads_exponents};
+use super::neurons::{Neurons, wanted_detail};
+use super::rows::Detail;
 use crate::program::{Instruction, Operation, Program, Slots};
 
 pub(super) struct Prepared<'a, T> {
     pub program: &'a Program,
     pub slots: Slots,
-    /// As [`Task::measures`], for the inputs.
-    pub measures_inputs: bool,
+    pub input_detail: Detail,
     pub tasks: Vec<Task<'a, T>>,
 }
 
@@ -19,8 +21,8 @@ pub(super) struct Task<'a, T> {
     pub kernel: Kernel<'a, T>,
     pub sources: Vec<u32>,
     pub first_slot: u32,
-    /// Whether a layer reads its results, and gains from tight bounds on their exponents.
-    pub measures: bool,
+    /// What is to be found out about its results.
+    pub detail: Detail,
 }
 
 pub(super) enum Kernel<'a, T> {
@@ -35,37 +37,39 @@ pub(super) enum Kernel<'a, T> {
 impl<'a, T: Carrier> Prepared<'a, T> {
     pub fn new(program: &'a Program) -> Self {
         let slots = Slots::assign(program);
-        let mut measured = vec![false; program.values()];
+        let mut details = vec![Detail::Finiteness; program.values()];
         for Instruction { operation, sources, .. } in &program.instructions {
-            if let Operation::Dot(dot) = operation
-                && reads_exponents::<T>(dot)
-            {
-                sources.iter().for_each(|&source| measured[source as usize] = true);
+            let Operation::Dot(dot) = operation else { continue };
+            let wanted = wanted_detail::<T>(dot);
+            for &source in sources {
+                details[source as usize] = wanted.max(details[source as usize]);
             }
         }
+        let most = |values: Range<usize>| {
+            details[values].iter().copied().fold(Detail::Finiteness, Detail::max)
+        };
         let tasks = program.numbered().filter(|(results, _)| !results.is_empty());
         let tasks = tasks.map(|(results, instruction)| {
             let sources: Vec<_> =
                 instruction.sources.iter().map(|&value| slots.of(value)).collect();
             Task {
-                kernel: Kernel::new(&instruction.operation),
+                kernel: Kernel::new(&instruction.operation, results.len()),
                 sources,
                 first_slot: slots.of(results.start as u32),
-                measures: measured[results].contains(&true),
+                detail: most(results),
             }
         });
-        let (tasks, measures_inputs) =
-            (tasks.collect(), measured[..program.inputs].contains(&true));
-        Self { program, slots, measures_inputs, tasks }
+        let (tasks, input_detail) = (tasks.collect(), most(0..program.inputs));
+        Self { program, slots, input_detail, tasks }
     }
 }
 
 impl<'a, T: Carrier> Kernel<'a, T> {
-    fn new(operation: &'a Operation) -> Self {
+    fn new(operation: &'a Operation, width: usize) -> Self {
         match operation {
             Operation::Dot(dot) => Self::Neurons(Box::new(Neurons::new(dot))),
             Operation::Map { function, rounding } => {
-                Self::Function(Function::new::<T>(*function, *rounding))
+                Self::Function(Function::new::<T>(*function, *rounding, width))
             }
             Operation::Convert { rounding, .. } => Self::Convert(Converter::new(*rounding)),
             Operation::Zip(zip) => Self::Zip(Zipper::new(*zip)),

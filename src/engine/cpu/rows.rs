@@ -38,6 +38,15 @@ impl Exponents {
     }
 }
 
+/// What the readers of a row gain from knowing about it. Each takes longer to find than the last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Detail {
+    Finiteness,
+    /// Also whether it is all zeros.
+    Liveness,
+    Exponents,
+}
+
 pub(super) struct Rows<S: Simd, T: Carrier> {
     bounds: Vec<Exponents>,
     /// A row of zeros, then a row for each slot. A slot of zeros is read from the first, so that
@@ -72,22 +81,21 @@ impl<S: Simd, T: Carrier> Rows<S, T> {
 
     /// Stores any row, and flags the points at which it is not finite.
     #[inline(always)]
-    pub fn set(&mut self, slot: u32, row: Row<S, T>, measures: bool) {
+    pub fn set(&mut self, slot: u32, row: Row<S, T>, detail: Detail) {
         if surely_finite::<S, T>(row) {
-            self.set_finite(slot, row, measures);
+            self.set_finite(slot, row, detail);
         } else {
             self.flagged |= non_finite::<S, T>(&row);
             self.store(slot, row, ZERO, UNBOUNDED);
         }
     }
 
-    /// Unless it `measures`, the bounds tell only whether the row is all zeros.
     #[inline(always)]
-    pub fn set_finite(&mut self, slot: u32, row: Row<S, T>, measures: bool) {
+    pub fn set_finite(&mut self, slot: u32, row: Row<S, T>, detail: Detail) {
         let any_bits = reduce!(row, or);
-        if any_bits.simd_eq(any_bits.zeros()).all() {
+        if detail != Detail::Finiteness && any_bits.simd_eq(any_bits.zeros()).all() {
             self.bounds[slot as usize] = Exponents::OF_ZEROS;
-        } else if measures {
+        } else if detail == Detail::Exponents {
             // Taking one from a magnitude's bits keeps the order, but sends zero to the top.
             let (mut sizes, mut lowered) = (row, row);
             for (size, lowered) in sizes.iter_mut().zip(&mut lowered) {

@@ -4,7 +4,7 @@
 //! so any range of values lies in a window that is less than three times as wide.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 use crate::number::Unary;
 use crate::number::enclosure::{Interval, Jet};
@@ -24,6 +24,8 @@ const STEPS: i32 = 2 << FINEST;
 /// constant + `higher[0]`·s + `higher[1]`·s² + …, as Horner's rule gives them in `f64`, fused or not.
 #[derive(Debug)]
 pub(crate) struct Polynomial {
+    /// The ends of its window. They are exact, or infinite where they lie beyond every `f32`.
+    pub window: [f32; 2],
     pub scale: f64,
     pub offset: f64,
     pub constants: [f64; 2],
@@ -40,17 +42,16 @@ pub(crate) struct Polynomials {
 
 impl Polynomials {
     /// The whole process shares them.
-    pub fn of(function: Unary) -> Arc<Self> {
-        type All = HashMap<Unary, Arc<Polynomials>>;
+    pub fn of(function: Unary) -> &'static Self {
+        type All = HashMap<Unary, &'static Polynomials>;
         static ALL: LazyLock<Mutex<All>> = LazyLock::new(Mutex::default);
         let mut all = ALL.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || Self { function, by_radius: RADII.map(|_| OnceLock::new()).collect() };
-        Arc::clone(all.entry(function).or_insert_with(|| Arc::new(new())))
+        all.entry(function).or_insert_with(|| Box::leak(Box::new(new())))
     }
 
     /// A polynomial for all of `lo` to `hi`, which are finite. `None` where the range is too wide,
     /// or lies near a kink or a pole.
-    #[inline(always)]
     pub fn covering(&self, lo: f64, hi: f64) -> Option<&Polynomial> {
         // The centre is up to r/4 off the middle, so r must be over 2/3 of the width.
         let finest = (if -lo > hi { -lo } else { hi }) / f64::from(1 << FINEST);
@@ -134,6 +135,7 @@ fn fit(function: Unary, centre: f64, radius: f64) -> Option<Box<Polynomial>> {
     let constants = point(chosen[0]) + Interval { lo: -error.hi, hi: error.hi } * point(1.01);
     (error.hi <= 16.0 * allowed).then(|| {
         Box::new(Polynomial {
+            window: [lo as f32, hi as f32],
             scale: 1.0 / radius,
             offset: -centre / radius,
             constants: [constants.lo, constants.hi],

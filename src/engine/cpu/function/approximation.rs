@@ -3,6 +3,7 @@
 //! Neighbouring points have similar values, so one polynomial mostly serves a whole row. A row that
 //! is spread out takes a cubic for each value instead.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{Reference, is_plain};
@@ -17,7 +18,9 @@ use crate::engine::functions::{Cubic, Cubics, Polynomial, Polynomials};
 const MAX_OPEN: u32 = 4;
 
 pub(super) struct Approximation {
-    polynomials: Arc<Polynomials>,
+    polynomials: &'static Polynomials,
+    /// The polynomial that each row had in the last block, which mostly serves again.
+    last: Vec<Cell<Option<&'static Polynomial>>>,
     cubics: Arc<Cubics>,
     /// `None` for plain fp32 carried in `f32`, to which narrowing rounds by itself.
     nearest: Option<Nearest<f64>>,
@@ -29,11 +32,12 @@ type Enclosures<S> = [Row<S, f64>; 2];
 
 impl Approximation {
     /// The format must be narrow.
-    pub fn new<T: Carrier>(reference: Reference) -> Self {
+    pub fn new<T: Carrier>(reference: Reference, width: usize) -> Self {
         let Reference { function, nearest } = reference;
         let is_own = is_plain(nearest) && nearest.format == T::FORMAT;
         Self {
             polynomials: Polynomials::of(function),
+            last: vec![Cell::new(None); width],
             cubics: Cubics::of(function),
             nearest: (!is_own).then(|| Nearest::new(nearest)),
             reference,
@@ -41,15 +45,21 @@ impl Approximation {
     }
 
     #[inline(always)]
-    pub fn apply<S: Simd, T: Carrier>(&self, row: &Row<S, T>, is_finite: bool) -> Row<S, T> {
-        let (least, largest) = (reduce!(*row, min).reduce_min(), reduce!(*row, max).reduce_max());
-        let polynomial =
-            if is_finite { self.polynomials.covering(least.into(), largest.into()) } else { None };
+    pub fn apply<S: Simd, T: Carrier>(
+        &self,
+        index: usize,
+        row: &Row<S, T>,
+        is_finite: bool,
+    ) -> Row<S, T> {
+        let polynomial = if is_finite { self.covering::<S, T>(index, row) } else { None };
         let Some(polynomial) = polynomial else { return self.by_cubics::<S, T>(row) };
+        // Without a loop, both rows stay in registers.
         let [mut below, mut above] = [*row; 2];
-        for part in 0..T::PARTS {
-            let ends = evaluate::<S>(polynomial, T::widen::<S>(row, part));
-            self.round::<S, T>(ends, part, [&mut below, &mut above]);
+        let ends = evaluate::<S>(polynomial, T::widen::<S>(row, 0));
+        self.round::<S, T>(ends, 0, [&mut below, &mut above]);
+        if T::PARTS == 2 {
+            let ends = evaluate::<S>(polynomial, T::widen::<S>(row, 1));
+            self.round::<S, T>(ends, 1, [&mut below, &mut above]);
         }
         let mut is_open = !below[0].simd_eq(above[0]);
         for i in 1..VECTORS {
@@ -58,10 +68,27 @@ impl Approximation {
         if !is_open.any() {
             return below;
         }
+        // A narrower window may have a smaller error.
+        self.last[index].set(None);
         match differing::<S, T>(&below, &above) {
             open if open.count_ones() > MAX_OPEN => self.by_cubics::<S, T>(row),
             open => self.reference.apply::<S, T>(row, below, open),
         }
+    }
+
+    /// A polynomial for all of a finite row.
+    #[inline(always)]
+    fn covering<S: Simd, T: Carrier>(&self, index: usize, row: &Row<S, T>) -> Option<&Polynomial> {
+        let (least, largest, last) = (reduce!(*row, min), reduce!(*row, max), &self.last[index]);
+        if let Some(polynomial) = last.get() {
+            let [lo, hi] = polynomial.window;
+            let (lo, hi) = (least.filled(T::of(lo.into())), least.filled(T::of(hi.into())));
+            if !(least.simd_lt(lo) | hi.simd_lt(largest)).any() {
+                return Some(polynomial);
+            }
+        }
+        last.set(self.polynomials.covering(least.reduce_min().into(), largest.reduce_max().into()));
+        last.get()
     }
 
     #[inline(never)]
@@ -98,22 +125,30 @@ impl Approximation {
         [below, above]: [&mut Row<S, T>; 2],
     ) {
         if let Some(nearest) = self.nearest {
-            nearest.convert::<S>(&mut low);
-            nearest.convert::<S>(&mut high);
-            // Near overflow that is not finite. As NaN, it is left to the reference.
-            for end in &mut high {
-                *end = end.mul_add(end.zeros(), *end);
-            }
+            [low, high] = round_ends::<S>(nearest, [low, high]);
         }
         T::narrow::<S>(&low, part, below);
         T::narrow::<S>(&high, part, above);
     }
 }
 
+#[inline(never)]
+fn round_ends<S: Simd>(nearest: Nearest<f64>, [mut low, mut high]: Enclosures<S>) -> Enclosures<S> {
+    vectorized!(low[0].token(), {
+        nearest.convert::<S>(&mut low);
+        nearest.convert::<S>(&mut high);
+        // Near overflow that is not finite. As NaN, it is left to the reference.
+        for end in &mut high {
+            *end = end.mul_add(end.zeros(), *end);
+        }
+        [low, high]
+    })
+}
+
 /// Horner's rule, with the polynomial's error taken from its constant, and added to it.
 #[inline(always)]
 fn evaluate<S: Simd>(polynomial: &Polynomial, mut row: Row<S, f64>) -> Enclosures<S> {
-    let Polynomial { scale, offset, constants: [low, high], higher } = polynomial;
+    let Polynomial { scale, offset, constants: [low, high], higher, .. } = polynomial;
     let (&leading, others) = higher.split_last().expect("the degree is at least 1");
     let mut sums = splat::<S, f64>(row[0].token(), leading);
     for s in &mut row {

@@ -28,7 +28,6 @@ impl Lookup {
         })
     }
 
-    /// Loads are scalar, since gathers are no faster, and on some processors are far slower.
     #[inline(always)]
     pub fn apply<S: Simd, T: Carrier>(&self, row: &Row<S, T>, is_finite: bool) -> Row<S, T> {
         let (mut indices, mut lanes) = (*row, [T::ZERO; MAX_POINTS]);
@@ -36,12 +35,7 @@ impl Lookup {
             *x = self.index::<S, T>(*x);
         }
         store::<S, T>(&indices, &mut lanes);
-        // The mask changes no index. It lets the compiler drop the bounds checks.
-        let entries = &*self.entries;
-        let mask = entries.len().checked_sub(1).expect("a table has entries");
-        for lane in &mut std::hint::black_box(&mut lanes)[..points::<S, T>()] {
-            *lane = T::of(entries[lane.bits() as usize & mask].into());
-        }
+        look_up(&self.entries, &mut lanes[..points::<S, T>()]);
         let mut results = load::<S, T>(row[0].token(), &lanes);
         if !is_finite {
             for (result, &x) in results.iter_mut().zip(row) {
@@ -63,5 +57,18 @@ impl Lookup {
         let pattern = pattern.min_bits(x.filled(T::of_bits(self.infinity.into())));
         let sign = x.filled(T::of_bits(self.entries.len() as u64 / 2));
         x.simd_lt(x.zeros()).select(pattern.or(sign), pattern)
+    }
+}
+
+/// Replaces each index with its entry. This is compiled without the chosen instruction set, and so
+/// without gathers, which are no faster, and on some processors are far slower.
+#[inline(never)]
+fn look_up<T: Carrier>(entries: &[f32], lanes: &mut [T]) {
+    let mask = entries.len().checked_sub(1).expect("a table has entries");
+    for chunk in lanes.as_chunks_mut::<16>().0 {
+        for lane in chunk {
+            // SAFETY: the mask, which changes no index, keeps this below the length.
+            *lane = T::of(unsafe { *entries.get_unchecked(lane.bits() as usize & mask) }.into());
+        }
     }
 }

@@ -13,12 +13,16 @@ use self::direct::Direct;
 use self::lookup::Lookup;
 use super::carrier::{Carrier, MAX_POINTS, PointSet, Row, load, points, store};
 use super::rounder::Rounder;
-use super::rows::Rows;
+use super::rows::{Detail, Rows};
 use super::simd::{Lanes, Simd, vectorized};
 use crate::engine::functions::Segments;
 use crate::number::{Mode, Rounding, Unary, Value};
 
-pub(super) struct Function(Method);
+pub(super) struct Function {
+    method: Method,
+    /// The number of rows that it is applied to.
+    width: usize,
+}
 
 enum Method {
     /// The carrier's own operation gives the result.
@@ -31,60 +35,69 @@ enum Method {
 }
 
 impl Function {
-    /// Prepares a function for rows of `T`, which must hold the format.
-    pub fn new<T: Carrier>(function: Unary, nearest: Rounding) -> Self {
+    /// Prepares a function for `width` rows of `T`, which must hold the format.
+    pub fn new<T: Carrier>(function: Unary, nearest: Rounding, width: usize) -> Self {
         let (direct, reference) = (Direct::of(function), Reference { function, nearest });
-        Self(if let Some(direct) = direct.filter(|direct| direct.needs_no_rounding::<T>(nearest)) {
-            Method::Direct(direct)
-        } else if let Some(lookup) = Lookup::new(function, nearest) {
-            Method::Lookup(lookup)
-        } else if let Some(direct) = direct {
-            Method::Rounded(direct, Rounder::new(nearest))
-        } else if nearest.format.is_narrow() {
-            Method::Approximation(Approximation::new::<T>(reference))
-        } else {
-            Method::Segments(Segments::of(function), reference)
-        })
+        let method =
+            if let Some(direct) = direct.filter(|direct| direct.needs_no_rounding::<T>(nearest)) {
+                Method::Direct(direct)
+            } else if let Some(lookup) = Lookup::new(function, nearest) {
+                Method::Lookup(lookup)
+            } else if let Some(direct) = direct {
+                Method::Rounded(direct, Rounder::new(nearest))
+            } else if nearest.format.is_narrow() {
+                Method::Approximation(Approximation::new::<T>(reference, width))
+            } else {
+                Method::Segments(Segments::of(function), reference)
+            };
+        Self { method, width }
     }
 
-    /// Stores the function of the row in `source` in `slot`. That row holds values of the format,
-    /// which may be infinite or NaN, and zeros of either sign.
+    /// Stores the function of each source in the slots from `first_slot` on. With no `sources`, it
+    /// works on those slots in place. Rows hold values of the format, which may be infinite or NaN,
+    /// and zeros of either sign.
     #[inline(never)]
     pub fn run<S: Simd, T: Carrier>(
         &self,
+        simd: S,
         rows: &mut Rows<S, T>,
-        source: u32,
-        slot: u32,
-        measures: bool,
+        sources: &[u32],
+        first_slot: u32,
+        detail: Detail,
     ) {
-        vectorized!(rows.of(source)[0].token(), {
-            let (row, is_finite) = (rows.of(source), rows.exponents(source).is_finite());
-            let results = match &self.0 {
-                Method::Direct(direct) => direct.apply::<S, T>(row),
-                Method::Rounded(direct, rounder) => {
-                    let mut results = *row;
-                    for part in 0..T::PARTS {
-                        let mut wide = direct.apply::<S, f64>(&T::widen::<S>(row, part));
-                        rounder.round::<S>(&mut wide);
-                        T::narrow::<S>(&wide, part, &mut results);
-                    }
-                    results
-                }
-                Method::Lookup(lookup) => lookup.apply::<S, T>(row, is_finite),
-                Method::Approximation(approximation) => approximation.apply::<S, T>(row, is_finite),
-                Method::Segments(segments, reference) => {
-                    let (mut lanes, mut open) = ([T::ZERO; MAX_POINTS], 0);
-                    store::<S, T>(row, &mut lanes);
-                    for (point, lane) in lanes[..points::<S, T>()].iter_mut().enumerate() {
-                        match segments.rounded((*lane).into()) {
-                            Some(result) => *lane = T::of(result),
-                            None => open |= 1 << point,
+        vectorized!(simd, {
+            for (index, slot) in (0..self.width).zip(first_slot..) {
+                let source = *sources.get(index).unwrap_or(&slot);
+                let (row, is_finite) = (rows.of(source), rows.exponents(source).is_finite());
+                let results = match &self.method {
+                    Method::Direct(direct) => direct.apply::<S, T>(row),
+                    Method::Rounded(direct, rounder) => {
+                        let mut results = *row;
+                        for part in 0..T::PARTS {
+                            let mut wide = direct.apply::<S, f64>(&T::widen::<S>(row, part));
+                            rounder.round::<S>(&mut wide);
+                            T::narrow::<S>(&wide, part, &mut results);
                         }
+                        results
                     }
-                    reference.apply::<S, T>(row, load(row[0].token(), &lanes), open)
-                }
-            };
-            rows.set(slot, results, measures);
+                    Method::Lookup(lookup) => lookup.apply::<S, T>(row, is_finite),
+                    Method::Approximation(approximation) => {
+                        approximation.apply::<S, T>(index, row, is_finite)
+                    }
+                    Method::Segments(segments, reference) => {
+                        let (mut lanes, mut open) = ([T::ZERO; MAX_POINTS], 0);
+                        store::<S, T>(row, &mut lanes);
+                        for (point, lane) in lanes[..points::<S, T>()].iter_mut().enumerate() {
+                            match segments.rounded((*lane).into()) {
+                                Some(result) => *lane = T::of(result),
+                                None => open |= 1 << point,
+                            }
+                        }
+                        reference.apply::<S, T>(row, load(simd, &lanes), open)
+                    }
+                };
+                rows.set(slot, results, detail);
+            }
         });
     }
 }

@@ -3,7 +3,7 @@ use rayon::prelude::*;
 
 use super::Function;
 use crate::engine::cpu::carrier::{Carrier, MAX_POINTS, load, points, store};
-use crate::engine::cpu::rows::Rows;
+use crate::engine::cpu::rows::{Detail, Rows};
 use crate::engine::cpu::simd::{InstructionSet, Simd, dispatch, vectorized};
 use crate::number::{Arithmetic, Rounding, Unary, Value};
 
@@ -15,8 +15,8 @@ fn nearest(arithmetic: &str) -> Rounding {
 fn apply<S: Simd, T: Carrier>(simd: S, function: &Function, values: &mut [T]) {
     let mut rows = Rows::<S, T>::new(simd, 1);
     for block in values.chunks_exact_mut(points::<S, T>()) {
-        rows.set(0, load(simd, block), false);
-        function.run(&mut rows, 0, 0, false);
+        rows.set(0, load(simd, block), Detail::Finiteness);
+        function.run(simd, &mut rows, &[], 0, Detail::Finiteness);
         store::<S, T>(rows.of(0), block);
     }
 }
@@ -29,7 +29,7 @@ fn check_in<T: Carrier>(
     xs: &[f64],
     expected: &[Value],
 ) {
-    let function = Function::new::<T>(f, nearest);
+    let function = Function::new::<T>(f, nearest, 1);
     let mut values: Vec<_> = xs.iter().map(|&x| T::of(x)).collect();
     values.resize(xs.len().next_multiple_of(MAX_POINTS), T::ZERO);
     dispatch!(set, simd => apply(simd, &function, &mut values));
