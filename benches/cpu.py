@@ -3,9 +3,9 @@
     pip install jax ml_dtypes apytypes onnx
     python benches/cpu.py target/release/everyfloat [SECTION ...] [RELU.onnx TANH.onnx]
 
-The sections are `headline`, which is the default, `arithmetics` and `operators`. Two networks with
-two inputs replace the random ones in the headline's middle rows. Every run has `--every-point` and
-no cross-check, and each ratio is of the best times of runs that take turns.
+The sections are `headline`, which is the default, `arithmetics`, `quantizers` and `operators`. Two
+networks with two inputs replace the random ones in the headline's last rows. Every run has
+`--every-point` and no cross-check, and each ratio is of the best times of several runs.
 """
 
 import json
@@ -34,6 +34,10 @@ ARITHMETICS = {
     ("bf16", "0x1p-8:1"): "+round=zero +order=pairwise +fma +unit=h100",
     ("fp32", FP32): "+fma +ftz +order=pairwise +acc=fp64 +round=zero",
 }
+QUANTIZERS = (
+    "mxfp8 mxfp4 mxint8 nvfp4 e4m3fn/mx-up e4m3fn/row int8/row int8/tensor bf16+weights=int4/row "
+    "e4m3fn/row+unit=h100 int16/row"
+)
 OPERATORS = "LeakyRelu Tanh Sigmoid Gelu Elu Softplus HardSwish LayerNormalization Softmax"
 
 
@@ -48,12 +52,10 @@ class Sweep:
         command = [program, "sweep", str(self.network), "--format", self.arithmetic, "--json"]
         command += ["--domain", self.domain, "--backend", "cpu", "--threads", str(self.threads)]
         command += ["--every-point", "--check", "off"]
-
-        def free_cores() -> None:
-            if CORES:
-                os.sched_setaffinity(0, CORES)
-
-        done = subprocess.run(command, check=True, capture_output=True, preexec_fn=free_cores)
+        # The program inherits this thread's cores.
+        if CORES:
+            os.sched_setaffinity(0, CORES if self.threads > 1 else {min(CORES)})
+        done = subprocess.run(command, check=True, capture_output=True)
         report = json.loads(done.stdout)
         return float(report["run"]["seconds"]) / float(report["points"])
 
@@ -143,6 +145,16 @@ def arithmetics(program: str, folder: Path) -> None:
         compare(f"`{name}`, against `e4m3fn`", seconds, plain)
 
 
+def quantizers(program: str, folder: Path) -> None:
+    header("Nanoseconds a point", "First", "Second", "Ratio")
+    # Both grids have 33 values on each of 4 inputs.
+    network, names = write_network(folder, "Relu", inputs=4), QUANTIZERS.split()
+    plain = Sweep(network, "e4m3fn+sat+acc=fp32", "0x1p-4:1")
+    first, *others = race(program, [plain, *(Sweep(network, name, "0.875:1") for name in names)])
+    for name, seconds in zip(names, others, strict=True):
+        compare(f"`{name}`, against `{plain.arithmetic}`", seconds, first)
+
+
 def operators(program: str, folder: Path) -> None:
     formats = {"fp16": FP16, "fp32": FP32, "fp64": "0x1.ffffffffffep-1:1"}
     header("Times as slow as `Relu`", *(f"`{name}`" for name in formats))
@@ -162,6 +174,7 @@ def main(program: str, *arguments: str) -> None:
         known = {
             "headline": lambda: headline(program, *networks),
             "arithmetics": lambda: arithmetics(program, folder),
+            "quantizers": lambda: quantizers(program, folder),
             "operators": lambda: operators(program, folder),
         }
         if len(networks) != 2 or not set(sections) <= set(known):

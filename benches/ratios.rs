@@ -17,7 +17,7 @@ use everyfloat::{
 };
 
 /// Many short runs, since a shared machine changes speed from second to second.
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 7;
 
 /// The best seconds of each run.
 fn race<const N: usize>(rounds: usize, runs: [&dyn Fn(); N]) -> [f64; N] {
@@ -44,30 +44,40 @@ fn row(what: &str, [first, second]: [f64; 2]) {
 
 fn kernels() {
     println!(
-        "| Arithmetic | All live | Ceiling | Slower by | Random, with skipped terms |\n|---|---|---|---|---|"
+        "| Arithmetic | Instructions | Ceiling | All live | Share | Random |\n|---|--:|--:|--:|--:|--:|"
     );
-    let names = "fp16 bf16 e5m2 p4q5 e4m3fn tf32 p16q8 p22q7 fp32 fp64 fp16+acc=fp32 fp16+fma fp16+sat fp16+ftz \
-        bf16+fma e4m3fn+sat+acc=fp32 fp16+round=zero fp16+order=pairwise fp16+unit=h100";
+    // Each arithmetic, with the AVX-512 instructions that its inner loop has for 16 MACs.
+    let kernels = [
+        ("fp32", 2),
+        ("fp16+acc=fp32", 2),
+        ("fp64", 4),
+        ("fp16", 6),
+        ("bf16", 6),
+        ("e5m2", 6),
+        ("p16q8", 12),
+        ("fp16+round=zero", 4),
+        ("fp16+unit=h100", 8),
+        ("fp16+order=pairwise", 10),
+        ("fp16+round=up", 13),
+    ];
     let (dense, settings) = (Dense::new(2, true), every_point(Backend::Cpu));
     let ceiling_macs = peers::ceiling(&dense, 1 << 20) as f64;
-    for name in names.split_whitespace() {
-        let log_points =
-            if name.contains("round") || name.contains("order") || name.contains("unit") {
-                16
-            } else {
-                20
-            };
-        let [live, random] =
-            [true, false].map(|all_live| Workload::new(name, all_live, log_points));
+    for (name, instructions) in kernels {
+        let [live, random] = [true, false].map(|all_live| Workload::new(name, all_live, 20));
         let run = |workload: &Workload| drop(sweep(&workload.question(), &settings));
         let times = race(
             ROUNDS,
             [&|| run(&live), &|| run(&random), &|| _ = peers::ceiling(&dense, 1 << 20)],
         );
-        let [own, skipping, ceiling] =
+        let [own, skipping, bare] =
             [live.macs as f64 / times[0], random.macs as f64 / times[1], ceiling_macs / times[2]]
                 .map(|rate| rate / 1e9);
-        println!("| `{name}` | {own:.2} | {ceiling:.1} | {:.2}× | {skipping:.2} |", ceiling / own);
+        // The bare layer has 2 instructions for 16 MACs.
+        let ceiling = bare * 2.0 / f64::from(instructions);
+        let share = 100.0 * own / ceiling;
+        println!(
+            "| `{name}` | {instructions} | {ceiling:.1} | {own:.1} | {share:.0}% | {skipping:.1} |"
+        );
     }
     println!("\n| fp16, all live | Theirs | Ours | Ratio |\n|---|---|---|---|");
     let workload = Workload::new("fp16", true, 14);
