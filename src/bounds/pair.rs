@@ -85,8 +85,7 @@ pub(super) fn loosely(zip: &Zip, run: impl Iterator<Item = Extent>) -> Extent {
     };
     if zip.operator == Binary::Add {
         let addends = run.iter().map(|&(_, range)| Partial::exact(range));
-        let are_held = zip.operands == zip.rounding.format;
-        return in_any_order(addends, &Errors::new(zip.rounding), are_held)
+        return in_any_order(addends, &Errors::new(zip.rounding), holds_operands(zip))
             .extent(zip.rounding.format);
     }
     // A product that is left unrounded lies between its two neighbours.
@@ -102,4 +101,9 @@ pub(super) fn loosely(zip: &Zip, run: impl Iterator<Item = Extent>) -> Extent {
     Some(each.fold(Extent::empty(), Extent::join))
         .filter(|products| products.is_finite())
         .unwrap_or(Extent::anything())
+}
+
+/// Whether rounding an operand alone would leave it as it is.
+pub(super) fn holds_operands(zip: &Zip) -> bool {
+    zip.operands == zip.rounding.format && !zip.rounding.flush
 }

@@ -38,6 +38,16 @@ impl Format {
 }
 
 impl Value {
+    /// The nearest decimal of six or seven digits that is at least this value, or at most.
+    pub(crate) fn decimal_toward(self, is_up: bool) -> String {
+        if !self.is_ordinary() || self.exponent().abs() > MAX_EXPONENT {
+            return if self.is_zero() { "0".to_owned() } else { self.to_string() };
+        }
+        let scale = (f64::from(self.exponent()) * std::f64::consts::LOG10_2).floor() as i64 - 5;
+        let units = self.to_rational() / power_of_ten(scale);
+        lay_out(&if is_up { units.ceil() } else { units.floor() }, scale)
+    }
+
     /// Every decimal digit, so that a reader gets this very value in any format that holds it.
     pub(crate) fn in_full(self) -> String {
         let is_long = self.is_ordinary() && self.exponent().abs() > MAX_EXPONENT;

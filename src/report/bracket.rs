@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::number::{Format, Mode, Rational, Rounding, Value};
+use crate::number::{Rational, Value};
 
 /// What `worst` has shown of the largest error on a grid.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,16 +45,15 @@ impl Bracket {
 
     /// The lower and the upper end, as text.
     pub(super) fn ends(&self) -> [String; 2] {
-        // Five digits or so, rounded outward.
-        let shown = |end: f64, mode| {
-            let format = Format::unbounded(16);
-            if end.is_finite() {
-                format.decimal(Rounding::new(format, mode).round(end.into()))
-            } else {
-                "infinity".to_owned()
-            }
-        };
-        [shown(self.lower, Mode::Down), shown(self.upper, Mode::Up)]
+        Self::shown([self.lower, self.upper])
+    }
+
+    /// Two ends as text. They are rounded outward, so that the text is a true bracket too.
+    pub(crate) fn shown([lower, upper]: [f64; 2]) -> [String; 2] {
+        [(lower, false), (upper, true)].map(|(end, is_up)| match end.is_finite() {
+            true => Value::from(end).decimal_toward(is_up),
+            false => "infinity".to_owned(),
+        })
     }
 
     /// The first line of a report on a grid of this size.
@@ -89,5 +88,17 @@ mod number_or_inf {
         let value = serde_json::Value::deserialize(from)?;
         let number = value.as_f64().or((value == "inf").then_some(f64::INFINITY));
         number.ok_or_else(|| D::Error::custom("expected a number or \"inf\""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Bracket;
+
+    #[test]
+    fn the_text_of_a_bracket_is_rounded_outward() {
+        assert_eq!(Bracket::shown([2f64.powi(-12); 2]), ["0.00024414", "0.000244141"]);
+        assert_eq!(Bracket::shown([0.0, 1.5]), ["0", "1.5"]);
+        assert_eq!(Bracket::shown([0.3, f64::INFINITY]), ["0.299999", "infinity"]);
     }
 }

@@ -59,11 +59,8 @@ pub(crate) fn describe(progress: &Progress) -> String {
     if let Some(status) = &progress.status {
         return format!("after {}: {status}", duration(seconds));
     }
-    if let Some([lower, upper]) = progress.bracket {
-        return format!(
-            "the worst error is from {lower:.4e} to {upper:.4e}, after {}",
-            duration(seconds)
-        );
+    if let Some([lower, upper]) = progress.bracket.map(crate::Bracket::shown) {
+        return format!("the worst error is from {lower} to {upper}, after {}", duration(seconds));
     }
     let mut line = format!("{} in {}", percent(progress.share), duration(seconds));
     let pace = (progress.share - progress.resumed_share) / seconds;

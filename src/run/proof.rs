@@ -1,4 +1,4 @@
-//! A proof: branch and bound for one claim, with a look for counterexamples between turns.
+//! A proof: branch and bound for one claim, beside a hunt for counterexamples.
 
 use std::time::Duration;
 

@@ -2,7 +2,7 @@
 
 use super::Both;
 use super::audit::Audit;
-use super::check::Replays;
+use super::check::{Replays, check_exponents};
 use super::region::{Region, Task};
 use super::sampler::Repeat;
 use super::summary::Summary;
@@ -72,6 +72,9 @@ impl<'a> Ledger<'a> {
     /// Enters the work of bounding a region, and the points that narrowing it has cleared.
     pub fn enter_bounded(&mut self, region: &Region) -> Result<()> {
         self.summary.run.bounded += u128::from(region.bounded);
+        for shortened in region.task.programs.iter() {
+            check_exponents(&shortened.program.arithmetic, shortened.overflowed.into())?;
+        }
         let (Some(before), open) = (&region.before_narrowing, &region.task.tile) else {
             return Ok(());
         };

@@ -72,7 +72,7 @@ impl Linearized {
             }
         }
         let outlook =
-            clauses.into_iter().filter_map(|clause| self.press(clause)).reduce(Outlook::join);
+            clauses.into_iter().filter_map(|clause| self.tune(clause)).reduce(Outlook::join);
         outlook.map_or(Sight::Clear, Sight::Open)
     }
 
@@ -112,7 +112,7 @@ impl Linearized {
     ///
     /// Where all of its forms are at least zero, so is any mix of them, and bounding a good mix as
     /// one objective lets their gaps and errors cancel. The relaxation is then tuned to that mix.
-    fn press(&mut self, mut clause: OpenClause) -> Option<Outlook> {
+    fn tune(&mut self, mut clause: OpenClause) -> Option<Outlook> {
         clause.keep_lowest(LANES - 1);
         let (relaxation, is_mixed) = (&mut self.relaxation, clause.nodes.len() > 1);
         let mut best: Option<(f64, Plane, Debts)> = None;

@@ -40,11 +40,11 @@ pub(crate) struct Debts {
 impl Relaxation {
     /// Narrows the range of each usable node to what planes above and below it allow.
     pub fn tighten(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
-        let is_loose = |&id: &NodeId| {
+        let is_due = |&id: &NodeId| {
             let node = &self.nodes[id as usize];
             self.is_usable(id) && node.tightened.is_none() && !matches!(node.rule, Rule::Free)
         };
-        let mut nodes: Vec<_> = nodes.into_iter().filter(is_loose).collect();
+        let mut nodes: Vec<_> = nodes.into_iter().filter(is_due).collect();
         nodes.sort_unstable();
         nodes.dedup();
         for batch in nodes.chunks(LANES / 2) {

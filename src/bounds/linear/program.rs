@@ -9,6 +9,7 @@ use super::nonlinear::{Bend, Pairing};
 use super::{NodeId, Relaxation, magnitude};
 use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, in_any_order};
 use crate::bounds::facts::{Facts, Refiner};
+use crate::bounds::pair::holds_operands;
 use crate::bounds::{Bounds, Shortened};
 use crate::number::enclosure::Interval;
 use crate::number::{Binary, Extent, Format, Rounding, Unary, Value};
@@ -60,9 +61,12 @@ impl Relaxation {
     ) -> ((Shortened, Bounds), Vec<NodeId>) {
         let program = &shortened.program;
         let loading = program.arithmetic.nearest();
-        let is_exact = loading.format.contains(self.grid) && !loading.flush;
+        let smallest_normal = || Value::power_of_two(loading.format.emin());
         let mut nodes = Vec::with_capacity(program.values());
         for (input, &extent) in (0..).zip(loaded) {
+            let may_flush =
+                loading.flush && Value::from(self.range(input).abs().lo) < smallest_normal();
+            let is_exact = loading.format.contains(self.grid) && !may_flush;
             nodes.push(if is_exact { input } else { self.round(input, loading, extent) });
         }
         nodes.extend(
@@ -157,9 +161,9 @@ impl Refiner for Relaxer<'_> {
             let may_matter = |&&node: &&NodeId| {
                 dot.activation != Some(Unary::Relu) || self.relaxation.range(node).hi > 0.0
             };
-            let loose: Vec<_> =
+            let live: Vec<_> =
                 self.nodes[results.clone()].iter().filter(may_matter).copied().collect();
-            self.relaxation.tighten(loose);
+            self.relaxation.tighten(live);
             if dot.activation == Some(Unary::Relu) {
                 self.relaxation.tighten_bending(&self.nodes[results.clone()]);
             }
@@ -327,10 +331,9 @@ impl Relaxer<'_> {
                 relaxation.range(node)
             })
         });
-        let (errors, are_held) =
-            (Errors::new(zip.rounding), zip.rounding.format == zip.operands && !zip.rounding.flush);
+        let (errors, are_held) = (Errors::new(zip.rounding), holds_operands(zip));
         let sum = if zip.is_loose {
-            in_any_order(addends, &errors, zip.rounding.format == zip.operands)
+            in_any_order(addends, &errors, are_held)
         } else {
             addends
                 .reduce(|sum, addend| sum.add(addend, &errors, [are_held; 2]))

@@ -246,3 +246,19 @@ fn factorize(form: &[f64], n: usize, share: f64, roots: &mut [f64]) -> bool {
     }
     true
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Dome, Frame, Plane};
+    use crate::number::{Rational, Value};
+
+    /// The dome is x/3, and a third is rounded down in `f64`.
+    #[test]
+    fn a_tangent_allows_for_its_own_rounding() {
+        let plane = Plane { slopes: vec![0.0], constant: 0.0, highest: 1.0 };
+        let dome = Dome { plane, linear: vec![1.0], roots: vec![0.0], size: 1.0, roundings: 8 };
+        let Plane { slopes, constant, .. } = dome.tangent(&[1.0], &Frame(vec![(0.0, 3.0)]));
+        let [slope, constant] = [slopes[0], constant].map(|n| Value::from(n).to_rational());
+        assert!(slope * Rational::from(3) + constant >= Rational::ONE);
+    }
+}

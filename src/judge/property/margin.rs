@@ -149,7 +149,7 @@ impl Ranges<'_> {
 
 /// Whether the comparison is true for every margin in `margins`, or for none.
 #[inline]
-pub(super) fn truth_within(comparison: &Comparison, margins: Interval) -> Option<bool> {
+fn truth_within(comparison: &Comparison, margins: Interval) -> Option<bool> {
     let holds = |margin: f64| margin > 0.0 || (margin == 0.0 && !comparison.strict);
     let (at_lo, at_hi) = (holds(margins.lo), holds(margins.hi));
     (at_lo == at_hi && !margins.is_unknown()).then_some(at_lo)

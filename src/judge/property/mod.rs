@@ -7,10 +7,9 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use margin::Margin;
-use margin::{Ranges, truth_within};
+use margin::Ranges;
 
 use super::{Danger, Findings, Ruling};
-use crate::number::enclosure::Interval;
 use crate::number::{Extent, Value};
 use crate::question::grid::{BoxIndex, Grid, Tile};
 use crate::question::property::{Case, Comparison, Condition, Variable};
@@ -82,16 +81,7 @@ impl PropertyJudge {
     }
 
     /// Rules on all of `tile`, given the extent of each output. A single point is never open.
-    ///
-    /// `margins` is asked about each comparison that the extents leave open. It encloses the
-    /// comparison's linear form over the tile, or returns [`Interval::UNKNOWN`].
-    pub fn rule(
-        &self,
-        applicable: &[Applicable],
-        tile: &Tile,
-        outputs: &[Extent],
-        mut margins: impl FnMut(&Comparison) -> Interval,
-    ) -> Ruling {
+    pub fn rule(&self, applicable: &[Applicable], tile: &Tile, outputs: &[Extent]) -> Ruling {
         let read = || self.outputs.iter().map(|&k| outputs[k]);
         if !read().all(Extent::is_finite) {
             return if read().any(Extent::is_never_finite) {
@@ -101,9 +91,7 @@ impl PropertyJudge {
             };
         }
         let ranges = Ranges { inputs: &tile.sides, outputs };
-        let mut truth = |comparison: &Comparison| {
-            ranges.truth(comparison).or_else(|| truth_within(comparison, margins(comparison)))
-        };
+        let mut truth = |comparison: &Comparison| ranges.truth(comparison);
         let mut ruling = Ruling::AllPass;
         for case in applicable {
             match case.unsafe_when.truth(&mut truth) {
@@ -125,7 +113,7 @@ impl PropertyJudge {
         findings: &Findings,
     ) -> Option<Ruling> {
         let applicable = self.applicable(grid, tile);
-        match self.rule(&applicable, tile, outputs, |_| Interval::UNKNOWN) {
+        match self.rule(&applicable, tile, outputs) {
             Ruling::Open => None,
             Ruling::AllFail if self.deeper(&applicable, tile, outputs, findings).is_some() => None,
             ruling => Some(ruling),
@@ -135,7 +123,7 @@ impl PropertyJudge {
     pub fn judge_point(&self, grid: &Grid, point: &Tile, outputs: &[Value], found: &mut Findings) {
         let outputs: Vec<_> = outputs.iter().map(|&output| Extent::of(output)).collect();
         let applicable = self.applicable(grid, point);
-        if self.rule(&applicable, point, &outputs, |_| Interval::UNKNOWN) == Ruling::AllFail {
+        if self.rule(&applicable, point, &outputs) == Ruling::AllFail {
             found.fail_all(grid, point);
             if let Some(margin) = self.deeper(&applicable, point, &outputs, found) {
                 found.offer_deepest(margin, point.first());

@@ -3,7 +3,6 @@
 use super::{Applicable, Margin, PropertyJudge};
 use crate::judge::{Effort, Findings, Ruling, View};
 use crate::number::Extent;
-use crate::number::enclosure::Interval;
 use crate::question::grid::{Side, Tile};
 
 /// A block of at most this many points is looked at point by point.
@@ -61,7 +60,7 @@ impl PropertyJudge {
         self.outputs.iter().for_each(|&k| outputs[k] = view.extent(&tile, k));
         let applicable = self.applicable(view.grid, &tile);
         if !counted {
-            match self.rule(&applicable, &tile, outputs, |_| Interval::UNKNOWN) {
+            match self.rule(&applicable, &tile, outputs) {
                 Ruling::AllPass => return None,
                 Ruling::AllFail => findings.fail_all(view.grid, &tile),
                 Ruling::Open => return Some(Block { tile, applicable, ceiling: None }),
@@ -106,8 +105,7 @@ impl PropertyJudge {
                 point.sides.iter_mut().zip(at).for_each(|(side, x)| *side = Side { lo: x, hi: x });
             }
             if ceiling.is_none() {
-                if self.rule(applicable, &point, outputs, |_| Interval::UNKNOWN) != Ruling::AllFail
-                {
+                if self.rule(applicable, &point, outputs) != Ruling::AllFail {
                     continue;
                 }
                 findings.violations += 1;

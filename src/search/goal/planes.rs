@@ -28,7 +28,7 @@ pub(super) fn bound(
 ) -> Region {
     let plan = shared.plan;
     // A built network falls apart at its faces, where planes have nothing to add.
-    if plan.baseline.is_none() && cut::has_face(&task) {
+    if plan.baseline.is_none() && !plan.is_any_order() && cut::has_face(&task) {
         return task.bound();
     }
     let (mut region, linearized) = Linearized::new(plan, task);

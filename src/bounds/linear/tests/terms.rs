@@ -4,7 +4,7 @@
 use super::{Boxed, Thoroughness, run, whole};
 use crate::model::Network;
 use crate::number::enclosure::Interval;
-use crate::number::{Arithmetic, Format, Rational, Value};
+use crate::number::{Arithmetic, Extent, Format, Rational, Value};
 
 /// Checks the first output on all values of `grid` within `sides`, and that the planes are no
 /// further apart than 2^`width`.
@@ -55,6 +55,7 @@ const UNIT: [f64; 2] = [1.0, 1.25];
 #[test]
 fn a_product_is_rounded() {
     check("p6q5", "1.25", "0", &[UNIT], -6);
+    check("p6q5+fma", "1.25", "0", &[UNIT], -6);
 }
 
 #[test]
@@ -62,6 +63,7 @@ fn a_sum_is_rounded() {
     check("p6q5", "1, 0.25", "0", &[UNIT, UNIT], -6);
     check("p6q5+fma", "1, 0.3125", "0", &[UNIT, UNIT], -5);
     check("p6q5+order=pairwise", "1, 0.25", "0", &[UNIT, UNIT], -6);
+    check("p6q5+order=pairwise", "8, 1, 1", "0", &[UNIT, [0.0; 2], UNIT], -3);
 }
 
 #[test]
@@ -82,6 +84,8 @@ fn a_directed_mode_errs_by_a_whole_place() {
     for mode in ["zero", "up", "down", "odd"] {
         check(&format!("p6q5+round={mode}"), "1", "8", &[UNIT], -2);
     }
+    // That holds however small the addend is.
+    check("p6q5+round=up", "1, 0.0078125", "0", &[[1.5, 2.5], UNIT], -4);
 }
 
 #[test]
@@ -92,7 +96,9 @@ fn a_product_underflows() {
 
 #[test]
 fn a_subnormal_is_flushed() {
-    check("p6q3+ftz", "0.25", "0", &[[0.5, 2.0]], 0);
+    check("p6q3+ftz", "0.25", "0", &[[0.5, 2.0]], -1);
+    // Flushing takes more than the product that is added.
+    check("p6q3+ftz+fma+order=bias-first", "-0.25", "0.3125", &[[0.25, 0.5]], -1);
     check("p6q3+ftz", "1", "-1", &[[1.0, 2.0]], 0);
 }
 
@@ -149,12 +155,29 @@ fn a_tensor_core_cuts_each_term() {
 }
 
 #[test]
-fn a_tensor_core_cuts_the_total() {
-    // Each term keeps its bits, but their total is 32 times as large, and keeps only 14.
-    let weights = ["1.875"; 31].join(", ") + ", 0.015625";
-    let sides = [vec![[1.875; 2]; 31], vec![[0.0625, 0.9375]]].concat();
-    let bias = "-112";
-    check("e4m3fn+unit=h100", &weights, bias, &sides, 0);
+fn a_format_still_rounds_where_f64_underflows() {
+    let tiny = 2f64.powi(-1000) * 2f64.powi(-40);
+    let sides = [[tiny, 1.875 * tiny], [tiny / 16.0, 1.875 * tiny / 16.0]];
+    check_on("p3q15", "p3q15", &node(r#""op": "add", "reads": ["x[0]", "x[1]"]"#), &sides, -490);
+}
+
+#[test]
+fn an_accumulator_flushes_a_lone_term_in_any_order() {
+    // The lowest normal values of the format are subnormal in fp16.
+    let sum = node(r#""op": "reduce_sum", "length": 2, "reads": ["x"]"#);
+    let sides = [[2f64.powi(-15), 2f64.powi(-14)], [0.0; 2]];
+    check_on("e5m2fnuz", "e5m2fnuz+ftz+acc=fp16+order=any", &sum, &sides, -10);
+}
+
+#[test]
+fn a_block_scale_rounds_and_saturates() {
+    let element = "e2m1fn+sat".parse::<Arithmetic>().unwrap().nearest();
+    for (values, width) in [([4.0, 5.0, 6.0], 2.0), ([6.0, 7.0, 7.875], 3.75)] {
+        let mut boxed = Boxed::new(&[values.map(Value::from).into()], Format::FP16);
+        let snapped = boxed.relaxation.snap(0, Extent::of(Value::ONE), element);
+        let truth = |point: &[Value]| vec![element.snap(point[0], Value::ONE).to_rational()];
+        assert!(boxed.check(snapped, truth, &String::new) <= width * 1.01);
+    }
 }
 
 #[test]

@@ -3,6 +3,9 @@
 //! All of it works in `f64`. An error of infinity means that something may overflow or saturate,
 //! which is no rounding error.
 
+#[cfg(test)]
+mod tests;
+
 use crate::number::enclosure::Interval;
 use crate::number::{
     Arithmetic, Block, Extent, Format, Mode, Rounding, Summation, Value, larger, smaller,
@@ -23,7 +26,7 @@ const UNDERFLOW: f64 = 1e-200;
 pub(super) struct Errors {
     /// The largest error from 1 to 2: half a last place to nearest, and otherwise a whole one.
     per_binade: f64,
-    /// The largest error among the subnormals.
+    /// The largest error among the subnormals: the format's, or those of `f64`, which have no binade.
     absolute: f64,
     /// Under `+ftz`, the smallest normal value, and otherwise 0.
     flushed_below: f64,
@@ -38,7 +41,7 @@ impl Errors {
         let places = -(format.fraction_bits() as i32) - i32::from(to_nearest);
         Self {
             per_binade: power_of_two(places),
-            absolute: power_of_two(format.emin() + places),
+            absolute: power_of_two(format.emin() + places).max(f64::MIN_POSITIVE),
             flushed_below: if flush { power_of_two(format.emin()) } else { 0.0 },
             largest: format.limit().to_f64_rounding(Mode::Down),
             is_nearest: to_nearest && !flush,
