@@ -138,7 +138,8 @@ impl Plan {
             against_layers: (other.filter(|_| question.against.is_none()))
                 .map(|other| other.layer_arithmetics().clone())
                 .unwrap_or_default(),
-            against_calibration: other.and_then(|other| other.calibration().cloned()),
+            against_calibration: (other.filter(|_| question.against.is_none()))
+                .and_then(|other| other.calibration().cloned()),
             against_network: other.map(NetworkFacts::of),
             against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),

@@ -66,6 +66,11 @@ fn calibration_fixes_the_scale_and_larger_values_saturate() {
     assert_eq!(output(&format!("sum.json {format} --calibrate seen.csv")), json!(["0x1p+2"]));
     sandbox.run(&format!("convert sum.json fixed.json {format} --calibrate seen.csv"), 0);
     assert_eq!(output("fixed.json"), json!(["0x1p+2"]));
+    // The baseline is not calibrated, though its arithmetic is the same.
+    let against = format.replace("--format", "--against");
+    let both = format!("sweep sum.json {format} {against} --domain 7,0.5 --max-error 1");
+    sandbox.run(&both, 0);
+    sandbox.run(&format!("{both} --calibrate seen.csv"), 1);
     sandbox.refuses("convert fixed.json fixed.onnx", "holds no calibration");
     let unused = sandbox.run("eval sum.json --format mxfp4 --calibrate seen.csv --at 1,1", 0);
     assert_says(&unused.stderr, "--calibrate changes nothing");
