@@ -13,7 +13,7 @@ use crate::question::Question;
 use crate::question::grid::{Axis, Grid, Side, Tile};
 use crate::report::text::{counted, list};
 use crate::report::{ClaimFacts, Point, Report};
-use crate::search::{Canvas, Cell, Plan, Settings, Survey};
+use crate::search::{Canvas, Cell, CellGrid, Plan, Settings};
 
 /// For a plot along one input, and for one over two: the pixels along an input, and the gaps
 /// between the samples of a strip. A strip is a stretch of an input that no pixel's edge divides.
@@ -134,15 +134,15 @@ impl Slice {
         if report.output.is_none() && all > PLOTTED_OUTPUTS {
             notes.push(format!("These are the first {PLOTTED_OUTPUTS} of {all} outputs."));
         }
-        let survey =
-            Survey { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
+        let cell_grid =
+            CellGrid { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
         let points = || plan.grid.pieces.iter().map(|piece| plan.grid.len(piece)).sum();
         let known = canvas.map(|canvas| canvas.cells(points())).unwrap_or_default();
-        let cells = survey.run(settings, &report.run, known)?;
+        let cells = cell_grid.run(settings, &report.run, known)?;
         Ok(Self {
             rasters: scales
                 .into_iter()
-                .map(|rulers| Raster::new(rulers, &survey, &cells))
+                .map(|rulers| Raster::new(rulers, &cell_grid, &cells))
                 .collect(),
             outputs,
             measures: match &plan.target {
@@ -156,10 +156,10 @@ impl Slice {
 }
 
 impl Raster {
-    fn new(rulers: Vec<Ruler>, survey: &Survey, cells: &[Cell]) -> Self {
+    fn new(rulers: Vec<Ruler>, cell_grid: &CellGrid, cells: &[Cell]) -> Self {
         // Each pixel's cells, and its middle on each plotted input, built up an input at a time.
         let mut pixels = vec![(vec![0], Vec::new())];
-        for (ruler, (input, strips)) in rulers.iter().zip(survey.strips) {
+        for (ruler, (input, strips)) in rulers.iter().zip(cell_grid.strips) {
             let span = |(pixel, side): (usize, &Side)| {
                 let start = strips.partition_point(|strip| strip.lo < side.lo);
                 (start..strips.partition_point(|strip| strip.hi <= side.hi), ruler.middle(pixel))
@@ -177,12 +177,12 @@ impl Raster {
             }
             pixels = longer;
         }
-        let at_lo = survey.slice.sides.iter().map(|side| Interval::between(side.lo, side.lo));
+        let at_lo = cell_grid.slice.sides.iter().map(|side| Interval::between(side.lo, side.lo));
         let mut middle: Vec<_> = at_lo.collect();
         let pixel = |(members, middles): (Vec<usize>, Vec<(usize, Value)>)| {
             middles.into_iter().for_each(|(k, at)| middle[k] = Interval::between(at, at));
             let cell = members.into_iter().map(|i| &cells[i]).fold(Cell::default(), Cell::join);
-            let target = survey.plan.target.as_ref().map(|judge| judge.target.enclose(&middle));
+            let target = cell_grid.plan.target.as_ref().map(|judge| judge.target.enclose(&middle));
             let target = target.map(|range| range.lo.midpoint(range.hi));
             Pixel { target: target.filter(|target| target.is_finite() && cell.has_points), cell }
         };

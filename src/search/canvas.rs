@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::judge::{Effort, Records, Ruling, View};
 use crate::question::grid::{Side, Tile};
 
-/// The cells of a [`Survey`](super::Survey) whose slice is the whole grid.
+/// The cells of a [`CellGrid`](super::CellGrid) whose slice is the whole grid.
 pub(crate) struct Canvas {
     strips: Vec<(usize, Vec<Side>)>,
     /// Each cell so far, with its worst errors. `None` once it needs a sweep of its own.
@@ -25,7 +25,7 @@ impl Canvas {
         Self { strips, cells: (0..count).map(blank).collect(), points: 0.into() }
     }
 
-    /// The cells that are known, in a survey's order. None are unless all `points` of the grid were
+    /// The cells that are known, in a cell_grid's order. None are unless all `points` of the grid were
     /// painted, which a run that resumes a checkpoint doesn't do.
     pub fn cells(&self, points: u128) -> Vec<Option<Cell>> {
         let is_whole = u128::from(self.points.load(Relaxed)) == points;

@@ -26,7 +26,7 @@ use crate::report::{Check, Run};
 const GPU_HANDICAP: f64 = 1000.0;
 
 /// A box of the grid, cut into strips along some of its inputs.
-pub(crate) struct Survey<'a> {
+pub(crate) struct CellGrid<'a> {
     pub plan: &'a Plan,
     /// Only its points that lie in the grid's pieces count.
     pub slice: &'a Tile,
@@ -64,7 +64,7 @@ impl Cell {
     }
 }
 
-impl Survey<'_> {
+impl CellGrid<'_> {
     /// The cells, with the last input changing fastest. `before` is the run that is illustrated,
     /// whose time counts toward the limit. The cells that it left `known` are not swept again.
     pub fn run(
@@ -85,8 +85,8 @@ impl Survey<'_> {
         // That run has already cross-checked the engine, and given its notices.
         let quiet = Settings { observer: None, ..settings.clone() }.check(Check::Off);
         let engines = Engines::open(&self.plan.program, before.work as f64 / GPU_HANDICAP, &quiet)?;
-        let surveyor = &Surveyor {
-            survey: self,
+        let sweeper = &CellSweeper {
+            cell_grid: self,
             engines: &engines,
             prunes: !settings.every_point,
             cells: known
@@ -99,12 +99,12 @@ impl Survey<'_> {
         let started = Instant::now();
         let spent = Duration::try_from_secs_f64(before.seconds).unwrap_or_default();
         let should_stop = || settings.should_stop(spent + started.elapsed());
-        surveyor.cancelled.store(should_stop(), Relaxed);
+        sweeper.cancelled.store(should_stop(), Relaxed);
         let (sender, receiver) = mpsc::channel();
         thread_pool(engines.threads)?.in_place_scope(|scope| {
             let (whole, pieces) =
                 (self.plan.programs().map(Shortened::whole), &self.plan.grid.pieces);
-            scope.spawn(move |_| _ = sender.send(surveyor.visit(all, pieces, &whole)));
+            scope.spawn(move |_| _ = sender.send(sweeper.visit(all, pieces, &whole)));
             loop {
                 match receiver.recv_timeout(TICK) {
                     // Only a panic leaves no answer, and the scope passes that on.
@@ -112,7 +112,7 @@ impl Survey<'_> {
                     Err(RecvTimeoutError::Timeout) => {}
                     Ok(result) => return result,
                 }
-                let share = surveyor.done.load(Relaxed) as f64 / count as f64;
+                let share = sweeper.done.load(Relaxed) as f64 / count as f64;
                 let progress = Progress {
                     points: None,
                     share,
@@ -122,18 +122,18 @@ impl Survey<'_> {
                     elapsed: started.elapsed(),
                 };
                 settings.observer.iter().for_each(|observer| observer.progress(&progress));
-                surveyor.cancelled.fetch_or(should_stop(), Relaxed);
+                sweeper.cancelled.fetch_or(should_stop(), Relaxed);
             }
         })?;
-        if surveyor.cancelled.load(Relaxed) {
+        if sweeper.cancelled.load(Relaxed) {
             return Err(Error::new(ErrorKind::Stopped, "the work was stopped early"));
         }
-        Ok(surveyor.cells.iter().map(|cell| cell.get().cloned().unwrap_or_default()).collect())
+        Ok(sweeper.cells.iter().map(|cell| cell.get().cloned().unwrap_or_default()).collect())
     }
 }
 
-struct Surveyor<'a> {
-    survey: &'a Survey<'a>,
+struct CellSweeper<'a> {
+    cell_grid: &'a CellGrid<'a>,
     engines: &'a Engines,
     prunes: bool,
     cells: Vec<OnceLock<Cell>>,
@@ -141,7 +141,7 @@ struct Surveyor<'a> {
     cancelled: Arc<AtomicBool>,
 }
 
-impl Surveyor<'_> {
+impl CellSweeper<'_> {
     /// Halves a block of cells, so that each inherits a network that is already short.
     fn visit(
         &self,
@@ -149,7 +149,7 @@ impl Surveyor<'_> {
         pieces: &[Tile],
         programs: &Both<Shortened>,
     ) -> Result<()> {
-        let Survey { slice, strips, .. } = self.survey;
+        let CellGrid { slice, strips, .. } = self.cell_grid;
         let mut tile = Tile::clone(slice);
         for ((input, strips), range) in strips.iter().zip(&block) {
             tile.sides[*input] = Side { lo: strips[range.start].lo, hi: strips[range.end - 1].hi };
@@ -183,17 +183,17 @@ impl Surveyor<'_> {
         let widen = |rows: Vec<usize>, (at, (_, all)): (&Range<usize>, &(usize, Vec<Side>))| {
             rows.iter().flat_map(|row| at.clone().map(move |k| row * all.len() + k)).collect()
         };
-        block.iter().zip(self.survey.strips).fold(vec![0], widen).into_iter()
+        block.iter().zip(self.cell_grid.strips).fold(vec![0], widen).into_iter()
     }
 
     /// A few points are run sooner than the network is bounded.
     fn is_worth_bounding(&self, tile: &Tile) -> bool {
         let few = self.engines.host.engine.job_points() / 256;
-        self.prunes && self.survey.plan.grid.len(tile) > few.into()
+        self.prunes && self.cell_grid.plan.grid.len(tile) > few.into()
     }
 
     fn sweep(&self, tiles: Vec<Tile>, programs: &Both<Shortened>) -> Result<Cell> {
-        let Survey { plan, outputs, .. } = self.survey;
+        let CellGrid { plan, outputs, .. } = self.cell_grid;
         let prunes = tiles.iter().any(|tile| self.is_worth_bounding(tile));
         let mut shared =
             Shared::new(plan, &Sweep, self.engines, &tiles, Records::keeping(1), prunes);

@@ -34,7 +34,7 @@ mod worker;
 
 pub(crate) use both::Both;
 pub(crate) use canvas::Canvas;
-pub(crate) use cells::{Cell, Survey};
+pub(crate) use cells::{Cell, CellGrid};
 pub(crate) use engines::Engines;
 pub(crate) use frontier::lock;
 pub(crate) use plan::Plan;
