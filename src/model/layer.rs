@@ -42,6 +42,10 @@ pub enum Activation {
 }
 
 impl Layer {
+    pub(crate) fn term_count(&self) -> usize {
+        self.neurons.iter().map(|neuron| neuron.weights.len()).sum()
+    }
+
     /// A layer of these neurons.
     pub fn new(activation: Activation, neurons: Vec<Neuron>) -> Self {
         Self { activation, neurons }

@@ -2,6 +2,7 @@
 
 mod calibration;
 mod coding;
+mod growth;
 mod hash;
 pub(crate) mod json;
 mod layer;

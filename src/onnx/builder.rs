@@ -167,7 +167,7 @@ impl<'a> Builder<'a> {
         let (element, size) = (operands[0].element, operands[0].len());
         if !operands[0].is_computed() {
             let operations = match (&operator, &layer) {
-                (&Operator::Layer { vectors, .. }, Some(layer)) => vectors * budget::terms(layer),
+                (&Operator::Layer { vectors, .. }, Some(layer)) => vectors * layer.term_count(),
                 _ => size * operands.len(),
             };
             self.budget.spend(operations, folding::cost(&operator, element))?;

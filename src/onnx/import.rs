@@ -67,7 +67,7 @@ pub(crate) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
         labels.operators.push(origin.operator);
     }
     let network = Network { arithmetic, ..Network::of_graph(graph, labels)? };
-    budget.check_running(&network).map(|()| network)
+    network.check_growth(budget.bytes).map(|()| network)
 }
 
 fn newer_opsets(model: &Model) -> Vec<String> {

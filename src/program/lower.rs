@@ -99,9 +99,7 @@ impl Lowering {
         let kept_codes = self.codes_through(node);
         let arithmetic = match node.operator {
             _ if kept_codes.is_some() => Format::FP32.into(),
-            Operator::Constants { saturate: true, .. } | Operator::Cast { saturate: true } => {
-                arithmetic.saturating()
-            }
+            Operator::Cast { saturate: true } => arithmetic.saturating(),
             _ => arithmetic,
         };
         let (rounding, nearest) = (arithmetic.result(), arithmetic.result().to_nearest());
@@ -235,12 +233,17 @@ impl Lowering {
         are_bounds: bool,
         arithmetic: &Arithmetic,
     ) -> Result<Vec<ValueId>> {
+        let loading = if are_bounds { arithmetic.saturating() } else { *arithmetic };
         let load = |(k, constant): (usize, &Constant)| {
             let value = match constant {
-                Constant::NonFinite(value) => arithmetic.nearest().round(*value),
+                // An infinite bound stays so wherever the values that it bounds can be infinite.
+                Constant::NonFinite(value) => match arithmetic.nearest().round(*value) {
+                    kept if kept == *value => kept,
+                    _ => loading.nearest().round(*value),
+                },
                 Constant::Finite(number) => {
                     let loaded =
-                        arithmetic.load(number).map_err(|e| e.at(format_args!("constant {k}")))?;
+                        loading.load(number).map_err(|e| e.at(format_args!("constant {k}")))?;
                     // A bound beyond the largest value means the same as the largest value.
                     self.losses.saturated_parameters += u64::from(loaded.saturated && !are_bounds);
                     loaded.value

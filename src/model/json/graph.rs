@@ -122,6 +122,7 @@ impl<'a> GraphRecord<'a> {
             graph.outputs.extend(values);
         }
         let network = Network::of_graph(graph, without_blanks(labels))?;
+        network.check_growth(file_bytes)?;
         Network { arithmetic: self.format, ..network }
             .with_calibration(self.calibration)?
             .with_layers(self.layer_formats)

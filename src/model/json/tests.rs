@@ -201,6 +201,13 @@ fn a_small_file_of_a_huge_graph_is_refused_quickly() {
 }
 
 #[test]
+fn the_steps_inside_an_operator_count_toward_the_size_of_a_graph() {
+    let file = r#"{"version": 2, "inputs": [{"name": "x", "shape": [1]}], "outputs": [{"values": "s[0]"}],
+        "nodes": [{"name": "s", "op": "softmax", "length": 500000, "reads": ["x*500000"]}]}"#;
+    assert!(refusal(file).contains("node `s`") && refusal(file).contains("values for each point"));
+}
+
+#[test]
 fn a_damaged_graph_gives_an_error_or_a_sound_network() {
     let copies = corrupt::copies(STORED.trim_end().as_bytes(), 10_000);
     let networks = copies.filter_map(|copy| Network::from_json(str::from_utf8(&copy).ok()?).ok());

@@ -80,7 +80,11 @@ pub(super) fn batch_norm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
         }
         operand.reshaped(vec![channels])
     };
-    let (scale, bias, mean, variance) = (list(1)?, list(2)?, list(3)?, list(4)?);
+    let lists = [list(1)?, list(2)?, list(3)?, list(4)?];
+    // The statistics may be wider than the scale, and must not be rounded to its type first.
+    let widest = lists.iter().map(|list| list.element).max_by_key(|element| element.bits());
+    let [scale, bias, mean, variance] =
+        lists.map(|list| list.retyped(widest.unwrap_or(list.element)));
 
     // As an operand, epsilon would be rounded to the variance's type, and it is exact.
     let rounding = Rounding::new(variance.element.format().unwrap_or(Format::FP32), Mode::Even);

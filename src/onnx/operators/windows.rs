@@ -83,6 +83,11 @@ impl Windows {
             let room = axis.before + axis.length + axis.after - axis.span();
             let mut last =
                 (room + if rounds_up { axis.stride - 1 } else { 0 }).div_euclid(axis.stride);
+            if auto_pad == AutoPad::Valid && room % axis.stride != 0 && call.flag("ceil_mode")? {
+                refuse!(
+                    "runtimes disagree on `ceil_mode` with auto_pad VALID; give `pads` instead"
+                );
+            }
             // Rounding up adds no window that would start past the image.
             if rounds_up && last * axis.stride >= axis.before + axis.length {
                 last -= 1;

@@ -130,3 +130,24 @@ fn open_axes_that_can_be_batches_have_length_one() {
     let sequence = network(&[0, 0, 2], &["y = MatMul x W"]);
     assert_eq!((sequence.inputs(), sequence.notices().len()), (2, 1));
 }
+
+#[test]
+fn statistics_that_are_wider_than_the_scale_keep_their_range() {
+    let half = |name, bits| Tensor { int32_data: vec![bits], ..empty(name, Element::Fp16, &[1]) };
+    let stored = [
+        half("one", 0x3c00),
+        half("zero", 0),
+        floats("mean", &[1], &[131072.0]),
+        floats("variance", &[1], &[2f32.powi(34)]),
+    ];
+    let node = "y = BatchNormalization x one zero mean variance";
+    assert_eq!(outputs(&load(&model(&[1, 1], &[node], &stored)).unwrap(), "", &[0.0]), [-1.0]);
+}
+
+#[test]
+fn an_infinite_bound_hides_no_overflow() {
+    let stored = [floats("top", &[], &[f32::INFINITY])];
+    let network = load(&model(&[1], &["s = Mul x x", "y = Clip s _ top"], &stored)).unwrap();
+    assert_eq!(outputs(&network, "fp16", &[256.0]), [f64::INFINITY]);
+    assert_eq!(outputs(&network, "e4m3fn", &[2.0]), [4.0]);
+}

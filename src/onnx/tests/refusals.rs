@@ -37,6 +37,8 @@ fn a_broken_graph_is_refused_by_node() {
 
 #[test]
 fn an_unclear_meaning_is_refused() {
+    let pool = "y = MaxPool x kernel_shape=2, strides=2, ceil_mode=1 auto_pad=VALID";
+    check(&[1, 1, 5], &[pool], "runtimes disagree");
     check(&[2], &["y = Relu x slope=1"], "attribute `slope`");
     check(&[1, 2], &["y = Gemm x W alpha=2"], "`alpha` has the wrong type");
     check(&[2], &["y = Gelu x approximate=fast"], "must be one of none, tanh");
