@@ -25,7 +25,7 @@ pub(super) fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Val
 
 pub(super) fn run(program: &Program, point: &[Value]) -> (Vec<Value>, bool) {
     let mut machine = Machine::new(program);
-    let finite = machine.run(point, &mut |_| {});
+    let finite = machine.run_unwatched(point);
     (machine.outputs().collect(), finite)
 }
 

@@ -27,7 +27,7 @@ fn run_job(job: &Job) -> Outcome {
     let (mut outputs, mut non_finite) = (Vec::new(), 0);
     for index in 0..job.len() {
         job.point(index, &mut point);
-        non_finite += u64::from(!machine.run(&point, &mut |_| {}));
+        non_finite += u64::from(!machine.run_unwatched(&point));
         outputs.extend(machine.outputs());
     }
     Outcome::new(job, Values::new(job.program.output_format, outputs), non_finite)
@@ -111,6 +111,12 @@ impl<'a> Machine<'a> {
             }
         }
         finite
+    }
+
+    /// As [`Self::run`], which is compiled anew for each closure that watches it.
+    #[inline(never)]
+    pub fn run_unwatched(&mut self, point: &[Value]) -> bool {
+        self.run(point, &mut |_| {})
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = Value> {

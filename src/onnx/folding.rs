@@ -65,7 +65,7 @@ fn floats(
     };
     let (program, _) = Program::lower(&Network::of_graph(graph, Labels::default())?, None)?;
     let mut machine = Machine::new(&program);
-    machine.run(&point, &mut |_| {});
+    machine.run_unwatched(&point);
     Ok(machine.outputs().map(Value::to_f64).collect())
 }
 

@@ -51,7 +51,7 @@ impl Walk<'_> {
         for (order, tested) in plan.named_orders().iter().enumerate() {
             let outputs = Both { tested, ..plan.programs() }.map(|program| {
                 let mut machine = Machine::new(program);
-                machine.run(&at, &mut |_| {});
+                machine.run_unwatched(&at);
                 Vec::from_iter(machine.outputs())
             });
             let mut findings = Records::keeping(1).ranking(true).findings();

@@ -168,7 +168,7 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             let general = || self.general.get_or_init(|| General::new(dot));
             let mut row = if let Some(exact) = &self.exact {
                 exact.sum::<S, T>(simd, sum, terms, rows.live())
-            } else if T::PARTS == 1 || general().has_range_for(neuron) {
+            } else if const { T::PARTS == 1 } || general().has_range_for(neuron) {
                 general().sum(simd, neuron, rows.live(), &mut scratch.stack)
             } else {
                 let (wide, mut row) =

@@ -108,7 +108,7 @@ fn run(
 ) -> Result<(Vec<Value>, bool)> {
     let (program, _) = Program::lower(network, chosen)?;
     let mut machine = Machine::new(&program);
-    let is_finite = machine.run(point, &mut |_| {});
+    let is_finite = machine.run_unwatched(point);
     Ok((machine.outputs().collect(), is_finite))
 }
 

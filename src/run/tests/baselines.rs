@@ -44,7 +44,7 @@ impl Found {
         for point in product(axes, 0) {
             let [ours, theirs] = programs.each_ref().map(|program| {
                 let mut machine = Machine::new(program);
-                machine.run(&point.at, &mut |_| {});
+                machine.run_unwatched(&point.at);
                 machine.outputs().collect::<Vec<_>>()
             });
             watched.clone().all(|k| theirs[k].is_finite()).then_some(())?;

@@ -63,7 +63,7 @@ pub(super) fn expected(
     let mut worst: [Option<Worst>; 3] = Default::default();
     let mut deepest: Option<Deepest> = None;
     for listed in points {
-        non_finite += u128::from(!machine.run(&listed.at, &mut |_| {}));
+        non_finite += u128::from(!machine.run_unwatched(&listed.at));
         let point = Point {
             at: listed.at.clone(),
             output: machine.outputs().collect(),

@@ -103,7 +103,7 @@ impl Witnesses {
 }
 
 fn outputs(machine: &mut Machine, place: &Place) -> Vec<Value> {
-    machine.run(&place.at, &mut |_| {});
+    machine.run_unwatched(&place.at);
     machine.outputs().collect()
 }
 

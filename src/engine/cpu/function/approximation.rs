@@ -57,7 +57,7 @@ impl Approximation {
         let [mut below, mut above] = [*row; 2];
         let ends = evaluate::<S>(polynomial, T::widen::<S>(row, 0));
         self.round::<S, T>(ends, 0, [&mut below, &mut above]);
-        if T::PARTS == 2 {
+        if const { T::PARTS == 2 } {
             let ends = evaluate::<S>(polynomial, T::widen::<S>(row, 1));
             self.round::<S, T>(ends, 1, [&mut below, &mut above]);
         }
