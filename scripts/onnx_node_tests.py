@@ -41,6 +41,7 @@ FIRST_CONSTANT = {
     "QuantizeLinear": 1,
     "Range": 0,
 }
+READ_CODES = {"DequantizeLinear", "QLinearConv", "QLinearMatMul"}
 # Cases that expect more precision than the manual's steps have in the case's own type, each with an
 # arithmetic in which it must pass instead.
 MORE_PRECISE = {
@@ -88,6 +89,10 @@ def reason_to_skip(graph: Any, inputs: list[Array], outputs: list[Array]) -> str
         return "it is in training mode"
     if node.op_type == "MaxPool" and len(outputs) == 2:
         return "it asks for the indices of MaxPool"
+    if "dynamicquantizelinear" in graph.name:
+        return "its scale and zero point depend on the input"
+    if re.search(r"FLOAT(16)?_to_U?INT[24]", graph.name):
+        return "it casts numbers to integers that can't hold them"
     if {"Mod", "ReduceProd"} & {node.op_type} and is_float(inputs[0]):
         return "Mod and ReduceProd are supported only for shapes, and it has floats"
     return None
@@ -101,21 +106,33 @@ def forms(graph: Any, inputs: list[Array], outputs: list[Array]) -> dict[str, se
         for name in node.input[FIRST_CONSTANT.get(node.op_type, len(node.input)) :]
     }
     gives_integers = any(array.dtype.kind in "iu" for array in outputs)
+    takes_codes = graph.node[0].op_type in READ_CODES
     # A table of points holds only finite numbers, and an input has at least one.
     free = [
         declared.name
         for declared, array in zip(graph.input, inputs, strict=True)
         if declared.name not in fixed
-        and (is_float(array) or (array.dtype == bool and not gives_integers))
+        and (is_float(array) or takes_codes or (array.dtype == bool and not gives_integers))
         and array.size > 0
         and np.isfinite(array.astype(np.float64)).all()
     ]
-    found = {"only constants": set[str]()}
+    # An operator on integers needs one factor that is no constant.
+    found = {} if graph.node[0].op_type.startswith("QLinear") else {"only constants": set[str]()}
     if free:
         found["one input"] = {free[0]}
     if len(free) > 1:
         found["all inputs"] = set(free)
     return found
+
+
+def from_floats(name: str, element: int) -> list[Any]:
+    """Nodes that make truth values or codes of an input of floats."""
+    if element == TensorProto.BOOL:
+        return [helper.make_node("Cast", [f"{name} in"], [name], to=element)]
+    return [
+        helper.make_node("Constant", [], ["one"], value_float=1.0),
+        helper.make_node("QuantizeLinear", [f"{name} in", "one"], [name], output_dtype=element),
+    ]
 
 
 def rewritten(
@@ -138,7 +155,7 @@ def rewritten(
             graph.initializer.append(numpy_helper.from_array(array, name))
             continue
         if not is_float(array):
-            graph.node.append(helper.make_node("Cast", [f"{name} in"], [name], to=element))
+            graph.node.extend(from_floats(name, element))
             name, element = f"{name} in", TensorProto.FLOAT
         graph.input.append(helper.make_tensor_value_info(name, element, array.shape))
         point.append(array.astype(np.float64).ravel())

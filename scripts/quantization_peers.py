@@ -107,12 +107,12 @@ def onnxruntime_cases() -> Iterator[Case]:
     import onnxruntime
     from onnxruntime import quantization
 
-    def run(model: Any, points: Array) -> Array:
+    def run(model: Any, form: str, points: Array) -> Array:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        # Without these, an x86 may saturate pairs of products, and leaves some int8 layers unfused.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        options.add_session_config_entry("session.qdqisint8allowed", "1")
+        if form == "QDQ":
+            # It makes uint8 of int8 activations, whose pairs of products an x86 may then saturate.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         return np.asarray(session.run(None, {"x": points})[0]).reshape(len(points), -1)
 
@@ -141,7 +141,7 @@ def onnxruntime_cases() -> Iterator[Case]:
             )
             model = onnx.load(path)
         title = f"{name}, {form}, {code}, a scale for each {'channel' if per_channel else 'tensor'}"
-        yield title, model, arithmetic, points, run(model, points)
+        yield title, model, arithmetic, points, run(model, form, points)
 
 
 def differences(program: str, case: Case, folder: Path) -> int:
