@@ -115,6 +115,17 @@ fn reports_and_checkpoints_know_their_calibration() {
 }
 
 #[test]
+#[cfg(unix)]
+fn submit_checks_the_calibration_table_before_anything_is_queued() {
+    let sandbox = Sandbox::new();
+    let line = format!("submit --shards 2 --dir run --dry-run -- {SWEEP} --calibrate seen.csv");
+    sandbox.write("seen.csv", "1,2,3\n");
+    sandbox.refuses(&line, "the table has 3 columns");
+    sandbox.write("seen.csv", "1,2\n");
+    assert_says(&sandbox.run(&line, 0).stdout, "--calibrate seen.csv");
+}
+
+#[test]
 fn worst_brackets_what_a_sweep_finds() {
     let sandbox = Sandbox::new();
     for format in ["mxfp4", "mxint8", "nvfp4", "int8/row", "mxfp8+order=any"] {

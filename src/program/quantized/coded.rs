@@ -107,7 +107,9 @@ impl Coded {
         }
         let largest =
             rows.iter().flat_map(|row| &row.0).map(|w| w.unsigned_abs()).fold(*most, u32::max);
-        let factors = Format::integer(largest.max(1).ilog2() + 2);
+        // Engines count on integer operands having at most 16 bits.
+        let bits = largest.max(1).ilog2() + 2;
+        let factors = if bits <= 16 { Format::integer(bits) } else { Format::FP32 };
         let integers = Integers { most: (*most).into(), blocks: None, sum_biases: true };
         builder.exact_sums(matrix, &Vec::from_iter(sources.iter().map(code)), integers, factors)
     }
