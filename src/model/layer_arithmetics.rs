@@ -60,9 +60,9 @@ impl Network {
         network
     }
 
-    /// The same network as a baseline runs it: with one arithmetic throughout, and no calibration.
+    /// The same network as a baseline runs it: with one arithmetic throughout.
     pub(crate) fn uniform(&self) -> Self {
-        Self { layer_arithmetics: LayerArithmetics::new(), calibration: None, ..self.clone() }
+        Self { layer_arithmetics: LayerArithmetics::new(), ..self.clone() }
     }
 
     /// The arithmetic of the run, and then that of each layer that has its own.

@@ -6,6 +6,7 @@ use super::{Both, Settings, slow};
 use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
 use crate::judge::{BaselineJudge, Danger, PropertyJudge, Signal, TargetJudge, Test};
+use crate::model::Network;
 use crate::number::enclosure::Interval;
 use crate::number::{Arithmetic, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
@@ -138,8 +139,7 @@ impl Plan {
             against_layers: (other.filter(|_| question.against.is_none()))
                 .map(|other| other.layer_arithmetics().clone())
                 .unwrap_or_default(),
-            against_calibration: (other.filter(|_| question.against.is_none()))
-                .and_then(|other| other.calibration().cloned()),
+            against_calibration: other.and_then(|other| other.calibration().cloned()),
             against_network: other.map(NetworkFacts::of),
             against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
@@ -383,7 +383,9 @@ fn baseline(
     let Ok(arithmetic) = network.arithmetic_or(question.against) else {
         refuse!("{name} names no format; choose one, as in --against-format fp32");
     };
-    let uniform = question.against.map(|_| network.uniform());
+    // A calibration belongs to its file, or else to the network under test alone.
+    let calibration = question.against_network.and_then(|other| other.calibration.clone());
+    let uniform = question.against.map(|_| Network { calibration, ..network.uniform() });
     let network = uniform.as_ref().unwrap_or(network);
     let (program, losses) = Program::lower(network, question.against).map_err(|e| e.at(&name))?;
     let arithmetics = network.arithmetics(question.against)?;

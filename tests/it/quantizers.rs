@@ -77,6 +77,23 @@ fn calibration_fixes_the_scale_and_larger_values_saturate() {
 }
 
 #[test]
+fn a_baseline_has_only_the_calibration_of_its_own_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sum.json", SUM);
+    sandbox.write("seen.csv", "1,-3.5\n");
+    let format = "fp32+activations=int4/tensor";
+    sandbox.run("convert sum.json fixed.json --calibrate seen.csv", 0);
+    let error = |against: &str| {
+        let line =
+            format!("sweep fixed.json --format {format} --domain 7,0.5 --json {against} {format}");
+        let report = everyfloat::Report::from_json(&sandbox.run(&line, 0).stdout).unwrap();
+        (report.max_error.unwrap().value.to_f64(), report.against_calibration.is_some())
+    };
+    assert_eq!(error("--against"), (3.0, false));
+    assert_eq!(error("--against fixed.json --against-format"), (0.0, true));
+}
+
+#[test]
 fn a_calibration_table_must_fit_and_is_never_overwritten() {
     let sandbox = Sandbox::new();
     sandbox.write("wide.csv", "1,2,3\n");

@@ -87,11 +87,7 @@ impl Question<'_> {
         // The widest format loads anything, so what is refused here is no row's fault.
         let widest = Question { network: &self.network.uniform(), ..common.clone() };
         let asked = Plan::of_sweep(&widest.arithmetic(Format::WIDEST.into()))?.blank;
-        let asked = Report {
-            layers: self.network.layer_arithmetics().clone(),
-            calibration: self.network.calibration().cloned(),
-            ..asked
-        };
+        let asked = Report { layers: self.network.layer_arithmetics().clone(), ..asked };
         let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
