@@ -12,7 +12,6 @@ use crate::program::{PROGRAM, Sandbox, printed_by};
 const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
-#[ignore = "the manual is being rewritten"]
 fn every_command_prints_what_its_page_shows() {
     let pages = files_in("docs").chain([Path::new(CHECKOUT).join("README.md")]);
     let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
