@@ -151,3 +151,16 @@ def test_scikit_learn_pipelines(tmp_path, program):
     ran = program("info", path, "--json")
     assert json.loads(ran.stdout) == network.info().to_dict()
     assert str(caught[0].message) in ran.stderr
+
+
+def test_subnormals_count_even_where_torch_flushes_them():
+    network = ef.Network.from_arrays([np.array([[2.0**100]])], [np.zeros(1)], ["none"])
+    asked = dict(format="bf16", domain="0:0x1p-126", every_point=True, check="full")
+    right = ef.sweep(network, **asked).digest
+    torch.set_flush_denormal(True)
+    try:
+        before = torch.tensor(1e-40) * 1
+        assert ef.sweep(network, **asked).digest == right
+        assert (torch.tensor(1e-40) * 1).view(torch.int32) == before.view(torch.int32)
+    finally:
+        torch.set_flush_denormal(False)

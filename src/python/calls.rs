@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 
+use super::environment::detach;
 use super::keywords::Keywords;
 use super::network::{PyNetwork, activation};
 use super::numbers::{Floats, Numbers};
@@ -101,7 +102,7 @@ pub(super) fn worst(py: Python, network: &PyNetwork, keywords: Keywords) -> PyRe
 
 #[pyfunction]
 pub(super) fn merge(py: Python, reports: Vec<PathBuf>) -> PyResult<Outcome> {
-    let report = py.detach(|| Report::merge(&reports))?;
+    let report = detach(py, || Report::merge(&reports))?;
     let (json, text) = (report.to_json(), report.to_string());
     Ok(Outcome {
         json,

@@ -1,6 +1,7 @@
 //! `everyfloat._native`, the extension module under the Python package.
 
 mod calls;
+mod environment;
 mod keywords;
 mod network;
 mod numbers;
@@ -30,7 +31,7 @@ mod native {
     #[cfg(feature = "cli")]
     #[pyo3::pyfunction]
     fn run_command_line(py: pyo3::Python, arguments: Vec<std::ffi::OsString>) -> u8 {
-        py.detach(|| crate::run_command_line(arguments))
+        super::environment::detach(py, || crate::run_command_line(arguments))
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::value::{self, StrDeserializer};
 
 use super::calls::Data;
+use super::environment::detach;
 use super::keywords::Keywords;
 use super::numbers::Numbers;
 use super::watcher::warn;
@@ -54,7 +55,7 @@ impl PyNetwork {
         let Some(data) = keywords.get::<Data>("calibrate")? else { return Ok(network) };
         let table = data.table(&[]).map_err(|e| e.at("--calibrate"))?;
         table.notices().iter().try_for_each(|notice| warn(py, notice))?;
-        let calibrated = py.detach(|| Arc::unwrap_or_clone(network).calibrated(&table));
+        let calibrated = detach(py, || Arc::unwrap_or_clone(network).calibrated(&table));
         Ok(Arc::new(calibrated.map_err(|e| e.at("--calibrate"))?))
     }
 
@@ -78,12 +79,12 @@ fn with_warnings(py: Python, network: Network) -> PyResult<PyNetwork> {
 impl PyNetwork {
     #[staticmethod]
     pub fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        with_warnings(py, py.detach(|| Network::load(path))?)
+        with_warnings(py, detach(py, || Network::load(path))?)
     }
 
     #[staticmethod]
     fn from_json(py: Python, text: &str) -> Result<Self> {
-        py.detach(|| Network::from_json(text).map(Self::from))
+        detach(py, || Network::from_json(text).map(Self::from))
     }
 
     #[staticmethod]
@@ -91,7 +92,7 @@ impl PyNetwork {
         // The folder of a model's external data is unknown. In an empty one, no file can be
         // taken for that data by mistake.
         let nowhere = tempfile::tempdir()?;
-        with_warnings(py, py.detach(|| Network::parse(file, nowhere.path()))?)
+        with_warnings(py, detach(py, || Network::parse(file, nowhere.path()))?)
     }
 
     #[staticmethod]
@@ -113,7 +114,7 @@ impl PyNetwork {
     }
 
     fn save(&self, py: Python, path: PathBuf) -> Result<()> {
-        py.detach(|| self.0.save(path))
+        detach(py, || self.0.save(path))
     }
 
     fn to_json(&self) -> String {

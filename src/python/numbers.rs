@@ -4,6 +4,7 @@ use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
+use super::environment::detach;
 use crate::error::refuse;
 use crate::number::Rounding;
 use crate::{Arithmetic, Real, Result, Table, Value};
@@ -98,12 +99,12 @@ pub(super) fn round(py: Python, numbers: Numbers, format: &str) -> PyResult<Floa
     let mut floats = match numbers {
         Numbers::Floats(floats) => floats,
         Numbers::Written(texts) => {
-            return Ok(Floats(py.detach(|| texts.iter().map(round_text).collect::<Result<_>>())?));
+            return Ok(Floats(detach(py, || texts.iter().map(round_text).collect::<Result<_>>())?));
         }
     };
     for chunk in floats.chunks_mut(ROUNDED_BETWEEN_SIGNALS) {
         let round = |x: &mut f64| float(rounding.round((*x).into())).map(|rounded| *x = rounded);
-        py.detach(|| chunk.iter_mut().try_for_each(round))?;
+        detach(py, || chunk.iter_mut().try_for_each(round))?;
         py.check_signals()?;
     }
     Ok(Floats(floats))

@@ -6,6 +6,7 @@ use std::time::Duration;
 use pyo3::exceptions::{PyException, PyUserWarning};
 use pyo3::prelude::*;
 
+use super::environment::detach;
 use crate::run::client::{FIRST_LINE, LONGEST_SILENCE, describe};
 use crate::search::lock;
 use crate::{Observer, Progress, Result, Settings};
@@ -22,7 +23,7 @@ pub(super) fn watch<T: Send>(
     work: impl FnOnce(&Settings) -> Result<T> + Send,
 ) -> PyResult<T> {
     let watcher = Arc::new(Watcher::default());
-    let result = py.detach(|| work(&settings.clone().observer(watcher.clone())));
+    let result = detach(py, || work(&settings.clone().observer(watcher.clone())));
     watcher.clear(py);
     let exception = lock(&watcher.exception).take();
     exception.map_or_else(|| Ok(result?), Err)
