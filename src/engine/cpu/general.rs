@@ -106,7 +106,8 @@ impl<T: Carrier> General<T> {
         let operands = arithmetic.operand_format();
         let [p, sum_p, m] = [operands, sums, T::FORMAT].map(|format| format.fraction_bits() as i32);
         let is_fused = matches!(summation, Summation::Chain { fused: true, .. });
-        let holds_biases = sums.contains(format);
+        // Under `+ftz`, adding zero flushes a bias that is subnormal in the accumulator.
+        let holds_biases = sums.contains(format) && sums.emin() <= format.emin();
         let is_nearest = matches!(rounding.mode, Mode::Even | Mode::Away);
         let blocks = match summation {
             Summation::Blocks(block) => Some(Blocks::new(block, operands)),

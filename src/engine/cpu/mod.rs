@@ -72,7 +72,10 @@ pub(crate) fn slowness(program: &Program) -> Option<&'static str> {
         _ => None,
     });
     let is_general_in_f64 = |operation: &Operation| match operation {
-        Operation::Dot(dot) => Fast::<f64>::new(&dot.arithmetic).is_none(),
+        Operation::Dot(Dot { arithmetic, .. }) => {
+            arithmetic.accumulator_format() != Format::FP64
+                && Fast::<f64>::new(arithmetic).is_none()
+        }
         _ => false,
     };
     if !can_run(program) {

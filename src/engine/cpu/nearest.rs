@@ -1,8 +1,8 @@
 //! Rounding to nearest even by the carrier's own additions.
 //!
 //! There is no code for overflow. Values are held scaled, so that the carrier itself overflows when
-//! it rounds one in the format's top binade. That leaves an infinity or NaN, which no later
-//! step makes finite.
+//! it rounds one in the format's top binade, or sooner in formats of f32's range. That leaves an
+//! infinity or NaN, which no later step makes finite.
 
 use super::carrier::{Carrier, Row, Vector, binade, flush, power_of_two};
 use super::simd::{Lanes, Simd};

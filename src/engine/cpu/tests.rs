@@ -105,6 +105,16 @@ fn every_pattern_of_dead_sources_keeps_the_shape_of_a_sum() {
     }
 }
 
+/// The accumulator holds 2^-15, but as a subnormal, so adding it to a dead term flushes it.
+#[test]
+fn a_bias_beside_a_dead_term_is_flushed() {
+    let draw = Draw::new("e5m2fnuz+acc=fp16+ftz+order=pairwise");
+    let sum = neuron(&[0, 1, 2].map(|k| (k, Value::ONE)), Value::power_of_two(-15));
+    let program = Arc::new(draw.lower(3, vec![Layer::new(Activation::None, vec![sum])]));
+    let lanes = [Value::power_of_two(-14), Value::ZERO, Value::ZERO].map(Lane::Pinned);
+    assert_matches_reference(&EverySet, &[Job { program, points: Points::Product(lanes.into()) }]);
+}
+
 /// Sixteen of the largest significands, and a running sum, have over 2^31 grains.
 #[test]
 fn the_fullest_blocks_do_not_overflow_their_count() {
@@ -122,7 +132,7 @@ fn the_fullest_blocks_do_not_overflow_their_count() {
 /// Graphs in arithmetics that no list of cases would think of.
 fn check_random_arithmetics(seeds: std::ops::Range<u64>) {
     let choices = [
-        "fp16 bf16 tf32 fp32 e5m2 e4m3fn e2m1fn e4m3fnuz p1q8 p3q2 p10q7 p11q6 p11q8 p12q5 p22q8",
+        "fp16 bf16 tf32 fp32 e5m2 e5m2fnuz e4m3fn e2m1fn e4m3fnuz p1q8 p3q2 p10q7 p11q6 p11q8 p12q5 p22q8",
         "- - - +round=zero +round=up +round=down +round=odd +round=away",
         "- - - +acc=fp32 +acc=fp16 +acc=bf16 +acc=p21q8 +acc=e4m3fn +acc=p11q4 +acc=fp64",
         "- - +fma +order=pairwise +order=reverse +fma+order=bias-first +unit=h100",

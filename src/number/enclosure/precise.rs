@@ -70,6 +70,12 @@ impl Number {
             | (Self::TimesPi(a), Operator::Add | Operator::Sub, Self::TimesPi(b)) => {
                 result(a, b).map(|x| if x.is_zero() { Self::Exact(x) } else { Self::TimesPi(x) })
             }
+            (Self::Exact(zero), Operator::Add, kept @ Self::TimesPi(_))
+            | (kept @ Self::TimesPi(_), Operator::Add | Operator::Sub, Self::Exact(zero))
+                if zero.is_zero() =>
+            {
+                Some(kept.clone())
+            }
             _ => None,
         };
         if let Some(exact) = exact {

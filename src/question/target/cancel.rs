@@ -22,10 +22,8 @@ const MAX_STEPS: usize = 1 << 10;
 struct Expansion {
     /// Each product of atoms, as their slots in order, with its coefficient. None is zero.
     terms: BTreeMap<Vec<usize>, Rational>,
-    /// Every atom that went in, cancelled or not.
-    atoms: BTreeSet<usize>,
-    /// How often the step reads an atom as it is written.
-    reads: usize,
+    /// Every atom that went in, cancelled or not, and how often the step reads it as it is written.
+    atoms: BTreeMap<usize, usize>,
     /// Whether terms of opposite signs have met.
     cancels: bool,
 }
@@ -40,24 +38,24 @@ pub(super) fn without_cancellation(tape: Tape) -> Tape {
         let expansion = expand(&tape, slot, &expansions).filter(Expansion::is_small);
         expansions.push(expansion.unwrap_or_else(|| Expansion::of_atom(slot)));
     }
-    if !expansions.iter().any(Expansion::is_shorter) {
+    let is_rewritten = |slot: usize| expansions[slot].is_shorter(&tape);
+    if !(0..expansions.len()).any(is_rewritten) {
         return tape;
     }
     // `x/x` is 1, but is also its own atom, which says where it is defined.
-    let is_rewritten = |slot: usize| expansions[slot].is_shorter();
+    let is_own_atom = |slot: usize| expansions[slot].atoms.contains_key(&slot);
     let mut needed = BTreeSet::from([tape.steps.len() - 1]);
     for slot in (0..tape.steps.len()).rev() {
         if needed.contains(&slot) && is_rewritten(slot) {
-            needed.extend(&expansions[slot].atoms);
+            needed.extend(expansions[slot].atoms.keys());
         }
-        if needed.contains(&slot) && (!is_rewritten(slot) || expansions[slot].atoms.contains(&slot))
-        {
+        if needed.contains(&slot) && (!is_rewritten(slot) || is_own_atom(slot)) {
             needed.extend(tape.steps[slot].node.operands());
         }
     }
     let (mut builder, mut built) = (Builder::default(), BTreeMap::<_, Subexpression>::new());
     for slot in needed {
-        if !is_rewritten(slot) || expansions[slot].atoms.contains(&slot) {
+        if !is_rewritten(slot) || is_own_atom(slot) {
             let copy = match tape.steps[slot].node {
                 Node::Constant(index) => Subexpression::Constant(tape.constants[index].clone()),
                 Node::Unary(function, a) => builder.unary(function, built[&a].clone()),
@@ -85,8 +83,7 @@ fn expand(tape: &Tape, slot: usize, before: &[Expansion]) -> Option<Expansion> {
         Node::Binary(Operator::Sub, a, b) => before[a].plus(&scaled(b, -Rational::ONE)),
         Node::Binary(Operator::Mul, a, b) => before[a].times(&before[b]),
         Node::Binary(Operator::Div, a, b) if a == b => Expansion {
-            atoms: [slot].into(),
-            reads: 2,
+            atoms: [(slot, 2)].into(),
             cancels: true,
             ..Expansion::of_constant(Rational::ONE)
         },
@@ -96,7 +93,8 @@ fn expand(tape: &Tape, slot: usize, before: &[Expansion]) -> Option<Expansion> {
             let count = (1..=MAX_DEGREE).find(|&count| Rational::from(count) == *exponent)?;
             let times =
                 |power: Expansion, _| Some(power.times(&before[a])).filter(Expansion::is_small);
-            Expansion { reads: before[a].reads, ..(1..count).try_fold(before[a].clone(), times)? }
+            let power = (1..count).try_fold(before[a].clone(), times)?;
+            Expansion { atoms: before[a].atoms.clone(), ..power }
         }
         _ => return None,
     })
@@ -110,7 +108,7 @@ impl Expansion {
 
     fn of_atom(slot: usize) -> Self {
         let terms = [(vec![slot], Rational::ONE)].into();
-        Self { terms, atoms: [slot].into(), reads: 1, cancels: false }
+        Self { terms, atoms: [(slot, 1)].into(), cancels: false }
     }
 
     /// Its value, if it has no atoms and is not zero.
@@ -126,9 +124,15 @@ impl Expansion {
     }
 
     /// Whether something cancels, and atoms are read less often than in the written form.
-    fn is_shorter(&self) -> bool {
-        let powers = self.terms.keys().flat_map(|atoms| atoms.chunk_by(|a, b| a == b));
-        self.cancels && powers.count() < self.reads
+    /// Only an input may be read more often: `(x^2 - 1)*exp(x)` is exactly 0 at 1, but two terms with
+    /// an enclosure of `exp(x)` each would never show that.
+    fn is_shorter(&self, tape: &Tape) -> bool {
+        let uses = |atom: &usize| self.terms.keys().filter(|atoms| atoms.contains(atom)).count();
+        let is_input = |atom: &usize| matches!(tape.steps[*atom].node, Node::Input(_));
+        let reads = self.atoms.values().copied().fold(0, usize::saturating_add);
+        self.cancels
+            && self.atoms.keys().map(uses).sum::<usize>() < reads
+            && self.atoms.iter().all(|(atom, &reads)| is_input(atom) || uses(atom) <= reads)
     }
 
     fn plus(&self, other: &Self) -> Self {
@@ -149,10 +153,13 @@ impl Expansion {
     fn joined(&self, other: &Self, terms: impl Iterator<Item = (Vec<usize>, Rational)>) -> Self {
         let mut joined = Self {
             terms: BTreeMap::new(),
-            atoms: &self.atoms | &other.atoms,
-            reads: self.reads.saturating_add(other.reads),
+            atoms: self.atoms.clone(),
             cancels: self.cancels || other.cancels,
         };
+        for (&atom, &more) in &other.atoms {
+            let reads = joined.atoms.entry(atom).or_default();
+            *reads = reads.saturating_add(more);
+        }
         for (atoms, addend) in terms {
             let is_variable = !atoms.is_empty();
             let sum = joined.terms.entry(atoms).or_default();
@@ -171,7 +178,7 @@ impl Expansion {
     ) -> Subexpression {
         let has_cancelled = |atom: &&usize| !self.terms.keys().any(|atoms| atoms.contains(atom));
         let zeros =
-            self.atoms.iter().filter(has_cancelled).map(|&atom| (vec![atom], Rational::ZERO));
+            self.atoms.keys().filter(has_cancelled).map(|&atom| (vec![atom], Rational::ZERO));
         let mut sum = None;
         for (atoms, coefficient) in zeros.chain(self.terms.clone()) {
             let is_bare = coefficient == Rational::ONE && !atoms.is_empty();

@@ -1,8 +1,8 @@
 use fastrand::Rng;
 
 use super::Target;
-use crate::number::enclosure::Interval;
-use crate::number::{Real, Value};
+use crate::number::enclosure::{Interval, Precise};
+use crate::number::{Rational, Real, Value};
 
 fn target(text: &str) -> Target {
     text.parse().unwrap()
@@ -189,4 +189,13 @@ fn what_cancels_must_still_be_defined() {
         assert!(target(text).enclose_precisely(&at, 64).is_err(), "{text}");
     }
     assert_eq!(target("y - y").inputs(), 2);
+}
+
+#[test]
+fn cancelling_keeps_exact_zeros() {
+    let at = [(Value::ONE, Value::ONE); 2];
+    for text in ["(x - 1)*(x + 1)*(x^2 + 1)*exp(x)", "sin(pi*(x + y - y))"] {
+        let Precise { lo, hi } = target(text).enclose_precisely(&at, 64).unwrap();
+        assert_eq!([lo, hi], [Some(Rational::ZERO), Some(Rational::ZERO)], "{text}");
+    }
 }
