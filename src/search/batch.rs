@@ -13,6 +13,8 @@ use crate::error::Result;
 use crate::question::grid::affordable;
 
 const MAX_JOBS: usize = 4096;
+/// The host may have to hold all outputs of a batch at once.
+const MAX_OUTPUTS: usize = 1 << 26;
 
 /// Tiles that wait for the engine.
 pub(super) struct Batch<'a> {
@@ -21,6 +23,7 @@ pub(super) struct Batch<'a> {
     /// A job for each leaf.
     jobs: Both<Vec<Job>>,
     work: u64,
+    outputs: usize,
 }
 
 impl<'a> Batch<'a> {
@@ -30,6 +33,7 @@ impl<'a> Batch<'a> {
             leaves: Vec::new(),
             jobs: shared.plan.programs().map(|_| Vec::new()),
             work: 0,
+            outputs: 0,
         }
     }
 
@@ -46,6 +50,7 @@ impl<'a> Batch<'a> {
             engine.queue().map_or(1, |q| engines.threads / (BATCHES_PER_DEVICE * q.devices()));
         !self.is_empty()
             && (self.work >= engine.batch_work() / crowd.max(1) as u64
+                || self.outputs >= MAX_OUTPUTS
                 || self.leaves.len() >= most_jobs)
     }
 
@@ -122,6 +127,7 @@ impl<'a> Batch<'a> {
         for (jobs, shortened) in self.jobs.as_mut().zip(leaf.task.programs.as_ref()) {
             let job = self.shared.plan.job(&shortened.program, &leaf.task.tile, &leaf.reads);
             self.work += job.work();
+            self.outputs += job.len() * job.program.outputs();
             jobs.push(job);
         }
         self.leaves.push(leaf);

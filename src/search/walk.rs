@@ -230,9 +230,14 @@ impl<'a> Walk<'a> {
         let (sender, results) = mpsc::channel();
         let workers: Vec<_> = (0..shared.engines().threads).map(|_| Worker::new(shared)).collect();
         let (senders, mut failure) = (std::iter::repeat_n(sender, workers.len()), None);
+        // A thread that waits in a parallel loop must find no worker to start on top of its own.
+        let all_started = &std::sync::Barrier::new(workers.len());
         self.pool.in_place_scope(|scope| {
             for (worker, sender) in workers.into_iter().zip(senders) {
-                scope.spawn(move |_| _ = sender.send(worker.work(frontier)));
+                scope.spawn(move |_| {
+                    all_started.wait();
+                    _ = sender.send(worker.work(frontier));
+                });
             }
             loop {
                 match results.recv_timeout(TICK.saturating_sub(self.last_tick.elapsed())) {

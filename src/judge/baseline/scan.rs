@@ -37,7 +37,7 @@ impl BaselineJudge {
             judge: self,
             view,
             theirs,
-            copies: view.grid.len(view.tile) / rows as u128,
+            copies: view.grid.len(&view.points_of(0)),
             bar: if self.tracks { findings.bar(0, view.tile) } else { f64::MAX },
             wants_violations: findings.wants_violations(view.tile),
             findings,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::expression::Part;
-use super::{ALL, ANY, SieveWriter, at_least, span};
+use super::{ALL, ANY, NEVER, SieveWriter, at_least, span};
 use crate::engine::sieve::{Contest, Step, StepId};
 use crate::judge::{BaselineJudge, Margin, Measure, PropertyJudge, TargetJudge, Test};
 use crate::number::enclosure::{Interval, Operator};
@@ -104,6 +104,10 @@ impl SieveWriter<'_> {
 
     /// At least +0 just where `measure` is above `bound`.
     fn exceeds(&mut self, measure: StepId, bound: Interval) -> Option<StepId> {
+        // A measure that is not in doubt is a finite `f32`.
+        if bound.lo >= f32::MAX.into() {
+            return Some(NEVER);
+        }
         let bound = self.push(Step::Constant(span(bound)))?;
         let surplus = self.push(Step::Sub(measure, bound))?;
         self.push(Step::Strict(surplus))

@@ -223,6 +223,32 @@ fn the_worst_error_is_the_one_that_the_cpu_finds() {
 }
 
 #[test]
+fn a_bound_beyond_f32_leaves_no_point_in_doubt() {
+    if !available() {
+        return;
+    }
+    let wave = wave();
+    let question = Question::new(&wave).arithmetic(Format::FP16.into());
+    let question = question.domain("0.5:1".parse().unwrap()).target("sin(3*x)*y".parse().unwrap());
+    let run = question.claim(Claim::MaxError(real(1e300))).sweep(&unchecked()).unwrap().run;
+    assert!(run.bytes_read_back < run.evaluated, "{run:?}");
+}
+
+#[test]
+fn unread_inputs_may_stand_for_more_points_than_can_be_counted() {
+    if !available() {
+        return;
+    }
+    let weights = [0.3].into_iter().chain([0.0; 12]).map(real).collect();
+    let layer = Layer::new(Activation::None, vec![Neuron::dense(weights, Some(real(0.1)))]);
+    let network = Network::new(13, vec![layer]).unwrap();
+    let question = Question::new(&network).arithmetic(Format::FP16.into());
+    let question = question.domain("0.5:1".parse().unwrap()).against(Format::FP32.into());
+    let report = question.claim(Claim::MaxError(real(1e-4))).prove(&on_gpu().check(Check::Full));
+    assert_eq!(report.unwrap().verdict, Some(Verdict::Violated));
+}
+
+#[test]
 fn the_first_violations_are_saved() {
     if !available() {
         return;
