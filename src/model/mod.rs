@@ -202,6 +202,7 @@ impl Network {
             let is_layer = matches!(node.operator, Operator::Layer { vectors: 1, groups: 1, .. });
             if !is_layer
                 || node.own_type.is_some()
+                || node.operands.len() > 1
                 || !newest.clone().eq(node.operands[0].iter().copied())
             {
                 return false;

@@ -27,7 +27,8 @@ pub(crate) enum Operator {
     Constants { values: Vec<Constant>, saturate: bool },
     /// Runs the network's layer `index` on each of `vectors` equal parts of one operand, as a
     /// convolution does on each patch. Both a vector and the neurons are cut into `groups` equal
-    /// parts, and each neuron reads its own part. The results come a vector at a time.
+    /// parts, and each neuron reads its own part. The results come a vector at a time. A second
+    /// operand has the values that a convolution's stride skips. Only their tensor's scale reads them.
     Layer { index: usize, vectors: usize, groups: usize },
     /// A function of each value of one operand.
     Unary(Unary),
@@ -151,7 +152,7 @@ impl Node {
             | Operator::Dequantize(_) => (1..=1, 1),
             Operator::Binary(_) => (2..=2, 1),
             Operator::Where => (3..=3, 1),
-            Operator::Layer { vectors, groups, .. } => (1..=1, vectors.saturating_mul(groups)),
+            Operator::Layer { vectors, groups, .. } => (1..=2, vectors.saturating_mul(groups)),
             Operator::Reduce { length, .. } | Operator::Softmax { length, .. } => (1..=1, length),
             Operator::Products { length } => (2..=2, length),
             Operator::LayerNorm { length, .. } => (2..=3, length),
@@ -163,7 +164,9 @@ impl Node {
             refuse!("it reads value {value}, but only {known} values come before it");
         }
         let size = self.operands.first().map_or(0, Vec::len);
-        if let Some(other) = self.operands.iter().find(|operand| operand.len() != size) {
+        if let Some(other) = self.operands.iter().find(|operand| operand.len() != size)
+            && !matches!(self.operator, Operator::Layer { .. })
+        {
             refuse!("its operands have {size} and {} values, and must be alike", other.len());
         }
         if run == 0 || !size.is_multiple_of(run) {

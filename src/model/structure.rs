@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Layer, Network, Node, Operator, Port};
+use super::{Layer, Network, Neuron, Node, Operator, Port};
 use crate::number::Arithmetic;
 
 impl Port {
@@ -44,12 +44,23 @@ impl Network {
         (0..nodes.len()).filter(|&n| nodes[n].is_matrix_layer(self.layers()))
     }
 
+    /// Whether some layer may sum its stored codes under `arithmetic`, whatever else that says.
+    pub(crate) fn may_sum_codes(&self, arithmetic: &Arithmetic) -> bool {
+        let fuses = |node: &Node| match node.operator {
+            Operator::Quantize { is_fused, .. } => is_fused || arithmetic.fuses_qdq(),
+            _ => false,
+        };
+        self.graph.nodes.iter().any(fuses)
+    }
+
     /// The bits that store the weights of the matrix layer at `node`, and their scales, in
     /// `arithmetic`. `None` where the exponent is unbounded.
     pub(crate) fn stored_bits(&self, node: usize, arithmetic: &Arithmetic) -> Option<u64> {
-        let Operator::Layer { index, .. } = self.graph.nodes[node].operator else { return Some(0) };
+        let Operator::Layer { index, groups, .. } = self.graph.nodes[node].operator else {
+            return Some(0);
+        };
         let quantizer = arithmetic.quantizers()[0].unwrap_or(arithmetic.format().into());
-        let neurons = self.layers()[index].neurons();
+        let neurons = without_copies(self.layers()[index].neurons(), groups);
         let (mut weights, mut blocks) = (0, 0);
         for neuron in neurons {
             let block_of = |(place, _)| place / quantizer.block_length().unwrap_or(usize::MAX);
@@ -61,6 +72,16 @@ impl Network {
         let scales = quantizer.scale_bits(neurons.len() as u64, blocks);
         Some(weights * u64::from(quantizer.element.bits()?) + scales)
     }
+}
+
+/// Vectors whose biases differ are groups with copies of the same rows, which are stored once.
+fn without_copies(neurons: &[Neuron], groups: usize) -> &[Neuron] {
+    let repeat_after = |&count: &usize| {
+        neurons.len().is_multiple_of(count)
+            && neurons.iter().zip(&neurons[count..]).all(|(a, b)| a.weights == b.weights)
+    };
+    let count = (1..groups).map(|some| some * neurons.len() / groups).find(repeat_after);
+    &neurons[..count.unwrap_or(neurons.len())]
 }
 
 fn ports_or_one(ports: &[Port], size: usize) -> Vec<Port> {

@@ -89,9 +89,11 @@ impl Arithmetic {
         if self.unit.is_some() { Format::FP32 } else { self.accumulator.unwrap_or(self.format) }
     }
 
-    /// The format of the products and sums of a matrix layer.
+    /// The format of the products and sums of a matrix layer. Exact sums of integers end in fp32.
     pub(crate) fn matrix_accumulator(&self) -> Format {
-        if self.is_scaled() {
+        if self.quantizers().iter().all(|q| q.is_some_and(|q| q.element.is_fixed_point())) {
+            Format::FP32
+        } else if self.is_scaled() {
             self.accumulator.unwrap_or(Format::FP32)
         } else {
             self.accumulator_format()

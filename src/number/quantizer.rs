@@ -155,7 +155,7 @@ impl FromStr for Quantizer {
         let element = element_named(element)?;
         if !element.is_narrow() {
             refuse!(
-                "scales are worked out in fp32, whose precision or normal range is too small for {element}; write `fp32/{suffix}`, or a narrower element"
+                "scales are worked out in fp32, whose precision or normal range is too small for {element}; write `fp16/{suffix}`, or a narrower element"
             );
         }
         Ok(Self { element, scaling: Some(scaling) })

@@ -1,5 +1,6 @@
 //! The graph that an import is building.
 
+use std::collections::BTreeSet;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -94,6 +95,16 @@ impl<'a> Builder<'a> {
         }
         let layer = Layer::new(Activation::None, neurons);
         self.add(Operator::Layer { index: 0, vectors, groups }, Some(layer), &[operand])
+    }
+
+    /// Gives the newest step, which is a layer on `patches` of `whole`, the values that it skips.
+    pub fn add_skipped(&mut self, whole: &Tensor, patches: &Tensor) {
+        let (Some(whole), Some(patches)) = (whole.values(), patches.values()) else { return };
+        let mut skipped = BTreeSet::from_iter(whole.iter().copied());
+        patches.iter().for_each(|value| _ = skipped.remove(value));
+        if let Some(step) = self.steps.last_mut().filter(|_| !skipped.is_empty()) {
+            step.node.operands.push(Vec::from_iter(skipped));
+        }
     }
 
     /// Pays for `count` neurons of `terms` terms each, and then makes them.

@@ -136,7 +136,8 @@ impl Lowering {
                 let activation = layer.activation.function();
                 if node.is_matrix_layer(layers) {
                     self.losses.unfused_layers += u64::from(arithmetic.fuses_qdq());
-                    let layer = MatrixLayer { matrix, arithmetic, activation, calibrated };
+                    let skipped = operands.get(1).copied().unwrap_or_default();
+                    let layer = MatrixLayer { matrix, arithmetic, activation, calibrated, skipped };
                     layer.lower(builder, operands[0], &mut self.losses)?
                 } else {
                     builder.dot(matrix, operands[0], arithmetic.outside_matrix_layers(), activation)

@@ -72,7 +72,7 @@ impl Network {
         let mut graph = Graph { outputs: Vec::new(), ..self.graph.clone() };
         let mut next = self.sources().last().map_or(0, |values| values.end) as ValueId;
         for node in self.matrix_layers() {
-            let mut read = self.graph.nodes[node].operands[0].clone();
+            let mut read = self.graph.nodes[node].operands.concat();
             read.sort_unstable();
             read.dedup();
             let (length, largest) = (read.len(), next + read.len() as ValueId);

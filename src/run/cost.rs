@@ -15,8 +15,12 @@ pub(super) struct Cost {
 }
 
 impl Cost {
-    /// Of the matrix layer at `node`. `None` where the exponent is unbounded.
+    /// Of the matrix layer at `node`. `None` where the exponent is unbounded, or where the
+    /// arithmetic need not be what stores the weights.
     pub fn of_layer(network: &Network, node: usize, arithmetic: &Arithmetic) -> Option<Self> {
+        if network.may_sum_codes(arithmetic) {
+            return None;
+        }
         let values = network.graph.nodes[node].operands[0].len();
         let activations = (values as f64 * arithmetic.activation_bits()?).ceil() as u64;
         Some(Self { weights: network.stored_bits(node, arithmetic)?, activations })

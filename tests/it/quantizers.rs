@@ -40,7 +40,7 @@ fn a_combination_without_meaning_is_refused_with_one_that_works() {
         ("mxfp4/row", "`e2m1fn/row`"),
         ("mxfp5", "choose from mxfp8"),
         ("fp64+quant=mxfp4", "write fp32 in its place"),
-        ("p3/row", "`fp32/row`"),
+        ("p3/row", "`fp16/row`"),
         ("mxfp8+unit=h100", "no measurements"),
         ("int8/row+unit=h100", "has no int8"),
         ("fp16+weights=e4m3fn/row+unit=h100", "both operands in one format"),

@@ -122,3 +122,16 @@ fn what_has_no_meaning_is_refused() {
         sandbox.refuses(&format!("tune {line}"), words);
     }
 }
+
+#[test]
+fn stored_codes_are_not_priced_as_another_arithmetic() {
+    let sandbox = Sandbox::new();
+    sandbox.write("int8.onnx", include_bytes!("../../examples/wave-int8.onnx"));
+    let asked = "int8.onnx --domain 0:1:4 --max-error 1";
+    sandbox.refuses(&format!("tune {asked} --candidates int2/row+qdq=fused"), "stored codes");
+    let line = format!("compare {asked} --formats int2/row+qdq=fused,fp32+qdq=fused --json");
+    let table = sandbox.run(&line, 0).json();
+    assert_says(table["reports"][0]["error"].as_str().unwrap(), "stored codes");
+    assert_eq!(table["narrowest"], "fp32+qdq=fused");
+    assert!(table["reports"][1]["cost"].is_null());
+}

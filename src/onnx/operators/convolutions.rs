@@ -88,6 +88,7 @@ fn convolve(
     let neurons = dense_neurons(builder, weights, biases)?;
     let (outputs, positions) = (neurons.len(), windows.iter().len());
     let results = builder.layer(neurons, (images * positions, groups), &patches)?;
+    builder.add_skipped(data, &patches);
     let results =
         builder.permuted(&results.reshaped(vec![images, positions, outputs])?, &[0, 2, 1])?;
     results.reshaped([&[images, outputs], &*windows.shape].concat())

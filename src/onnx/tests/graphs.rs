@@ -48,6 +48,30 @@ fn a_convolution_shares_its_weights_and_keeps_the_place_of_padding() {
 }
 
 #[test]
+fn what_a_stride_skips_counts_toward_the_scale_of_its_tensor() {
+    let network =
+        network(&[1, 1, 4], &["K = Reshape [1.0,1.0] [2,1,1]", "y = Conv x K strides=2,"]);
+    let (point, format) = ([0.3, -127.0, 1.0, 0.0], "fp32+activations=int8/tensor");
+    let table = crate::Table::from_rows(4, point.map(|x| x.try_into().unwrap()).into()).unwrap();
+    let from_json = Network::from_json(&network.to_json()).unwrap();
+    for network in [from_json, network.clone().calibrated(&table).unwrap(), network] {
+        assert_eq!(outputs(&network, format, &point), [0.0, 1.0, 0.0, 1.0]);
+        assert_eq!(
+            outputs(&network, "fp32+activations=nvfp4", &[1e-5, 2688.0, 6.0, 0.0])[..2],
+            [0.0, 6.0]
+        );
+    }
+}
+
+#[test]
+fn rows_that_differ_only_in_their_biases_are_stored_once() {
+    let nodes = ["m = MatMul x Wt", "P = Reshape [1.0,2.0,3.0,4.0] [2,2]", "y = Add m P"];
+    let network = network(&[1, 2, 3], &nodes);
+    assert_eq!(network.layers()[0].neurons().len(), 4);
+    assert_eq!(network.stored_bits(0, &Format::FP16.into()), Some(6 * 16));
+}
+
+#[test]
 fn constants_are_worked_out_in_the_models_types_and_then_loaded() {
     // In fp16 the sum would be 2048, and the difference 0.
     let nodes = ["s = Add [2048.0] [0.5]", "d = Sub s [2048.0]", "y = Div x d"];

@@ -15,6 +15,8 @@ pub(in crate::program) struct MatrixLayer<'a> {
     pub activation: Option<Unary>,
     /// The amax of its activations, where calibration fixes it.
     pub calibrated: Option<Value>,
+    /// The values of its input tensor that no vector has.
+    pub skipped: &'a [ValueId],
 }
 
 impl MatrixLayer<'_> {
@@ -123,6 +125,7 @@ impl MatrixLayer<'_> {
                 blocks: &Vec::from_iter(blocks.map(|terms| terms.len())),
                 held: single(),
                 calibrated: None,
+                skipped: &[],
                 halves_operands: false,
             };
             let quantized = quantize(&mut AtOnce, quantizer, &tensor);
@@ -157,12 +160,14 @@ impl MatrixLayer<'_> {
         };
         let is_static = quantizer.block_length().is_none()
             && quantizer.scaling.is_none_or(|s| s.spans_tensor() && self.calibrated.is_some());
-        let magnitudes = match is_static || builder.are_rectified(values) {
-            true => values.to_vec(),
-            false => {
-                builder.run(Operation::Map { function: Unary::Abs, rounding: single() }, values)
+        let spans_tensor = quantizer.scaling.is_some_and(|s| s.spans_tensor());
+        let skipped = if spans_tensor && self.calibrated.is_none() { self.skipped } else { &[] };
+        let [magnitudes, skipped] = [values, skipped].map(|values| {
+            if is_static || values.is_empty() || builder.are_rectified(values) {
+                return values.to_vec();
             }
-        };
+            builder.run(Operation::Map { function: Unary::Abs, rounding: single() }, values)
+        });
         let parts = self.matrix.shape.parts();
         let (width, length) =
             (values.len() / parts, quantizer.block_length().unwrap_or(usize::MAX));
@@ -173,6 +178,7 @@ impl MatrixLayer<'_> {
             blocks: &Vec::from_iter(values[..width].chunks(length).map(<[_]>::len)).repeat(parts),
             held: self.arithmetic.nearest(),
             calibrated: self.calibrated,
+            skipped: &skipped,
             halves_operands: self.halves_activations(),
         };
         quantize(builder, quantizer, &tensor)

@@ -20,6 +20,8 @@ pub(super) struct Tensor<'a, N> {
     pub held: Rounding,
     /// The amax of the whole, where calibration fixes it.
     pub calibrated: Option<Value>,
+    /// The magnitudes of further values, which count only toward that amax.
+    pub skipped: &'a [N],
     /// See [`Quantizer::may_pass_fp32`].
     pub halves_operands: bool,
 }
@@ -141,7 +143,7 @@ fn two_levels<C: Calculator>(
     (c.pairs(&elements, Mul, &spread(&scales, tensor.blocks)), scale)
 }
 
-/// The amax of the whole tensor, as a list of one. It is the largest of `parts`.
+/// The amax of the whole tensor, as a list of one. `parts` has that of all its rows.
 fn tensor_amax<C: Calculator>(
     c: &mut C,
     tensor: &Tensor<C::Number>,
@@ -150,7 +152,7 @@ fn tensor_amax<C: Calculator>(
     match tensor.calibrated {
         Some(amax) => c.numbers([amax]),
         None => {
-            let distinct = Vec::from_iter(BTreeSet::from_iter(parts.iter().copied()));
+            let distinct = Vec::from_iter(BTreeSet::from_iter([parts, tensor.skipped].concat()));
             largest(c, &distinct, &[distinct.len()])
         }
     }

@@ -123,9 +123,16 @@ impl Question<'_> {
     }
 }
 
-/// Refuses a row whose parameters or inputs overflow, or which the chosen engine can't run.
+/// Refuses a row whose parameters or inputs overflow, whose bits are not those that would run, or
+/// which the chosen engine can't run.
 fn admit(question: &Question, settings: &Settings) -> Result<Losses> {
     let plan = Plan::of_sweep(question)?;
+    let arithmetic = &plan.blank.arithmetic;
+    if question.network.may_sum_codes(arithmetic) && arithmetic.quantizers() != [None; 2] {
+        refuse!(
+            "a fused layer sums its stored codes under every quantizer; compare on the original model"
+        );
+    }
     if settings.backend == Backend::Gpu || settings.device.is_some() {
         gpu::can_run(&plan.program)?;
     }

@@ -79,6 +79,12 @@ impl Question<'_> {
         let plan = Plan::of_proof(&question)?;
         plan.refuse_every_point(settings)?;
         let candidates = distinct(candidates, plan.blank.arithmetic)?;
+        let kept = self.network.layer_arithmetics().values().chain([&plan.blank.arithmetic]);
+        if kept.chain(&candidates).any(|arithmetic| self.network.may_sum_codes(arithmetic)) {
+            refuse!(
+                "a fused layer sums its stored codes in every arithmetic; tune the original model, or the QDQ form without `+qdq=fused`"
+            );
+        }
         let mut space = Space::new(&question, &candidates)?;
         plan.announce(settings);
         watch.begin(plan.blank.points.clone());
