@@ -107,7 +107,7 @@ pub(crate) fn value(rng: &mut Rng, format: Format) -> Value {
         2..=4 => {
             format.advance(Value::ZERO, rng.u128(..=format.steps(Value::ZERO, largest).unwrap()))
         }
-        _ => format.round(&(rng.f64() * 2.0).try_into().unwrap()),
+        _ => format.round(&(rng.f64() * 2.0).try_into().unwrap()).min(largest),
     };
     magnitude.with_sign(rng.bool())
 }

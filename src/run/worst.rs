@@ -8,7 +8,7 @@ use super::proof;
 use crate::error::{Result, refuse};
 use crate::judge::{Records, Verdict};
 use crate::number::enclosure::Interval;
-use crate::number::{Format, Mode, Rational, Rounding};
+use crate::number::{Format, Mode, Rational, Rounding, power_of_two};
 use crate::question::Question;
 use crate::report::{Bracket, Kind, Report, Run, ShardFacts, Worst};
 use crate::search::goal::{Proof, WorstError};
@@ -128,7 +128,9 @@ fn close_exactly(report: &mut Report, question: &Question, settings: &Settings) 
     while let Some(bracket) = report.worst.filter(|bracket| !bracket.closed) {
         let plan = Plan::new(question)?;
         let worst = report.max_error.as_ref().and_then(|worst| plan.exact_error(&worst.point));
-        let Some([_, most]) = worst else { break };
+        let Some([least, most]) = worst else { break };
+        // Irrational errors that tie can't be told apart, so those count as equal within 2^-256.
+        let most = if least == most { most } else { most + least * power_of_two(-256) };
         let left = settings.time_limit.unwrap_or_default().saturating_sub(started.elapsed());
         let upper = Interval::of_rational(&most).hi;
         let plan = plan.claiming_error_within(most).without_records();

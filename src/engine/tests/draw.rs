@@ -143,7 +143,7 @@ impl Draw {
                 };
             }
             // Across zero.
-            3 => -self.format.advance(Value::ZERO, self.rng.u128(..4)),
+            3 => -self.format.advance(Value::ZERO, self.rng.u128(..4)).min(self.format.limit()),
             _ => self.value(wildness),
         };
         let steps = self.format.steps(first, self.format.limit()).unwrap_or(u128::MAX);

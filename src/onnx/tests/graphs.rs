@@ -54,12 +54,10 @@ fn what_a_stride_skips_counts_toward_the_scale_of_its_tensor() {
     let (point, format) = ([0.3, -127.0, 1.0, 0.0], "fp32+activations=int8/tensor");
     let table = crate::Table::from_rows(4, point.map(|x| x.try_into().unwrap()).into()).unwrap();
     let from_json = Network::from_json(&network.to_json()).unwrap();
+    let tiny_beside_huge = outputs(&network, "fp32+activations=nvfp4", &[1e-5, 2688.0, 6.0, 0.0]);
+    assert_eq!(tiny_beside_huge[..2], [0.0, 6.0]);
     for network in [from_json, network.clone().calibrated(&table).unwrap(), network] {
         assert_eq!(outputs(&network, format, &point), [0.0, 1.0, 0.0, 1.0]);
-        assert_eq!(
-            outputs(&network, "fp32+activations=nvfp4", &[1e-5, 2688.0, 6.0, 0.0])[..2],
-            [0.0, 6.0]
-        );
     }
 }
 

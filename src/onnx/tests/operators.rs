@@ -2,7 +2,7 @@
 //! scripts/onnx_node_tests.py, so these dwell on the older forms and on the edges.
 
 use super::*;
-use crate::onnx::operators::{machine_learning, standard};
+use crate::onnx::operators::{machine_learning, of_runtime, standard};
 
 /// Runs a model on the inputs 1, 2, 3, and so on. Its outputs are written as `[1, 2] 3 4`.
 fn check_at(opset: i64, input_shape: &[i64], nodes: &[&str], expected: &str) {
@@ -30,7 +30,7 @@ fn the_manual_lists_only_operators_that_exist() {
     let names: Vec<_> = table.flat_map(|row| row.split('|').nth(1).unwrap().split(',')).collect();
     assert!(names.len() > 80);
     for name in names.iter().map(|name| name.trim_matches([' ', '`'])) {
-        assert!(standard(name).or(machine_learning(name)).is_some(), "{name}");
+        assert!(standard(name).or(machine_learning(name)).or(of_runtime(name)).is_some(), "{name}");
     }
 }
 
