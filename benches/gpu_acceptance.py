@@ -84,7 +84,6 @@ def time_jax(layers: Layers, name: str, seconds: float) -> float:
     dtype, sums = ARITHMETICS[name]
     held = [(jnp.asarray(w, sums), jnp.asarray(b, sums)) for w, b in layers]
 
-    @jax.jit
     def judge(parameters: Any, axis: Any, first: Any) -> Any:
         x, y, z = (v.ravel() for v in jnp.meshgrid(first, axis, axis, indexing="ij"))
         values = jnp.stack([x, y, z])
@@ -98,14 +97,14 @@ def time_jax(layers: Layers, name: str, seconds: float) -> float:
         error = jnp.abs(output - jnp.sin(3 * x) * y - z)
         return error.max(), (error > BOUND).sum()
 
-    best = 0.0
+    best, compiled = 0.0, jax.jit(judge)
     for side in [64, 512, 2048] if jax.default_backend() != "cpu" else [64]:
         axis = jnp.asarray(values_up_to_one(dtype, side))
         rows = [axis[k : k + 1] for k in range(32)]
-        jax.block_until_ready(judge(held, axis, rows[0]))
+        jax.block_until_ready(compiled(held, axis, rows[0]))
         started, points = time.perf_counter(), 0
         while time.perf_counter() - started < seconds / 3:
-            jax.block_until_ready([judge(held, axis, row) for row in rows])
+            jax.block_until_ready([compiled(held, axis, row) for row in rows])
             points += len(rows) * side**2
         best = max(best, points / (time.perf_counter() - started))
     return best

@@ -6,7 +6,8 @@
 
 Each row of the list has a network, a property and perhaps the answer, `sat` or `unsat`. Paths are
 relative to the list. A `.csv` is split at commas, as VNN-COMP's lists are, and any other at tabs.
-The peer must print `sat` or `unsat` on a line of its own. Exits 1 if everyfloat contradicts the list.
+The peer must print `sat` or `unsat` on a line of its own.
+Exits 1 if everyfloat contradicts the list.
 """
 
 import argparse

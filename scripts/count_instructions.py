@@ -95,7 +95,7 @@ def innermost_loops(listing: str) -> list[list[str]]:
 
 def describe(path: Path) -> bool:
     """Prints a shader's figures, and returns whether it does without scratch memory."""
-    command = [sys.executable, __file__, "--compile", path]
+    command = [sys.executable, __file__, "--compile", str(path)]
     child = subprocess.run(command, env=os.environ | DRIVER, capture_output=True, text=True)
     listing = child.stderr + child.stdout
     if child.returncode != 0:

@@ -38,7 +38,7 @@ def model_of(nodes: list[Any], shape: list[int], constants: dict[str, Array]) ->
 
 
 def random_singles(*shape: int) -> Array:
-    return (RNG.standard_normal(shape) / np.sqrt(shape[-1])).astype(np.float32)
+    return np.asarray(RNG.standard_normal(shape) / np.sqrt(shape[-1]), np.float32)
 
 
 def torchao_cases() -> Iterator[Case]:

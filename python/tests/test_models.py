@@ -155,7 +155,7 @@ def test_scikit_learn_pipelines(tmp_path, program):
 
 def test_subnormals_count_even_where_torch_flushes_them():
     network = ef.Network.from_arrays([np.array([[2.0**100]])], [np.zeros(1)], ["none"])
-    asked = dict(format="bf16", domain="0:0x1p-126", every_point=True, check="full")
+    asked = {"format": "bf16", "domain": "0:0x1p-126", "every_point": True, "check": "full"}
     right = ef.sweep(network, **asked).digest
     torch.set_flush_denormal(True)
     try:
