@@ -5,20 +5,29 @@
 
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{available, private, session};
+use wgpu::BufferUsages;
+
+use super::{available, fastest, private, session};
 use crate::engine::cpu::Cpu;
-use crate::engine::gpu::kernel::{Kernel, Shader};
-use crate::engine::gpu::layout::canonical;
-use crate::engine::gpu::session::Kernels;
-use crate::engine::gpu::worker::Worker;
-use crate::engine::gpu::{Gpu, self_test};
-use crate::engine::{Engine, Job, Lane, Outcome, Points, Values, digest};
+use crate::engine::gpu::batch::Batch;
+use crate::engine::gpu::context::{Context, Growing};
+use crate::engine::gpu::flight::Flight;
+use crate::engine::gpu::kernel::Kernel;
+use crate::engine::gpu::layout::{GROUP_POINTS, POINT_HANDED_BACK, SLOT_STATUS, canonical};
+use crate::engine::gpu::packet::Budget;
+use crate::engine::gpu::session::{Kernels, Session};
+use crate::engine::gpu::{lock, self_test};
+use crate::engine::{Job, Lane, Points, Request, Values};
 use crate::number::{Arithmetic, Binary, Format, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, Zip};
 
-/// The second operands of a job. Neighbours have like guards, so a bundle of them has a wide one.
-const SECONDS: usize = 16;
+/// The second operands of a bundle. Neighbours have like guards, so the bundle has a wide one.
+const BUNDLE: usize = 16;
+/// The second operands of a job.
+const SECONDS: usize = 4 * BUNDLE;
+const WIDE_LAYER: Path = Path::Neurons(SECONDS);
 
 /// The path that the operations take.
 #[derive(Clone, Copy, Debug)]
@@ -61,28 +70,76 @@ fn program(arithmetic: Arithmetic, path: Path, seconds: &[Value]) -> Program {
     }
 }
 
-/// A step of a hash that any one wrong value changes. Zeros have no sign, and all NaNs are alike.
-fn absorb(hash: u32, value: &f32) -> u32 {
-    (hash ^ hash >> 15).wrapping_mul(0x9e37_79b9).wrapping_add(canonical(*value))
+/// One kernel on one path. Its results are read straight from the slots, since on a software
+/// adapter the tally would take longer than the kernel.
+struct Route {
+    kernel: Kernel,
+    path: Path,
+    session: Arc<Session>,
+    download: Growing,
+    handed_back: usize,
 }
 
-/// The tally's shader with [`absorb`] for its hash, and without extents. The true one would take
-/// several times as long as the kernels under test.
-fn quick_tally(shader: Shader) -> String {
-    let hash = "hash = mix_bits(wide_add(wide_add(hash, GAMMA), vec2(value, 0u)));";
-    let extend = "extend(TALLY_WORDS + (k - first) * EXTENT_WORDS, value);";
-    assert!([hash, extend].iter().all(|line| shader.source().contains(line)));
-    let quick = "hash.x = (hash.x ^ (hash.x >> 15u)) * 0x9e3779b9u + value;";
-    shader.source().replace(hash, quick).replace(extend, "")
-}
+impl Route {
+    fn new(context: &Arc<Context>, kernel: Kernel, path: Path) -> Self {
+        let copies = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
+        *lock(&context.memory) = Growing::new(BufferUsages::STORAGE | copies);
+        let session = Arc::new(Session::new(Arc::clone(context), Kernels::Only(kernel)));
+        let one_wave = Budget { heap: 1 << 25, results: 1 << 25, memory: 1 << 25, work: 1 << 40 };
+        session.rig.budget.set(one_wave).unwrap();
+        let download = Growing::new(BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        Self { kernel, path, session, download, handed_back: 0 }
+    }
 
-/// The digest under [`quick_tally`], and the count of non-finite points.
-fn expected(job: &Job) -> (u64, u64) {
-    let outcome = Cpu::new().run(std::slice::from_ref(job), &|_, _| true).unwrap().remove(0);
-    let Outcome { tally, outputs: Some(Values::Narrow(outputs)) } = outcome else { panic!() };
-    let width = job.program.outputs();
-    let hash = |point: usize| outputs[point * width..][..width].iter().fold(0, absorb).into();
-    (digest::of_hashes(job, hash), tally.non_finite)
+    /// Shows `reader` the slots of all points. They are then cleared, so no later run can pass on them.
+    fn run<T>(&mut self, job: &Job, reader: impl FnOnce(&[u32]) -> T) -> T {
+        let context = &self.session.context;
+        let mut batch = Batch::new(Arc::clone(&self.session), vec![Request::of(job, false)]);
+        let mut packet = batch.next_packet().unwrap();
+        let [wave] = &mut packet.waves[..] else { panic!("the job should fit in one wave") };
+        wave.tally_phases = 0;
+        let words = wave.memory;
+        let _flight = Flight::launch(context, packet).unwrap();
+
+        let memory = lock(&context.memory).fit(&context.device, words);
+        let copy = self.download.fit(&context.device, words);
+        let mut encoder = context.encoder();
+        encoder.copy_buffer_to_buffer(&memory, 0, &copy, 0, 4 * words as u64);
+        encoder.clear_buffer(&memory, 0, Some(4 * words as u64));
+        context.queue.submit([encoder.finish()]);
+        let download = context.download(copy, words).unwrap();
+        while !download.is_ready(context).unwrap() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        download.read(context, |slots| Ok(reader(slots))).unwrap()
+    }
+
+    /// Runs a job, and compares each of its outputs with `right`.
+    fn check(&mut self, job: &Job, right: &[f32]) {
+        let (tape, width) = (self.session.tapes([job]).remove(0), job.program.outputs());
+        let output_slots = &tape.words[tape.output_names as usize..][..width];
+        let (group, kernel, path) = (GROUP_POINTS as usize, self.kernel, self.path);
+        self.handed_back += self.run(job, |slots| {
+            let mut handed_back = 0;
+            for (point, right) in right.chunks(width).enumerate() {
+                let column = &slots[point / group * group * tape.slots + point % group..];
+                let read = |slot: u32| column[slot as usize * group];
+                if read(SLOT_STATUS) & POINT_HANDED_BACK != 0 {
+                    handed_back += 1;
+                    continue;
+                }
+                for (k, (&slot, &right)) in output_slots.iter().zip(right).enumerate() {
+                    assert!(
+                        read(slot) == canonical(right),
+                        "{kernel:?}, {path:?}: output {k} of point {point} is {:e}, not {right:e}, in {:?}",
+                        f32::from_bits(read(slot)),
+                        job.program,
+                    );
+                }
+            }
+            handed_back
+        });
+    }
 }
 
 /// Runs every `stride`th value of `operands` with every `stride`th group of them, in the arithmetic
@@ -95,41 +152,41 @@ fn check(operands: Format, name: &str, routes: &[(Kernel, Path)], stride: usize)
         Kernel::Exact => Arithmetic::exact_sums(),
         _ => format!("{name}+order=bias-first").parse().unwrap(),
     };
-    let device = private();
-    let (card, context) = (&device.workers[0].card, &session(&device).context);
-    context.pipeline_from(Shader::Tally, quick_tally);
+    let context = &session(&private()).context;
     // Only f16 and a fused `fma` are optional.
     let is_offered = |&&(kernel, _): &&(Kernel, Path)| {
         !matches!(kernel, Kernel::NativeHalf | Kernel::NativeFused)
-            || self_test::passes(&session(&super::fastest()).context, kernel)
+            || self_test::passes(&session(&fastest()).context, kernel)
     };
-    let open = |&(kernel, path)| {
-        let worker = Worker::new(Arc::clone(card), Kernels::Only(kernel)).unwrap();
-        (kernel, path, Gpu { workers: vec![worker] })
-    };
-    let routes: Vec<_> = routes.iter().filter(is_offered).map(open).collect();
+    let open = |&(kernel, path)| Route::new(context, kernel, path);
+    let mut routes: Vec<_> = routes.iter().filter(is_offered).map(open).collect();
+    let Some(first) = routes.first().map(|route| route.kernel) else { return };
 
     let values: Vec<_> = operands.values().collect();
     let firsts = values.iter().copied().step_by(stride).collect();
-    let lane = match Arithmetic::format(&arithmetic(routes[0].0)) == operands && stride == 1 {
+    let lane = match Arithmetic::format(&arithmetic(first)) == operands && stride == 1 {
         true => Lane::Consecutive { first: values[0], length: values.len() as u32, position: 0 },
         false => Lane::Listed { values: firsts, position: 0 },
     };
-    for seconds in values.chunks(SECONDS).step_by(stride) {
+    let seconds: Vec<_> = values.chunks(BUNDLE).step_by(stride).flatten().copied().collect();
+    for seconds in seconds.chunks(SECONDS) {
         let job = |kernel, path| Job {
             program: Arc::new(program(arithmetic(kernel), path, seconds)),
             points: Points::Product(vec![lane.clone()]),
         };
-        let right = expected(&job(routes[0].0, Path::Neurons(SECONDS)));
-        for (kernel, path, gpu) in &routes {
-            let tally = gpu.run(&[job(*kernel, *path)], &|_, _| false).unwrap().remove(0).tally;
-            let ours = (tally.digest, tally.non_finite);
-            assert_eq!(ours, right, "{name}, {kernel:?}, {path:?}, from {}", seconds[0]);
+        let Values::Narrow(right) = Cpu::new().outputs(&job(first, WIDE_LAYER)) else { panic!() };
+        for route in &mut routes {
+            route.check(&job(route.kernel, route.path), &right);
         }
     }
-    for (kernel, path, _) in routes.iter().filter(|_| stride == 1) {
-        let line = format!("ALL PAIRS of {operands} in {name}: {}, {path:?}", kernel.name());
-        writeln!(std::io::stderr(), "{line}").unwrap();
+    let points = lane.len() * seconds.len().div_ceil(SECONDS);
+    for Route { kernel, path, handed_back, .. } in routes {
+        assert!(handed_back == 0 || (kernel == Kernel::Exact && handed_back < points / 2));
+        if stride == 1 {
+            let route = format!("{operands} in {name}: {}, {path:?}", kernel.name());
+            let left = format!("{handed_back} of {points} points handed back");
+            writeln!(std::io::stderr(), "ALL PAIRS of {route}, {left}").unwrap();
+        }
     }
 }
 
@@ -140,31 +197,29 @@ fn carrier(format: Format) -> Kernel {
 }
 
 fn dense_layers(stride: usize) {
-    let [fp16, bf16] = FORMATS.map(|format| (carrier(format), Path::Neurons(16)));
-    check(Format::FP16, "fp16", &[fp16, (Kernel::NativeHalf, Path::Neurons(16))], stride);
+    let [fp16, bf16] = FORMATS.map(|format| (carrier(format), WIDE_LAYER));
+    check(Format::FP16, "fp16", &[fp16, (Kernel::NativeHalf, WIDE_LAYER)], stride);
     check(Format::BF16, "bf16", &[bf16], stride);
 }
 
 fn fp32_sums(stride: usize) {
     let [sums, plain, fused] = [Kernel::NativeSums, Kernel::Native, Kernel::NativeFused]
-        .map(|kernel| (kernel, Path::Neurons(16)));
+        .map(|kernel| (kernel, WIDE_LAYER));
     for format in FORMATS {
         check(format, &format!("{format}+acc=fp32"), &[sums], stride);
         check(format, "fp32", &[plain], stride);
-        if self_test::passes(&session(&super::fastest()).context, Kernel::NativeFused) {
-            check(format, "fp32+fma", &[fused], stride);
-        }
+        check(format, "fp32+fma", &[fused], stride);
     }
 }
 
 fn soft_float(stride: usize) {
-    let alone = |kernel| (kernel, Path::Neurons(1));
+    let wide = |kernel| (kernel, WIDE_LAYER);
     for format in FORMATS {
-        let routes = [Kernel::Soft, Kernel::Normal, Kernel::Pairwise].map(alone);
+        let routes = [Kernel::Soft, Kernel::Normal, Kernel::Pairwise].map(wide);
         check(format, &format.to_string(), &routes, stride);
-        check(format, &format!("{format}+acc=fp32"), &[alone(Kernel::Products)], stride);
-        check(format, &format!("{format}+unit=h100"), &[alone(Kernel::Blocks)], stride);
-        check(format, "fp32", &[alone(Kernel::Exact)], stride);
+        check(format, &format!("{format}+acc=fp32"), &[wide(Kernel::Products)], stride);
+        check(format, &format!("{format}+unit=h100"), &[wide(Kernel::Blocks)], stride);
+        check(format, "fp32", &[wide(Kernel::Exact)], stride);
     }
 }
 
