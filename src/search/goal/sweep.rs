@@ -2,7 +2,7 @@
 
 use super::{Goal, Step, cut};
 use crate::number::Unary;
-use crate::program::{Instruction, Operation, Program};
+use crate::program::{Operation, Program};
 use crate::search::linearized::Linearized;
 use crate::search::region::{Region, Task};
 use crate::search::walk::Shared;
@@ -12,9 +12,12 @@ pub(crate) struct Sweep;
 impl Goal for Sweep {
     /// Planes find many more dead neurons than intervals do, in all but the first layer.
     fn bound(&self, shared: &Shared, task: Task) -> Region {
-        // They cost a small part of a job.
-        if shared.plan.grid.len(&task.tile) > shared.job_points(&task) / 2
-            && task.programs.iter().any(|shortened| has_hidden_relu(&shortened.program))
+        // On a small tile, intervals are nearly as good in the second layer too, and planes would
+        // cost more than they save. Deeper down they pay for themselves in half a job.
+        let (points, job) = (shared.plan.grid.len(&task.tile), shared.job_points(&task));
+        let depth = if points > 8 * job { 1 } else { 2 };
+        if points > job / 2
+            && task.programs.iter().any(|shortened| has_relu_beyond(depth, &shortened.program))
             && !cut::has_face(&task)
         {
             Linearized::new(shared.plan, task).0
@@ -39,13 +42,18 @@ impl Goal for Sweep {
     }
 }
 
-/// Whether some ReLU may come after more than one layer.
-fn has_hidden_relu(program: &Program) -> bool {
-    let is_layer = |step: &&Instruction| matches!(step.operation, Operation::Dot(_));
-    program.instructions.iter().skip_while(|step| !is_layer(step)).skip(1).any(|step| {
-        match &step.operation {
-            Operation::Dot(dot) => dot.activation == Some(Unary::Relu),
-            operation => matches!(operation, Operation::Map { function: Unary::Relu, .. }),
-        }
+/// Whether some ReLU may come after more than `depth` layers.
+fn has_relu_beyond(depth: usize, program: &Program) -> bool {
+    let mut layers = 0;
+    program.instructions.iter().any(|step| {
+        let function = match &step.operation {
+            Operation::Dot(dot) => {
+                layers += 1;
+                dot.activation
+            }
+            Operation::Map { function, .. } => Some(*function),
+            _ => None,
+        };
+        layers > depth && function == Some(Unary::Relu)
     })
 }
