@@ -1,4 +1,4 @@
-"""Tests this machine's GPU in full, times it beside JAX, and prints tables for docs/speed.md.
+"""Tests this machine's GPU in full, times it beside JAX, and prints tables for docs/gpu.md.
 
     pip install 'jax[cuda12]'    # or the build of JAX for your card
     python benches/gpu_acceptance.py
