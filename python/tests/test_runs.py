@@ -183,4 +183,4 @@ def test_the_manual_runs(checkout, tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     shown = re.search("```text\n(.*?)```", page, re.DOTALL)[1]
     assert re.match(".*".join(map(re.escape, shown.split("…"))), printed, re.DOTALL)
-    assert "264290049" in printed
+    assert "264,290,049" in printed
