@@ -190,66 +190,74 @@ fn check(operands: Format, name: &str, routes: &[(Kernel, Path)], stride: usize)
     }
 }
 
-const FORMATS: [Format; 2] = [Format::FP16, Format::BF16];
-
 fn carrier(format: Format) -> Kernel {
     Kernel::portable(&format.into())
 }
 
-fn dense_layers(stride: usize) {
-    let [fp16, bf16] = FORMATS.map(|format| (carrier(format), WIDE_LAYER));
-    check(Format::FP16, "fp16", &[fp16, (Kernel::NativeHalf, WIDE_LAYER)], stride);
-    check(Format::BF16, "bf16", &[bf16], stride);
+fn dense_layers(format: Format, stride: usize) {
+    let kernels = [carrier(format)].into_iter().chain(Kernel::native(&format.into()));
+    let routes: Vec<_> = kernels.map(|kernel| (kernel, WIDE_LAYER)).collect();
+    check(format, &format.to_string(), &routes, stride);
 }
 
-fn fp32_sums(stride: usize) {
-    let [sums, plain, fused] = [Kernel::NativeSums, Kernel::Native, Kernel::NativeFused]
-        .map(|kernel| (kernel, WIDE_LAYER));
-    for format in FORMATS {
-        check(format, &format!("{format}+acc=fp32"), &[sums], stride);
-        check(format, "fp32", &[plain], stride);
-        check(format, "fp32+fma", &[fused], stride);
-    }
+fn narrow_layers(format: Format, stride: usize) {
+    let paths = [Path::Neurons(4), Path::Neurons(1), Path::Operators];
+    check(format, &format.to_string(), &paths.map(|path| (carrier(format), path)), stride);
 }
 
-fn soft_float(stride: usize) {
-    let wide = |kernel| (kernel, WIDE_LAYER);
-    for format in FORMATS {
-        let routes = [Kernel::Soft, Kernel::Normal, Kernel::Pairwise].map(wide);
-        check(format, &format.to_string(), &routes, stride);
-        check(format, &format!("{format}+acc=fp32"), &[wide(Kernel::Products)], stride);
-        check(format, &format!("{format}+unit=h100"), &[wide(Kernel::Blocks)], stride);
-        check(format, "fp32", &[wide(Kernel::Exact)], stride);
-    }
+fn native_f32(format: Format, stride: usize) {
+    check(format, &format!("{format}+acc=fp32"), &[(Kernel::NativeSums, WIDE_LAYER)], stride);
+    check(format, "fp32", &[(Kernel::Native, WIDE_LAYER)], stride);
+    check(format, "fp32+fma", &[(Kernel::NativeFused, WIDE_LAYER)], stride);
 }
 
-fn narrow_layers(stride: usize) {
-    for format in FORMATS {
-        let paths = [Path::Neurons(4), Path::Neurons(1), Path::Operators];
-        check(format, &format.to_string(), &paths.map(|path| (carrier(format), path)), stride);
-    }
+fn soft_float(format: Format, stride: usize) {
+    let routes = [Kernel::Soft, Kernel::Normal, Kernel::Pairwise].map(|k| (k, WIDE_LAYER));
+    check(format, &format.to_string(), &routes, stride);
+}
+
+fn soft_sums(format: Format, stride: usize) {
+    check(format, &format!("{format}+acc=fp32"), &[(Kernel::Products, WIDE_LAYER)], stride);
+}
+
+fn tensor_cores(format: Format, stride: usize) {
+    check(format, &format!("{format}+unit=h100"), &[(Kernel::Blocks, WIDE_LAYER)], stride);
+}
+
+fn exact_sums(format: Format, stride: usize) {
+    check(format, "fp32", &[(Kernel::Exact, WIDE_LAYER)], stride);
 }
 
 #[test]
 fn some_pairs_on_every_route() {
-    if available() {
-        dense_layers(101);
-        [fp32_sums, soft_float, narrow_layers].into_iter().for_each(|check| check(331));
+    for format in [Format::FP16, Format::BF16].into_iter().filter(|_| available()) {
+        dense_layers(format, 101);
+        for check in [narrow_layers, native_f32, soft_float, soft_sums, tensor_cores, exact_sums] {
+            check(format, 331);
+        }
     }
 }
 
+/// A test for each check and format, so that a long run can be taken in parts.
 macro_rules! in_full {
     ($($check:ident),*) => {
         mod every_pair {$(
-            #[test]
-            #[ignore = "takes minutes to hours on a software adapter"]
-            fn $check() {
-                if super::available() {
-                    super::$check(1);
-                }
+            mod $check {
+                in_full!(@test $check, fp16, FP16);
+                in_full!(@test $check, bf16, BF16);
             }
         )*}
     };
+    (@test $check:ident, $name:ident, $format:ident) => {
+        #[test]
+        #[ignore = "takes minutes on a software adapter"]
+        fn $name() {
+            use crate::engine::gpu::tests::{available, pairs};
+            if available() {
+                pairs::$check(crate::number::Format::$format, 1);
+            }
+        }
+    };
 }
 
-in_full!(dense_layers, fp32_sums, soft_float, narrow_layers);
+in_full!(dense_layers, narrow_layers, native_f32, soft_float, soft_sums, tensor_cores, exact_sums);
