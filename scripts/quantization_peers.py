@@ -107,11 +107,13 @@ def onnxruntime_cases() -> Iterator[Case]:
     import onnxruntime
     from onnxruntime import quantization
 
-    def run(model: Any, form: str, points: Array) -> Array:
+    def run(model: Any, form: str, code: str, points: Array) -> Array:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        if form == "QDQ":
-            # It makes uint8 of int8 activations, whose pairs of products an x86 may then saturate.
+        # An x86 without VNNI saturates pairs of products of uint8 activations and int8 weights.
+        # QDQ makes uint8 of int8 activations, and a convolution's weights for each channel are
+        # int8 whatever was asked for. With int8 activations, the setting leaves no kernel to run.
+        if form == "QDQ" or code == "QUInt8":
             options.add_session_config_entry("session.x64quantprecision", "1")
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
         return np.asarray(session.run(None, {"x": points})[0]).reshape(len(points), -1)
@@ -141,7 +143,7 @@ def onnxruntime_cases() -> Iterator[Case]:
             )
             model = onnx.load(path)
         title = f"{name}, {form}, {code}, a scale for each {'channel' if per_channel else 'tensor'}"
-        yield title, model, arithmetic, points, run(model, form, points)
+        yield title, model, arithmetic, points, run(model, form, code, points)
 
 
 def differences(program: str, case: Case, folder: Path) -> int:
