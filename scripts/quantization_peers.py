@@ -112,7 +112,7 @@ def onnxruntime_cases() -> Iterator[Case]:
         options.log_severity_level = 3
         # An x86 without VNNI saturates pairs of products of uint8 activations and int8 weights.
         # QDQ makes uint8 of int8 activations, and a convolution's weights for each channel are
-        # int8 whatever was asked for. With int8 activations, the setting leaves no kernel to run.
+        # int8 whatever was asked for. QOperator in int8 finds no kernel under this setting.
         if form == "QDQ" or code == "QUInt8":
             options.add_session_config_entry("session.x64quantprecision", "1")
         session = onnxruntime.InferenceSession(model.SerializeToString(), options)
