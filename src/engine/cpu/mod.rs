@@ -122,12 +122,6 @@ impl Cpu {
         Self { skips_repeats, ..self }
     }
 
-    /// A job's outputs, without the cost of a tally.
-    #[cfg(test)]
-    pub fn outputs(&self, job: &Job) -> Values {
-        self.run_raw(std::slice::from_ref(job)).remove(0).outputs
-    }
-
     fn run_raw(&self, jobs: &[Job]) -> Vec<Raw> {
         let run_alike = |jobs: &[Job]| match runs_in_f32(&jobs[0].program) {
             true => self.run_in::<f32>(jobs),
