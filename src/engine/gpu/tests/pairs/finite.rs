@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::sync::Arc;
-use std::time::Duration;
 
 use half::{bf16, f16};
 use wgpu::BufferUsages;
@@ -17,7 +16,7 @@ use crate::engine::gpu::lock;
 use crate::engine::gpu::packet::Budget;
 use crate::engine::gpu::session::{Kernels, Session};
 use crate::engine::gpu::tests::{private, session};
-use crate::engine::{Job, Lane, Points, Request};
+use crate::engine::{Job, Lane, Points, Request, wait_until};
 use crate::number::{Format, Value};
 use crate::program::{Program, ValueId};
 
@@ -120,9 +119,7 @@ impl Runner {
         encoder.clear_buffer(&memory, 0, Some(4 * words as u64));
         context.queue.submit([encoder.finish()]);
         let download = context.download(copy, words).unwrap();
-        while !download.is_ready(context).unwrap() {
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        wait_until(|| download.is_ready(context)).unwrap();
         download.read(context, |slots| Ok(reader(slots))).unwrap()
     }
 
