@@ -1,5 +1,6 @@
 import io
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -73,6 +74,26 @@ def test_a_time_limit_gives_a_partial_report_and_progress_shows(wave, monkeypatc
     *_, line, blank, end = sys.stderr.getvalue().split("\r")
     assert "% in " in line
     assert (blank.strip(), end) == ("", "")
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+def test_a_process_forked_during_a_run_does_not_keep_its_checkpoint(wave, monkeypatch, tmp_path):
+    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(PATIENCE,))
+
+    class Forking(Terminal):
+        def write(self, progress):
+            if child.pid is None:
+                child.start()
+
+    run = partial(ef.sweep, wave, time_limit=1.5, checkpoint=tmp_path / "saved", **ENDLESS)
+    monkeypatch.setattr(sys, "stderr", Forking())
+    first = run()
+    assert child.is_alive()
+    try:
+        assert run().run.evaluated > first.run.evaluated
+    finally:
+        child.kill()
+        child.join()
 
 
 def test_the_command_answers_ctrl_c_as_the_program_does(script, wave_file):

@@ -1,5 +1,6 @@
 //! Reading files within a size limit, and writing them whole or not at all.
 
+mod lock;
 mod roles;
 
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf, is_separator};
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result, refuse};
+pub(crate) use lock::Lock;
 pub(crate) use roles::{FileRoles, Source};
 
 const MAX_FILE_BYTES: u64 = 1 << 30;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::error::{Error, Result, refuse};
-use crate::files::{self, OutputFile};
+use crate::files::{self, Lock, OutputFile};
 use crate::judge::Records;
 use crate::model::sha256;
 use crate::question::grid::{Shard, Tile};
@@ -31,7 +31,7 @@ const PROOF_VERSION: u32 = 3;
 pub(super) struct Checkpoint {
     path: PathBuf,
     /// Saving replaces the checkpoint, so the lock is on a file beside it.
-    _lock: File,
+    _lock: Lock,
 }
 
 /// The file. The hash is of the state as it is written, and shows whether that is damaged.
@@ -107,13 +107,13 @@ impl Checkpoint {
         let path = files::resolve(path);
         let mut lock_path = path.clone().into_os_string();
         lock_path.push(".lock");
-        let lock = File::options()
+        let file = File::options()
             .append(true)
             .create(true)
             .open(&lock_path)
             .map_err(|e| Error::io(&path, e))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(Self { path, _lock: lock }),
+        match Lock::take(file) {
+            Ok(lock) => Ok(Self { path, _lock: lock }),
             Err(TryLockError::WouldBlock) => {
                 refuse!(
                     "{}: another process is using this checkpoint; wait for it, or name another file",

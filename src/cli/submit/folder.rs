@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::script::Scripts;
 use crate::error::refuse;
-use crate::files::{FileRoles, OutputFile};
+use crate::files::{FileRoles, Lock, OutputFile};
 use crate::report::{Kind, parse_versioned};
 use crate::{Error, Report, Result, Shard, files};
 
@@ -128,16 +128,16 @@ impl Folder {
         })
     }
 
-    /// Creates the folder, and holds it against other submissions while the file lives.
-    pub fn open(&mut self) -> Result<File> {
+    /// Creates the folder, and holds it against other submissions while the lock lives.
+    pub fn open(&mut self) -> Result<Lock> {
         for part in ["shards", "logs"] {
             fs::create_dir_all(self.0.join(part)).map_err(|e| Error::io(&self.0, e))?;
         }
         *self = Self::new(&self.0)?;
         let path = self.0.join(".lock");
-        let lock = File::create(&path).map_err(|e| Error::io(&path, e))?;
-        match lock.try_lock() {
-            Ok(()) => Ok(lock),
+        let file = File::create(&path).map_err(|e| Error::io(&path, e))?;
+        match Lock::take(file) {
+            Ok(lock) => Ok(lock),
             Err(TryLockError::WouldBlock) => refuse!("{self}: another `submit` is at work here"),
             // Checkpoints need locks too.
             Err(TryLockError::Error(cause)) => {
