@@ -3,12 +3,18 @@
 import functools
 import html
 import json
-from decimal import Decimal
 from typing import Any, NamedTuple, NoReturn
 
 from . import _native
 from ._fields import Fields
 from ._network import Network
+
+
+def _with_points_as_number(fields: dict[str, Any]) -> dict[str, Any]:
+    """JSON has a count as a string where it has more digits than `int` agrees to read."""
+    if isinstance(fields.get("points"), str):
+        fields["points"] = int(fields["points"], 0)
+    return fields
 
 
 class Report(Fields):
@@ -19,8 +25,7 @@ class Report(Fields):
     """
 
     def __init__(self, outcome: _native.Outcome) -> None:
-        # A count of points can have more digits than `int` agrees to read.
-        super().__init__(json.loads(outcome.json, parse_int=lambda digits: int(Decimal(digits))))
+        super().__init__(json.loads(outcome.json, object_hook=_with_points_as_number))
         self._outcome = outcome
         self._page = functools.cache(outcome.html)
 

@@ -8,6 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::{Point, Worst};
 use crate::number::{Format, Value};
 
+/// Python's `json` refuses a longer integer.
+const MAX_DIGITS: usize = 4300;
+
 /// A number of points, of any size.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Count(pub(crate) UBig);
@@ -21,6 +24,10 @@ impl Count {
     /// The base-2 logarithm, rounded down, or 0 for a count of 0.
     pub(crate) fn log2(&self) -> usize {
         dashu_base::BitTest::bit_len(&self.0).saturating_sub(1)
+    }
+
+    pub(super) fn to_number(&self) -> serde_json::Number {
+        self.0.to_string().parse().expect("decimal digits are a JSON number")
     }
 
     /// The nearest `f64`.
@@ -45,21 +52,25 @@ impl fmt::Display for Count {
     }
 }
 
+/// A JSON number, or beyond 4,300 digits a string in hexadecimal, as in `"0x1f"`.
 impl Serialize for Count {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let number: serde_json::Number =
-            self.0.to_string().parse().map_err(serde::ser::Error::custom)?;
-        number.serialize(to)
+        match self.to_number() {
+            number if number.as_str().len() <= MAX_DIGITS => number.serialize(to),
+            _ => format!("{:#x}", self.0).serialize(to),
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        serde_json::Number::deserialize(from)?
-            .as_str()
-            .parse()
-            .map(Self)
-            .map_err(serde::de::Error::custom)
+        let digits = match serde_json::Value::deserialize(from)? {
+            serde_json::Value::String(text) => text,
+            number => number.to_string(),
+        };
+        let (count, _) =
+            UBig::from_str_with_radix_prefix(&digits).map_err(serde::de::Error::custom)?;
+        Ok(Self(count))
     }
 }
 

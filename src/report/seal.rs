@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Kind, Report};
+use super::{Count, Kind, Report};
 use crate::error::{Error, Result, refuse};
 use crate::judge::Verdict;
 use crate::model::sha256;
@@ -90,6 +90,8 @@ impl Report {
         let unsealed = |shard| ShardFacts { seal: String::new(), deepest_seal: None, ..shard };
         let shard = self.shard.clone().map(unsealed);
         let mut report = json!(Self { shard, ..self.clone() });
+        // A seal covers the count as a number, however long.
+        report["points"] = json!(self.points.as_ref().map(Count::to_number));
         // The seals of everyfloat 0.1 cover this empty `run`, whatever fields it has gained since.
         report["run"] = json!({
             "program": "", "backend": "", "device": "", "threads": 0, "evaluated": 0, "settled": 0,
