@@ -271,7 +271,9 @@ fn slurm_gives_the_unsharded_report_despite_cancels_and_requeues() {
         let mut sweep = sandbox.command(&format!("{SWEEP} --shard {shard}/3 --checkpoint"));
         run(sweep.arg(format!("{DIR}/shards/{shard}.checkpoint")), 0);
     }
-    assert_eq!(slurm.run("squeue --noheader --name=wave --array --format=%K"), "1\n2\n");
+    // The new merge job, which is in no array, has kept the name too.
+    let named = slurm.run("squeue --noheader --name=wave --array --format=%K");
+    assert!(["1", "2", "N/A"].iter().all(|job| named.lines().any(|line| line == *job)), "{named}");
     // Slurm refuses to restart a job within the second in which it ended it.
     std::thread::sleep(Duration::from_secs(1));
     for shard in [1, 2] {

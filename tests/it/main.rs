@@ -21,6 +21,8 @@ mod proofs;
 mod properties;
 mod quantizers;
 #[cfg(unix)]
+mod resubmit;
+#[cfg(unix)]
 mod slurm;
 mod stored;
 mod theorems;

@@ -29,6 +29,8 @@ pub(super) struct Submission {
     #[serde(rename = "sweep")]
     pub arguments: Vec<String>,
     pub sbatch: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_running: Option<u32>,
     /// A report without findings, which says what is run.
     pub question: Report,
 }

@@ -47,7 +47,7 @@ pub(super) struct Submit {
     #[arg(long)]
     dir: PathBuf,
 
-    /// Run at most this many of the submitted tasks at once
+    /// Run at most this many of the submitted tasks at once [default: as last submitted]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_running: Option<u32>,
 
@@ -116,7 +116,7 @@ impl Submit {
         status.refuse_damage()?;
         let outdated = status.announce_outdated();
         let idle = Shard::array(&status.idle());
-        let array = (!idle.is_empty()).then(|| self.array_arguments(&folder, &plan, &idle));
+        let array = (!idle.is_empty()).then(|| array_arguments(&folder, &plan, &idle));
         if self.dry_run {
             let call = array.map(|arguments| format!("sbatch {}", script::words(&arguments)));
             let call = call.as_deref().unwrap_or(NOTHING_TO_SUBMIT);
@@ -151,15 +151,17 @@ impl Submit {
     /// What the command line says, with what it leaves out taken from the `earlier` submission.
     fn plan(&self, folder: &Folder, earlier: Option<Submission>) -> Result<Submission> {
         let shards = self.shards.or(earlier.as_ref().map(|plan| plan.shards));
-        let (shards, directory, arguments, sbatch) = match (shards, earlier) {
+        let max_running = self.max_running.or(earlier.as_ref().and_then(|plan| plan.max_running));
+        let sbatch = match &earlier {
+            Some(plan) if self.sbatch.is_empty() => plan.sbatch.clone(),
+            _ => self.sbatch.clone(),
+        };
+        let (shards, directory, arguments) = match (shards, earlier) {
             (Some(shards), _) if !self.command.is_empty() => {
                 let here = std::env::current_dir().map_err(|e| Error::io(Path::new("."), e))?;
-                (shards, here, self.command.clone(), self.sbatch.clone())
+                (shards, here, self.command.clone())
             }
-            (Some(shards), Some(plan)) => {
-                let sbatch = if self.sbatch.is_empty() { plan.sbatch } else { self.sbatch.clone() };
-                (shards, plan.directory, plan.arguments, sbatch)
-            }
+            (Some(shards), Some(plan)) => (shards, plan.directory, plan.arguments),
             _ => refuse!("a new --dir needs --shards N, and `-- sweep NETWORK …` at the end"),
         };
         Shard::new(0, shards).map_err(|e| e.at("--shards"))?;
@@ -168,14 +170,23 @@ impl Submit {
         }
         let (kind, question) = validate(&arguments, &directory, folder, shards)?;
         let version = folder::plan_version(kind);
-        Ok(Submission { version, kind, shards, directory, arguments, sbatch, question })
+        Ok(Submission {
+            version,
+            kind,
+            shards,
+            directory,
+            arguments,
+            sbatch,
+            max_running,
+            question,
+        })
     }
+}
 
-    fn array_arguments(&self, folder: &Folder, plan: &Submission, indices: &str) -> Vec<String> {
-        let limit = self.max_running.map(|most| format!("%{most}")).unwrap_or_default();
-        let array = format!("--array={indices}{limit}");
-        slurm::sbatch_arguments(folder, plan, &folder.shard_script(plan.kind), "%a", array)
-    }
+fn array_arguments(folder: &Folder, plan: &Submission, indices: &str) -> Vec<String> {
+    let limit = plan.max_running.map(|most| format!("%{most}")).unwrap_or_default();
+    let array = format!("--array={indices}{limit}");
+    slurm::sbatch_arguments(folder, plan, &folder.shard_script(plan.kind), "%a", array)
 }
 
 /// Reads the property of a plan from everyfloat 0.1 again, to learn whether a fix affects it.
