@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::element::Element;
 use crate::error::{Error, Result, refuse};
 use crate::model::ValueId;
-use crate::number::Real;
+use crate::number::{Format, Overflow, Real};
 
 const MAX_RANK: usize = 32;
 const MAX_ELEMENTS: usize = 1 << 30;
@@ -70,6 +70,14 @@ impl Tensor {
 
     pub fn is_computed(&self) -> bool {
         self.values().is_some()
+    }
+
+    /// Whether an element can be ±∞. Even an input can, if it overflows as it is loaded.
+    pub fn may_be_infinite(&self) -> bool {
+        match self.floats() {
+            Ok(numbers) => numbers.iter().any(|number| number.is_infinite()),
+            Err(_) => self.element.format().and_then(Format::overflow) == Some(Overflow::Infinity),
+        }
     }
 
     /// Its values in the graph, unless it is constant.

@@ -3,7 +3,7 @@
 use super::elementwise;
 use crate::error::{Result, refuse};
 use crate::model::Operator;
-use crate::number::Real;
+use crate::number::{Binary, Real};
 use crate::onnx::builder::Builder;
 use crate::onnx::call::{Call, required};
 use crate::onnx::element::{Element, is_wide};
@@ -24,7 +24,15 @@ pub(super) fn cast(builder: &mut Builder, call: &Call) -> Result<Tensor> {
         Some(CastKind::Formality) => Ok(data.retyped(target)),
         Some(kind) => rounded(builder, data, target, kind == CastKind::Saturating),
         None => {
-            let cast = to(builder, data, target, is_narrow && call.int("saturate")? != Some(0))?;
+            let saturate = is_narrow && call.int("saturate")? != Some(0);
+            // Before operator set 24, these two saturate only what is finite.
+            let is_fnuz = matches!(target, Element::E4m3fnuz | Element::E5m2fnuz);
+            let spares_infinity = saturate && is_fnuz && call.opset < 24;
+            let source = match spares_infinity && data.may_be_infinite() {
+                true => &nan_for_infinity(builder, data)?,
+                false => data,
+            };
+            let cast = to(builder, source, target, saturate)?;
             // Dequantized parameters are cast only to reach the type of such a graph's tensors.
             let is_kept = builder.is_exported_graph && target.is_float();
             Ok(Tensor { codes: data.codes.clone().filter(|_| is_kept), ..cast })
@@ -86,4 +94,11 @@ pub(super) fn to(
 
 fn rounded(builder: &mut Builder, data: &Tensor, to: Element, saturate: bool) -> Result<Tensor> {
     builder.elementwise(Operator::Cast { saturate }, &[&data.retyped(to)], false)
+}
+
+/// x ⊗ 0 is NaN where x is infinite, and is otherwise 0.
+fn nan_for_infinity(builder: &mut Builder, data: &Tensor) -> Result<Tensor> {
+    let zero = Tensor::scalar(data.element, 0.0);
+    let product = builder.elementwise(Operator::Binary(Binary::Mul), &[data, &zero], false)?;
+    builder.elementwise(Operator::Where, &[&product, &product, data], false)
 }

@@ -2,7 +2,7 @@
 
 use crate::error::{Result, refuse};
 use crate::model::{Neuron, Operator};
-use crate::number::{Binary, Real, Unary};
+use crate::number::{Binary, Format, Real, Unary};
 use crate::onnx::builder::{Bias, Builder};
 use crate::onnx::call::Call;
 use crate::onnx::element::Element;
@@ -101,12 +101,21 @@ pub(super) fn first_to_last(
     })
 }
 
+/// A bound that is left out is the end of the type's range, so no result is infinite.
 pub(super) fn clip(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let mut data = call.operand(0)?.clone();
-    let bounds = [(1, "min", f32::MIN, Binary::Max), (2, "max", f32::MAX, Binary::Min)];
+    let end = match data.element.format() {
+        _ if (6..11).contains(&call.opset) => Some(Format::FP32),
+        _ if !data.may_be_infinite() => None,
+        // A bound saturates as it loads. So it suits an fp16 model, and its baseline in fp32 too.
+        Some(own) if data.is_computed() => Some(own.hull(Format::FP32)),
+        own => own,
+    };
+    let end = end.map(|format| format.limit().to_f64());
+    let bounds = [(1, "min", end.map(|end| -end), Binary::Max), (2, "max", end, Binary::Min)];
     for (k, name, default, operation) in bounds {
-        let stated = call.float(name)?.or((6..11).contains(&call.opset).then_some(default));
-        let stated = stated.map(|bound| Tensor::scalar(data.element, bound.into()));
+        let stated = call.float(name)?.map(f64::from).or(default);
+        let stated = stated.map(|bound| Tensor::scalar(data.element, bound));
         if let Some(bound) = call.optional(k).or(stated.as_ref()) {
             data = builder.elementwise(Operator::Binary(operation), &[&data, bound], true)?;
         }

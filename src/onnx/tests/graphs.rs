@@ -173,3 +173,38 @@ fn an_infinite_bound_hides_no_overflow() {
     assert_eq!(outputs(&network, "fp16", &[256.0]), [f64::INFINITY]);
     assert_eq!(outputs(&network, "e4m3fn", &[2.0]), [4.0]);
 }
+
+#[test]
+fn a_bound_that_clip_lacks_is_the_largest_value() {
+    let (square, most) = ("s = Mul x x", f64::from(f32::MAX));
+    let above = network(&[1], &[square, "y = Clip s half"]);
+    assert_eq!(outputs(&above, "", &[1e30]), [most]);
+    assert_eq!(outputs(&above, "fp16", &[256.0]), [65504.0]);
+    let below = network(&[1], &[square, "n = Neg s", "y = Clip n _ half"]);
+    assert_eq!(outputs(&below, "", &[1e30]), [-most]);
+
+    let half = network(&[1], &["h = Cast x to=10", "s = Mul h h", "y = Clip s"]);
+    assert_eq!(outputs(&half, "", &[256.0]), [65504.0]);
+    assert_eq!(outputs(&half, "fp32", &[256.0]), [65536.0]);
+    let constant = ["h = Cast [inf] to=10", "c = Clip h", "f = Cast c to=1", "y = Add x f"];
+    assert_eq!(outputs(&network(&[1], &constant), "", &[0.0]), [65504.0]);
+}
+
+#[test]
+fn infinity_saturates_to_the_fnuz_formats_only_from_operator_set_24() {
+    for (to, largest, is_fnuz) in [(17, 448.0, false), (18, 240.0, true), (20, 57344.0, true)] {
+        for opset in [19, 23, 24] {
+            let cast = format!("q = Cast a to={to}");
+            let nodes = ["s = Mul x x", "a = Concat s [-inf] axis=0", &cast, "y = Cast q to=1"];
+            let mut model = model(&[3], &nodes, &[]);
+            model.opset_import[0].version = opset;
+            let infinity = if is_fnuz && opset < 24 { f64::NAN } else { largest };
+            let expected = [4.0, largest, infinity, -infinity].map(Value::from).to_vec();
+            let network = load(&model).unwrap();
+            for network in [exports::round_trip(&network).unwrap(), network] {
+                let found = run(&network, None, &[2.0, 1e10, 1e30].map(Value::from)).unwrap();
+                assert_eq!(found.0, expected, "to {to} in operator set {opset}");
+            }
+        }
+    }
+}
