@@ -45,9 +45,6 @@ pub(crate) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
         Some(stated) => Types::Mixed(stated.parse().map_err(|e: Error| e.at(own::GRAPH_KEY))?),
         None => settle_types(&mut steps, input_type),
     };
-    if exported_graph.is_none() {
-        joining::complete_chain(inputs, &mut steps, &mut outputs, &mut budget)?;
-    }
     let (own_format, input_type) = match types {
         Types::One(format) => (Some(format), None),
         Types::Mixed(input_type) => (None, Some(input_type)),

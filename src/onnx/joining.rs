@@ -1,9 +1,9 @@
 //! Finishing a graph: layers take in the biases and activations that follow them.
 
 use super::budget::{self, Budget};
-use super::builder::{Bias, Origin, Step};
+use super::builder::{Bias, Step};
 use crate::error::{Result, quote};
-use crate::model::{Activation, Layer, Neuron, Node, Operator, ValueId};
+use crate::model::{Activation, Layer, Node, Operator, ValueId};
 use crate::number::Real;
 
 /// Joins to each layer the `Add` of a constant, and then the activation, that alone reads it.
@@ -119,45 +119,4 @@ fn activation_of(node: &Node) -> Option<Activation> {
     let Operator::Unary(function) = node.operator else { return None };
     let all = [Activation::Relu, Activation::Step, Activation::Tanh, Activation::Sigmoid];
     all.into_iter().find(|activation| activation.function() == Some(function))
-}
-
-/// Makes a chain of a graph that is one but for activations that no layer took. Each gets a layer
-/// that copies its values, and so does a graph that only passes its inputs on.
-pub(super) fn complete_chain(
-    inputs: usize,
-    steps: &mut Vec<Step>,
-    outputs: &mut Vec<ValueId>,
-    budget: &mut Budget,
-) -> Result<()> {
-    let mut newest = 0..inputs as ValueId;
-    for step in &*steps {
-        let is_layer = matches!(step.node.operator, Operator::Layer { vectors: 1, groups: 1, .. });
-        if !(is_layer || activation_of(&step.node).is_some())
-            || step.node.own_type.is_some()
-            || !newest.clone().eq(step.node.operands[0].iter().copied())
-        {
-            return Ok(());
-        }
-        newest = newest.end..newest.end + step.width() as ValueId;
-    }
-    if !newest.eq(outputs.iter().copied()) {
-        return Ok(());
-    }
-    let operator = || Operator::Layer { index: 0, vectors: 1, groups: 1 };
-    if steps.is_empty() {
-        let passed_on = std::mem::replace(outputs, (inputs as ValueId..).take(inputs).collect());
-        let node = Node { operator: operator(), operands: vec![passed_on], own_type: None };
-        let origin = Origin { operator: "Identity".into(), ..Origin::default() };
-        steps.push(Step { node, layer: None, bias: Bias::Settled, origin });
-    }
-    for step in steps.iter_mut().filter(|step| step.layer.is_none()) {
-        let width = step.node.operands[0].len();
-        budget
-            .spend(width, budget::NEURON + budget::PARAMETER)
-            .map_err(|e| e.at(format_args!("node {}", quote(&step.origin.name))))?;
-        let neurons = (0..width).map(|n| Neuron::sparse([(n, Real::from(1))], None)).collect();
-        let activation = activation_of(&step.node).unwrap_or(Activation::None);
-        (step.node.operator, step.layer) = (operator(), Some(Layer::new(activation, neurons)));
-    }
-    Ok(())
 }

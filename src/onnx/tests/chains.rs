@@ -40,8 +40,6 @@ fn nothing_is_folded_into_weights() {
     check(&[2], &["y = Sub half x"], "None(-1x0 +0.5, -1x1 +0.5)");
     check(&[1], &["y = Mul pair x"], "None(7x0, 8x0)");
     check(&[2, 1], &["y = Add x pair"], "None(1x0 +7, 1x0 +8, 1x1 +7, 1x1 +8)");
-    check(&[1], &["r = Relu x", "y = Tanh r"], "Relu(1x0) Tanh(1x0)");
-    check(&[1], &["y = Identity x"], "None(1x0)");
     check(
         &[2],
         &["p = MatMul x pair", "q = Add p half", "y = Add q half"],

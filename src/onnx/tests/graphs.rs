@@ -21,12 +21,16 @@ fn a_layer_takes_in_only_what_alone_reads_it() {
 }
 
 #[test]
-fn only_a_chain_gets_copying_layers() {
-    let network = network(&[1], &["r = Relu x", "y = Exp r"]);
-    assert!(network.layers().is_empty());
-    assert_eq!(outputs(&network, "fp32+acc=p1q3", &[100.0]), [f64::INFINITY]);
-    let sliced = super::network(&[2], &["r = Relu x", "y = Gather r [1]"]);
-    assert_eq!(outputs(&sliced, "fp32+acc=p1q3", &[0.0, 1.125]), [1.125]);
+fn no_layer_is_made_up_to_round_what_a_model_only_passes_on() {
+    let fine = 1.0 + 2f64.powi(-13);
+    let after_a_layer = ["s = Add x [0.0]", "r = Relu s", "t = Tanh r", "y = Relu t"];
+    for nodes in [&["y = Identity x"][..], &["y = Relu x"], &["r = Relu x", "y = Relu r"]] {
+        let network = network(&[1], nodes);
+        assert!(network.layers().is_empty(), "{nodes:?}");
+        assert_eq!(outputs(&network, "fp32+acc=fp16", &[fine]), [fine], "{nodes:?}");
+    }
+    let tanh = outputs(&network(&[1], &after_a_layer), "fp32+acc=fp16", &[1.0]);
+    assert_eq!(tanh, [f64::from(1f64.tanh() as f32)]);
 }
 
 #[test]
