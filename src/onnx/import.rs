@@ -1,5 +1,6 @@
 //! From a model to a network: its inputs, its outputs and its types.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use prost::Message;
@@ -85,20 +86,29 @@ fn newer_opsets(model: &Model) -> Vec<String> {
     model.opset_import.iter().filter_map(notice).collect()
 }
 
-/// The outputs that may be floats, by their declared types. If none may be, then all of them.
+/// The outputs, but for the labels of a classifier that gives something else too. A label follows
+/// from the scores that `ArgMax` or `ArgMin` picks it by, and `--same-class` is its claim.
 fn wanted_outputs(graph: &proto::Graph) -> Result<Vec<&str>> {
-    let may_be_float = |output: &&ValueInfo| match output.tensor_type().map(|t| t.elem_type) {
-        None | Some(0) => true,
-        Some(number) => Element::numbered(number.into()).is_ok_and(Element::is_float),
-    };
-    let mut wanted: Vec<_> = graph.output.iter().filter(may_be_float).collect();
-    if wanted.is_empty() {
-        wanted.extend(&graph.output);
-    }
-    if wanted.is_empty() {
+    let all = Vec::from_iter(graph.output.iter().map(|output| &*output.name));
+    if all.is_empty() {
         refuse!("the graph has no outputs");
     }
-    Ok(wanted.iter().map(|output| &*output.name).collect())
+    let mut picked = HashSet::<&String>::new();
+    for node in Needed::find(graph, &all)?.running_order()?.into_iter().map(|n| &graph.node[n]) {
+        let picks = matches!(&*node.op_type, "ArgMax" | "ArgMin");
+        if picks || node.input.iter().any(|name| picked.contains(name)) {
+            picked.extend(node.output.iter().filter(|name| !name.is_empty()));
+        }
+    }
+    let is_label = |output: &ValueInfo| {
+        let number = output.tensor_type().map_or(0, |tensor| tensor.elem_type);
+        let is_value = |element: Element| element.is_float() || element == Element::Bool;
+        let may_be_value = number == 0 || Element::numbered(number.into()).is_ok_and(is_value);
+        !may_be_value && picked.contains(&output.name)
+    };
+    let wanted = graph.output.iter().filter(|output| !is_label(output));
+    let wanted = Vec::from_iter(wanted.map(|output| &*output.name));
+    Ok(if wanted.is_empty() { all } else { wanted })
 }
 
 /// Numbers the inputs. Returns their count, and the widest of their types of 16 bits or more.
@@ -173,7 +183,7 @@ fn declared(input: &ValueInfo) -> Result<(Element, Vec<usize>, Vec<usize>)> {
     Ok((element, shape, open_axes))
 }
 
-/// The values of the floating-point outputs, or of the truth values if the model gives only those.
+/// The values of the `wanted` outputs. Constant integers, such as a shape, are no results.
 fn read_outputs(
     graph: &proto::Graph,
     wanted: &[&str],
@@ -182,19 +192,20 @@ fn read_outputs(
 ) -> Result<Vec<ValueId>> {
     let at = |name: &str, error: Error| error.at(format_args!("output {}", quote(name)));
     let look_up = |&name| Ok((name, walk.look_up(name).map_err(|e| at(name, e))?));
-    let mut outputs = wanted.iter().map(look_up).collect::<Result<Vec<_>>>()?;
-    let has_floats = outputs.iter().any(|(_, tensor)| tensor.element.is_float());
-    outputs.retain(|(_, t)| if has_floats { t.element.is_float() } else { t.is_computed() });
+    let outputs = wanted.iter().map(look_up).collect::<Result<Vec<_>>>()?;
     if !outputs.iter().any(|(_, tensor)| tensor.is_computed()) {
         refuse!("the output does not depend on the input");
     }
     let mut outputs = outputs.into_iter().peekable();
     let mut values = Vec::new();
     for ValueInfo { name, .. } in &graph.output {
-        let Some((_, tensor)) = outputs.next_if(|(kept, _)| kept == name) else {
-            let name = quote(name);
-            labels.notices.push(format!("output {name} is not floating-point, and is left out"));
-            continue;
+        let tensor = match outputs.next_if(|(kept, _)| kept == name) {
+            Some((_, tensor)) if tensor.is_computed() || tensor.element.is_float() => tensor,
+            other => {
+                let what = if other.is_some() { "constant" } else { "a class label" };
+                labels.notices.push(format!("output {} is {what}, and is left out", quote(name)));
+                continue;
+            }
         };
         let builder = &mut walk.builder;
         builder.origin =

@@ -150,11 +150,40 @@ fn inputs_and_outputs_are_numbered_in_the_graphs_order() {
     }
 }
 
+/// A model with the output `y = Neg x`, and then `other` in this type.
+fn with_output(element: Element, nodes: &[&str]) -> Result<Network> {
+    let mut model = model(&[2], &[nodes, &["y = Neg x"]].concat(), &constants());
+    graph_of(&mut model).output.push(declare("other", element, []));
+    load(&model)
+}
+
 #[test]
-fn open_axes_that_can_be_batches_have_length_one() {
-    assert_eq!(network(&[0, 1], &["y = Mul x pair"]).outputs(), 2);
-    let sequence = network(&[0, 0, 2], &["y = MatMul x W"]);
-    assert_eq!((sequence.inputs(), sequence.notices().len()), (2, 1));
+fn every_output_that_depends_on_the_input_counts_or_is_refused() {
+    for (element, nodes, expected) in [
+        (Element::Bool, &["other = Greater x half"][..], [0.0, 1.0]),
+        (Element::Int64, &["g = Less x half", "other = Cast g to=7"], [1.0, 0.0]),
+        (Element::Uint8, &["other = QuantizeLinear x half"], [0.0, 6.0]),
+    ] {
+        let network = with_output(element, nodes).unwrap();
+        assert_eq!(outputs(&network, "", &[0.25, 3.0]), [[-0.25, -3.0], expected].concat());
+        assert_eq!(network.notices(), [""; 0]);
+    }
+    for (element, nodes, cause) in [
+        (Element::Bool, &["other = IsNaN x"][..], "IsNaN"),
+        (Element::Bool, &["a = ArgMax x", "other = Equal a one"], "ArgMax"),
+        (Element::Int64, &["other = Cast x to=7"], "integers must be constants"),
+    ] {
+        let refusal = with_output(element, nodes).unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+    for (nodes, what) in [
+        (&["a = ArgMax x", "other = Gather same a"][..], "a class label"),
+        (&["other = Shape x"], "constant"),
+    ] {
+        let network = with_output(Element::Int64, nodes).unwrap();
+        assert_eq!(network.outputs(), 2);
+        assert_eq!(network.notices(), [format!("output `other` is {what}, and is left out")]);
+    }
 }
 
 #[test]
