@@ -3,7 +3,7 @@
 //! Its functions are defined in the model from standard operators, so any runtime can run them.
 //! Other runtimes ignore its metadata.
 
-use super::builder::Builder;
+use super::builder::{Bias, Builder, Step};
 use super::call::Call;
 use super::operators::{Definition, one};
 use super::proto::{Function, Node, OperatorSet, look_up};
@@ -33,7 +33,9 @@ pub(super) const SPARSE_LAYER: &str = "SparseLayer";
 pub(super) const CONSTANTS: &str = "Constants";
 /// The same, for constants that load with saturation.
 pub(super) const BOUNDS: &str = "Bounds";
-pub(super) const FUNCTIONS: [&str; 3] = [SPARSE_LAYER, CONSTANTS, BOUNDS];
+/// Passes on the sums of the layer before it, and names the values that the layer's stride skips.
+pub(super) const SKIPS: &str = "Skips";
+pub(super) const FUNCTIONS: [&str; 4] = [SPARSE_LAYER, CONSTANTS, BOUNDS, SKIPS];
 
 /// What a `Cast` stands for in a graph that everyfloat wrote.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,6 +91,8 @@ pub(super) fn function(name: &str, opset: i64) -> Function {
         ];
         let nodes = [&terms[..], &shape_of_y("biases"), &sums].concat();
         (&["x", "inputs", "neurons", "weights", "biases"], nodes)
+    } else if name == SKIPS {
+        (&["x", "skipped"], vec![node("Identity", &["x"], "y")])
     } else {
         let rows = [node("Expand", &["row", "y_shape"], "y")];
         (&["x", "row"], [&shape_of_y("row")[..], &rows].concat())
@@ -119,6 +123,7 @@ pub(super) fn definition(name: &str) -> Option<Definition> {
         SPARSE_LAYER => one(5, "", sparse_layer),
         CONSTANTS => one(2, "", |builder, call| constants(builder, call, false)),
         BOUNDS => one(2, "", |builder, call| constants(builder, call, true)),
+        SKIPS => one(2, "", skips),
         _ => return None,
     })
 }
@@ -149,4 +154,21 @@ fn constants(builder: &mut Builder, call: &Call, saturate: bool) -> Result<Tenso
         refuse!("the shapes of its operands do not match");
     }
     builder.load(row, saturate)?.reshaped(vec![1, row.len()])
+}
+
+fn skips(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let layer = match &mut builder.steps[..] {
+        // A product's biases are a step of their own until the graph is finished.
+        [.., product, Step { bias: Bias::Offered(_), node, .. }]
+            if product.bias == Bias::Awaited(node.operands[0][..].into()) =>
+        {
+            Some(product)
+        }
+        steps => steps.last_mut().filter(|step| step.layer.is_some()),
+    };
+    let (Some(layer), Some(skipped)) = (layer, call.operand(1)?.values()) else {
+        refuse!("it must follow a layer, and name computed values");
+    };
+    layer.node.operands.push(skipped.to_vec());
+    call.operand(0).cloned()
 }

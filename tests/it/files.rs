@@ -2,7 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
-use everyfloat::{Claim, Memorization, Network, Property, Question, Settings, Table};
+use everyfloat::{Claim, Memorization, Network, Property, Question, Settings, Table, Value};
+use serde_json::json;
 
 use crate::program::{Sandbox, assert_says};
 
@@ -119,4 +120,35 @@ fn the_notices_of_a_table_reach_the_user_even_before_an_error() {
     assert_says(&sandbox.run("memorize units.csv", 0).stderr, "units.csv: skipped line 2");
     sandbox.write("commas.csv", "0,5\n1,25\n");
     sandbox.refuses("eval thrice.json --inputs commas.csv", "one number with a decimal comma");
+}
+
+#[test]
+fn onnx_keeps_the_values_that_a_stride_skips() {
+    let sandbox = sandbox();
+    let biased = json!([{"weights": [1], "bias": 2}, {"weights": [-1], "bias": 3}]);
+    let sparse = json!([{"inputs": [1], "weights": [1], "bias": 2}]);
+    let crossed = json!([{"weights": [1, 0]}, {"weights": [0, 1]}]);
+    let grouped = json!([biased[0], biased[1], biased[1], biased[0]]);
+    // The skipped value makes the scale 1, so the layer reads 0 and 2.
+    for (vectors, groups, neurons, expected) in [
+        (2, 1, biased, vec![2.0, 3.0, 4.0, 1.0]),
+        (1, 1, sparse, vec![4.0]),
+        (1, 1, crossed, vec![0.0, 2.0]),
+        (1, 2, grouped, vec![2.0, 3.0, 1.0, 4.0]),
+    ] {
+        let text = json!({
+            "version": 2, "format": "fp32+activations=int8/tensor",
+            "inputs": [{"name": "x", "shape": [2]}, {"name": "skipped", "shape": [1]}],
+            "nodes": [{"name": "y", "op": "layer", "reads": ["x", "skipped"], "vectors": vectors,
+                "groups": groups, "activation": "relu", "neurons": neurons}],
+            "outputs": [{"values": "y"}],
+        });
+        sandbox.write("strided.json", text.to_string());
+        sandbox.run("convert strided.json strided.onnx", 0);
+        let expected = Vec::from_iter(expected.into_iter().map(|y: f64| Value::from(y)));
+        for name in ["strided.json", "strided.onnx"] {
+            let printed = sandbox.run(&format!("eval {name} --at 0.3,1.8,127 --json"), 0).json();
+            assert_eq!(printed["outputs"][0], json!(expected), "{name} of {text}");
+        }
+    }
 }

@@ -133,6 +133,9 @@ fn write_node(
             if vectors * groups > 1 {
                 to_rows(writer);
             }
+            if !others.is_empty() {
+                writer.then(own::SKIPS, others, "marked");
+            }
             writer.activation(layer.activation);
         }
         Operator::Unary(function) => write_function(writer, function)?,
