@@ -134,13 +134,6 @@ impl MatrixLayer<'_> {
                 pairs.filter(|(old, new)| new.is_zero() && !old.is_zero()).count() as u64;
             (matrix.weights, scales) = (quantized.operands, quantized.scales);
         }
-        // Under `nvfp4`, 1 ⊘ s overflows for tiny weights, and makes NaN of a zero among them. An
-        // instruction's weights are finite, so the row's scale carries that NaN instead.
-        for (row, scale) in matrix.rows.iter().zip(scales.iter_mut().flatten()) {
-            for weight in matrix.weights[row.weights.clone()].iter_mut().filter(|w| w.is_nan()) {
-                (*weight, *scale) = (Value::ZERO, Value::NAN);
-            }
-        }
         if self.halves_activations() {
             self.matrix.weights.iter_mut().for_each(|weight| *weight = weight.scaled(1));
         }

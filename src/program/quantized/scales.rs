@@ -135,9 +135,11 @@ fn two_levels<C: Calculator>(
     let scales = c.convert(&wanted, inner);
     let scales = c.with_constant(&scales, Max, Value::power_of_two(inner.format.emin()));
 
-    let one = c.numbers([Value::ONE]);
-    let reciprocal = c.pairs(&one, Div, &divisor);
-    let factors = c.pairs(&reciprocal.repeat(blocks), Div, &scales);
+    // Near zero both quotients pass fp32's range. Transformer Engine holds them at its end too.
+    let (one, clamped) =
+        (c.numbers([Value::ONE]), Rounding { overflow: Overflow::Saturate, ..single() });
+    let reciprocal = c.pairs_to(clamped, (&one, Div, &divisor));
+    let factors = c.pairs_to(clamped, (&reciprocal.repeat(blocks), Div, &scales));
     let products = c.pairs(tensor.values, Mul, &spread(&factors, tensor.blocks));
     let elements = c.convert(&products, element);
     (c.pairs(&elements, Mul, &spread(&scales, tensor.blocks)), scale)

@@ -52,7 +52,8 @@ fn recode(quantizer: Option<Quantizer>, whole: Value, row: &Placed) -> (Value, V
                     wanted.clamp(0.015625f32.into(), 448f32.into())
                 };
                 let x = Rounding::new(Format::E4M3FN, Mode::Even).round(held);
-                let factor = fp32.div(fp32.div(Value::ONE, scale), x);
+                let clamp = |v: Value| if v.is_nan() { v } else { v.min(Format::FP32.limit()) };
+                let factor = clamp(fp32.div(clamp(fp32.div(Value::ONE, scale)), x));
                 exactly().mul(x, element.round(fp32.mul(v, factor)))
             }
             Some(scaling) => {
@@ -266,4 +267,18 @@ fn an_activation_that_rounds_up_to_2_to_the_128_is_still_exact() {
     let huge = Network::from_json(&one_neuron("3e38, 0", "0")).unwrap();
     let refusal = Program::lower(&huge, "e4m3fn/mx-up".parse().ok()).unwrap_err();
     assert!(refusal.to_string().contains("use `/mx`"), "{refusal}");
+}
+
+#[test]
+fn nvfp4_stays_finite_near_zero() {
+    let arithmetic = "nvfp4".parse().ok();
+    for weights in ["1, 1", r#""0x1p-125", 0"#] {
+        let network = Network::from_json(&one_neuron(weights, "0")).unwrap();
+        let program = Program::lower(&network, arithmetic).unwrap().0;
+        let mut machine = Machine::new(&program);
+        for x in (-133..=0).map(Value::power_of_two) {
+            assert!(machine.run_unwatched(&[x, Value::ZERO]), "{weights} at {x}");
+            assert!(machine.outputs().all(|y| Value::ZERO <= y && y <= x), "{weights} at {x}");
+        }
+    }
 }
