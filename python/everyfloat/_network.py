@@ -1,7 +1,7 @@
 """Networks, from files, arrays and PyTorch."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
 from numpy.typing import ArrayLike
@@ -41,16 +41,21 @@ class Network:
         self._native = native
 
     @classmethod
-    def load(cls, path: Path | OnnxModel | bytes) -> Self:
+    def load(cls, path: Path | OnnxModel | bytes, *, axes: Mapping[str, int] | None = None) -> Self:
         """Reads an ONNX model or a JSON network file.
 
         In place of a path, it takes an `onnx.ModelProto`, as skl2onnx gives, or a file's bytes.
         What should be known of the reading, such as an output that is left out, is a warning.
+
+        Args:
+            axes: The lengths of the axes that an ONNX model leaves open, as in {"time": 16}. Only
+                the batch needs none. They also apply to a baseline that is given as a path.
         """
         source = path.SerializeToString() if isinstance(path, OnnxModel) else path
+        lengths = list((axes or {}).items())
         if isinstance(source, bytes):
-            return cls(_native.Network.from_bytes(source))
-        return cls(_native.Network.load(source))
+            return cls(_native.Network.from_bytes(source, lengths))
+        return cls(_native.Network.load(source, lengths))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -112,7 +117,7 @@ class Network:
         """
         copied = _torch.copy(model, example, shape)
         if isinstance(copied, bytes):
-            return cls(_native.Network.from_bytes(copied)).with_format(format)
+            return cls(_native.Network.from_bytes(copied, [])).with_format(format)
         return cls.from_arrays(*copied, format=format)
 
     def with_format(self, format: Format | None = None, *, layers: Layers | None = None) -> Self:
@@ -131,7 +136,7 @@ class Network:
         return Info(*self._native.info())
 
     def save(self, path: Path) -> None:
-        """Writes ONNX if the name ends in .onnx, and otherwise JSON."""
+        """Writes ONNX or JSON, by the ending .onnx or .json."""
         self._native.save(path)
 
     def to_json(self) -> str:

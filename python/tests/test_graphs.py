@@ -76,3 +76,15 @@ def test_same_class_is_a_switch_or_a_threshold():
 def test_misuse(options, error, message):
     with pytest.raises(error, match=message):
         ef.sweep(ONCE, **options)
+
+
+def test_an_open_axis_needs_its_length(checkout):
+    path = checkout / "tests" / "fixtures" / "sum-over-time.onnx"
+    for source in path, path.read_bytes():
+        with pytest.raises(ValueError, match="time=N"):
+            ef.Network.load(source)
+        with pytest.raises(ValueError, match="no input has an open axis `depth`"):
+            ef.Network.load(source, axes={"time": 3, "depth": 2})
+        network = ef.Network.load(source, axes={"time": 3})
+        assert ef.evaluate(network, [1, 2, 4]).tolist() == [7]
+        assert ef.sweep(network, format="fp16", domain="1:2:3", against=path).points == 27

@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::output::{OutputFlags, check_output};
 use super::{Exit, console};
 use crate::files::FileRoles;
+use crate::run::network_file::FileKind;
 use crate::{Activation, Arithmetic, Built, Format, Result};
 
 /// The network to build, and where it goes.
@@ -28,7 +29,7 @@ pub(super) struct BuildFlags {
     #[arg(allow_negative_numbers = true)]
     pub max_parameters: u64,
 
-    /// Save the network once it is verified: as ONNX if the name ends in .onnx, else as JSON
+    /// Save the network once it is verified: as ONNX or JSON, by the ending .onnx or .json
     #[arg(short = 'o', long, value_name = "FILE")]
     save: Option<PathBuf>,
 
@@ -40,6 +41,7 @@ impl BuildFlags {
     /// Finds out before the work whether its results can be written.
     pub fn check(&self, roles: &mut FileRoles) -> Result<()> {
         check_output(roles, "-o", self.save.as_deref())?;
+        self.save.as_deref().map(FileKind::named).transpose()?;
         self.outputs.check(roles)
     }
 

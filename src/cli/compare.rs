@@ -52,7 +52,7 @@ pub(super) struct Compare {
 impl Compare {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
-        let network = self.layers.load(&self.network)?;
+        let network = self.layers.load(&self.network, &self.formats.concat())?;
         let question = self.question.about(&network)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;

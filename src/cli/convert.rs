@@ -20,13 +20,13 @@ pub(super) struct Convert {
     #[command(flatten)]
     network: NetworkFlags,
 
-    /// The file to write: ONNX if its name ends in .onnx, and otherwise JSON
+    /// The file to write: its name ends in .onnx or .json
     out: PathBuf,
 }
 
 impl Convert {
     pub fn run(self) -> Result<Exit> {
-        let network = self.network.load()?;
+        let network = self.network.load_alone()?;
         network.save(&self.out)?;
         console::say(format_args!("wrote {}", self.out.display()));
         Ok(Exit::Success)

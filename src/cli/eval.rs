@@ -53,7 +53,7 @@ pub(super) struct Eval {
 impl Eval {
     pub fn run(self) -> Result<Exit> {
         let settings = self.run.start()?;
-        let network = self.network.load()?;
+        let network = self.network.load_alone()?;
         let table = match &self.inputs {
             Some(path) => Table::load_columns(path, &self.columns)?,
             None => typed_points(&self.at, network.inputs()).map_err(|e| e.at("--at"))?,

@@ -12,6 +12,7 @@ use super::console;
 use super::progress::Watcher;
 use super::stop::Stop;
 use crate::error::{quote, refuse};
+use crate::model::{AxisLengths, axis_lengths};
 use crate::run::client::Against;
 pub(super) use crate::run::client::{given, seconds};
 use crate::{
@@ -37,19 +38,34 @@ pub(super) struct NetworkFlags {
 }
 
 impl NetworkFlags {
-    /// The network, with `--format` as its own arithmetic.
-    pub fn load(&self) -> Result<Network> {
-        let network = self.load_for_tuning()?;
-        let is_asked = self.layers.calibration.calibrate.is_some();
-        if let Some(notice) = network.idle_calibration().filter(|_| is_asked) {
-            console::say(format_args!("note: {notice}"));
-        }
-        Ok(network)
+    /// For a command that takes no baseline.
+    pub fn load_alone(&self) -> Result<Network> {
+        self.apply(self.layers.axes.load_alone(&self.network)?)
     }
 
-    /// Its layers have no arithmetics yet, so it is too early to tell whether calibration has a use.
-    pub fn load_for_tuning(&self) -> Result<Network> {
-        Ok(given(self.layers.load(&self.network)?, self.format, Network::with_arithmetic))
+    /// The network as its file has it.
+    pub fn read(&self) -> Result<Network> {
+        self.layers.axes.load(&self.network)
+    }
+
+    /// The network, with `--format` as its own arithmetic.
+    pub fn load(&self) -> Result<Network> {
+        self.apply(self.read()?)
+    }
+
+    /// The same, from the network as its file has it.
+    pub fn apply(&self, model: Network) -> Result<Network> {
+        let network = self.layers.apply(model, self.format.as_slice())?;
+        Ok(given(network, self.format, Network::with_arithmetic))
+    }
+
+    /// Its matrix layers will run in the `candidates`.
+    pub fn load_for_tuning(&self, candidates: &[Arithmetic]) -> Result<Network> {
+        Ok(given(
+            self.layers.load(&self.network, candidates)?,
+            self.format,
+            Network::with_arithmetic,
+        ))
     }
 }
 
@@ -61,13 +77,46 @@ pub(super) struct LayerFlags {
 
     #[command(flatten)]
     pub calibration: CalibrationFlags,
+
+    #[command(flatten)]
+    axes: AxisFlags,
 }
 
 impl LayerFlags {
-    /// The network at `path`, with these arithmetics for its layers.
+    /// The network at `path`, with these arithmetics for its layers, and `tested` for the others.
+    pub fn load(&self, path: &Path, tested: &[Arithmetic]) -> Result<Network> {
+        self.apply(self.axes.load(path)?, tested)
+    }
+
+    fn apply(&self, model: Network, tested: &[Arithmetic]) -> Result<Network> {
+        let network = model.with_layers(self.layer.iter().cloned());
+        self.calibration.apply(network.map_err(|e| e.at("--layer"))?, tested)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct AxisFlags {
+    /// Give length N to an axis that an ONNX model leaves open, as in time=16; may be repeated
+    #[arg(long, value_name = "NAME=N", value_parser = axis)]
+    axis: Vec<(String, usize)>,
+}
+
+impl AxisFlags {
     pub fn load(&self, path: &Path) -> Result<Network> {
-        let network = load_network(path)?.with_layers(self.layer.iter().cloned());
-        self.calibration.apply(network.map_err(|e| e.at("--layer"))?)
+        load_network(path, &axis_lengths(self.axis.iter().cloned())?)
+    }
+
+    /// For a command that takes no baseline, whose file could have had a use for an `--axis`.
+    pub fn load_alone(&self, path: &Path) -> Result<Network> {
+        let network = self.load(path)?;
+        network.refuse_unknown_axes(None).map(|()| network)
+    }
+}
+
+fn axis(text: &str) -> Result<(String, usize)> {
+    match text.rsplit_once('=').map(|(name, length)| (name, length.parse())) {
+        Some((name, Ok(length))) => Ok((name.to_owned(), length)),
+        _ => refuse!("{} gives no axis a length; write NAME=N, as in time=16", quote(text)),
     }
 }
 
@@ -79,11 +128,11 @@ pub(super) struct CalibrationFlags {
 }
 
 impl CalibrationFlags {
-    pub fn apply(&self, network: Network) -> Result<Network> {
+    pub fn apply(&self, network: Network, tested: &[Arithmetic]) -> Result<Network> {
         let Some(path) = &self.calibrate else { return Ok(network) };
         let table = Table::load(path).map_err(|e| e.at("--calibrate"))?;
         table.notices().iter().for_each(|notice| console::say(format_args!("note: {notice}")));
-        network.calibrated(&table).map_err(|e| e.at("--calibrate"))
+        network.calibrated_for(tested, &table).map_err(|e| e.at("--calibrate"))
     }
 }
 
@@ -96,8 +145,8 @@ fn layer(text: &str) -> Result<(String, Arithmetic)> {
 }
 
 /// Loads a network, and shows what the user should know of how its file was read.
-pub(super) fn load_network(path: &Path) -> Result<Network> {
-    let network = Network::load(path)?;
+fn load_network(path: &Path, lengths: &AxisLengths) -> Result<Network> {
+    let network = Network::read(path, lengths)?;
     for notice in network.notices() {
         console::say(format_args!("note: {}: {notice}", path.display()));
     }
@@ -162,7 +211,8 @@ impl QuestionFlags {
                 )
             }
             (Some(Against::File(path)), format) => {
-                let baseline = load_network(path).map_err(|e| e.at("--against"))?;
+                let baseline = load_network(path, &network.labels.axis_lengths)
+                    .map_err(|e| e.at("--against"))?;
                 given(
                     question.against_network(self.baseline.get_or_init(|| baseline)),
                     format,
@@ -171,6 +221,7 @@ impl QuestionFlags {
             }
             (None, _) => question,
         };
+        network.refuse_unknown_axes(self.baseline.get())?;
         Ok(given(question, self.claim.load()?, Question::claim))
     }
 }

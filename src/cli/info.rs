@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::flags::load_network;
+use super::flags::AxisFlags;
 use super::{Exit, console};
 use crate::Result;
 use crate::report::info::Info;
@@ -21,6 +21,9 @@ pub(super) struct InfoCommand {
     /// The network: an ONNX model or a JSON network file
     network: PathBuf,
 
+    #[command(flatten)]
+    axes: AxisFlags,
+
     /// Print the same as JSON
     #[arg(long)]
     json: bool,
@@ -28,7 +31,7 @@ pub(super) struct InfoCommand {
 
 impl InfoCommand {
     pub fn run(self) -> Result<Exit> {
-        let info = Info::of(&load_network(&self.network)?);
+        let info = Info::of(&self.axes.load_alone(&self.network)?);
         if self.json { console::print(info.to_json()) } else { console::print(info) }?;
         Ok(Exit::Success)
     }

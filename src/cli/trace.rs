@@ -18,9 +18,14 @@ pub(super) struct Trace<'a> {
 
 impl<'a> Trace<'a> {
     pub fn new(network: &'a Network, table: &'a Table) -> Result<Self> {
-        let arithmetic = network.loading(None)?;
+        let arithmetic = network.loading_of_table(None, table)?;
         let loaded = network.load_table(&arithmetic, table, &Settings::new())?;
-        Ok(Self { program: Program::lower(network, None)?.0, network, table, loaded })
+        Ok(Self {
+            program: Program::lower_loading(network, None, arithmetic)?.0,
+            network,
+            table,
+            loaded,
+        })
     }
 
     /// Writes a line for each input of `row` and each operation, but none for adding zero.

@@ -12,7 +12,7 @@ use crate::{Arithmetic, Result, Settings};
 const EXAMPLES: &str = "\
 Examples:
   everyfloat tune net.onnx --candidates mxfp4,mxfp8,fp16 --domain -1:1 --max-error 0.05
-  everyfloat tune net.onnx --candidates int4..8/row --layer 0=fp16 --same-class
+  everyfloat tune net.onnx --candidates int4..8/row --layer 0=fp16 --domain 0:1 --same-class
   everyfloat tune net.onnx --candidates p2..10q5+acc=fp32 --property safe.vnnlib --time-limit 600
 
 It exits with 0 once an assignment is proved, 1 if all are refuted, and 75 if it stops with neither.";
@@ -52,7 +52,7 @@ impl Tune {
         // The search shares out its time, so it must know the limit.
         let settings = self.run.watched_by(Stop::listen(None)?);
         let settings = given(settings, self.run.time_limit, Settings::time_limit);
-        let network = self.network.load_for_tuning()?;
+        let network = self.network.load_for_tuning(&self.candidates.concat())?;
         let question = self.question.about(&network)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;

@@ -65,10 +65,6 @@ impl OutputFile {
         Ok(Self { draft, path })
     }
 
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
     pub(crate) fn draft(&self) -> &File {
         self.draft.as_file()
     }

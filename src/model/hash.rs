@@ -63,6 +63,11 @@ impl Hasher {
     }
 
     fn operator(&mut self, operator: &Operator, layers: &[Layer]) {
+        // No operator has this name, and a node without such a type adds no bytes for it.
+        if let inner_type @ Some(_) = operator.inner_type() {
+            self.text("inner_type");
+            self.own_type(inner_type);
+        }
         self.text(operator.name());
         match *operator {
             Operator::Constants { ref values, saturate } => {
@@ -89,11 +94,11 @@ impl Hasher {
             Operator::Reduce { length, reduction: _ }
             | Operator::Products { length }
             | Operator::Softmax { length, log: _ } => self.count(length),
-            Operator::LayerNorm { length, epsilon } => {
+            Operator::LayerNorm { length, epsilon, inner_type: _ } => {
                 self.count(length);
                 self.value(epsilon);
             }
-            Operator::Quantize { ref coding, saturate, is_fused } => {
+            Operator::Quantize { ref coding, saturate, is_fused, inner_type: _ } => {
                 self.coding(coding);
                 self.count(saturate.into());
                 self.count(is_fused.into());

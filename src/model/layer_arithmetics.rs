@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Activation, Network, Operator, ValueId};
 use crate::error::{Result, quote, refuse};
-use crate::number::{Arithmetic, Format};
+use crate::number::Arithmetic;
 
 /// The matrix layers that have an arithmetic of their own, each by its number.
 pub(crate) type LayerArithmetics = BTreeMap<usize, Arithmetic>;
@@ -87,27 +87,6 @@ impl Network {
         Ok(all)
     }
 
-    /// The arithmetic that loads the inputs. Each node rounds them straight to its own format, so
-    /// where the nodes that read them differ, they are held in one that is wider than all of those.
-    pub(crate) fn loading(&self, chosen: Option<Arithmetic>) -> Result<Arithmetic> {
-        let (usual, own) = (self.arithmetic_or(chosen)?, self.nodes_with_own_arithmetic());
-        if own.is_empty() {
-            return Ok(usual);
-        }
-        let has_input =
-            |values: &Vec<ValueId>| values.iter().any(|&v| (v as usize) < self.inputs());
-        let nodes = self.graph.nodes.iter().enumerate();
-        let readers: Vec<_> = (nodes.filter(|(_, node)| node.operands.iter().any(has_input)))
-            .map(|(n, _)| own.get(&n).copied().unwrap_or(usual))
-            .chain(has_input(&self.graph.outputs).then_some(usual))
-            .collect();
-        let first = readers.first().copied().unwrap_or(usual);
-        if readers.iter().all(|reader| reader.nearest() == first.nearest()) {
-            return Ok(first);
-        }
-        Ok(readers.iter().map(Arithmetic::format).fold(Format::FP32, Format::hull).into())
-    }
-
     /// The name of each matrix layer's node, which may be empty.
     pub(crate) fn layer_names(&self) -> impl Iterator<Item = &str> {
         self.matrix_layers().map(|node| self.labels.nodes.get(node).map_or("", String::as_str))
@@ -132,7 +111,7 @@ impl Network {
         Ok(found)
     }
 
-    fn nodes_with_own_arithmetic(&self) -> BTreeMap<usize, Arithmetic> {
+    pub(super) fn nodes_with_own_arithmetic(&self) -> BTreeMap<usize, Arithmetic> {
         if self.layer_arithmetics.is_empty() {
             return BTreeMap::new();
         }

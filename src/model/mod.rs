@@ -1,5 +1,6 @@
 //! Networks, as graphs of layers and other nodes, and their JSON files.
 
+mod axes;
 mod calibration;
 mod coding;
 mod growth;
@@ -7,6 +8,7 @@ mod hash;
 pub(crate) mod json;
 mod layer;
 mod layer_arithmetics;
+mod loading;
 mod node;
 #[cfg(test)]
 pub(crate) mod random;
@@ -14,6 +16,7 @@ mod structure;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use axes::{AxisLengths, axis_lengths};
 pub use calibration::Calibration;
 pub(crate) use coding::{Code, Coding, NeuronCodes};
 pub(crate) use hash::sha256;
@@ -44,8 +47,8 @@ pub struct Network {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Graph {
     pub inputs: usize,
-    /// Set only where the nodes have several types of 16 bits or more, so that no one arithmetic
-    /// is the network's own. It is then the default for nodes with no type.
+    /// Set only where the nodes have several types of 16 bits or more, or inner types, so that no
+    /// one arithmetic is the network's own. It is then the default for nodes with no type.
     pub input_type: Option<Format>,
     /// The layer of each [`Operator::Layer`], in the order of the nodes.
     pub layers: Vec<Layer>,
@@ -78,6 +81,9 @@ pub(crate) struct Labels {
     pub inputs: Vec<Port>,
     /// The same for the outputs.
     pub outputs: Vec<Port>,
+    /// The lengths that the file was read with, and those of their names that it had.
+    pub axis_lengths: AxisLengths,
+    pub axes_found: Vec<String>,
     /// What the user should know of how the file was read.
     pub notices: Vec<String>,
     /// The files that the network came from, which no output of a run may replace.
@@ -88,7 +94,7 @@ pub(crate) struct Labels {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Port {
     pub name: String,
-    /// An axis that the model leaves open has length 1.
+    /// An axis that the model leaves open has the length that it was given, or 1 if it is the batch.
     pub shape: Vec<usize>,
     /// The type of its elements in the model, such as `fp32` or `bool`.
     pub element: String,

@@ -45,12 +45,13 @@ pub(crate) enum Operator {
     /// The softmax of each run of one operand, or its logarithm.
     Softmax { length: usize, log: bool },
     /// Normalizes each run of the first operand. The second has a scale for each of those values,
-    /// and the third, if there is one, a bias.
-    LayerNorm { length: usize, epsilon: Value },
+    /// and the third, if there is one, a bias. All before the scale runs in any `inner_type`.
+    LayerNorm { length: usize, epsilon: Value, inner_type: Option<Format> },
     /// The code of each value of one operand. Only float codes can do without `saturate`. With
     /// `is_fused`, the layer that it reads sums in integers in every arithmetic, as under
     /// `+qdq=fused`. Integer codes stay as they are through [extremes](Self::takes_extremes).
-    Quantize { coding: Coding, saturate: bool, is_fused: bool },
+    /// It divides in any `inner_type`, and otherwise in fp32.
+    Quantize { coding: Coding, saturate: bool, is_fused: bool, inner_type: Option<Format> },
     /// The value of each code in one operand.
     Dequantize(Coding),
 }
@@ -97,6 +98,15 @@ impl Operator {
             Self::LayerNorm { .. } => "layer_norm",
             Self::Quantize { .. } => "quantize",
             Self::Dequantize(_) => "dequantize",
+        }
+    }
+
+    /// The type that a model states for steps inside the node. It counts only where the network
+    /// runs in its own types.
+    pub fn inner_type(&self) -> Option<Format> {
+        match self {
+            Self::LayerNorm { inner_type, .. } | Self::Quantize { inner_type, .. } => *inner_type,
+            _ => None,
         }
     }
 
@@ -174,6 +184,10 @@ impl Node {
         }
         if let Operator::Quantize { coding, .. } | Operator::Dequantize(coding) = &self.operator {
             coding.check(size)?;
+        }
+        let wide = [Format::FP16, Format::BF16, Format::FP32, Format::FP64];
+        if let Some(other) = self.operator.inner_type().filter(|inner| !wide.contains(inner)) {
+            refuse!("it can't compute in {other} inside; choose fp16, bf16, fp32 or fp64");
         }
         if let Operator::Layer { index, groups, .. } = self.operator {
             let layer = &layers[index];

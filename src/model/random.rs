@@ -166,7 +166,7 @@ pub(crate) fn layered(
         }
         // The ends of the format's range must load, as they are among the inputs.
         let largest = Real::of(arithmetic.format().limit());
-        let loads = network.loading(None).is_ok_and(|loading| loading.load(&largest).is_ok());
+        let loads = network.loading(None, None).is_ok_and(|loading| loading.load(&largest).is_ok());
         if loads && !network.layer_arithmetics.is_empty() && Program::lower(&network, None).is_ok()
         {
             return network;
@@ -211,6 +211,10 @@ pub(crate) fn function(rng: &mut Rng) -> Unary {
         HardSwish, Softplus, Softsign, Exp, Log, Sqrt, Reciprocal, Sin, Cos, Erf,
     ];
     rng.choice([&with_parameters[..], &plain].concat()).unwrap()
+}
+
+fn inner_type(rng: &mut Rng) -> Option<Format> {
+    rng.choice([Format::FP16, Format::BF16, Format::FP32]).filter(|_| rng.u8(..4) > 0)
 }
 
 fn activation(rng: &mut Rng) -> Activation {
@@ -278,7 +282,8 @@ impl<'a> Writer<'a> {
             16 => (Operator::Softmax { length, log: rng.bool() }, 1),
             17 => {
                 let epsilon = rng.choice([1e-5f32, 0.25]).unwrap().into();
-                (Operator::LayerNorm { length, epsilon }, rng.usize(2..=3))
+                let inner_type = own_type.and_then(|_| inner_type(rng));
+                (Operator::LayerNorm { length, epsilon, inner_type }, rng.usize(2..=3))
             }
             _ => {
                 let constant = |_| match rng.u8(..12) {

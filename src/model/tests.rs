@@ -49,7 +49,7 @@ fn json_errors_give_the_place_and_the_cause() {
 fn files_are_saved_by_name_and_loaded_by_content() {
     let folder = tempfile::tempdir().unwrap();
     let network = Network::from_json(&FILE.replace("-1e400", "3")).unwrap();
-    let [json, onnx, renamed] = ["a.net", "a.ONNX", "a.json"].map(|name| folder.path().join(name));
+    let [json, onnx, renamed] = ["a", "a.ONNX", "a.json"].map(|name| folder.path().join(name));
     network.save(&json).unwrap();
     assert_eq!(Network::load(&json).unwrap(), network);
 
@@ -63,7 +63,7 @@ fn files_are_saved_by_name_and_loaded_by_content() {
 
 #[test]
 fn other_files_are_named_for_what_they_are() {
-    let parse = |bytes: &[u8]| Network::parse(bytes, Path::new("."));
+    let parse = |bytes: &[u8]| Network::parse(bytes, Path::new("."), &AxisLengths::new());
     let wide: Vec<_> =
         format!("\u{feff} {FILE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(parse(&wide).unwrap(), Network::from_json(FILE).unwrap());
@@ -82,7 +82,7 @@ fn other_files_are_named_for_what_they_are() {
 #[test]
 fn damaged_json_gives_an_error_or_a_sound_network() {
     for copy in corrupt::copies(FILE.as_bytes(), 20_000) {
-        if let Ok(network) = Network::parse(&copy, Path::new(".")) {
+        if let Ok(network) = Network::parse(&copy, Path::new("."), &AxisLengths::new()) {
             assert!(!FILE.as_bytes()[..FILE.len() - 1].starts_with(&copy));
             assert_eq!(Network::from_json(&network.to_json()).unwrap(), network);
         }

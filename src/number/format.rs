@@ -116,6 +116,14 @@ impl Format {
         Self::finite(p, 8, p as i32 - 149, (2 << p) - 1, 127, Overflow::Infinity)
     }
 
+    /// The same exponents, with `more` fraction bits, if a value can have so many.
+    pub(crate) fn refined(self, more: u32) -> Option<Self> {
+        let (p, emax) = (self.fraction_bits + more, self.largest.exponent());
+        (p <= Self::WIDEST.fraction_bits).then(|| {
+            Self::finite(p, self.exponent_bits, self.emin, (2 << p) - 1, emax, self.overflow)
+        })
+    }
+
     /// The exponent of the smallest positive value, or of the machine's limit.
     pub(crate) fn last_place(self) -> i32 {
         self.emin - self.fraction_bits as i32

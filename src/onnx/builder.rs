@@ -1,16 +1,19 @@
 //! The graph that an import is building.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::axes::OpenAxis;
 use super::budget::{self, Budget};
+use super::call::Call;
 use super::element::{Element, is_wide};
 use super::folding;
+use super::own::INNER_TYPE_KEY;
+use super::proto::look_up;
 use super::storage::Storage;
 use super::tensor::{self, Codes, Content, Tensor};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::model::{Activation, Constant, Layer, Neuron, Node, Operator, Reduction, ValueId};
 use crate::number::{Format, Value};
 
@@ -20,8 +23,8 @@ pub(super) struct Builder<'a> {
     pub steps: Vec<Step>,
     /// Where the next steps come from.
     pub origin: Origin,
-    /// Each input, by its first value, with the axes that it leaves open.
-    pub open_axes: HashMap<ValueId, (Tensor, Vec<usize>)>,
+    /// The inputs with an open axis that is taken as a batch of one, each by its first value.
+    pub batches: BTreeMap<ValueId, (Tensor, OpenAxis)>,
     /// Whether the model is a graph that everyfloat wrote, whose nodes state their own types.
     pub is_exported_graph: bool,
     /// The number of values so far.
@@ -66,8 +69,8 @@ impl Step {
 
 impl<'a> Builder<'a> {
     pub fn new(storage: Storage<'a>, budget: Budget, is_exported_graph: bool) -> Self {
-        let (steps, origin, open_axes, codes) = Default::default();
-        Self { budget, storage, steps, origin, open_axes, is_exported_graph, values: 0, codes }
+        let (steps, origin, batches, codes) = Default::default();
+        Self { budget, storage, steps, origin, batches, is_exported_graph, values: 0, codes }
     }
 
     /// A list of `count` values that have no numbers yet. The inputs must be numbered first.
@@ -127,6 +130,25 @@ impl<'a> Builder<'a> {
     fn is_code(&self, value: ValueId) -> bool {
         let next = self.codes.partition_point(|codes| codes.end <= value);
         self.codes.get(next).is_some_and(|codes| codes.contains(&value))
+    }
+
+    /// The [inner type](Operator::inner_type) of a node that ONNX has compute in `stated`, and that
+    /// would otherwise compute in `usual`.
+    pub fn inner_type(
+        &self,
+        call: &Call,
+        stated: Element,
+        usual: Element,
+    ) -> Result<Option<Format>> {
+        if self.is_exported_graph {
+            let recorded = look_up(&call.node.metadata_props, INNER_TYPE_KEY).map(str::parse);
+            return recorded.transpose().map_err(|e: Error| e.at(INNER_TYPE_KEY));
+        }
+        match stated.format().filter(|&format| is_wide(format)) {
+            _ if stated == usual => Ok(None),
+            None => refuse!("it computes in {stated}, where fp16, bf16, fp32 or fp64 is needed"),
+            wide => Ok(wide),
+        }
     }
 
     /// Says what the newest step has to do with biases.

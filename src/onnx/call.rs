@@ -1,5 +1,6 @@
 //! One use of an operator: a model's node, with its operands looked up.
 
+use super::element::Element;
 use super::proto::{self, Attribute};
 use super::tensor::Tensor;
 use crate::error::{Error, Result, refuse};
@@ -39,6 +40,11 @@ impl Call<'_> {
 
     pub fn float(&self, name: &str) -> Result<Option<f32>> {
         Ok(self.attribute(name, Attribute::FLOAT)?.map(Attribute::f))
+    }
+
+    /// An attribute that names a type, or is 0 for none.
+    pub fn element(&self, name: &str) -> Result<Option<Element>> {
+        self.int(name)?.filter(|&number| number != 0).map(Element::numbered).transpose()
     }
 
     /// A number that must be finite, or `default` if it is absent.

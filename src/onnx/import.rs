@@ -5,6 +5,7 @@ use std::path::Path;
 
 use prost::Message;
 
+use super::axes::{self, OpenAxis};
 use super::budget::Budget;
 use super::builder::{Builder, Origin, Step};
 use super::element::{Element, is_wide};
@@ -15,21 +16,39 @@ use super::tensor::{self, Tensor};
 use super::walk::Walk;
 use super::{joining, operators, own};
 use crate::error::{Error, Result, quote, refuse};
-use crate::model::{Graph, Labels, MAX_WIDTH, Network, Operator, Port, ValueId};
+use crate::model::{AxisLengths, Graph, Labels, MAX_WIDTH, Network, Operator, Port, ValueId};
 use crate::number::{Arithmetic, Format};
 
-/// Reads a model, whose external data lies in `folder`.
-pub(crate) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
+/// Reads a model, whose external data lies in `folder`, and whose open axes have these `lengths`.
+pub(crate) fn import(bytes: &[u8], folder: &Path, lengths: &AxisLengths) -> Result<Network> {
     let model = Model::decode(bytes).unwrap_or_default();
+    let (network, batches) = read(&model, bytes.len(), folder, lengths.clone())?;
+    // A model that takes no batch of two has the length 1 built in.
+    if !batches.is_empty()
+        && let Ok((paired, _)) =
+            read(&model, bytes.len(), folder, axes::in_pairs(lengths, &batches))
+    {
+        axes::refuse_mixing(&paired, &batches)?;
+    }
+    Ok(network)
+}
+
+/// The network, and the open axes that it takes as batches of one.
+fn read(
+    model: &Model,
+    file_size: usize,
+    folder: &Path,
+    axis_lengths: AxisLengths,
+) -> Result<(Network, Vec<OpenAxis>)> {
     let opset = model.opset_import.iter().find(|set| proto::is_standard(&set.domain));
     let (Some(graph), Some(opset)) = (&model.graph, opset) else {
         refuse!("neither a JSON network nor a whole ONNX model; was the file cut short?");
     };
     let exported_graph = proto::look_up(&model.metadata_props, own::GRAPH_KEY);
     let builder =
-        Builder::new(Storage::new(folder), Budget::new(bytes.len()), exported_graph.is_some());
-    let mut walk = Walk::new(builder, &model, opset.version);
-    let mut labels = Labels { notices: newer_opsets(&model), ..Labels::default() };
+        Builder::new(Storage::new(folder), Budget::new(file_size), exported_graph.is_some());
+    let mut walk = Walk::new(builder, model, opset.version);
+    let mut labels = Labels { notices: newer_opsets(model), axis_lengths, ..Labels::default() };
 
     let wanted = wanted_outputs(graph)?;
     let needed = Needed::find(graph, &wanted)?;
@@ -39,7 +58,7 @@ pub(crate) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
     walk.run(graph, &needed)?;
     let mut outputs = read_outputs(graph, &wanted, &mut walk, &mut labels)?;
 
-    let Builder { steps, mut budget, .. } = walk.builder;
+    let Builder { steps, mut budget, batches, .. } = walk.builder;
     let mut steps = joining::join(inputs, steps, &mut outputs, &mut budget)?;
     let types = match exported_graph {
         Some("") => Types::One(input_type.unwrap_or(Format::FP32)),
@@ -65,7 +84,8 @@ pub(crate) fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
         labels.operators.push(origin.operator);
     }
     let network = Network { arithmetic, ..Network::of_graph(graph, labels)? };
-    network.check_growth(budget.bytes).map(|()| network)
+    network.check_growth(budget.bytes)?;
+    Ok((network, batches.into_values().map(|(_, axis)| axis).collect()))
 }
 
 fn newer_opsets(model: &Model) -> Vec<String> {
@@ -127,18 +147,16 @@ fn read_inputs<'a>(
             labels.notices.push(format!("input {name} is not floating-point, and is left out"));
             continue;
         }
-        let (element, shape, open_axes) =
-            declared(input).map_err(|e| e.at(format_args!("input {name}")))?;
+        let (element, shape, batch) =
+            declared(input, labels).map_err(|e| e.at(format_args!("input {name}")))?;
         let size = tensor::count(&shape)?;
         count += size;
         if count > MAX_WIDTH {
             refuse!("input {name}: it is too large; a network may have {MAX_WIDTH} inputs in all");
         }
-        if open_axes.len() > 1 {
-            labels.notices.push(format!("each open axis of input {name} is given length 1"));
-        }
         let tensor = walk.builder.new_values(element, size).reshaped(shape)?;
-        walk.builder.open_axes.insert((count - size) as ValueId, (tensor.clone(), open_axes));
+        let first = (count - size) as ValueId;
+        walk.builder.batches.extend(batch.map(|axis| (first, (tensor.clone(), axis))));
         labels.inputs.push(port(&input.name, &tensor));
         inputs.push((&*input.name, tensor));
     }
@@ -163,8 +181,11 @@ fn read_inputs<'a>(
     Ok((count, widest))
 }
 
-/// An input's type, its shape with length 1 for each open axis, and those axes.
-fn declared(input: &ValueInfo) -> Result<(Element, Vec<usize>, Vec<usize>)> {
+/// An input's type, its shape, and its batch if that is open.
+fn declared(
+    input: &ValueInfo,
+    labels: &mut Labels,
+) -> Result<(Element, Vec<usize>, Option<OpenAxis>)> {
     let Some(proto::TensorType { elem_type, shape: Some(shape) }) = input.tensor_type() else {
         refuse!("it has no shape; export the model with one");
     };
@@ -172,15 +193,8 @@ fn declared(input: &ValueInfo) -> Result<(Element, Vec<usize>, Vec<usize>)> {
     if !element.is_float() {
         refuse!("it is {element}; export the model with floating-point inputs");
     }
-    let lengths: Vec<_> = shape.dim.iter().map(|axis| axis.dim_value.filter(|&n| n > 0)).collect();
-    let open_axes: Vec<_> = (0..lengths.len()).filter(|&axis| lengths[axis].is_none()).collect();
-    // Several can be batches only if they lead, and fixed axes follow, as in [batch, time, 8].
-    let lead = open_axes.len() < lengths.len() && open_axes.iter().copied().eq(0..open_axes.len());
-    if open_axes.len() > 1 && !lead {
-        refuse!("several of its axes have no fixed length; only the batch may be left open");
-    }
-    let shape = tensor::shape(&Vec::from_iter(lengths.iter().map(|length| length.unwrap_or(1))))?;
-    Ok((element, shape, open_axes))
+    let (shape, batch) = axes::shape(&input.name, &shape.dim, labels)?;
+    Ok((element, shape, batch))
 }
 
 /// The values of the `wanted` outputs. Constant integers, such as a shape, are no results.
@@ -228,7 +242,7 @@ fn port(name: &str, tensor: &Tensor) -> Port {
 /// The types of 16 bits or more that a network computes in.
 enum Types {
     One(Format),
-    /// Several. The inputs have this one.
+    /// Several, inner types included. The inputs have this one.
     Mixed(Format),
 }
 
@@ -237,7 +251,8 @@ fn settle_types(steps: &mut [Step], input_type: Option<Format>) -> Types {
     let types = steps.iter().filter_map(|step| step.node.own_type);
     let mut wide = input_type.into_iter().chain(types.filter(|&format| is_wide(format)));
     let first = wide.next().unwrap_or(Format::FP32);
-    if wide.any(|other| other != first) {
+    let has_inner_type = |step: &Step| step.node.operator.inner_type().is_some();
+    if wide.any(|other| other != first) || steps.iter().any(has_inner_type) {
         return Types::Mixed(input_type.unwrap_or(Format::FP32));
     }
     for step in steps {

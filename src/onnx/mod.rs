@@ -5,6 +5,7 @@
 //! numbers, and the others ask the [`builder`] for nodes. A node that would read only constants is
 //! worked out at once, by [`folding`]. Last, [`joining`] gives layers their biases and activations.
 
+mod axes;
 mod budget;
 mod builder;
 mod call;

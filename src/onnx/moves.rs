@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::axes::OpenAxis;
 use super::builder::Builder;
 use super::tensor::{self, Content, Tensor};
 use crate::error::{Result, refuse};
@@ -62,24 +63,25 @@ impl Builder<'_> {
     pub fn common_shape(&self, operands: &[&Tensor]) -> Result<Vec<usize>> {
         let widen = |shape: Vec<_>, operand: &&Tensor| tensor::broadcast(&shape, &operand.shape);
         let shape = operands.iter().try_fold(Vec::new(), widen)?;
-        let is_stretched = |operand: &&Tensor| {
-            let mut axes = self.open_axes_of(operand).unwrap_or_default().iter();
-            axes.any(|axis| shape[shape.len() - operand.rank() + axis] != 1)
+        let stretched_batch = |operand: &&Tensor| {
+            let batch = self.batch_of(operand)?;
+            (shape[shape.len() - operand.rank() + batch.position] != 1).then_some(batch)
         };
-        if operands.iter().any(is_stretched) {
+        if let Some(axis) = operands.iter().find_map(stretched_batch) {
             refuse!(
-                "it broadcasts an input whose open axis may not be a batch; export the model with \
-                 a fixed shape"
+                "it broadcasts an input whose open axis may not be a batch; give its length with \
+                 {}, or export the model with a fixed shape",
+                axis.flag()
             );
         }
         Ok(shape)
     }
 
-    /// The open axes of a tensor that is one of the model's inputs.
-    fn open_axes_of(&self, tensor: &Tensor) -> Option<&[usize]> {
+    /// The open batch of a tensor that is one of the model's inputs.
+    fn batch_of(&self, tensor: &Tensor) -> Option<&OpenAxis> {
         let values = tensor.values()?;
-        let (input, axes) = self.open_axes.get(values.first()?)?;
-        (input.shape == tensor.shape && Rc::ptr_eq(input.values()?, values)).then_some(axes)
+        let (input, axis) = self.batches.get(values.first()?)?;
+        (input.shape == tensor.shape && Rc::ptr_eq(input.values()?, values)).then_some(axis)
     }
 
     /// Applies an operator to each element of operands that broadcast to one shape. With

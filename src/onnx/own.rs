@@ -19,6 +19,8 @@ pub(super) const FORMAT_KEY: &str = "everyfloat.format";
 pub(super) const GRAPH_KEY: &str = "everyfloat.graph";
 /// In the metadata of such a graph's node: its own type.
 pub(super) const TYPE_KEY: &str = "everyfloat.type";
+/// In the metadata of such a graph's node: its inner type.
+pub(super) const INNER_TYPE_KEY: &str = "everyfloat.inner_type";
 /// In the metadata of such a graph's `Cast`: the name of its [`CastKind`].
 pub(super) const CAST_KEY: &str = "everyfloat.cast";
 /// In the metadata of a `QuantizeLinear`: the layer before it always sums in integers.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Instruction, Operation, Program, ValueId, Zip};
-use crate::number::{Arithmetic, Binary, Format, Unary, Value};
+use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
 
 /// A program that is being written.
 pub(super) struct Builder {
@@ -71,6 +71,14 @@ impl Builder {
         self.rectified.resize(first as usize + instruction.width(), is_rectified);
         self.program.instructions.push(instruction);
         (first..self.next()).collect()
+    }
+
+    /// Results of the rounding `from`, rounded by `to` if that can change them.
+    pub fn rounded(&mut self, values: &[ValueId], from: Rounding, to: Rounding) -> Vec<ValueId> {
+        if to.keeps(&from) {
+            return values.to_vec();
+        }
+        self.push(Operation::Convert { from: from.format, rounding: to }, values.to_vec())
     }
 
     /// Joins each run of `zip.length` sources. A run of one is its own result.

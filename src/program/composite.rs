@@ -75,11 +75,34 @@ impl<'a> Steps<'a> {
         self.finish(last)
     }
 
-    /// With d = x ⊖ mean x: (d ⊘ √(mean(d ⊗ d) ⊕ epsilon)) ⊗ scale ⊕ bias.
-    pub fn layer_norm(mut self, operands: &[&[ValueId]], epsilon: Value) -> Vec<ValueId> {
-        let sum = self.add_up_given(operands[0]);
+    /// With d = x ⊖ mean x: (d ⊘ √(mean(d ⊗ d) ⊕ epsilon)) ⊗ scale ⊕ bias. All that comes before
+    /// the scale runs in `inner`, if that is given.
+    pub fn layer_norm(
+        mut self,
+        operands: &[&[ValueId]],
+        epsilon: Value,
+        inner: Option<Arithmetic>,
+    ) -> Vec<ValueId> {
+        let mut last = match inner {
+            None => self.standardized(operands[0], epsilon),
+            Some(inner) => {
+                let x = self.builder.rounded(operands[0], self.result, inner.result());
+                let inside =
+                    Steps::new(self.builder, &inner, self.length).standardized(&x, epsilon);
+                let values = self.builder.rounded(&inside.values, inner.result(), self.result);
+                self.given(&values)
+            }
+        };
+        for (operator, operand) in [Binary::Mul, Binary::Add].into_iter().zip(&operands[1..]) {
+            last = self.step(&last, operator, &self.given(operand));
+        }
+        self.finish(last)
+    }
+
+    fn standardized(&mut self, x: &[ValueId], epsilon: Value) -> Operand {
+        let sum = self.add_up_given(x);
         let mean = self.divide_by_count(&sum);
-        let centred = self.step(&self.given(operands[0]), Binary::Sub, &self.spread(mean));
+        let centred = self.step(&self.given(x), Binary::Sub, &self.spread(mean));
 
         let squares = self.step(&centred, Binary::Mul, &centred);
         let sum = self.add_up(squares);
@@ -88,12 +111,7 @@ impl<'a> Steps<'a> {
         let epsilon = self.repeated(epsilon, self.accumulator.format, &variance);
         let padded = self.step(&variance, Binary::Add, &epsilon);
         let deviation = self.function(Unary::Sqrt, &padded);
-
-        let mut last = self.step(&centred, Binary::Div, &self.spread(deviation));
-        for (operator, operand) in [Binary::Mul, Binary::Add].into_iter().zip(&operands[1..]) {
-            last = self.step(&last, operator, &self.given(operand));
-        }
-        self.finish(last)
+        self.step(&centred, Binary::Div, &self.spread(deviation))
     }
 
     /// Values that the operator reads.
@@ -168,10 +186,6 @@ impl<'a> Steps<'a> {
     }
 
     fn finish(self, last: Operand) -> Vec<ValueId> {
-        if self.result.keeps(&self.accumulator) {
-            return last.values;
-        }
-        let convert = Operation::Convert { from: last.format, rounding: self.result };
-        self.builder.push(convert, last.values)
+        self.builder.rounded(&last.values, self.accumulator, self.result)
     }
 }

@@ -41,17 +41,37 @@ impl Losses {
 impl Program {
     /// Lowers `network` in the arithmetic `chosen`, or else in its own, or else in its own types.
     pub fn lower(network: &Network, chosen: Option<Arithmetic>) -> Result<(Self, Losses)> {
+        Self::lower_on(network, chosen, None)
+    }
+
+    /// The same, for points that are values of `grid`, if they aren't those of the run's format.
+    pub fn lower_on(
+        network: &Network,
+        chosen: Option<Arithmetic>,
+        grid: Option<Format>,
+    ) -> Result<(Self, Losses)> {
+        Self::lower_loading(network, chosen, network.loading(chosen, grid)?)
+    }
+
+    /// The same, for inputs that `loading` loads.
+    pub fn lower_loading(
+        network: &Network,
+        chosen: Option<Arithmetic>,
+        loading: Arithmetic,
+    ) -> Result<(Self, Losses)> {
         let (graph, arithmetics) = (&network.graph, network.node_arithmetics(chosen)?);
         let (coded, amax) = (Coded::new(network, &arithmetics)?, network.calibrated_amax());
-        let mut lowering = Lowering::new(network.loading(chosen)?, graph.inputs, coded);
+        let mut lowering = Lowering::new(loading, graph.inputs, coded);
         for (index, (node, own)) in graph.nodes.iter().zip(arithmetics).enumerate() {
             lowering.builder.node = index;
-            lowering.lower(node, &graph.layers, own, amax[index]).map_err(|error| {
-                match node.operator {
+            let inner_type =
+                node.operator.inner_type().filter(|_| network.runs_in_own_types(chosen));
+            lowering.lower(node, &graph.layers, (own, inner_type), amax[index]).map_err(
+                |error| match node.operator {
                     Operator::Layer { .. } if network.is_chain() => error,
                     _ => error.at(network.place_of(index)),
-                }
-            })?;
+                },
+            )?;
         }
         lowering.pass_inputs(&graph.outputs, network.arithmetic_or(chosen)?);
         Ok(lowering.finish(&graph.outputs))
@@ -93,7 +113,7 @@ impl Lowering {
         &mut self,
         node: &Node,
         layers: &[Layer],
-        arithmetic: Arithmetic,
+        (arithmetic, inner_type): (Arithmetic, Option<Format>),
         calibrated: Option<Value>,
     ) -> Result<()> {
         let kept_codes = self.codes_through(node);
@@ -132,9 +152,11 @@ impl Lowering {
             }
             Operator::Layer { index, vectors, groups } => {
                 let (layer, shape) = (&layers[index], Shape { vectors, groups });
-                let matrix = Matrix::load((index, layer), shape, &arithmetic, &mut self.losses)?;
+                let is_matrix_layer = node.is_matrix_layer(layers);
+                let loading = arithmetic.for_weights(is_matrix_layer);
+                let matrix = Matrix::load((index, layer), shape, &loading, &mut self.losses)?;
                 let activation = layer.activation.function();
-                if node.is_matrix_layer(layers) {
+                if is_matrix_layer {
                     self.losses.unfused_layers += u64::from(arithmetic.fuses_qdq());
                     let skipped = operands.get(1).copied().unwrap_or_default();
                     let layer = MatrixLayer { matrix, arithmetic, activation, calibrated, skipped };
@@ -161,12 +183,13 @@ impl Lowering {
             Operator::Softmax { length, log } => {
                 Steps::new(builder, &arithmetic, length).softmax(operands[0], log)
             }
-            Operator::LayerNorm { length, epsilon } => {
-                Steps::new(builder, &arithmetic, length).layer_norm(&operands, epsilon)
+            Operator::LayerNorm { length, epsilon, .. } => {
+                let inner = inner_type.map(Arithmetic::from);
+                Steps::new(builder, &arithmetic, length).layer_norm(&operands, epsilon, inner)
             }
             Operator::Quantize { ref coding, saturate, .. } => {
                 kind = coding.nearest();
-                self.coded.quantize(builder, (operands[0], nearest.format), coding, saturate)
+                self.coded.quantize(builder, (operands[0], nearest), (coding, saturate), inner_type)
             }
             Operator::Dequantize(ref coding) => {
                 self.coded.dequantize(builder, operands[0], coding, nearest)

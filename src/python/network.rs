@@ -13,9 +13,10 @@ use super::environment::detach;
 use super::keywords::Keywords;
 use super::numbers::Numbers;
 use super::watcher::warn;
+use crate::model::axis_lengths;
 use crate::report::info::Info;
 use crate::run::client::given;
-use crate::{Activation, Error, Layer, Network, Neuron, Result};
+use crate::{Activation, Arithmetic, Error, Layer, Network, Neuron, Result};
 
 /// Reports share it, to draw their plots later.
 #[pyclass(name = "Network", module = "everyfloat._native", frozen)]
@@ -55,8 +56,17 @@ impl PyNetwork {
         let Some(data) = keywords.get::<Data>("calibrate")? else { return Ok(network) };
         let table = data.table(&[]).map_err(|e| e.at("--calibrate"))?;
         table.notices().iter().try_for_each(|notice| warn(py, notice))?;
-        let calibrated = detach(py, || Arc::unwrap_or_clone(network).calibrated(&table));
+        let list = |name| keywords.read(name, Arithmetic::list);
+        let tested =
+            list("candidates")?.or(list("formats")?).or(list("format")?).unwrap_or_default();
+        let calibrated =
+            detach(py, || Arc::unwrap_or_clone(network).calibrated_for(&tested, &table));
         Ok(Arc::new(calibrated.map_err(|e| e.at("--calibrate"))?))
+    }
+
+    /// Reads the file of a baseline, whose open axes have the lengths that this network's were given.
+    pub fn load_baseline(&self, py: Python, path: PathBuf) -> PyResult<Self> {
+        with_warnings(py, detach(py, || Network::read(&path, &self.0.labels.axis_lengths))?)
     }
 
     fn with_layers(&self, keywords: &Keywords) -> PyResult<Arc<Network>> {
@@ -78,8 +88,8 @@ fn with_warnings(py: Python, network: Network) -> PyResult<PyNetwork> {
 #[pymethods]
 impl PyNetwork {
     #[staticmethod]
-    pub fn load(py: Python, path: PathBuf) -> PyResult<Self> {
-        with_warnings(py, detach(py, || Network::load(path))?)
+    fn load(py: Python, path: PathBuf, axes: Vec<(String, usize)>) -> PyResult<Self> {
+        with_warnings(py, detach(py, || Network::load_with_axes(path, axes))?)
     }
 
     #[staticmethod]
@@ -88,11 +98,13 @@ impl PyNetwork {
     }
 
     #[staticmethod]
-    fn from_bytes(py: Python, file: &[u8]) -> PyResult<Self> {
+    fn from_bytes(py: Python, file: &[u8], axes: Vec<(String, usize)>) -> PyResult<Self> {
         // The folder of a model's external data is unknown. In an empty one, no file can be
         // taken for that data by mistake.
         let nowhere = tempfile::tempdir()?;
-        with_warnings(py, detach(py, || Network::parse(file, nowhere.path()))?)
+        let network = detach(py, || Network::parse(file, nowhere.path(), &axis_lengths(axes)?))?;
+        network.refuse_unknown_axes(None)?;
+        with_warnings(py, network)
     }
 
     #[staticmethod]

@@ -34,7 +34,7 @@ impl OwnedQuestion {
             grid: keywords.parse("grid")?,
             round_inputs: keywords.is_on("round_inputs")?,
             target: keywords.parse("target")?,
-            baseline: Baseline::new(keywords)?,
+            baseline: Baseline::new(network, keywords)?,
             output: keywords.whole("output")?,
             claim: claim(keywords)?,
         })
@@ -60,17 +60,17 @@ struct Baseline {
 }
 
 impl Baseline {
-    fn new(keywords: &Keywords) -> PyResult<Self> {
+    fn new(tested: &PyNetwork, keywords: &Keywords) -> PyResult<Self> {
         let format = keywords.parse("against_format")?;
         let network = match keywords.get::<Bound<PyAny>>("against")? {
             Some(network) if network.is_instance_of::<PyNetwork>() => {
                 Arc::clone(&network.cast::<PyNetwork>()?.get().0)
             }
             Some(path) if !path.is_instance_of::<PyString>() => {
-                PyNetwork::load(keywords.py(), path.extract()?)?.0
+                tested.load_baseline(keywords.py(), path.extract()?)?.0
             }
             _ => match (keywords.parse("against")?, format) {
-                (Some(Against::File(path)), _) => PyNetwork::load(keywords.py(), path)?.0,
+                (Some(Against::File(path)), _) => tested.load_baseline(keywords.py(), path)?.0,
                 (Some(Against::Arithmetic(arithmetic)), None) => {
                     return Ok(Self { network: None, arithmetic: Some(arithmetic) });
                 }

@@ -29,13 +29,26 @@ impl Network {
         Ok(Self { calibration: Some(calibration), ..self })
     }
 
-    /// Says so if calibration changes nothing in the network's own arithmetics.
-    pub(crate) fn idle_calibration(&self) -> Option<&'static str> {
-        let mut scalings =
-            self.arithmetics(None).ok()?.into_iter().flat_map(|own| own.quantizers()[1]?.scaling);
-        (!scalings.any(Scaling::spans_tensor)).then_some(
-            "--calibrate changes nothing here; it fixes the scales of activations under /tensor and nvfp4",
-        )
+    /// As [`calibrated`](Self::calibrated), but refuses a calibration that no layer would use in
+    /// any of the `tested` arithmetics. With none, the network runs in its own.
+    pub(crate) fn calibrated_for(self, tested: &[Arithmetic], table: &Table) -> Result<Self> {
+        let own = self.arithmetic_or(None).ok();
+        let usual = if tested.is_empty() { own.as_slice() } else { tested };
+        let has_fixed_scale = |arithmetic: &Arithmetic| {
+            arithmetic.quantizers()[1].and_then(|q| q.scaling).is_some_and(Scaling::spans_tensor)
+        };
+        let layer_uses_it = |k| match self.layer_arithmetics.get(&k) {
+            Some(own) => has_fixed_scale(own),
+            // A network that names no arithmetic can only be saved, for a later run to choose one.
+            None => usual.is_empty() || usual.iter().any(has_fixed_scale),
+        };
+        if !(0..self.matrix_layers().count()).any(layer_uses_it) {
+            refuse!(
+                "nothing here uses it, as it fixes only the scales that /tensor and nvfp4 give the \
+                 activations of matrix layers; drop it, or choose a format such as int8/tensor"
+            );
+        }
+        self.calibrated(table)
     }
 
     fn calibrate(&self, table: &Table) -> Result<Calibration> {

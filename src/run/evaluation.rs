@@ -43,10 +43,15 @@ impl Network {
         table: &Table,
         settings: &Settings,
     ) -> Result<Evaluation> {
-        let (chosen, arithmetic) = (arithmetic, self.loading(arithmetic)?);
+        let (chosen, arithmetic) = (arithmetic, self.loading_of_table(arithmetic, table)?);
         table.notices().iter().for_each(|notice| settings.notice(notice));
         let inputs = self.load_table(&arithmetic, table, settings).map_err(|e| table.blame(e))?;
-        self.evaluate_loaded(chosen, &Values::new(arithmetic.format(), inputs), settings)
+        self.evaluate_loaded(
+            chosen,
+            arithmetic,
+            &Values::new(arithmetic.format(), inputs),
+            settings,
+        )
     }
 
     /// As [`evaluate`](Self::evaluate), for rows that lie one after another in `inputs`.
@@ -56,7 +61,8 @@ impl Network {
         inputs: &[f64],
         settings: &Settings,
     ) -> Result<Evaluation> {
-        let (chosen, arithmetic) = (arithmetic, self.loading(arithmetic)?);
+        let numbers = inputs.iter().flat_map(|&number| Real::try_from(number));
+        let (chosen, arithmetic) = (arithmetic, self.loading_of_numbers(arithmetic, numbers)?);
         let width = self.inputs();
         if !inputs.len().is_multiple_of(width) {
             refuse!("{} numbers don't make rows of {width} inputs", inputs.len());
@@ -84,7 +90,15 @@ impl Network {
             loaded.scatter(&Values::new(arithmetic.format(), [value]), &[index], 1);
         }
         notice_saturation(overflowed.len(), &arithmetic, settings);
-        self.evaluate_loaded(chosen, &loaded, settings)
+        self.evaluate_loaded(chosen, arithmetic, &loaded, settings)
+    }
+
+    pub(crate) fn loading_of_table(
+        &self,
+        chosen: Option<Arithmetic>,
+        table: &Table,
+    ) -> Result<Arithmetic> {
+        self.loading_of_numbers(chosen, (0..table.rows()).flat_map(|row| table.row(row)))
     }
 
     /// The rows of `table`, one after another, as the network holds them.
@@ -119,11 +133,12 @@ impl Network {
     fn evaluate_loaded(
         &self,
         chosen: Option<Arithmetic>,
+        loading: Arithmetic,
         inputs: &Values,
         settings: &Settings,
     ) -> Result<Evaluation> {
         settings.refuse_sweep_files("eval")?;
-        let (program, losses) = Program::lower(self, chosen)?;
+        let (program, losses) = Program::lower_loading(self, chosen, loading)?;
         self.arithmetics(chosen)?.iter().try_for_each(Arithmetic::refuse_any_order)?;
         let (arithmetic, format) = (self.arithmetic_or(chosen)?, program.output_format);
         losses.notices(&arithmetic, self).iter().for_each(|notice| settings.notice(notice));

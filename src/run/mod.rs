@@ -8,7 +8,7 @@ pub(crate) mod compare;
 mod cost;
 mod dump;
 mod evaluation;
-mod network_file;
+pub(crate) mod network_file;
 mod probe;
 mod proof;
 mod saturation;

@@ -1,54 +1,99 @@
 //! Loading and saving networks, as JSON or as ONNX.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use crate::error::{Result, quote, refuse};
 use crate::files::{self, FileRoles, OutputFile, Source};
-use crate::model::{Network, json};
+use crate::model::{AxisLengths, Network, axis_lengths, json};
 use crate::onnx;
 
-const OWN_FILE: &str = "the network";
+/// The role of a JSON network file, which alone can be written again with all that it held.
+const JSON_FILE: &str = "the network";
+
+/// The kinds of file that a network is saved as.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FileKind {
+    Json,
+    Onnx,
+}
+
+impl FileKind {
+    /// Refuses a name that promises another kind of file.
+    pub fn named(path: &Path) -> Result<Self> {
+        match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+            None | Some("json") => Ok(Self::Json),
+            Some("onnx") => Ok(Self::Onnx),
+            Some(ending) => refuse!(
+                "{}: a network can't be written as {}; end the name in .onnx or .json",
+                path.display(),
+                quote(&format!(".{ending}"))
+            ),
+        }
+    }
+}
 
 impl Network {
     /// Reads a JSON network file or an ONNX model, telling them apart by their content.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read(path.as_ref(), &AxisLengths::new())
+    }
+
+    /// Like [`load`](Self::load), with a length for each axis that an ONNX model leaves open. Only
+    /// the batch needs none. An axis goes by its name, or by its input and its place, as in `x:1`.
+    ///
+    /// ```
+    /// use everyfloat::Network;
+    ///
+    /// let network = Network::load_with_axes("tests/fixtures/sum-over-time.onnx", [("time", 4)])?;
+    /// assert_eq!(network.inputs(), 4);
+    /// # Ok::<(), everyfloat::Error>(())
+    /// ```
+    pub fn load_with_axes(
+        path: impl AsRef<Path>,
+        lengths: impl IntoIterator<Item = (impl Into<String>, usize)>,
+    ) -> Result<Self> {
+        let network = Self::read(path.as_ref(), &axis_lengths(lengths)?)?;
+        network.refuse_unknown_axes(None).map(|()| network)
+    }
+
+    /// It takes `lengths` for axes that the file lacks, since a baseline's file may have them.
+    pub(crate) fn read(path: &Path, lengths: &AxisLengths) -> Result<Self> {
         let (bytes, folder) = (files::read(path)?, files::folder_of(path));
-        let mut network = Self::parse(&bytes, folder).map_err(|e| e.at(path.display()))?;
+        let mut network = Self::parse(&bytes, folder, lengths).map_err(|e| e.at(path.display()))?;
         let data = |name| Source::new("the network's external data", folder.join(name));
         network.labels.sources = onnx::data_files(&bytes).into_iter().map(data).collect();
-        network.labels.sources.push(Source::new(OWN_FILE, path));
+        let role = if is_json(&start_of(&bytes)) { JSON_FILE } else { "the network's ONNX file" };
+        network.labels.sources.push(Source::new(role, path));
         Ok(network)
     }
 
-    /// Writes ONNX where the name ends in `.onnx`, and otherwise JSON. The file appears whole or
-    /// not at all.
+    /// Writes ONNX where the name ends in `.onnx`, and JSON where it ends in `.json` or has no
+    /// ending. The file appears whole or not at all.
     ///
     /// ONNX has no numbers wider than fp64. If a parameter needs more, as 0.1 does, all are
     /// rounded as the network's own arithmetic loads them; without one, that is an error.
     ///
-    /// It may replace the file that it was loaded from, but not that file's external data, nor the
-    /// table that it memorizes.
+    /// JSON may replace the JSON file that the network was loaded from. No other file that it came
+    /// from is replaced, since an ONNX model holds more than a network keeps of it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let others = self.labels.sources.iter().filter(|source| source.role != OWN_FILE);
-        FileRoles::reading(others.cloned()).write("saving here", Some(&path))?;
-        self.save_to(OutputFile::create(path)?)
-    }
-
-    /// Like [`save`](Self::save), to a file that was opened before the network was built.
-    pub(crate) fn save_to(&self, file: OutputFile) -> Result<()> {
-        if file.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx")) {
-            if !self.layer_arithmetics.is_empty() {
-                refuse!("an ONNX file holds one arithmetic; save as JSON, or drop --layer");
-            }
-            if self.calibration.is_some() {
-                refuse!("an ONNX file holds no calibration; save as JSON, or drop --calibrate");
-            }
-            let bytes = onnx::export(self).map_err(|e| e.at(file.path().display()))?;
-            file.finish(|out| out.write_all(&bytes))
-        } else {
-            file.finish(|out| json::write(self, out))
+        let (path, sources) = (path.as_ref(), self.labels.sources.iter());
+        let kind = FileKind::named(path);
+        let is_json = matches!(kind, Ok(FileKind::Json));
+        let kept = sources.filter(|source| !(is_json && source.role == JSON_FILE));
+        FileRoles::reading(kept.cloned()).write("saving here", Some(path))?;
+        let (kind, file) = (kind?, OutputFile::create(path)?);
+        if kind == FileKind::Json {
+            return file.finish(|out| json::write(self, out));
         }
+        if !self.layer_arithmetics.is_empty() {
+            refuse!("an ONNX file holds one arithmetic; save as JSON, or drop --layer");
+        }
+        if self.calibration.is_some() {
+            refuse!("an ONNX file holds no calibration; save as JSON, or drop --calibrate");
+        }
+        let bytes = onnx::export(self).map_err(|e| e.at(path.display()))?;
+        file.finish(|out| out.write_all(&bytes))
     }
 
     /// Reads the text of a JSON network file. Its numbers are taken exactly.
@@ -63,8 +108,8 @@ impl Network {
         String::from_utf8(text).expect("JSON is UTF-8")
     }
 
-    pub(crate) fn parse(bytes: &[u8], folder: &Path) -> Result<Self> {
-        let start = files::decode(&bytes[..bytes.len().min(4096)]);
+    pub(crate) fn parse(bytes: &[u8], folder: &Path, lengths: &AxisLengths) -> Result<Self> {
+        let start = start_of(bytes);
         let is_binary = start.contains(|c: char| c.is_control() && !c.is_whitespace());
         match start.trim_start() {
             _ if bytes.starts_with(b"\x1f\x8b") => {
@@ -79,10 +124,22 @@ impl Network {
                     "it is a safetensors file, which holds only weights; export the model to ONNX"
                 )
             }
-            text if text.starts_with('{') => Self::from_json(&files::decode(bytes)),
-            _ if is_binary => onnx::import(bytes, folder),
+            text if is_json(text) => {
+                let mut network = Self::from_json(&files::decode(bytes))?;
+                network.labels.axis_lengths.clone_from(lengths);
+                Ok(network)
+            }
+            _ if is_binary => onnx::import(bytes, folder, lengths),
             "" => refuse!("the file is empty"),
             text => refuse!("neither ONNX nor a JSON network, as it starts with {}", quote(text)),
         }
     }
+}
+
+fn start_of(bytes: &[u8]) -> Cow<'_, str> {
+    files::decode(&bytes[..bytes.len().min(4096)])
+}
+
+fn is_json(start: &str) -> bool {
+    start.trim_start().starts_with('{')
 }

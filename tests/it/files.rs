@@ -86,40 +86,35 @@ fn two_outputs_never_share_a_file() {
 }
 
 #[test]
-fn a_network_converts_in_place() {
+fn only_a_json_network_converts_in_place() {
     let sandbox = sandbox();
-    for name in ["thrice.json", "external.onnx"] {
-        let before = sandbox.run(&format!("eval {name} --at 0.5"), 0).stdout;
-        sandbox.run(&format!("convert {name} ./{name}"), 0);
-        assert_eq!(sandbox.run(&format!("eval {name} --at 0.5"), 0).stdout, before);
-    }
-}
+    let before = sandbox.run("eval thrice.json --at 0.3 --format bf16", 0).stdout;
+    sandbox.run("convert thrice.json ./thrice.json --format bf16", 0);
+    assert_eq!(sandbox.run("eval thrice.json --at 0.3", 0).stdout, before);
 
-#[test]
-fn the_library_guards_the_files_that_it_read() {
-    let sandbox = sandbox();
+    std::fs::hard_link(sandbox.path("wave.onnx"), sandbox.path("hard.onnx")).unwrap();
+    symlink("wave.onnx", sandbox.path("soft.json")).unwrap();
+    symlink("thrice.json", sandbox.path("thrice.onnx")).unwrap();
     let before = sandbox.files();
-    let network = Network::load(sandbox.path("thrice.json")).unwrap();
-    let property = Property::load(sandbox.path("p.vnnlib")).unwrap();
-    let question = Question::new(&network).claim(Claim::Property(property));
-    let table = Table::load(sandbox.path("data.csv")).unwrap();
-    let built = Memorization::new(&table).build(&Settings::new()).unwrap();
-    let errors = [
-        question.sweep(&Settings::new().dump(sandbox.path("thrice.json"))).err(),
-        question.prove(&Settings::new().save_violations(sandbox.path("p.vnnlib"))).err(),
-        built.network.save(sandbox.path("data.csv")).err(),
-    ];
-    errors.into_iter().for_each(|error| assert_says(&error.unwrap().to_string(), "would replace"));
+    for out in ["wave.onnx", "./wave.onnx", "hard.onnx", "soft.json"] {
+        sandbox.refuses(&format!("convert wave.onnx {out}"), "replace the network's ONNX file");
+    }
+    sandbox.refuses("convert thrice.json thrice.onnx", "would replace the network");
     assert_eq!(sandbox.files(), before);
 }
 
 #[test]
-fn the_notices_of_a_table_reach_the_user_even_before_an_error() {
+fn a_network_is_saved_only_as_the_kind_that_its_name_promises() {
     let sandbox = sandbox();
-    sandbox.write("units.csv", "x,y\nm,s\n1,2\n");
-    assert_says(&sandbox.run("memorize units.csv", 0).stderr, "units.csv: skipped line 2");
-    sandbox.write("commas.csv", "0,5\n1,25\n");
-    sandbox.refuses("eval thrice.json --inputs commas.csv", "one number with a decimal comma");
+    let before = sandbox.files();
+    for line in ["convert thrice.json", "approximate x --eps 0.1 -o", "memorize data.csv -o"] {
+        sandbox.refuses(&format!("{line} out.tflite"), "end the name in .onnx or .json");
+    }
+    assert_eq!(sandbox.files(), before);
+    for (name, is_json) in [("out", true), ("out.JSON", true), ("out.Onnx", false)] {
+        sandbox.run(&format!("convert thrice.json {name}"), 0);
+        assert_eq!(std::fs::read(sandbox.path(name)).unwrap().starts_with(b"{"), is_json);
+    }
 }
 
 #[test]
@@ -151,4 +146,31 @@ fn onnx_keeps_the_values_that_a_stride_skips() {
             assert_eq!(printed["outputs"][0], json!(expected), "{name} of {text}");
         }
     }
+}
+
+#[test]
+fn the_library_guards_the_files_that_it_read() {
+    let sandbox = sandbox();
+    let before = sandbox.files();
+    let network = Network::load(sandbox.path("thrice.json")).unwrap();
+    let property = Property::load(sandbox.path("p.vnnlib")).unwrap();
+    let question = Question::new(&network).claim(Claim::Property(property));
+    let table = Table::load(sandbox.path("data.csv")).unwrap();
+    let built = Memorization::new(&table).build(&Settings::new()).unwrap();
+    let errors = [
+        question.sweep(&Settings::new().dump(sandbox.path("thrice.json"))).err(),
+        question.prove(&Settings::new().save_violations(sandbox.path("p.vnnlib"))).err(),
+        built.network.save(sandbox.path("data.csv")).err(),
+    ];
+    errors.into_iter().for_each(|error| assert_says(&error.unwrap().to_string(), "would replace"));
+    assert_eq!(sandbox.files(), before);
+}
+
+#[test]
+fn the_notices_of_a_table_reach_the_user_even_before_an_error() {
+    let sandbox = sandbox();
+    sandbox.write("units.csv", "x,y\nm,s\n1,2\n");
+    assert_says(&sandbox.run("memorize units.csv", 0).stderr, "units.csv: skipped line 2");
+    sandbox.write("commas.csv", "0,5\n1,25\n");
+    sandbox.refuses("eval thrice.json --inputs commas.csv", "one number with a decimal comma");
 }

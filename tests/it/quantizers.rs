@@ -72,8 +72,35 @@ fn calibration_fixes_the_scale_and_larger_values_saturate() {
     sandbox.run(&both, 0);
     sandbox.run(&format!("{both} --calibrate seen.csv"), 1);
     sandbox.refuses("convert fixed.json fixed.onnx", "holds no calibration");
-    let unused = sandbox.run("eval sum.json --format mxfp4 --calibrate seen.csv --at 1,1", 0);
-    assert_says(&unused.stderr, "--calibrate changes nothing");
+}
+
+#[test]
+fn a_calibration_that_nothing_uses_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("seen.csv", "1,1\n");
+    let point = "--domain 0.5 --max-error 9";
+    let with_table = |line: &str| format!("{line} wave.onnx --calibrate seen.csv");
+    for line in [
+        "eval --at 1,1 --format mxfp4".to_owned(),
+        "eval --at 1,1 --format int8/tensor --layer 0=fp16 --layer 1=fp16 --layer 2=fp16".into(),
+        "eval --at 1,1 --format fp32+weights=int8/tensor".into(),
+        format!("sweep {point} --against int8/tensor"),
+        format!("prove {point} --format int8/row --against fp32"),
+        "worst --format fp16 --against fp32".into(),
+        format!("compare {point} --formats fp16,int8/row"),
+        format!("tune {point} --format int8/tensor --candidates fp16,mxfp8"),
+        "submit --shards 2 --dir run --dry-run -- sweep --format fp16".into(),
+    ] {
+        sandbox.refuses(&with_table(&line), "--calibrate: nothing here uses it");
+    }
+    sandbox.refuses("convert wave.onnx out.json --calibrate seen.csv", "such as int8/tensor");
+    for line in [
+        "eval --at 1,1 --layer 1=nvfp4".to_owned(),
+        format!("compare {point} --formats fp16,int8/tensor"),
+        format!("tune {point} --candidates fp16,nvfp4"),
+    ] {
+        sandbox.run(&with_table(&line), 0);
+    }
 }
 
 #[test]

@@ -27,6 +27,8 @@ pub(super) struct NodeRecord<'a> {
 
     // Each of the other fields is for only some operators.
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub inner_type: Option<Format>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub length: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vectors: Option<usize>,
@@ -67,7 +69,8 @@ impl<'a> NodeRecord<'a> {
 
     /// The fields that describe `operator`.
     pub fn of(operator: &'a Operator, layers: &'a [Layer]) -> Self {
-        let mut record = Self { op: operator.name().to_owned(), ..Self::default() };
+        let (op, inner_type) = (operator.name().to_owned(), operator.inner_type());
+        let mut record = Self { op, inner_type, ..Self::default() };
         match *operator {
             Operator::Constants { ref values, saturate } => {
                 (record.values, record.saturate) = (Some(values.into()), saturate.then_some(true));
@@ -89,10 +92,10 @@ impl<'a> NodeRecord<'a> {
             Operator::Reduce { length, .. }
             | Operator::Products { length }
             | Operator::Softmax { length, .. } => record.length = Some(length),
-            Operator::LayerNorm { length, epsilon } => {
+            Operator::LayerNorm { length, epsilon, .. } => {
                 (record.length, record.epsilon) = (Some(length), Some(Number(Real::of(epsilon))));
             }
-            Operator::Quantize { ref coding, saturate, is_fused } => {
+            Operator::Quantize { ref coding, saturate, is_fused, .. } => {
                 record.give_coding(coding);
                 record.saturate = (!saturate).then_some(false);
                 record.fused = is_fused.then_some(true);
@@ -138,6 +141,7 @@ impl<'a> NodeRecord<'a> {
             "layer_norm" => Operator::LayerNorm {
                 length: self.take_length()?,
                 epsilon: self.take_attribute("epsilon")?,
+                inner_type: self.inner_type.take(),
             },
             "quantize" => {
                 let coding = self.take_coding()?;
@@ -149,6 +153,7 @@ impl<'a> NodeRecord<'a> {
                     coding,
                     saturate,
                     is_fused: self.fused.take().unwrap_or(false),
+                    inner_type: self.inner_type.take(),
                 }
             }
             "dequantize" => Operator::Dequantize(self.take_coding()?),

@@ -75,8 +75,9 @@ fn every_operator_survives_the_file_and_has_its_own_hash() {
             (Operator::Cast { saturate: flag }, 1),
             (Operator::Products { length }, 2),
             (Operator::Softmax { length, log: flag }, 1),
-            (Operator::LayerNorm { length, epsilon }, 2),
-            (Operator::LayerNorm { length, epsilon }, 3),
+            (Operator::LayerNorm { length, epsilon, inner_type: None }, 2),
+            (Operator::LayerNorm { length, epsilon, inner_type: None }, 3),
+            (Operator::LayerNorm { length, epsilon, inner_type: Some(Format::FP32) }, 3),
         ]);
     }
     let mut seen = std::collections::HashMap::new();

@@ -27,6 +27,8 @@ pub struct Arithmetic {
     is_exact: bool,
     /// See [`Self::trapping_saturation`].
     trap: bool,
+    /// See [`Self::guarding`].
+    loads_to_odd: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -59,7 +61,7 @@ impl Arithmetic {
         self.format
     }
 
-    /// The format that weights are rounded to first.
+    /// The format that the weights of matrix layers are rounded to first.
     pub fn weight_format(&self) -> Format {
         self.bare_weights().unwrap_or(self.format)
     }
@@ -175,7 +177,8 @@ impl Arithmetic {
 
     /// Rounds to nearest into the format, as loading, `tanh` and `sigmoid` do.
     pub(crate) fn nearest(&self) -> Rounding {
-        Rounding { flush: self.flush, ..self.loading(self.format) }
+        let mode = if self.loads_to_odd { Mode::Odd } else { Mode::Even };
+        Rounding { mode, flush: self.flush, ..self.loading(self.format) }
     }
 
     pub(crate) fn order(&self) -> Order {
@@ -246,9 +249,20 @@ impl Arithmetic {
         Self { trap: true, ..self }
     }
 
+    /// Only for loading inputs. It rounds them to odd, with two more bits than `format`. Rounding
+    /// that again, to any format within `format`, gives what rounding the exact number does.
+    pub(crate) fn guarding(format: Format) -> Option<Self> {
+        Some(Self { loads_to_odd: true, ..format.refined(2)?.into() })
+    }
+
     /// Loads an input or a bias.
     pub(crate) fn load(&self, number: &Real) -> Result<Loaded> {
         Loaded::new(self.nearest(), number)
+    }
+
+    /// What loads the weights of a layer. Only a matrix layer's are rounded by a bare `+weights`.
+    pub(crate) fn for_weights(self, is_matrix_layer: bool) -> Self {
+        Self { weights: self.weights.filter(|_| is_matrix_layer), ..self }
     }
 
     pub(crate) fn load_weight(&self, number: &Real) -> Result<Loaded> {
@@ -317,6 +331,7 @@ impl From<Format> for Arithmetic {
             operands: None,
             is_exact: false,
             trap: false,
+            loads_to_odd: false,
         }
     }
 }

@@ -179,15 +179,16 @@ fn write_node(
             writer.then(if log { "LogSoftmax" } else { "Softmax" }, &[], "results");
             to_rows(writer);
         }
-        Operator::LayerNorm { length, epsilon } => {
+        Operator::LayerNorm { length, epsilon, inner_type } => {
             let others: Vec<_> = (1..operands.len()).map(|k| cut(writer, k, &[length])).collect();
             cut(writer, 0, &[length]);
-            let node = writer.node("LayerNormalization", &others, "results");
+            let mut node = writer.node("LayerNormalization", &others, "results");
+            state_inner_type(&mut node, inner_type);
             writer.push(with_attributes(node, &[("epsilon", epsilon)])?);
             to_rows(writer);
         }
         // Scales are in fp32, and so must be the values on either side of the codes.
-        Operator::Quantize { ref coding, saturate, is_fused } => {
+        Operator::Quantize { ref coding, saturate, is_fused, inner_type } => {
             if writer.element != Element::Fp32 {
                 cast(writer, Element::Fp32, CastKind::Formality, "singles");
             }
@@ -197,6 +198,7 @@ fn write_node(
             }
             let mark = Entry { key: own::FUSED_KEY.into(), value: String::new() };
             node.metadata_props.extend(is_fused.then_some(mark));
+            state_inner_type(&mut node, inner_type);
             writer.push(node);
             cast(writer, writer.element, CastKind::Formality, "values");
         }
@@ -210,6 +212,12 @@ fn write_node(
         }
     }
     Ok(())
+}
+
+fn state_inner_type(node: &mut proto::Node, inner_type: Option<Format>) {
+    let entry =
+        |format: Format| Entry { key: own::INNER_TYPE_KEY.into(), value: format.to_string() };
+    node.metadata_props.extend(inner_type.map(entry));
 }
 
 fn cast(writer: &mut Writer, to: Element, kind: CastKind, part: &str) {

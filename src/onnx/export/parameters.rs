@@ -54,6 +54,7 @@ fn as_loaded(network: &Network, own: Arithmetic) -> Result<Network> {
     for (k, node) in nodes.iter_mut().enumerate() {
         let narrow_type = node.own_type.filter(|&format| !is_wide(format));
         let arithmetic = narrow_type.map_or(own, |format| own.cast(format));
+        let arithmetic = arithmetic.for_weights(node.is_matrix_layer(layers));
         match &mut node.operator {
             Operator::Layer { index, .. } => {
                 for (n, neuron) in layers[*index].neurons.iter_mut().enumerate() {

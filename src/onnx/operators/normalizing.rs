@@ -37,19 +37,23 @@ pub(super) fn layer_norm(builder: &mut Builder, call: &Call) -> Result<Vec<Tenso
     if length == 0 || builder.common_shape(&operands)? != data.shape {
         refuse!("its scale or its bias does not fit an input of shape {:?}", data.shape);
     }
-    let operator = Operator::LayerNorm { length, epsilon: epsilon.into() };
+    let stash_type = call.element("stash_type")?.unwrap_or(Element::Fp32);
+    let inner_type = builder.inner_type(call, stash_type, data.element)?;
+    let operator = Operator::LayerNorm { length, epsilon: epsilon.into(), inner_type };
     let mut results = vec![builder.elementwise(operator, &operands, false)?];
 
     // Its other results, the mean and 1 ⊘ √(variance ⊕ epsilon), take nodes of their own.
     let is_read_from = |k: usize| call.is_read.iter().skip(k).any(|&is_read| is_read);
+    if !is_read_from(1) {
+        return Ok(results);
+    }
+    let data = &casts::to(builder, data, stash_type, false)?;
     let shape = [&data.shape[..axis], &vec![1; data.rank() - axis]].concat();
     let mean_of = |builder: &mut Builder, runs: &Tensor| {
         let reduction = Reduction::Mean;
         builder.apply(Operator::Reduce { reduction, length }, &[runs])?.reshaped(shape.clone())
     };
-    if is_read_from(1) {
-        results.push(mean_of(builder, data)?);
-    }
+    results.push(mean_of(builder, data)?);
     if is_read_from(2) {
         let deviations = combine(builder, Binary::Sub, data, &results[1])?;
         let squares = combine(builder, Binary::Mul, &deviations, &deviations)?;

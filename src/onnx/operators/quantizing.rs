@@ -9,7 +9,7 @@ use crate::onnx::builder::Builder;
 use crate::onnx::call::Call;
 use crate::onnx::element::{Element, is_wide};
 use crate::onnx::own;
-use crate::onnx::proto::look_up;
+use crate::onnx::proto::{is_standard, look_up};
 use crate::onnx::tensor::{self, Tensor};
 
 /// A scale and a zero point for each element of a tensor.
@@ -97,7 +97,7 @@ impl Spread {
         self,
         builder: &mut Builder,
         data: &Tensor,
-        to: Element,
+        (to, inner_type): (Element, Option<Format>),
         [saturate, is_fused]: [bool; 2],
     ) -> Result<Tensor> {
         let data = if data.element.is_float() || data.is_computed() {
@@ -106,7 +106,8 @@ impl Spread {
             &data.retyped(Element::Fp64)
         };
         let (coding, saturate) = (self.coding(to)?, saturate || !to.is_float());
-        let codes = builder.apply(Operator::Quantize { coding, saturate, is_fused }, &[data])?;
+        let operator = Operator::Quantize { coding, saturate, is_fused, inner_type };
+        let codes = builder.apply(operator, &[data])?;
         if !to.is_float() && codes.floats().is_ok_and(|all| all.iter().any(|code| code.is_nan())) {
             refuse!("it quantizes a constant to NaN, which {to} doesn't have");
         }
@@ -139,23 +140,26 @@ impl Spread {
 
 pub(super) fn quantize(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let data = call.operand(0)?;
-    let to = match (call.optional(2).map(|zero| zero.element), stated_type(call, "output_dtype")?) {
+    let to = match (call.optional(2).map(|zero| zero.element), call.element("output_dtype")?) {
         (Some(own), Some(stated)) if own != stated => {
             refuse!("`output_dtype` is {stated}, but its zero point is {own}")
         }
         (own, stated) => own.or(stated).unwrap_or(Element::Uint8),
     };
-    if let Some(other) = stated_type(call, "precision")?.filter(|&stated| stated != Element::Fp32) {
-        refuse!("`precision` is {other}; only division in fp32 is supported");
-    }
+    // Before operator set 23 the precision was left open, and runtimes divide in fp32.
+    let follows_scale = call.opset >= 23 && is_standard(&call.node.domain);
+    let default = if follows_scale { call.operand(1)?.element } else { Element::Fp32 };
+    let precision = call.element("precision")?.unwrap_or(default);
+    let inner_type = builder.inner_type(call, precision, Element::Fp32)?;
     let is_fused = look_up(&call.node.metadata_props, own::FUSED_KEY).is_some();
     let flags = [call.int("saturate")? != Some(0), is_fused];
-    Spread::new(builder, call, 1, Layout::of(call)?, data)?.quantize(builder, data, to, flags)
+    let spread = Spread::new(builder, call, 1, Layout::of(call)?, data)?;
+    spread.quantize(builder, data, (to, inner_type), flags)
 }
 
 pub(super) fn dequantize(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let (codes, scale) = (call.operand(0)?, call.operand(1)?);
-    let to = stated_type(call, "output_dtype")?.unwrap_or(scale.element);
+    let to = call.element("output_dtype")?.unwrap_or(scale.element);
     Spread::new(builder, call, 1, Layout::of(call)?, codes)?.dequantize(builder, codes, to)
 }
 
@@ -220,8 +224,12 @@ fn on_integers(
     if !sums.is_computed() {
         refuse!("it has nothing to multiply");
     }
-    Spread::new(builder, call, form.result, Layout::along(-1), &sums)?
-        .quantize(builder, &sums, to, [true; 2])
+    Spread::new(builder, call, form.result, Layout::along(-1), &sums)?.quantize(
+        builder,
+        &sums,
+        (to, None),
+        [true; 2],
+    )
 }
 
 /// An integer bias counts in units of s_x ⊗ s_w.
@@ -240,9 +248,4 @@ fn bias_of(builder: &mut Builder, call: &Call, bias: &Tensor) -> Result<Tensor> 
         &bias,
         Element::Fp32,
     )
-}
-
-/// An attribute that names a type, or is 0 for none.
-fn stated_type(call: &Call, name: &str) -> Result<Option<Element>> {
-    call.int(name)?.filter(|&number| number != 0).map(Element::numbered).transpose()
 }

@@ -68,7 +68,7 @@ fn exports_round_only_what_they_must_and_only_to_the_own_format() {
         ("0.1", None, "can't hold the parameter `0.1`"),
     ] {
         let neuron = Neuron::dense(vec![weight.parse().unwrap()], None);
-        let layers = vec![Layer::new(Activation::None, vec![neuron])];
+        let layers = vec![Layer::new(Activation::None, vec![neuron; 2])];
         let network = Network {
             arithmetic: own.map(|a| a.parse().unwrap()),
             ..Network::new(1, layers).unwrap()
@@ -85,6 +85,14 @@ fn exports_round_only_what_they_must_and_only_to_the_own_format() {
         );
         assert!(found.contains(expected), "{weight} in {own:?}: {found}");
     }
+}
+
+#[test]
+fn a_factor_outside_matrix_layers_is_exported_as_the_format_loads_it() {
+    let neuron = Neuron::dense(vec!["0.1".parse().unwrap()], None);
+    let network = Network::new(1, vec![Layer::new(Activation::None, vec![neuron])]).unwrap();
+    let back = round_trip(&network.with_arithmetic("fp32+weights=bf16".parse().unwrap())).unwrap();
+    assert_eq!(outputs(&back, "", &[1.0]), [f64::from(0.1f32)]);
 }
 
 /// Checks the outputs, and whether every step is finite, in several arithmetics.

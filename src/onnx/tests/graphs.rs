@@ -241,3 +241,14 @@ fn infinity_saturates_to_the_fnuz_formats_only_from_operator_set_24() {
         }
     }
 }
+
+#[test]
+fn bare_weights_leave_the_constants_of_a_normalization_alone() {
+    // In e4m3fn, the first factor would vanish, the second overflow, and the weight become 1.125.
+    let scaling = ["c = Sub x pair", "s = Mul c [0.000244140625]"];
+    let norm = ["s = BatchNormalization x [1.0,1000.0] pair pair [1.0,1.0] epsilon=0.0"];
+    for (nodes, point, scaled) in [(&scaling[..], 1031.0, 0.25), (&norm, 9.0, 9.0)] {
+        let network = network(&[1, 2], &[nodes, &["y = MatMul s [1.1,0.0]"]].concat());
+        assert_eq!(outputs(&network, "fp16+weights=e4m3fn", &[point, 8.0]), [scaled * 1.125]);
+    }
+}

@@ -1,8 +1,10 @@
 //! Tests of importing and exporting, and a short way to write models for them.
 
+mod axes;
 mod chains;
 mod exports;
 mod graphs;
+mod inner_types;
 mod operators;
 mod quantized;
 mod refusals;
@@ -13,12 +15,12 @@ use std::path::Path;
 use prost::Message;
 
 use super::element::Element;
+use super::export;
 use super::export::declare;
 use super::proto::{Attribute, Graph, Model, Node, OperatorSet, Tensor};
-use super::{export, import};
 use crate::engine::reference::Machine;
 use crate::error::Result;
-use crate::model::{Layer, Network, Neuron};
+use crate::model::{AxisLengths, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Value};
 use crate::program::Program;
 
@@ -146,6 +148,10 @@ fn constants() -> Vec<Tensor> {
         ints("rest", &[1], &[-1]),
         ints("same", &[2], &[0, -1]),
     ]
+}
+
+fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
+    super::import(bytes, folder, &AxisLengths::new())
 }
 
 fn load(model: &Model) -> Result<Network> {

@@ -165,7 +165,7 @@ fn what_has_no_meaning_here_is_refused() {
             &["q = QuantizeLinear x s b", "y = DequantizeLinear q s"],
             "`int32` is no type of quantized",
         ),
-        (&["q = QuantizeLinear x s z precision=10", QDQ[1]], "only division in fp32"),
+        (&["q = QuantizeLinear x s z precision=17", QDQ[1]], "computes in e4m3fn"),
         (&[QDQ[0], "a = Add q q", "y = DequantizeLinear a s"], "computes in int8"),
         (&[QDQ[0], "a = Cast q to=2", "y = DequantizeLinear a s"], "casts quantized values"),
         (&[QDQ[0], "r = QLinearMatMul q s z q s z s z", QDQ[6]], "just one of its factors"),

@@ -48,7 +48,7 @@ fn an_unclear_meaning_is_refused() {
     check(&[1, 1, 2], &["y,at = MaxPool x kernel_shape=2,"], "result 1, `at`, is not supported");
     check(&[1, 1, 2], &["y = MaxPool x kernel_shape=2, pads=1,0 auto_pad=VALID"], "unclear");
     check(&[1, 0], &["y = Add x pair"], "may not be a batch");
-    check(&[0, 0], &["y = Relu x"], "only the batch");
+    check(&[0, 0], &["y = Relu x"], "only its batch");
 }
 
 #[test]

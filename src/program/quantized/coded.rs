@@ -38,22 +38,27 @@ impl Coded {
             || self.plan.centred.contains(&node)
     }
 
-    /// The codes for `x`, which are values of `format`.
+    /// The codes for `x`, which are results of the rounding `held`.
     pub fn quantize(
         &self,
         builder: &mut Builder,
-        (x, format): (&[ValueId], Format),
-        coding: &Coding,
-        saturate: bool,
+        (x, held): (&[ValueId], Rounding),
+        (coding, saturate): (&Coding, bool),
+        inner_type: Option<Format>,
     ) -> Vec<ValueId> {
         let (node, places) = (builder.node, 0..x.len());
         let quotients = if let Some(multipliers) = self.plan.multipliers.get(&node) {
             let factors = places.clone().map(|k| single().div(multipliers[k], coding.scale(k)));
             let factors = builder.numbers(factors);
             builder.pairs(x, Mul, &factors)
+        } else if let Some(inner_type) = inner_type {
+            let rounding = Rounding::new(inner_type, Mode::Even);
+            let x = builder.rounded(x, held, rounding);
+            let scales = builder.numbers(places.clone().map(|k| rounding.round(coding.scale(k))));
+            divide_in(builder, rounding, &x, &scales)
         } else {
             let scales = builder.numbers(places.clone().map(|k| coding.scale(k)));
-            divide(builder, (x, format), &scales)
+            divide(builder, (x, held.format), &scales)
         };
         let Some(range) = coding.code.range() else {
             let saturating = Rounding { overflow: Overflow::Saturate, ..coding.nearest() };
@@ -152,4 +157,18 @@ fn divide(
         true => quotients,
         false => builder.push(Operation::Convert { from: operands, rounding: single() }, quotients),
     }
+}
+
+/// The quotients of values of `rounding`, in that. The steps that follow take values of fp32, so a
+/// quotient of fp64 is rounded to odd, which leaves it the same code.
+fn divide_in(
+    builder: &mut Builder,
+    rounding: Rounding,
+    x: &[ValueId],
+    scales: &[ValueId],
+) -> Vec<ValueId> {
+    let zip =
+        Zip { operator: Div, rounding, operands: rounding.format, length: 2, is_loose: false };
+    let quotients = builder.zip(zip, interleave(&[x, scales]));
+    builder.rounded(&quotients, rounding, Rounding::new(Format::FP32, Mode::Odd))
 }

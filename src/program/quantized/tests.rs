@@ -181,10 +181,20 @@ fn a_fused_layer_follows_its_definition() {
             (0..2).map(|_| random::coded_neuron(&mut rng, (width as usize, bits), unit)),
         );
         let operators = [
-            Operator::Quantize { coding: before.clone(), saturate: true, is_fused: false },
+            Operator::Quantize {
+                coding: before.clone(),
+                saturate: true,
+                is_fused: false,
+                inner_type: None,
+            },
             Operator::Dequantize(before.clone()),
             Operator::Layer { index: 0, vectors: 1, groups: 1 },
-            Operator::Quantize { coding: after.clone(), saturate: true, is_fused: true },
+            Operator::Quantize {
+                coding: after.clone(),
+                saturate: true,
+                is_fused: true,
+                inner_type: None,
+            },
         ];
         let node = |(n, operator): (u32, Operator)| {
             let operand = n * width..n * width + if n < 3 { width } else { 2 };

@@ -1,0 +1,63 @@
+//! Axes whose lengths a model leaves open.
+
+use super::*;
+use crate::model::axis_lengths;
+use crate::onnx::proto::Dimension;
+
+/// The shape of `x` as it is read, or else the refusal. It is declared as in `batch,2,_`.
+fn read(declared: &str, nodes: &[&str], lengths: &[(&str, usize)]) -> String {
+    let mut model = model(&[1], nodes, &constants());
+    let axis = |text: &str| Dimension {
+        dim_value: text.parse().ok(),
+        dim_param: text.trim_matches(|c: char| c == '_' || c.is_ascii_digit()).into(),
+    };
+    let input = graph_of(&mut model).input[0].kind.as_mut().unwrap().tensor_type.as_mut().unwrap();
+    input.shape.as_mut().unwrap().dim = declared.split(',').map(axis).collect();
+    let lengths = axis_lengths(lengths.iter().copied()).unwrap();
+    match crate::onnx::import(&model.encode_to_vec(), Path::new("."), &lengths) {
+        Ok(network) => format!("{:?}", network.labels.inputs[0].shape),
+        Err(refusal) => refusal.to_string(),
+    }
+}
+
+const EACH: &[&str] = &["y = MatMul x W"];
+
+#[test]
+fn only_the_batch_has_length_one_unasked() {
+    assert_eq!(read("n,2", EACH, &[]), "[1, 2]");
+    assert_eq!(read("_,2", EACH, &[]), "[1, 2]");
+    assert_eq!(read("3,BatchSize,2", EACH, &[]), "[3, 1, 2]");
+    assert_eq!(read("n,2", &["r = Reshape x [1,2]", "y = ReduceSum r"], &[]), "[1, 2]");
+    assert_eq!(read("n,2", &["y = Softmax x"], &[]), "[1, 2]");
+    for (declared, flags) in [
+        ("1,time,2", "--axis time=N,"),
+        ("n,time,2", "--axis time=N,"),
+        ("time,batch,2", "--axis time=N,"),
+        ("_,_,width,2", "--axis x:1=N --axis width=N,"),
+    ] {
+        let refusal = read(declared, EACH, &[]);
+        assert!(refusal.contains("input `x`") && refusal.contains(flags), "{refusal}");
+    }
+}
+
+#[test]
+fn a_first_axis_along_which_values_meet_is_no_batch() {
+    for nodes in [
+        &["y = ReduceSum x"][..],
+        &["y = Softmax x axis=0"],
+        &["t = Transpose x", "y = MatMul x t"],
+    ] {
+        let refusal = read("time,2", nodes, &[]);
+        assert!(refusal.contains("no batch") && refusal.contains("--axis time=N"), "{refusal}");
+        assert_eq!(read("time,2", nodes, &[("time", 1)]), "[1, 2]");
+    }
+}
+
+#[test]
+fn a_length_is_given_by_name_or_by_place() {
+    assert_eq!(read("n,time,2", EACH, &[("time", 5)]), "[1, 5, 2]");
+    assert_eq!(read("n,time,2", EACH, &[("time", 5), ("n", 3)]), "[3, 5, 2]");
+    assert_eq!(read("_,_,2", EACH, &[("x:1", 4)]), "[1, 4, 2]");
+    assert_eq!(read("n,n,2", EACH, &[("n", 3), ("x:0", 1)]), "[1, 3, 2]");
+    assert_eq!(read("1,n", &["y = Add x pair"], &[("n", 2)]), "[1, 2]");
+}
