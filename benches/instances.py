@@ -77,7 +77,7 @@ def timed(command: list[str], limit: float) -> tuple[int | None, str, float]:
 
 
 def run_everyfloat(instance: Instance, flags: argparse.Namespace) -> Outcome:
-    command = [flags.everyfloat, "prove", str(instance.network), "--round-inputs"]
+    command = [flags.everyfloat, "prove", str(instance.network)]
     command += ["--property", str(instance.property), "--format", flags.format]
     command += ["--backend", "cpu", "--threads", str(flags.threads)]
     code, _, seconds = timed(command, flags.limit)

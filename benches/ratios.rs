@@ -1,7 +1,7 @@
 //! The tables of docs/speed.md. Each ratio is of the best times of runs that take turns.
 //!
 //! `cargo bench --bench ratios -- [SECTION…] [NETWORK.onnx]` runs the sections named, or all of
-//! `kernels`, `quantizers`, `scaling`, `pruning` and `cluster`. A network of two inputs replaces
+//! `kernels`, `quantizers`, `scaling`, `pruning`, `cells` and `cluster`. A network of two inputs replaces
 //! the example one.
 
 mod common;
@@ -13,7 +13,7 @@ use std::time::Instant;
 use common::{Dense, Workload, every_point, peers};
 use everyfloat::{
     Approximation, Backend, Claim, Format, Memorization, Network, Question, Real, Report, Settings,
-    Shard, Table,
+    Shard, Table, Verdict,
 };
 
 /// Many short runs, since a shared machine changes speed from second to second.
@@ -212,6 +212,31 @@ fn pruning(network: &Network) {
     );
 }
 
+/// What it costs to cover every fp32 input, beside a sweep of the fp16 ones alone.
+fn cells() {
+    println!("| Sweep | Every fp32 input | `--grid fp16` | Ratio |\n|---|--:|--:|--:|");
+    let sweeps = [
+        ("sensor", "20:30,40:60,1000:1010", "0.055", Verdict::Holds),
+        ("sensor", "20:30,40:60,1000:1010", "0.052", Verdict::Violated),
+        ("wave", "0:1", "0.004", Verdict::Holds),
+    ];
+    for (name, domain, bound, verdict) in sweeps {
+        let network = Network::load(format!("examples/{name}.onnx")).unwrap();
+        let wide = Question::new(&network)
+            .arithmetic(Format::FP16.into())
+            .against(Format::FP32.into())
+            .domain(domain.parse().unwrap())
+            .claim(Claim::MaxError(bound.parse().unwrap()));
+        let cover = || {
+            let report = sweep(&wide, &cpu());
+            assert!(report.verdict == Some(verdict) && report.worst.unwrap().closed, "{report}");
+        };
+        let narrow = wide.clone().grid(Format::FP16);
+        let times = race(ROUNDS, [&cover, &|| drop(sweep(&narrow, &cpu()))]);
+        row(&format!("`{name}.onnx` on `{domain}`, `--max-error {bound}`"), times);
+    }
+}
+
 fn cluster(network: &Network) {
     let workload = Workload::new("fp16", false, 22);
     let (question, folder) =
@@ -283,11 +308,12 @@ fn main() {
         arguments.partition(|argument| argument.contains('.'));
     let network =
         Network::load(files.first().map_or("examples/wave.onnx", String::as_str)).unwrap();
-    let all: [(&str, &dyn Fn()); 5] = [
+    let all: [(&str, &dyn Fn()); 6] = [
         ("kernels", &kernels),
         ("quantizers", &quantizers),
         ("scaling", &scaling),
         ("pruning", &|| pruning(&network)),
+        ("cells", &cells),
         ("cluster", &|| cluster(&network)),
     ];
     for (name, run) in all {

@@ -6,7 +6,7 @@ network=$3 property=$4 result=$5 seconds=$6
 
 # An earlier instance's result must not stand if the program never starts.
 echo error >"$result" || exit 2
-"$(dirname "$0")/../target/release/everyfloat" prove --round-inputs \
+"$(dirname "$0")/../target/release/everyfloat" prove \
     --property="$property" --vnncomp="$result" --time-limit="$seconds" -- "$network"
 
 # The competition reads the file only after exit code 0, which every verdict and a time-out must give.

@@ -86,6 +86,9 @@ def sweep(
 ) -> Report:
     """Accounts for every grid point: exact counts, extremes, worst error and digest.
 
+    With a baseline and no `grid`, those are about the values of the network's own format. The
+    verdict and the bracket `worst` then cover every input that could be fed.
+
     At most one of `eps`, `max_error`, `max_ulp`, `same_class` and `property` is the claim. In
     bounds and domains a float means the decimal that it prints as, so 0.1 is one tenth.
 
@@ -97,8 +100,9 @@ def sweep(
             with the shape (..., inputs), or the path of a CSV or .npy file.
         domain: The box: (lo, hi) or "lo:hi" for all inputs, or a list with an entry for each.
             (lo, hi, n) takes n points, a number pins its input, and "all" is every finite
-            value. By default (0, 1).
-        grid: Takes the points from this format. The network rounds them, and the target doesn't.
+            value. A baseline needs it, and otherwise the default is (0, 1).
+        grid: The inputs are exactly the values of this format. The network rounds them, and the
+            target doesn't. By default they are all that could be fed.
         round_inputs: Takes all that the box's real points round to, not only the values inside.
         target: The function that errors are measured against, such as "sin(pi*x) + y^2".
         against: In place of a target, a baseline: the same network in this arithmetic, or another
@@ -116,7 +120,7 @@ def sweep(
         checkpoint: Saves progress in this file, and resumes from it if it exists.
         dump: Writes every output to this .npy file, in grid order.
         save_violations: Writes the first 1,000 violating points to this CSV file.
-        run: See `RunOptions`. At the time limit, the verdict is "partial".
+        run: See `RunOptions`. At the time limit, the verdict is "partial" or "violated".
     """
     given = keywords(
         run,
@@ -288,7 +292,7 @@ def compare(
     property: Path | None = None,
     **run: Unpack[RunOptions],
 ) -> Report:
-    """Sweeps the same inputs, by default fp16's, once in each of `formats`.
+    """Sweeps once in each of `formats`. By default, the counts of each are of fp16's values.
 
     With no target, errors are measured `against` a baseline, by default the same network in fp32.
     A range stands for a family, as in "p2..10q3..8". The other arguments are those of `sweep`.
@@ -336,7 +340,7 @@ def tune(
 ) -> Report:
     """Gives each matrix layer one of `candidates`, as cheaply as the claim allows at every point.
 
-    The grid, the baseline and the claims are those of `compare`. It ends once every cheaper
+    The inputs, the baseline and the claims are those of `compare`. It ends once every cheaper
     assignment is refuted, or at the time limit, which is 60 s by default.
 
     Args:

@@ -33,7 +33,9 @@ def test_against_an_arithmetic_gives_the_programs_report(sensor_file, program):
         "sweep", sensor_file, "--format=fp16", "--domain", box, "--against=fp32", "--json"
     )
     assert report.max_error.value > 0
-    assert report.to_dict() | {"run": None} == json.loads(ran.stdout) | {"run": None}
+    assert report.covers.grid == "fp32" and report.worst.lower > report.max_error.value
+    varying = dict.fromkeys(["run", "worst", "worst_point"])
+    assert report.to_dict() | varying == json.loads(ran.stdout) | varying
 
 
 def test_against_a_network_or_its_file(tmp_path):
@@ -45,7 +47,7 @@ def test_against_a_network_or_its_file(tmp_path):
         assert ef.prove(ONCE, **claim).verdict == "violated"
         assert ef.prove(ONCE, **claim, against_format=np.float32).verdict == "holds"
         assert ef.compare(ONCE, ["bf16"], **claim, against_format="fp32").narrowest == "bf16"
-    report = ef.sweep(ONCE, against=path)
+    report = ef.sweep(ONCE, domain=(0, 1), against=path)
     path.unlink()
     assert "<svg" in report.to_html()
 

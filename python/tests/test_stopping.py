@@ -14,6 +14,7 @@ import pytest
 
 import everyfloat as ef
 
+ENDLESS_ROWS = {"domain": (0, 1), "grid": "fp32", "every_point": True, "threads": 1}
 ENDLESS = {"format": "fp32", "every_point": True, "backend": "cpu", "threads": 1}
 # A run that misses its signal ends after this many seconds, so its test fails and does not hang.
 PATIENCE = 20
@@ -42,7 +43,7 @@ def long_evaluation(_, **run):
     [
         partial(ef.sweep, **ENDLESS),
         partial(ef.prove, target="0", max_error=9, **ENDLESS),
-        partial(ef.compare, formats=["fp16", "bf16"], grid="fp32", every_point=True, threads=1),
+        partial(ef.compare, formats=["fp16", "bf16"], **ENDLESS_ROWS),
         long_evaluation,
     ],
 )

@@ -41,7 +41,12 @@ impl ClusterFlags {
 
     /// Delivers `report`. If the run stopped early, says how it resumes, and requeues its job.
     pub fn deliver(&self, report: &Report, outputs: &OutputFlags, stop: &Stop) -> Result<Exit> {
-        let exit = outputs.deliver(report)?;
+        let exit = match outputs.deliver(report)? {
+            // A violation is the answer, unless the run is meant to go on to its counts.
+            _ if report.run.stopped && self.checkpoint.is_some() => Exit::Stopped,
+            Exit::Stopped if report.counterexample.is_some() => Exit::Violated,
+            exit => exit,
+        };
         if exit == Exit::Stopped {
             console::say(match self.checkpoint {
                 Some(_) => "stopped early; the same command resumes from the checkpoint",

@@ -157,13 +157,16 @@ fn load_network(path: &Path, lengths: &AxisLengths) -> Result<Network> {
 #[derive(Args)]
 #[command(next_help_heading = "Question")]
 pub(super) struct QuestionFlags {
-    /// The inputs to cover: LO:HI for all of them, or a list with an entry for each [default: 0:1]
+    /// The inputs to cover: LO:HI for all of them, or a list with an entry for each
     ///
+    /// A baseline needs it, and otherwise the default is 0:1.
     /// An entry is LO:HI, one number, LO:HI:N for N points, or `all` for every finite value.
     #[arg(long, allow_hyphen_values = true)]
     pub domain: Option<Domain>,
 
-    /// Take the points from this format; the network rounds them, and the target doesn't
+    /// The inputs are exactly the values of this format [default: all that could be fed]
+    ///
+    /// The network rounds them, and a target or a baseline gets them as they are.
     #[arg(long, value_name = "FORMAT")]
     pub grid: Option<Format>,
 

@@ -59,8 +59,8 @@ pub(super) fn save(json: &str, path: &Path) -> Result<()> {
 impl From<&Report> for Exit {
     fn from(report: &Report) -> Self {
         match report.verdict {
-            _ if report.run.stopped => Self::Stopped,
             Some(Verdict::Violated) => Self::Violated,
+            _ if report.run.stopped => Self::Stopped,
             Some(Verdict::Undecided) => Self::Undecided,
             Some(Verdict::Holds | Verdict::Partial) | None => Self::Success,
         }

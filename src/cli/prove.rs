@@ -11,7 +11,7 @@ use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
 use super::page::PageFlags;
 use super::stop::Stop;
-use crate::report::vnncomp::ResultFile;
+use crate::run::vnncomp::ResultFile;
 use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
@@ -60,15 +60,17 @@ impl Prove {
         let mut result = self.vnncomp.as_deref().map(ResultFile::begin).transpose()?;
         let settings = self.cluster.apply(self.run.watched_by(Arc::clone(&stop)));
         let settings = given(settings, self.save_violations, Settings::save_violations);
-        let network = self.network.load()?;
+        let loaded = self.network.read()?;
+        let model = result.is_some().then(|| loaded.clone());
+        let network = self.network.apply(loaded)?;
         let question = self.question.about(&network)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
         result.iter_mut().try_for_each(|file| file.check(roles))?;
         let report = question.prove(&settings)?;
-        if let Some((file, property)) = result.zip(question.property()) {
-            file.finish(&report, property)?;
+        if let (Some(file), Some(property), Some(model)) = (result, question.property(), model) {
+            file.finish(&report, property, &model, &settings)?;
         }
         let exit = self.cluster.deliver(&report, &self.outputs, &stop)?;
         self.page.write(|command| question.html(&report, &settings, command))?;

@@ -54,6 +54,8 @@ impl Sweep {
     pub fn run(self) -> Result<Exit> {
         let stop = Stop::listen(self.run.time_limit)?;
         let mut settings = self.cluster.apply(self.run.watched_by(Arc::clone(&stop)));
+        // The sweep shares its time among its parts, so it has to know the limit too.
+        settings = given(settings, self.run.time_limit, Settings::time_limit);
         settings = given(settings, self.dump.as_ref(), Settings::dump);
         settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
         let network = self.network.load()?;

@@ -114,8 +114,11 @@ impl Approximation {
                 used - 1
             );
         }
-        let grid =
-            Grid::of_domain(&self.domain, inputs, Selection::new(format.into(), None, false))?;
+        let grid = Grid::of_domain(
+            &self.domain,
+            inputs,
+            Selection::new(format.into(), None, false).uncut(),
+        )?;
         if self.eps == Real::ZERO && grid.points().is_none() {
             refuse!(
                 "--eps 0 needs a finite grid, and {format} has infinitely many values beside 0. \

@@ -11,7 +11,7 @@ use crate::report::{Bracket, Report};
 const WIDTH: f64 = 800.0;
 const HEIGHT: f64 = 26.0;
 
-/// A sweep has no such section, as its counts are the whole answer. A shard has no answer.
+/// A sweep has only its bracket, if that, as its counts say the rest. A shard has no answer.
 pub(super) fn section(report: &Report) -> Markup {
     match (report.worst, report.verdict) {
         _ if report.shard.is_some() => html! {},

@@ -98,7 +98,11 @@ struct Dot<'a> {
 
 impl<'a> Dot<'a> {
     fn of(row: &'a Row) -> Option<Self> {
-        let error = row.report()?.max_error.as_ref()?.value;
+        let report = row.report()?;
+        let error = match report.worst {
+            Some(bracket) => Some(Value::from(bracket.lower)).filter(|error| error.is_finite())?,
+            None => report.max_error.as_ref()?.value,
+        };
         let width = row.arithmetic().format().bits().map(u64::from);
         Some(Self { row, bits: row.cost().filter(|&cost| cost > 0).or(width)?, error })
     }

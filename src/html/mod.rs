@@ -46,9 +46,9 @@ impl Question<'_> {
     /// Sweeps, and gathers what the plots show on the way, so that a page takes no second sweep.
     pub fn sweep_for_html(&self, settings: &Settings) -> Result<PlottedSweep<'_>> {
         self.file_roles(settings)?;
-        let plan = Plan::of_sweep(self)?;
+        let plan = Plan::of_sweep(self)?.comparing_two()?;
         let canvas = slice::blank_canvas(&plan);
-        let report = crate::run::sweep(&plan, settings, canvas.as_ref())?;
+        let report = crate::run::sweep(self, &plan, settings, canvas.as_ref())?;
         Ok(PlottedSweep { report, question: self, canvas })
     }
 

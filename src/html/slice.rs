@@ -106,8 +106,11 @@ impl Slice {
         canvas: Option<&Canvas>,
     ) -> Result<Self> {
         // A grid that is too large for a sweep has slices and samples that are not.
-        let mut plan = Plan::new(question)?;
+        let mut plan = Plan::on(question, report.digest.is_some())?;
         let marked = marked_point(report);
+        // A sweep's counterexample may lie between its listed points.
+        let marked =
+            marked.filter(|(point, _)| plan.grid.holds(&Tile::of_point(point.part, &point.at)));
         let anchor = marked.map_or_else(|| centre(&plan.grid), |(point, _)| point.at.clone());
         let Layout { tile, is_whole, scales, strips } = Layout::new(&plan, &anchor)?;
 
@@ -118,7 +121,10 @@ impl Slice {
             notes
                 .push(format!("This is a slice through {name}, {at}: the other inputs are fixed."));
         }
-        if report.digest.is_some() || is_quick(&plan, &tile) {
+        if report.covers.is_some() {
+            let listed = "Each pixel shows the worst of its listed points. The verdict covers those between them too.";
+            notes.push(listed.to_owned());
+        } else if report.digest.is_some() || is_quick(&plan, &tile) {
             notes.push("Each pixel shows the worst of all its points.".to_owned());
         } else {
             thin(&mut plan.grid, &tile, &strips, DETAIL[strips.len() - 1].1, &anchor);

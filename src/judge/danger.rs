@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::number::Value;
 use crate::number::enclosure::Interval;
-use crate::question::property::{Comparison, Condition, Variable};
+use crate::question::property::{Comparison, Condition, Enclosure, Variable};
 
 /// A conjunction is multiplied out into at most this many clauses.
 const MAX_CLAUSES: usize = 256;
@@ -36,6 +36,15 @@ pub(crate) enum Signal {
     Target,
     /// An error up to which the point surely passes.
     Allowance,
+}
+
+impl From<Variable> for Signal {
+    fn from(variable: Variable) -> Self {
+        match variable {
+            Variable::Input(k) => Self::Input(k),
+            Variable::Output(k) => Self::Output(k),
+        }
+    }
 }
 
 impl Danger {
@@ -87,6 +96,13 @@ impl Danger {
     pub fn of_condition(condition: &Condition) -> Self {
         let mut danger = Self::default();
         danger.clauses = danger.multiply_out(condition, &mut HashMap::new());
+        // The forms say nothing where the property's own arithmetic may overflow.
+        for (variable, safe) in condition.safe_magnitudes() {
+            for sign in [Interval::ONE, -Interval::ONE] {
+                let terms = vec![(variable.into(), sign)];
+                danger.add_clause([Form { terms, constant: Interval::point(-safe) }]);
+            }
+        }
         danger
     }
 
@@ -147,11 +163,8 @@ impl Form {
     }
 
     fn of(comparison: &Comparison) -> Self {
-        let terms = comparison.terms.iter().map(|(variable, coefficient)| match *variable {
-            Variable::Input(k) => (Signal::Input(k), coefficient.rough),
-            Variable::Output(k) => (Signal::Output(k), coefficient.rough),
-        });
-        Self { terms: terms.collect(), constant: comparison.constant.rough }
+        let Enclosure { terms, constant } = comparison.enclosure();
+        Self { terms: terms.into_iter().map(|(v, c)| (v.into(), c)).collect(), constant }
     }
 
     fn value(&self, signal: impl Fn(Signal) -> f64) -> f64 {

@@ -70,7 +70,7 @@ impl Graph {
     }
 }
 
-/// What a model's file says beside its graph. No result depends on it.
+/// What a model's file says beside its graph. No output depends on it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Labels {
     /// A name for each node, or none at all. The nodes that one ONNX node became share its name.
@@ -81,6 +81,8 @@ pub(crate) struct Labels {
     pub inputs: Vec<Port>,
     /// The same for the outputs.
     pub outputs: Vec<Port>,
+    /// The format that a JSON file names, whichever arithmetic the network has been given since.
+    pub format: Option<Format>,
     /// The lengths that the file was read with, and those of their names that it had.
     pub axis_lengths: AxisLengths,
     pub axes_found: Vec<String>,

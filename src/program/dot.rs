@@ -25,7 +25,7 @@ pub(crate) struct Dot {
 }
 
 /// One neuron.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Sum {
     pub first_weight: u32,
     pub first_source: u32,

@@ -9,7 +9,9 @@ mod dot;
 mod lower;
 mod matrix;
 mod quantized;
+mod rewrite;
 mod slots;
+mod zero_sign;
 
 use std::ops::Range;
 

@@ -11,8 +11,8 @@ use super::numbers::{Floats, Numbers};
 use super::question::OwnedQuestion;
 use super::watcher::watch;
 use crate::error::refuse;
-use crate::report::vnncomp::ResultFile;
 use crate::run::client::given;
+use crate::run::vnncomp::ResultFile;
 use crate::{
     Approximation, Arithmetic, Built, Format, Memorization, Question, Report, Result, Settings,
     Table,
@@ -90,7 +90,7 @@ pub(super) fn prove(py: Python, network: &PyNetwork, keywords: Keywords) -> PyRe
         let mut file = ResultFile::begin(&path)?;
         file.check(&mut question.file_roles(settings)?)?;
         let report = question.prove(settings)?;
-        file.finish(&report, property).map(|()| report)
+        file.finish(&report, property, &network.0, settings).map(|()| report)
     })
 }
 

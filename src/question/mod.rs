@@ -38,6 +38,8 @@ pub struct Question<'a> {
     pub(crate) arithmetic: Option<Arithmetic>,
     pub(crate) domain: Option<Domain>,
     pub(crate) grid: Option<Format>,
+    /// With no `grid`, the format whose values a sweep lists, if that is not the network's own.
+    pub(crate) listed: Option<Format>,
     pub(crate) round_inputs: bool,
     pub(crate) target: Option<Target>,
     pub(crate) output: Option<usize>,
@@ -56,6 +58,7 @@ impl<'a> Question<'a> {
             arithmetic,
             domain,
             grid,
+            listed: None,
             round_inputs: false,
             target,
             output,
@@ -71,13 +74,18 @@ impl<'a> Question<'a> {
         Self { arithmetic: Some(arithmetic), ..self }
     }
 
-    /// Sets the box. A property brings its own.
+    /// Sets the box. A baseline needs one, and a property brings its own.
     #[must_use]
     pub fn domain(self, domain: Domain) -> Self {
         Self { domain: Some(domain), ..self }
     }
 
-    /// Takes the points from another format. The network rounds them, and the target doesn't.
+    /// Says that the inputs are exactly the values of this format. The network rounds them, and the
+    /// target doesn't.
+    ///
+    /// Without it, a verdict covers every input that could be fed. With a baseline, those are the
+    /// values of the type that its file declares, or else of its format. With a property, they are
+    /// all that its real points round to. Otherwise they are the values of the network's format.
     #[must_use]
     pub fn grid(self, format: Format) -> Self {
         Self { grid: Some(format), ..self }
@@ -111,6 +119,11 @@ impl<'a> Question<'a> {
 
     pub(crate) fn has_baseline(&self) -> bool {
         self.against.is_some() || self.against_network.is_some()
+    }
+
+    /// Whether a sweep gives a bracket on the worst error of every input that could be fed.
+    pub(crate) fn brackets_its_sweep(&self) -> bool {
+        self.has_baseline() && self.grid.is_none() && self.property().is_none()
     }
 
     /// Says which output, from 0, errors are measured at. A target needs this where there are

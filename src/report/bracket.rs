@@ -56,17 +56,13 @@ impl Bracket {
         })
     }
 
-    /// The first line of a report on a grid of this size.
-    pub(super) fn headline(&self, points: &str) -> String {
+    /// What it says of the worst error, to follow "the worst error is".
+    pub(crate) fn in_words(&self) -> String {
         let [lower, upper] = self.ends();
         match self.closed {
-            _ if self.lower.is_infinite() => {
-                format!("WORST ERROR is infinite: an output is infinite or NaN among {points}")
-            }
-            true => format!("WORST ERROR is from {lower} to {upper}, on a grid of {points}"),
-            false => {
-                format!("WORST ERROR is from {lower} to {upper} so far, on a grid of {points}")
-            }
+            _ if self.lower.is_infinite() => "infinite, as an output is infinite or NaN".to_owned(),
+            true => format!("from {lower} to {upper}"),
+            false => format!("from {lower} to {upper} so far"),
         }
     }
 }

@@ -200,7 +200,7 @@ impl Sources {
 
 /// The operator, with a function's attributes or a layer's activation.
 fn describe(operator: &Operator, network: &Network) -> String {
-    match *operator {
+    let name = match *operator {
         Operator::Unary(function) => function.to_string(),
         Operator::Layer { index, .. } => match network.layers()[index].activation.function() {
             Some(function) => format!("layer+{function}"),
@@ -209,6 +209,10 @@ fn describe(operator: &Operator, network: &Network) -> String {
         Operator::Quantize { ref coding, .. } => format!("quantize to {}", coding.code),
         Operator::Dequantize(ref coding) => format!("dequantize {}", coding.code),
         _ => operator.name().to_owned(),
+    };
+    match operator.inner_type().filter(|_| network.runs_in_own_types(None)) {
+        Some(inner_type) => format!("{name} via {inner_type}"),
+        None => name,
     }
 }
 

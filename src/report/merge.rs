@@ -43,12 +43,20 @@ impl<'a> Merged<'a> {
                 shard.kind
             );
         }
+        // A sweep that has stopped may not have cut the covered grid yet.
+        let is_unfinished = kind.is_sweep() && (shard.cut.is_none() || first.cut.is_none());
         let difference = (self.whole.differs_in(&report))
             .or((shard.count != first.count).then_some("number of shards"))
-            .or((shard.cut != first.cut).then_some("cut of the grid"));
+            .or((shard.cut != first.cut && !is_unfinished).then_some("cut of the grid"));
         if let Some(what) = difference {
+            let mut both = [&self.whole, &report];
+            both.sort_by_key(|own| &own.run.program);
+            let older = both[0]
+                .grid_to_name(both[1])
+                .filter(|_| both[0].run.program != both[1].run.program);
+            let hint = older.map(|grid| format!(", all with --grid {grid}")).unwrap_or_default();
             refuse!(
-                "{name} has another {what} than {first_name}; merge only the shards of one {kind}"
+                "{name} has another {what} than {first_name}; merge only the shards of one {kind}{hint}"
             );
         }
         if let Some((earlier, _)) = self.files.insert(index, (path, shard)) {
@@ -65,7 +73,7 @@ impl<'a> Merged<'a> {
         if kind == Kind::Proof {
             self.whole.run.absorb_open(&report.run);
         }
-        self.whole.absorb(report);
+        self.whole.absorb(report, kind);
         Ok(())
     }
 
@@ -98,11 +106,13 @@ impl<'a> Merged<'a> {
     fn into_sweep(self) -> Result<Report> {
         self.check_complete()?;
         let is_ranked = self.shards().all(|shard| shard.deepest_seal.is_some());
+        let doubt =
+            self.shards().filter_map(|shard| shard.verdict).find(|&own| own != Verdict::Holds);
         let mut whole = self.whole;
         if matches!(whole.claim, Some(ClaimFacts::Property(_))) && !is_ranked {
             whole.deepest = Some(None);
         }
-        whole.conclude();
+        whole.conclude(doubt);
         Ok(whole)
     }
 
@@ -149,15 +159,26 @@ impl Report {
         }
     }
 
-    fn absorb(&mut self, mut other: Self) {
+    fn absorb(&mut self, mut other: Self, kind: Kind) {
         if let Some((ours, theirs)) = self.worst.zip(other.worst) {
+            let order = ours.lower.total_cmp(&theirs.lower);
             // Records have only 30 bits, and the one that is kept must be that of the lower end.
-            match ours.lower.total_cmp(&theirs.lower) {
+            match order {
+                _ if kind.is_sweep() => {}
                 Ordering::Less if theirs.lower.is_finite() => self.max_error = None,
                 Ordering::Greater if ours.lower.is_finite() => other.max_error = None,
                 _ => {}
             }
-            self.worst = Some(ours.join(theirs));
+            if order.is_lt() || self.worst_point.is_none() {
+                self.worst_point = other.worst_point;
+            }
+        }
+        self.worst = self.worst.zip(other.worst).map(|(ours, theirs)| ours.join(theirs));
+        // A listed violation comes before one that was found beyond the listing.
+        match [self.violations, other.violations] {
+            [Some(0), Some(1..)] => self.counterexample = None,
+            [Some(1..), Some(0)] => other.counterexample = None,
+            _ => {}
         }
         let counts = [
             (&mut self.violations, other.violations),
@@ -175,6 +196,7 @@ impl Report {
             let both = ours.into_iter().chain(other.deepest.flatten());
             both.min_by_key(|d: &Deepest| (Reverse(d.exact.clone()), order(&d.point)))
         });
+        self.zero_divisor = self.zero_divisor.take().into_iter().chain(other.zero_divisor).min();
         self.empty_boxes = self.empty_boxes.or(other.empty_boxes);
         let records = [
             (&mut self.max_error, other.max_error),

@@ -5,13 +5,13 @@ pub(crate) mod columns;
 mod correction;
 mod count;
 mod deepest;
+mod headline;
 pub(crate) mod info;
 mod kind;
 mod merge;
 mod run;
 mod seal;
 pub(crate) mod text;
-pub(crate) mod vnncomp;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -22,6 +22,7 @@ pub use bracket::Bracket;
 pub(crate) use correction::Correction;
 pub use count::Count;
 pub use deepest::Deepest;
+pub(crate) use headline::ANY_ORDER;
 pub(crate) use kind::Kind;
 pub use run::{Backend, Check, Run};
 pub use seal::ShardFacts;
@@ -39,8 +40,8 @@ const VERSION: u32 = 1;
 /// The result of a sweep or a proof. It serializes to the JSON report, and prints as text.
 ///
 /// For a finished sweep, everything outside [`run`](Self::run) is the same for every back end,
-/// thread count, sharding, interruption and choice of pruning. A proof has no counts, extremes
-/// or digest.
+/// thread count, sharding, interruption and choice of pruning, but for what it finds among points
+/// that it [covers](Self::covers) and doesn't list. A proof has no counts, extremes or digest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
@@ -91,7 +92,11 @@ pub struct Report {
     pub(crate) corrections: Vec<Correction>,
     /// The size of the whole grid; `None` where it is infinite.
     pub points: Option<Count>,
-    /// With a property, the number of its boxes that hold no grid point, and so were left out.
+    /// Present where a sweep lists only some of the inputs that its verdict and its bracket cover.
+    /// The grid, the counts, the extremes and the digest are then about those that it lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub covers: Option<Covered>,
+    /// With a property, the number of its boxes that were left out. Only everyfloat 0.1 left any out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub empty_boxes: Option<usize>,
     /// `None` where nothing was claimed.
@@ -102,8 +107,12 @@ pub struct Report {
     /// Points at which the claim was still open at the highest precision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undecided: Option<u128>,
-    /// A violating point. In a sweep, the first in grid order.
+    /// A violating point. In a sweep, the first in grid order, if a listed point violates the claim.
     pub counterexample: Option<Point>,
+    /// Inputs at which the result depends on a division by a zero whose sign a runtime would see.
+    /// They leave the claim undecided, and the bracket without an upper end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub zero_divisor: Option<Vec<Value>>,
     /// Present in a sweep of a property, though perhaps as `null`. See [`Self::deepest`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "deepest::present")]
@@ -116,9 +125,13 @@ pub struct Report {
     pub outputs: Vec<OutputRange>,
     /// With a target or a baseline, the largest error at a point with a finite output.
     pub max_error: Option<Worst>,
-    /// From `worst`: a bracket on the largest error, of which `max_error` is the worst point found.
+    /// A bracket on the largest error, from `worst` or from a sweep with a baseline and no named grid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worst: Option<Bracket>,
+    /// With [`covers`](Self::covers), the point that gives the lower end of the bracket. Otherwise
+    /// that is the point of [`max_error`](Self::max_error).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worst_point: Option<Point>,
     /// With [`Claim::Eps`], the largest excess.
     pub max_excess: Option<Worst>,
     /// With [`Claim::MaxUlp`], the largest error in units of the last place.
@@ -134,6 +147,16 @@ pub struct Report {
     pub shard: Option<ShardFacts>,
     /// How the work was done.
     pub run: Run,
+}
+
+/// All inputs that a sweep's verdict is about.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Covered {
+    /// The format that they are values of.
+    pub grid: Format,
+    /// How many they are; `None` for infinitely many.
+    pub points: Option<Count>,
 }
 
 /// A network's size and identity.
@@ -249,16 +272,19 @@ impl Report {
             claim: None,
             corrections: Vec::new(),
             points: None,
+            covers: None,
             empty_boxes: None,
             verdict: None,
             violations: None,
             undecided: None,
             counterexample: None,
+            zero_divisor: None,
             deepest: None,
             non_finite: None,
             outputs: Vec::new(),
             max_error: None,
             worst: None,
+            worst_point: None,
             max_excess: None,
             max_ulp_error: None,
             changed: None,
@@ -294,8 +320,9 @@ impl Report {
     /// The first of the things that define a run in which `other` differs.
     pub(crate) fn differs_in(&self, other: &Self) -> Option<&'static str> {
         // Rounding a property's constants can move its boxes, which makes it no other run.
-        let is_read_alike = self.corrections == other.corrections
-            || !matches!(self.claim, Some(ClaimFacts::Property(_)));
+        let is_of_property = matches!(self.claim, Some(ClaimFacts::Property(_)));
+        let has_other_points = (self.corrections == other.corrections || !is_of_property)
+            && (&self.domain, &self.points) != (&other.domain, &other.points);
         let differences = [
             (self.network != other.network, "network"),
             (
@@ -308,11 +335,13 @@ impl Report {
                     != (&other.calibration, &other.against_calibration),
                 "calibration",
             ),
+            (self.grid != other.grid, "grid"),
+            // A property's domain is its boxes as they were selected, so rounding may change nothing.
             (
-                is_read_alike && (&self.domain, &self.points) != (&other.domain, &other.points),
-                "domain",
+                self.round_inputs != other.round_inputs && (!is_of_property || has_other_points),
+                "grid",
             ),
-            ((self.grid, self.round_inputs) != (other.grid, other.round_inputs), "grid"),
+            (has_other_points, "domain"),
             ((&self.target, self.output) != (&other.target, other.output), "target"),
             (self.against != other.against, "baseline"),
             (
@@ -321,18 +350,27 @@ impl Report {
                 "baseline",
             ),
             (self.claim != other.claim, "claim"),
-            (self.worst.map(|ours| ours.gap) != other.worst.map(|theirs| theirs.gap), "gap"),
+            (self.covers != other.covers, "grid"),
+            (self.worst.zip(other.worst).is_some_and(|(a, b)| a.gap != b.gap), "gap"),
         ];
         differences.into_iter().find(|(differs, _)| *differs).map(|(_, name)| name)
     }
 
-    /// Sets the verdict of a whole grid from its counts.
-    pub(crate) fn conclude(&mut self) {
-        self.verdict = self.claim.as_ref().map(|_| match (&self.counterexample, self.undecided) {
-            (Some(_), _) => Verdict::Violated,
-            (None, Some(1..)) => Verdict::Undecided,
-            (None, _) => Verdict::Holds,
-        });
+    /// The `--grid` that asks for this run's points, if `current` has others and is otherwise alike.
+    pub(crate) fn grid_to_name(&self, current: &Self) -> Option<Format> {
+        (self.covers.is_none() && self.differs_in(current) == Some("grid")).then_some(self.grid)
+    }
+
+    /// Sets a sweep's verdict from its counts, and from any verdict that was reached `beyond` its listing.
+    pub(crate) fn conclude(&mut self, beyond: Option<Verdict>) {
+        self.verdict = match (&self.claim, self.undecided) {
+            _ if self.counterexample.is_some() => Some(Verdict::Violated),
+            _ if self.run.stopped && beyond != Some(Verdict::Holds) => Some(Verdict::Partial),
+            (None, _) => None,
+            (_, Some(1..)) => Some(Verdict::Undecided),
+            _ if beyond.is_some_and(|beyond| beyond != Verdict::Holds) => Some(Verdict::Undecided),
+            _ => Some(Verdict::Holds),
+        };
     }
 }
 

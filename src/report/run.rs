@@ -33,7 +33,11 @@ pub struct Run {
     pub evaluated: u128,
     /// Points that were accounted for as regions. In a proof, at most 2^128 - 1 are counted.
     pub settled: u128,
-    /// The terms and neurons that the evaluated points went through.
+    /// Cells that were run. Each stands for all points that the network rounds to the same inputs.
+    pub cells: u128,
+    /// Those that the second engine ran again.
+    pub cells_cross_checked: u128,
+    /// The terms and neurons that the evaluated points and cells went through.
     pub work: u128,
     /// The terms and neurons that were bounded over regions.
     pub bounded: u128,
@@ -89,6 +93,8 @@ impl Run {
         let counts = [
             (&mut self.evaluated, other.evaluated),
             (&mut self.settled, other.settled),
+            (&mut self.cells, other.cells),
+            (&mut self.cells_cross_checked, other.cells_cross_checked),
             (&mut self.work, other.work),
             (&mut self.bounded, other.bounded),
             (&mut self.cross_checked, other.cross_checked),

@@ -2,9 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{ClaimFacts, Count, Deepest, Point, Report, ShardFacts, Worst};
+use super::{ClaimFacts, Count, Deepest, Point, Report, Worst};
 use crate::error::excerpt;
-use crate::judge::Verdict;
 use crate::model::Calibration;
 use crate::number::{Arithmetic, Format, Real, Value};
 
@@ -30,84 +29,13 @@ fn row(f: &mut Formatter, label: &str, text: impl Display) -> fmt::Result {
 }
 
 impl Report {
-    fn headline(&self) -> String {
-        let (all, done) = (points(self.points.as_ref()), percent(self.run.share_done));
-        match (self.worst, &self.shard) {
-            (Some(bracket), None) => return bracket.headline(&all),
-            (Some(bracket), Some(ShardFacts { index, count, .. })) => {
-                let [lower, upper] = bracket.ends();
-                let stopped = if self.run.stopped { "STOPPED in " } else { "" };
-                return format!(
-                    "{stopped}SHARD {index}/{count}: an error of {lower} was found, and this part has \
-                     none above {upper}; `everyfloat merge` gives the bracket"
-                );
-            }
-            (None, _) => {}
-        }
-        match (self.verdict, &self.shard, self.run.stopped) {
-            (_, Some(shard), true) => format!(
-                "STOPPED, no verdict: {done} of shard {}/{} is done",
-                shard.index, shard.count
-            ),
-            (_, Some(shard), false) => {
-                let found = match shard.verdict {
-                    Some(Verdict::Holds) => "the claim holds on this part".to_owned(),
-                    Some(Verdict::Violated) => "there is a counterexample in this part".to_owned(),
-                    Some(_) => format!("{done} is settled of this part"),
-                    None if shard.kind.is_sweep() => Count::from(shard.points).to_string(),
-                    None => "a part".to_owned(),
-                };
-                format!(
-                    "SHARD {}/{}, no verdict: {found} of {all}; `everyfloat merge` gives the verdict",
-                    shard.index, shard.count
-                )
-            }
-            (Some(Verdict::Partial), ..) => format!("STOPPED, no verdict: {done} of {all} done"),
-            (_, _, true) => format!("STOPPED, no verdict: {done} of {all} settled"),
-            (Some(Verdict::Holds), ..) => format!("HOLDS at every point, on a grid of {all}"),
-            (Some(Verdict::Violated), ..) => match self.violations {
-                Some(count) => format!("VIOLATED at {} of {all}", Count::from(count)),
-                None => format!("VIOLATED: there is a counterexample among {all}"),
-            },
-            (Some(Verdict::Undecided), ..) => match self.undecided {
-                Some(count) => format!("UNDECIDED at {} of {all}", Count::from(count)),
-                None => format!("UNDECIDED: no counterexample, and {done} of {all} settled"),
-            },
-            (None, ..) => format!("SWEPT {all}, with no claim"),
-        }
-    }
-
-    /// What must be read with the verdict, since it says less than it seems to.
+    /// What must be read with the verdict of a report from everyfloat 0.1, which could leave boxes out.
     pub(crate) fn caveat(&self) -> Option<String> {
-        let idle = self.is_own_baseline().then(|| {
-            format!(
-                "The network and its baseline are the same, both in {}, so they can't differ. \
-                 Choose another --format, or give the original as --against FILE.",
-                self.arithmetic
-            )
-        });
-        [self.left_out_boxes(), idle].into_iter().flatten().reduce(|a, b| format!("{a} {b}"))
-    }
-
-    /// That is what comes of forgetting `--format`.
-    fn is_own_baseline(&self) -> bool {
-        let runs_plainly = !self.own_types && self.layers.is_empty() && self.calibration.is_none();
-        runs_plainly && self.against == Some(self.arithmetic) && self.against_network.is_none()
-    }
-
-    /// Says that some of the property's boxes were left out.
-    pub(crate) fn left_out_boxes(&self) -> Option<String> {
-        let (boxes, hold, were) = match self.empty_boxes? {
-            0 => return None,
-            1 => ("1 box".to_owned(), "holds", "was"),
-            count => (format!("{} boxes", Count::from(count as u128)), "hold", "were"),
-        };
-        let why = match self.round_inputs {
-            true => "Even under --round-inputs, reals that overflow give no point.",
-            false => "--round-inputs takes the points that a box's reals round to.",
-        };
-        let grid = self.grid;
-        Some(format!("{boxes} of the property {hold} no {grid} point, and {were} left out. {why}"))
+        let boxes = counted(self.empty_boxes.filter(|&count| count > 0)? as u128, "empty range");
+        Some(format!(
+            "The verdict leaves out {boxes} of the property, with no {} point.",
+            self.grid
+        ))
     }
 
     fn write_question(&self, f: &mut Formatter) -> fmt::Result {
@@ -146,9 +74,19 @@ impl Report {
             let rows = counted(*rows as u128, "row");
             row(f, "", format_args!("calibrated on {rows}, whose hash starts with {sha256:.8}"))?;
         }
-        let relation = if self.round_inputs { "rounded from" } else { "in" };
+        let is_of_property = matches!(self.claim, Some(ClaimFacts::Property(_)));
         let domain = excerpt(&self.readable_domain(), QUOTED);
-        row(f, "grid", format_args!("{} values {relation} {domain}", self.grid))
+        match &self.covers {
+            Some(covers) if is_of_property => row(
+                f,
+                "grid",
+                format_args!("{} values rounded from the property's boxes", covers.grid),
+            ),
+            _ => {
+                let relation = if self.round_inputs { "rounded from" } else { "in" };
+                row(f, "grid", format_args!("{} values {relation} {domain}", self.covered_format()))
+            }
+        }
     }
 
     /// A property's boxes are recorded in hexadecimal, and any other domain as it was typed.
@@ -164,13 +102,19 @@ impl Report {
         self.domain.split_inclusive(MARKS).take(QUOTED).map(readable).collect()
     }
 
-    fn write_findings(&self, f: &mut Formatter) -> fmt::Result {
-        if self.verdict == Some(Verdict::Partial) && self.digest.is_some() {
-            write!(f, "\n\nIn the part that was swept:")?;
-            if let Some(count) = self.violations.filter(|_| self.claim.is_some()) {
-                row(f, "violations", Count::from(count))?;
-            }
+    /// Says which points a sweep's counts and extremes are about, unless those are all that it covers.
+    fn listing_heading(&self) -> Option<String> {
+        self.digest.as_ref()?;
+        if self.shard.is_some() || self.is_listing_unfinished() {
+            return Some("In the part that was swept".to_owned());
         }
+        let (covers, listed) = (self.covers.as_ref()?, points(self.points.as_ref()));
+        let format =
+            Some(self.grid).filter(|&own| own != covers.grid).map(|own| format!(" of {own}"));
+        Some(format!("Listing only {listed}{}", format.unwrap_or_default()))
+    }
+
+    fn write_findings(&self, f: &mut Formatter) -> fmt::Result {
         if let Some(point) = &self.counterexample {
             row(f, "counterexample", self.describe(point))?;
             if let Some(Deepest { margin, point, .. }) = self.deepest() {
@@ -179,6 +123,21 @@ impl Report {
             }
             // The first violation often lies on the edge, where another runtime won't confirm it.
             row(f, "", self.to_paste(self.deepest().map_or(point, |deepest| &deepest.point)))?;
+        }
+        if let Some(point) =
+            self.worst_point.as_ref().filter(|&point| Some(point) != self.counterexample.as_ref())
+        {
+            row(f, "worst point", self.describe(point))?;
+        }
+        if let Some(at) = &self.zero_divisor {
+            let at = list(self.covered_format(), at);
+            row(f, "zero divisor", format_args!("at {at}, where a runtime may divide by -0"))?;
+        }
+        if let Some(heading) = self.listing_heading() {
+            write!(f, "\n\n{heading}:")?;
+            if let Some(count) = self.violations.filter(|_| self.claim.is_some()) {
+                row(f, "violations", Count::from(count))?;
+            }
         }
         let records = [
             ("max error", &self.max_error),
@@ -225,6 +184,14 @@ impl Report {
         };
         let evaluated = counted(run.evaluated, "point");
         row(f, "work", format_args!("{evaluated} run one by one, {settled} settled as regions"))?;
+        if run.cells > 0 {
+            let [cells, repeated] = [run.cells, run.cells_cross_checked].map(Count::from);
+            row(
+                f,
+                "cells",
+                format_args!("{cells} run, {repeated} of them again on a second engine"),
+            )?;
+        }
         let second = match run.checked_by.filter(|_| run.cross_checked > 0) {
             Some(engine) => {
                 format!("{} run again on {engine}", counted(run.cross_checked, "point"))
@@ -258,12 +225,7 @@ impl Report {
         let against =
             target.or(self.baseline_in_words()).map(|it| format!("Errors are against {it}."));
         let layers = self.layers.iter().map(|(k, own)| format!("Matrix layer {k} stays in {own}."));
-        against
-            .into_iter()
-            .chain(layers)
-            .chain(self.left_out_boxes())
-            .map(|it| format!(" {it}"))
-            .collect()
+        against.into_iter().chain(layers).map(|it| format!(" {it}")).collect()
     }
 
     fn describe(&self, point: &Point) -> String {
@@ -279,9 +241,11 @@ impl Report {
         if let Some(against) = self.against.filter(|_| !point.baseline.is_empty()) {
             outputs += &format!(" against {}", shown(&point.baseline, against));
         }
+        // A short decimal of the listed format would name another of the covered points.
+        let format = self.covered_format();
         let inputs = match point.at[..] {
-            [x] => both_ways(self.grid, x),
-            _ => list(self.grid, &point.at),
+            [x] => both_ways(format, x),
+            _ => list(format, &point.at),
         };
         let order = point.arithmetic.map(|named| format!(" in {named}")).unwrap_or_default();
         format!("at {inputs}, giving {outputs}{order}")
@@ -292,6 +256,10 @@ impl Report {
     fn to_paste(&self, point: &Point) -> String {
         if point.at.len() > PASTED {
             return "--json and --save-violations give it in full".to_owned();
+        }
+        let overflows = |&x: &Value| self.arithmetic.load(&Real::of(x)).is_err();
+        if let Some(k) = point.at.iter().position(overflows).filter(|_| self.layers.is_empty()) {
+            return format!("input {k} overflows {} as it is loaded", self.arithmetic.format());
         }
         let at: Vec<_> = point.at.iter().map(Value::to_string).collect();
         let as_run = |own: Arithmetic| point.arithmetic.map_or(own, |named| own.in_order_of(named));

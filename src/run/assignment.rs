@@ -1,5 +1,6 @@
 //! The tiles that one process works on, and the checkpoint that keeps its progress on them.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::checkpoint::{Checkpoint, Narrowing, Scope, State};
@@ -25,7 +26,7 @@ pub(super) struct Assignment<'a> {
     tiles: Vec<Tile>,
     /// `None` where they are infinitely many.
     points: Option<Count>,
-    checkpoint: Option<Checkpoint>,
+    checkpoint: Option<Rc<Checkpoint>>,
     /// What the checkpoint held, until the walk starts from it.
     saved: Option<State>,
     started: Instant,
@@ -37,6 +38,26 @@ pub(super) struct Assignment<'a> {
 impl<'a> Assignment<'a> {
     /// Takes hold of the checkpoint, if there is one, and refuses it if it is of another run.
     pub fn open(plan: &'a Plan, kind: Kind, settings: &'a Settings) -> Result<Self> {
+        let checkpoint = settings.checkpoint.as_deref().map(Checkpoint::lock).transpose()?;
+        Self::new(plan, (kind, false), settings, checkpoint.map(Rc::new))
+    }
+
+    /// A search that follows this one, a sweep's listing, and keeps its progress in the same file.
+    pub fn followed_by<'b>(
+        &self,
+        plan: &'b Plan,
+        kind: Kind,
+        settings: &'b Settings,
+    ) -> Result<Assignment<'b>> {
+        Assignment::new(plan, (kind, true), settings, self.checkpoint.clone())
+    }
+
+    fn new(
+        plan: &'a Plan,
+        (kind, is_follower): (Kind, bool),
+        settings: &'a Settings,
+        checkpoint: Option<Rc<Checkpoint>>,
+    ) -> Result<Self> {
         let (started, grid, shard) = (Instant::now(), &plan.grid, settings.shard);
         let parameters = plan.blank.network.parameters;
         let (tiles, cut) = match shard {
@@ -44,8 +65,7 @@ impl<'a> Assignment<'a> {
             Some(shard) if kind.is_sweep() => (shard.tiles_by_count(grid, parameters), None),
             Some(shard) => (shard.tiles_by_width(grid), Some(name_of_cut(grid, shard.count())?)),
         };
-        let scope = Scope { kind, shard, cut };
-        let checkpoint = settings.checkpoint.as_deref().map(Checkpoint::lock).transpose()?;
+        let scope = Scope { kind, shard, cut, is_follower };
         let saved =
             checkpoint.as_ref().map_or(Ok(None), |file| file.load(plan, &scope, settings))?;
         let points = grid.points_of(&tiles).map(Count);
@@ -64,6 +84,21 @@ impl<'a> Assignment<'a> {
         })
     }
 
+    pub fn plan(&self) -> &'a Plan {
+        self.plan
+    }
+
+    pub fn settings(&self) -> &'a Settings {
+        self.settings
+    }
+
+    /// The settings for more work on the same run, with the time that it has left.
+    pub fn what_is_left(&self) -> Settings {
+        let time_limit =
+            self.settings.time_limit.map(|limit| limit.saturating_sub(self.started.elapsed()));
+        Settings { time_limit, ..self.settings.clone() }
+    }
+
     /// What the checkpoint held of a search for the worst error.
     pub fn take_narrowing(&mut self) -> Option<Narrowing> {
         self.saved.as_mut()?.narrowing.take()
@@ -75,24 +110,30 @@ impl<'a> Assignment<'a> {
     }
 
     /// A walk from where the checkpoint left off, or else from the start with `records`.
-    pub fn start(
+    pub fn start<'b>(
         &mut self,
-        goal: &'a dyn Goal,
+        goal: &'b dyn Goal,
         engines: &Engines,
         records: Records,
-    ) -> Result<Walk<'a>> {
+    ) -> Result<Walk<'b>>
+    where
+        'a: 'b,
+    {
         let walk = self.walk(goal, engines, records)?;
         // The first save comes before any work, so that a full disk costs nothing.
         self.save(&walk, || None).map(|()| walk)
     }
 
     /// As [`start`](Self::start), but the first save is left to the caller.
-    pub fn walk(
+    pub fn walk<'b>(
         &mut self,
-        goal: &'a dyn Goal,
+        goal: &'b dyn Goal,
         engines: &Engines,
         records: Records,
-    ) -> Result<Walk<'a>> {
+    ) -> Result<Walk<'b>>
+    where
+        'a: 'b,
+    {
         let (plan, settings, saved) = (self.plan, self.settings, self.saved.take());
         let (records, open, abandoned, summary) = match saved {
             Some(saved) => (saved.records, saved.open, saved.abandoned, Some(saved.summary)),
@@ -127,7 +168,7 @@ impl<'a> Assignment<'a> {
 
     /// What the report says of the shard, if this is one. It is yet to be sealed.
     pub fn shard_facts(&self) -> Option<ShardFacts> {
-        let Scope { kind, shard, cut } = self.scope.clone();
+        let Scope { kind, shard, cut, .. } = self.scope.clone();
         let points = self.countable_points().unwrap_or(u128::MAX);
         Some(ShardFacts { kind, cut, ..ShardFacts::new(shard?, points) })
     }

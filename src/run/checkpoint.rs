@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -32,14 +33,19 @@ pub(super) struct Checkpoint {
     path: PathBuf,
     /// Saving replaces the checkpoint, so the lock is on a file beside it.
     _lock: Lock,
+    /// What the file holds. The run that it is for comes first, and then those that follow it.
+    saved: Mutex<Vec<(Kind, Envelope)>>,
 }
 
 /// The file. The hash is of the state as it is written, and shows whether that is damaged.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Envelope {
     version: u32,
     sha256: String,
     state: Box<RawValue>,
+    /// The searches that follow a sweep's listing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    followers: Vec<Envelope>,
 }
 
 /// What tells a run from the others that put the same question.
@@ -49,6 +55,8 @@ pub(super) struct Scope {
     pub shard: Option<Shard>,
     /// As in [`ShardFacts::cut`](crate::report::ShardFacts::cut).
     pub cut: Option<String>,
+    /// Whether it follows a sweep's listing, and so shares that one's checkpoint.
+    pub is_follower: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -92,13 +100,13 @@ impl State {
 
 /// The share of its run, from 0 to 1, that the checkpoint at `path` holds. It may be in use.
 pub fn checkpoint_share(path: impl AsRef<Path>) -> Result<f64> {
-    Ok(read(path.as_ref())?.share_done())
+    Ok(read(path.as_ref())?[0].0.share_done())
 }
 
 /// As [`checkpoint_share`], but 0 where the run `current` would redo the checkpoint's work.
 #[cfg(feature = "cli")]
 pub(crate) fn usable_share(path: &Path, current: &Report) -> Result<f64> {
-    let state = read(path)?;
+    let (state, _) = &read(path)?[0];
     Ok(if state.question.missed_correction(current).is_some() { 0.0 } else { state.share_done() })
 }
 
@@ -113,7 +121,7 @@ impl Checkpoint {
             .open(&lock_path)
             .map_err(|e| Error::io(&path, e))?;
         match Lock::take(file) {
-            Ok(lock) => Ok(Self { path, _lock: lock }),
+            Ok(lock) => Ok(Self { path, _lock: lock, saved: Mutex::default() }),
             Err(TryLockError::WouldBlock) => {
                 refuse!(
                     "{}: another process is using this checkpoint; wait for it, or name another file",
@@ -132,7 +140,14 @@ impl Checkpoint {
         if !self.path.exists() {
             return Ok(None);
         }
-        let (mut state, path) = (read(&self.path)?, self.path.display());
+        let (all, path) = (read(&self.path)?, self.path.display());
+        let envelopes =
+            all.iter().map(|(state, envelope)| (state.kind, envelope.clone())).collect();
+        let mut states = all.into_iter().map(|(state, _)| state);
+        let own = states.find(|state| !scope.is_follower || state.kind == scope.kind);
+        let Some(mut state) = own else { return Ok(None) };
+        // A listing is the same work whatever the verdict covers, and its followers check their own.
+        state.question.covers = plan.blank.covers.clone();
         let kind = state.kind;
         if kind != scope.kind {
             refuse!(
@@ -144,8 +159,10 @@ impl Checkpoint {
             .or((state.shard != scope.shard).then_some("shard"))
             .or((state.cut != scope.cut).then_some("cut of the grid"));
         if let Some(what) = difference {
+            let grid = state.question.grid_to_name(&plan.blank);
+            let hint = grid.map(|grid| format!(" with --grid {grid}")).unwrap_or_default();
             refuse!(
-                "{path}: this checkpoint is of a {kind} with another {what}; repeat that command, or name another file"
+                "{path}: this checkpoint is of a {kind} with another {what}; repeat that command{hint}, or name another file"
             );
         }
         if let Some(missed) = state.question.missed_correction(&plan.blank) {
@@ -175,11 +192,12 @@ impl Checkpoint {
                 "{path}: this checkpoint is damaged: it has points outside the grid; delete it to start again"
             );
         }
+        *lock(&self.saved) = envelopes;
         Ok(Some(state))
     }
 
     pub fn save(&self, walk: &Walk, scope: &Scope, narrowing: Option<Narrowing>) -> Result<()> {
-        let Scope { kind, shard, cut } = scope.clone();
+        let Scope { kind, shard, cut, .. } = scope.clone();
         let state = State {
             question: walk.shared.plan.blank.clone(),
             kind,
@@ -204,24 +222,31 @@ impl Checkpoint {
         };
         let saved = OutputFile::create(&self.path)?.finish(|out| {
             let state = serde_json::value::to_raw_value(&state)?;
-            Ok(serde_json::to_writer(
-                out,
-                &Envelope { version, sha256: sha256(state.get()), state },
-            )?)
+            let own =
+                Envelope { version, sha256: sha256(state.get()), state, followers: Vec::new() };
+            let mut saved = lock(&self.saved);
+            match saved.iter_mut().find(|(other, _)| *other == kind) {
+                Some((_, earlier)) => *earlier = own,
+                None => saved.push((kind, own)),
+            }
+            let mut all = saved.iter().map(|(_, envelope)| envelope.clone());
+            let first = all.next().expect("this run's own is among them");
+            Ok(serde_json::to_writer(out, &Envelope { followers: all.collect(), ..first })?)
         });
         saved.map_err(|e| e.at("can't save the checkpoint, so the last good one stands"))
     }
 }
 
-fn read(path: &Path) -> Result<State> {
+/// The state of the file's own run and those of its followers, each with its envelope.
+fn read(path: &Path) -> Result<Vec<(State, Envelope)>> {
+    let open = |envelope: Envelope| match serde_json::from_str(envelope.state.get()) {
+        Ok(state) if envelope.sha256 == sha256(envelope.state.get()) => Ok((state, envelope)),
+        _ => refuse!("this checkpoint is damaged; delete it to start again, or name another file"),
+    };
     let parse = |text: &str| {
-        let envelope: Envelope = parse_versioned(text, "checkpoint", PROOF_VERSION)?;
-        match serde_json::from_str(envelope.state.get()) {
-            Ok(state) if envelope.sha256 == sha256(envelope.state.get()) => Ok(state),
-            _ => refuse!(
-                "this checkpoint is damaged; delete it to start again, or name another file"
-            ),
-        }
+        let mut first: Envelope = parse_versioned(text, "checkpoint", PROOF_VERSION)?;
+        let followers = std::mem::take(&mut first.followers);
+        [first].into_iter().chain(followers).map(open).collect::<Result<_>>()
     };
     parse(&files::decode(&files::read(path)?)).map_err(|e: Error| e.at(path.display()))
 }

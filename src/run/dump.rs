@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Error, Result, refuse};
 use crate::files::{OutputFile, folder_of};
-use crate::judge::{Records, View};
+use crate::judge::View;
 use crate::number::{Format, Value};
 use crate::question::table::npy_header;
 use crate::report::Count;
@@ -102,11 +102,11 @@ impl OutputSink for Dump {
 pub(super) fn write_violations(
     file: OutputFile,
     plan: &Plan,
-    records: &Records,
+    points: &[&[Value]],
     total: u128,
     settings: &Settings,
 ) -> Result<()> {
-    let kept = records.violations.len();
+    let kept = points.len();
     if total > kept as u128 {
         settings.notice(&format!(
             "saved the first {} of {} violations",
@@ -117,10 +117,7 @@ pub(super) fn write_violations(
     file.finish(|out| {
         let names: Vec<_> = (0..plan.program.inputs).map(|k| format!("x{k}")).collect();
         writeln!(out, "{}", names.join(","))?;
-        let mut rows = records
-            .violations
-            .iter()
-            .map(|place| place.at.iter().map(Value::to_string).collect::<Vec<_>>());
+        let mut rows = points.iter().map(|at| at.iter().map(Value::to_string).collect::<Vec<_>>());
         rows.try_for_each(|row| writeln!(out, "{}", row.join(",")))
     })
 }

@@ -16,7 +16,10 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod tune;
+mod unlisted;
+pub(crate) mod vnncomp;
 mod worst;
+mod zero_sign;
 
 pub use checkpoint::checkpoint_share;
 pub use compare::{Comparison, Row};
@@ -35,7 +38,7 @@ use crate::search::{Plan, Settings};
 impl Question<'_> {
     /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
     pub fn validate(&self) -> Result<()> {
-        Plan::of_sweep(self).map(drop)
+        Plan::of_sweep(self)?.comparing_two().map(drop)
     }
 
     /// The files that a run reads and writes. Refuses an output that would replace one of the others.
@@ -48,15 +51,18 @@ impl Question<'_> {
     }
 
     /// Accounts for every point of a grid of up to 2^64: counts, extremes, worst errors, digest.
+    ///
+    /// With a baseline and no [`grid`](Self::grid), those are about the points of the network's own
+    /// format. The verdict and the bracket [`worst`](Report::worst) cover every input that could be fed.
     pub fn sweep(&self, settings: &Settings) -> Result<Report> {
         self.file_roles(settings)?;
-        sweep(&Plan::of_sweep(self)?, settings, None)
+        sweep(self, &Plan::of_sweep(self)?.comparing_two()?, settings, None)
     }
 
     /// Decides the claim on a grid of any size, or finds a counterexample.
     pub fn prove(&self, settings: &Settings) -> Result<Report> {
         self.file_roles(settings)?;
-        proof::prove(&Plan::of_proof(self)?, Proof::default(), settings)
+        proof::prove(&Plan::of_proof(self)?.comparing_two()?, Proof::default(), settings)
     }
 
     /// Brackets the largest error against the target or the baseline, on a grid of any size.

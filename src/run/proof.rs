@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::assignment::Assignment;
 use super::dump::write_violations;
+use super::zero_sign;
 use crate::error::Result;
 use crate::files::OutputFile;
 use crate::judge::{Records, Verdict};
@@ -28,7 +29,27 @@ pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Rep
     let mut assignment = Assignment::open(plan, Kind::Proof, settings)?;
     let engines = Engines::open(&plan.program, plan.work(), settings)?;
     plan.announce(settings);
-    let mut walk = assignment.start(&goal, &engines, Records::keeping(1))?;
+    let mut report = decide(&mut assignment, goal, &engines)?;
+    let is_decided = report.verdict != Some(Verdict::Undecided);
+    if is_decided && !zero_sign::confirm(plan, &mut report, &assignment.what_is_left())? {
+        report.verdict = Some(Verdict::Undecided);
+    }
+    if let Some(facts) = assignment.shard_facts() {
+        report.seal_as(ShardFacts { verdict: report.verdict, ..facts }, false);
+    }
+    let found = Vec::from_iter(report.counterexample.iter().map(|point| &point.at[..]));
+    violations_file.map(|file| write_violations(file, plan, &found, 0, settings)).transpose()?;
+    Ok(report)
+}
+
+/// Works until the claim is decided on `assignment`, or the run is stopped.
+pub(super) fn decide(
+    assignment: &mut Assignment,
+    goal: Proof,
+    engines: &Engines,
+) -> Result<Report> {
+    let (plan, settings) = (assignment.plan(), assignment.settings());
+    let mut walk = assignment.start(&goal, engines, Records::keeping(1))?;
     let (mut rng, mut length) = (random::seeded(0), FIRST_TURN);
     while !walk.is_over() {
         assignment.work_for(&mut walk, length)?;
@@ -47,11 +68,7 @@ pub(super) fn prove(plan: &Plan, goal: Proof, settings: &Settings) -> Result<Rep
     if plan.is_any_order() && goal.hunts() && !walk.stopped && !walk.open_tiles().is_empty() {
         walk.shared.hunt.follow_leads(&walk.shared)?;
     }
-    let report = report(&mut walk, goal, &assignment)?;
-    violations_file
-        .map(|file| write_violations(file, plan, &walk.shared.records(), 0, settings))
-        .transpose()?;
-    Ok(report)
+    report(&mut walk, goal, assignment)
 }
 
 fn report(walk: &mut Walk, goal: Proof, assignment: &Assignment) -> Result<Report> {
@@ -73,10 +90,5 @@ fn report(walk: &mut Walk, goal: Proof, assignment: &Assignment) -> Result<Repor
     }
     run.share_of_grid = assignment.share_of_grid();
     let non_finite = (goal.counts_non_finite && open.is_empty()).then_some(walk.summary.non_finite);
-    let verdict = Some(verdict);
-    let mut report = Report { verdict, counterexample, non_finite, run, ..plan.blank.clone() };
-    if let Some(facts) = assignment.shard_facts() {
-        report.seal_as(ShardFacts { verdict, ..facts }, false);
-    }
-    Ok(report)
+    Ok(Report { verdict: Some(verdict), counterexample, non_finite, run, ..plan.blank.clone() })
 }

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use super::assignment::Assignment;
 use super::dump::{Dump, write_violations};
+use super::unlisted::{Unlisted, bracket_of_listed};
+use super::zero_sign;
 use crate::error::{Result, refuse};
 use crate::files::OutputFile;
 use crate::judge::{Measure, Records, Verdict};
+use crate::question::Question;
 use crate::question::grid::affordable;
 use crate::report::{Kind, OutputRange, Report, ShardFacts};
 use crate::search::engines::Engines;
@@ -15,13 +18,20 @@ use crate::search::plan::Plan;
 use crate::search::walk::{OutputSink, Walk};
 use crate::search::{Canvas, Settings};
 
-/// Also fills in the cells of a `canvas`.
-pub(crate) fn sweep(plan: &Plan, settings: &Settings, canvas: Option<&Canvas>) -> Result<Report> {
-    sweep_on(plan, settings, canvas, || Engines::open(&plan.program, plan.work(), settings))
+/// `plan` is the question's. Also fills in the cells of a `canvas`.
+pub(crate) fn sweep(
+    question: &Question,
+    plan: &Plan,
+    settings: &Settings,
+    canvas: Option<&Canvas>,
+) -> Result<Report> {
+    let open = || Engines::open(&plan.program, plan.work(), settings);
+    sweep_on(question, plan, settings, canvas, open)
 }
 
 /// Opens the engines only once nothing else can be refused.
 pub(super) fn sweep_on(
+    question: &Question,
     plan: &Plan,
     settings: &Settings,
     canvas: Option<&Canvas>,
@@ -56,26 +66,52 @@ pub(super) fn sweep_on(
         assignment.check_coverage(&walk)?;
     }
 
-    let report = report(&mut walk, &assignment)?;
-    if !walk.stopped {
-        violations_file
-            .map(|file| {
-                write_violations(
-                    file,
-                    plan,
-                    &walk.shared.records(),
-                    walk.summary.violations,
-                    settings,
-                )
-            })
-            .transpose()?;
-        drop(walk);
+    let mut report = report(&mut walk)?;
+    let (records, listed) = (walk.shared.records().clone(), walk.summary.clone());
+    let is_listed = !walk.stopped;
+    drop(walk);
+    if is_listed {
         dump.map(Dump::finish).transpose()?;
+    }
+
+    let mut unlisted = Unlisted { question, listing: &assignment, engines: &engines, cut: None };
+    let mut verdict = None;
+    if is_listed && report.covers.is_some() {
+        verdict = unlisted.cover(&mut report)?;
+    } else if is_listed && question.brackets_its_sweep() {
+        let is_finite =
+            plan.measured().all(|k| listed.extents[k].is_finite() || listed.points == 0);
+        let worst = report.max_error.as_ref().map(|worst| &worst.point);
+        report.worst = Some(bracket_of_listed(plan, worst, is_finite));
+    }
+    let has_answer = report.claim.is_some() || report.worst.is_some();
+    if has_answer && !plan.on_zero_divisors().is_empty() {
+        let covered = Plan::new(question)?;
+        if !zero_sign::confirm(&covered, &mut report, &assignment.what_is_left())? {
+            verdict = Some(Verdict::Undecided);
+        }
+    }
+    report.conclude(verdict);
+    if let Some(file) = violations_file.filter(|_| is_listed || report.counterexample.is_some()) {
+        let mut points = Vec::from_iter(records.violations.iter().map(|place| &place.at[..]));
+        if points.is_empty() {
+            points.extend(report.counterexample.iter().map(|point| &point.at[..]));
+        }
+        write_violations(file, plan, &points, listed.violations, settings)?;
+    }
+    if let Some(facts) = assignment.shard_facts() {
+        // A counterexample speaks for itself, and unlike in a proof, the other shards must go on.
+        let verdict = verdict.filter(|&verdict| verdict != Verdict::Violated);
+        report.seal_as(
+            ShardFacts { points: listed.points, verdict, cut: unlisted.cut, ..facts },
+            records.ranks,
+        );
     }
     Ok(report)
 }
 
-fn report(walk: &mut Walk, assignment: &Assignment) -> Result<Report> {
+/// What was found at the listed points, with no verdict yet.
+fn report(walk: &mut Walk) -> Result<Report> {
     let plan = walk.shared.plan;
     let (counterexample, max_error, own_worst) =
         (walk.counterexample()?, walk.worst(0)?, walk.worst(1)?);
@@ -86,7 +122,7 @@ fn report(walk: &mut Walk, assignment: &Assignment) -> Result<Report> {
     };
     let deepest = plan.property.is_some().then(|| walk.deepest()).transpose()?;
     let summary = &walk.summary;
-    let mut report = Report {
+    Ok(Report {
         violations: Some(summary.violations),
         undecided: Some(summary.undecided),
         counterexample,
@@ -100,14 +136,5 @@ fn report(walk: &mut Walk, assignment: &Assignment) -> Result<Report> {
         digest: Some(format!("{:016x}", summary.digest)),
         run: walk.run(),
         ..plan.blank.clone()
-    };
-    report.conclude();
-    if walk.stopped {
-        report.verdict = Some(Verdict::Partial);
-    }
-    if let Some(facts) = assignment.shard_facts() {
-        let facts = ShardFacts { points: summary.points, ..facts };
-        report.seal_as(facts, walk.shared.records().ranks);
-    }
-    Ok(report)
+    })
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::assignment::Assignment;
 use super::checkpoint::Narrowing;
-use super::proof;
+use super::{proof, zero_sign};
 use crate::error::{Result, refuse};
 use crate::judge::{Records, Verdict};
 use crate::number::enclosure::Interval;
@@ -22,30 +22,58 @@ const TURN: Duration = Duration::from_millis(250);
 const FIRST_GENERATIONS: usize = 8;
 
 pub(super) fn worst(question: &Question, gap: f64, settings: &Settings) -> Result<Report> {
-    let started = Instant::now();
     settings.refuse_dump("worst")?;
     if settings.save_violations.is_some() {
         refuse!(
             "--save-violations is for a claim, which `worst` doesn't take; its report has the worst point"
         );
     }
-    let plan = &Plan::of_worst(question, gap)?;
+    let plan = &Plan::of_worst(question, gap)?.comparing_two()?;
     plan.refuse_every_point(settings)?;
-    let mut assignment = Assignment::open(plan, Kind::Worst, settings)?;
-    let saved = assignment.take_narrowing();
-    let limit = settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
-    // A run that had used up its time, and is started again, is asked for more.
-    let spent = saved.as_ref().filter(|saved| saved.spent < saved.limit).map(|saved| saved.spent);
-    let spent = spent.unwrap_or_default();
-    let left = limit.saturating_sub(spent);
-    let settings = &settings.clone().time_limit(left);
-    let mut assignment = assignment.limited_by(settings);
+    let assignment = Assignment::open(plan, Kind::Worst, settings)?;
     let engines = Engines::open(&plan.program, plan.work(), settings)?;
     plan.announce(settings);
+    let facts = assignment.shard_facts();
+    let mut report = narrow(question, assignment, Records::keeping(1), &engines, (gap, None))?;
+    // This gets a time limit of its own, since the search may have taken all of the first.
+    let settings = &settings.clone().time_limit(settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT));
+    let was_stopped = std::mem::take(&mut report.run.stopped);
+    zero_sign::confirm(plan, &mut report, settings)?;
+    report.run.stopped = was_stopped;
+    if let Some(facts) = facts {
+        let verdict = report.counterexample.as_ref().map(|_| Verdict::Violated);
+        report.seal_as(ShardFacts { verdict, ..facts }, false);
+    }
+    Ok(report)
+}
 
-    let goal = WorstError::new(gap);
+/// Narrows the bracket on `assignment`, starting from `records`, until it is closed or time is up.
+///
+/// With a `budget`, that is all the time it gets, however often it is resumed, and the time limit of
+/// its settings stops it early.
+pub(super) fn narrow(
+    question: &Question,
+    mut assignment: Assignment,
+    records: Records,
+    engines: &Engines,
+    (gap, budget): (f64, Option<Duration>),
+) -> Result<Report> {
+    let (started, plan, settings) = (Instant::now(), assignment.plan(), assignment.settings());
+    let saved = assignment.take_narrowing();
+    let limit = budget.or(settings.time_limit).unwrap_or(DEFAULT_TIME_LIMIT);
+    // A run that had used up its time, and is started again, is asked for more.
+    let goes_on = |saved: &&Narrowing| budget.is_some() || saved.spent < saved.limit;
+    let spent = saved.as_ref().filter(goes_on).map(|saved| saved.spent).unwrap_or_default();
+    let allowed = limit.saturating_sub(spent);
+    let left = settings.time_limit.map_or(allowed, |limit| limit.min(allowed));
+    let settings = &settings.clone().time_limit(left);
+    let mut assignment = assignment.limited_by(settings);
+
+    let mut goal = WorstError::new(gap);
+    // After a sweep the cells are few enough to run, and they show the worst points by themselves.
+    goal.hunts = budget.is_none() || !plan.has_cells();
     let ceilings = saved.map(|saved| goal.restore(plan, saved.ceilings));
-    let mut walk = assignment.walk(&goal, &engines, Records::keeping(1))?;
+    let mut walk = assignment.walk(&goal, engines, records)?;
     if let Some(ceilings) = ceilings {
         walk.tasks.iter_mut().zip(ceilings).for_each(|(task, ceiling)| task.ceiling = ceiling);
     }
@@ -76,14 +104,11 @@ pub(super) fn worst(question: &Question, gap: f64, settings: &Settings) -> Resul
     }
     // The time limit is one of the ways to end, and leaves nothing to resume.
     let is_closed = report.worst.is_some_and(|bracket| bracket.closed);
-    let stopped =
-        !is_closed && settings.observer.as_ref().is_some_and(|observer| observer.should_stop());
+    let is_cut_short = left < allowed && started.elapsed() >= left;
+    let is_told = settings.observer.as_ref().is_some_and(|observer| observer.should_stop());
+    let stopped = !is_closed && (is_cut_short || is_told);
     let seconds = walk.summary.run.seconds + started.elapsed().as_secs_f64();
     report.run = Run { stopped, seconds, ..report.run };
-    if let Some(facts) = assignment.shard_facts() {
-        let verdict = report.counterexample.as_ref().map(|_| Verdict::Violated);
-        report.seal_as(ShardFacts { verdict, ..facts }, false);
-    }
     Ok(report)
 }
 

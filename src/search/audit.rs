@@ -25,7 +25,7 @@ impl Audit {
         &mut self,
         shared: &Shared,
         tile: &Tile,
-        open: Option<&Tile>,
+        open: &[&Tile],
         bounded: u64,
     ) -> Result<u128> {
         let count = match shared.engines().check {
@@ -36,7 +36,7 @@ impl Audit {
             let mut rng = random::seeded(tile);
             let points = (0..count).map(|_| random::point_in(&mut rng, &shared.plan.grid, tile));
             self.points
-                .extend(points.filter(|point| !open.is_some_and(|open| open.contains(point))));
+                .extend(points.filter(|point| !open.iter().any(|open| open.contains(point))));
         }
         if self.points.len() >= affordable(BATCH_POINTS, tile.sides.len()) {
             self.finish(shared)

@@ -87,16 +87,17 @@ impl<'a> Checker<'a> {
         Err(mismatch("the second engine gives two results for one tile".to_owned()))
     }
 
-    /// As [`Self::repeat`], for a sample of the points of a job whose outputs are known.
-    pub fn repeat_some(&self, job: &Job, outcome: &Outcome) -> Result<()> {
+    /// As [`Self::repeat`], for a sample of the points of a job whose outputs are known. Returns the
+    /// size of the sample.
+    pub fn repeat_some(&self, job: &Job, outcome: &Outcome) -> Result<usize> {
         let (program, rng) = (Arc::clone(&job.program), &mut random::seeded(outcome.tally.digest));
         let sample = self.points_to_repeat(job.len() as u128, program.cost(), rng) as usize;
         let (Some(second), Some(outputs), 1..) = (&self.engines.second, &outcome.outputs, sample)
         else {
-            return Ok(());
+            return Ok(0);
         };
         if sample == job.len() {
-            return self.repeat(job, outcome);
+            return self.repeat(job, outcome).map(|()| sample);
         }
         let rows: Vec<_> = (0..sample).map(|_| rng.usize(..job.len())).collect();
         let mut inputs = vec![Value::ZERO; sample * program.inputs];
@@ -107,7 +108,8 @@ impl<'a> Checker<'a> {
         let points = Points::Rows(Values::new(program.arithmetic.format(), inputs));
         let some = Job { program, points };
         let theirs = run_one(second, &some)?;
-        self.compare(&some, &Outcome::new(&some, ours, theirs.tally.non_finite), &theirs.tally)
+        self.compare(&some, &Outcome::new(&some, ours, theirs.tally.non_finite), &theirs.tally)?;
+        Ok(sample)
     }
 
     /// Runs `job` on the second engine, and compares.

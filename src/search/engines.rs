@@ -9,7 +9,7 @@ use super::{Settings, slow};
 use crate::engine::cpu::{self, Cpu};
 use crate::engine::gpu::{self, Gpu};
 use crate::engine::reference::Reference;
-use crate::engine::{Engine, Job, Points, Values};
+use crate::engine::{Engine, Job, Points, Usage, Values};
 use crate::error::{Result, refuse};
 use crate::number::Value;
 use crate::program::Program;
@@ -40,6 +40,8 @@ pub(crate) struct Engines {
     is_reference_by_choice: bool,
     /// Why `auto` did not take a GPU for work that is worth one.
     fallback: Option<String>,
+    /// What the main engine had done before this run took it over.
+    earlier_usage: Usage,
 }
 
 #[derive(Clone)]
@@ -150,6 +152,7 @@ impl Engines {
             is_check_by_default: false,
             is_reference_by_choice,
             fallback: None,
+            earlier_usage: Usage::default(),
         }
     }
 
@@ -164,12 +167,17 @@ impl Engines {
         by_work.clamp(full / 64, full).min(by_outputs).max(1).into()
     }
 
+    /// The same engines, for a further run with a report of its own.
+    pub fn counting_afresh(&self) -> Self {
+        Self { earlier_usage: self.main.engine.usage(), ..self.clone() }
+    }
+
     pub fn blank_run(&self) -> Run {
         let usage = self.main.engine.usage();
         Run {
             kernels: usage.kernels.into_iter().map(str::to_owned).collect(),
-            bytes_read_back: usage.bytes_read_back.into(),
-            handed_back: usage.handed_back.into(),
+            bytes_read_back: (usage.bytes_read_back - self.earlier_usage.bytes_read_back).into(),
+            handed_back: (usage.handed_back - self.earlier_usage.handed_back).into(),
             fallback: self.fallback.clone(),
             program: env!("CARGO_PKG_VERSION").to_owned(),
             backend: self.main.backend.to_string(),

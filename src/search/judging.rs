@@ -3,7 +3,7 @@
 use super::{Both, Plan};
 use crate::engine::Values;
 use crate::error::Result;
-use crate::judge::{Danger, Effort, Findings, Ruling, Test, View};
+use crate::judge::{Danger, Effort, Findings, Records, Ruling, Test, View};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Rational, Value};
 use crate::question::grid::Tile;
@@ -20,6 +20,16 @@ impl Plan {
         of_target
             .chain(of_baseline)
             .chain(self.property.iter().flat_map(|judge| judge.outputs.iter().copied()))
+    }
+
+    /// Whether the question is about the size of the error against a baseline.
+    pub fn bounds_error(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|baseline| !baseline.judge.compares_classes())
+    }
+
+    /// The outputs whose differences from the baseline count.
+    pub fn measured(&self) -> impl Iterator<Item = usize> {
+        self.baseline.iter().flat_map(|baseline| baseline.judge.outputs.clone())
     }
 
     pub fn is_finite(&self, outputs: Both<&[Extent]>) -> bool {
@@ -52,6 +62,7 @@ impl Plan {
     pub fn error_ceiling(&self, tile: &Tile, outputs: Both<&[Extent]>) -> f64 {
         let error = match (&self.target, self.baseline.as_ref().zip(outputs.baseline)) {
             _ if !self.is_finite(outputs) => Interval::UNKNOWN,
+            _ if self.is_own_baseline() => Interval::point(0.0),
             (Some(judge), _) => {
                 let Extent { min, max, .. } = outputs.tested[judge.output];
                 Interval::between(min, max) - judge.enclose(tile)
@@ -89,6 +100,12 @@ impl Plan {
     ) -> Option<Ruling> {
         let by_error = match (&self.target, &self.baseline) {
             (Some(judge), _) => judge.screen(tile, outputs.tested[judge.output], findings)?,
+            // A comparison or a tuning may have the baseline itself among its choices.
+            (_, Some(own))
+                if own.is_the_network && !own.judge.tracks && self.is_finite(outputs) =>
+            {
+                Ruling::AllPass
+            }
             (_, Some(baseline)) => {
                 baseline.judge.screen(tile, outputs.tested, outputs.baseline?, findings)?
             }
@@ -116,6 +133,14 @@ impl Plan {
             self.target.as_ref().map_or(Ok(true), |judge| judge.judge(view, findings, effort))?;
         Ok(by_target
             && self.property.as_ref().is_none_or(|judge| judge.judge(view, findings, effort)))
+    }
+
+    /// Whether a point that a report names violates the claim.
+    pub fn is_violated_at(&self, point: &Point) -> Result<bool> {
+        let outputs = Both { tested: &point.output[..], baseline: Some(&point.baseline[..]) };
+        let mut findings = Records::keeping(1).findings();
+        self.judge_point(&Tile::of_point(point.part, &point.at), outputs, &mut findings)?;
+        Ok(findings.violations > 0)
     }
 
     /// Judges one point, whose outputs are known.

@@ -75,16 +75,38 @@ impl<'a> Ledger<'a> {
         for shortened in region.task.programs.iter() {
             check_exponents(&shortened.program.arithmetic, shortened.overflowed.into())?;
         }
-        let (Some(before), open) = (&region.before_narrowing, &region.task.tile) else {
-            return Ok(());
-        };
+        let Some(before) = &region.before_narrowing else { return Ok(()) };
+        self.enter_cleared(before, &[&region.task.tile], region.bounded)
+    }
+
+    /// Enters a region whose cells were run, and cleared but for the tasks in `open`. A second engine
+    /// has `repeated` some.
+    pub fn enter_cells(
+        &mut self,
+        Region { task, bounded, .. }: &Region,
+        open: &[Task],
+        [cells, repeated]: [usize; 2],
+    ) -> Result<()> {
+        let run = &mut self.summary.run;
+        run.cells += cells as u128;
+        run.cells_cross_checked += repeated as u128;
+        run.work += cells as u128 * u128::from(task.cost());
+        let open = Vec::from_iter(open.iter().map(|task| &task.tile));
+        self.enter_cleared(&task.tile, &open, *bounded)?;
+        self.shared.advance(std::mem::take(&mut self.done));
+        Ok(())
+    }
+
+    /// Enters the points of `tile` outside its parts `open`, which don't meet, as passing.
+    fn enter_cleared(&mut self, tile: &Tile, open: &[&Tile], bounded: u64) -> Result<()> {
         let (shared, grid) = (self.shared, &self.shared.plan.grid);
-        self.summary.run.replayed +=
-            self.audit.sample(shared, before, Some(open), region.bounded)?;
-        let cleared = grid.len(before) - grid.len(open);
+        self.summary.run.replayed += self.audit.sample(shared, tile, open, bounded)?;
+        let cleared =
+            open.iter().fold(grid.len(tile), |all, part| all.saturating_sub(grid.len(part)));
         self.summary.count([cleared, 0, 0, 0, 0]);
         self.summary.run.settled = self.summary.run.settled.saturating_add(cleared);
-        self.done += shared.share_of(before) - shared.share_of(open);
+        self.done +=
+            shared.share_of(tile) - open.iter().map(|part| shared.share_of(part)).sum::<f64>();
         Ok(())
     }
 
@@ -96,7 +118,7 @@ impl<'a> Ledger<'a> {
             findings.fail_all(grid, tile);
         } else {
             self.summary.run.replayed +=
-                self.audit.sample(self.shared, tile, None, region.bounded)?;
+                self.audit.sample(self.shared, tile, &[], region.bounded)?;
         }
         if let Some(point) = self.shared.point_to_replay(tile, region.bounded, 0) {
             let expected =

@@ -1,6 +1,7 @@
 //! Working through the tiles of a grid: planning, scheduling, cutting and cross-checking.
 
 mod audit;
+mod baseline;
 mod batch;
 mod both;
 mod canvas;
@@ -11,6 +12,7 @@ pub(crate) mod engines;
 pub(crate) mod frontier;
 pub(crate) mod goal;
 mod hunt;
+pub(crate) mod inputs;
 mod judging;
 mod ledger;
 mod linearized;
@@ -19,6 +21,7 @@ pub(crate) mod open;
 mod outlook;
 mod pipeline;
 pub(crate) mod plan;
+mod plot_cells;
 mod points;
 pub(crate) mod random;
 mod region;
@@ -31,13 +34,14 @@ pub(crate) mod summary;
 pub(crate) mod walk;
 mod watch;
 mod worker;
+mod zero_divisors;
 
 pub(crate) use both::Both;
 pub(crate) use canvas::Canvas;
-pub(crate) use cells::{Cell, CellGrid};
 pub(crate) use engines::Engines;
 pub(crate) use frontier::lock;
 pub(crate) use plan::Plan;
+pub(crate) use plot_cells::{Cell, CellGrid};
 pub(crate) use rows::run_rows;
 pub(crate) use settings::thread_pool;
 pub use settings::{Observer, Progress, Settings};

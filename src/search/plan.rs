@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use super::baseline::Baseline;
+use super::cells::Partition;
+use super::inputs::{Inputs, check_loading, fed_format};
 use super::{Both, Settings, slow};
 use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
-use crate::judge::{BaselineJudge, Danger, PropertyJudge, Signal, TargetJudge, Test};
-use crate::model::Network;
+use crate::judge::{Danger, PropertyJudge, Signal, TargetJudge, Test};
 use crate::number::enclosure::Interval;
-use crate::number::{Arithmetic, Rational, Real, power_of_two};
+use crate::number::{Arithmetic, Format, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
-use crate::question::grid::{Axis, Grid, Selection, Tile};
+use crate::question::grid::{Axis, Grid, Tile};
 use crate::question::{Claim, Question};
-use crate::report::{Bracket, Correction, Count, NetworkFacts, Report};
+use crate::report::{Bracket, Correction, Count, Covered, NetworkFacts, Report};
 
 pub(crate) struct Plan {
     pub program: Arc<Program>,
@@ -23,26 +25,21 @@ pub(crate) struct Plan {
     pub baseline: Option<Baseline>,
     /// The report, before any findings.
     pub blank: Report,
-    notices: Vec<String>,
+    pub(super) notices: Vec<String>,
     /// Under `+order=any`, the program in each order that has a name. Otherwise just `program`.
-    named_orders: Vec<Arc<Program>>,
+    pub(super) named_orders: Vec<Arc<Program>>,
     /// The first of the run's arithmetics that has `+order=any`.
-    any_order: Option<Arithmetic>,
+    pub(super) any_order: Option<Arithmetic>,
     /// What it takes to violate a claim on the error or the class.
     pub(super) danger: Danger,
-}
-
-/// What stands in for a target.
-pub(crate) struct Baseline {
-    pub program: Arc<Program>,
-    pub judge: BaselineJudge,
-    arithmetic: Arithmetic,
+    /// The cells of each input, in each program. `None` where the search can't use cells.
+    pub(super) partitions: Option<Both<Vec<Partition>>>,
 }
 
 impl Plan {
-    /// For a sweep, which takes a grid of up to 2^64 points.
+    /// For a sweep, which lists a grid of up to 2^64 points.
     pub fn of_sweep(question: &Question) -> Result<Self> {
-        let plan = Self::new(question)?;
+        let plan = Self::on(question, true)?;
         plan.any_order.iter().try_for_each(Arithmetic::refuse_any_order)?;
         let points = match &plan.blank.points {
             Some(points) if *points <= Count::from(1 << 64) => return Ok(plan),
@@ -63,7 +60,12 @@ impl Plan {
             None => refuse!(
                 "`prove` needs a claim: give --eps, --max-error, --max-ulp, --same-class or --property"
             ),
-            Some(Claim::Property(_)) => (plan.target, plan.baseline) = (None, None),
+            Some(Claim::Property(_)) => {
+                (plan.target, plan.baseline) = (None, None);
+                let has_cells = plan.has_cells();
+                let partitions = plan.partitions.take().filter(|_| has_cells);
+                plan.partitions = partitions.map(|both| Both { baseline: None, ..both });
+            }
             Some(_) => {}
         }
         Ok(plan.without_records())
@@ -115,23 +117,51 @@ impl Plan {
         self
     }
 
-    /// For a grid of any size. The judges look for the worst errors.
+    /// For all inputs that the question covers, on a grid of any size. The judges look for the worst
+    /// errors.
     pub fn new(question: &Question) -> Result<Self> {
+        Self::on(question, false)
+    }
+
+    /// The same, but only for the inputs that a sweep lists if it `is_listing`.
+    pub fn on(question: &Question, is_listing: bool) -> Result<Self> {
         let network = question.network;
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
-        let (program, losses) = Program::lower(network, question.arithmetic)?;
+        let fed = fed_format(question)?;
+        let (program, losses) = Program::lower_on(network, question.arithmetic, fed)?;
         let mut notices = losses.notices(&arithmetic, network);
-        let selection = Selection::new(arithmetic, question.grid, question.round_inputs);
-        let (grid, property, domain) = select(question, selection, &mut notices)?;
-        notices.extend(check_inputs(&grid, &program)?);
+        let covered = Inputs::covered(question, arithmetic, program.arithmetic)?;
+        let listed =
+            if is_listing { covered.listed(question, arithmetic, &program)? } else { None };
+        let covers = listed.as_ref().map(|_| Covered {
+            grid: covered.grid.format,
+            points: covered.grid.points().map(Count),
+        });
+        let inputs = listed.unwrap_or_else(|| covered.clone());
+        let property = inputs.property_judge(question);
+        let Inputs { grid, domain, round_inputs } = inputs;
+        // An input that a user could feed is covered even if it overflows.
+        let holding = [Format::FP32, Format::FP64, Format::FP128].into_iter().find(|wide| {
+            wide.contains(grid.format) && question.grid.is_none() && question.has_baseline()
+        });
+        let wide = match check_loading(&grid, &program) {
+            Err(error) if error.is_overflow() => Some(holding.ok_or(error)?),
+            other => other.map(|saturated| notices.extend(saturated)).map(|()| None)?,
+        };
+        let loaded = |program: Program| match wide {
+            Some(wide) => Arc::new(program.loading_from(wide)),
+            None => Arc::new(program),
+        };
+        let program = loaded(program);
         check_measure(question, &program)?;
         let target = target_judge(question, &program)?;
-        let baseline = baseline(question, &program, &grid, &mut notices)?;
+        let baseline = Baseline::of(question, &program, &covered.grid, &mut notices)?;
         let other = question.against_network;
         let bare = Report::new(network, arithmetic, domain);
         let blank = Report {
             grid: grid.format,
-            round_inputs: question.round_inputs,
+            round_inputs,
+            covers,
             target: question.target.as_ref().map(ToString::to_string),
             own_types: network.runs_in_own_types(question.arithmetic),
             layers: network.layer_arithmetics().clone(),
@@ -144,11 +174,13 @@ impl Plan {
             against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
             claim: question.claim.as_ref().map(Into::into),
-            corrections: Correction::affecting(&bare.network, &arithmetic, question.property()),
             points: grid.points().map(Count),
-            empty_boxes: question.property().map(|p| p.cases.len() - grid.boxes.len()),
+            empty_boxes: question.property().map(|_| 0),
             ..bare
         };
+        let programs = Vec::from_iter(baseline.iter().map(|own| &*own.program).chain([&*program]));
+        let blank =
+            Report { corrections: Correction::affecting(question, &blank, &programs)?, ..blank };
         let danger = match (&target, &baseline) {
             (Some(judge), _) => {
                 Danger::of_errors([[Signal::Output(judge.output), Signal::Target]].into_iter())
@@ -156,11 +188,10 @@ impl Plan {
             (_, Some(baseline)) => baseline.judge.danger(program.outputs()),
             (None, None) => Danger::default(),
         };
-        let program = Arc::new(program);
         let in_order = |named| {
             let network = network.changing_layers(|own| own.in_order_of(named));
             let chosen = (!blank.own_types).then(|| arithmetic.in_order_of(named));
-            Ok(Arc::new(Program::lower(&network, chosen)?.0))
+            Ok(loaded(Program::lower_on(&network, chosen, fed)?.0))
         };
         let any_order =
             network.arithmetics(question.arithmetic)?.into_iter().find(Arithmetic::is_any_order);
@@ -168,6 +199,10 @@ impl Plan {
             Some(any) => any.in_named_orders().map(in_order).collect::<Result<_>>()?,
             None => vec![Arc::clone(&program)],
         };
+        // Under `+order=any`, running the network says nothing of the other orders.
+        let both = Both { tested: &program, baseline: baseline.as_ref().map(|own| &own.program) };
+        let partitions = (any_order.is_none() && (baseline.is_some() || property.is_some()))
+            .then(|| both.map(|own| Partition::of_inputs(own)));
         Ok(Self {
             program,
             losses,
@@ -180,7 +215,31 @@ impl Plan {
             named_orders,
             any_order,
             danger,
+            partitions,
         })
+    }
+
+    /// Whether the network takes the very steps that its baseline does.
+    pub fn is_own_baseline(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|baseline| baseline.is_the_network)
+    }
+
+    /// Refuses a comparison that can't fail, which is what comes of forgetting `--format`.
+    pub fn comparing_two(self) -> Result<Self> {
+        if self.is_own_baseline() {
+            refuse!(
+                "the network and its baseline compute the same, so they can't differ; choose the \
+                 arithmetic to test, as in --format fp16, or give the original as --against FILE"
+            );
+        }
+        Ok(self)
+    }
+
+    /// Whether the network rounds several points of the grid to the same inputs.
+    pub fn has_cells(&self) -> bool {
+        let sides = self.grid.axes.iter().zip(&self.grid.boxes[0].sides);
+        let mut inputs = self.partitions.iter().flat_map(|both| &both.tested).zip(sides);
+        inputs.any(|(partition, (axis, &side))| partition.count(axis, side) < axis.len(side))
     }
 
     pub fn is_any_order(&self) -> bool {
@@ -239,63 +298,6 @@ impl Plan {
             points: Points::Product(self.grid.axes.iter().enumerate().map(lane).collect()),
         }
     }
-}
-
-/// The grid, the judge of a property, and the domain as the report shows it.
-fn select(
-    question: &Question,
-    selection: Selection,
-    notices: &mut Vec<String>,
-) -> Result<(Grid, Option<PropertyJudge>, String)> {
-    let (inputs, outputs) = (question.network.inputs(), question.network.outputs());
-    let Some(Claim::Property(property)) = &question.claim else {
-        let domain = question.domain.clone().unwrap_or_default().for_inputs(inputs)?;
-        return Ok((Grid::of_domain(&domain, inputs, selection)?, None, domain.to_string()));
-    };
-    if question.domain.is_some() {
-        refuse!("a property brings its own domain; drop --domain");
-    }
-    if property.inputs != inputs || property.outputs > outputs {
-        refuse!(
-            "the property declares {} inputs and {} outputs, but the network has {inputs} and {outputs}; use the property written for it",
-            property.inputs,
-            property.outputs
-        );
-    }
-    let (grid, cases) = Grid::of_cases(&property.cases, inputs, selection)?;
-    let (all, format) = (property.cases.len(), selection.format);
-    if cases.len() < all {
-        let empty = all - cases.len();
-        notices.push(format!("{empty} of the property's {all} boxes hold no {format} point; --round-inputs takes what they round to"));
-    }
-    let domain = match &grid.boxes[..] {
-        few @ ([_] | [_, _]) => few.iter().map(Tile::to_string).collect::<Vec<_>>().join(" or "),
-        many => format!("a union of {} boxes", many.len()),
-    };
-    let judge = PropertyJudge::new(&grid, &cases);
-    Ok((grid, Some(judge), domain))
-}
-
-/// Refuses a grid whose points overflow as they are loaded, or notes that they saturate.
-fn check_inputs(grid: &Grid, program: &Program) -> Result<Option<String>> {
-    let mut notice = None;
-    for (k, side) in grid.boxes.iter().flat_map(|tile| tile.sides.iter().enumerate()) {
-        for end in [side.lo, side.hi] {
-            if program
-                .arithmetic
-                .load(&Real::of(end))
-                .map_err(|e| e.at(format_args!("input {k}")))?
-                .saturated
-            {
-                notice = Some(format!(
-                    "input {k} reaches {}, which saturates in {}",
-                    grid.format.decimal(end),
-                    program.arithmetic
-                ));
-            }
-        }
-    }
-    Ok(notice)
 }
 
 /// Refuses a claim or an output that there is nothing to measure for.
@@ -357,44 +359,4 @@ fn target_judge(question: &Question, program: &Program) -> Result<Option<TargetJ
     };
     let bound = question.claim.as_ref().and_then(Claim::bound);
     Ok(Some(TargetJudge::new(target.clone(), output, program.output_format, bound).tracking()))
-}
-
-fn baseline(
-    question: &Question,
-    tested: &Program,
-    grid: &Grid,
-    notices: &mut Vec<String>,
-) -> Result<Option<Baseline>> {
-    let (network, name) = match (question.against_network, question.against) {
-        (None, None) => return Ok(None),
-        (None, Some(arithmetic)) => (question.network, format!("--against {arithmetic}")),
-        (Some(other), _) => (other, "the network of --against".to_owned()),
-    };
-    let [ours, theirs] = [(tested.inputs, tested.outputs()), (network.inputs(), network.outputs())];
-    if ours != theirs {
-        refuse!(
-            "{name} has {} inputs and {} outputs, but the one under test has {} and {}",
-            theirs.0,
-            theirs.1,
-            ours.0,
-            ours.1
-        );
-    }
-    let Ok(arithmetic) = network.arithmetic_or(question.against) else {
-        refuse!("{name} names no format; choose one, as in --against-format fp32");
-    };
-    // A calibration belongs to its file, or else to the network under test alone.
-    let calibration = question.against_network.and_then(|other| other.calibration.clone());
-    let uniform = question.against.map(|_| Network { calibration, ..network.uniform() });
-    let network = uniform.as_ref().unwrap_or(network);
-    let (program, losses) = Program::lower(network, question.against).map_err(|e| e.at(&name))?;
-    let arithmetics = network.arithmetics(question.against)?;
-    arithmetics.iter().try_for_each(Arithmetic::refuse_any_order).map_err(|e| e.at(&name))?;
-    let saturated = check_inputs(grid, &program).map_err(|e| e.at(&name))?;
-    let own_notices = losses.notices(&arithmetic, network).into_iter().chain(saturated);
-    notices.extend(own_notices.map(|notice| format!("{name}: {notice}")));
-
-    let outputs = question.output.map_or(0..program.outputs(), |output| output..output + 1);
-    let judge = BaselineJudge::new(name, outputs, question.claim.as_ref());
-    Ok(Some(Baseline { program: Arc::new(program), judge, arithmetic }))
 }

@@ -151,6 +151,12 @@ impl Settings {
         Self { observer: Some(observer), ..self }
     }
 
+    /// The same settings for a side search, which a GPU may not be able to run.
+    pub(crate) fn without_gpu(&self) -> Self {
+        let backend = if self.backend == Backend::Reference { self.backend } else { Backend::Cpu };
+        Self { backend, device: None, ..self.clone() }
+    }
+
     pub(crate) fn notice(&self, message: &str) {
         self.observer.iter().for_each(|observer| observer.notice(message));
     }

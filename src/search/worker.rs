@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use super::batch::Batch;
+use super::cells;
 use super::frontier::{Frontier, lock};
 use super::goal::{self, Step};
 use super::ledger::Ledger;
@@ -113,6 +114,9 @@ impl<'a> Worker<'a> {
                 Some(region.bounded),
                 &mut self.pipeline.sampler,
             ),
+            Step::RunCells(lattice) => {
+                self.stack.extend(cells::run(self.shared, &region, &lattice, &mut self.ledger)?)
+            }
             Step::Cut(halves) => self.push(halves, region.task),
             Step::Retry => self.stack.push(region.task),
             Step::Park => {}
@@ -185,7 +189,7 @@ impl<'a> Worker<'a> {
                 self.stack.extend([task.part(second), Task { tile: first, ..task }])
             }
             None => {
-                self.shared.goal.give_up(&task);
+                self.shared.goal.dismiss(task.ceiling);
                 self.shared.abandon(task.tile)
             }
         }

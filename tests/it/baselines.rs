@@ -4,7 +4,7 @@ use everyfloat::checkpoint_share;
 
 use crate::program::{Sandbox, assert_says, findings, run, wait_until};
 
-const BOX: &str = "wave.onnx --format fp16 --domain 0.5:1";
+const BOX: &str = "wave.onnx --format fp16 --grid fp16 --domain 0.5:1";
 /// Each kind of baseline, and each claim that takes one.
 const QUESTIONS: [&str; 3] = [
     "--against fp32 --max-error 0.002",

@@ -256,19 +256,3 @@ fn a_newcomers_slips_are_answered_with_the_fix() {
         sandbox.refuses(line, words);
     }
 }
-
-#[test]
-fn a_network_that_is_its_own_baseline_is_named_beside_the_verdict() {
-    let sandbox = Sandbox::new();
-    let is_named = |flags: &str| {
-        let line = format!("sweep wave.onnx --domain 0:1:4 --against fp32 --max-error 1 {flags}");
-        sandbox.run(&line, 0).stdout.lines().nth(1).unwrap().contains("can't differ")
-    };
-    assert!(is_named("") && !is_named("--format fp16") && !is_named("--layer 0=fp16"));
-
-    // Only the network under test is calibrated.
-    sandbox.write("rows.csv", "0.5,0.5\n");
-    let both = "--format int8/tensor --against int8/tensor";
-    let line = format!("sweep wave.onnx --domain 0:1:4 {both} --calibrate rows.csv");
-    assert!(!sandbox.run(&line, 0).stdout.contains("can't differ"));
-}

@@ -54,9 +54,10 @@ fn signals_and_the_time_limit_save_and_exit_75() {
     let line = format!("{SWEEP} --checkpoint c --json");
     let mut before = 0.0;
     let mut check_stopped = |report: Json| {
+        let verdict = if report["counterexample"].is_null() { "partial" } else { "violated" };
         assert_eq!(
             (&report["verdict"], &report["run"]["stopped"]),
-            (&json!("partial"), &json!(true))
+            (&json!(verdict), &json!(true))
         );
         let share = checkpoint_share(sandbox.path("c")).unwrap();
         let reported = report["run"]["share_done"].as_f64().unwrap();
@@ -198,7 +199,7 @@ fn submit_finds_a_baseline_from_the_folder_of_the_first_submission() {
     let (sandbox, elsewhere) = (Sandbox::new(), Sandbox::new());
     std::fs::create_dir(elsewhere.path("run")).unwrap();
     sandbox.write("baseline.json", sandbox.read("thrice.json"));
-    let line = "sweep thrice.json --against baseline.json";
+    let line = "sweep thrice.json --format bf16 --domain 0:1 --against baseline.json";
     let plan = json!({
         "version": 1, "shards": 2, "directory": sandbox.path(""), "sbatch": [],
         "sweep": line.split(' ').collect::<Vec<_>>(),

@@ -104,7 +104,7 @@ fn saturated_inputs_and_operations_count_once_a_point() {
     // In e4m3fn, 464 is the last number that rounds to 448. In e2m1fn, 7 is the first beyond 6.
     assert_eq!(
         overflowed("0.5", "e4m3fn+sat,e2m1fn,fp16+sat,e4m3fn", "-1000:600"),
-        [count(&|x| x > 464.0), count(&|x| x >= 7.0), Some(0), None]
+        [count(&|x| x > 464.0), count(&|x| x >= 7.0), Some(0), count(&|x| x > 464.0)]
     );
     assert_eq!(
         overflowed("4", "e4m3fn+sat,e4m3fn+sat+acc=fp32,fp16+acc=e4m3fn", "-1000:600"),
@@ -116,7 +116,10 @@ fn saturated_inputs_and_operations_count_once_a_point() {
 #[test]
 fn a_row_that_cannot_run_says_why_and_the_others_run() {
     let network = scaling("1000");
-    let comparison = compare(&Question::new(&network).claim(within("1")), "e4m3fn,fp16,e4m3fn+sat");
+    let comparison = compare(
+        &Question::new(&network).domain("0:1".parse().unwrap()).claim(within("1")),
+        "e4m3fn,fp16,e4m3fn+sat",
+    );
     let [refused, fine, clipped] = comparison.rows() else { panic!("three rows") };
     assert!(refused.failure().unwrap().contains("weight 0: `1000` overflows e4m3fn"));
     assert_eq!(
@@ -169,7 +172,7 @@ fn a_property_is_measured_against_another_arithmetic_only_on_request() {
 #[test]
 fn a_fault_that_is_no_rows_own_is_an_error() {
     let network = scaling("1000");
-    let question = || Question::new(&network);
+    let question = || Question::new(&network).domain("0:1".parse().unwrap());
     for (question, against, cause) in [
         (question().domain("0.1".parse().unwrap()), None, "the grid is empty"),
         (question().target("1/x".parse().unwrap()), None, "undefined"),
@@ -188,7 +191,7 @@ fn a_fault_that_is_no_rows_own_is_an_error() {
 fn one_time_limit_covers_all_rows() {
     let network = Network::from_json(THREE_OUTPUTS).unwrap();
     let settings = Settings::new().time_limit(Duration::from_millis(100));
-    let question = Question::new(&network).grid(Format::FP32);
+    let question = Question::new(&network).grid(Format::FP32).domain("0:1".parse().unwrap());
     let comparison = question.compare(&arithmetics("fp32,fp32+fma"), None, &settings).unwrap();
     assert_eq!(comparison.verdict(), Some(Verdict::Partial));
     assert!(comparison.rows().iter().all(|row| row.failure() == Some("stopped early")));

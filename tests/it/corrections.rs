@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use crate::program::{Sandbox, assert_says, findings};
 
-const REAL: &str = "sweep net.json --property real.vnnlib";
+const REAL: &str = "sweep net.json --property real.vnnlib --grid fp16";
 const TYPED: &str = "sweep net.json --property typed.vnnlib";
 const BIAS: &str = "sweep net.json --format fp16+acc=bf16+order=bias-first --domain 0.5:1";
 /// The name of each fixture that a fix affects, its command, its exit code, and the fix.
@@ -103,7 +103,7 @@ fn submit_runs_the_affected_shards_again() {
         std::fs::create_dir_all(sandbox.path("run/shards")).unwrap();
         let plan = json!({
             "version": 1, "shards": 2, "directory": sandbox.path(""), "sbatch": [],
-            "sweep": line.split(' ').collect::<Vec<_>>(),
+            "sweep": line.trim_end_matches(" --grid fp16").split(' ').collect::<Vec<_>>(),
             "question": sandbox.json("checkpoint")["state"]["sweep"],
         });
         sandbox.write("run/plan.json", plan.to_string());
@@ -129,6 +129,8 @@ fn submit_runs_the_affected_shards_again() {
             if is_affected { "shards 0-1 of 2" } else { "shards 1 of 2" },
         );
         assert_eq!(submitted.stderr.contains("shards 0 come from everyfloat 0.1"), is_affected);
+        // Rounding its bounds gives the property in reals more points than it had.
+        assert_eq!(sandbox.read("run/sweep.sh").contains("--grid=fp16"), name == "real");
         assert_eq!(sandbox.path("run/shards/0.outdated").exists(), is_affected);
     }
 }

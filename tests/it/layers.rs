@@ -50,10 +50,10 @@ fn a_function_follows_its_layer_only_where_it_alone_reads_it() {
 fn the_baseline_has_one_arithmetic_and_the_grid_is_the_formats() {
     let sandbox = Sandbox::new();
     let line = "sweep wave.onnx --format fp16 --domain 0.5:0.6 --against fp16 --max-error 0 --json";
-    let same = sandbox.run(&format!("{line} --layer 1=fp16"), 0).json();
+    sandbox.refuses(&format!("{line} --layer 1=fp16"), "can't differ");
     let other = sandbox.run(&format!("{line} --layer 0=bf16"), 1).json();
     assert_eq!((&other["layers"], &other["grid"]), (&json!({"0": "bf16"}), &json!("fp16")));
-    assert_eq!(other["points"], same["points"]);
+    assert_eq!(other["points"], 205 * 205);
 }
 
 #[test]

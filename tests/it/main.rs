@@ -9,6 +9,7 @@ mod cluster;
 mod compare;
 mod corrections;
 #[cfg(unix)]
+mod coverage;
 mod files;
 mod html;
 mod info;
@@ -20,6 +21,7 @@ mod program;
 mod proofs;
 mod properties;
 mod quantizers;
+mod reading;
 #[cfg(unix)]
 mod resubmit;
 #[cfg(unix)]

@@ -1,7 +1,8 @@
 //! The commands in the README and the manual work as they are written, and print what they show.
 //!
 //! Each page runs in a folder of its own, with a copy of `examples/`. A `console` block has commands
-//! that start with `$`, each followed by its output, in which `…` stands for any text. A block whose
+//! that start with `$`, each followed by its output, in which `…` stands for any text. The width
+//! of a gap doesn't count, since a table's columns move with what `…` stands for. A block whose
 //! opening line says `file=NAME` is saved under that name.
 
 use std::fs;
@@ -74,10 +75,9 @@ fn run_command(sandbox: &Sandbox, command: &str, shown: &str) -> Result<(), Stri
 
 fn matches(shown: &str, printed: &str) -> bool {
     let lines = |text: &str| -> String {
-        let lines = text.trim_end().lines().map(str::trim_end);
-        lines
-            .map(|line| if line.trim() == "…" { "…".into() } else { format!("{line}\n") })
-            .collect()
+        let words = |line: &str| Vec::from_iter(line.split_whitespace()).join(" ");
+        let lines = text.trim_end().lines().map(words);
+        lines.map(|line| if line == "…" { line } else { line + "\n" }).collect()
     };
     let (shown, printed) = (lines(shown), lines(printed));
     let mut parts = shown.split('…');

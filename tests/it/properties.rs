@@ -15,29 +15,24 @@ fn a_typed_constant_decides_the_verdict() {
         let assertions = "(assert (<= 0.25 X 0.3)) (assert (> Y 0.9))";
         sandbox.write("p", format!("(declare-network N {tensors}) {assertions}"));
         for command in ["sweep", "prove"] {
-            sandbox.run(&format!("{command} thrice.json --property p"), code);
+            sandbox.run(&format!("{command} thrice.json --property p --grid fp16"), code);
         }
     }
 }
 
 #[test]
-fn a_box_without_a_point_is_named_beside_the_verdict() {
+fn no_box_is_left_out() {
     let sandbox = Sandbox::new();
-    let boxes = "(or (== X_0 0.0625) (== X_0 0.3) (== X_0 0.7))";
+    let boxes = "(or (== X_0 0.0625) (== X_0 0.3) (== X_0 0.7) (<= 2 X_0 1))";
     sandbox.write("p", format!("{SCALARS} (assert {boxes}) (assert (> Y_0 0.5))"));
-    let caveat = "2 boxes of the property hold no fp16 point, and were left out. --round-inputs";
     for command in ["sweep", "prove"] {
         let line = format!("{command} thrice.json --property p");
-        let text = sandbox.run(&format!("{line} --report r --html page"), 0).stdout;
-        assert!(text.starts_with("HOLDS") && text.lines().nth(1).unwrap().starts_with(caveat));
-        assert_says(&sandbox.read("page"), &format!("</h1><p class=\"caveat\">{caveat}"));
-        assert_eq!(sandbox.json("r")["empty_boxes"], 2);
-        let rounded = sandbox.run(&format!("{line} --round-inputs --report r"), 1).stdout;
-        assert!(!rounded.contains("left out") && sandbox.json("r")["empty_boxes"] == 0);
+        assert_eq!(sandbox.run(&format!("{line} --json"), 1).json()["points"], 3);
+        sandbox.refuses(&format!("{line} --grid fp16"), "box 1 of the property");
+        sandbox.run(&format!("{line} --grid fp16 --round-inputs"), 1);
     }
-    assert_says(&sandbox.run("compare thrice.json --formats fp16 --property p", 0).stdout, caveat);
-    sandbox.run("sweep thrice.json --property p --shard 0/1 --report r", 0);
-    assert_says(&sandbox.run("merge r", 0).stdout, caveat);
+    sandbox.write("p", format!("{SCALARS} (assert (<= 0 X_0 1000)) (assert (< Y_0 0))"));
+    sandbox.refuses("prove thrice.json --property p --format e4m3fn", "448");
 }
 
 #[test]
@@ -46,7 +41,7 @@ fn the_deepest_violation_is_handed_on_and_survives_a_checkpoint() {
     let declarations = format!("{SCALARS} (declare-const X_1 Real)");
     let bounds = "(assert (<= 0.25 X_0 1)) (assert (<= 0.5 X_1 1))";
     sandbox.write("p", format!("{declarations} {bounds} (assert (>= (- Y_0 X_0) 0.5))"));
-    let line = "sweep wave.onnx --format fp16 --property p";
+    let line = "sweep wave.onnx --format fp16 --grid fp16 --property p";
     let text = sandbox.run(&format!("{line} --report whole"), 1).stdout;
     assert_says(&text, "fp16 values in 0.25:1,0.5:1\n");
     let whole = findings(sandbox.json("whole"));
@@ -83,7 +78,7 @@ fn a_network_with_too_many_inputs_for_a_grid_still_converts() {
     for line in [
         "sweep wide.json --domain 1",
         "prove wide.json --property p",
-        "compare wide.json --formats bf16",
+        "compare wide.json --formats bf16 --domain 1",
         "approximate x262144 --eps 1",
     ] {
         sandbox.refuses(line, "at most 262144 inputs");

@@ -69,7 +69,7 @@ fn calibration_fixes_the_scale_and_larger_values_saturate() {
     // The baseline is not calibrated, though its arithmetic is the same.
     let against = format.replace("--format", "--against");
     let both = format!("sweep sum.json {format} {against} --domain 7,0.5 --max-error 1");
-    sandbox.run(&both, 0);
+    sandbox.refuses(&both, "can't differ");
     sandbox.run(&format!("{both} --calibrate seen.csv"), 1);
     sandbox.refuses("convert fixed.json fixed.onnx", "holds no calibration");
 }
@@ -117,7 +117,8 @@ fn a_baseline_has_only_the_calibration_of_its_own_file() {
         (report.max_error.unwrap().value.to_f64(), report.against_calibration.is_some())
     };
     assert_eq!(error("--against"), (3.0, false));
-    assert_eq!(error("--against fixed.json --against-format"), (0.0, true));
+    let itself = format!("--format {format} --against fixed.json --against-format {format}");
+    sandbox.refuses(&format!("sweep fixed.json --domain 7,0.5 {itself}"), "can't differ");
 }
 
 #[test]

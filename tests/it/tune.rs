@@ -25,7 +25,10 @@ fn its_flags_repeat_the_answer_on_the_whole_grid() {
         (&json!(true), &json!("holds"))
     );
     let swept = sandbox.run(&format!("sweep {asked} {flags} --json"), 0).json();
-    assert_eq!(swept["points"], 1025 * 1025);
+    assert_eq!(
+        (&swept["verdict"], &swept["covers"]["points"]),
+        (&json!("holds"), &report["report"]["points"])
+    );
     assert_eq!(swept["layers"]["2"], report["layers"][2]);
     assert!(report["sensitivity"][0]["p3q5+acc=fp32"].as_f64() > Some(0.03));
 }
@@ -80,8 +83,7 @@ fn the_exit_code_says_what_was_found() {
     let hopeless =
         sandbox.run(&format!("tune {GRID} --candidates mxfp4,e5m2 --max-error 0.001"), 1);
     assert_says(&hopeless.stdout, "VIOLATED by every assignment");
-    let line =
-        "tune wave.onnx --candidates e5m2,fp16 --max-error 0.01 --every-point --backend reference";
+    let line = "tune wave.onnx --domain 0:1 --candidates e5m2,fp16 --max-error 0.01 --every-point --backend reference";
     let stopped = sandbox.run(&format!("{line} --time-limit 0.2 --json"), 75).json();
     assert_eq!((&stopped["verdict"], &stopped["cheapest"]), (&json!("partial"), &json!(false)));
     #[cfg(unix)]
@@ -119,7 +121,7 @@ fn what_has_no_meaning_is_refused() {
         ("wave.onnx --candidates fp16 --max-error 1 --target log(x-2)", "log"),
         ("thrice.json --candidates fp16 --max-error 1", "no matrix layer"),
     ] {
-        sandbox.refuses(&format!("tune {line}"), words);
+        sandbox.refuses(&format!("tune {line} --domain 0:1"), words);
     }
 }
 
@@ -127,7 +129,7 @@ fn what_has_no_meaning_is_refused() {
 fn stored_codes_are_not_priced_as_another_arithmetic() {
     let sandbox = Sandbox::new();
     sandbox.write("int8.onnx", include_bytes!("../../examples/wave-int8.onnx"));
-    let asked = "int8.onnx --domain 0:1:4 --max-error 1";
+    let asked = "int8.onnx --against wave.onnx --domain 0:1:4 --max-error 1";
     sandbox.refuses(&format!("tune {asked} --candidates int2/row+qdq=fused"), "stored codes");
     let line = format!("compare {asked} --formats int2/row+qdq=fused,fp32+qdq=fused --json");
     let table = sandbox.run(&line, 0).json();

@@ -55,6 +55,46 @@ fn a_counterexample_is_written_exactly_in_the_form_of_its_version() {
 }
 
 #[test]
+fn a_rounded_counterexample_is_written_as_a_point_of_its_box() {
+    let sandbox = sandbox();
+    // In fp16, 0.3 rounds up, and only that value gives more than 0.9.
+    for (boxes, input) in [
+        ("(<= 0.25 X_0 0.3)", "0.3"),
+        ("(and (<= 0.25 X_0) (< X_0 0.3))", "0.29999999999999993"),
+        ("(or (== X_0 0.1) (== X_0 0.3))", "0.3"),
+    ] {
+        sandbox.write("p", format!("{SCALARS} (assert {boxes}) (assert (> Y_0 0.9))"));
+        assert_eq!(
+            result(&sandbox, "thrice.json --property p --round-inputs", 1),
+            format!("sat\n((X_0 {input})\n (Y_0 0.900390625))\n")
+        );
+    }
+}
+
+#[test]
+fn a_violation_that_the_scorer_would_reject_is_unknown() {
+    let sandbox = sandbox();
+    let word = |bounds: &str, unsafe_when: &str, flags: &str| {
+        sandbox.write("p", format!("{SCALARS} (assert {bounds}) (assert {unsafe_when})"));
+        let text = result(&sandbox, &format!("thrice.json --property p {flags}"), 1);
+        text.lines().next().unwrap().to_owned()
+    };
+    // The output overflows.
+    assert_eq!(word("(== X_0 32768)", "(<= Y_0 0)", ""), "unknown");
+    assert_eq!(word("(== X_0 32768)", "(>= Y_0 0)", ""), "sat");
+    // The scorer runs the file's fp16, which gives 0.900390625 where bf16 gives 0.90234375.
+    let in_bf16 = "--format bf16 --round-inputs";
+    assert_eq!(word("(== X_0 0.3)", "(> Y_0 0.901)", in_bf16), "unknown");
+    assert_eq!(word("(== X_0 0.3)", "(> Y_0 0.9)", in_bf16), "sat");
+    // The two inputs are equal only once they are rounded.
+    let declarations = "(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real)";
+    let claim = "(assert (== X_0 0.3)) (assert (== X_1 0.30001)) (assert (>= X_0 X_1))";
+    sandbox.write("p", format!("{declarations} {claim}"));
+    let flags = "wave.onnx --format fp16 --property p --grid fp16 --round-inputs";
+    assert_eq!(result(&sandbox, flags, 1), "unknown\n");
+}
+
+#[test]
 fn every_ending_replaces_the_earlier_result() {
     let sandbox = sandbox();
     sandbox.write("out", "{}");

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use crate::program::{Sandbox, assert_says, run, wait_until};
 use crate::slurm::Slurm;
 
-const WAVE: &str = "worst wave.onnx --format fp16 --domain 0.25:1 --against fp32";
+const WAVE: &str = "worst wave.onnx --format fp16 --grid fp16 --domain 0.25:1 --against fp32";
 /// A sweep finds the largest error on those 4,198,401 points to be between these.
 const TRUTH: [f64; 2] = [0.00254186, 0.00254187];
 const SLOWLY: &str = "--backend reference --threads 1";

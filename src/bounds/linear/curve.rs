@@ -17,10 +17,19 @@ impl Curve<()> {
 impl<F: Fn(Interval) -> Jet> Curve<F> {
     /// Encloses the function's slopes on `x`.
     pub fn slopes(&self, x: Interval) -> Interval {
-        let slopes = pieces(x)
-            .map(|piece| self.0(piece).0)
-            .map(|[value, slope, ..]| if is_moderate(value) { slope } else { Interval::UNKNOWN });
-        slopes.reduce(hull).unwrap_or(Interval::UNKNOWN)
+        self.first_terms(x)[1]
+    }
+
+    /// Encloses the function's values, its slopes and half of its curvature on each side of zero.
+    pub fn first_terms(&self, x: Interval) -> [Interval; 3] {
+        let terms = pieces(x).map(|piece| match self.0(piece).0 {
+            [value, slope, half_curvature, ..] if is_moderate(value) => {
+                [value, slope, half_curvature]
+            }
+            _ => [Interval::UNKNOWN; 3],
+        });
+        let join = |a: [_; 3], b: [_; 3]| std::array::from_fn(|k| hull(a[k], b[k]));
+        terms.reduce(join).unwrap_or([Interval::UNKNOWN; 3])
     }
 
     fn at(&self, x: f64) -> Interval {

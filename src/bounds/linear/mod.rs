@@ -12,6 +12,7 @@ mod program;
 mod quadratic;
 mod quantized;
 mod slopes;
+mod stray;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ mod tests;
 use std::ops::Range;
 
 pub(crate) use backward::{Debts, LANES, Plane};
-pub(crate) use program::{Inherited, Thoroughness};
+pub(crate) use program::{Inherited, Thoroughness, has_bias_below_fp64};
 
 use self::backward::Lanes;
 use self::nonlinear::Twin;
@@ -89,6 +90,11 @@ impl Line {
         tuned.map_or([self.slope; LANES], |place| relus[place as usize].slopes)
     }
 }
+
+/// A number below the normal range of `f64` is off by up to 2^-1075, which is no share of itself,
+/// and a later coefficient can magnify that without limit. So every node counts as this much larger:
+/// 2^-53 of it is far above what the constant and all the products of a rule can lose that way.
+const LEAST_SIZE: f64 = 1e-250;
 
 /// Stands for no node among [`Node::causes`].
 const NO_CAUSE: NodeId = NodeId::MAX;
@@ -185,7 +191,8 @@ impl Relaxation {
     }
 
     /// Σ weight·source + constant, give or take a rounding `error`, and known to lie in `range`.
-    /// The sources are usable. A weight or the constant may be off by 2^-53 of itself.
+    /// The sources are usable. A weight or the constant may be the nearest `f64` to the true one,
+    /// where `error` covers the weights that underflow.
     #[inline]
     fn rounded(
         &mut self,
@@ -264,7 +271,7 @@ impl Relaxation {
 
     #[inline]
     fn push(&mut self, node: Node) -> NodeId {
-        self.nodes.push(node);
+        self.nodes.push(Node { size: node.size + LEAST_SIZE, ..node });
         (self.nodes.len() - 1) as NodeId
     }
 }

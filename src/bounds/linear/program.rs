@@ -24,7 +24,7 @@ pub(crate) struct Inherited {
     /// the same origin in any arithmetic.
     pub(super) origin: u32,
     /// Its range; for a neuron, that of its sum.
-    range: Interval,
+    pub(super) range: Interval,
 }
 
 /// Which neurons are tightened.
@@ -364,6 +364,17 @@ impl Relaxer<'_> {
     }
 }
 
+/// Whether some bias has bits below the least subnormal of `f64`, and is itself subnormal there.
+pub(crate) fn has_bias_below_fp64(program: &Program) -> bool {
+    let is_lost = |bias: Value| {
+        bias.abs() < Value::from(f64::MIN_POSITIVE) && Value::from(bias.to_f64()) != bias
+    };
+    program.instructions.iter().any(|instruction| match &instruction.operation {
+        Operation::Dot(dot) => dot.sums().iter().any(|sum| is_lost(sum.bias)),
+        _ => false,
+    })
+}
+
 /// What the results of a whole program start from.
 fn origins(program: &Program) -> Vec<Inherited> {
     let mut next = 0;
@@ -385,7 +396,7 @@ fn origins(program: &Program) -> Vec<Inherited> {
 
 /// A format that holds the operands and the results of an operation on a few values, if one is
 /// known. The result of a loose one may be left unrounded, and so has none.
-fn result_format(operation: &Operation) -> Option<Format> {
+pub(super) fn result_format(operation: &Operation) -> Option<Format> {
     match operation {
         Operation::Map { rounding, .. } => Some(rounding.format),
         Operation::Convert { from, rounding } => Some(from.hull(rounding.format)),
@@ -396,6 +407,6 @@ fn result_format(operation: &Operation) -> Option<Format> {
 }
 
 /// Everywhere, unless all members of `extent` are finite.
-fn interval(extent: Extent) -> Interval {
+pub(super) fn interval(extent: Extent) -> Interval {
     if extent.is_finite() { Interval::between(extent.min, extent.max) } else { EVERYWHERE }
 }

@@ -106,7 +106,10 @@ impl Folder {
         let shards = (earlier.shards != plan.shards).then_some("number of shards");
         match earlier.question.differs_in(&plan.question).or(shards) {
             Some(what) => {
-                refuse!("{self} holds a {kind} with another {what}; choose another --dir")
+                let grid = earlier.question.grid_to_name(&plan.question);
+                let other =
+                    grid.map(|grid| format!(", or go on with --grid {grid}")).unwrap_or_default();
+                refuse!("{self} holds a {kind} with another {what}; choose another --dir{other}")
             }
             None => Ok(true),
         }

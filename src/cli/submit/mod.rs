@@ -161,7 +161,9 @@ impl Submit {
                 let here = std::env::current_dir().map_err(|e| Error::io(Path::new("."), e))?;
                 (shards, here, self.command.clone())
             }
-            (Some(shards), Some(plan)) => (shards, plan.directory, plan.arguments),
+            (Some(shards), Some(plan)) => {
+                (shards, plan.directory.clone(), on_its_own_grid(folder, plan))
+            }
             _ => refuse!("a new --dir needs --shards N, and `-- sweep NETWORK …` at the end"),
         };
         Shard::new(0, shards).map_err(|e| e.at("--shards"))?;
@@ -187,6 +189,22 @@ fn array_arguments(folder: &Folder, plan: &Submission, indices: &str) -> Vec<Str
     let limit = plan.max_running.map(|most| format!("%{most}")).unwrap_or_default();
     let array = format!("--array={indices}{limit}");
     slurm::sbatch_arguments(folder, plan, &folder.shard_script(plan.kind), "%a", array)
+}
+
+/// The arguments that go on with `plan`. In everyfloat 0.1 the same ones could mean a smaller grid.
+fn on_its_own_grid(folder: &Folder, plan: Submission) -> Vec<String> {
+    let Submission { mut arguments, directory, shards, question, .. } = plan;
+    if question.against.is_some() && find_flag(&arguments, &["--domain", "--property"]).is_none() {
+        arguments.insert(1, "--domain=0:1".to_owned());
+    }
+    let now = validate(&arguments, &directory, folder, shards).ok();
+    if let Some(grid) = now.and_then(|(_, now)| question.grid_to_name(&now)) {
+        console::say(format_args!(
+            "note: this run was begun on the values of {grid} alone, and goes on with --grid {grid}"
+        ));
+        arguments.insert(1, format!("--grid={grid}"));
+    }
+    arguments
 }
 
 /// Reads the property of a plan from everyfloat 0.1 again, to learn whether a fix affects it.

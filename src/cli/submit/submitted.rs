@@ -84,5 +84,5 @@ pub(super) fn validate(
         Kind::Proof => Plan::of_proof(&question),
         Kind::Worst => Plan::of_worst(&question, gap),
     };
-    Ok((kind, plan?.blank))
+    Ok((kind, plan?.comparing_two()?.blank))
 }

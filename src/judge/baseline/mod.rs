@@ -61,6 +61,10 @@ impl BaselineJudge {
         }
     }
 
+    pub fn compares_classes(&self) -> bool {
+        matches!(self.test, Test::SameLeader | Test::SameSide(_))
+    }
+
     /// The outputs, of `width` in all, that must be finite.
     pub fn watched(&self, width: usize) -> Range<usize> {
         if matches!(self.test, Test::SameLeader) { 0..width } else { self.outputs.clone() }

@@ -8,15 +8,15 @@ use crate::error::{Error, Result, quote, refuse};
 use crate::number::enclosure::{Interval, sub_up};
 use crate::number::{Extent, Format, Mode, Rational, Rounding, Value, serde_as_text};
 use crate::question::grid::Side;
-use crate::question::property::{Comparison, Condition, Operand, Variable};
+use crate::question::property::{Comparison, Condition, Operand, Term, Variable};
 
 /// How far a point lies inside the unsafe region, exactly.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Margin {
-    /// The inputs alone make the point safe.
+    /// The inputs alone make the point safe, or an overflow in the property does.
     NegativeInfinity,
     Finite(Rational),
-    /// The inputs alone make the point unsafe, or an output is infinite or NaN.
+    /// The inputs alone make the point unsafe, or an output or a term is infinite or NaN.
     Infinity,
 }
 
@@ -68,8 +68,9 @@ impl Ranges<'_> {
                 let high = high.map_or(constant, |high| high.max.to_f64_rounding(Mode::Up));
                 sub_up(high, low) >= bar
             }
-            None if comparison.reads_outputs() => {
-                self.rough(comparison, Corner::Greatest).hi >= bar
+            None if comparison.reads_outputs => {
+                self.overflowing(comparison).is_some()
+                    || self.rough(comparison, Corner::Greatest).hi >= bar
             }
             None => self.linear_truth(comparison) != Some(false),
         }
@@ -86,8 +87,11 @@ impl Ranges<'_> {
             Condition::Any(parts) => {
                 parts.iter().map(ceiling).max().unwrap_or(Margin::NegativeInfinity)
             }
-            Condition::Compare(comparison) if comparison.reads_outputs() => {
-                Margin::Finite(self.exact(comparison, Corner::Greatest))
+            Condition::Compare(comparison) if comparison.reads_outputs => {
+                match self.overflowing(comparison) {
+                    Some(margin) => margin.unwrap_or(Margin::Infinity),
+                    None => Margin::Finite(self.exact(comparison, Corner::Greatest)),
+                }
             }
             Condition::Compare(comparison) => match self.linear_truth(comparison) {
                 Some(false) => Margin::NegativeInfinity,
@@ -97,6 +101,12 @@ impl Ranges<'_> {
     }
 
     fn linear_truth(self, comparison: &Comparison) -> Option<bool> {
+        if let Some(margin) = self.overflowing(comparison) {
+            return margin.map(|margin| match margin {
+                Margin::Finite(_) => !comparison.strict,
+                infinite => infinite == Margin::Infinity,
+            });
+        }
         let holds_at = |corner| {
             truth_within(comparison, self.rough(comparison, corner)).unwrap_or_else(|| {
                 match self.exact(comparison, corner).cmp(&Rational::ZERO) {
@@ -112,10 +122,40 @@ impl Ranges<'_> {
         }
     }
 
+    /// `None` if every term is finite. Otherwise the margin, if that is the same at all points.
+    /// Two sides that are the same infinity are equal, and so have a margin of zero.
+    fn overflowing(self, comparison: &Comparison) -> Option<Option<Margin>> {
+        let mut signs = [false; 2];
+        for (term, coefficient) in comparison.rounded_terms() {
+            let extent = self.of_term(term);
+            match extent.single() {
+                _ if extent.is_finite() => {}
+                None => return Some(None),
+                Some(value) if value.is_nan() || coefficient.exact.is_zero() => {
+                    let holds = comparison.holds_for_nan;
+                    return Some(Some(if holds {
+                        Margin::Infinity
+                    } else {
+                        Margin::NegativeInfinity
+                    }));
+                }
+                Some(value) => {
+                    signs[usize::from(value.is_negative() != (coefficient.rough.hi > 0.0))] = true;
+                }
+            }
+        }
+        Some(Some(match signs {
+            [false, false] => return None,
+            [true, false] => Margin::NegativeInfinity,
+            [false, true] => Margin::Infinity,
+            [true, true] => Margin::Finite(Rational::ZERO),
+        }))
+    }
+
     /// Encloses the value of the comparison's form at a corner.
     fn rough(self, comparison: &Comparison, corner: Corner) -> Interval {
-        comparison.terms.iter().fold(comparison.constant.rough, |sum, (variable, coefficient)| {
-            let value = self.end(*variable, coefficient.rough, corner);
+        comparison.terms.iter().fold(comparison.constant.rough, |sum, (term, coefficient)| {
+            let value = self.end(term, coefficient.rough, corner);
             sum + coefficient.rough * Interval::between(value, value)
         })
     }
@@ -123,19 +163,24 @@ impl Ranges<'_> {
     /// The value of the comparison's form at a corner.
     fn exact(self, comparison: &Comparison, corner: Corner) -> Rational {
         let constant = comparison.constant.exact.clone();
-        comparison.terms.iter().fold(constant, |sum, (variable, coefficient)| {
-            sum + &coefficient.exact * self.end(*variable, coefficient.rough, corner).to_rational()
+        comparison.terms.iter().fold(constant, |sum, (term, coefficient)| {
+            sum + &coefficient.exact * self.end(term, coefficient.rough, corner).to_rational()
         })
     }
 
-    /// The end of a variable's range that lies at `corner`.
-    fn end(self, variable: Variable, coefficient: Interval, corner: Corner) -> Value {
-        let (lo, hi) = match variable {
-            Variable::Input(k) => (self.inputs[k].lo, self.inputs[k].hi),
-            Variable::Output(k) => (self.outputs[k].min, self.outputs[k].max),
-        };
+    /// The end of a term's range that lies at `corner`.
+    fn end(self, term: &Term, coefficient: Interval, corner: Corner) -> Value {
+        let Extent { min, max, .. } = self.of_term(term);
         // The narrowest enclosure of a number reaches above zero just where the number is positive.
-        if (coefficient.hi > 0.0) == (corner == Corner::Greatest) { hi } else { lo }
+        if (coefficient.hi > 0.0) == (corner == Corner::Greatest) { max } else { min }
+    }
+
+    #[inline]
+    fn of_term(self, term: &Term) -> Extent {
+        term.extent(&|variable| match variable {
+            Variable::Input(k) => Extent::between(self.inputs[k].lo, self.inputs[k].hi),
+            Variable::Output(k) => self.outputs[k],
+        })
     }
 
     #[inline]

@@ -1,6 +1,8 @@
 //! Judging outputs against a VNN-LIB property.
 
 mod margin;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::collections::{BTreeSet, HashSet};
@@ -11,7 +13,7 @@ use margin::Ranges;
 
 use super::{Danger, Findings, Ruling};
 use crate::number::{Extent, Value};
-use crate::question::grid::{BoxIndex, Grid, Tile};
+use crate::question::grid::{BoxIndex, Grid, Side, Tile};
 use crate::question::property::{Case, Comparison, Condition, Variable};
 
 #[derive(Clone, Debug)]
@@ -35,6 +37,27 @@ pub(crate) struct Applicable<'a> {
     pub is_everywhere: bool,
 }
 
+impl Condition {
+    /// Whether the numbers at one point meet it. An output that isn't finite is no violation as such
+    /// here: only an infinity that is compared with a constant can make a comparison true.
+    pub fn is_met(&self, inputs: &[Value], outputs: &[Value]) -> bool {
+        let inputs = Vec::from_iter(inputs.iter().map(|&x| Side { lo: x, hi: x }));
+        let extents = Vec::from_iter(outputs.iter().map(|&output| Extent::of(output)));
+        let ranges = Ranges { inputs: &inputs, outputs: &extents };
+        let mut truth = |comparison: &Comparison| {
+            let is_threshold = comparison.simple.is_some() && comparison.terms.len() == 1;
+            let mut is_clear = true;
+            comparison.for_each_variable(|variable| {
+                if let Variable::Output(k) = variable {
+                    is_clear &= outputs[k].is_finite() || (is_threshold && !outputs[k].is_nan());
+                }
+            });
+            is_clear.then(|| ranges.truth(comparison))?
+        };
+        self.truth(&mut truth) == Some(true)
+    }
+}
+
 impl PropertyJudge {
     /// `cases` has the case of each of the grid's boxes.
     pub fn new(grid: &Grid, cases: &[&Case]) -> Self {
@@ -44,7 +67,7 @@ impl PropertyJudge {
         for condition in &conditions {
             condition.for_each(&mut |comparison| {
                 if seen.insert(Arc::as_ptr(comparison)) {
-                    comparison.terms.iter().for_each(|(variable, _)| match *variable {
+                    comparison.for_each_variable(|variable| match variable {
                         Variable::Input(k) => _ = inputs.insert(k),
                         Variable::Output(k) => _ = outputs.insert(k),
                     });

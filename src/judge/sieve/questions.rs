@@ -146,8 +146,9 @@ impl SieveWriter<'_> {
 
     fn comparison(&mut self, comparison: &Comparison) -> Option<StepId> {
         let mut sum = Part::Constant(comparison.constant.rough);
-        for (variable, coefficient) in &comparison.terms {
-            let value = match *variable {
+        for (term, coefficient) in &comparison.terms {
+            // A sieve has no step that rounds to a declared type.
+            let value = match term.plain()? {
                 Variable::Input(k) => self.input(k)?,
                 Variable::Output(k) => self.output(k)?,
             };
@@ -168,7 +169,7 @@ impl SieveWriter<'_> {
             margin = self.push(Step::Strict(margin))?;
         }
         // A comparison of inputs alone only says whether those beside it apply.
-        if comparison.reads_outputs() { Some(margin) } else { self.push(Step::IsMet(margin)) }
+        if comparison.reads_outputs { Some(margin) } else { self.push(Step::IsMet(margin)) }
     }
 
     /// Whether a point lies in the box `whole`.

@@ -50,10 +50,12 @@ pub(crate) fn parse(text: &str) -> Result<Network> {
         version: Version,
     }
 
-    match read::<Versioned>(text)?.version {
+    let mut network = match read::<Versioned>(text)?.version {
         Version::Chain => read::<ChainRecord>(text)?.into_network(),
         Version::Graph => read::<GraphRecord>(text)?.into_network(text.len()),
-    }
+    }?;
+    network.labels.format = network.arithmetic.map(|own| own.format());
+    Ok(network)
 }
 
 /// Writes the earliest version that holds `network`.

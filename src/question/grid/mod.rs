@@ -5,6 +5,7 @@ mod domain;
 mod index;
 mod select;
 mod shard;
+mod thin;
 mod tile;
 mod union;
 
@@ -63,8 +64,13 @@ impl Grid {
             axes.resize(axes.len() + alike.len(), axis);
             sides.resize(axes.len(), side);
         }
+        Ok(Self::of_box(selection.format, axes, sides))
+    }
+
+    /// `format` holds the values of all `axes`.
+    pub fn of_box(format: Format, axes: Vec<Axis>, sides: Vec<Side>) -> Self {
         let boxes = vec![Tile { part: 0, sides }];
-        Ok(Self { format: selection.format, axes, pieces: boxes.clone(), boxes })
+        Self { format, axes, pieces: boxes.clone(), boxes }
     }
 
     /// Whether `tile` lies within its box, with its ends on the axes.

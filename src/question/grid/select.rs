@@ -16,9 +16,11 @@ const MAX_LISTING_WORK: u64 = 1 << 32;
 pub(crate) struct Selection {
     pub format: Format,
     /// Takes all that the real points round to, instead of the values among them.
-    round_inputs: bool,
+    pub round_inputs: bool,
     /// Whether reals beyond the range round to the largest value, as under `+sat`.
     saturates: bool,
+    /// Whether a range may reach beyond the format, whose values then cover only a part of it.
+    may_cut_short: bool,
 }
 
 impl Selection {
@@ -26,7 +28,17 @@ impl Selection {
     pub fn new(arithmetic: Arithmetic, grid: Option<Format>, round_inputs: bool) -> Self {
         let other = grid.filter(|&grid| grid != arithmetic.format());
         let Rounding { format, overflow, .. } = other.map_or(arithmetic, Into::into).nearest();
-        Self { format, round_inputs, saturates: overflow == Overflow::Saturate }
+        Self {
+            format,
+            round_inputs,
+            saturates: overflow == Overflow::Saturate,
+            may_cut_short: true,
+        }
+    }
+
+    /// The same selection, but it refuses a range that the format's values don't span.
+    pub fn uncut(self) -> Self {
+        Self { may_cut_short: false, ..self }
     }
 
     pub(super) fn axis(self, entry: &Entry) -> Result<(Axis, Side)> {
@@ -40,29 +52,53 @@ impl Selection {
                 return Ok((Axis::Listed(values.into()), side));
             }
         };
-        let side = self.side(&bounds)?.ok_or_else(|| self.emptiness(&bounds))?;
-        Ok((Axis::Every(self.format), side))
+        Ok((Axis::Every(self.format), self.side(&bounds)?))
     }
 
-    /// `None` where no value is selected.
-    pub(super) fn side(self, bounds: &Bounds) -> Result<Option<Side>> {
-        if is_contradiction(bounds) {
-            return Ok(None);
-        }
+    /// Refuses bounds that select no value. Some real number must meet them.
+    pub(super) fn side(self, bounds: &Bounds) -> Result<Side> {
         let mirrored = bounds.hi.as_ref().map(|hi| Limit { at: -hi.at.clone(), strict: hi.strict });
         let side =
             Side { lo: self.lowest(bounds.lo.as_ref())?, hi: -self.lowest(mirrored.as_ref())? };
-        Ok((side.lo <= side.hi).then_some(side))
+        let mut limits = bounds.lo.iter().chain(&bounds.hi);
+        if let Some(limit) = limits.clone().next().filter(|_| side.lo > side.hi) {
+            return Err(self.emptiness(bounds, limit));
+        }
+        match limits.find(|limit| !self.may_cut_short && self.is_beyond(&limit.at)) {
+            None => Ok(side),
+            Some(limit) => {
+                let (format, largest) = (self.format, self.format.limit());
+                Err(Error::overflow(format!(
+                    "the range reaches {limit}, beyond {format}, whose largest value is {}; narrow it, \
+                     take a wider format, or add --grid {format} to cover only the values of {format}",
+                    Real::of(largest).readable()
+                )))
+            }
+        }
     }
 
-    /// Says why `bounds` select nothing.
-    pub(super) fn emptiness(self, bounds: &Bounds) -> Error {
-        let format = self.format;
-        let Some(limit) =
-            bounds.lo.as_ref().or(bounds.hi.as_ref()).filter(|_| !is_contradiction(bounds))
-        else {
-            return Error::input("the grid is empty: the lower bound is above the upper bound");
+    /// As [`Self::side`], for an input that is a value of `declared`, if that is given.
+    pub(super) fn side_of_typed(self, bounds: &Bounds, declared: Option<Format>) -> Result<Side> {
+        let Some(declared) = declared.filter(|_| self.round_inputs) else {
+            return self.side(bounds);
         };
+        let Side { lo, hi } = Self::new(declared.into(), None, false).side(bounds)?;
+        let closed = |end: Value| Limit { at: end.to_rational(), strict: false };
+        self.side(&Bounds {
+            lo: bounds.lo.as_ref().map(|_| closed(lo)),
+            hi: bounds.hi.as_ref().map(|_| closed(hi)),
+        })
+    }
+
+    /// Whether no value of the format stands for `number`, or lies beyond it.
+    fn is_beyond(self, number: &Rational) -> bool {
+        let modes = if self.round_inputs { &[Mode::Even][..] } else { &[Mode::Down, Mode::Up] };
+        modes.iter().any(|&mode| !self.rounded(number, mode).is_finite())
+    }
+
+    /// Says why `bounds`, of which `limit` is one, select nothing.
+    fn emptiness(self, bounds: &Bounds, limit: &Limit) -> Error {
+        let format = self.format;
         let mut nearest = [Mode::Down, Mode::Up].map(|mode| self.rounded(&limit.at, mode)).to_vec();
         nearest.retain(|value| value.is_finite());
         nearest.dedup();
@@ -151,9 +187,4 @@ impl Selection {
         values.dedup();
         Ok(values)
     }
-}
-
-fn is_contradiction(bounds: &Bounds) -> bool {
-    let Bounds { lo: Some(lo), hi: Some(hi) } = bounds else { return false };
-    lo.at > hi.at || (lo.at == hi.at && (lo.strict || hi.strict))
 }

@@ -1,7 +1,8 @@
 //! The grid of a property: a union of boxes, cut into pieces that don't overlap.
 
 use super::{Axis, BoxIndex, Grid, Selection, Tile};
-use crate::error::{Error, Result, refuse};
+use crate::error::{Result, refuse};
+use crate::number::Format;
 use crate::question::property::Case;
 
 const MAX_PIECES: usize = 1 << 20;
@@ -9,35 +10,43 @@ const MAX_PIECES: usize = 1 << 20;
 const MAX_SIDES: usize = 1 << 24;
 
 impl Grid {
-    /// The union of the cases' boxes, and the case of each box. A case without points has no box.
+    /// The union of the boxes of those cases that [have points](Case::has_points), in their order.
+    /// `types` has an entry for each input: the format that it is a value of, unless it is any real.
     pub fn of_cases(
         cases: &[Case],
-        inputs: usize,
+        types: &[Option<Format>],
         selection: Selection,
-    ) -> Result<(Self, Vec<&Case>)> {
-        let (mut boxes, mut kept, mut emptiness) = (Vec::new(), Vec::new(), None);
-        for case in cases {
-            let mut sides = Vec::new();
-            for (k, bounds) in case.bounds.iter().enumerate() {
-                let place = |error: Error| error.at(format_args!("input {k}"));
-                match selection.side(bounds).map_err(place)? {
-                    Some(side) => sides.push(side),
-                    None => _ = emptiness.get_or_insert_with(|| place(selection.emptiness(bounds))),
-                }
-            }
-            if sides.len() == inputs {
-                boxes.push(Tile { part: kept.len(), sides });
-                kept.push(case);
-            }
+    ) -> Result<Self> {
+        let cases: Vec<_> = cases.iter().filter(|case| case.has_points()).collect();
+        let mut boxes = Vec::new();
+        for (part, case) in cases.iter().enumerate() {
+            let side = |(k, bounds): (usize, _)| {
+                selection.side_of_typed(bounds, types[k]).map_err(|error| match cases.len() {
+                    1 => error.at(format_args!("the property's box, input {k}")),
+                    _ => error.at(format_args!("box {part} of the property, input {k}")),
+                })
+            };
+            let sides = case.bounds.iter().enumerate().map(side).collect::<Result<_>>()?;
+            boxes.push(Tile { part, sides });
         }
-        if kept.is_empty() {
-            return Err(emptiness.unwrap_or_else(|| {
-                Error::input("the grid is empty: no input meets the property")
-            }));
+        if boxes.is_empty() {
+            refuse!(
+                "the grid is empty: no input meets the property, as a lower bound is above an upper bound"
+            );
         }
-        let axes = vec![Axis::Every(selection.format); inputs];
+        let axes = vec![Axis::Every(selection.format); types.len()];
         let pieces = disjoint_pieces(&axes, &boxes)?;
-        Ok((Self { format: selection.format, axes, boxes, pieces }, kept))
+        Ok(Self { format: selection.format, axes, boxes, pieces })
+    }
+}
+
+impl Case {
+    /// Whether any real point meets its bounds. Multiplying out a formula makes cases that have none.
+    pub(crate) fn has_points(&self) -> bool {
+        self.bounds.iter().all(|bounds| match (&bounds.lo, &bounds.hi) {
+            (Some(lo), Some(hi)) => lo.at < hi.at || (lo.at == hi.at && !lo.strict && !hi.strict),
+            _ => true,
+        })
     }
 }
 

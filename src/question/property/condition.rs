@@ -1,7 +1,9 @@
-//! What is unsafe within a box: a tree of comparisons, each an exact linear form.
+//! What is unsafe within a box: a tree of comparisons, each an exact linear form of terms.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::{Enclosure, Term};
 use crate::number::enclosure::Interval;
 use crate::number::{Format, Mode, Rational, Rounding, Value};
 
@@ -18,15 +20,18 @@ pub(crate) enum Condition {
 
 /// The statement that a linear form is at least zero, or above zero if `strict`.
 ///
-/// The form is Σ coefficient·variable + constant. It is the difference of the two sides as they
+/// The form is Σ coefficient·term + constant. It is the difference of the two sides as they
 /// were written, never rescaled, and its value at a point is the comparison's *margin*.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Comparison {
-    /// Inputs come first, and each variable comes once. An output that cancels, as in `Y_0 - Y_0`,
-    /// stays with a coefficient of zero, because the property still reads it.
-    pub terms: Vec<(Variable, Coefficient)>,
+    /// An output that cancels, as in `Y_0 - Y_0`, stays with a coefficient of zero, because the
+    /// property still reads it.
+    pub terms: Vec<(Term, Coefficient)>,
     pub constant: Coefficient,
     pub strict: bool,
+    /// Whether it holds where a term is NaN, as the negation of a comparison does.
+    pub holds_for_nan: bool,
+    pub reads_outputs: bool,
     /// `[low, high]`, where the statement is just low ≤ high, which needs no arithmetic.
     pub simple: Option<[Operand; 2]>,
 }
@@ -78,6 +83,22 @@ impl Condition {
         }
     }
 
+    /// For each variable that is computed with, a magnitude below which all those must stay for
+    /// the [enclosures](Comparison::enclosure) to hold.
+    pub fn safe_magnitudes(&self) -> BTreeMap<Variable, f64> {
+        let mut limits = BTreeMap::new();
+        self.for_each(&mut |comparison| {
+            for term in comparison.rounded_terms().map(|(term, _)| term) {
+                let safe = term.safe_magnitude();
+                term.for_each_variable(&mut |variable| {
+                    let limit = limits.entry(variable).or_insert(safe);
+                    *limit = safe.min(*limit);
+                });
+            }
+        });
+        limits
+    }
+
     /// Whether it is true, given the truth of each comparison; `None` stands for unknown.
     pub fn truth(&self, of: &mut impl FnMut(&Comparison) -> Option<bool>) -> Option<bool> {
         let (parts, decisive) = match self {
@@ -98,15 +119,32 @@ impl Condition {
 }
 
 impl Comparison {
-    /// `terms` are in the order of their variables.
-    pub(super) fn new(terms: Vec<(Variable, Rational)>, constant: Rational, strict: bool) -> Self {
+    pub(super) fn new(terms: Vec<(Term, Rational)>, constant: Rational, strict: bool) -> Self {
         let simple = simple_sides(&terms, &constant, strict);
-        let terms = terms.into_iter().map(|(variable, exact)| (variable, Coefficient::new(exact)));
-        Self { terms: terms.collect(), constant: Coefficient::new(constant), strict, simple }
+        let mut reads_outputs = false;
+        for (term, _) in &terms {
+            term.for_each_variable(&mut |v| reads_outputs |= matches!(v, Variable::Output(_)));
+        }
+        let terms =
+            terms.into_iter().map(|(term, exact)| (term, Coefficient::new(exact))).collect();
+        let constant = Coefficient::new(constant);
+        Self { terms, constant, strict, holds_for_nan: false, reads_outputs, simple }
     }
 
-    pub fn reads_outputs(&self) -> bool {
-        matches!(self.terms.last(), Some((Variable::Output(_), _)))
+    pub fn for_each_variable(&self, mut visit: impl FnMut(Variable)) {
+        self.terms.iter().for_each(|(term, _)| term.for_each_variable(&mut visit));
+    }
+
+    /// The terms that are more than a variable.
+    pub fn rounded_terms(&self) -> impl Iterator<Item = &(Term, Coefficient)> {
+        self.terms.iter().filter(|(term, _)| term.plain().is_none())
+    }
+
+    /// The margin in the variables, wherever no term overflows.
+    pub fn enclosure(&self) -> Enclosure {
+        let mut sum = Enclosure { terms: Vec::new(), constant: self.constant.rough };
+        self.terms.iter().for_each(|(term, coefficient)| term.enclose(coefficient.rough, &mut sum));
+        sum
     }
 }
 
@@ -117,13 +155,13 @@ impl Coefficient {
 }
 
 fn simple_sides(
-    terms: &[(Variable, Rational)],
+    terms: &[(Term, Rational)],
     constant: &Rational,
     strict: bool,
 ) -> Option<[Operand; 2]> {
     let output_times = |coefficient: Rational| {
-        terms.iter().find_map(|(variable, own)| match *variable {
-            Variable::Output(k) if *own == coefficient => Some(Operand::Output(k)),
+        terms.iter().find_map(|(term, own)| match term.plain() {
+            Some(Variable::Output(k)) if *own == coefficient => Some(Operand::Output(k)),
             _ => None,
         })
     };

@@ -3,9 +3,12 @@
 mod cases;
 mod condition;
 mod expression;
+mod shapes;
 mod syntax;
+mod term;
 #[cfg(test)]
 mod tests;
+mod threshold;
 mod tokens;
 mod variables;
 
@@ -14,6 +17,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 pub(crate) use condition::{Comparison, Condition, Operand, Variable};
+pub(crate) use term::{Enclosure, Term};
 pub(crate) use variables::Declaration;
 
 use super::grid::check_input_count;
@@ -44,6 +48,8 @@ pub struct Property {
     pub(crate) cases: Vec<Case>,
     /// Whether rounding to a declared type changed some constant.
     pub(crate) rounds_constants: bool,
+    /// Whether some operation is rounded to a declared type.
+    pub(crate) rounds_operations: bool,
     /// The file that it was read from.
     pub(crate) source: Option<Source>,
 }
@@ -94,8 +100,7 @@ impl FromStr for Property {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let syntax::Script { inputs, outputs, tensors, formula, rounds_constants } =
-            syntax::parse(text)?;
+        let syntax::Script { inputs, outputs, tensors, formula, rounded } = syntax::parse(text)?;
         check_input_count(inputs)?;
         let cases = cases::split(&formula, inputs)?;
         Ok(Self {
@@ -104,7 +109,8 @@ impl FromStr for Property {
             tensors,
             text: text.to_owned(),
             cases,
-            rounds_constants,
+            rounds_constants: rounded.constants,
+            rounds_operations: rounded.operations,
             source: None,
         })
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use dashu_base::Sign;
 
-use super::cases::{Bound, Formula};
-use super::expression::Expression;
+use super::cases::Formula;
+use super::expression::{Expression, Rounded};
+use super::threshold::as_bound;
 use super::tokens::{MAX_DEPTH, Tokens};
 use super::variables::{Declaration, Variables};
-use super::{Comparison, Condition, Limit, Variable};
+use super::{Comparison, Condition};
 use crate::error::{Result, quote, refuse};
 
 pub(super) struct Script {
@@ -17,13 +18,12 @@ pub(super) struct Script {
     pub tensors: Vec<Declaration>,
     /// All the assertions together.
     pub formula: Formula,
-    /// Whether rounding to a declared type changed some constant.
-    pub rounds_constants: bool,
+    pub rounded: Rounded,
 }
 
 pub(super) fn parse(text: &str) -> Result<Script> {
     let (tokens, variables) = (Tokens::new(text), Variables::default());
-    let mut parser = Parser { tokens, variables, rounds_constants: false };
+    let mut parser = Parser { tokens, variables, rounded: Rounded::default() };
     let assertions = parser.commands().map_err(|e| parser.tokens.blame(e))?;
     if assertions.is_empty() {
         refuse!("nothing is asserted; describe the unsafe case with `(assert …)`");
@@ -31,13 +31,13 @@ pub(super) fn parse(text: &str) -> Result<Script> {
     let [inputs, outputs] = parser.variables.counts()?;
     let formula = Formula::join(true, assertions);
     let tensors = parser.variables.declarations();
-    Ok(Script { inputs, outputs, tensors, formula, rounds_constants: parser.rounds_constants })
+    Ok(Script { inputs, outputs, tensors, formula, rounded: parser.rounded })
 }
 
 struct Parser<'a> {
     tokens: Tokens<'a>,
     variables: Variables<'a>,
-    rounds_constants: bool,
+    rounded: Rounded,
 }
 
 impl Parser<'_> {
@@ -102,8 +102,8 @@ impl Parser<'_> {
         while parts.is_empty() || (operator != "!=" && self.tokens.peek() != Some(")")) {
             let right = Expression::read(&mut self.tokens, &self.variables, 0)?;
             let mut ordered = |low, high| match holds {
-                true => self.below(low, high, strict),
-                false => self.below(high, low, !strict),
+                true => self.below([low, high], strict, false),
+                false => self.below([high, low], !strict, true),
             };
             if !operator.starts_with('>') {
                 parts.push(ordered(&left, &right)?);
@@ -117,22 +117,20 @@ impl Parser<'_> {
     }
 
     /// `low` ≤ `high`, or < if `strict`. A comparison that reads just one input bounds the box.
-    fn below(&mut self, low: &Expression, high: &Expression, strict: bool) -> Result<Formula> {
-        let difference = high.minus(low)?;
-        self.rounds_constants |= difference.is_rounded;
-        let (terms, constant) = difference.into_parts();
-        Ok(match &terms[..] {
-            [] if constant.is_zero() => Formula::constant(!strict),
-            [] => Formula::constant(constant.sign() == Sign::Positive),
-            [(Variable::Input(input), coefficient)] => Formula::Bound(Bound {
-                input: *input,
-                is_upper: coefficient.sign() == Sign::Negative,
-                limit: Limit { at: -constant / coefficient, strict },
-            }),
-            _ => {
-                let comparison = Comparison::new(terms, constant, strict);
-                Formula::Condition(Condition::Compare(Arc::new(comparison)))
-            }
-        })
+    fn below(
+        &mut self,
+        [low, high]: [&Expression; 2],
+        strict: bool,
+        is_negation: bool,
+    ) -> Result<Formula> {
+        let (terms, constant) = high.minus(low, &mut self.rounded)?.into_parts();
+        if terms.is_empty() {
+            let is_above = constant.sign() == Sign::Positive;
+            return Ok(Formula::constant(if constant.is_zero() { !strict } else { is_above }));
+        }
+        let comparison =
+            Comparison { holds_for_nan: is_negation, ..Comparison::new(terms, constant, strict) };
+        let bound = as_bound(&comparison, low.format().or(high.format()));
+        Ok(bound.unwrap_or_else(|| Formula::Condition(Condition::Compare(Arc::new(comparison)))))
     }
 }

@@ -22,7 +22,7 @@ fn limit(at: &str, strict: bool) -> Option<Limit> {
 }
 
 fn at_most(output: usize, bound: &str) -> Condition {
-    let terms = vec![(Variable::Output(output), Rational::NEG_ONE)];
+    let terms = vec![(Variable::Output(output).into(), Rational::NEG_ONE)];
     Condition::Compare(Comparison::new(terms, real(bound), false).into())
 }
 
@@ -120,19 +120,63 @@ fn a_constant_is_rounded_to_the_type_that_it_meets() {
     }
     assert!(!typed("float16", "int8", "(<= 0.5 X[0] Y[0] 3)").unwrap().rounds_constants);
 
-    // Each constant is rounded on its own, and the arithmetic after that is exact.
-    let product = typed("real", "float16", "(>= (* 0.1 0.1 Y[0]) (- 0.1))").unwrap();
-    assert_eq!(numbers(&product), [real(half).sqr(), real(half)]);
-    let mixed = typed("float32", "float16", "(>= (* 0.1 Y[0]) (- X[1] 0.1))").unwrap();
-    assert_eq!(numbers(&mixed), [Rational::NEG_ONE, real(half), real(single)]);
+    let sum = typed("real", "float16", "(<= Y[0] (+ 0.1 0.2))").unwrap();
+    assert_eq!(sum.cases[0].unsafe_when, at_most(0, "0x1.33p-2"));
+    // Only an operation on mixed types is exact.
+    let mixed = typed("float32", "float16", "(>= (- Y[0] X[1]) 0.5)").unwrap();
+    assert_eq!(numbers(&mixed), [Rational::NEG_ONE, Rational::ONE, real("-0.5")]);
+    assert!(sum.rounds_operations && !mixed.rounds_operations);
 
     for (input, assertion, expected) in [
         ("float32", "(<= (- Y[0] X[0]) 0.1)", "`0.1` meets both fp16 and fp32"),
         ("float16", "(<= X[0] 1e5)", "overflows its type fp16"),
+        ("float16", "(<= X[0] (* 300 300))", "overflow their type fp16"),
+        ("float16", "(<= (* X[0] Y[0]) 1)", "not linear"),
+        ("float16", "(<= (/ 1 X[0]) 1)", "divide only by a number"),
+        ("float16", "(<= (/ X[0] 1e-9) 1)", "other than zero"),
         ("uint8", "(<= X[0] 0.5)", "can't be rounded to the type `uint8`"),
     ] {
         let message = typed(input, "float16", assertion).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
+    }
+}
+
+#[test]
+fn a_rounded_comparison_of_one_input_bounds_the_box() {
+    let bounds =
+        |assertion| typed("float16", "real", assertion).unwrap().cases[0].bounds[0].clone();
+    // Up to the tie at 2^-11, adding 1 gives 1.
+    assert_eq!(bounds("(<= (+ X[0] 1) 1)").hi, limit("0x1p-11", false));
+    assert_eq!(bounds("(> (+ X[0] 1) 1)").lo, limit("0x1p-11", true));
+    assert_eq!(bounds("(< (* -2 X[0]) 1)").lo, limit("-0.5", true));
+    // Half of the least subnormal rounds to 0.
+    assert_eq!(bounds("(>= (/ X[0] 2) 0)").lo, limit("-0x1p-24", false));
+    // The product is infinite from 64 on, and stays so.
+    assert_eq!(bounds("(<= (/ (* X[0] 1024) 1024) 100)").hi, limit("0x1.ffcp5", false));
+    for everywhere in ["(<= (* 0 X[0]) 1)", "(<= (* 0 (* 9 X[0])) 1)", "(<= (+ X[0] X[0]) 1)"] {
+        assert_eq!(bounds(everywhere), Bounds::default(), "{everywhere}");
+    }
+}
+
+#[test]
+fn declared_shapes_are_those_of_the_network() {
+    let network = crate::Network::from_json(
+        r#"{"version": 2, "inputs": [{"name": "x", "shape": [1, 2, 3]}],
+            "nodes": [{"name": "n", "op": "neg", "reads": ["x"]}],
+            "outputs": [{"name": "y", "values": "n"}, {"name": "z", "values": "x"}]}"#,
+    )
+    .unwrap();
+    let check = |input: &str, output: &str| {
+        let tensors = format!("(declare-input X real {input}) (declare-output Y real {output})");
+        let property: Property = format!("(declare-network N {tensors}) (assert true)").parse()?;
+        property.check_shapes(&network)
+    };
+    check("[1, 2, 3]", "[6]").unwrap();
+    check("[2, 3]", "[1, 6]").unwrap();
+    for (input, output) in
+        [("[3, 2]", "[6]"), ("[6]", "[6]"), ("[2, 3]", "[5]"), ("[2, 3]", "[12]")]
+    {
+        assert!(check(input, output).unwrap_err().to_string().contains("shape"));
     }
 }
 
@@ -177,10 +221,11 @@ fn is_unsafe(case: &Case, point: &[Rational]) -> bool {
             && hi.iter().all(|hi| below(x, &hi.at, hi.strict))
     });
     let mut holds = |comparison: &Comparison| {
-        let products = comparison.terms.iter().map(|(variable, coefficient)| match *variable {
-            Variable::Input(k) => &coefficient.exact * &inputs[k],
-            Variable::Output(k) => &coefficient.exact * &outputs[k],
-        });
+        let products =
+            comparison.terms.iter().map(|(term, coefficient)| match term.plain().unwrap() {
+                Variable::Input(k) => &coefficient.exact * &inputs[k],
+                Variable::Output(k) => &coefficient.exact * &outputs[k],
+            });
         let margin = products.fold(comparison.constant.exact.clone(), |sum, term| sum + term);
         Some(below(&Rational::ZERO, &margin, comparison.strict))
     };
@@ -262,7 +307,12 @@ fn a_corrupted_file_gives_an_error_or_a_sound_property() {
             assert!(!property.cases.is_empty());
             for case in &property.cases {
                 assert_eq!(case.bounds.len(), property.inputs);
-                is_unsafe(case, &vec![Rational::ZERO; property.inputs + property.outputs]);
+                case.unsafe_when.for_each(&mut |comparison| {
+                    comparison.for_each_variable(|variable| match variable {
+                        Variable::Input(k) => assert!(k < property.inputs),
+                        Variable::Output(k) => assert!(k < property.outputs),
+                    });
+                });
             }
         }
     }

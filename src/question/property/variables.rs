@@ -31,11 +31,14 @@ struct Tensor<'a> {
 #[derive(Clone, Debug)]
 pub(crate) struct Declaration {
     pub name: String,
+    pub is_input: bool,
     pub element_type: String,
+    /// That type, if it is a floating-point one.
+    pub format: Option<Format>,
     pub shape: Vec<usize>,
 }
 
-/// The declared type of a variable. It rounds constants, while the run chooses the arithmetic.
+/// The declared type of a variable. The property computes in it, whatever the network runs in.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Type<'a> {
     Real,
@@ -136,7 +139,9 @@ impl<'a> Variables<'a> {
         tensors.sort_by_key(|(_, tensor)| tensor.first);
         let declaration = |(name, tensor): (&&str, &Tensor)| Declaration {
             name: name.to_string(),
+            is_input: matches!(tensor.first, Some(Variable::Input(_))),
             element_type: tensor.type_name.to_owned(),
+            format: tensor.declared.format(),
             shape: tensor.shape.clone(),
         };
         tensors.into_iter().map(declaration).collect()
@@ -181,6 +186,10 @@ impl<'a> Type<'a> {
             other => other.strip_prefix("float8").filter(|r| r.starts_with('e')).unwrap_or(other),
         };
         format.parse().map_or(Self::Other(name), Self::Float)
+    }
+
+    pub fn format(self) -> Option<Format> {
+        if let Self::Float(format) = self { Some(format) } else { None }
     }
 
     pub fn round(self, constant: &Real) -> Result<Real> {

@@ -14,6 +14,7 @@ use widths::Widths;
 
 use super::cost::Cost;
 use super::saturation::count_saturated;
+use super::sweep;
 use crate::engine::gpu;
 use crate::error::{Result, refuse};
 use crate::judge::Verdict;
@@ -21,6 +22,7 @@ use crate::number::{Arithmetic, Format, Overflow};
 use crate::program::Losses;
 use crate::question::{Claim, Question};
 use crate::report::{Backend, Report};
+use crate::search::inputs::wide_format;
 use crate::search::{Plan, Settings};
 
 /// The result of [`Question::compare`]. It prints as a table.
@@ -51,7 +53,8 @@ struct Finished {
 }
 
 impl Question<'_> {
-    /// Sweeps the same grid, by default fp16's, once in each of `arithmetics`.
+    /// Sweeps once in each of `arithmetics`. Unless the question names a grid, each lists fp16's
+    /// points, and its verdict covers as much as that of [`sweep`](Self::sweep).
     ///
     /// With no target, errors are measured against the same network in `against`, by default fp32.
     /// The question's own baseline, if it has one, replaces that default. Beside a property, errors
@@ -65,6 +68,7 @@ impl Question<'_> {
     ///     {"activation": "none", "neurons": [{"weights": [0.333]}]}]}"#;
     /// let formats = ["fp16".parse()?, "bf16".parse()?, "e4m3fn".parse()?];
     /// let comparison = Question::new(&Network::from_json(third)?)
+    ///     .domain("0:1".parse()?)
     ///     .claim(Claim::MaxError("0.001".parse()?))
     ///     .compare(&formats, None, &Settings::new())?;
     /// assert_eq!(comparison.narrowest().map(|row| row.arithmetic()), Some(formats[0]));
@@ -84,9 +88,11 @@ impl Question<'_> {
             refuse!("there is nothing to compare; give --formats, as in fp16,bf16,e4m3fn");
         }
         let common = self.common_to_rows(against)?;
-        // The widest format loads anything, so what is refused here is no row's fault.
-        let widest = Question { network: &self.network.uniform(), ..common.clone() };
-        let asked = Plan::of_sweep(&widest.arithmetic(Format::WIDEST.into()))?.blank;
+        // A saturating arithmetic loads anything, so what is refused here is no row's fault.
+        let uniform = Question { network: &self.network.uniform(), ..common.clone() };
+        let loading = wide_format(&common, Format::FP16).unwrap_or(Format::FP64);
+        let asked =
+            Plan::of_sweep(&uniform.arithmetic(Arithmetic::from(loading).saturating()))?.blank;
         let asked = Report { layers: self.network.layer_arithmetics().clone(), ..asked };
         let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
@@ -96,8 +102,8 @@ impl Question<'_> {
                 Err(refusal) => Err(refusal.to_string()),
                 Ok(losses) => {
                     let finished = run(&question, losses, &relay, index)?;
-                    comparison.stopped |= finished.is_none();
-                    finished.ok_or_else(|| "stopped early".to_owned())
+                    comparison.stopped |= finished.is_err();
+                    finished.map_err(str::to_owned)
                 }
             };
             comparison.rows.push(Row {
@@ -109,7 +115,7 @@ impl Question<'_> {
         Ok(comparison)
     }
 
-    /// The same question, on one grid and against one baseline whatever the arithmetic.
+    /// The same question, with one listing and against one baseline whatever the arithmetic.
     pub(super) fn common_to_rows(&self, against: Option<Arithmetic>) -> Result<Self> {
         if let Some(Claim::Eps(_) | Claim::MaxUlp(_)) = self.claim {
             refuse!(
@@ -119,7 +125,7 @@ impl Question<'_> {
         let needs_baseline =
             self.target.is_none() && self.against_network.is_none() && self.property().is_none();
         let against = against.or(self.against).or(needs_baseline.then_some(Format::FP32.into()));
-        Ok(Self { against, grid: Some(self.grid.unwrap_or(Format::FP16)), ..self.clone() })
+        Ok(Self { against, listed: Some(Format::FP16), ..self.clone() })
     }
 }
 
@@ -139,15 +145,16 @@ fn admit(question: &Question, settings: &Settings) -> Result<Losses> {
     Ok(plan.losses)
 }
 
-/// `None` if it was stopped.
+/// What there is to say instead, if it was stopped.
 fn run(
     question: &Question,
     losses: Losses,
     relay: &Arc<Relay>,
     row: usize,
-) -> Result<Option<Finished>> {
-    let Some(settings) = relay.settings_for(row) else { return Ok(None) };
-    let report = question.sweep(&settings)?;
+) -> Result<std::result::Result<Finished, &'static str>> {
+    let Some(settings) = relay.settings_for(row) else { return Ok(Err("stopped early")) };
+    // The baseline's own arithmetic is a row like any other.
+    let report = sweep(question, &Plan::of_sweep(question)?, &settings, None)?;
     let arithmetics = question.network.arithmetics(question.arithmetic)?;
     let mut roundings = arithmetics.iter().flat_map(|own| [own.accumulator(), own.result()]);
     let overflowed = match roundings.any(|rounding| rounding.overflow == Overflow::Saturate) {
@@ -155,7 +162,11 @@ fn run(
         true => count_saturated(question, &settings)?,
         false => report.non_finite,
     };
-    Ok(overflowed.map(|overflowed| Finished {
+    let stop = match report.counterexample {
+        Some(_) => "violated, and stopped before its counts were done",
+        None => "stopped early",
+    };
+    Ok(overflowed.ok_or(stop).map(|overflowed| Finished {
         cost: Cost::of_network(question.network, &report.arithmetic).map(|cost| cost.weights),
         report,
         overflowed,

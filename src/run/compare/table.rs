@@ -6,7 +6,7 @@ use super::{Comparison, Finished, Row};
 use crate::judge::Verdict;
 use crate::report::columns::table;
 use crate::report::text::{points, rounded};
-use crate::report::{ClaimFacts, Count};
+use crate::report::{Bracket, ClaimFacts, Count};
 
 /// The inputs of a point beyond this many are left to the JSON report.
 const SHOWN_INPUTS: usize = 6;
@@ -23,11 +23,7 @@ const COLUMNS: [Column; 8] = [
         is_numeric: true,
         cell: |row| count(row.cost.filter(|&bits| bits > 0)?.into()),
     },
-    Column {
-        title: "worst error",
-        is_numeric: true,
-        cell: |row| Some(rounded(row.report.max_error.as_ref()?.value)),
-    },
+    Column { title: "worst error", is_numeric: false, cell: worst_error },
     Column { title: "at", is_numeric: false, cell: worst_point },
     Column { title: "overflows", is_numeric: true, cell: |row| count(row.overflowed) },
     Column {
@@ -52,9 +48,26 @@ fn count(count: u128) -> Option<String> {
     Some(Count::from(count).to_string())
 }
 
+fn worst_error(Finished { report, .. }: &Finished) -> Option<String> {
+    match report.worst {
+        Some(bracket) if bracket.lower.is_infinite() => Some("infinite".to_owned()),
+        Some(bracket) if report.covers.is_some() || !bracket.closed => {
+            let [lower, upper] = Bracket::shown([bracket.lower, bracket.upper]);
+            Some(if bracket.closed {
+                format!("≤ {upper}")
+            } else {
+                format!("{lower} to {upper}")
+            })
+        }
+        _ => Some(rounded(report.max_error.as_ref()?.value)),
+    }
+}
+
 fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {
-    let at = &report.max_error.as_ref()?.point.at;
-    let shown: Vec<_> = at.iter().take(SHOWN_INPUTS).map(|&x| report.grid.decimal(x)).collect();
+    let at =
+        &report.worst_point.as_ref().or(report.max_error.as_ref().map(|worst| &worst.point))?.at;
+    let format = report.covered_format();
+    let shown: Vec<_> = at.iter().take(SHOWN_INPUTS).map(|&x| format.decimal(x)).collect();
     Some(shown.join(",") + if at.len() > SHOWN_INPUTS { ",…" } else { "" })
 }
 
@@ -81,11 +94,37 @@ impl Comparison {
     pub(crate) fn introduction(&self) -> String {
         let asked = &self.asked;
         let points = points(asked.points.as_ref());
-        format!("Each row runs the same {points} of {}.{}", asked.grid, asked.conditions())
+        let (grid, conditions) = (asked.grid, asked.conditions());
+        let covered = self.rows.iter().filter_map(|row| row.report()?.covers.as_ref());
+        let Some(covers) =
+            asked.covers.as_ref().filter(|_| asked.target.is_none() || covered.clone().count() > 0)
+        else {
+            return format!("Each row runs the same {points} of {grid}.{conditions}");
+        };
+        let scope = match (&asked.claim, &asked.target) {
+            (Some(ClaimFacts::Property(_)), _) => {
+                return format!(
+                    "Each verdict covers all that the property's points round to, and the counts are of those in fp16.{conditions}"
+                );
+            }
+            (_, Some(_)) => {
+                return format!(
+                    "Each row runs the same {points} of {grid}, and its verdict covers the values of its own format too.{conditions}"
+                );
+            }
+            _ if covered.clone().all(|own| own.grid == covers.grid) => "",
+            _ => ", or every one of its own format if that is wider",
+        };
+        format!(
+            "Each row covers every {} input{scope}, and its counts are of the same {points} of {grid}.{conditions}",
+            covers.grid
+        )
     }
 
     /// What the less obvious columns mean.
     pub(crate) fn notes(&self) -> Vec<&'static str> {
+        let errors = || self.rows.iter().filter_map(|row| worst_error(row.finished()?));
+        let shows_error = |mark| errors().any(|error| error.contains(mark));
         let notes = [
             (
                 self.rows.iter().any(|row| row.bits().contains('/')),
@@ -94,6 +133,14 @@ impl Comparison {
             (
                 self.rows.iter().any(|row| row.cost() > Some(0)),
                 "Cost is the bits that store all weights and their scales.",
+            ),
+            (
+                shows_error("≤"),
+                "An error after ≤ is proved, and the point beside it comes within 1% of that.",
+            ),
+            (
+                shows_error(" to "),
+                "Where a range is shown, the worst error lies in it; `worst` can narrow it.",
             ),
             (
                 self.rows.iter().any(|row| row.overflowed() > Some(0)),

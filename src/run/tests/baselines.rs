@@ -5,11 +5,13 @@ use fastrand::Rng;
 
 use super::oracle::product;
 use super::random::{assert_proves, domain_of, random_axis};
+use super::zero_sign::meets_a_zero_divisor;
 use super::{network, outside_run, small_tiles};
 use crate::engine::reference::Machine;
 use crate::model::random::{self, arithmetics};
 use crate::number::{Format, Mode, Rational, Real, Rounding, Value};
 use crate::program::Program;
+use crate::search::Plan;
 use crate::{Backend, Check, Claim, Question, Report, Settings, Shard};
 
 /// What a sweep should find.
@@ -109,11 +111,12 @@ fn sweeps_and_proofs_against_a_baseline_match_the_definitions() {
             let (draw, outputs) = ([random::chain, random::graph][case % 2], rng.usize(1..=3));
             let [network, other] = [(); 2].map(|()| draw(&mut rng, arithmetic, 2, outputs));
             let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 50));
-            let question = Question::new(&network).domain(domain_of(&axes));
+            let question =
+                Question::new(&network).grid(arithmetic.format()).domain(domain_of(&axes));
             let question = match rng.u8(..6) {
                 0 => question.against_network(&other),
-                1 => question.against("fp64".parse().unwrap()),
-                _ => question.against("fp32".parse().unwrap()),
+                1 => question.against_network(&network).against("fp64".parse().unwrap()),
+                _ => question.against_network(&network).against("fp32".parse().unwrap()),
             };
             let threshold = Real::of(random::value(&mut rng, arithmetic.format()));
             let question = match rng.u8(..4) {
@@ -122,6 +125,11 @@ fn sweeps_and_proofs_against_a_baseline_match_the_definitions() {
                 2 => question.output(0).claim(Claim::MaxError(Real::ZERO)),
                 _ => question.claim(Claim::MaxError("0.1".parse().unwrap())),
             };
+            if Plan::new(&question).unwrap().is_own_baseline()
+                || meets_a_zero_divisor(&question, &axes)
+            {
+                continue;
+            }
             let Some(found) = assert_agrees(&question, &axes) else {
                 refused += 1;
                 continue;
@@ -151,6 +159,7 @@ fn shards_against_a_baseline_merge_only_with_their_own_kind() {
     let folder = tempfile::tempdir().unwrap();
     let question = |baseline| {
         Question::new(&ours)
+            .domain("0:1".parse().unwrap())
             .against_network(baseline)
             .claim(Claim::MaxError("0.0005".parse().unwrap()))
     };
@@ -172,14 +181,19 @@ fn a_question_that_has_no_meaning_is_refused_with_the_fix() {
     let one = network(1, r#"{"activation": "none", "neurons": [{"weights": [1]}]}"#);
     let two =
         network(1, r#"{"activation": "none", "neurons": [{"weights": [1]}, {"weights": [2]}]}"#);
-    let against = |network| Question::new(network).against(Format::FP32.into());
+    let on_cube = |network| Question::new(network).domain("0:1".parse().unwrap());
+    let against = |network| on_cube(network).against(Format::FP32.into());
     for (question, fix) in [
         (against(&one).target("x".parse().unwrap()), "not both"),
         (against(&one).claim(Claim::Eps(Real::ZERO)), "--max-error or --same-class"),
         (against(&one).claim(Claim::SameClass(None)), "--same-class=0.5"),
         (against(&two).claim(Claim::SameClass(Some(Real::ZERO))), "--output K"),
         (Question::new(&two).claim(Claim::SameClass(None)), "--against fp32"),
-        (Question::new(&one).against_network(&two), "2 outputs"),
+        (on_cube(&one).against_network(&two), "2 outputs"),
+        (Question::new(&one).against(Format::FP32.into()), "needs --domain"),
+        (against(&one).domain("0:1e39".parse().unwrap()), "beyond fp32"),
+        (against(&one).arithmetic("fp32+acc=fp32".parse().unwrap()), "can't differ"),
+        (on_cube(&one).against_network(&one.clone()), "can't differ"),
     ] {
         let error = question.validate().unwrap_err().to_string();
         assert!(error.contains(fix), "{error}");

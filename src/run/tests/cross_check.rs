@@ -60,7 +60,7 @@ fn failure(
             .for_each(|second| second.engine = std::sync::Arc::new(Faulty(fault.clone())));
         Ok(engines)
     };
-    let error = sweep_on(&plan, &settings, None, open).unwrap_err();
+    let error = sweep_on(&question, &plan, &settings, None, open).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Mismatch);
     error
 }

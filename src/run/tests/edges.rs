@@ -162,7 +162,14 @@ fn bounds_select_points_exactly() {
     };
     assert_eq!(ends("2049:2055", false).unwrap(), [2050.0, 2054.0]);
     assert_eq!(ends("2049:2055", true).unwrap(), [2048.0, 2056.0]);
-    assert_eq!(ends("-1e9:1e-9", false).unwrap(), [-65504.0, 0.0]);
+    assert_eq!(ends("-65504:1e-9", false).unwrap(), [-65504.0, 0.0]);
+    assert_eq!(ends("0:65519", true).unwrap(), [0.0, 65504.0]);
+    for (domain, round_inputs) in [("-65505:0", false), ("0:65520", true)] {
+        assert!(ends(domain, round_inputs).unwrap_err().to_string().contains("beyond fp16"));
+        let named =
+            Question::new(&identity).grid(crate::Format::FP16).domain(domain.parse().unwrap());
+        assert_eq!(sweep(&named).unwrap().points, Some(0x7c00.into()));
+    }
     assert_eq!(ends("all", true).unwrap(), [-65504.0, 65504.0]);
     let message = ends("2049", false).unwrap_err().to_string();
     assert!(
@@ -185,6 +192,7 @@ fn a_dump_and_saved_violations_follow_grid_order_across_boxes() {
     let [dump, saved] = ["out.npy", "bad.csv"].map(|name| folder.path().join(name));
     let question = Question::new(&network)
         .arithmetic("p2q3".parse().unwrap())
+        .grid("p2q3".parse().unwrap())
         .claim(Claim::Property(property.parse().unwrap()));
     question.sweep(&small_tiles().dump(&dump).save_violations(&saved)).unwrap();
     let rows = |path| {

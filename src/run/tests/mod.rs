@@ -1,6 +1,7 @@
 //! Sweeps and proofs, against a brute-force oracle and against each other.
 
 mod baselines;
+mod cells;
 mod cross_check;
 mod edges;
 mod gpu;
@@ -9,6 +10,7 @@ mod planes;
 mod properties;
 mod random;
 mod worst;
+mod zero_sign;
 
 use crate::model::Network;
 use crate::report::{Backend, Report, Run};

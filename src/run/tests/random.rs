@@ -123,6 +123,9 @@ fn sweeps_and_proofs_of_graphs_match_the_definitions() {
             let claim = Claim::MaxError(["0.5", "3", "20"][rng.usize(..3)].parse().unwrap());
             let question = Question::new(&network).domain(domain_of(&axes)).output(0);
             let question = question.target(target.parse().unwrap()).claim(claim.clone());
+            if super::zero_sign::meets_a_zero_divisor(&question, &axes) {
+                continue;
+            }
             let truth =
                 assert_agrees(&question, &product(&axes, 0), &Judged::Target(exact, &claim));
             assert_proves(&question, truth.verdict);
@@ -156,7 +159,9 @@ fn shards_merge_into_the_whole_in_any_order_and_from_any_engine() {
     let (mut rng, folder) = (Rng::with_seed(2), tempfile::tempdir().unwrap());
     for (name, count) in [("e5m2", 3), ("e4m3fn", 7), ("p1q2", 40), ("p2q4+ftz", 1), ("p3q4", 2)] {
         let network = random::chain(&mut rng, name.parse().unwrap(), 2, 1);
-        let question = Question::new(&network).domain("-4:3".parse().unwrap());
+        let question = Question::new(&network)
+            .grid(name.split('+').next().unwrap().parse().unwrap())
+            .domain("-4:3".parse().unwrap());
         let question =
             question.target("sin(x)*y".parse().unwrap()).claim(Claim::Eps("0.5".parse().unwrap()));
         let mut paths: Vec<_> =

@@ -12,6 +12,7 @@ use crate::judge::Records;
 use crate::model::random::{self, arithmetics};
 use crate::report::Kind;
 use crate::run::assignment::Assignment;
+use crate::run::tests::zero_sign::meets_a_zero_divisor;
 use crate::search::goal::WorstError;
 use crate::search::{Engines, Plan};
 use crate::{
@@ -29,12 +30,16 @@ fn brackets_and_proofs_agree_with_a_sweep_of_every_point() {
             let network = draw(&mut rng, arithmetic, 2, 2);
             let network = if case == 3 { random::calibrated(&mut rng, network) } else { network };
             let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 70));
-            let question = Question::new(&network).domain(domain_of(&axes));
+            let question =
+                Question::new(&network).grid(arithmetic.format()).domain(domain_of(&axes));
             let question = match case % 3 {
-                0 => question.against("fp32".parse().unwrap()),
+                0 => question.against_network(&network).against("fp32".parse().unwrap()),
                 1 => question.output(0).target("x*y/3".parse().unwrap()),
                 _ => question.output(0).target("sin(x) - y".parse().unwrap()),
             };
+            if meets_a_zero_divisor(&question, &axes) {
+                continue;
+            }
             let every_point = Settings::new().threads(1).every_point(true).check(Check::Off);
             let within = |bound: Real| question.clone().claim(Claim::MaxError(bound));
             // A baseline that isn't finite is an error.
@@ -83,6 +88,7 @@ fn errors_that_round_to_the_same_record_are_told_apart_at_a_gap_of_zero() {
 fn a_time_limit_leaves_a_bracket_that_still_holds() {
     let network = crate::Network::load("examples/wave.onnx").unwrap();
     let question = Question::new(&network).arithmetic("fp16".parse().unwrap());
+    let question = question.grid(crate::Format::FP16);
     let question = question.domain("0.5:1".parse().unwrap()).against("fp32".parse().unwrap());
     let truth = question.sweep(&Settings::new()).unwrap().max_error.unwrap().value.to_f64();
     for limit in [0, 60].map(Duration::from_millis) {
@@ -157,6 +163,9 @@ fn shards_that_are_stopped_again_and_again_merge_into_a_true_bracket() {
         let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 200));
         let question = Question::new(&network).domain(domain_of(&axes));
         let question = question.target("sin(x) - y".parse().unwrap());
+        if meets_a_zero_divisor(&question, &axes) {
+            continue;
+        }
         let holds = |bound: f64| {
             let claim = Claim::MaxError(bound.min(f64::MAX).try_into().unwrap());
             let every_point = Settings::new().threads(1).every_point(true).check(Check::Off);

@@ -23,6 +23,7 @@ use crate::error::{Result, refuse};
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format};
 use crate::question::Question;
+use crate::question::grid::{Grid, Selection};
 use crate::report::Report;
 use crate::search::{Plan, Settings};
 
@@ -33,6 +34,8 @@ const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 pub struct Tuning {
     /// The question, with no findings.
     asked: Report,
+    /// The grid, where another command would not take the same one by itself.
+    named_grid: Option<Format>,
     candidates: Vec<Arithmetic>,
     names: Vec<String>,
     sensitivity: Sensitivity,
@@ -56,7 +59,8 @@ impl Question<'_> {
     /// Gives each matrix layer one of `candidates`, so that the claim is proved for the whole grid
     /// and the weights and their scales take as few bits as it can find.
     ///
-    /// The grid and the baseline are those of [`compare`](Self::compare). A layer that has an
+    /// It covers the inputs that a verdict of [`compare`](Self::compare) does, and has the same baseline.
+    /// A layer that has an
     /// [arithmetic of its own](crate::Network::with_layer) keeps it. All other nodes run in the
     /// question's arithmetic, or else the network's, or else fp32. It ends once every cheaper
     /// assignment is refuted, or at the time limit, which is 60 s unless `settings` has another.
@@ -102,6 +106,7 @@ impl Question<'_> {
         Ok(Tuning {
             names: self.network.layer_names().map(str::to_owned).collect(),
             asked: plan.blank.clone(),
+            named_grid: question.grid,
             candidates,
             sensitivity,
             answer,
@@ -120,7 +125,13 @@ impl Question<'_> {
         if self.claim.is_none() {
             refuse!("`tune` needs a claim to meet: give --max-error, --same-class or --property");
         }
-        let question = self.common_to_rows(None)?;
+        let mut question = self.common_to_rows(None)?;
+        if self.target.is_some() && self.property().is_none() && self.grid.is_none() {
+            // No one format is the network's here. This refuses a domain that fp16 would cut short.
+            let fp16 = Selection::new(Format::FP16.into(), None, self.round_inputs).uncut();
+            Grid::of_domain(&self.domain.clone().unwrap_or_default(), self.network.inputs(), fp16)?;
+            question.grid = Some(Format::FP16);
+        }
         Ok(match self.network.arithmetic_or(self.arithmetic) {
             Ok(_) => question,
             Err(_) => question.arithmetic(Format::FP32.into()),
@@ -181,11 +192,14 @@ impl Tuning {
 
     /// The flags with which `sweep`, `prove` and `worst` run the answer on the same grid.
     pub fn flags(&self) -> Option<String> {
-        let Report { arithmetic, own_types, grid, .. } = self.asked;
+        let Report { arithmetic, own_types, .. } = self.asked;
         let format = (!own_types).then(|| format!("--format {arithmetic}"));
         let layers = self.layers()?.iter().enumerate().map(|(k, own)| format!("--layer {k}={own}"));
-        let flags: Vec<_> =
-            format.into_iter().chain([format!("--grid {grid}")]).chain(layers).collect();
+        let flags: Vec<_> = format
+            .into_iter()
+            .chain(self.named_grid.map(|grid| format!("--grid {grid}")))
+            .chain(layers)
+            .collect();
         Some(flags.join(" "))
     }
 

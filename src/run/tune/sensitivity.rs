@@ -95,7 +95,7 @@ impl Sensitivity {
         let cells = self.cells.len() * self.cells[0].len();
         let (violation, worst) = if plan.work() * cells as f64 <= SWEPT_WORK && !plan.is_any_order()
         {
-            let report = sweep(&plan, &settings, None)?;
+            let report = sweep(question, &plan, &settings, None)?;
             self.is_exact &= !report.run.stopped;
             let place = |Point { part, at, .. }| Place { part, at };
             (

@@ -6,9 +6,9 @@ use super::Tuning;
 use super::sensitivity::Cell;
 use crate::error::excerpt;
 use crate::judge::Verdict;
-use crate::report::Count;
 use crate::report::columns::table;
 use crate::report::text::{QUOTED, counted, duration, in_words, points, rounded};
+use crate::report::{ANY_ORDER, Count, Report};
 
 /// With more candidates than this, and than there are layers, each gets a row instead of a column.
 const MOST_COLUMNS: usize = 6;
@@ -17,10 +17,11 @@ const LONGEST_NAME: usize = 32;
 impl Tuning {
     /// What was asked.
     pub(crate) fn introduction(&self) -> String {
-        let asked = &self.asked;
+        // What a property's points round to depends on the first layer.
+        let (asked, proved) = (&self.asked, self.report().unwrap_or(&self.asked));
         let claim = asked.claim.as_ref().map(ToString::to_string).unwrap_or_default();
-        let (claim, points) = (excerpt(&claim, QUOTED), points(asked.points.as_ref()));
-        format!("The claim, on {points} of {}: {claim}.{}", asked.grid, asked.conditions())
+        let (claim, points) = (excerpt(&claim, QUOTED), points(proved.points.as_ref()));
+        format!("The claim, on {points} of {}: {claim}.{}", proved.grid, asked.conditions())
     }
 
     /// What the table of sensitivities shows, and the table.
@@ -66,14 +67,16 @@ impl Tuning {
 
     pub(crate) fn conclusion(&self) -> String {
         let cost = counted(self.cost().unwrap_or_default().into(), "bit");
+        let is_any_order = self.report().is_some_and(Report::is_any_order);
+        let orders = if is_any_order { format!(", {ANY_ORDER}") } else { String::new() };
         match self.verdict() {
             Verdict::Holds if self.is_exhaustive => {
                 format!(
-                    "HOLDS at every point, with {cost} of weights. This is the cheapest assignment."
+                    "HOLDS at every point{orders}, with {cost} of weights. This is the cheapest assignment."
                 )
             }
             Verdict::Holds => format!(
-                "HOLDS at every point, with {cost} of weights. This is the cheapest found: {}.",
+                "HOLDS at every point{orders}, with {cost} of weights. This is the cheapest found: {}.",
                 if self.stopped {
                     "the search was stopped early"
                 } else {

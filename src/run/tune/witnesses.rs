@@ -8,11 +8,12 @@ use crate::engine::reference::Machine;
 use crate::error::Result;
 use crate::judge::Records;
 use crate::model::Network;
-use crate::number::{Format, Value};
+use crate::number::{Format, Mode, Rounding, Value};
 use crate::program::Program;
 use crate::question::grid::{Place, Tile, affordable};
 use crate::report::Backend;
 use crate::search::goal::Goal;
+use crate::search::inputs::fed_format;
 use crate::search::walk::Shared;
 use crate::search::{Both, Engines, Plan, Settings, lock};
 
@@ -25,8 +26,9 @@ pub(super) struct Witnesses {
     /// The one that refuted an assignment last comes first.
     points: Vec<Witness>,
     baseline: Option<Arc<Program>>,
-    /// Judges for each format of outputs, which is all that they know of an assignment.
-    judges: Mutex<HashMap<Format, Arc<Plan>>>,
+    /// Judges for each way to load the inputs and each format of outputs, which is all that they know
+    /// of an assignment.
+    judges: Mutex<HashMap<(Rounding, Format), Arc<Plan>>>,
 }
 
 struct Witness {
@@ -67,15 +69,23 @@ impl Witnesses {
     /// Runs `network`, which has an assignment, at each point on the reference engine, and judges
     /// it exactly. So a refutation here is as good as that of a proof.
     pub fn hear(&self, space: &Space, network: &Network) -> Result<Hearing> {
-        let Some((program, _)) = if_it_loads(Program::lower(network, space.question.arithmetic))?
-        else {
+        let (chosen, fed) = (space.question.arithmetic, fed_format(space.question)?);
+        let Some((program, _)) = if_it_loads(Program::lower_on(network, chosen, fed))? else {
             return Ok(Hearing::Unloadable);
         };
-        let Some(plan) = self.judges_of(program.output_format, space, network)? else {
+        let Some(plan) =
+            self.judges_of((program.arithmetic.nearest(), program.output_format), space, network)?
+        else {
             return Ok(Hearing::Unloadable);
         };
         let mut machine = Machine::new(&program);
         for (index, Witness { place, baseline }) in self.points.iter().enumerate() {
+            // A property's grid is what the first layer makes of its points, so it varies.
+            let at = place.at.iter().map(|&x| Rounding::new(plan.grid.format, Mode::Even).round(x));
+            let place = &Place { part: place.part, at: at.collect() };
+            if !plan.grid.holds(&Tile::of_point(place.part, &place.at)) {
+                continue;
+            }
             let both =
                 Both { tested: &outputs(&mut machine, place)[..], baseline: baseline.as_deref() };
             let mut findings = Records::keeping(1).findings();
@@ -89,15 +99,15 @@ impl Witnesses {
 
     fn judges_of(
         &self,
-        format: Format,
+        formats: (Rounding, Format),
         space: &Space,
         network: &Network,
     ) -> Result<Option<Arc<Plan>>> {
-        if let Some(known) = lock(&self.judges).get(&format) {
+        if let Some(known) = lock(&self.judges).get(&formats) {
             return Ok(Some(Arc::clone(known)));
         }
         let plan = if_it_loads(Plan::of_proof(&space.about(network)))?.map(Arc::new);
-        lock(&self.judges).extend(plan.clone().map(|plan| (format, plan)));
+        lock(&self.judges).extend(plan.clone().map(|plan| (formats, plan)));
         Ok(plan)
     }
 }

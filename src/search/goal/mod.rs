@@ -12,6 +12,7 @@ pub(crate) use sweep::Sweep;
 pub(crate) use worst::{Ceilings, WorstError};
 
 use super::Plan;
+use super::cells::Lattice;
 use super::region::{Region, Task};
 use super::walk::Shared;
 use crate::judge::{Findings, Ruling};
@@ -25,8 +26,13 @@ pub(crate) trait Goal: Sync {
     /// Decides on a region whose outputs are not constant.
     fn next_step(&self, shared: &Shared, region: &mut Region) -> Step;
 
-    /// Hears of a tile that can be neither settled nor cut.
-    fn give_up(&self, _task: &Task) {}
+    /// The error against a baseline up to which a point needs no closer look.
+    fn allowance(&self, shared: &Shared) -> f64 {
+        shared.plan.allowance(Interval::UNKNOWN)
+    }
+
+    /// Hears that points whose errors may be as high as `ceiling` get no closer look.
+    fn dismiss(&self, _ceiling: f64) {}
 
     /// Whether the search is over once one violation is known.
     fn ends_at_a_violation(&self) -> bool;
@@ -55,6 +61,8 @@ pub(crate) enum Step {
     Settle(Ruling),
     /// Its points go to an engine.
     Run,
+    /// One point of each of its cells goes to an engine.
+    RunCells(Lattice),
     /// Its parts are looked at in turn, the first one first. With none, it stays open for good.
     Cut(Option<[Tile; 2]>),
     /// It has shrunk so much that it is bounded again as it is.

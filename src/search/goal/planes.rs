@@ -4,6 +4,7 @@ use super::{Step, cut};
 use crate::bounds::linear::Thoroughness;
 use crate::number::enclosure::Interval;
 use crate::question::grid::Tile;
+use crate::search::cells;
 use crate::search::linearized::Linearized;
 use crate::search::outlook::{Outlook, Sight};
 use crate::search::region::{Region, Task};
@@ -51,23 +52,25 @@ pub(super) fn bound(
 pub(super) fn next_step(shared: &Shared, region: &mut Region) -> Step {
     let (plan, task) = (shared.plan, &region.task);
     let points = task.points_to_run(&plan.grid, &region.reads);
+    let cheap = shared.job_points(task) / RUN_JOBS;
     if plan.is_any_order() {
         // Running covers only the named orders, so it can find a violation, but settle nothing.
         let is_stuck = matches!(&region.sight, Sight::Open(outlook) if outlook.is_under_floor);
         if points == 1 || (is_stuck && task.thoroughness == Thoroughness::Errors) {
             return Step::Cut(None);
         }
-    } else if matches!(region.sight, Sight::Open(_)) && points <= shared.job_points(task) / RUN_JOBS
-    {
+    } else if matches!(region.sight, Sight::Open(_)) && points <= cheap {
         return Step::Run;
     }
 
+    let halves = || match &region.sight {
+        Sight::Open(outlook) => along_planes(shared, &task.tile, outlook),
+        Sight::Clear | Sight::Unknown => None,
+    };
     let step = match &region.sight {
         Sight::Open(_) if kept_volume(region) < RETRY_BELOW => Some(Step::Retry),
-        Sight::Open(outlook) => {
-            along_planes(shared, &task.tile, outlook).map(|halves| Step::Cut(Some(halves)))
-        }
-        Sight::Clear | Sight::Unknown => None,
+        _ => cells::next_step(shared, region, cheap, halves)
+            .or_else(|| halves().map(|halves| Step::Cut(Some(halves)))),
     };
     let step = step.unwrap_or_else(|| match plan.is_any_order() {
         true => Step::Cut(cut::to_narrow(plan, region, u128::MAX)),

@@ -24,6 +24,8 @@ use crate::search::{Plan, lock};
 /// Each level leaves this share of the bracket. More levels waste less work on tiles that a rising
 /// lower end would have cleared, but each one makes the threads wait for each other.
 const LEVEL: f64 = 0.9;
+/// A level with fewer tiles than this would leave threads idle, so it takes the next highest too.
+const TILES_PER_THREAD: usize = 4;
 /// The sides of all parked tiles together, which is about 200 MB.
 const MAX_PARKED_SIDES: usize = 1 << 21;
 /// Parked tiles keep their shortened programs while those come to this many terms, or about 100 MB.
@@ -34,6 +36,8 @@ const RECORD_ROUNDING: f64 = 1.0 / (1 << 29) as f64;
 pub(crate) struct WorstError {
     /// How far above the worst error found a ceiling may be, as a share of that error.
     gap: f64,
+    /// Whether the workers hunt for points with a large error.
+    pub hunts: bool,
     state: Mutex<State>,
 }
 
@@ -59,7 +63,7 @@ impl WorstError {
     pub fn new(gap: f64) -> Self {
         // The first level only bounds and parks the tiles that it is given.
         let state = State { working: f64::INFINITY, height: f64::INFINITY, ..State::default() };
-        Self { gap, state: Mutex::new(state) }
+        Self { gap, hunts: true, state: Mutex::new(state) }
     }
 
     /// Given the tasks that the last turn left, returns those of the next. With none, all is done.
@@ -73,7 +77,9 @@ impl WorstError {
         } else if tasks.is_empty() {
             let next = if top.is_finite() { lower + LEVEL * (top - lower) } else { f64::MAX };
             state.height = next.min(top.next_down()).max(bar);
-            while state.parked.peek().is_some_and(|top| top.0.ceiling > state.height) {
+            let enough = TILES_PER_THREAD * shared.engines().threads;
+            let least = |taken: usize| if taken < enough { bar } else { state.height };
+            while state.parked.peek().is_some_and(|top| top.0.ceiling > least(tasks.len())) {
                 tasks.extend(state.parked.pop().map(|parked| parked.0));
             }
             state.parked_cost -= tasks.iter().map(|task| own_cost(shared.plan, task)).sum::<u64>();
@@ -108,11 +114,6 @@ impl WorstError {
     /// A ceiling up to which a tile is done. It is within the gap of the exact worst error found.
     fn bar(&self, shared: &Shared) -> f64 {
         (found(&shared.records()) * (1.0 + self.gap) * (1.0 - RECORD_ROUNDING)).min(f64::MAX)
-    }
-
-    fn dismiss(&self, ceiling: f64) {
-        let mut state = lock(&self.state);
-        state.dismissed = state.dismissed.max(ceiling);
     }
 
     /// Parks the parts of a task, if its ceiling is low enough for this level.
@@ -168,14 +169,19 @@ impl Goal for WorstError {
             return Step::Settle(ruling);
         }
         match planes::next_step(shared, region) {
-            Step::Cut(None) => Step::Cut(None),
+            step @ (Step::Cut(None) | Step::RunCells(_)) => step,
             step if self.park(shared.plan, &region.task, &step) => Step::Park,
             step => step,
         }
     }
 
-    fn give_up(&self, task: &Task) {
-        self.dismiss(task.ceiling);
+    fn allowance(&self, shared: &Shared) -> f64 {
+        self.bar(shared)
+    }
+
+    fn dismiss(&self, ceiling: f64) {
+        let mut state = lock(&self.state);
+        state.dismissed = state.dismissed.max(ceiling);
     }
 
     fn ends_at_a_violation(&self) -> bool {
@@ -183,7 +189,7 @@ impl Goal for WorstError {
     }
 
     fn hunts(&self) -> bool {
-        true
+        self.hunts
     }
 
     fn is_contradicted_by(&self, findings: &Findings) -> bool {

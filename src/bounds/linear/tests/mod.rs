@@ -1,7 +1,9 @@
 //! Planes, against the reference engine at every point of a box.
 
+mod extremes;
 mod orders;
 mod products;
+mod strays;
 mod terms;
 
 use fastrand::Rng;

@@ -37,7 +37,7 @@ fn shards_by_width_hold_each_point_once() {
         grid("e2m1fn", "all", 3),
         grid("fp16", "1", 2),
         grid("fp128", "-0x1.0000000000000000000000000003p0:-1", 2),
-        Grid::of_cases(&union.cases, 2, selection("e4m3fn")).unwrap().0,
+        Grid::of_cases(&union.cases, &[None; 2], selection("e4m3fn")).unwrap(),
     ];
     for grid in &grids {
         for count in [1, 2, 3, 7, 100] {
@@ -94,7 +94,7 @@ fn many_inputs_or_many_boxes_are_not_cut_more_than_they_must_be() {
     let boxes: String = (0..1000).map(|k| format!("(<= {k} X_0 {k}.5)")).collect();
     let text = format!("(declare-const X_0 Real) (declare-const Y_0 Real) (assert (or {boxes}))");
     let cases = text.parse::<Property>().unwrap().cases;
-    let grid = Grid::of_cases(&cases, 1, selection("fp32")).unwrap().0;
+    let grid = Grid::of_cases(&cases, &[None], selection("fp32")).unwrap();
     assert!(dealt(&grid, 4).iter().all(|tiles| tiles.len() == 250));
 }
 

@@ -14,6 +14,7 @@ use crate::{Check, Claim, Error, ErrorKind, Network, Question, Result, checkpoin
 fn question(network: &Network) -> Question<'_> {
     Question::new(network)
         .arithmetic(Format::FP16.into())
+        .grid(Format::FP16)
         .domain("0.5:0.6".parse().unwrap())
         .against(Format::FP32.into())
         .claim(Claim::MaxError("0.0005".parse().unwrap()))

@@ -92,7 +92,7 @@ impl Setup {
     fn sweep(&self, question: &Question) -> Result<Report> {
         let (plan, Self { settings, job_points, batch_work, .. }) =
             (Plan::of_sweep(question)?, self);
-        sweep_on(&plan, settings, None, || {
+        sweep_on(question, &plan, settings, None, || {
             let mut engines = Engines::open(&plan.program, plan.work(), settings)?;
             let (gpu, submit) = (engines.main.engine, Arc::clone(&self.submit));
             engines.main.engine =

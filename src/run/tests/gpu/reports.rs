@@ -127,14 +127,14 @@ fn little_is_read_back_for_any_kind_of_claim() {
         return;
     }
     let (wave, sensor) = (wave(), Network::load("examples/sensor.onnx").unwrap());
-    let question = Question::new(&wave).arithmetic(Format::FP16.into());
+    let question = Question::new(&wave).arithmetic(Format::FP16.into()).grid(Format::FP16);
     let question = question.domain("0.5:0.6,0.5:0.7".parse().unwrap());
     let targeted = question.clone().target("sin(3*x)*y".parse().unwrap());
     let property = "(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real)
         (assert (<= 0.5 X_0 0.6)) (assert (<= 0.5 X_1 0.7))
         (assert (or (> Y_0 0.69) (and (<= (+ Y_0 (* 0.3 X_0)) 0.7) (>= X_0 X_1))))";
     let by_property = Question::new(&wave).arithmetic(Format::FP16.into());
-    let of_sensor = Question::new(&sensor).arithmetic(Format::FP16.into());
+    let of_sensor = Question::new(&sensor).arithmetic(Format::FP16.into()).grid(Format::FP16);
     let of_sensor = of_sensor.domain("20:24,50:56,1000".parse().unwrap());
     for question in [
         targeted.clone().claim(Claim::Eps(real(0.003))),
@@ -196,7 +196,7 @@ fn points_that_are_handed_back_are_judged_too() {
         return;
     }
     let sensor = Network::load("examples/sensor.onnx").unwrap();
-    let question = Question::new(&sensor).arithmetic(Format::FP16.into());
+    let question = Question::new(&sensor).arithmetic(Format::FP16.into()).grid(Format::FP16);
     let question = question.domain("20:20.5,50:51,1000".parse().unwrap());
     let question = question.against(Format::FP32.into()).claim(Claim::MaxError(real(0.0003)));
     for job_points in [TINY_JOBS, 1 << 16] {
@@ -211,7 +211,7 @@ fn the_worst_error_is_the_one_that_the_cpu_finds() {
         return;
     }
     let wave = wave();
-    let question = Question::new(&wave).arithmetic(Format::FP16.into());
+    let question = Question::new(&wave).arithmetic(Format::FP16.into()).grid(Format::FP16);
     let question = question.domain("0.5:0.6".parse().unwrap());
     let targeted = question.clone().target("sin(3*x)*y".parse().unwrap());
     for question in [targeted, question.against(Format::FP32.into())] {
@@ -228,7 +228,7 @@ fn a_bound_beyond_f32_leaves_no_point_in_doubt() {
         return;
     }
     let wave = wave();
-    let question = Question::new(&wave).arithmetic(Format::FP16.into());
+    let question = Question::new(&wave).arithmetic(Format::FP16.into()).grid(Format::FP16);
     let question = question.domain("0.5:1".parse().unwrap()).target("sin(3*x)*y".parse().unwrap());
     let run = question.claim(Claim::MaxError(real(1e300))).sweep(&unchecked()).unwrap().run;
     assert!(run.bytes_read_back < run.evaluated, "{run:?}");
@@ -276,8 +276,9 @@ fn a_target_that_is_undefined_at_one_point_is_refused() {
     for text in ["1e-9/(x*y - 1.025390625*1.0625)", "1e-9*log(abs(x - 1.03125) + abs(y - 1.0625))"]
     {
         let question = Question::new(&network).domain("1:1.1".parse().unwrap());
-        let plan = Plan::of_sweep(&question.target(text.parse().unwrap())).unwrap();
-        let error = crate::run::sweep::sweep(&plan, &unchecked(), None).unwrap_err();
+        let question = question.target(text.parse().unwrap());
+        let plan = Plan::of_sweep(&question).unwrap();
+        let error = crate::run::sweep::sweep(&question, &plan, &unchecked(), None).unwrap_err();
         assert!(error.to_string().contains("undefined at"), "{error}");
     }
 }

@@ -1,10 +1,16 @@
 //! `prove --vnncomp`: the result file of the competition VNN-COMP.
 
+mod witness;
+
 use std::path::Path;
 
 use crate::files::{self, FileRoles, OutputFile};
 use crate::question::property::Declaration;
-use crate::{Point, Property, Report, Result, Value, Verdict};
+use crate::{Network, Property, Report, Result, Settings, Verdict};
+use witness::Witness;
+
+const REJECTED: &str = "--vnncomp says `unknown`, since the competition would reject this counterexample: \
+    it needs an input in the box at which the model, in its own types, meets the unsafe case";
 
 /// A file that tells how the run ended, however that was. It says `timeout` while the run lasts,
 /// which stands after a kill, and `error` if it is dropped without a verdict.
@@ -33,9 +39,22 @@ impl<'a> ResultFile<'a> {
         self.mark_pending()
     }
 
-    pub fn finish(mut self, report: &Report, property: &Property) -> Result<()> {
+    /// `model` is the network as its file has it, which is what the competition runs.
+    pub fn finish(
+        mut self,
+        report: &Report,
+        property: &Property,
+        model: &Network,
+        settings: &Settings,
+    ) -> Result<()> {
         self.write(&match (&report.counterexample, report.verdict) {
-            (Some(point), _) => format!("sat\n{}", assignment(point, &property.tensors)),
+            (Some(point), _) => match Witness::near(&point.at, report, property, model) {
+                Some(witness) => format!("sat\n{}", assignment(witness, &property.tensors)),
+                None => {
+                    settings.notice(REJECTED);
+                    "unknown".to_owned()
+                }
+            },
             (None, Some(Verdict::Holds)) => "unsat".to_owned(),
             (None, _) if report.run.stopped => "timeout".to_owned(),
             (None, _) => "unknown".to_owned(),
@@ -64,19 +83,18 @@ impl Drop for ResultFile<'_> {
 }
 
 /// A counterexample in the form for the property's version of VNN-LIB, of which 2 has `tensors`.
-fn assignment(Point { at, output, .. }: &Point, tensors: &[Declaration]) -> String {
+fn assignment(Witness { inputs, outputs }: Witness, tensors: &[Declaration]) -> String {
     if tensors.is_empty() {
-        let named = |letter: char, values: &[Value]| -> Vec<_> {
-            let pair = |(k, value): (usize, &Value)| format!("({letter}_{k} {})", value.in_full());
-            values.iter().enumerate().map(pair).collect()
+        let named = |letter: char, values: &[String]| -> Vec<_> {
+            values.iter().enumerate().map(|(k, value)| format!("({letter}_{k} {value})")).collect()
         };
-        return format!("({})", [named('X', at), named('Y', output)].concat().join("\n "));
+        return format!("({})", [named('X', &inputs), named('Y', &outputs)].concat().join("\n "));
     }
-    let (mut lines, mut values) = (Vec::new(), at.iter().chain(output));
-    for Declaration { name, element_type, shape } in tensors {
+    let (mut lines, mut values) = (Vec::new(), inputs.into_iter().chain(outputs));
+    for Declaration { name, element_type, shape, .. } in tensors {
         let lengths: Vec<_> = shape.iter().map(usize::to_string).collect();
         lines.push(format!("{name} {element_type} [{}]", lengths.join(",")));
-        lines.extend(values.by_ref().take(shape.iter().product()).map(|value| value.in_full()));
+        lines.extend(values.by_ref().take(shape.iter().product()));
     }
     lines.join("\n")
 }

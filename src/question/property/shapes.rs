@@ -1,0 +1,32 @@
+//! Whether a property's tensors are those of a network.
+
+use super::{Declaration, Property};
+use crate::error::{Result, quote, refuse};
+use crate::model::{Network, Port};
+
+impl Property {
+    /// Refuses tensors whose indices would name other elements than they do in `network`. The last
+    /// outputs may be left out. A file that has no tensors, on either side, has only counts to match.
+    pub(crate) fn check_shapes(&self, network: &Network) -> Result<()> {
+        let (inputs, outputs): (Vec<_>, _) = self.tensors.iter().partition(|t| t.is_input);
+        check("input", &inputs, &network.labels.inputs)?;
+        check("output", &outputs, &network.labels.outputs)
+    }
+}
+
+fn check(role: &str, declared: &[&Declaration], ports: &[Port]) -> Result<()> {
+    // An axis of length 1, such as the batch, moves no element.
+    let long_axes = |shape: &[usize]| Vec::from_iter(shape.iter().copied().filter(|&n| n != 1));
+    for (Declaration { name, shape, .. }, port) in declared.iter().zip(ports) {
+        if long_axes(shape) != long_axes(&port.shape) {
+            refuse!(
+                "the property declares {} with shape {shape:?}, but the network's {role} {} has \
+                 shape {:?}; declare the shapes that `everyfloat info` lists, in that order",
+                quote(name),
+                quote(&port.name),
+                port.shape
+            );
+        }
+    }
+    Ok(())
+}

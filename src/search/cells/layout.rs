@@ -1,0 +1,131 @@
+//! How a tile falls into cells, and where to cut it so that cells stay whole.
+
+use super::Partition;
+use crate::question::grid::{Axis, Side, Tile};
+use crate::search::Plan;
+use crate::search::region::Region;
+
+/// Along an input, the baseline's cells are told apart too while that makes at most this many
+/// times as many. That costs no more than the corners of a single cell would.
+const CHEAP_REFINEMENT: u128 = 2;
+
+/// The cells of a tile, counted but not yet listed.
+pub(super) struct Layout<'a> {
+    pub tile: &'a Tile,
+    pub rows: Vec<Row<'a>>,
+}
+
+/// The cells along one input.
+pub(super) struct Row<'a> {
+    axis: &'a Axis,
+    side: Side,
+    /// A cell ends wherever one of these has an end. `None` where each value is a cell.
+    partitions: Option<Vec<&'a Partition>>,
+    /// There are at most this many.
+    pub count: u128,
+    /// Whether the baseline too is constant along each cell, and so needs no corners.
+    pub is_flat: bool,
+}
+
+impl<'a> Layout<'a> {
+    /// The cells of the network under test, and the finer ones on which the baseline is constant
+    /// too. `None` where the plan has no use for cells.
+    pub fn coarse_and_flat(plan: &'a Plan, region: &'a Region) -> Option<[Self; 2]> {
+        let (partitions, tile) = (plan.partitions.as_ref()?, &region.task.tile);
+        let (mut coarse, mut flat) = (Vec::new(), Vec::new());
+        for (k, (axis, &side)) in plan.grid.axes.iter().zip(&tile.sides).enumerate() {
+            let programs = partitions.as_ref().zip(region.bounds.as_ref());
+            let read = programs.map(|(own, bounds)| bounds.reads[k].then(|| &own[k]));
+            let mut both: Vec<_> = read.into_iter().flatten().collect();
+            both.dedup();
+            let fine = || Row::new(axis, side, both.clone(), true);
+            let own = Row::new(axis, side, Vec::from_iter(read.tested), false);
+            let is_cheap = fine().count <= own.count.saturating_mul(CHEAP_REFINEMENT);
+            coarse.push(if is_cheap { fine() } else { own });
+            flat.push(fine());
+        }
+        Some([coarse, flat].map(|rows| Self { tile, rows }))
+    }
+
+    pub fn cells(&self) -> u128 {
+        self.rows.iter().map(|row| row.count).fold(1, u128::saturating_mul)
+    }
+
+    /// The points that the baseline would run on.
+    pub fn corners(&self) -> u128 {
+        let corners = |row: &Row| row.count.saturating_add((!row.is_flat).into());
+        self.rows.iter().map(corners).fold(1, u128::saturating_mul)
+    }
+
+    pub fn is_flat(&self) -> bool {
+        self.rows.iter().all(|row| row.is_flat)
+    }
+
+    /// Moves the cut between `halves` to the end of a cell. `None` if their input has only one.
+    pub fn align(&self, halves: &[Tile; 2]) -> Option<[Tile; 2]> {
+        let k = (0..self.rows.len()).find(|&k| halves[0].sides[k] != halves[1].sides[k])?;
+        let is_reversed = halves[0].sides[k].lo > halves[1].sides[k].lo;
+        let row = Some(&self.rows[k]).filter(|row| row.count > 1)?;
+        let mut aligned =
+            self.tile.split(k, row.cut_near(halves[usize::from(is_reversed)].sides[k])?);
+        if is_reversed {
+            aligned.reverse();
+        }
+        Some(aligned)
+    }
+
+    /// Halves the input that has the most cells.
+    pub fn halves(&self) -> Option<[Tile; 2]> {
+        let rows = self.rows.iter().enumerate().filter(|(_, row)| row.count < u128::MAX);
+        let (k, row) =
+            rows.rev().max_by_key(|(_, row)| row.count).filter(|_| self.cells() < u128::MAX)?;
+        Some(self.tile.split(k, row.halve()?))
+    }
+}
+
+impl<'a> Row<'a> {
+    pub fn new(axis: &'a Axis, side: Side, partitions: Vec<&'a Partition>, is_flat: bool) -> Self {
+        let ends = partitions.iter().map(|partition| partition.count(axis, side) - 1);
+        let count = ends.fold(1, u128::saturating_add).min(axis.len(side));
+        let partitions = (count < axis.len(side)).then_some(partitions);
+        Self { axis, side, partitions, count, is_flat }
+    }
+
+    /// The cells, in ascending order.
+    pub fn list(&self) -> Vec<Side> {
+        let (mut cells, mut rest, mut guess) = (Vec::new(), self.side, 1);
+        loop {
+            let cell = self.first_cell(rest, guess);
+            cells.push(cell);
+            if cell.hi == rest.hi {
+                return cells;
+            }
+            (rest.lo, guess) = (self.axis.advance(cell.hi, 1), self.axis.len(cell) - 1);
+        }
+    }
+
+    fn first_cell(&self, side: Side, guess: u128) -> Side {
+        let Some(partitions) = &self.partitions else { return Side { hi: side.lo, ..side } };
+        partitions.iter().fold(side, |cell, partition| partition.first_cell(self.axis, cell, guess))
+    }
+
+    /// Cuts after the cell in which `lower` ends, or else after the first cell.
+    fn cut_near(&self, lower: Side) -> Option<[Side; 2]> {
+        let after =
+            |lo| self.axis.cut(self.side, self.first_cell(Side { lo, ..self.side }, 1).hi, false);
+        after(lower.hi).or_else(|| after(self.side.lo))
+    }
+
+    /// Two parts with about equally many cells.
+    fn halve(&self) -> Option<[Side; 2]> {
+        let Some(partitions) = &self.partitions else { return self.axis.halve(self.side) };
+        let up_to = |steps| Side { hi: self.axis.advance(self.side.lo, steps), ..self.side };
+        let count = |steps| Row::new(self.axis, up_to(steps), partitions.clone(), false).count;
+        let (mut least, mut most) = (0, self.axis.steps(self.side.lo, self.side.hi)?);
+        while least < most {
+            let middle = least.midpoint(most);
+            if count(middle) < self.count / 2 { least = middle + 1 } else { most = middle }
+        }
+        self.cut_near(up_to(least))
+    }
+}

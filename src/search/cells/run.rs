@@ -1,0 +1,154 @@
+//! Running the cells of a tile, and handing back those that may hold what the goal looks for.
+
+use std::sync::Arc;
+
+use super::Lattice;
+use super::lattice::{Ends, SLACK};
+use crate::engine::{Job, Lane, Outcome, Points, Values};
+use crate::error::Result;
+use crate::judge::Ruling;
+use crate::number::enclosure::sub_up;
+use crate::number::{Extent, Value, larger};
+use crate::program::Program;
+use crate::search::Both;
+use crate::search::check::{Checker, check_exponents, run_one};
+use crate::search::ledger::Ledger;
+use crate::search::region::{Region, Task};
+use crate::search::walk::Shared;
+
+/// The open cells go back in at most 2 to this many tiles. More would each be smaller, but bounding
+/// one costs as much as running some thousand cells again.
+const HALVINGS: u32 = 3;
+/// The most corners of the likeliest cell that are judged at once.
+const TRIED_CORNERS: usize = 256;
+
+/// Enters the cells that are cleared in `ledger`, and returns tasks that hold the others.
+pub(in crate::search) fn run(
+    shared: &Shared,
+    region: &Region,
+    lattice: &Lattice,
+    ledger: &mut Ledger,
+) -> Result<Vec<Task>> {
+    let (plan, task) = (shared.plan, &region.task);
+    let points = Both { tested: &lattice.members(), baseline: Some(&lattice.corners) };
+    let jobs = shared.checkers.as_ref().zip(task.programs.as_ref()).zip(points);
+    let (outputs, repeated) = jobs
+        .try_map(|((checker, shortened), points)| run_all(checker, &shortened.program, points))?
+        .unzip();
+    // With no baseline, the network's own outputs stand in, and nothing reads them.
+    let theirs = outputs.baseline.as_ref().unwrap_or(&outputs.tested);
+    let ceilings = ceilings(shared, lattice, [&outputs.tested, theirs]);
+
+    // The worst of a cell is nearly always at a corner, and once it is known, fewer cells are open.
+    let highest = ceilings.iter().copied().fold(0.0, larger);
+    if highest > shared.goal.allowance(shared) {
+        let top = ceilings.iter().position(|&ceiling| ceiling == highest).unwrap_or(0);
+        let corners = lattice.corners_of(top, TRIED_CORNERS);
+        let mut findings = shared.records().findings();
+        for (corner, outputs) in corners.iter().zip(shared.run_shortened(task, &corners)?.rows()) {
+            plan.judge_point(corner, outputs, &mut findings)?;
+        }
+        shared.keep(findings);
+    }
+
+    let allowance = shared.goal.allowance(shared);
+    if highest <= allowance {
+        shared.goal.dismiss(highest);
+        return ledger
+            .enter_cells(region, &[], [lattice.len(), repeated.tested])
+            .map(|()| Vec::new());
+    }
+    let mut open = Vec::from_iter((0..ceilings.len()).filter(|&cell| ceilings[cell] > allowance));
+    let cleared = ceilings.iter().copied().filter(|&ceiling| ceiling <= allowance);
+    shared.goal.dismiss(cleared.fold(0.0, larger));
+    let part = |cells: &[usize]| {
+        let ceiling = cells.iter().map(|&cell| ceilings[cell]).fold(0.0, larger);
+        Task { ceiling: ceiling.min(task.ceiling), ..task.part(lattice.hull(cells)) }
+    };
+    let mut parts: Vec<_> = groups(lattice, &mut open, HALVINGS).into_iter().map(part).collect();
+    // The last one is taken first.
+    parts.sort_by(|a, b| a.ceiling.total_cmp(&b.ceiling));
+    ledger.enter_cells(region, &parts, [lattice.len(), repeated.tested])?;
+    Ok(parts)
+}
+
+/// The outputs on each combination of `inputs`, and how many points a second engine ran again.
+fn run_all(
+    checker: &Checker,
+    program: &Arc<Program>,
+    inputs: &[Vec<Value>],
+) -> Result<(Values, usize)> {
+    let loading = program.arithmetic.nearest();
+    let lane = |values: &Vec<Value>| match values[..] {
+        [value] => Lane::Pinned(loading.round(value)),
+        _ => {
+            Lane::Listed { values: values.iter().map(|&x| loading.round(x)).collect(), position: 0 }
+        }
+    };
+    let job = Job {
+        program: Arc::clone(program),
+        points: Points::Product(inputs.iter().map(lane).collect()),
+    };
+    let outcome: Outcome = run_one(&checker.engines.main, &job)?.into();
+    check_exponents(&program.arithmetic, outcome.tally.non_finite)?;
+    let repeated = checker.repeat_some(&job, &outcome)?;
+    Ok((outcome.outputs.expect("a whole outcome has outputs"), repeated))
+}
+
+/// For each cell, an upper bound on its error. Under any other claim, that is 0 where the cell
+/// surely passes, and otherwise infinite.
+fn ceilings(shared: &Shared, lattice: &Lattice, values: [&Values; 2]) -> Vec<f64> {
+    let (plan, width) = (shared.plan, shared.plan.program.outputs());
+    let (mut ceilings, findings) = (vec![0.0; lattice.len()], shared.records().findings());
+    let mut extents = [vec![Extent::anything(); width], vec![Extent::anything(); width]];
+    lattice.for_each_slab(values, width, |cells, outputs| {
+        if plan.bounds_error() {
+            let ceilings = &mut ceilings[cells];
+            // With nothing added for straying, an error can be right at the bound, and must pass.
+            return outputs.iter().for_each(|(_, ends)| match lattice.largest_stray() == 0.0 {
+                true => raise(ceilings, ends, sub_up),
+                false => raise(ceilings, ends, |a, b| (a - b) * (1.0 + SLACK)),
+            });
+        }
+        for (place, cell) in cells.enumerate() {
+            for (k, ends) in outputs {
+                for (extents, Ends { lo, hi }) in extents.iter_mut().zip(ends) {
+                    extents[*k] = Extent::between(lo[place].into(), hi[place].into());
+                }
+            }
+            let both = Both { tested: &extents[0][..], baseline: Some(&extents[1][..]) };
+            if plan.screen(&lattice.hull(&[cell]), both, &findings) != Some(Ruling::AllPass) {
+                ceilings[cell] = f64::INFINITY;
+            }
+        }
+    });
+    ceilings
+}
+
+/// Raises each ceiling to the furthest that the ends lie apart. `minus` rounds a positive result up.
+fn raise(ceilings: &mut [f64], [ours, theirs]: &[Ends; 2], minus: impl Fn(f64, f64) -> f64) {
+    let ends = ours.lo.iter().zip(&ours.hi).zip(theirs.lo.iter().zip(&theirs.hi));
+    for (ceiling, ((&lo, &hi), (&least, &most))) in ceilings.iter_mut().zip(ends) {
+        *ceiling = larger(*ceiling, larger(minus(hi, least), minus(most, lo)));
+    }
+}
+
+/// Parts `cells` into groups whose hulls don't meet, by halving the longest side of their hull.
+fn groups<'a>(lattice: &Lattice, cells: &'a mut [usize], halvings: u32) -> Vec<&'a [usize]> {
+    let span = |k| {
+        let place = lattice.place_along(k);
+        let places = || cells.iter().map(|&cell| place(cell));
+        Some((k, places().min()?, places().max()?))
+    };
+    match (0..lattice.inputs()).filter_map(span).max_by_key(|(_, first, last)| last - first) {
+        None => Vec::new(),
+        Some((_, first, last)) if first == last || halvings == 0 => vec![cells],
+        Some((k, first, last)) => {
+            let place = lattice.place_along(k);
+            let is_upper = |&cell: &usize| place(cell) > first.midpoint(last);
+            cells.sort_by_key(is_upper);
+            let (lower, upper) = cells.split_at_mut(cells.partition_point(|cell| !is_upper(cell)));
+            [groups(lattice, lower, halvings - 1), groups(lattice, upper, halvings - 1)].concat()
+        }
+    }
+}
