@@ -1,6 +1,6 @@
 //! Operations on two extents, and choosing between two.
 
-use super::error::{Errors, Partial, in_any_order, moderate};
+use super::error::{moderate, sum_of_run};
 use super::interval::Lifted;
 use crate::number::{Binary, Extent, Mode, Overflow, Rounding, Value};
 use crate::program::Zip;
@@ -84,9 +84,7 @@ pub(super) fn loosely(zip: &Zip, run: impl Iterator<Item = Extent>) -> Extent {
         return Extent::anything();
     };
     if zip.operator == Binary::Add {
-        let addends = run.iter().map(|&(_, range)| Partial::exact(range));
-        return in_any_order(addends, &Errors::new(zip.rounding), holds_operands(zip))
-            .extent(zip.rounding.format);
+        return sum_of_run(zip, run.iter().map(|&(_, range)| range)).extent(zip.rounding.format);
     }
     // A product that is left unrounded lies between its two neighbours.
     let outward = [Mode::Down, Mode::Up].map(|mode| Rounding {
@@ -101,9 +99,4 @@ pub(super) fn loosely(zip: &Zip, run: impl Iterator<Item = Extent>) -> Extent {
     Some(each.fold(Extent::empty(), Extent::join))
         .filter(|products| products.is_finite())
         .unwrap_or(Extent::anything())
-}
-
-/// Whether rounding an operand alone would leave it as it is.
-pub(super) fn holds_operands(zip: &Zip) -> bool {
-    zip.operands == zip.rounding.format && !zip.rounding.flush
 }

@@ -93,6 +93,13 @@ pub(crate) struct Zip {
     pub is_loose: bool,
 }
 
+impl Zip {
+    /// Whether member `k` of a run is taken away, where the others are added.
+    pub fn subtracts(&self, k: usize) -> bool {
+        k == 1 && self.operator == Binary::Sub
+    }
+}
+
 impl Program {
     /// The number of the first value that an instruction defines.
     pub fn first_result(&self) -> usize {

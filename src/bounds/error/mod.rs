@@ -10,7 +10,7 @@ use crate::number::enclosure::Interval;
 use crate::number::{
     Arithmetic, Block, Extent, Format, Mode, Rounding, Summation, Value, larger, smaller,
 };
-use crate::program::Term;
+use crate::program::{Term, Zip};
 
 /// Each `f64` operation here errs by at most 2^-53 of a magnitude. Adding this share of that
 /// magnitude to the error covers several of them.
@@ -138,16 +138,25 @@ impl Partial {
     }
 }
 
+/// The sum of a run of `zip` whose members lie in `ranges`, or the difference of its two members.
+pub(super) fn sum_of_run(zip: &Zip, ranges: impl Iterator<Item = Interval>) -> Partial {
+    let signed = |(k, range): (usize, Interval)| if zip.subtracts(k) { -range } else { range };
+    let (addends, errors) =
+        (ranges.enumerate().map(signed).map(Partial::exact), Errors::new(zip.rounding));
+    // Rounding such an operand alone would leave it as it is.
+    let are_held = zip.operands == zip.rounding.format && !zip.rounding.flush;
+    if zip.is_loose {
+        return in_any_order(addends, &errors, are_held);
+    }
+    addends.reduce(|sum, addend| sum.add(addend, &errors, [are_held; 2])).unwrap_or_default()
+}
+
 /// The sum of `terms`, in any order and grouping.
 ///
 /// Each partial sum is that of some of the terms, so it is at most the larger of the sum of the
 /// positive ones and that of the negative ones, plus the errors so far. Only terms that may be other
 /// than zero need an addition. Unless they `are_held` by the format, each may also be rounded alone.
-pub(super) fn in_any_order(
-    terms: impl Iterator<Item = Partial>,
-    errors: &Errors,
-    are_held: bool,
-) -> Partial {
+fn in_any_order(terms: impl Iterator<Item = Partial>, errors: &Errors, are_held: bool) -> Partial {
     let (mut total, mut reach, mut count) = (Partial::default(), Partial::default(), 0usize);
     for term in terms.filter(|term| term.magnitude() != 0.0) {
         total = total.plus(term);
@@ -205,6 +214,8 @@ impl Factors {
 pub(super) struct NeuronErrors {
     arithmetic: Arithmetic,
     accumulator: Errors,
+    /// The last rounding, to the layer's format, unless that keeps every sum as it is.
+    narrowing: Option<Errors>,
     /// Whether the accumulator holds every value of the format.
     holds_format: bool,
     /// Whether the accumulator has the bits for any product of two values of the format.
@@ -214,12 +225,21 @@ pub(super) struct NeuronErrors {
 impl NeuronErrors {
     pub fn new(arithmetic: &Arithmetic) -> Self {
         let (accumulator, format) = (arithmetic.accumulator(), arithmetic.operand_format());
+        let result = arithmetic.result();
         Self {
             arithmetic: *arithmetic,
             accumulator: Errors::new(accumulator),
-            holds_format: accumulator.keeps(&arithmetic.result()),
+            narrowing: (!result.keeps(&accumulator)).then(|| Errors::new(result)),
+            holds_format: accumulator.keeps(&result),
             holds_products: accumulator.format.fraction_bits() > 2 * format.fraction_bits(),
         }
+    }
+
+    /// A neuron's [sum](Self::sum), rounded to the layer's format.
+    #[inline]
+    pub fn finished_sum(&self, terms: &[Factors], bias: Value) -> Partial {
+        let sum = self.sum(terms, bias);
+        self.narrowing.as_ref().map_or(sum, |narrowing| sum.rounded(narrowing))
     }
 
     /// A neuron's sum in the accumulator. The bias is finite.

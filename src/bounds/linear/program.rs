@@ -7,9 +7,8 @@ use std::ops::Range;
 
 use super::nonlinear::{Bend, Pairing};
 use super::{NodeId, Relaxation, magnitude};
-use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, in_any_order};
+use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
-use crate::bounds::pair::holds_operands;
 use crate::bounds::{Bounds, Shortened};
 use crate::number::enclosure::Interval;
 use crate::number::{Binary, Extent, Format, Rounding, Unary, Value};
@@ -118,9 +117,6 @@ impl Refiner for Relaxer<'_> {
         results: Range<usize>,
     ) {
         let errors = NeuronErrors::new(&dot.arithmetic);
-        let narrowing = dot.arithmetic.result();
-        let narrowing =
-            (!narrowing.keeps(&dot.arithmetic.accumulator())).then(|| Errors::new(narrowing));
         let (mut nodes, mut terms) = (Vec::new(), Vec::new());
         for (index, value) in results.clone().enumerate() {
             let (relaxation, inherited) =
@@ -146,8 +142,7 @@ impl Refiner for Relaxer<'_> {
                 )
             });
             let node = if let Some(bias) = bias.filter(|_| is_linear) {
-                let sum = errors.sum(&terms, bias);
-                let sum = narrowing.as_ref().map_or(sum, |narrowing| sum.rounded(narrowing));
+                let sum = errors.finished_sum(&terms, bias);
                 let weights = nodes.iter().zip(&terms).map(|(&node, term)| (node, term.weight));
                 relaxation.rounded(weights, bias.to_f64(), sum.error, range)
             } else {
@@ -322,23 +317,9 @@ impl Relaxer<'_> {
         if !run.iter().all(|&node| relaxation.is_usable(node)) {
             return relaxation.free(EVERYWHERE);
         }
-        let sign = |k: usize| if k == 1 && zip.operator == Binary::Sub { -1.0 } else { 1.0 };
+        let sign = |k: usize| if zip.subtracts(k) { -1.0 } else { 1.0 };
         let terms = run.iter().enumerate().map(|(k, &node)| (node, sign(k)));
-        let addends = terms.clone().map(|(node, sign)| {
-            Partial::exact(if sign < 0.0 {
-                -relaxation.range(node)
-            } else {
-                relaxation.range(node)
-            })
-        });
-        let (errors, are_held) = (Errors::new(zip.rounding), holds_operands(zip));
-        let sum = if zip.is_loose {
-            in_any_order(addends, &errors, are_held)
-        } else {
-            addends
-                .reduce(|sum, addend| sum.add(addend, &errors, [are_held; 2]))
-                .unwrap_or_default()
-        };
+        let sum = sum_of_run(zip, run.iter().map(|&node| relaxation.range(node)));
         relaxation.rounded(terms, 0.0, sum.error, sum.range())
     }
 

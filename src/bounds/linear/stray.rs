@@ -21,9 +21,8 @@ use super::curve::Curve;
 use super::program::{Inherited, interval, result_format};
 use super::{is_moderate, magnitude};
 use crate::bounds::Shortened;
-use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial};
+use crate::bounds::error::{Errors, Factors, NeuronErrors, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
-use crate::bounds::pair::holds_operands;
 use crate::number::enclosure::{Interval, sub_up};
 use crate::number::{Binary, Extent, Format, Mode, Rounding, Unary};
 use crate::program::{Dot, Operation, Sum, ValueId, Zip};
@@ -236,10 +235,7 @@ impl Tape {
             terms.push((node, Interval::between(term.weight, term.weight)));
             factors.push(Factors::new(term, self.nodes[node].range));
         }
-        let (result, accumulator) = (dot.arithmetic.result(), dot.arithmetic.accumulator());
-        let total = NeuronErrors::new(&dot.arithmetic).sum(&factors, sum.bias);
-        let total =
-            if result.keeps(&accumulator) { total } else { total.rounded(&Errors::new(result)) };
+        let total = NeuronErrors::new(&dot.arithmetic).finished_sum(&factors, sum.bias);
         self.step(&terms, [0.0, total.error], range)
     }
 
@@ -292,15 +288,11 @@ impl Tape {
             Binary::Min | Binary::Max => self.extreme(zip.operator, run, range),
             _ if zip.is_loose || !is_usable => self.free(range),
             Binary::Add | Binary::Sub => {
-                let sign = |k| if k == 1 && zip.operator == Binary::Sub { -1.0 } else { 1.0 };
-                let signed =
-                    |(k, &(node, _)): (usize, &(usize, _))| (node, Interval::point(sign(k)));
-                let terms = Vec::from_iter(run.iter().enumerate().map(signed));
-                let (errors, held) = (Errors::new(zip.rounding), [holds_operands(zip); 2]);
-                let addends =
-                    terms.iter().map(|&(node, sign)| Partial::exact(sign * self.nodes[node].range));
-                let sum = addends.reduce(|sum, addend| sum.add(addend, &errors, held));
-                self.step(&terms, [0.0, sum.unwrap_or_default().error], range)
+                let sign = |k| if zip.subtracts(k) { -Interval::ONE } else { Interval::ONE };
+                let terms =
+                    Vec::from_iter(run.iter().enumerate().map(|(k, &(node, _))| (node, sign(k))));
+                let sum = sum_of_run(zip, run.iter().map(|&(node, _)| self.nodes[node].range));
+                self.step(&terms, [0.0, sum.error], range)
             }
             Binary::Mul => self.product(a, b, zip.rounding, range),
             Binary::Div => {
