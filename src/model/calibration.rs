@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Network;
 use crate::error::{Result, refuse};
-use crate::number::{Format, Mode, Rounding, Value};
+use crate::number::{Rounding, Value};
 
 /// What [`Network::calibrated`] found, and from which table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,8 +27,7 @@ impl Network {
     /// With the calibration that a file gives it, if that fits.
     pub(crate) fn with_calibration(self, calibration: Option<Calibration>) -> Result<Self> {
         if let Some(Calibration { amax, .. }) = &calibration {
-            let (layers, single) =
-                (self.matrix_layers().count(), Rounding::new(Format::FP32, Mode::Even));
+            let (layers, single) = (self.matrix_layers().count(), Rounding::SINGLE);
             if amax.len() != layers || amax.iter().any(|&amax| single.round(amax.abs()) != amax) {
                 refuse!("`amax` needs a magnitude in fp32 for each of the {layers} matrix layers");
             }

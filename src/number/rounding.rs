@@ -88,6 +88,10 @@ fn are_short(a: Value, b: Value) -> bool {
 
 // `add` and `mul` are inlined whole: a call on any branch would keep their values out of registers.
 impl Rounding {
+    /// Plain fp32, in which scales are worked out.
+    pub const SINGLE: Self =
+        Self { format: Format::FP32, mode: Mode::Even, overflow: Overflow::Infinity, flush: false };
+
     pub fn new(format: Format, mode: Mode) -> Self {
         Self { format, mode, overflow: format.overflow().unwrap_or(Overflow::Nan), flush: false }
     }

@@ -109,6 +109,11 @@ impl Value {
         self.is_zero() || (self.is_finite() && self.odd_parts().1 >= 0)
     }
 
+    /// Whether this is an odd integer.
+    pub(crate) fn is_odd(self) -> bool {
+        self.is_integer() && !self.scaled(-1).is_integer()
+    }
+
     /// The magnitude.
     #[inline]
     #[must_use]

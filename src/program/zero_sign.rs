@@ -32,8 +32,11 @@ impl Program {
     /// A program whose one output is 1 where some of `outputs` depend on a division by a zero that
     /// may be -0, and 0 elsewhere. `None` if they never do.
     pub fn flagging_zero_divisors(&self, outputs: &[usize]) -> Option<Self> {
-        let doubtful_divisor =
-            self.may_divide_by_negative_zero().then(|| self.doubtful_divisors())?;
+        // Most programs have no such divisor, and are spared a copy.
+        if !self.may_divide_by_negative_zero() {
+            return None;
+        }
+        let doubtful_divisor = self.doubtful_divisors();
         let next = self.values() as ValueId;
         let mut flags = Flags { program: self.clone(), next, joined: HashMap::new() };
         let mut of_value = vec![None; self.first_result()];
@@ -202,12 +205,11 @@ impl Instruction {
     /// The value whose zero would give its sign to result `index`, and a format that holds it. In a
     /// format without a largest value, a division by zero is an error anyway.
     fn divisor(&self, index: usize) -> Option<(ValueId, Format)> {
-        let is_odd = |exponent: Value| exponent.is_integer() && !exponent.scaled(-1).is_integer();
         let (place, format) = match self.operation {
             Operation::Zip(Zip { operator: Binary::Div, operands, .. }) => (1, operands),
             Operation::Map { function: Unary::Reciprocal, rounding } => (0, rounding.format),
             Operation::Map { function: Unary::Pow { exponent }, rounding }
-                if exponent.is_negative() && is_odd(exponent) =>
+                if exponent.is_negative() && exponent.is_odd() =>
             {
                 (0, rounding.format)
             }
@@ -223,7 +225,7 @@ impl Flags {
         let rounding = Rounding::new(format, Mode::Even);
         let apply = |x, function| self.push(Operation::Map { function, rounding }, vec![x]);
         let flag = [Unary::Abs, Unary::Neg, Unary::Step].into_iter().fold(value, apply);
-        self.push(Operation::Convert { from: format, rounding: single() }, vec![flag])
+        self.push(Operation::Convert { from: format, rounding: Rounding::SINGLE }, vec![flag])
     }
 
     /// The flag of the branch that `condition` takes. `None` stands for a flag that is never set.
@@ -247,7 +249,7 @@ impl Flags {
 
     fn zip(&mut self, operator: Binary, sources: Vec<ValueId>) -> ValueId {
         let (operands, length) = (Format::FP32, sources.len());
-        let zip = Zip { operator, rounding: single(), operands, length, is_loose: false };
+        let zip = Zip { operator, rounding: Rounding::SINGLE, operands, length, is_loose: false };
         self.push(Operation::Zip(zip), sources)
     }
 
@@ -256,8 +258,4 @@ impl Flags {
         self.next += 1;
         self.next - 1
     }
-}
-
-fn single() -> Rounding {
-    Rounding::new(Format::FP32, Mode::Even)
 }

@@ -6,7 +6,7 @@ use super::Writer;
 use crate::model::{
     Activation, Code, Coding, Layer, Network, Neuron, NeuronCodes, Node, Operator, Reduction,
 };
-use crate::number::{Arithmetic, Format, Mode, Real, Rounding, Value};
+use crate::number::{Arithmetic, Real, Rounding, Value};
 
 /// A layer between codes, as a quantizer writes it, amid nodes of any kind. About half of those
 /// that can sum in integers do.
@@ -83,7 +83,7 @@ pub(crate) fn coded_neuron(
     (width, bits): (usize, u32),
     input_scale: Option<Value>,
 ) -> Neuron {
-    let (single, most) = (Rounding::new(Format::FP32, Mode::Even), (1 << (bits - 1)) - 1);
+    let (single, most) = (Rounding::SINGLE, (1 << (bits - 1)) - 1);
     let scale = Value::from((0.5 + rng.f32()) / most as f32);
     let weights = Vec::from_iter((0..width).map(|_| rng.i32(-most..=most)));
     let unit = input_scale.map(|input_scale| single.mul(input_scale, scale));

@@ -275,7 +275,7 @@ fn softplus<T: Enclosure>(x: &T) -> T {
 
 /// A negative base needs an integer exponent, and 0^0 is 1.
 fn power<T: Enclosure>(exponent: Value) -> Definition<T> {
-    let is_odd = exponent.is_integer() && !exponent.scaled(-1).is_integer();
+    let is_odd = exponent.is_odd();
     let (at_zero, at_infinity) = match exponent {
         _ if exponent.is_zero() => (ONE, ONE),
         _ if exponent.is_negative() => (Value::INFINITY, Value::ZERO),

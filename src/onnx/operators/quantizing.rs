@@ -241,7 +241,7 @@ fn bias_of(builder: &mut Builder, call: &Call, bias: &Tensor) -> Result<Tensor> 
     let shape = builder.common_shape(&[bias, weight_scales])?;
     let (bias, scales) =
         (builder.broadcast_to(bias, &shape)?, builder.broadcast_to(weight_scales, &shape)?);
-    let single = Rounding::new(Format::FP32, Mode::Even);
+    let single = Rounding::SINGLE;
     let scales = scales.floats()?.iter().map(|&scale| single.mul(input_scale.into(), scale.into()));
     Spread { scales: scales.collect(), zero_points: vec![0; bias.len()] }.dequantize(
         builder,

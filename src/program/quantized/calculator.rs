@@ -3,13 +3,9 @@
 
 use std::collections::HashMap;
 
-use crate::number::{Binary, Format, Mode, Rounding, Value};
+use crate::number::{Binary, Format, Rounding, Value};
 use crate::program::builder::{Builder, interleave};
 use crate::program::{Operation, ValueId, Zip};
-
-pub(super) fn single() -> Rounding {
-    Rounding::new(Format::FP32, Mode::Even)
-}
 
 pub(super) trait Calculator {
     type Number: Copy + Ord;
@@ -45,7 +41,7 @@ pub(super) trait Calculator {
         operator: Binary,
         b: &[Self::Number],
     ) -> Vec<Self::Number> {
-        self.pairs_to(single(), (a, operator, b))
+        self.pairs_to(Rounding::SINGLE, (a, operator, b))
     }
 
     fn with_constant(

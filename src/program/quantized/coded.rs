@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::calculator::{Calculator, single};
+use super::calculator::Calculator;
 use super::fusion::{Fused, Plan};
 use super::integers::Integers;
 use crate::error::Result;
@@ -11,7 +11,7 @@ use crate::number::Binary::{Add, Div, Max, Min, Mul, Sub};
 use crate::number::{Arithmetic, Binary, Format, Mode, Overflow, Rounding, Value};
 use crate::program::builder::{Builder, interleave};
 use crate::program::matrix::{Matrix, Shape};
-use crate::program::{Operation, ValueId, Zip};
+use crate::program::{ValueId, Zip};
 
 /// Lowers the quantized nodes of one network. Each method writes the builder's current node.
 pub(in crate::program) struct Coded {
@@ -48,7 +48,8 @@ impl Coded {
     ) -> Vec<ValueId> {
         let (node, places) = (builder.node, 0..x.len());
         let quotients = if let Some(multipliers) = self.plan.multipliers.get(&node) {
-            let factors = places.clone().map(|k| single().div(multipliers[k], coding.scale(k)));
+            let factors =
+                places.clone().map(|k| Rounding::SINGLE.div(multipliers[k], coding.scale(k)));
             let factors = builder.numbers(factors);
             builder.pairs(x, Mul, &factors)
         } else if let Some(inner_type) = inner_type {
@@ -149,14 +150,14 @@ fn divide(
     scales: &[ValueId],
 ) -> Vec<ValueId> {
     let operands = Format::FP32.hull(format);
-    let rounding =
-        if operands == Format::FP64 { Rounding::new(operands, Mode::Even) } else { single() };
+    let rounding = if operands == Format::FP64 {
+        Rounding::new(operands, Mode::Even)
+    } else {
+        Rounding::SINGLE
+    };
     let zip = Zip { operator: Div, rounding, operands, length: 2, is_loose: false };
     let quotients = builder.zip(zip, interleave(&[x, scales]));
-    match rounding == single() {
-        true => quotients,
-        false => builder.push(Operation::Convert { from: operands, rounding: single() }, quotients),
-    }
+    builder.rounded(&quotients, rounding, Rounding::SINGLE)
 }
 
 /// The quotients of values of `rounding`, in that. The steps that follow take values of fp32, so a

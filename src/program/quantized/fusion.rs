@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::calculator::single;
 use crate::error::{Result, refuse};
 use crate::model::{Activation, Coding, Constant, Network, Neuron, Node, Operator, ValueId};
-use crate::number::{Arithmetic, Format, Value};
+use crate::number::{Arithmetic, Format, Rounding, Value};
 
 /// Nodes are given by their numbers.
 #[derive(Default)]
@@ -149,7 +148,7 @@ impl<'a> Links<'a> {
             let scale = scales.next().unwrap_or(first);
             scales.all(|other| other == scale).then_some(())?;
             let group = codes.chunks(codes.len() / groups).nth(part % groups)?;
-            products.extend(group.iter().map(|codes| single().mul(scale, codes.scale)));
+            products.extend(group.iter().map(|codes| Rounding::SINGLE.mul(scale, codes.scale)));
         }
         let mut rows = Vec::new();
         for (k, (neuron, codes)) in layer.neurons.iter().zip(&codes).enumerate() {
@@ -221,7 +220,8 @@ fn integer_bias(neuron: &Neuron, product: Value) -> Option<i32> {
             (is_near || code == 0).then_some(code)
         }
         (None, Some(bias)) if bias.as_value() != Some(Value::ZERO) => {
-            let units = single().div(Format::FP32.round(bias), product).to_f64().round_ties_even();
+            let units =
+                Rounding::SINGLE.div(Format::FP32.round(bias), product).to_f64().round_ties_even();
             (units.abs() <= i32::MAX.into()).then_some(units as i32)
         }
         (None, _) => Some(0),

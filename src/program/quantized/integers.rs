@@ -4,8 +4,7 @@
 //! sum is exact too while it stays below 2^24 of its last place. So it takes the whole row if it
 //! can, and otherwise pieces of it, which leaves few terms for the slow way.
 
-use super::calculator::single;
-use crate::number::{Arithmetic, Format, Value};
+use crate::number::{Arithmetic, Format, Rounding, Value};
 use crate::program::ValueId;
 use crate::program::builder::Builder;
 use crate::program::matrix::{Matrix, Row};
@@ -69,7 +68,8 @@ impl Builder {
     ) -> Vec<ValueId> {
         let plain = Arithmetic::from(Format::FP32);
         // Adding a value of fp32 to a sum that needed no rounding is one rounding of the whole.
-        let adds_biases = matrix.rows.iter().all(|row| single().round(row.bias) == row.bias);
+        let adds_biases =
+            matrix.rows.iter().all(|row| Rounding::SINGLE.round(row.bias) == row.bias);
         if adds_biases && matrix.rows.iter().all(|row| integers.suit_whole(matrix.weights_of(row)))
         {
             return self.dot(matrix, operand, plain.with_operands(factors), None);
@@ -107,7 +107,7 @@ impl Builder {
         let mut longer = Matrix::new(matrix.shape);
         for row in &matrix.rows {
             let places = (0..row.weights.len()).map(|k| row.place(k)).chain([width, width + 1]);
-            let high = single().round(row.bias);
+            let high = Rounding::SINGLE.round(row.bias);
             let halves = [high, (row.bias.to_f64() - high.to_f64()).into()];
             let weights = matrix.weights_of(row).iter().copied().chain(halves);
             longer.push(Some(places.collect()), weights, Value::ZERO);

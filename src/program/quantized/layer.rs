@@ -1,10 +1,10 @@
 //! A matrix layer, under any quantizers and `+bias`.
 
-use super::calculator::{AtOnce, Calculator, single};
+use super::calculator::{AtOnce, Calculator};
 use super::integers::Integers;
 use super::scales::{Quantized, Tensor, quantize};
 use crate::error::{Result, refuse};
-use crate::number::{Arithmetic, Binary, Format, Quantizer, Unary, Value};
+use crate::number::{Arithmetic, Binary, Format, Quantizer, Rounding, Unary, Value};
 use crate::program::builder::{Builder, interleave};
 use crate::program::matrix::Matrix;
 use crate::program::{Losses, Operation, ValueId, Zip};
@@ -98,8 +98,10 @@ impl MatrixLayer<'_> {
             None => builder.dot(self.matrix, &operands, sums, None),
         };
         if integers.is_none() && sums.format() != Format::FP32 {
-            values = builder
-                .push(Operation::Convert { from: sums.format(), rounding: single() }, values);
+            values = builder.push(
+                Operation::Convert { from: sums.format(), rounding: Rounding::SINGLE },
+                values,
+            );
         }
         if let Some(factors) = factors {
             values = builder.pairs(&values, Binary::Mul, &factors);
@@ -109,7 +111,11 @@ impl MatrixLayer<'_> {
             values = builder.pairs(&values, Binary::Add, &biases);
         }
         let rounding = arithmetic.result();
-        Ok(if rounding.keeps(&single()) { values } else { builder.convert(&values, rounding) })
+        Ok(if rounding.keeps(&Rounding::SINGLE) {
+            values
+        } else {
+            builder.convert(&values, rounding)
+        })
     }
 
     /// Replaces the weights with their operands, and returns the outer scale of each row.
@@ -123,7 +129,7 @@ impl MatrixLayer<'_> {
                 magnitudes: &Vec::from_iter(matrix.weights.iter().map(|weight| weight.abs())),
                 rows: &Vec::from_iter(matrix.rows.iter().map(|row| row.weights.len())),
                 blocks: &Vec::from_iter(blocks.map(|terms| terms.len())),
-                held: single(),
+                held: Rounding::SINGLE,
                 calibrated: None,
                 skipped: &[],
                 halves_operands: false,
@@ -159,7 +165,7 @@ impl MatrixLayer<'_> {
             if is_static || values.is_empty() || builder.are_rectified(values) {
                 return values.to_vec();
             }
-            builder.run(Operation::Map { function: Unary::Abs, rounding: single() }, values)
+            builder.run(Operation::Map { function: Unary::Abs, rounding: Rounding::SINGLE }, values)
         });
         let parts = self.matrix.shape.parts();
         let (width, length) =

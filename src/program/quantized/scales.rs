@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::repeat_n;
 
-use super::calculator::{Calculator, single};
+use super::calculator::Calculator;
 use crate::number::Binary::{Div, Max, Mul};
 use crate::number::{Format, Mode, Overflow, Quantizer, Rounding, Scaling, Value};
 use crate::program::builder::interleave;
@@ -106,7 +106,8 @@ fn snap_blocks<C: Calculator>(
     if tensor.halves_operands {
         // Only the least subnormals of fp32 have no half. Rounded to odd, they snap as it would.
         let is_exact = tensor.held.format.last_place() > Format::FP32.last_place();
-        let halving = Rounding { mode: if is_exact { Mode::Even } else { Mode::Odd }, ..single() };
+        let halving =
+            Rounding { mode: if is_exact { Mode::Even } else { Mode::Odd }, ..Rounding::SINGLE };
         let halves = c.numbers(repeat_n(Value::power_of_two(-1), tensor.values.len()));
         pair = pair.map(|whole| c.pairs_to(halving, (&whole, Mul, &halves)));
     }
@@ -125,7 +126,7 @@ fn two_levels<C: Calculator>(
     let [divisor, scale] = outer_scales(
         c,
         &whole,
-        single().mul(max, inner.format.limit()),
+        Rounding::SINGLE.mul(max, inner.format.limit()),
         element,
         tensor.calibrated.is_none(),
     );
@@ -137,7 +138,7 @@ fn two_levels<C: Calculator>(
 
     // Near zero both quotients pass fp32's range. Transformer Engine holds them at its end too.
     let (one, clamped) =
-        (c.numbers([Value::ONE]), Rounding { overflow: Overflow::Saturate, ..single() });
+        (c.numbers([Value::ONE]), Rounding { overflow: Overflow::Saturate, ..Rounding::SINGLE });
     let reciprocal = c.pairs_to(clamped, (&one, Div, &divisor));
     let factors = c.pairs_to(clamped, (&reciprocal.repeat(blocks), Div, &scales));
     let products = c.pairs(tensor.values, Mul, &spread(&factors, tensor.blocks));
@@ -165,7 +166,9 @@ fn tensor_amax<C: Calculator>(
 fn block_amax<C: Calculator>(c: &mut C, tensor: &Tensor<C::Number>) -> Vec<C::Number> {
     let amax = largest(c, tensor.magnitudes, tensor.blocks);
     match tensor.held.overflow {
-        Overflow::Infinity => c.convert(&amax, Rounding { overflow: Overflow::Nan, ..single() }),
+        Overflow::Infinity => {
+            c.convert(&amax, Rounding { overflow: Overflow::Nan, ..Rounding::SINGLE })
+        }
         _ => amax,
     }
 }

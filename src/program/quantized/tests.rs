@@ -2,7 +2,6 @@
 
 use fastrand::Rng;
 
-use super::calculator::single;
 use crate::engine::reference::Machine;
 use crate::model::{Activation, Graph, Labels, Layer, Network, Neuron, Node, Operator, random};
 use crate::number::{
@@ -24,7 +23,7 @@ fn amax<'a>(values: impl IntoIterator<Item = &'a (usize, Value)>) -> Value {
 /// The outer scale of a `row` of a tensor whose amax is `whole`, and its operands.
 fn recode(quantizer: Option<Quantizer>, whole: Value, row: &Placed) -> (Value, Vec<Value>) {
     let Some(quantizer) = quantizer else { return (Value::ONE, row.iter().map(|v| v.1).collect()) };
-    let (element, fp32) = (quantizer.rounding(), single());
+    let (element, fp32) = (quantizer.rounding(), Rounding::SINGLE);
     let max = element.format.limit();
     let outer = |amax: Value, max| match fp32.div(amax, max) {
         _ if !amax.is_finite() => Value::NAN,
@@ -77,7 +76,7 @@ fn by_definition(
     x: &[Value],
     calibrated: Option<Value>,
 ) -> Vec<Value> {
-    let (fp32, [weights, activations]) = (single(), arithmetic.quantizers());
+    let (fp32, [weights, activations]) = (Rounding::SINGLE, arithmetic.quantizers());
     let vector = Placed::from_iter(x.iter().copied().enumerate());
     let (s_x, x) = recode(activations, calibrated.unwrap_or(amax(&vector)), &vector);
     let is_exact =

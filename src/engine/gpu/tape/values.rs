@@ -18,7 +18,7 @@ enum Direct {
 }
 
 fn direct(function: Unary) -> Option<Direct> {
-    let is_single = |alpha: Value| Rounding::new(Format::FP32, Mode::Even).round(alpha) == alpha;
+    let is_single = |alpha: Value| Rounding::SINGLE.round(alpha) == alpha;
     Some(match function {
         Unary::Relu => Direct::Task(layout::TASK_RELU),
         Unary::Step => Direct::Task(layout::TASK_STEP),
@@ -128,7 +128,7 @@ impl Writer<'_> {
         let (operator, operands) = (Binary::Div, Format::FP32);
         let divide = Zip { operator, rounding: element, operands, length: 2, is_loose: false };
         self.zip(&divide, pairs, slot);
-        let rounding = Rounding::new(Format::FP32, Mode::Even);
+        let rounding = Rounding::SINGLE;
         let factors = (slot..).zip(pairs.chunks(2)).flat_map(|(slot, pair)| [slot, pair[1]]);
         self.zip(
             &Zip { operator: Binary::Mul, rounding, ..divide },
