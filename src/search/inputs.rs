@@ -1,7 +1,5 @@
 //! Which inputs a verdict covers, and which of them a sweep lists.
 
-use std::iter::{repeat, repeat_n};
-
 use super::cells::{self, Partition};
 use crate::error::{Result, refuse};
 use crate::judge::PropertyJudge;
@@ -95,8 +93,7 @@ impl Inputs {
     }
 
     pub fn property_judge(&self, question: &Question) -> Option<PropertyJudge> {
-        let cases = question.property()?.cases.iter().filter(|case| case.has_points());
-        Some(PropertyJudge::new(&self.grid, &Vec::from_iter(cases)))
+        Some(PropertyJudge::new(&self.grid, &question.property()?.cases))
     }
 
     fn select(question: &Question, selection: Selection) -> Result<Self> {
@@ -125,11 +122,9 @@ impl Inputs {
             );
         }
         // An input with a declared type has only the values of that type to be rounded.
-        let declared =
-            property.tensors.iter().filter(|tensor| tensor.is_input && question.grid.is_none());
-        let types =
-            declared.flat_map(|tensor| repeat_n(tensor.format, tensor.shape.iter().product()));
-        let types = Vec::from_iter(types.chain(repeat(None)).take(inputs));
+        let types = Vec::from_iter(
+            property.input_types().map(|own| own.filter(|_| question.grid.is_none())),
+        );
         let grid = Grid::of_cases(&property.cases, &types, selection)?;
         let domain = match &grid.boxes[..] {
             few @ ([_] | [_, _]) => {

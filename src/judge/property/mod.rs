@@ -60,7 +60,7 @@ impl Condition {
 
 impl PropertyJudge {
     /// `cases` has the case of each of the grid's boxes.
-    pub fn new(grid: &Grid, cases: &[&Case]) -> Self {
+    pub fn new(grid: &Grid, cases: &[Case]) -> Self {
         let conditions: Vec<_> = cases.iter().map(|case| case.unsafe_when.clone()).collect();
         let (mut seen, mut inputs, mut outputs) =
             (HashSet::new(), BTreeSet::new(), BTreeSet::new());

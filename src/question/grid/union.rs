@@ -10,14 +10,13 @@ const MAX_PIECES: usize = 1 << 20;
 const MAX_SIDES: usize = 1 << 24;
 
 impl Grid {
-    /// The union of the boxes of those cases that [have points](Case::has_points), in their order.
+    /// The union of the boxes of `cases`, in their order.
     /// `types` has an entry for each input: the format that it is a value of, unless it is any real.
     pub fn of_cases(
         cases: &[Case],
         types: &[Option<Format>],
         selection: Selection,
     ) -> Result<Self> {
-        let cases: Vec<_> = cases.iter().filter(|case| case.has_points()).collect();
         let mut boxes = Vec::new();
         for (part, case) in cases.iter().enumerate() {
             let side = |(k, bounds): (usize, _)| {
@@ -30,23 +29,11 @@ impl Grid {
             boxes.push(Tile { part, sides });
         }
         if boxes.is_empty() {
-            refuse!(
-                "the grid is empty: no input meets the property, as a lower bound is above an upper bound"
-            );
+            refuse!("the grid is empty: no input meets the property");
         }
         let axes = vec![Axis::Every(selection.format); types.len()];
         let pieces = disjoint_pieces(&axes, &boxes)?;
         Ok(Self { format: selection.format, axes, boxes, pieces })
-    }
-}
-
-impl Case {
-    /// Whether any real point meets its bounds. Multiplying out a formula makes cases that have none.
-    pub(crate) fn has_points(&self) -> bool {
-        self.bounds.iter().all(|bounds| match (&bounds.lo, &bounds.hi) {
-            (Some(lo), Some(hi)) => lo.at < hi.at || (lo.at == hi.at && !lo.strict && !hi.strict),
-            _ => true,
-        })
     }
 }
 

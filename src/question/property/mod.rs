@@ -44,7 +44,7 @@ pub struct Property {
     pub(crate) tensors: Vec<Declaration>,
     /// The file as it was written, by whose hash a report names the property.
     pub(crate) text: String,
-    /// In file order. There is at least one; each has real points, and bounds of its own.
+    /// In file order. Each has real points, and bounds of its own.
     pub(crate) cases: Vec<Case>,
     /// Whether rounding to a declared type changed some constant.
     pub(crate) rounds_constants: bool,

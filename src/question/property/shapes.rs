@@ -1,10 +1,21 @@
-//! Whether a property's tensors are those of a network.
+//! A property's tensors: the types of their elements, and whether they are those of a network.
+
+use std::iter::{repeat, repeat_n};
 
 use super::{Declaration, Property};
 use crate::error::{Result, quote, refuse};
 use crate::model::{Network, Port};
+use crate::number::Format;
 
 impl Property {
+    /// For each input, its declared type if that is a floating-point one.
+    pub(crate) fn input_types(&self) -> impl Iterator<Item = Option<Format>> {
+        let tensors = self.tensors.iter().filter(|tensor| tensor.is_input);
+        let types =
+            tensors.flat_map(|tensor| repeat_n(tensor.format, tensor.shape.iter().product()));
+        types.chain(repeat(None)).take(self.inputs)
+    }
+
     /// Refuses tensors whose indices would name other elements than they do in `network`. The last
     /// outputs may be left out. A file that has no tensors, on either side, has only counts to match.
     pub(crate) fn check_shapes(&self, network: &Network) -> Result<()> {

@@ -3,8 +3,6 @@
 //! The scorer reads each input as an `f64`, or in its declared type, and checks it against the box.
 //! It then runs the model in the file's own types, and tests the unsafe case on those outputs.
 
-use std::iter::{repeat, repeat_n};
-
 use crate::number::{Format, Mode, Rounding};
 use crate::question::property::{Bounds, Case, Limit};
 use crate::{Backend, Network, Property, Report, Settings, Value};
@@ -55,11 +53,8 @@ impl Witness {
 
 /// The format that the scorer holds each input in.
 fn formats_read(property: &Property) -> impl Iterator<Item = Format> {
-    let declared = property.tensors.iter().filter(|tensor| tensor.is_input).flat_map(|tensor| {
-        let format = tensor.format.filter(|&format| Format::FP64.contains(format));
-        repeat_n(format.unwrap_or(Format::FP64), tensor.shape.iter().product())
-    });
-    declared.chain(repeat(Format::FP64))
+    let read = |own: Option<Format>| own.filter(|&own| Format::FP64.contains(own));
+    property.input_types().map(move |own| read(own).unwrap_or(Format::FP64))
 }
 
 /// The value of `format` that is nearest to `x` within `bounds`, once they are read in it too.
