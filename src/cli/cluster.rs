@@ -41,12 +41,10 @@ impl ClusterFlags {
 
     /// Delivers `report`. If the run stopped early, says how it resumes, and requeues its job.
     pub fn deliver(&self, report: &Report, outputs: &OutputFlags, stop: &Stop) -> Result<Exit> {
-        let exit = match outputs.deliver(report)? {
-            // A violation is the answer, unless the run is meant to go on to its counts.
-            _ if report.run.stopped && self.checkpoint.is_some() => Exit::Stopped,
-            Exit::Stopped if report.counterexample.is_some() => Exit::Violated,
-            exit => exit,
-        };
+        let answer = outputs.deliver(report)?;
+        // Even after a violation, a run with a checkpoint is meant to go on to its counts.
+        let exit =
+            if report.run.stopped && self.checkpoint.is_some() { Exit::Stopped } else { answer };
         if exit == Exit::Stopped {
             console::say(match self.checkpoint {
                 Some(_) => "stopped early; the same command resumes from the checkpoint",

@@ -60,6 +60,8 @@ impl From<&Report> for Exit {
     fn from(report: &Report) -> Self {
         match report.verdict {
             Some(Verdict::Violated) => Self::Violated,
+            // A shard has no verdict, but one that stops has nothing more to add to its counterexample.
+            _ if report.run.stopped && report.counterexample.is_some() => Self::Violated,
             _ if report.run.stopped => Self::Stopped,
             Some(Verdict::Undecided) => Self::Undecided,
             Some(Verdict::Holds | Verdict::Partial) | None => Self::Success,
