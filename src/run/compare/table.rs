@@ -48,19 +48,35 @@ fn count(count: u128) -> Option<String> {
     Some(Count::from(count).to_string())
 }
 
-fn worst_error(Finished { report, .. }: &Finished) -> Option<String> {
-    match report.worst {
-        Some(bracket) if bracket.lower.is_infinite() => Some("infinite".to_owned()),
-        Some(bracket) if report.covers.is_some() || !bracket.closed => {
-            let [lower, upper] = Bracket::shown([bracket.lower, bracket.upper]);
-            Some(if bracket.closed {
-                format!("≤ {upper}")
-            } else {
-                format!("{lower} to {upper}")
-            })
-        }
-        _ => Some(rounded(report.max_error.as_ref()?.value)),
+/// What the column of worst errors can say of a row.
+enum WorstError {
+    Infinite,
+    /// A bracket that is closed.
+    AtMost(String),
+    Between([String; 2]),
+    /// Every point that the row covers was run.
+    Exactly(String),
+}
+
+impl WorstError {
+    fn of(Finished { report, .. }: &Finished) -> Option<Self> {
+        let shown = |bracket: Bracket| Bracket::shown([bracket.lower, bracket.upper]);
+        Some(match report.worst {
+            Some(bracket) if bracket.lower.is_infinite() => Self::Infinite,
+            Some(bracket) if !bracket.closed => Self::Between(shown(bracket)),
+            Some(bracket) if report.covers.is_some() => Self::AtMost(shown(bracket)[1].clone()),
+            _ => Self::Exactly(rounded(report.max_error.as_ref()?.value)),
+        })
     }
+}
+
+fn worst_error(row: &Finished) -> Option<String> {
+    Some(match WorstError::of(row)? {
+        WorstError::Infinite => "infinite".to_owned(),
+        WorstError::AtMost(upper) => format!("≤ {upper}"),
+        WorstError::Between([lower, upper]) => format!("{lower} to {upper}"),
+        WorstError::Exactly(error) => error,
+    })
 }
 
 fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {
@@ -123,8 +139,7 @@ impl Comparison {
 
     /// What the less obvious columns mean.
     pub(crate) fn notes(&self) -> Vec<&'static str> {
-        let errors = || self.rows.iter().filter_map(|row| worst_error(row.finished()?));
-        let shows_error = |mark| errors().any(|error| error.contains(mark));
+        let errors = || self.rows.iter().filter_map(|row| WorstError::of(row.finished()?));
         let notes = [
             (
                 self.rows.iter().any(|row| row.bits().contains('/')),
@@ -135,11 +150,11 @@ impl Comparison {
                 "Cost is the bits that store all weights and their scales.",
             ),
             (
-                shows_error("≤"),
+                errors().any(|error| matches!(error, WorstError::AtMost(_))),
                 "An error after ≤ is proved, and the point beside it comes within 1% of that.",
             ),
             (
-                shows_error(" to "),
+                errors().any(|error| matches!(error, WorstError::Between(_))),
                 "Where a range is shown, the worst error lies in it; `worst` can narrow it.",
             ),
             (
