@@ -26,9 +26,9 @@ pub struct ShardFacts {
     /// Where the grid was cut by width, a hash that is the same for all shards that fit together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cut: Option<String>,
-    /// In a proof, or a sweep that covers more than it lists, the verdict on this part alone.
-    /// A shard that stopped early is undecided. Under
-    /// `worst`, it is violated where an output is infinite or NaN.
+    /// In a proof, or a sweep that covers more than it lists, the verdict on this part alone. A
+    /// shard that stopped early is undecided. Under `worst`, it is violated where an output is
+    /// infinite or NaN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     /// A hash of the report outside `run`, by which damage is found.

@@ -11,6 +11,10 @@ use crate::question::grid::Tile;
 use crate::report::Point;
 
 impl Plan {
+    pub fn may_divide_by_negative_zero(&self) -> bool {
+        self.programs().iter().any(|program| program.may_divide_by_negative_zero())
+    }
+
     /// For each program that may divide by -0 on the way to an output that the question reads, the
     /// plan of a proof that it never does so on this grid.
     pub fn on_zero_divisors(&self) -> Vec<Self> {

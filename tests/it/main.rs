@@ -8,8 +8,8 @@ mod cli;
 mod cluster;
 mod compare;
 mod corrections;
-#[cfg(unix)]
 mod coverage;
+#[cfg(unix)]
 mod files;
 mod html;
 mod info;

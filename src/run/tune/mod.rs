@@ -59,11 +59,11 @@ impl Question<'_> {
     /// Gives each matrix layer one of `candidates`, so that the claim is proved for the whole grid
     /// and the weights and their scales take as few bits as it can find.
     ///
-    /// It covers the inputs that a verdict of [`compare`](Self::compare) does, and has the same baseline.
-    /// A layer that has an
-    /// [arithmetic of its own](crate::Network::with_layer) keeps it. All other nodes run in the
-    /// question's arithmetic, or else the network's, or else fp32. It ends once every cheaper
-    /// assignment is refuted, or at the time limit, which is 60 s unless `settings` has another.
+    /// It covers the inputs that a verdict of [`compare`](Self::compare) does, and has the same
+    /// baseline. A layer that has an [arithmetic of its own](crate::Network::with_layer) keeps it. All
+    /// other nodes run in the question's arithmetic, or else the network's, or else fp32. It ends once
+    /// every cheaper assignment is refuted, or at the time limit, which is 60 s unless `settings` has
+    /// another.
     ///
     /// ```
     /// use everyfloat::{Arithmetic, Claim, Network, Question, Settings};
