@@ -23,12 +23,13 @@ use crate::number::{Arithmetic, Format};
 pub(crate) fn import(bytes: &[u8], folder: &Path, lengths: &AxisLengths) -> Result<Network> {
     let model = Model::decode(bytes).unwrap_or_default();
     let (network, batches) = read(&model, bytes.len(), folder, lengths.clone())?;
-    // A model that takes no batch of two has the length 1 built in.
-    if !batches.is_empty()
-        && let Ok((paired, _)) =
-            read(&model, bytes.len(), folder, axes::in_pairs(lengths, &batches))
-    {
-        axes::refuse_mixing(&paired, &batches)?;
+    if !batches.is_empty() {
+        axes::check_batches(&network, &batches, |entries| {
+            let longer = batches.iter().map(|axis| (axis.place(), entries));
+            let lengths = lengths.clone().into_iter().chain(longer).collect();
+            // Each entry may take what the file alone may.
+            Ok(read(&model, bytes.len() * entries, folder, lengths)?.0)
+        })?;
     }
     Ok(network)
 }

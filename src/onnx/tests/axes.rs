@@ -33,6 +33,7 @@ fn only_the_batch_has_length_one_unasked() {
         ("1,time,2", "--axis time=N,"),
         ("n,time,2", "--axis time=N,"),
         ("time,batch,2", "--axis time=N,"),
+        ("SeqLen,2", "--axis SeqLen=N,"),
         ("_,_,width,2", "--axis x:1=N --axis width=N,"),
     ] {
         let refusal = read(declared, EACH, &[]);
@@ -41,15 +42,26 @@ fn only_the_batch_has_length_one_unasked() {
 }
 
 #[test]
-fn a_first_axis_along_which_values_meet_is_no_batch() {
+fn a_first_axis_is_no_batch_if_its_entries_meet_or_fare_differently() {
+    let (length, row) = ("n = Shape x end=1", "t = Transpose x");
     for nodes in [
         &["y = ReduceSum x"][..],
         &["y = Softmax x axis=0"],
-        &["t = Transpose x", "y = MatMul x t"],
+        &[row, "y = MatMul x t"],
+        &[length, "c = Cast n to=1", "y = Mul x c"],
+        // A positional encoding, whose table has three rows.
+        &[length, "p = Slice Wt [0] n [0]", "y = Add x p"],
+        // Only values that are 40 places apart meet here.
+        &[
+            row,
+            "u = Unsqueeze t [0]",
+            "K = Reshape W [1,2,3]",
+            "y = Conv u K dilations=40, pads=80,0",
+        ],
     ] {
-        let refusal = read("time,2", nodes, &[]);
-        assert!(refusal.contains("no batch") && refusal.contains("--axis time=N"), "{refusal}");
-        assert_eq!(read("time,2", nodes, &[("time", 1)]), "[1, 2]");
+        let refusal = read("t,2", nodes, &[]);
+        assert!(refusal.contains("no batch") && refusal.contains("--axis t=N"), "{refusal}");
+        assert_eq!(read("t,2", nodes, &[("t", 1)]), "[1, 2]");
     }
 }
 
