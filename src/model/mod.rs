@@ -83,6 +83,8 @@ pub(crate) struct Labels {
     pub outputs: Vec<Port>,
     /// The format that a JSON file names, whichever arithmetic the network has been given since.
     pub format: Option<Format>,
+    /// Whether the file stores some weights as codes or narrow floats, which are plain numbers here.
+    pub has_quantized_weights: bool,
     /// The lengths that the file was read with, and those of their names that it had.
     pub axis_lengths: AxisLengths,
     pub axes_found: Vec<String>,

@@ -27,6 +27,8 @@ pub(super) struct Builder<'a> {
     pub batches: BTreeMap<ValueId, (Tensor, OpenAxis)>,
     /// Whether the model is a graph that everyfloat wrote, whose nodes state their own types.
     pub is_exported_graph: bool,
+    /// Whether some constants were dequantized, or cast up from 8 bits or fewer.
+    pub has_quantized_weights: bool,
     /// The number of values so far.
     values: usize,
     /// The values that are codes, in order.
@@ -69,8 +71,18 @@ impl Step {
 
 impl<'a> Builder<'a> {
     pub fn new(storage: Storage<'a>, budget: Budget, is_exported_graph: bool) -> Self {
-        let (steps, origin, batches, codes) = Default::default();
-        Self { budget, storage, steps, origin, batches, is_exported_graph, values: 0, codes }
+        let (steps, origin, batches, has_quantized_weights, codes) = Default::default();
+        Self {
+            budget,
+            storage,
+            steps,
+            origin,
+            batches,
+            is_exported_graph,
+            has_quantized_weights,
+            values: 0,
+            codes,
+        }
     }
 
     /// A list of `count` values that have no numbers yet. The inputs must be numbered first.

@@ -59,7 +59,8 @@ fn read(
     walk.run(graph, &needed)?;
     let mut outputs = read_outputs(graph, &wanted, &mut walk, &mut labels)?;
 
-    let Builder { steps, mut budget, batches, .. } = walk.builder;
+    let Builder { steps, mut budget, batches, has_quantized_weights, .. } = walk.builder;
+    labels.has_quantized_weights = has_quantized_weights;
     let mut steps = joining::join(inputs, steps, &mut outputs, &mut budget)?;
     let types = match exported_graph {
         Some("") => Types::One(input_type.unwrap_or(Format::FP32)),

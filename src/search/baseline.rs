@@ -72,8 +72,8 @@ impl Baseline {
     }
 }
 
-/// Whether the network has codes or narrow types that the arithmetic `chosen` leaves as they are.
+/// Whether the network has codes, quantized weights or narrow types that the arithmetic `chosen` leaves as they are.
 fn stays_quantized(network: &Network, chosen: Option<Arithmetic>) -> bool {
     let mut kept = network.graph.nodes.iter().filter_map(|node| network.kept_type(node, chosen));
-    network.graph.is_quantized() || kept.next().is_some()
+    network.graph.is_quantized() || network.labels.has_quantized_weights || kept.next().is_some()
 }

@@ -24,6 +24,7 @@ pub(super) fn cast(builder: &mut Builder, call: &Call) -> Result<Tensor> {
         Some(CastKind::Formality) => Ok(data.retyped(target)),
         Some(kind) => rounded(builder, data, target, kind == CastKind::Saturating),
         None => {
+            builder.has_quantized_weights |= target.is_float() && holds_narrow_weights(data);
             let saturate = is_narrow && call.int("saturate")? != Some(0);
             // Before operator set 24, these two saturate only what is finite.
             let is_fnuz = matches!(target, Element::E4m3fnuz | Element::E5m2fnuz);
@@ -38,6 +39,12 @@ pub(super) fn cast(builder: &mut Builder, call: &Call) -> Result<Tensor> {
             Ok(Tensor { codes: data.codes.clone().filter(|_| is_kept), ..cast })
         }
     }
+}
+
+/// Narrow integers count only as a matrix, since a list of them may be an offset or a mask.
+fn holds_narrow_weights(tensor: &Tensor) -> bool {
+    let is_matrix = tensor.rank() > 1 && tensor.element != Element::Bool;
+    !tensor.is_computed() && tensor.element.bits() <= 8 && (tensor.element.is_float() || is_matrix)
 }
 
 const NAMES: [(&str, Element); 6] = [

@@ -122,6 +122,7 @@ impl Spread {
             let operator = Operator::Dequantize(self.coding(codes.element)?);
             return builder.apply(operator, &[&codes.retyped(to)])?.reshaped(codes.shape.clone());
         }
+        builder.has_quantized_weights = true;
         let (numbers, nearest) = (codes.retyped(Element::Fp64), Rounding::new(format, Mode::Even));
         let centred =
             numbers.floats()?.iter().zip(&self.zero_points).map(|(code, &zero)| code - zero as f64);

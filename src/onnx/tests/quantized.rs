@@ -175,3 +175,21 @@ fn what_has_no_meaning_here_is_refused() {
         assert!(message.contains(words), "{message}");
     }
 }
+
+#[test]
+fn a_model_with_only_its_weights_quantized_is_not_its_own_original() {
+    let codes =
+        [Element::Int8, Element::E4m3fn].map(|element| stored("w", element, &[2, 1], &[37, 59]));
+    for codes in codes {
+        for weights in ["v = DequantizeLinear w half", "v = Cast w to=1"] {
+            let stored = [codes.clone(), floats("half", &[], &[0.5])];
+            let network = load(&model(&[1, 2], &[weights, "y = MatMul x v"], &stored)).unwrap();
+            let question = crate::Question::new(&network).domain("1:2:3".parse().unwrap());
+            let question =
+                question.arithmetic("fp16".parse().unwrap()).against("fp32".parse().unwrap());
+            let refusal = question.validate().unwrap_err().to_string();
+            assert!(refusal.contains("--against original.onnx"), "{refusal}");
+            question.against_network(&network).validate().unwrap();
+        }
+    }
+}
