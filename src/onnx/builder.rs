@@ -210,6 +210,12 @@ impl<'a> Builder<'a> {
         operands: &[&Tensor],
     ) -> Result<Tensor> {
         let (element, size) = (operands[0].element, operands[0].len());
+        if !operands[0].is_computed() && folding::divides_by_zero(&operator, operands) {
+            // As a node, it leaves undecided whatever depends on it.
+            let loaded = operands.iter().map(|operand| self.load(operand, false));
+            let loaded = loaded.collect::<Result<Vec<_>>>()?;
+            return self.add(operator, layer, &Vec::from_iter(&loaded));
+        }
         if !operands[0].is_computed() {
             let operations = match (&operator, &layer) {
                 (&Operator::Layer { vectors, .. }, Some(layer)) => vectors * layer.term_count(),

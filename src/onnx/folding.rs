@@ -21,6 +21,16 @@ pub(super) fn cost(operator: &Operator, element: Element) -> usize {
     }
 }
 
+/// Whether a result depends on the sign of a zero, which constants have lost too.
+pub(super) fn divides_by_zero(operator: &Operator, operands: &[&Tensor]) -> bool {
+    let divisor = match operator {
+        Operator::Binary(Binary::Div) => operands[1],
+        Operator::Unary(function) if function.divides_oddly() => operands[0],
+        _ => return false,
+    };
+    divisor.floats().is_ok_and(|numbers| numbers.contains(&0.0))
+}
+
 /// The list of the node's results, in the type of its operands.
 pub(super) fn work_out(
     operator: Operator,

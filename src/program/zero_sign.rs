@@ -207,10 +207,7 @@ impl Instruction {
     fn divisor(&self, index: usize) -> Option<(ValueId, Format)> {
         let (place, format) = match self.operation {
             Operation::Zip(Zip { operator: Binary::Div, operands, .. }) => (1, operands),
-            Operation::Map { function: Unary::Reciprocal, rounding } => (0, rounding.format),
-            Operation::Map { function: Unary::Pow { exponent }, rounding }
-                if exponent.is_negative() && exponent.is_odd() =>
-            {
+            Operation::Map { function, rounding } if function.divides_oddly() => {
                 (0, rounding.format)
             }
             _ => return None,

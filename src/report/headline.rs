@@ -1,7 +1,7 @@
 //! The first line of a report: the verdict, and what it is about.
 
 use super::text::{percent, points};
-use super::{Count, Report, ShardFacts};
+use super::{Bracket, Count, Report, ShardFacts};
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format};
 
@@ -44,7 +44,7 @@ impl Report {
         let is_sweep = self.digest.is_some();
         let line = match (self.verdict, self.worst) {
             (None, Some(bracket)) => {
-                return format!("WORST ERROR is {}, on a grid of {all}", bracket.in_words());
+                return format!("WORST ERROR is {}, on a grid of {all}", self.in_words(bracket));
             }
             (Some(Verdict::Violated), _) if self.run.stopped => {
                 format!("VIOLATED: there is a counterexample, though only {done} of {all} are done")
@@ -78,7 +78,11 @@ impl Report {
         let format = self.covered_format();
         self.with_bracket(match (self.verdict, self.worst) {
             (None, Some(bracket)) => {
-                return format!("WORST ERROR is {}, over every {format} input", bracket.in_words());
+                let inputs = match bracket.upper.is_finite() {
+                    true => format!("over every {format} input"),
+                    false => format!("among all {format} inputs"),
+                };
+                return format!("WORST ERROR is {}, {inputs}", self.in_words(bracket));
             }
             (None, None) => format!("SWEPT {}, with no claim", points(self.points.as_ref())),
             (Some(Verdict::Holds), _) => format!("HOLDS for every {format} input"),
@@ -90,9 +94,18 @@ impl Report {
         })
     }
 
+    fn in_words(&self, bracket: Bracket) -> String {
+        match self.zero_divisor {
+            Some(_) if bracket.lower.is_finite() => {
+                format!("at least {}, and depends on the sign of a zero", bracket.ends()[0])
+            }
+            _ => bracket.in_words(),
+        }
+    }
+
     fn with_bracket(&self, line: String) -> String {
         match self.worst {
-            Some(bracket) => format!("{line}: the worst error is {}", bracket.in_words()),
+            Some(bracket) => format!("{line}: the worst error is {}", self.in_words(bracket)),
             None => line,
         }
     }

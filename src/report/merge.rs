@@ -176,8 +176,8 @@ impl Report {
         self.worst = self.worst.zip(other.worst).map(|(ours, theirs)| ours.join(theirs));
         // A listed violation comes before one that was found beyond the listing.
         match [self.violations, other.violations] {
-            [Some(0), Some(1..)] => self.counterexample = None,
-            [Some(1..), Some(0)] => other.counterexample = None,
+            [Some(0), Some(1..)] if other.counterexample.is_some() => self.counterexample = None,
+            [Some(1..), Some(0)] if self.counterexample.is_some() => other.counterexample = None,
             _ => {}
         }
         let counts = [

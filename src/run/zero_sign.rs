@@ -17,7 +17,9 @@ pub(super) fn confirm(plan: &Plan, report: &mut Report, settings: &Settings) -> 
     }
     let is_infinite = |point: &Point| plan.watched().any(|k| !point.output[k].is_finite());
     let sure = Vec::from_iter(
-        named_points(report).filter(|point| plan.fails_for_any_sign(point)).cloned(),
+        named_points(report)
+            .filter(|point| plan.fails_for_any_sign(point.part, &point.at))
+            .cloned(),
     );
     let doubtful = report.counterexample.take_if(|point| !sure.contains(point));
     if doubtful.is_some() {
@@ -35,8 +37,10 @@ pub(super) fn confirm(plan: &Plan, report: &mut Report, settings: &Settings) -> 
         None if report.worst.is_some() && !has_open_bracket => true,
         None => has_no_zero_divisor(&proofs, report, settings)?,
     };
+    let worst = report.worst_point.as_ref().or(report.max_error.as_ref().map(|worst| &worst.point));
+    let is_reached = worst.is_some_and(|point| !proofs.iter().any(|own| own.is_flagged(&point.at)));
     if let Some(bracket) = report.worst.as_mut().filter(|_| has_open_bracket && !is_clear) {
-        let lower = if bracket.lower.is_finite() { bracket.lower } else { 0.0 };
+        let lower = if is_reached && bracket.lower.is_finite() { bracket.lower } else { 0.0 };
         *bracket = Bracket { lower, ..Bracket::widest(bracket.gap) };
     }
     Ok(is_clear || report.counterexample.is_some())

@@ -8,7 +8,6 @@ use crate::judge::{Danger, Measure, Records, Signal, TargetJudge};
 use crate::number::{Format, Real, Value};
 use crate::program::Program;
 use crate::question::grid::Tile;
-use crate::report::Point;
 
 impl Plan {
     pub fn may_divide_by_negative_zero(&self) -> bool {
@@ -48,13 +47,20 @@ impl Plan {
             .collect()
     }
 
-    /// Whether `point` violates the claim, or has an output that isn't finite, whichever sign each of
-    /// its zero divisors has.
-    pub fn fails_for_any_sign(&self, point: &Point) -> bool {
+    /// For one of [those plans](Self::on_zero_divisors), whether some doubtful divisor is zero `at` a point.
+    pub fn is_flagged(&self, at: &[Value]) -> bool {
+        let mut machine = Machine::new(&self.program);
+        machine.run_unwatched(at);
+        machine.outputs().any(|flag| !flag.is_zero())
+    }
+
+    /// Whether the point `at`, of box `part`, violates the claim, or has an output that isn't finite,
+    /// whichever sign each of its zero divisors has.
+    pub fn fails_for_any_sign(&self, part: usize, at: &[Value]) -> bool {
         let outputs = |program: &Program| -> Option<Vec<Vec<Value>>> {
             let run = |program: &Program| {
                 let mut machine = Machine::new(program);
-                machine.run_unwatched(&point.at);
+                machine.run_unwatched(at);
                 Vec::from_iter(machine.outputs())
             };
             Some(program.with_each_sign(run)?.iter().map(run).collect())
@@ -64,7 +70,7 @@ impl Plan {
             Some(Some(each)) => each.into_iter().map(Some).collect(),
             Some(None) => return false,
         };
-        let tile = Tile::of_point(point.part, &point.at);
+        let tile = Tile::of_point(part, at);
         let fails = |ours: &Vec<Value>| {
             theirs.iter().all(|theirs| {
                 let mut findings = Records::keeping(1).findings();

@@ -49,6 +49,14 @@ impl Unary {
             || matches!(self, HardSwish | Exp | Sin | Cos | Erf)
     }
 
+    /// Whether IEEE 754 gives it opposite infinities at +0 and at -0.
+    pub fn divides_oddly(self) -> bool {
+        match self {
+            Self::Pow { exponent } => exponent.is_negative() && exponent.is_odd(),
+            other => other == Self::Reciprocal,
+        }
+    }
+
     /// Encloses the exact function's Taylor coefficients on `x`, for steps of `unit`. `x` may end
     /// at zero, but not cross it. `None` outside the domain, and for a function with no formula.
     pub fn jet(self, x: Interval, unit: f64) -> Option<Jet> {

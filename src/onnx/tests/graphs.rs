@@ -252,3 +252,20 @@ fn bare_weights_leave_the_constants_of_a_normalization_alone() {
         assert_eq!(outputs(&network, "fp16+weights=e4m3fn", &[point, 8.0]), [scaled * 1.125]);
     }
 }
+
+#[test]
+fn constants_are_not_divided_by_a_zero_whose_sign_is_lost() {
+    use crate::{Claim, Question, Settings, Verdict};
+    for (quotient, verdict) in [
+        ("r = Reciprocal z", Verdict::Undecided),
+        ("r = Div [1.0] z", Verdict::Undecided),
+        ("r = Pow z [-3.0]", Verdict::Undecided),
+        ("r = Pow z [-2.0]", Verdict::Holds),
+    ] {
+        // A runtime takes the sigmoid of -inf, and so gives 0.
+        let network = network(&[1], &["z = Neg [0.0]", quotient, "s = Sigmoid r", "y = Mul x s"]);
+        let question = Question::new(&network).domain("1:2:3".parse().unwrap());
+        let question = question.target("x".parse().unwrap()).claim(Claim::MaxError(0.into()));
+        assert_eq!(question.prove(&Settings::new()).unwrap().verdict, Some(verdict), "{quotient}");
+    }
+}

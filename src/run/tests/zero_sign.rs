@@ -1,20 +1,13 @@
 //! Verdicts where a runtime could divide by -0.
 
 use super::oracle::product;
-use crate::engine::reference::Machine;
 use crate::search::Plan;
 use crate::{Claim, Network, Question, Report, Settings, Shard, Value, Verdict};
 
 /// Whether the question's answer rests on the sign of a zero at some point of `axes`.
 pub(super) fn meets_a_zero_divisor(question: &Question, axes: &[Vec<Value>]) -> bool {
     let doubts = Plan::new(question).map(|plan| plan.on_zero_divisors()).unwrap_or_default();
-    doubts.iter().any(|doubt| {
-        let mut machine = Machine::new(&doubt.program);
-        product(axes, 0).iter().any(|point| {
-            machine.run_unwatched(&point.at);
-            machine.outputs().any(|flag| !flag.is_zero())
-        })
-    })
+    product(axes, 0).iter().any(|point| doubts.iter().any(|doubt| doubt.is_flagged(&point.at)))
 }
 
 /// Each node is a name, an operator and its operands. The last is the output, and `n` is -x.
@@ -89,4 +82,25 @@ fn such_a_zero_leaves_the_worst_error_without_an_upper_end() {
         near_one(&network, domain).worst(0.01, &Settings::new()).unwrap().worst.unwrap().upper
     };
     assert!(upper("-0.1:0").is_infinite() && upper("-0.1:-0.00001") < 0.001);
+}
+
+/// The inputs round to -0 in fp16, so the true error is 0. With +0 it would be 1.
+#[test]
+fn an_error_at_such_a_zero_is_no_lower_end_and_refutes_no_assignment() {
+    let network = Network::from_json(
+        r#"{"version": 2, "format": "fp32", "inputs": [{"name": "x", "shape": [2]}], "nodes": [
+        {"name": "s", "op": "layer", "reads": ["x"], "neurons": [{"weights": [1, 1]}]},
+        {"name": "r", "op": "reciprocal", "reads": ["s"]},
+        {"name": "y", "op": "sigmoid", "reads": ["r"]}], "outputs": [{"values": "y"}]}"#,
+    )
+    .unwrap();
+    let (fp16, settings) = ("fp16".parse().unwrap(), Settings::new());
+    let question = Question::new(&network).domain("-1e-9:-1e-10:4".parse().unwrap());
+    let in_fp16 = question.clone().arithmetic(fp16).against("fp32".parse().unwrap());
+    for report in [in_fp16.worst(0.01, &settings).unwrap(), in_fp16.sweep(&settings).unwrap()] {
+        assert_eq!(report.worst.map(|own| [own.lower, own.upper]), Some([0.0, f64::INFINITY]));
+        assert!(report.to_string().contains("at least 0, and depends on the sign of a zero"));
+    }
+    let tuning = question.claim(Claim::MaxError("0.1".parse().unwrap())).tune(&[fp16], &settings);
+    assert_eq!(tuning.unwrap().verdict(), Verdict::Undecided);
 }

@@ -10,6 +10,7 @@ use crate::judge::Records;
 use crate::model::Network;
 use crate::number::{Format, Mode, Rounding, Value};
 use crate::program::Program;
+use crate::question::Question;
 use crate::question::grid::{Place, Tile, affordable};
 use crate::report::Backend;
 use crate::search::goal::Goal;
@@ -90,11 +91,18 @@ impl Witnesses {
                 Both { tested: &outputs(&mut machine, place)[..], baseline: baseline.as_deref() };
             let mut findings = Records::keeping(1).findings();
             plan.judge_point(&Tile::of_point(place.part, &place.at), both, &mut findings)?;
-            if findings.violations > 0 {
+            if findings.violations > 0 && self.is_sure(&program, &space.about(network), place)? {
                 return Ok(Hearing::RefutedBy(index));
             }
         }
         Ok(Hearing::Passed)
+    }
+
+    /// Whether a violation of `question`, whose network runs as `program`, stands for either sign of a zero.
+    fn is_sure(&self, program: &Program, question: &Question, place: &Place) -> Result<bool> {
+        let mut programs = self.baseline.as_deref().into_iter().chain([program]);
+        Ok(!programs.any(Program::may_divide_by_negative_zero)
+            || Plan::of_proof(question)?.fails_for_any_sign(place.part, &place.at))
     }
 
     fn judges_of(
