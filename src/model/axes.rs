@@ -26,6 +26,13 @@ pub(crate) fn axis_lengths(
 }
 
 impl Network {
+    /// The lengths that its own file had a use for.
+    pub(crate) fn open_axes(&self) -> AxisLengths {
+        let mut lengths = self.labels.axis_lengths.clone();
+        lengths.retain(|name, _| self.labels.axes_found.contains(name));
+        lengths
+    }
+
     /// Refuses a length that it was read with, if neither its file nor the baseline's has that axis.
     pub(crate) fn refuse_unknown_axes(&self, baseline: Option<&Self>) -> Result<()> {
         let is_unknown = |name: &&String| {

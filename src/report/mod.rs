@@ -49,6 +49,9 @@ pub struct Report {
     pub version: u32,
     /// The network that was run.
     pub network: NetworkFacts,
+    /// The length that each open axis of its file was given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub axes: BTreeMap<String, usize>,
     /// Its arithmetic.
     pub arithmetic: Arithmetic,
     /// Whether each node ran in its own type. `arithmetic` is then the type of the inputs.
@@ -255,6 +258,7 @@ impl Report {
         Self {
             version: VERSION,
             network: NetworkFacts::of(network),
+            axes: network.open_axes(),
             arithmetic,
             own_types: false,
             layers: BTreeMap::new(),

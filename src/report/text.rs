@@ -266,7 +266,12 @@ impl Report {
         let format = (!self.own_types).then(|| format!(" --format {}", as_run(self.arithmetic)));
         let layers = self.layers.iter().map(|(k, &own)| format!(" --layer {k}={}", as_run(own)));
         let table = self.calibration.as_ref().map(|_| " --calibrate TABLE".to_owned());
-        let flags: String = format.into_iter().chain(layers).chain(table).collect();
+        let axes = self.axes.iter().map(|(name, length)| {
+            // Any other name could mean something to a shell.
+            let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_.:/".contains(c));
+            format!(" --axis {}={length}", if is_plain { name } else { "NAME" })
+        });
+        let flags: String = axes.chain(format).chain(layers).chain(table).collect();
         format!("eval{flags} --at {}", at.join(","))
     }
 }

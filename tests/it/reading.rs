@@ -44,6 +44,8 @@ fn every_command_that_loads_a_model_takes_the_length_of_an_open_axis() {
         );
         sandbox.run(&format!("{line} --axis time=2"), 0);
     }
+    let violated = format!("sweep {question} --axis time=2 --format e2m1fn --max-error 0");
+    assert_says(&sandbox.run(&violated, 1).stdout, "eval --axis time=2 --format e2m1fn --at");
     assert_says(&sandbox.run("eval sum.onnx --at 1,2,4 --axis x:1=3", 0).stdout, "7 (");
     for (flags, words) in [
         ("--axis time", "NAME=N"),
