@@ -41,6 +41,7 @@ impl Watcher {
             (Some([_, upper]), _) if upper.is_finite() => {
                 format!("{faced} to cover; resuming with no error above {upper:.4e}")
             }
+            _ if progress.points == Some(0.into()) => format!("{faced} to cover"),
             // A share is a rounded sum, so a fresh start need not be at 0 exactly.
             (Some(_), _) | (None, ..1e-9) => format!("{faced} to cover"),
             (None, share) => format!("{faced} to cover; resuming at {}", percent(share)),

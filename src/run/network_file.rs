@@ -21,7 +21,8 @@ pub(crate) enum FileKind {
 impl FileKind {
     /// Refuses a name that promises another kind of file.
     pub fn named(path: &Path) -> Result<Self> {
-        match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        match name.rsplit_once('.').map(|(_, ending)| ending) {
             None | Some("json") => Ok(Self::Json),
             Some("onnx") => Ok(Self::Onnx),
             Some(ending) => refuse!(

@@ -108,7 +108,9 @@ fn a_network_is_saved_only_as_the_kind_that_its_name_promises() {
     let sandbox = sandbox();
     let before = sandbox.files();
     for line in ["convert thrice.json", "approximate x --eps 0.1 -o", "memorize data.csv -o"] {
-        sandbox.refuses(&format!("{line} out.tflite"), "end the name in .onnx or .json");
+        for name in ["out.tflite", ".tflite"] {
+            sandbox.refuses(&format!("{line} {name}"), "end the name in .onnx or .json");
+        }
     }
     assert_eq!(sandbox.files(), before);
     for (name, is_json) in [("out", true), ("out.JSON", true), ("out.Onnx", false)] {
