@@ -28,6 +28,15 @@ impl Network {
         ports_or_one(&self.labels.outputs, self.outputs())
     }
 
+    /// Whether its outputs can be the scores of classes: one tensor, or a tensor for each score.
+    pub(crate) fn gives_only_scores(&self) -> bool {
+        let ports = &self.labels.outputs;
+        let is_score = |port: &Port| {
+            port.size() == 1 && port.element == ports[0].element && port.element != "bool"
+        };
+        ports.len() <= 1 || ports.iter().all(is_score)
+    }
+
     /// The numbers of the values of each [input port](Self::input_ports), and then of each node.
     pub(crate) fn sources(&self) -> impl Iterator<Item = Range<usize>> {
         let inputs = self.input_ports().into_iter().map(|port| port.size());

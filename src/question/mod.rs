@@ -121,6 +121,11 @@ impl<'a> Question<'a> {
         self.against.is_some() || self.against_network.is_some()
     }
 
+    /// Whether the largest output is a class, in the network and in its baseline.
+    pub(crate) fn compares_scores(&self) -> bool {
+        self.against_network.into_iter().chain([self.network]).all(Network::gives_only_scores)
+    }
+
     /// Whether a sweep gives a bracket on the worst error of every input that could be fed.
     pub(crate) fn brackets_its_sweep(&self) -> bool {
         self.has_baseline() && self.grid.is_none() && self.property().is_none()

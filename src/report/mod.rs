@@ -360,6 +360,15 @@ impl Report {
         differences.into_iter().find(|(differs, _)| *differs).map(|(_, name)| name)
     }
 
+    /// Whether inputs that could be fed may have a larger error than `max_error`, with no bracket to say so.
+    pub(crate) fn has_only_listed_errors(&self) -> bool {
+        let rounds_a_property =
+            self.round_inputs && matches!(self.claim, Some(ClaimFacts::Property(_)));
+        self.max_error.is_some()
+            && self.worst.is_none()
+            && (self.covers.is_some() || rounds_a_property)
+    }
+
     /// The `--grid` that asks for this run's points, if `current` has others and is otherwise alike.
     pub(crate) fn grid_to_name(&self, current: &Self) -> Option<Format> {
         (self.covers.is_none() && self.differs_in(current) == Some("grid")).then_some(self.grid)

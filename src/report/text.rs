@@ -108,10 +108,10 @@ impl Report {
         if self.shard.is_some() || self.is_listing_unfinished() {
             return Some("In the part that was swept".to_owned());
         }
-        let (covers, listed) = (self.covers.as_ref()?, points(self.points.as_ref()));
-        let format =
-            Some(self.grid).filter(|&own| own != covers.grid).map(|own| format!(" of {own}"));
-        Some(format!("Listing only {listed}{}", format.unwrap_or_default()))
+        let is_of_one_format = self.covers.as_ref().is_some_and(|covers| covers.grid == self.grid);
+        let format = if is_of_one_format { String::new() } else { format!(" of {}", self.grid) };
+        (self.covers.is_some() || self.has_only_listed_errors())
+            .then(|| format!("Listing only {}{format}", points(self.points.as_ref())))
     }
 
     fn write_findings(&self, f: &mut Formatter) -> fmt::Result {

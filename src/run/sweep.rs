@@ -67,6 +67,7 @@ pub(super) fn sweep_on(
     }
 
     let mut report = report(&mut walk)?;
+    report.changed = report.changed.filter(|_| question.compares_scores());
     let (records, listed) = (walk.shared.records().clone(), walk.summary.clone());
     let is_listed = !walk.stopped;
     drop(walk);

@@ -8,6 +8,7 @@ use crate::number::{Arithmetic, Format, Real};
 use crate::program::Program;
 use crate::question::Question;
 use crate::question::grid::{Axis, Grid, Selection, Side, Tile};
+use crate::question::property::Property;
 
 /// No sweep runs more points than this one by one. Beyond it, one of a quantized network lists cells.
 const MAX_RUN_POINTS: u128 = 1 << 40;
@@ -36,16 +37,21 @@ impl Inputs {
         if question.grid.is_some() {
             return Self::select(question, on(question.grid));
         }
-        if question.property().is_some() {
-            let rounded = Self::select(question, Selection::new(loading, None, true).uncut())?;
+        if let Some(property) = question.property() {
+            let rounded_to = |to| Self::select(question, Selection::new(to, None, true).uncut());
+            let (own, fed) = (loading.format(), fed_to_property(question, loading.format()));
+            // Not every value of the network's format can come from such a type.
+            if property.input_types().flatten().any(|declared| !declared.contains(own)) {
+                return rounded_to(fed.into());
+            }
             // A comparison that reads an input is about the input that was fed, before it is rounded.
+            let rounded = rounded_to(loading)?;
             let compares_inputs =
-                || rounded.property_judge(question).is_some_and(|own| !own.inputs.is_empty());
-            return match declared_format(question.network) {
-                Some(fed) if !loading.format().contains(fed) && compares_inputs() => {
-                    Self::select(question, Selection::new(fed.into(), None, true).uncut())
-                }
-                _ => Ok(rounded),
+                || rounded.property_judge(question).is_some_and(|judge| !judge.inputs.is_empty());
+            return if fed != own && compares_inputs() {
+                rounded_to(fed.into())
+            } else {
+                Ok(rounded)
             };
         }
         let own = arithmetic.format();
@@ -71,9 +77,14 @@ impl Inputs {
             return Ok(None);
         }
         let on = |format, round_inputs| Selection::new(arithmetic, Some(format), round_inputs);
-        if question.property().is_some() {
+        if let Some(property) = question.property() {
             let loaded = Some(program.arithmetic.format()).filter(|&own| own != self.grid.format);
-            let Some(format) = question.listed.or(loaded) else { return Ok(None) };
+            let can_be_fed =
+                |&format: &Format| property.input_types().flatten().all(|own| own.contains(format));
+            let common = question.listed.map(|own| {
+                Some(own).filter(can_be_fed).unwrap_or_else(|| fed_to_property(question, own))
+            });
+            let Some(format) = common.or(loaded).filter(can_be_fed) else { return Ok(None) };
             // Those of its values that lie in the boxes, unless one box has none.
             let thinned = || Self { grid: self.grid.thinned_to(format), ..self.clone() };
             let inside = Self::select(question, on(format, false)).ok();
@@ -139,9 +150,18 @@ impl Inputs {
 /// The format of the points that the network is fed, where that need not be its own.
 pub(crate) fn fed_format(question: &Question) -> Result<Option<Format>> {
     let own = question.network.arithmetic_or(question.arithmetic)?.format();
-    let declared = || question.property().and(declared_format(question.network));
+    let declared = || question.property().map(|_| fed_to_property(question, own));
     let common = || question.listed.map(|common| common.hull(own));
     Ok(question.grid.or_else(|| wide_format(question, own)).or_else(declared).or_else(common))
+}
+
+/// A format that holds the inputs of a property as they reach a network in `own`. They have the types
+/// that it declares. Reals come as the network's file takes them, unless `own` is at least as fine.
+fn fed_to_property(question: &Question, own: Format) -> Format {
+    let of_file = declared_format(question.network).or(question.network.labels.format);
+    let of_reals = of_file.map_or(own, |format| wider(format, own));
+    let types = question.property().into_iter().flat_map(Property::input_types);
+    types.map(|declared| declared.unwrap_or(of_reals)).reduce(Format::hull).unwrap_or(own)
 }
 
 /// The format of the data that a network in `own` and its baseline are fed, if there is a baseline.

@@ -327,6 +327,12 @@ fn check_measure(question: &Question, program: &Program) -> Result<()> {
                 "one output is always the largest; give a threshold between classes, as in --same-class=0.5"
             )
         }
+        (Some(Claim::SameClass(None)), ..) if !question.compares_scores() => {
+            refuse!(
+                "--same-class takes the largest of all outputs, but they are several tensors, as \
+                 `everyfloat info` shows; export the model with only its scores"
+            )
+        }
         (Some(Claim::SameClass(Some(_))), ..) if outputs > 1 && question.output.is_none() => {
             refuse!(
                 "--same-class=T is for one output, and the network has {outputs}; pick one with --output K, \

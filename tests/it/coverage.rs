@@ -8,9 +8,14 @@ use crate::program::{Sandbox, assert_says};
 const IDENTITY: &str = r#"{"version": 1, "inputs": 1, "layers": [
     {"activation": "none", "neurons": [{"weights": [1]}]}]}"#;
 
+/// The first input less the second, in fp32.
+const MINUS: &str = r#"{"version": 1, "format": "fp32", "inputs": 2, "layers": [
+    {"activation": "none", "neurons": [{"weights": [1, -1]}]}]}"#;
+
 fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("same.json", IDENTITY);
+    sandbox.write("minus.json", MINUS);
     sandbox.write("int8.onnx", include_bytes!("../../examples/wave-int8.onnx"));
     sandbox
 }
@@ -110,8 +115,14 @@ fn a_model_is_not_its_own_baseline() {
             "--against original.onnx",
         );
     }
-    let table =
-        sandbox.run("compare wave.onnx --formats fp32 --domain 0.5:0.6 --max-error 0 --json", 0);
+    for command in ["compare --formats", "tune --candidates"] {
+        sandbox.refuses(
+            &format!("{command} fp32 wave.onnx --domain 0:1 --max-error 1"),
+            "nothing can differ",
+        );
+    }
+    let table = sandbox
+        .run("compare wave.onnx --formats fp32,bf16 --domain 0.5:0.6 --max-error 0 --json", 0);
     assert_eq!(table.json()["reports"][0]["worst"]["upper"], 0.0);
 }
 
@@ -191,14 +202,86 @@ fn a_property_is_about_the_inputs_that_are_fed() {
 #[test]
 fn a_row_answers_for_its_own_values_against_a_target() {
     let line = "compare thrice.json --formats fp32 --domain 0.5:1 --target 3*x --max-error 0";
-    sandbox().run(line, 1);
+    let table = sandbox().run(line, 1).stdout;
+    assert_says(&table, "≥ 0 ");
+    assert_says(&table, "violated between the counted points");
     sandbox().run(&format!("{line} --grid fp16"), 0);
+}
+
+#[test]
+fn a_tuning_answers_for_the_values_of_its_format_against_a_target() {
+    let sandbox = sandbox();
+    let line = "tune minus.json --candidates fp16 --domain 1:2 --target x-y --max-error 0";
+    sandbox.run(line, 1);
+    sandbox.run(&format!("{line} --grid fp16"), 0);
+}
+
+#[test]
+fn an_error_beside_a_property_is_said_to_be_of_the_listed_points() {
+    let sandbox = sandbox();
+    sandbox.write("p", "(declare-const X_0 Real) (declare-const Y_0 Real) (assert (<= 1 X_0 2)) (assert (> Y_0 3))");
+    let asked = "same.json --property p --against fp32";
+    assert_says(&sandbox.run(&format!("compare {asked} --formats fp16"), 0).stdout, "≥ 0 ");
+    let text = sandbox.run(&format!("sweep {asked} --format fp16"), 0).stdout;
+    assert_says(&text, "Listing only 1,025 points of fp16:");
+}
+
+#[test]
+fn the_inputs_of_a_property_have_its_types_or_those_of_the_file() {
+    let sandbox = sandbox();
+    let prove = |types: [&str; 2], unsafe_case: &str, flags: &str, code| {
+        let [a, b] = types;
+        let tensors = format!(
+            "(declare-input A {a} [1]) (declare-input B {b} [1]) (declare-output Y real [1])"
+        );
+        let bounds = "(assert (<= 1.0 A[0] 1.125)) (assert (<= 1.0 B[0] 1.0))";
+        sandbox.write("p", format!("(declare-network N {tensors}) {bounds} {unsafe_case}"));
+        for command in ["sweep", "prove"] {
+            sandbox.run(&format!("{command} minus.json --property p {flags}"), code);
+        }
+    };
+    // Only inputs that fp16 can't tell apart differ with no difference in the output.
+    let merged = "(assert (> A[0] B[0])) (assert (<= Y[0] 0))";
+    for (kind, code) in [("real", 1), ("float32", 1), ("float16", 0)] {
+        prove([kind; 2], merged, "--format fp16", code);
+    }
+    // No two values of fp16 are this far apart.
+    let between = "(assert (<= 0.0001 Y[0] 0.0002))";
+    for (types, code) in
+        [(["float16"; 2], 0), (["float16", "float32"], 0), (["float32", "float16"], 1)]
+    {
+        prove(types, between, "", code);
+    }
+}
+
+#[test]
+fn a_class_is_never_picked_from_several_tensors() {
+    let sandbox = sandbox();
+    let with_outputs = |outputs: &str| {
+        let nodes = r#"[{"name": "n", "op": "neg", "reads": ["x"]}, {"name": "flag", "op": "less", "reads": ["n[0]", "x[0]"]}]"#;
+        let inputs = r#"[{"name": "x", "shape": [2]}]"#;
+        sandbox.write(
+            "net",
+            format!(
+                r#"{{"version": 2, "inputs": {inputs}, "nodes": {nodes}, "outputs": [{outputs}]}}"#
+            ),
+        );
+        "sweep net --format bf16 --against fp32 --domain 1:1.001:4"
+    };
+    // The flag is 1, and so would be the largest output everywhere.
+    for scores in [r#"{"values": "n"}"#, r#"{"values": "n[0]"}, {"values": "n[1]"}"#] {
+        sandbox.run(&format!("{} --same-class", with_outputs(scores)), 1);
+        let line = with_outputs(&format!(r#"{scores}, {{"values": "flag", "type": "bool"}}"#));
+        sandbox.refuses(&format!("{line} --same-class"), "only its scores");
+        assert_eq!(sandbox.run(&format!("{line} --json"), 0).json()["changed"], json!(null));
+    }
 }
 
 #[test]
 fn the_baseline_itself_is_a_choice_that_holds() {
     let sandbox = sandbox();
-    sandbox.run("compare wave.onnx --formats fp32 --domain 0.5:1 --same-class=0.5 --output 0", 0);
+    sandbox
+        .run("compare wave.onnx --formats fp32,bf16 --domain 0.5:1 --same-class=0.5 --output 0", 0);
     let tuned = sandbox
         .run("tune wave.onnx --candidates fp16,fp32 --domain 0.5:0.6 --max-error 1e-6 --json", 0);
     assert_eq!(tuned.json()["layers"], json!(["fp32", "fp32", "fp32"]));

@@ -31,7 +31,12 @@ impl Grid {
         if boxes.is_empty() {
             refuse!("the grid is empty: no input meets the property");
         }
-        let axes = vec![Axis::Every(selection.format); types.len()];
+        let axis = |declared: &Option<Format>| {
+            let narrower =
+                declared.filter(|&own| selection.round_inputs && selection.format.contains(own));
+            Axis::Every(narrower.unwrap_or(selection.format))
+        };
+        let axes = Vec::from_iter(types.iter().map(axis));
         let pieces = disjoint_pieces(&axes, &boxes)?;
         Ok(Self { format: selection.format, axes, boxes, pieces })
     }

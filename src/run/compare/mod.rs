@@ -94,6 +94,15 @@ impl Question<'_> {
         let asked =
             Plan::of_sweep(&uniform.arithmetic(Arithmetic::from(loading).saturating()))?.blank;
         let asked = Report { layers: self.network.layer_arithmetics().clone(), ..asked };
+        let is_baseline = |&arithmetic: &Arithmetic| {
+            Plan::of_sweep(&common.clone().arithmetic(arithmetic))
+                .is_ok_and(|row| row.is_own_baseline())
+        };
+        if arithmetics.iter().all(is_baseline) {
+            refuse!(
+                "every row is the baseline itself, so nothing can differ; add a format to test"
+            );
+        }
         let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
@@ -153,7 +162,7 @@ fn run(
     row: usize,
 ) -> Result<std::result::Result<Finished, &'static str>> {
     let Some(settings) = relay.settings_for(row) else { return Ok(Err("stopped early")) };
-    // The baseline's own arithmetic is a row like any other.
+    // Beside others, the baseline's own arithmetic is a row like any other.
     let report = sweep(question, &Plan::of_sweep(question)?, &settings, None)?;
     let arithmetics = question.network.arithmetics(question.arithmetic)?;
     let mut roundings = arithmetics.iter().flat_map(|own| [own.accumulator(), own.result()]);

@@ -51,9 +51,13 @@ fn count(count: u128) -> Option<String> {
 /// What the column of worst errors can say of a row.
 enum WorstError {
     Infinite,
+    /// The sign of a zero leaves it without an upper end.
+    Unknown,
     /// A bracket that is closed.
     AtMost(String),
     Between([String; 2]),
+    /// Only the listed points were measured.
+    AtLeast(String),
     /// Every point that the row covers was run.
     Exactly(String),
 }
@@ -63,8 +67,12 @@ impl WorstError {
         let shown = |bracket: Bracket| Bracket::shown([bracket.lower, bracket.upper]);
         Some(match report.worst {
             Some(bracket) if bracket.lower.is_infinite() => Self::Infinite,
+            Some(_) if report.zero_divisor.is_some() => Self::Unknown,
             Some(bracket) if !bracket.closed => Self::Between(shown(bracket)),
             Some(bracket) if report.covers.is_some() => Self::AtMost(shown(bracket)[1].clone()),
+            _ if report.has_only_listed_errors() => {
+                Self::AtLeast(rounded(report.max_error.as_ref()?.value))
+            }
             _ => Self::Exactly(rounded(report.max_error.as_ref()?.value)),
         })
     }
@@ -73,6 +81,8 @@ impl WorstError {
 fn worst_error(row: &Finished) -> Option<String> {
     Some(match WorstError::of(row)? {
         WorstError::Infinite => "infinite".to_owned(),
+        WorstError::Unknown => "depends on -0".to_owned(),
+        WorstError::AtLeast(error) => format!("≥ {error}"),
         WorstError::AtMost(upper) => format!("≤ {upper}"),
         WorstError::Between([lower, upper]) => format!("{lower} to {upper}"),
         WorstError::Exactly(error) => error,
@@ -120,7 +130,7 @@ impl Comparison {
         let scope = match (&asked.claim, &asked.target) {
             (Some(ClaimFacts::Property(_)), _) => {
                 return format!(
-                    "Each verdict covers all that the property's points round to, and the counts are of those in fp16.{conditions}"
+                    "Each verdict covers all that the property's points round to, and the counts are of those in {grid}.{conditions}"
                 );
             }
             (_, Some(_)) => {
@@ -152,6 +162,17 @@ impl Comparison {
             (
                 errors().any(|error| matches!(error, WorstError::AtMost(_))),
                 "An error after ≤ is proved, and the point beside it comes within 1% of that.",
+            ),
+            (
+                errors().any(|error| matches!(error, WorstError::AtLeast(_))),
+                "An error after ≥ is the largest at the counted points; `worst` covers those between them.",
+            ),
+            (
+                self.rows
+                    .iter()
+                    .filter_map(Row::report)
+                    .any(|report| report.counterexample.is_some() && report.violations == Some(0)),
+                "A row with no violations is violated between the counted points; `sweep` shows where.",
             ),
             (
                 errors().any(|error| matches!(error, WorstError::Between(_))),

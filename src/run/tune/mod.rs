@@ -23,7 +23,6 @@ use crate::error::{Result, refuse};
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format};
 use crate::question::Question;
-use crate::question::grid::{Grid, Selection};
 use crate::report::Report;
 use crate::search::{Plan, Settings};
 
@@ -34,7 +33,7 @@ const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 pub struct Tuning {
     /// The question, with no findings.
     asked: Report,
-    /// The grid, where another command would not take the same one by itself.
+    /// The grid, if the question names one.
     named_grid: Option<Format>,
     candidates: Vec<Arithmetic>,
     names: Vec<String>,
@@ -59,11 +58,11 @@ impl Question<'_> {
     /// Gives each matrix layer one of `candidates`, so that the claim is proved for the whole grid
     /// and the weights and their scales take as few bits as it can find.
     ///
-    /// It covers the inputs that a verdict of [`compare`](Self::compare) does, and has the same
-    /// baseline. A layer that has an [arithmetic of its own](crate::Network::with_layer) keeps it. All
-    /// other nodes run in the question's arithmetic, or else the network's, or else fp32. It ends once
-    /// every cheaper assignment is refuted, or at the time limit, which is 60 s unless `settings` has
-    /// another.
+    /// It covers the inputs that [`prove`](Self::prove) does, and has the baseline of
+    /// [`compare`](Self::compare). A layer that has an [arithmetic of its own](crate::Network::with_layer)
+    /// keeps it. All other nodes run in the question's arithmetic, or else the network's, or else fp32.
+    /// It ends once every cheaper assignment is refuted, or at the time limit, which is 60 s unless
+    /// `settings` has another.
     ///
     /// ```
     /// use everyfloat::{Arithmetic, Claim, Network, Question, Settings};
@@ -90,6 +89,9 @@ impl Question<'_> {
             );
         }
         let mut space = Space::new(&question, &candidates)?;
+        if plan.is_own_baseline() && candidates == [plan.blank.arithmetic] {
+            refuse!("the one candidate is the baseline, so nothing can differ; add a cheaper one");
+        }
         plan.announce(settings);
         watch.begin(plan.blank.points.clone());
 
@@ -125,13 +127,8 @@ impl Question<'_> {
         if self.claim.is_none() {
             refuse!("`tune` needs a claim to meet: give --max-error, --same-class or --property");
         }
-        let mut question = self.common_to_rows(None)?;
-        if self.target.is_some() && self.property().is_none() && self.grid.is_none() {
-            // No one format is the network's here. This refuses a domain that fp16 would cut short.
-            let fp16 = Selection::new(Format::FP16.into(), None, self.round_inputs).uncut();
-            Grid::of_domain(&self.domain.clone().unwrap_or_default(), self.network.inputs(), fp16)?;
-            question.grid = Some(Format::FP16);
-        }
+        // Nothing is listed here, so the grid is that of a proof with the answer's flags.
+        let question = Question { listed: None, ..self.common_to_rows(None)? };
         Ok(match self.network.arithmetic_or(self.arithmetic) {
             Ok(_) => question,
             Err(_) => question.arithmetic(Format::FP32.into()),
