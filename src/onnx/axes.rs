@@ -39,7 +39,8 @@ impl OpenAxis {
 }
 
 /// The shape of `input`, and the axis in it that has length 1 for being taken as the batch: the
-/// one that is called so, or else the first, unless that is called a time. `labels` has the given lengths, and notes those used.
+/// one that is called so, or else the first, unless that is called a time. `labels` has the given
+/// lengths, and notes those used.
 pub(super) fn shape(
     input: &str,
     declared: &[Dimension],

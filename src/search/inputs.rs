@@ -38,21 +38,7 @@ impl Inputs {
             return Self::select(question, on(question.grid));
         }
         if let Some(property) = question.property() {
-            let rounded_to = |to| Self::select(question, Selection::new(to, None, true).uncut());
-            let (own, fed) = (loading.format(), fed_to_property(question, loading.format()));
-            // Not every value of the network's format can come from such a type.
-            if property.input_types().flatten().any(|declared| !declared.contains(own)) {
-                return rounded_to(fed.into());
-            }
-            // A comparison that reads an input is about the input that was fed, before it is rounded.
-            let rounded = rounded_to(loading)?;
-            let compares_inputs =
-                || rounded.property_judge(question).is_some_and(|judge| !judge.inputs.is_empty());
-            return if fed != own && compares_inputs() {
-                rounded_to(fed.into())
-            } else {
-                Ok(rounded)
-            };
+            return Self::covered_by_property(question, property, loading);
         }
         let own = arithmetic.format();
         match (wide_format(question, own), question.listed) {
@@ -63,6 +49,24 @@ impl Inputs {
                 .map_or_else(|| Self::select(question, on(Some(common)).uncut()), Ok),
             (wide, _) => Self::select(question, on(wide).uncut()),
         }
+    }
+
+    /// What the points of its boxes round to as they are loaded, or else as they are fed.
+    fn covered_by_property(
+        question: &Question,
+        property: &Property,
+        loading: Arithmetic,
+    ) -> Result<Self> {
+        let rounded_to = |to| Self::select(question, Selection::new(to, None, true).uncut());
+        let (own, fed) = (loading.format(), fed_to_property(question, loading.format()));
+        if !property.can_be_fed(own) {
+            return rounded_to(fed.into());
+        }
+        // A comparison that reads an input is about the input that was fed, before it is rounded.
+        let loaded = rounded_to(loading)?;
+        let compares_inputs =
+            || loaded.property_judge(question).is_some_and(|judge| !judge.inputs.is_empty());
+        if fed != own && compares_inputs() { rounded_to(fed.into()) } else { Ok(loaded) }
     }
 
     /// What a sweep of `program` lists, where these are the inputs that it covers. `None` for the same.
@@ -79,12 +83,13 @@ impl Inputs {
         let on = |format, round_inputs| Selection::new(arithmetic, Some(format), round_inputs);
         if let Some(property) = question.property() {
             let loaded = Some(program.arithmetic.format()).filter(|&own| own != self.grid.format);
-            let can_be_fed =
-                |&format: &Format| property.input_types().flatten().all(|own| own.contains(format));
-            let common = question.listed.map(|own| {
-                Some(own).filter(can_be_fed).unwrap_or_else(|| fed_to_property(question, own))
+            let common = question.listed.map(|own| match property.can_be_fed(own) {
+                true => own,
+                false => fed_to_property(question, own),
             });
-            let Some(format) = common.or(loaded).filter(can_be_fed) else { return Ok(None) };
+            let Some(format) = common.or(loaded).filter(|&own| property.can_be_fed(own)) else {
+                return Ok(None);
+            };
             // Those of its values that lie in the boxes, unless one box has none.
             let thinned = || Self { grid: self.grid.thinned_to(format), ..self.clone() };
             let inside = Self::select(question, on(format, false)).ok();

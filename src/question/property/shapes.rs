@@ -16,6 +16,11 @@ impl Property {
         types.chain(repeat(None)).take(self.inputs)
     }
 
+    /// Whether the type of each input holds every value of `format`.
+    pub(crate) fn can_be_fed(&self, format: Format) -> bool {
+        self.input_types().flatten().all(|declared| declared.contains(format))
+    }
+
     /// Refuses tensors whose indices would name other elements than they do in `network`. The last
     /// outputs may be left out. A file that has no tensors, on either side, has only counts to match.
     pub(crate) fn check_shapes(&self, network: &Network) -> Result<()> {
