@@ -57,6 +57,7 @@ impl Inputs {
         property: &Property,
         loading: Arithmetic,
     ) -> Result<Self> {
+        property.check_input_types()?;
         let rounded_to = |to| Self::select(question, Selection::new(to, None, true).uncut());
         let (own, fed) = (loading.format(), fed_to_property(question, loading.format()));
         if !property.can_be_fed(own) {
@@ -161,10 +162,10 @@ pub(crate) fn fed_format(question: &Question) -> Result<Option<Format>> {
 }
 
 /// A format that holds the inputs of a property as they reach a network in `own`. They have the types
-/// that it declares. Reals come as the network's file takes them, unless `own` is at least as fine.
+/// that it declares. A real may come as the network's file takes it, or as any value of `own`.
 fn fed_to_property(question: &Question, own: Format) -> Format {
     let of_file = declared_format(question.network).or(question.network.labels.format);
-    let of_reals = of_file.map_or(own, |format| wider(format, own));
+    let of_reals = of_file.map_or(own, |format| format.hull(own));
     let types = question.property().into_iter().flat_map(Property::input_types);
     types.map(|declared| declared.unwrap_or(of_reals)).reduce(Format::hull).unwrap_or(own)
 }

@@ -245,6 +245,13 @@ fn the_inputs_of_a_property_have_its_types_or_those_of_the_file() {
     for (kind, code) in [("real", 1), ("float32", 1), ("float16", 0)] {
         prove([kind; 2], merged, "--format fp16", code);
     }
+    // A file in bf16 holds neither all the values of fp16, nor only those.
+    sandbox.run("convert minus.json brain.json --format bf16", 0);
+    sandbox.write("p", "(declare-network N (declare-input X real [2]) (declare-output Y real [1]))
+        (assert (<= 1 X[0] 1.125)) (assert (== X[1] 1)) (assert (<= 0.0009 Y[0] 0.001)) (assert (> X[0] Y[0]))");
+    sandbox.run("prove brain.json --property p --format fp16", 1);
+    sandbox.write("p", sandbox.read("p").replace("X real", "X int8").replace("1.125", "2"));
+    sandbox.refuses("prove minus.json --property p", "a network takes floats");
     // No two values of fp16 are this far apart.
     let between = "(assert (<= 0.0001 Y[0] 0.0002))";
     for (types, code) in

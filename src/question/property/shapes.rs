@@ -21,6 +21,20 @@ impl Property {
         self.input_types().flatten().all(|declared| declared.contains(format))
     }
 
+    /// Refuses an input whose type, such as `int8`, has values that no grid is made of.
+    pub(crate) fn check_input_types(&self) -> Result<()> {
+        let is_other = |own: &&Declaration| own.is_input && own.format.is_none() && !own.is_real;
+        if let Some(Declaration { name, element_type, .. }) = self.tensors.iter().find(is_other) {
+            refuse!(
+                "the property declares the input {} as {}, but a network takes floats; declare it \
+                 `real` or as the model's type, or name the inputs' format with --grid",
+                quote(name),
+                quote(element_type)
+            );
+        }
+        Ok(())
+    }
+
     /// Refuses tensors whose indices would name other elements than they do in `network`. The last
     /// outputs may be left out. A file that has no tensors, on either side, has only counts to match.
     pub(crate) fn check_shapes(&self, network: &Network) -> Result<()> {

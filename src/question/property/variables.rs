@@ -35,6 +35,7 @@ pub(crate) struct Declaration {
     pub element_type: String,
     /// That type, if it is a floating-point one.
     pub format: Option<Format>,
+    pub is_real: bool,
     pub shape: Vec<usize>,
 }
 
@@ -142,6 +143,7 @@ impl<'a> Variables<'a> {
             is_input: matches!(tensor.first, Some(Variable::Input(_))),
             element_type: tensor.type_name.to_owned(),
             format: tensor.declared.format(),
+            is_real: tensor.declared == Type::Real,
             shape: tensor.shape.clone(),
         };
         tensors.into_iter().map(declaration).collect()
