@@ -23,12 +23,15 @@ pub(super) fn cost(operator: &Operator, element: Element) -> usize {
 
 /// Whether a result depends on the sign of a zero, which constants have lost too.
 pub(super) fn divides_by_zero(operator: &Operator, operands: &[&Tensor]) -> bool {
-    let divisor = match operator {
-        Operator::Binary(Binary::Div) => operands[1],
-        Operator::Unary(function) if function.divides_oddly() => operands[0],
-        _ => return false,
-    };
-    divisor.floats().is_ok_and(|numbers| numbers.contains(&0.0))
+    let numbers = |k: usize| operands[k].floats().unwrap_or_default().iter();
+    match operator {
+        // 0/0 is NaN for either sign.
+        Operator::Binary(Binary::Div) => {
+            numbers(0).zip(numbers(1)).any(|(a, &b)| a.abs() > 0.0 && b == 0.0)
+        }
+        Operator::Unary(function) => function.divides_oddly() && numbers(0).any(|&x| x == 0.0),
+        _ => false,
+    }
 }
 
 /// The list of the node's results, in the type of its operands.

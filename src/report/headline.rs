@@ -55,7 +55,7 @@ impl Report {
                     if is_sweep { "done" } else { "settled" }
                 )
             }
-            (Some(Verdict::Undecided), _) if self.zero_divisor.is_some() => {
+            (Some(Verdict::Undecided), None) if self.zero_divisor.is_some() => {
                 format!("UNDECIDED: it depends on the sign of a zero, at some of {all}")
             }
             (Some(Verdict::Holds), _) => format!("HOLDS at every point, on a grid of {all}"),

@@ -85,7 +85,7 @@ pub(super) fn sweep_on(
         let worst = report.max_error.as_ref().map(|worst| &worst.point);
         report.worst = Some(bracket_of_listed(plan, worst, is_finite));
     }
-    let has_answer = report.claim.is_some() || report.worst.is_some();
+    let has_answer = report.claim.is_some() || report.worst.is_some() || report.max_error.is_some();
     if has_answer && plan.may_divide_by_negative_zero() {
         let covered = Plan::new(question)?;
         if !zero_sign::confirm(&covered, &mut report, &assignment.what_is_left())? {

@@ -268,4 +268,12 @@ fn constants_are_not_divided_by_a_zero_whose_sign_is_lost() {
         let question = question.target("x".parse().unwrap()).claim(Claim::MaxError(0.into()));
         assert_eq!(question.prove(&Settings::new()).unwrap().verdict, Some(verdict), "{quotient}");
     }
+    // This is how weights are normalized where some are all zero.
+    let guarded = [
+        "q = Div [0.0,3.0] [0.0,2.0]",
+        "g = Greater [0.0,2.0] [0.0]",
+        "w = Where g q [0.0]",
+        "y = MatMul x w",
+    ];
+    assert!(network(&[1, 2], &guarded).is_chain());
 }

@@ -67,7 +67,9 @@ impl WorstError {
         let shown = |bracket: Bracket| Bracket::shown([bracket.lower, bracket.upper]);
         Some(match report.worst {
             Some(bracket) if bracket.lower.is_infinite() => Self::Infinite,
-            Some(_) if report.zero_divisor.is_some() => Self::Unknown,
+            _ if report.zero_divisor.is_some() => {
+                report.max_error.as_ref().map(|_| Self::Unknown)?
+            }
             Some(bracket) if !bracket.closed => Self::Between(shown(bracket)),
             Some(bracket) if report.covers.is_some() => Self::AtMost(shown(bracket)[1].clone()),
             _ if report.has_only_listed_errors() => {

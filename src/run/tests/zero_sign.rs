@@ -101,6 +101,8 @@ fn an_error_at_such_a_zero_is_no_lower_end_and_refutes_no_assignment() {
         assert_eq!(report.worst.map(|own| [own.lower, own.upper]), Some([0.0, f64::INFINITY]));
         assert!(report.to_string().contains("at least 0, and depends on the sign of a zero"));
     }
+    let listed = in_fp16.grid(crate::Format::FP32).sweep(&settings).unwrap();
+    assert!(listed.zero_divisor.is_some() && listed.verdict.is_none(), "{listed}");
     let tuning = question.claim(Claim::MaxError("0.1".parse().unwrap())).tune(&[fp16], &settings);
     assert_eq!(tuning.unwrap().verdict(), Verdict::Undecided);
 }
