@@ -24,6 +24,8 @@ pub use layer::{Activation, Layer, Neuron};
 pub(crate) use layer_arithmetics::LayerArithmetics;
 pub(crate) use node::{Constant, Node, Operator, Reduction, ValueId};
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::{Result, quote, refuse};
 use crate::number::{Arithmetic, Format};
 
@@ -95,7 +97,7 @@ pub(crate) struct Labels {
 }
 
 /// An input or an output of a model. Its elements are numbered with the last axis changing fastest.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Port {
     pub name: String,
     /// An axis that the model leaves open has the length that it was given, or 1 if it is the batch.

@@ -28,13 +28,14 @@ impl Network {
         ports_or_one(&self.labels.outputs, self.outputs())
     }
 
-    /// Whether its outputs can be the scores of classes: one tensor, or a tensor for each score.
+    /// Whether its outputs can be the scores of one choice: a list of them, or a tensor for each.
     pub(crate) fn gives_only_scores(&self) -> bool {
-        let ports = &self.labels.outputs;
-        let is_score = |port: &Port| {
-            port.size() == 1 && port.element == ports[0].element && port.element != "bool"
-        };
-        ports.len() <= 1 || ports.iter().all(is_score)
+        match &self.labels.outputs[..] {
+            [only] => only.shape.iter().filter(|&&length| length > 1).count() <= 1,
+            ports => ports.iter().all(|port| {
+                port.size() == 1 && port.element == ports[0].element && port.element != "bool"
+            }),
+        }
     }
 
     /// The numbers of the values of each [input port](Self::input_ports), and then of each node.

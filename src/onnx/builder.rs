@@ -25,9 +25,11 @@ pub(super) struct Builder<'a> {
     pub origin: Origin,
     /// The inputs with an open axis that is taken as a batch of one, each by its first value.
     pub batches: BTreeMap<ValueId, (Tensor, OpenAxis)>,
+    /// The shape of each image that windows slide over.
+    pub images: Vec<Vec<usize>>,
     /// Whether the model is a graph that everyfloat wrote, whose nodes state their own types.
     pub is_exported_graph: bool,
-    /// Whether some constants were dequantized, or cast up from 8 bits or fewer.
+    /// Whether some constants were dequantized, or cast up from a narrow type.
     pub has_quantized_weights: bool,
     /// The number of values so far.
     values: usize,
@@ -71,13 +73,14 @@ impl Step {
 
 impl<'a> Builder<'a> {
     pub fn new(storage: Storage<'a>, budget: Budget, is_exported_graph: bool) -> Self {
-        let (steps, origin, batches, has_quantized_weights, codes) = Default::default();
+        let (steps, origin, batches, images, has_quantized_weights, codes) = Default::default();
         Self {
             budget,
             storage,
             steps,
             origin,
             batches,
+            images,
             is_exported_graph,
             has_quantized_weights,
             values: 0,

@@ -6,6 +6,7 @@ use std::path::Path;
 use prost::Message;
 
 use super::axes::{self, OpenAxis};
+use super::batch::Reading;
 use super::budget::Budget;
 use super::builder::{Builder, Origin, Step};
 use super::element::{Element, is_wide};
@@ -22,25 +23,26 @@ use crate::number::{Arithmetic, Format};
 /// Reads a model, whose external data lies in `folder`, and whose open axes have these `lengths`.
 pub(crate) fn import(bytes: &[u8], folder: &Path, lengths: &AxisLengths) -> Result<Network> {
     let model = Model::decode(bytes).unwrap_or_default();
-    let (network, batches) = read(&model, bytes.len(), folder, lengths.clone())?;
-    if !batches.is_empty() {
-        axes::check_batches(&network, &batches, |entries| {
-            let longer = batches.iter().map(|axis| (axis.place(), entries));
-            let lengths = lengths.clone().into_iter().chain(longer).collect();
-            // Each entry may take what the file alone may.
-            Ok(read(&model, bytes.len() * entries, folder, lengths)?.0)
-        })?;
-    }
-    Ok(network)
+    let single = read(&model, bytes.len(), folder, lengths.clone())?;
+    single.check_batches(|entries| {
+        let longer = single.batches.iter().map(|axis| (axis.place(), entries));
+        // Each entry may take what the file alone may.
+        read(
+            &model,
+            bytes.len() * entries,
+            folder,
+            lengths.clone().into_iter().chain(longer).collect(),
+        )
+    })?;
+    Ok(single.network)
 }
 
-/// The network, and the open axes that it takes as batches of one.
 fn read(
     model: &Model,
     file_size: usize,
     folder: &Path,
     axis_lengths: AxisLengths,
-) -> Result<(Network, Vec<OpenAxis>)> {
+) -> Result<Reading> {
     let opset = model.opset_import.iter().find(|set| proto::is_standard(&set.domain));
     let (Some(graph), Some(opset)) = (&model.graph, opset) else {
         refuse!("neither a JSON network nor a whole ONNX model; was the file cut short?");
@@ -59,8 +61,12 @@ fn read(
     walk.run(graph, &needed)?;
     let mut outputs = read_outputs(graph, &wanted, &mut walk, &mut labels)?;
 
-    let Builder { steps, mut budget, batches, has_quantized_weights, .. } = walk.builder;
-    labels.has_quantized_weights = has_quantized_weights;
+    let Builder { steps, mut budget, batches, images, has_quantized_weights, .. } = walk.builder;
+    let recorded = |key| proto::look_up(&model.metadata_props, key);
+    labels.has_quantized_weights = has_quantized_weights || recorded(own::QUANTIZED_KEY).is_some();
+    if let Some(text) = recorded(own::OUTPUTS_KEY) {
+        labels.outputs = recorded_outputs(text, outputs.len())?;
+    }
     let mut steps = joining::join(inputs, steps, &mut outputs, &mut budget)?;
     let types = match exported_graph {
         Some("") => Types::One(input_type.unwrap_or(Format::FP32)),
@@ -71,8 +77,8 @@ fn read(
         Types::One(format) => (Some(format), None),
         Types::Mixed(input_type) => (None, Some(input_type)),
     };
-    let arithmetic = match proto::look_up(&model.metadata_props, own::FORMAT_KEY) {
-        Some(recorded) => Some(recorded.parse().map_err(|e: Error| e.at(own::FORMAT_KEY))?),
+    let arithmetic = match recorded(own::FORMAT_KEY) {
+        Some(text) => Some(text.parse().map_err(|e: Error| e.at(own::FORMAT_KEY))?),
         None => own_format.map(Arithmetic::from),
     };
     let mut graph = Graph { inputs, input_type, outputs, ..Graph::default() };
@@ -87,7 +93,16 @@ fn read(
     }
     let network = Network { arithmetic, ..Network::of_graph(graph, labels)? };
     network.check_growth(budget.bytes)?;
-    Ok((network, batches.into_values().map(|(_, axis)| axis).collect()))
+    Ok(Reading { network, batches: batches.into_values().map(|(_, axis)| axis).collect(), images })
+}
+
+fn recorded_outputs(text: &str, count: usize) -> Result<Vec<Port>> {
+    match serde_json::from_str::<Vec<Port>>(text) {
+        Ok(ports) if ports.iter().map(Port::size).fold(0, usize::saturating_add) == count => {
+            Ok(ports)
+        }
+        _ => refuse!("its metadata {} does not list its outputs; remove it", own::OUTPUTS_KEY),
+    }
 }
 
 fn newer_opsets(model: &Model) -> Vec<String> {

@@ -6,6 +6,7 @@
 //! worked out at once, by [`folding`]. Last, [`joining`] gives layers their biases and activations.
 
 mod axes;
+mod batch;
 mod budget;
 mod builder;
 mod call;

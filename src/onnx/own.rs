@@ -17,6 +17,11 @@ pub(super) const FORMAT_KEY: &str = "everyfloat.format";
 /// all of its constants, and says nothing of its nodes. The value is the type of the inputs where
 /// the nodes' types are mixed, and is otherwise empty.
 pub(super) const GRAPH_KEY: &str = "everyfloat.graph";
+/// In a model's metadata: the tensors that its one output is made of, as JSON, where those are more
+/// than a list of scores.
+pub(super) const OUTPUTS_KEY: &str = "everyfloat.outputs";
+/// In a model's metadata: its weights are those of a quantized model.
+pub(super) const QUANTIZED_KEY: &str = "everyfloat.quantized_weights";
 /// In the metadata of such a graph's node: its own type.
 pub(super) const TYPE_KEY: &str = "everyfloat.type";
 /// In the metadata of such a graph's node: its inner type.

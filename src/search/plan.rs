@@ -329,8 +329,8 @@ fn check_measure(question: &Question, program: &Program) -> Result<()> {
         }
         (Some(Claim::SameClass(None)), ..) if !question.compares_scores() => {
             refuse!(
-                "--same-class takes the largest of all outputs, but they are several tensors, as \
-                 `everyfloat info` shows; export the model with only its scores"
+                "--same-class takes the largest of all outputs, but they are not one list, as \
+                 `everyfloat info` shows; export the model with only its scores, for one choice"
             )
         }
         (Some(Claim::SameClass(Some(_))), ..) if outputs > 1 && question.output.is_none() => {

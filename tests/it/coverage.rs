@@ -262,7 +262,7 @@ fn the_inputs_of_a_property_have_its_types_or_those_of_the_file() {
 }
 
 #[test]
-fn a_class_is_never_picked_from_several_tensors() {
+fn a_class_is_picked_only_from_one_list_of_scores() {
     let sandbox = sandbox();
     let with_outputs = |outputs: &str| {
         let nodes = r#"[{"name": "n", "op": "neg", "reads": ["x"]}, {"name": "flag", "op": "less", "reads": ["n[0]", "x[0]"]}]"#;
@@ -281,7 +281,14 @@ fn a_class_is_never_picked_from_several_tensors() {
         let line = with_outputs(&format!(r#"{scores}, {{"values": "flag", "type": "bool"}}"#));
         sandbox.refuses(&format!("{line} --same-class"), "only its scores");
         assert_eq!(sandbox.run(&format!("{line} --json"), 0).json()["changed"], json!(null));
+        sandbox.run("convert net joined.onnx", 0);
+        sandbox.refuses(
+            &format!("{} --same-class", line.replace("net", "joined.onnx")),
+            "only its scores",
+        );
     }
+    let rows = with_outputs(r#"{"values": "n x", "shape": [2, 2]}"#);
+    sandbox.refuses(&format!("{rows} --same-class"), "for one choice");
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub(super) struct GraphRecord<'a> {
     calibration: Option<Calibration>,
     #[serde(skip_serializing_if = "Option::is_none")]
     input_type: Option<Format>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    quantized_weights: bool,
     inputs: Vec<InputRecord>,
     nodes: Vec<NodeRecord<'a>>,
     outputs: Vec<OutputRecord>,
@@ -88,6 +90,7 @@ impl<'a> GraphRecord<'a> {
             layer_formats: layer_arithmetics.clone(),
             calibration: calibration.clone(),
             input_type: graph.input_type,
+            quantized_weights: labels.has_quantized_weights,
             inputs: inputs.collect(),
             nodes: nodes.collect(),
             outputs: outputs.collect(),
@@ -97,7 +100,8 @@ impl<'a> GraphRecord<'a> {
     pub fn into_network(mut self, file_bytes: usize) -> Result<Network> {
         let mut reader = Reader::new(file_bytes);
         let mut graph = Graph { input_type: self.input_type, ..Graph::default() };
-        let mut labels = Labels::default();
+        let mut labels =
+            Labels { has_quantized_weights: self.quantized_weights, ..Labels::default() };
         for (n, InputRecord { name, id, shape, element }) in self.inputs.into_iter().enumerate() {
             let port = Port { name, shape, element };
             let id = id.as_ref().unwrap_or(&port.name);

@@ -60,7 +60,7 @@ pub(crate) fn parse(text: &str) -> Result<Network> {
 
 /// Writes the earliest version that holds `network`.
 pub(crate) fn write(network: &Network, out: &mut dyn Write) -> io::Result<()> {
-    if network.is_chain() {
+    if network.is_chain() && network.gives_only_scores() && !network.labels.has_quantized_weights {
         layout::write(&ChainRecord::of(network), out)
     } else {
         layout::write(&GraphRecord::of(network), out)

@@ -19,11 +19,13 @@ const INPUT: &str = "input";
 const OUTPUT: &str = "output";
 
 pub(crate) fn export(network: &Network) -> Result<Vec<u8>> {
+    let labels = labels_that_count(network);
     let (network, element) = parameters::storable(network)?;
     let mut writer = Writer::new(element);
     let entry = |key: &str, value| Entry { key: key.into(), value };
     let mut metadata_props =
         Vec::from_iter(network.arithmetic.map(|own| entry(own::FORMAT_KEY, own.to_string())));
+    metadata_props.extend(labels.map(|(key, value)| entry(key, value)));
     if network.is_chain() {
         let mut width = network.inputs();
         for (l, layer) in network.layers().iter().enumerate() {
@@ -63,6 +65,14 @@ pub(crate) fn export(network: &Network) -> Result<Vec<u8>> {
     let mut bytes = model.encode_to_vec();
     bytes.extend(ending.encode_to_vec());
     Ok(bytes)
+}
+
+/// What decides which questions the network may be asked, and would be lost with its tensors.
+fn labels_that_count(network: &Network) -> impl Iterator<Item = (&'static str, String)> {
+    let outputs = || (own::OUTPUTS_KEY, serde_json::json!(network.labels.outputs).to_string());
+    let quantized =
+        network.labels.has_quantized_weights.then(|| (own::QUANTIZED_KEY, String::new()));
+    (!network.gives_only_scores()).then(outputs).into_iter().chain(quantized)
 }
 
 /// The versions of the file format and of the operator set. Older ones suit more runtimes.

@@ -41,10 +41,17 @@ pub(super) fn cast(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     }
 }
 
-/// Narrow integers count only as a matrix, since a list of them may be an offset or a mask.
+/// Whether these are constants in a narrow float, or a matrix of narrow integers. A row of unsigned
+/// ones is rather an offset for each input, as the mean of an image is.
 fn holds_narrow_weights(tensor: &Tensor) -> bool {
-    let is_matrix = tensor.rank() > 1 && tensor.element != Element::Bool;
-    !tensor.is_computed() && tensor.element.bits() <= 8 && (tensor.element.is_float() || is_matrix)
+    use Element::{Bool, Uint8, Uint16};
+    !tensor.is_computed()
+        && match tensor.element {
+            float if float.is_float() => float.bits() <= 8,
+            Bool => false,
+            Uint8 | Uint16 => tensor.shape.iter().filter(|&&length| length > 1).count() > 1,
+            integer => integer.bits() <= 16 && tensor.rank() > 1,
+        }
 }
 
 const NAMES: [(&str, Element); 6] = [

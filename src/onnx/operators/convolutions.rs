@@ -12,8 +12,7 @@ pub(super) fn conv(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     if weights.shape[1] * groups != data.shape[1] {
         return misfit(data, weights, groups);
     }
-    let windows =
-        Windows::sliding(call, &data.shape[2..], &weights.shape[2..], &mut builder.budget)?;
+    let windows = Windows::sliding(call, &data.shape[2..], &weights.shape[2..], builder)?;
     let rows = weights.reshaped(vec![weights.shape[0], weights.shape[1..].iter().product()])?;
     convolve(builder, data, &windows, &rows, call.optional(2), groups)
 }
@@ -23,8 +22,7 @@ pub(super) fn conv_transpose(builder: &mut Builder, call: &Call) -> Result<Tenso
     if weights.shape[0] != data.shape[1] {
         return misfit(data, weights, groups);
     }
-    let windows =
-        Windows::transposed(call, &data.shape[2..], &weights.shape[2..], &mut builder.budget)?;
+    let windows = Windows::transposed(call, &data.shape[2..], &weights.shape[2..], builder)?;
     // These weights have the input channels first, and a neuron needs those of one output channel.
     let (inputs, outputs) = (weights.shape[0] / groups, weights.shape[1]);
     let taps = weights.shape[2..].iter().product();

@@ -82,7 +82,7 @@ pub(super) fn pool(builder: &mut Builder, call: &Call, reduction: Reduction) -> 
     let data = images(call)?;
     let (channels, image) = data.shape.split_at(2);
     let kernel = tensor::shape(required(call.ints("kernel_shape")?, "kernel_shape")?)?;
-    let windows = Windows::sliding(call, image, &kernel, &mut builder.budget)?;
+    let windows = Windows::sliding(call, image, &kernel, builder)?;
     let shape = [channels, &windows.shape].concat();
     builder.budget.spend(tensor::count(&shape)?, windows.size + 1)?;
     let (area, counts_padding) = (image.iter().product::<usize>(), call.flag("count_include_pad")?);

@@ -2,6 +2,7 @@
 
 use crate::error::{Result, refuse};
 use crate::onnx::budget::Budget;
+use crate::onnx::builder::Builder;
 use crate::onnx::call::Call;
 use crate::onnx::tensor;
 
@@ -70,8 +71,9 @@ impl Windows {
         call: &Call,
         image: &[usize],
         kernel: &[usize],
-        budget: &mut Budget,
+        builder: &mut Builder,
     ) -> Result<Self> {
+        builder.images.push(image.to_vec());
         let (mut axes, auto_pad) = settings(call, image, kernel)?;
         let rounds_up = call.flag("ceil_mode")? && auto_pad == AutoPad::NotSet;
         let mut counts = Vec::new();
@@ -94,7 +96,7 @@ impl Windows {
             }
             counts.push(last + 1);
         }
-        Self::new(&axes, &counts, budget, |axis, window, k| {
+        Self::new(&axes, &counts, &mut builder.budget, |axis, window, k| {
             axis.tap(window * axis.stride + k * axis.dilation - axis.before)
         })
     }
@@ -104,8 +106,9 @@ impl Windows {
         call: &Call,
         image: &[usize],
         kernel: &[usize],
-        budget: &mut Budget,
+        builder: &mut Builder,
     ) -> Result<Self> {
+        builder.images.push(image.to_vec());
         let (mut axes, auto_pad) = settings(call, image, kernel)?;
         let extras = list(call, "output_padding", axes.len(), 0)?;
         // Some exporters put the batch and the channels in front.
@@ -125,7 +128,7 @@ impl Windows {
             }
             counts.push(stated.unwrap_or(full - axis.before - axis.after));
         }
-        Self::new(&axes, &counts, budget, |axis, result, k| {
+        Self::new(&axes, &counts, &mut builder.budget, |axis, result, k| {
             let reach = result + axis.before - k * axis.dilation;
             if reach % axis.stride == 0 { axis.tap(reach / axis.stride) } else { Tap::Padding }
         })

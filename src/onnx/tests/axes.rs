@@ -26,6 +26,11 @@ const EACH: &[&str] = &["y = MatMul x W"];
 fn only_the_batch_has_length_one_unasked() {
     assert_eq!(read("n,2", EACH, &[]), "[1, 2]");
     assert_eq!(read("_,2", EACH, &[]), "[1, 2]");
+    assert_eq!(read("frames_dynamic_axes_a,2", EACH, &[]), "[1, 2]");
+    assert_eq!(
+        read("n,20000", &["g = Gather x [5,7] axis=1", "y = MatMul g W"], &[]),
+        "[1, 20000]"
+    );
     assert_eq!(read("3,BatchSize,2", EACH, &[]), "[3, 1, 2]");
     assert_eq!(read("n,2", &["r = Reshape x [1,2]", "y = ReduceSum r"], &[]), "[1, 2]");
     assert_eq!(read("n,2", &["y = Softmax x"], &[]), "[1, 2]");
@@ -51,12 +56,13 @@ fn a_first_axis_is_no_batch_if_its_entries_meet_or_fare_differently() {
         &[length, "c = Cast n to=1", "y = Mul x c"],
         // A positional encoding, whose table has three rows.
         &[length, "p = Slice Wt [0] n [0]", "y = Add x p"],
-        // Only values that are 40 places apart meet here.
+        // Only values that are 40 places apart meet here, and next only those 100 apart.
+        &[length, "p = Pad x [40,0,0,0]", "s = Slice p [0] n [0]", "y = Add x s"],
         &[
             row,
             "u = Unsqueeze t [0]",
             "K = Reshape W [1,2,3]",
-            "y = Conv u K dilations=40, pads=80,0",
+            "y = Conv u K dilations=100, pads=200,0",
         ],
     ] {
         let refusal = read("t,2", nodes, &[]);

@@ -178,18 +178,27 @@ fn what_has_no_meaning_here_is_refused() {
 
 #[test]
 fn a_model_with_only_its_weights_quantized_is_not_its_own_original() {
-    let codes =
-        [Element::Int8, Element::E4m3fn].map(|element| stored("w", element, &[2, 1], &[37, 59]));
-    for codes in codes {
+    let with_constants = |element, shape: &[i64], nodes: [&str; 2]| {
+        let stored = [stored("w", element, shape, &[37, 59]), floats("half", &[], &[0.5])];
+        load(&model(&[1, 2], &nodes, &stored)).unwrap()
+    };
+    let against = |network: &Network, is_named: bool| {
+        let question = crate::Question::new(network).domain("1:2:3".parse().unwrap());
+        let question =
+            question.arithmetic("fp16".parse().unwrap()).against("fp32".parse().unwrap());
+        if is_named { question.against_network(network) } else { question }.validate()
+    };
+    for element in [Element::Int8, Element::Int16, Element::E4m3fn] {
         for weights in ["v = DequantizeLinear w half", "v = Cast w to=1"] {
-            let stored = [codes.clone(), floats("half", &[], &[0.5])];
-            let network = load(&model(&[1, 2], &[weights, "y = MatMul x v"], &stored)).unwrap();
-            let question = crate::Question::new(&network).domain("1:2:3".parse().unwrap());
-            let question =
-                question.arithmetic("fp16".parse().unwrap()).against("fp32".parse().unwrap());
-            let refusal = question.validate().unwrap_err().to_string();
-            assert!(refusal.contains("--against original.onnx"), "{refusal}");
-            question.against_network(&network).validate().unwrap();
+            let network = with_constants(element, &[2, 1], [weights, "y = MatMul x v"]);
+            let saved = [exports::round_trip(&network), Network::from_json(&network.to_json())];
+            for network in saved.map(Result::unwrap).iter().chain([&network]) {
+                let refusal = against(network, false).unwrap_err().to_string();
+                assert!(refusal.contains("--against original.onnx"), "{refusal}");
+                against(network, true).unwrap();
+            }
         }
     }
+    let centred = with_constants(Element::Uint8, &[1, 2], ["mean = Cast w to=1", "y = Sub x mean"]);
+    against(&centred, false).unwrap();
 }
