@@ -119,6 +119,12 @@ impl<'a> Machine<'a> {
         self.run(point, &mut |_| {})
     }
 
+    /// Runs a point, and gives its outputs.
+    pub fn outputs_at(&mut self, point: &[Value]) -> Vec<Value> {
+        self.run_unwatched(point);
+        self.outputs().collect()
+    }
+
     pub fn outputs(&self) -> impl Iterator<Item = Value> {
         self.program.outputs.iter().map(|&output| self.values[output as usize])
     }

@@ -77,9 +77,7 @@ fn floats(
         nodes: vec![node],
     };
     let (program, _) = Program::lower(&Network::of_graph(graph, Labels::default())?, None)?;
-    let mut machine = Machine::new(&program);
-    machine.run_unwatched(&point);
-    Ok(machine.outputs().map(Value::to_f64).collect())
+    Ok(Machine::new(&program).outputs_at(&point).into_iter().map(Value::to_f64).collect())
 }
 
 /// The integer arithmetic with which exporters work out shapes. `None` stands for no result.

@@ -152,6 +152,6 @@ impl Report {
     /// Whether everyfloat 0.1 read the property of this run, whose constants it may have misread.
     #[cfg(feature = "cli")]
     pub(crate) fn has_old_property(&self) -> bool {
-        matches!(self.claim, Some(super::ClaimFacts::Property(_))) && self.empty_boxes.is_none()
+        self.is_of_property() && self.empty_boxes.is_none()
     }
 }

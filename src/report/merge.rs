@@ -4,7 +4,7 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{ClaimFacts, Count, Deepest, Kind, Point, Report, Run, ShardFacts, Worst};
+use super::{Count, Deepest, Kind, Point, Report, Run, ShardFacts, Worst};
 use crate::error::{Error, Result, refuse};
 use crate::judge::Verdict;
 use crate::question::grid::Shard;
@@ -109,7 +109,7 @@ impl<'a> Merged<'a> {
         let doubt =
             self.shards().filter_map(|shard| shard.verdict).find(|&own| own != Verdict::Holds);
         let mut whole = self.whole;
-        if matches!(whole.claim, Some(ClaimFacts::Property(_))) && !is_ranked {
+        if whole.is_of_property() && !is_ranked {
             whole.deepest = Some(None);
         }
         whole.conclude(doubt);

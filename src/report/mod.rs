@@ -324,7 +324,7 @@ impl Report {
     /// The first of the things that define a run in which `other` differs.
     pub(crate) fn differs_in(&self, other: &Self) -> Option<&'static str> {
         // Rounding a property's constants can move its boxes, which makes it no other run.
-        let is_of_property = matches!(self.claim, Some(ClaimFacts::Property(_)));
+        let is_of_property = self.is_of_property();
         let has_other_points = (self.corrections == other.corrections || !is_of_property)
             && (&self.domain, &self.points) != (&other.domain, &other.points);
         let differences = [
@@ -360,10 +360,18 @@ impl Report {
         differences.into_iter().find(|(differs, _)| *differs).map(|(_, name)| name)
     }
 
+    fn is_of_property(&self) -> bool {
+        matches!(self.claim, Some(ClaimFacts::Property(_)))
+    }
+
+    /// The point with the largest error that was found, listed or not.
+    pub(crate) fn point_of_worst_error(&self) -> Option<&Point> {
+        self.worst_point.as_ref().or(self.max_error.as_ref().map(|worst| &worst.point))
+    }
+
     /// Whether inputs that could be fed may have a larger error than `max_error`, with no bracket to say so.
     pub(crate) fn has_only_listed_errors(&self) -> bool {
-        let rounds_a_property =
-            self.round_inputs && matches!(self.claim, Some(ClaimFacts::Property(_)));
+        let rounds_a_property = self.round_inputs && self.is_of_property();
         self.max_error.is_some()
             && self.worst.is_none()
             && (self.covers.is_some() || rounds_a_property)

@@ -74,10 +74,9 @@ impl Report {
             let rows = counted(*rows as u128, "row");
             row(f, "", format_args!("calibrated on {rows}, whose hash starts with {sha256:.8}"))?;
         }
-        let is_of_property = matches!(self.claim, Some(ClaimFacts::Property(_)));
         let domain = excerpt(&self.readable_domain(), QUOTED);
         match &self.covers {
-            Some(covers) if is_of_property => row(
+            Some(covers) if self.is_of_property() => row(
                 f,
                 "grid",
                 format_args!("{} values rounded from the property's boxes", covers.grid),
@@ -91,7 +90,7 @@ impl Report {
 
     /// A property's boxes are recorded in hexadecimal, and any other domain as it was typed.
     fn readable_domain(&self) -> String {
-        if !matches!(self.claim, Some(ClaimFacts::Property(_))) {
+        if !self.is_of_property() {
             return self.domain.clone();
         }
         const MARKS: [char; 3] = [',', ':', ' '];

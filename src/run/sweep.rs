@@ -82,8 +82,7 @@ pub(super) fn sweep_on(
     } else if is_listed && question.brackets_its_sweep() {
         let is_finite =
             plan.measured().all(|k| listed.extents[k].is_finite() || listed.points == 0);
-        let worst = report.max_error.as_ref().map(|worst| &worst.point);
-        report.worst = Some(bracket_of_listed(plan, worst, is_finite));
+        report.worst = Some(bracket_of_listed(plan, report.point_of_worst_error(), is_finite));
     }
     let has_answer = report.claim.is_some() || report.worst.is_some() || report.max_error.is_some();
     if has_answer && plan.may_divide_by_negative_zero() {

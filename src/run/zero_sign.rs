@@ -33,11 +33,14 @@ pub(super) fn confirm(plan: &Plan, report: &mut Report, settings: &Settings) -> 
                 (report.counterexample.is_none() || has_open_bracket).then_some(point.at);
             false
         }
-        None if report.counterexample.is_some() && !has_open_bracket => true,
-        None if report.worst.is_some() && !has_open_bracket => true,
+        None if !has_open_bracket
+            && (report.counterexample.is_some() || report.worst.is_some()) =>
+        {
+            true
+        }
         None => has_no_zero_divisor(&proofs, report, settings)?,
     };
-    let worst = report.worst_point.as_ref().or(report.max_error.as_ref().map(|worst| &worst.point));
+    let worst = report.point_of_worst_error();
     let is_reached = worst.is_some_and(|point| !proofs.iter().any(|own| own.is_flagged(&point.at)));
     if let Some(bracket) = report.worst.as_mut().filter(|_| has_open_bracket && !is_clear) {
         let lower = if is_reached && bracket.lower.is_finite() { bracket.lower } else { 0.0 };

@@ -49,11 +49,8 @@ impl Walk<'_> {
         let (plan, tile) = (self.shared.plan, Tile::of_point(part, &at));
         self.summary.run.replayed += 1;
         for (order, tested) in plan.named_orders().iter().enumerate() {
-            let outputs = Both { tested, ..plan.programs() }.map(|program| {
-                let mut machine = Machine::new(program);
-                machine.run_unwatched(&at);
-                Vec::from_iter(machine.outputs())
-            });
+            let outputs = Both { tested, ..plan.programs() }
+                .map(|program| Machine::new(program).outputs_at(&at));
             let mut findings = Records::keeping(1).ranking(true).findings();
             plan.judge_point(&tile, outputs.as_ref().map(Vec::as_slice), &mut findings)?;
             if agrees(&findings) {

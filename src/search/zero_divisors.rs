@@ -49,20 +49,14 @@ impl Plan {
 
     /// For one of [those plans](Self::on_zero_divisors), whether some doubtful divisor is zero `at` a point.
     pub fn is_flagged(&self, at: &[Value]) -> bool {
-        let mut machine = Machine::new(&self.program);
-        machine.run_unwatched(at);
-        machine.outputs().any(|flag| !flag.is_zero())
+        Machine::new(&self.program).outputs_at(at).iter().any(|flag| !flag.is_zero())
     }
 
     /// Whether the point `at`, of box `part`, violates the claim, or has an output that isn't finite,
     /// whichever sign each of its zero divisors has.
     pub fn fails_for_any_sign(&self, part: usize, at: &[Value]) -> bool {
         let outputs = |program: &Program| -> Option<Vec<Vec<Value>>> {
-            let run = |program: &Program| {
-                let mut machine = Machine::new(program);
-                machine.run_unwatched(at);
-                Vec::from_iter(machine.outputs())
-            };
+            let run = |program: &Program| Machine::new(program).outputs_at(at);
             Some(program.with_each_sign(run)?.iter().map(run).collect())
         };
         let theirs: Vec<_> = match self.programs().baseline.map(|program| outputs(program)) {

@@ -23,7 +23,7 @@ use super::{is_moderate, magnitude};
 use crate::bounds::Shortened;
 use crate::bounds::error::{Errors, Factors, NeuronErrors, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
-use crate::number::enclosure::{Interval, sub_up};
+use crate::number::enclosure::{Interval, add_up, mul_up, sub_up};
 use crate::number::{Binary, Extent, Format, Mode, Rounding, Unary};
 use crate::program::{Dot, Operation, Sum, ValueId, Zip};
 
@@ -159,7 +159,7 @@ impl Tape {
         slopes[output] = Interval::ONE;
         for (index, node) in self.nodes[..=output].iter().enumerate().rev() {
             let outer = slopes[index];
-            total = plus(total, times(magnitude(outer), node.own));
+            total = add_up(total, mul_up(magnitude(outer), node.own));
             for &(source, inner) in &self.terms[node.terms.clone()] {
                 slopes[source] = slopes[source] + outer * inner;
             }
@@ -187,7 +187,7 @@ impl Tape {
         [sag, error]: [f64; 2],
         range: Interval,
     ) -> usize {
-        let (own, width) = (plus(sag, 2.0 * error), width_of(range));
+        let (own, width) = (add_up(sag, 2.0 * error), width_of(range));
         let is_usable = |&(source, slope): &(usize, Interval)| {
             is_moderate(self.nodes[source].range) && is_moderate(slope)
         };
@@ -202,7 +202,7 @@ impl Tape {
                 sum + slope * self.changes[source * self.lanes + lane]
             };
             let change = terms.iter().fold(noise, add);
-            spread = plus(spread, magnitude(change));
+            spread = add_up(spread, magnitude(change));
             self.changes.push(change);
         }
         self.terms.extend_from_slice(terms);
@@ -271,11 +271,11 @@ impl Tape {
     /// by at most half the width of `slopes` times the former. With a curvature, Taylor's theorem
     /// gives half of that times the latter.
     fn sag(&self, x: usize, slopes: Interval, half_curvature: Interval) -> f64 {
-        let quarter = times(self.nodes[x].spread, 0.25);
-        let by_slopes = times(width_of(slopes), quarter);
+        let quarter = mul_up(self.nodes[x].spread, 0.25);
+        let by_slopes = mul_up(width_of(slopes), quarter);
         match is_moderate(half_curvature) {
             true => by_slopes
-                .min(times(magnitude(half_curvature), times(self.nodes[x].spread, quarter))),
+                .min(mul_up(magnitude(half_curvature), mul_up(self.nodes[x].spread, quarter))),
             false => by_slopes,
         }
     }
@@ -318,7 +318,7 @@ impl Tape {
     /// most the product of their standard deviations, and each of those is at most half a spread.
     fn product(&mut self, a: usize, b: usize, rounding: Rounding, range: Interval) -> usize {
         let [x, y] = [a, b].map(|node| self.nodes[node].range);
-        let sag = times(times(self.nodes[a].spread, 0.25), self.nodes[b].spread);
+        let sag = mul_up(mul_up(self.nodes[a].spread, 0.25), self.nodes[b].spread);
         self.step(&[(a, y), (b, x)], [sag, error_of(rounding, x * y)], range)
     }
 
@@ -336,7 +336,7 @@ impl Tape {
             return best.0;
         }
         let sag =
-            terms.iter().map(|&(node, _)| times(self.nodes[node].spread, 0.25)).fold(0.0, plus);
+            terms.iter().map(|&(node, _)| mul_up(self.nodes[node].spread, 0.25)).fold(0.0, add_up);
         self.step(&terms, [sag, 0.0], range)
     }
 }
@@ -361,14 +361,4 @@ fn width_of(range: Interval) -> f64 {
 
 fn within(radius: f64) -> Interval {
     Interval { lo: -radius, hi: radius }
-}
-
-/// Rounded up.
-fn plus(a: f64, b: f64) -> f64 {
-    sub_up(a, -b)
-}
-
-/// For numbers that are not negative, rounded up. Zero times infinity is zero.
-fn times(a: f64, b: f64) -> f64 {
-    if a == 0.0 || b == 0.0 { 0.0 } else { (a * b).next_up() }
 }

@@ -14,7 +14,7 @@ pub(super) fn add_down(a: f64, b: f64) -> f64 {
 }
 
 #[inline]
-pub(super) fn add_up(a: f64, b: f64) -> f64 {
+pub(crate) fn add_up(a: f64, b: f64) -> f64 {
     -add_down(-a, -b)
 }
 
@@ -60,7 +60,7 @@ fn halves(x: f64) -> (f64, f64) {
 }
 
 #[inline]
-pub(super) fn mul_up(a: f64, b: f64) -> f64 {
+pub(crate) fn mul_up(a: f64, b: f64) -> f64 {
     -mul_down(-a, b)
 }
 

@@ -17,7 +17,7 @@ mod tests;
 mod transcendental;
 
 pub(super) use big_interval::BigInterval;
-pub(crate) use directed::{sub_down, sub_up};
+pub(crate) use directed::{add_up, mul_up, sub_down, sub_up};
 pub(crate) use exact::{exactly, size};
 pub(crate) use formula::Enclosure;
 pub(crate) use interval::Interval;

@@ -92,8 +92,7 @@ fn worst_error(row: &Finished) -> Option<String> {
 }
 
 fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {
-    let at =
-        &report.worst_point.as_ref().or(report.max_error.as_ref().map(|worst| &worst.point))?.at;
+    let at = &report.point_of_worst_error()?.at;
     let format = report.covered_format();
     let shown: Vec<_> = at.iter().take(SHOWN_INPUTS).map(|&x| format.decimal(x)).collect();
     Some(shown.join(",") + if at.len() > SHOWN_INPUTS { ",…" } else { "" })

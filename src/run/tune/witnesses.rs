@@ -58,7 +58,7 @@ impl Witnesses {
             return self.promote(index);
         }
         let baseline =
-            self.baseline.as_ref().map(|program| outputs(&mut Machine::new(program), &place));
+            self.baseline.as_ref().map(|program| Machine::new(program).outputs_at(&place.at));
         self.points.truncate(affordable(MAX_WITNESSES, place.at.len()));
         self.points.insert(0, Witness { place, baseline });
     }
@@ -88,7 +88,7 @@ impl Witnesses {
                 continue;
             }
             let both =
-                Both { tested: &outputs(&mut machine, place)[..], baseline: baseline.as_deref() };
+                Both { tested: &machine.outputs_at(&place.at)[..], baseline: baseline.as_deref() };
             let mut findings = Records::keeping(1).findings();
             plan.judge_point(&Tile::of_point(place.part, &place.at), both, &mut findings)?;
             if findings.violations > 0 && self.is_sure(&program, &space.about(network), place)? {
@@ -118,11 +118,6 @@ impl Witnesses {
         lock(&self.judges).extend(plan.clone().map(|plan| (formats, plan)));
         Ok(plan)
     }
-}
-
-fn outputs(machine: &mut Machine, place: &Place) -> Vec<Value> {
-    machine.run_unwatched(&place.at);
-    machine.outputs().collect()
 }
 
 /// `None` where a parameter or an input overflows, which rules an assignment out. Any other refusal
