@@ -34,7 +34,8 @@ impl Reading {
         let Some((size, alone)) = formulas(&self.network, &self.batches) else { return Ok(()) };
         let entries = (TRIED_SIZE / size).clamp(2, MAX_TRIED_ENTRIES) as usize;
         // A model that takes no batch of two has the length 1 built in.
-        let Ok(longer) = read(entries).or_else(|_| read(2)) else { return Ok(()) };
+        let longer = read(entries).or_else(|error| if entries > 2 { read(2) } else { Err(error) });
+        let Ok(longer) = longer else { return Ok(()) };
         // Windows that slide along the axis may reach further than any length that is tried.
         if longer.images == self.images
             && formulas(&longer.network, &self.batches).is_none_or(|(_, each)| each == alone)

@@ -137,7 +137,10 @@ impl Plan {
             grid: covered.grid.format,
             points: covered.grid.points().map(Count),
         });
-        let inputs = listed.unwrap_or_else(|| covered.clone());
+        let (inputs, wider_grid) = match listed {
+            Some(listed) => (listed, Some(covered.grid)),
+            None => (covered, None),
+        };
         let property = inputs.property_judge(question);
         let Inputs { grid, domain, round_inputs } = inputs;
         // An input that a user could feed is covered even if it overflows.
@@ -155,7 +158,8 @@ impl Plan {
         let program = loaded(program);
         check_measure(question, &program)?;
         let target = target_judge(question, &program)?;
-        let baseline = Baseline::of(question, &program, &covered.grid, &mut notices)?;
+        let baseline =
+            Baseline::of(question, &program, wider_grid.as_ref().unwrap_or(&grid), &mut notices)?;
         let other = question.against_network;
         let bare = Report::new(network, arithmetic, domain);
         let blank = Report {
@@ -199,9 +203,10 @@ impl Plan {
             Some(any) => any.in_named_orders().map(in_order).collect::<Result<_>>()?,
             None => vec![Arc::clone(&program)],
         };
-        // Under `+order=any`, running the network says nothing of the other orders.
+        // A listing runs no cells. Under `+order=any`, a run says nothing of the other orders.
+        let can_run_cells = !is_listing && any_order.is_none();
         let both = Both { tested: &program, baseline: baseline.as_ref().map(|own| &own.program) };
-        let partitions = (any_order.is_none() && (baseline.is_some() || property.is_some()))
+        let partitions = (can_run_cells && (baseline.is_some() || property.is_some()))
             .then(|| both.map(|own| Partition::of_inputs(own)));
         Ok(Self {
             program,

@@ -61,6 +61,7 @@ impl Shortened {
         }
         nodes.extend(program.constants.iter().map(|&value| tape.free(interval(Extent::of(value)))));
         for (results, instruction) in program.numbered() {
+            let mut errors = None;
             for (index, value) in results.enumerate() {
                 let range = interval(facts.range(value as ValueId));
                 let sources = instruction.sources_of(index);
@@ -68,8 +69,10 @@ impl Shortened {
                 let result = match &instruction.operation {
                     Operation::Dot(dot) => {
                         let of_sum = interval(sums.next().expect("each neuron has a sum"));
+                        let errors =
+                            errors.get_or_insert_with(|| NeuronErrors::new(&dot.arithmetic));
                         let neuron = (dot, &dot.sums()[index], &instruction.sources[..]);
-                        let sum = tape.sum(neuron, &nodes, of_sum);
+                        let sum = tape.sum(neuron, errors, &nodes, of_sum);
                         let nearest = dot.arithmetic.result().to_nearest();
                         dot.activation.map_or(sum, |f| tape.function(f, sum, nearest, range))
                     }
@@ -223,6 +226,7 @@ impl Tape {
     fn sum(
         &mut self,
         (dot, sum, sources): (&Dot, &Sum, &[ValueId]),
+        errors: &NeuronErrors,
         nodes: &[usize],
         range: Interval,
     ) -> usize {
@@ -235,7 +239,7 @@ impl Tape {
             terms.push((node, Interval::between(term.weight, term.weight)));
             factors.push(Factors::new(term, self.nodes[node].range));
         }
-        let total = NeuronErrors::new(&dot.arithmetic).finished_sum(&factors, sum.bias);
+        let total = errors.finished_sum(&factors, sum.bias);
         self.step(&terms, [0.0, total.error], range)
     }
 

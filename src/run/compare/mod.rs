@@ -19,7 +19,6 @@ use crate::engine::gpu;
 use crate::error::{Result, refuse};
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format, Overflow};
-use crate::program::Losses;
 use crate::question::{Claim, Question};
 use crate::report::{Backend, Report};
 use crate::search::inputs::wide_format;
@@ -109,8 +108,8 @@ impl Question<'_> {
             let question = common.clone().arithmetic(arithmetic);
             let outcome = match admit(&question, settings) {
                 Err(refusal) => Err(refusal.to_string()),
-                Ok(losses) => {
-                    let finished = run(&question, losses, &relay, index)?;
+                Ok(plan) => {
+                    let finished = run(&question, &plan, &relay, index)?;
                     comparison.stopped |= finished.is_err();
                     finished.map_err(str::to_owned)
                 }
@@ -140,7 +139,7 @@ impl Question<'_> {
 
 /// Refuses a row whose parameters or inputs overflow, whose bits are not those that would run, or
 /// which the chosen engine can't run.
-fn admit(question: &Question, settings: &Settings) -> Result<Losses> {
+fn admit(question: &Question, settings: &Settings) -> Result<Plan> {
     let plan = Plan::of_sweep(question)?;
     let arithmetic = &plan.blank.arithmetic;
     if question.network.may_sum_codes(arithmetic) && arithmetic.quantizers() != [None; 2] {
@@ -151,19 +150,19 @@ fn admit(question: &Question, settings: &Settings) -> Result<Losses> {
     if settings.backend == Backend::Gpu || settings.device.is_some() {
         gpu::can_run(&plan.program)?;
     }
-    Ok(plan.losses)
+    Ok(plan)
 }
 
 /// What there is to say instead, if it was stopped.
 fn run(
     question: &Question,
-    losses: Losses,
+    plan: &Plan,
     relay: &Arc<Relay>,
     row: usize,
 ) -> Result<std::result::Result<Finished, &'static str>> {
     let Some(settings) = relay.settings_for(row) else { return Ok(Err("stopped early")) };
     // Beside others, the baseline's own arithmetic is a row like any other.
-    let report = sweep(question, &Plan::of_sweep(question)?, &settings, None)?;
+    let report = sweep(question, plan, &settings, None)?;
     let arithmetics = question.network.arithmetics(question.arithmetic)?;
     let mut roundings = arithmetics.iter().flat_map(|own| [own.accumulator(), own.result()]);
     let overflowed = match roundings.any(|rounding| rounding.overflow == Overflow::Saturate) {
@@ -179,8 +178,8 @@ fn run(
         cost: Cost::of_network(question.network, &report.arithmetic).map(|cost| cost.weights),
         report,
         overflowed,
-        zeroed_weights: losses.vanished_weights,
-        saturated_parameters: losses.saturated_parameters,
+        zeroed_weights: plan.losses.vanished_weights,
+        saturated_parameters: plan.losses.saturated_parameters,
     }))
 }
 

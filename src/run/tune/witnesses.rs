@@ -10,7 +10,6 @@ use crate::judge::Records;
 use crate::model::Network;
 use crate::number::{Format, Mode, Rounding, Value};
 use crate::program::Program;
-use crate::question::Question;
 use crate::question::grid::{Place, Tile, affordable};
 use crate::report::Backend;
 use crate::search::goal::Goal;
@@ -91,18 +90,24 @@ impl Witnesses {
                 Both { tested: &machine.outputs_at(&place.at)[..], baseline: baseline.as_deref() };
             let mut findings = Records::keeping(1).findings();
             plan.judge_point(&Tile::of_point(place.part, &place.at), both, &mut findings)?;
-            if findings.violations > 0 && self.is_sure(&program, &space.about(network), place)? {
+            if findings.violations > 0 && self.is_sure(space, network, &program, place)? {
                 return Ok(Hearing::RefutedBy(index));
             }
         }
         Ok(Hearing::Passed)
     }
 
-    /// Whether a violation of `question`, whose network runs as `program`, stands for either sign of a zero.
-    fn is_sure(&self, program: &Program, question: &Question, place: &Place) -> Result<bool> {
+    /// Whether a violation by `network`, which runs as `program`, stands for either sign of a zero.
+    fn is_sure(
+        &self,
+        space: &Space,
+        network: &Network,
+        program: &Program,
+        place: &Place,
+    ) -> Result<bool> {
         let mut programs = self.baseline.as_deref().into_iter().chain([program]);
         Ok(!programs.any(Program::may_divide_by_negative_zero)
-            || Plan::of_proof(question)?.fails_for_any_sign(place.part, &place.at))
+            || Plan::of_proof(&space.about(network))?.fails_for_any_sign(place.part, &place.at))
     }
 
     fn judges_of(
