@@ -23,7 +23,7 @@ struct Face {
     mirrored: bool,
 }
 
-struct Builder<'a> {
+struct BoxWriter<'a> {
     options: Options,
     grid: &'a Grid,
     cells: &'a [&'a Cell],
@@ -35,7 +35,7 @@ impl Options {
     /// A network that gives each cell's value on it, and 0 on the rest of `grid`.
     pub(super) fn network(self, grid: &Grid, cells: &[Cell]) -> Result<Network> {
         let cells: Vec<_> = cells.iter().filter(|cell| !cell.value.is_zero()).collect();
-        let mut builder = Builder { options: self, grid, cells: &cells, faces: Vec::new() };
+        let mut builder = BoxWriter { options: self, grid, cells: &cells, faces: Vec::new() };
         let mut faces: Vec<_> =
             cells.iter().flat_map(|cell| builder.faces_of(cell)).map(|(face, _)| face).collect();
         faces.sort_unstable();
@@ -67,7 +67,7 @@ impl Options {
     }
 }
 
-impl Builder<'_> {
+impl BoxWriter<'_> {
     /// The layers for `step`: s = step(x ⊖ a) for each face a, and then for each cell a step that
     /// fires where all of its faces agree.
     fn step(&self) -> Result<Vec<Layer>> {

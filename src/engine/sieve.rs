@@ -18,16 +18,16 @@ const STEP_COST: u64 = 16;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sieve {
-    pub steps: Vec<Step>,
+    pub steps: Vec<SieveStep>,
     /// A point violates the claim where this is at least +0.
     pub violated: StepId,
     /// A point counts as changed where this is.
     pub changed: StepId,
     pub contests: [Contest; 2],
     pub listed_violations: Listing,
-    /// The format of [`Step::Input`].
+    /// The format of [`SieveStep::Input`].
     pub inputs: Format,
-    /// The format of [`Step::Excess`] and [`Step::PerUlp`].
+    /// The format of [`SieveStep::Excess`] and [`SieveStep::PerUlp`].
     pub outputs: Format,
 }
 
@@ -56,7 +56,7 @@ pub(crate) struct Stride {
 
 /// Steps that answer a question give +∞ for yes and -∞ for no.
 #[derive(Clone, Debug)]
-pub(crate) enum Step {
+pub(crate) enum SieveStep {
     Constant(Span),
     /// A span for each value of an axis.
     Table(Stride, Vec<Span>),

@@ -3,12 +3,12 @@
 mod admissible;
 mod baseline;
 mod blocks;
-mod danger;
 mod measure;
 mod property;
 mod records;
 mod sieve;
 mod target;
+mod unsafe_case;
 mod view;
 
 use serde::{Deserialize, Serialize};
@@ -16,12 +16,12 @@ use serde::{Deserialize, Serialize};
 pub(crate) use admissible::Admissible;
 pub(crate) use baseline::{BaselineJudge, Test};
 pub(crate) use blocks::Effort;
-pub(crate) use danger::{Danger, Form, Signal};
 pub(crate) use measure::Measure;
 pub(crate) use property::{Margin, PropertyJudge};
 pub(crate) use records::{Findings, Record, Records};
 pub(crate) use sieve::SieveWriter;
 pub(crate) use target::TargetJudge;
+pub(crate) use unsafe_case::{Form, Signal, UnsafeCase};
 pub(crate) use view::View;
 
 use crate::number::Real;

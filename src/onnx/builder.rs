@@ -20,7 +20,7 @@ use crate::number::{Format, Value};
 pub(super) struct Builder<'a> {
     pub budget: Budget,
     pub storage: Storage<'a>,
-    pub steps: Vec<Step>,
+    pub steps: Vec<DraftNode>,
     /// Where the next steps come from.
     pub origin: Origin,
     /// The inputs with an open axis that is taken as a batch of one, each by its first value.
@@ -38,7 +38,7 @@ pub(super) struct Builder<'a> {
 }
 
 /// A node of the graph, before layers take in their biases and activations.
-pub(super) struct Step {
+pub(super) struct DraftNode {
     pub node: Node,
     /// What an [`Operator::Layer`] runs. Until the graph is finished, its index is 0.
     pub layer: Option<Layer>,
@@ -65,7 +65,7 @@ pub(super) struct Origin {
     pub stated_type: Option<Format>,
 }
 
-impl Step {
+impl DraftNode {
     pub fn width(&self) -> usize {
         self.node.width(self.layer.as_slice())
     }
@@ -250,7 +250,7 @@ impl<'a> Builder<'a> {
 
     fn push(&mut self, node: Node, layer: Option<Layer>, element: Element) -> Result<Tensor> {
         let node = Node { own_type: self.own_type(element), ..node };
-        let step = Step { node, layer, bias: Bias::Settled, origin: self.origin.clone() };
+        let step = DraftNode { node, layer, bias: Bias::Settled, origin: self.origin.clone() };
         let width = step.width();
         self.budget.spend(1, width + budget::NODE + self.origin.name.len() / 16)?;
         tensor::count(&[self.values + width])?;

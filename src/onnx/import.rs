@@ -8,14 +8,14 @@ use prost::Message;
 use super::axes::{self, OpenAxis};
 use super::batch::Reading;
 use super::budget::Budget;
-use super::builder::{Builder, Origin, Step};
+use super::builder::{Builder, DraftNode, Origin};
 use super::element::{Element, is_wide};
 use super::order::Needed;
 use super::proto::{self, Model, ValueInfo};
 use super::storage::Storage;
 use super::tensor::{self, Tensor};
 use super::walk::Walk;
-use super::{joining, operators, own};
+use super::{fusing, operators, own};
 use crate::error::{Error, Result, quote, refuse};
 use crate::model::{AxisLengths, Graph, Labels, MAX_WIDTH, Network, Operator, Port, ValueId};
 use crate::number::{Arithmetic, Format};
@@ -67,7 +67,7 @@ fn read(
     if let Some(text) = recorded(own::OUTPUTS_KEY) {
         labels.outputs = recorded_outputs(text, outputs.len())?;
     }
-    let mut steps = joining::join(inputs, steps, &mut outputs, &mut budget)?;
+    let mut steps = fusing::fuse(inputs, steps, &mut outputs, &mut budget)?;
     let types = match exported_graph {
         Some("") => Types::One(input_type.unwrap_or(Format::FP32)),
         Some(stated) => Types::Mixed(stated.parse().map_err(|e: Error| e.at(own::GRAPH_KEY))?),
@@ -82,7 +82,7 @@ fn read(
         None => own_format.map(Arithmetic::from),
     };
     let mut graph = Graph { inputs, input_type, outputs, ..Graph::default() };
-    for Step { mut node, layer, origin, .. } in steps {
+    for DraftNode { mut node, layer, origin, .. } in steps {
         if let Operator::Layer { index, .. } = &mut node.operator {
             *index = graph.layers.len();
         }
@@ -264,11 +264,11 @@ enum Types {
 }
 
 /// If the steps have one type of 16 bits or more, leaves it to the network's arithmetic.
-fn settle_types(steps: &mut [Step], input_type: Option<Format>) -> Types {
+fn settle_types(steps: &mut [DraftNode], input_type: Option<Format>) -> Types {
     let types = steps.iter().filter_map(|step| step.node.own_type);
     let mut wide = input_type.into_iter().chain(types.filter(|&format| is_wide(format)));
     let first = wide.next().unwrap_or(Format::FP32);
-    let has_inner_type = |step: &Step| step.node.operator.inner_type().is_some();
+    let has_inner_type = |step: &DraftNode| step.node.operator.inner_type().is_some();
     if wide.any(|other| other != first) || steps.iter().any(has_inner_type) {
         return Types::Mixed(input_type.unwrap_or(Format::FP32));
     }

@@ -3,7 +3,7 @@
 //! Importing runs a model on stand-ins. A [`tensor`] holds either constants, or the numbers of
 //! values in the graph that is being built. The [`operators`] that only move values rearrange those
 //! numbers, and the others ask the [`builder`] for nodes. A node that would read only constants is
-//! worked out at once, by [`folding`]. Last, [`joining`] gives layers their biases and activations.
+//! worked out at once, by [`folding`]. Last, [`fusing`] gives layers their biases and activations.
 
 mod axes;
 mod batch;
@@ -14,8 +14,8 @@ mod data_files;
 mod element;
 mod export;
 mod folding;
+mod fusing;
 mod import;
-mod joining;
 mod moves;
 mod operators;
 mod order;

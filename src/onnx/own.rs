@@ -3,7 +3,7 @@
 //! Its functions are defined in the model from standard operators, so any runtime can run them.
 //! Other runtimes ignore its metadata.
 
-use super::builder::{Bias, Builder, Step};
+use super::builder::{Bias, Builder, DraftNode};
 use super::call::Call;
 use super::operators::{Definition, one};
 use super::proto::{Function, Node, OperatorSet, look_up};
@@ -166,7 +166,7 @@ fn constants(builder: &mut Builder, call: &Call, saturate: bool) -> Result<Tenso
 fn skips(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let layer = match &mut builder.steps[..] {
         // A product's biases are a step of their own until the graph is finished.
-        [.., product, Step { bias: Bias::Offered(_), node, .. }]
+        [.., product, DraftNode { bias: Bias::Offered(_), node, .. }]
             if product.bias == Bias::Awaited(node.operands[0][..].into()) =>
         {
             Some(product)

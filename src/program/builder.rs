@@ -6,7 +6,7 @@ use super::{Instruction, Operation, Program, ValueId, Zip};
 use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
 
 /// A program that is being written.
-pub(super) struct Builder {
+pub(super) struct ProgramWriter {
     program: Program,
     /// The node that is being lowered.
     pub node: usize,
@@ -18,7 +18,7 @@ pub(super) struct Builder {
 /// Marks the number of a constant, until it is known how many there are.
 const CONSTANT: ValueId = 1 << 31;
 
-impl Builder {
+impl ProgramWriter {
     pub fn new(arithmetic: Arithmetic, inputs: usize) -> Self {
         let (constants, instructions, outputs) = Default::default();
         let output_format = arithmetic.format();

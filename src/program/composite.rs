@@ -1,13 +1,13 @@
 //! Operators that take several steps. Every step rounds to the accumulator, and the last is then
 //! rounded to the format.
 
-use super::builder::{Builder, interleave};
+use super::builder::{ProgramWriter, interleave};
 use super::{Operation, ValueId, Zip};
 use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
 
 /// Writes the steps of one operator, which works on runs of `length` values.
 pub(super) struct Steps<'a> {
-    builder: &'a mut Builder,
+    builder: &'a mut ProgramWriter,
     accumulator: Rounding,
     result: Rounding,
     length: usize,
@@ -22,7 +22,7 @@ struct Operand {
 }
 
 impl<'a> Steps<'a> {
-    pub fn new(builder: &'a mut Builder, arithmetic: &Arithmetic, length: usize) -> Self {
+    pub fn new(builder: &'a mut ProgramWriter, arithmetic: &Arithmetic, length: usize) -> Self {
         Self {
             builder,
             accumulator: arithmetic.accumulator(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::builder::{Builder, interleave};
+use super::builder::{ProgramWriter, interleave};
 use super::composite::Steps;
 use super::matrix::{Matrix, Shape};
 use super::quantized::{Coded, MatrixLayer};
@@ -79,7 +79,7 @@ impl Program {
 }
 
 struct Lowering {
-    builder: Builder,
+    builder: ProgramWriter,
     coded: Coded,
     losses: Losses,
     /// For each value of the graph so far, its number in the program, and its place in `kinds`.
@@ -91,7 +91,7 @@ struct Lowering {
 impl Lowering {
     fn new(arithmetic: Arithmetic, inputs: usize, coded: Coded) -> Self {
         Self {
-            builder: Builder::new(arithmetic, inputs),
+            builder: ProgramWriter::new(arithmetic, inputs),
             coded,
             losses: Losses::default(),
             values: (0..inputs as ValueId).map(|input| (input, 0)).collect(),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::builder::Builder;
+use super::builder::ProgramWriter;
 use super::{Dot, Losses, Operation, Sum, ValueId};
 use crate::error::Result;
 use crate::model::{Layer, Neuron};
@@ -13,7 +13,7 @@ use crate::number::{Arithmetic, Order, Summation, Unary, Value};
 /// Rows of finite weights, which run on an operand as in [`crate::model::Operator::Layer`].
 pub(super) struct Matrix<'a> {
     pub weights: Vec<Value>,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<MatrixRow<'a>>,
     pub shape: Shape,
 }
 
@@ -24,7 +24,7 @@ pub(super) struct Shape {
 }
 
 #[derive(Clone)]
-pub(super) struct Row<'a> {
+pub(super) struct MatrixRow<'a> {
     /// The places that it reads in its part of the operand, in ascending order. `None` reads all.
     pub places: Option<Cow<'a, [usize]>>,
     pub weights: Range<usize>,
@@ -38,7 +38,7 @@ impl Shape {
     }
 }
 
-impl Row<'_> {
+impl MatrixRow<'_> {
     pub fn place(&self, term: usize) -> usize {
         self.places.as_ref().map_or(term, |places| places[term])
     }
@@ -81,10 +81,10 @@ impl<'a> Matrix<'a> {
     ) {
         let first = self.weights.len();
         self.weights.extend(weights);
-        self.rows.push(Row { places, weights: first..self.weights.len(), bias });
+        self.rows.push(MatrixRow { places, weights: first..self.weights.len(), bias });
     }
 
-    pub fn weights_of(&self, row: &Row) -> &[Value] {
+    pub fn weights_of(&self, row: &MatrixRow) -> &[Value] {
         &self.weights[row.weights.clone()]
     }
 
@@ -120,7 +120,7 @@ impl<'a> Matrix<'a> {
         let loaded = neuron.bias().map(|bias| arithmetic.load(bias)).transpose();
         let loaded = loaded.map_err(|e| e.at("bias"))?;
         losses.saturated_parameters += u64::from(loaded.is_some_and(|bias| bias.saturated));
-        self.rows.push(Row {
+        self.rows.push(MatrixRow {
             places: neuron.inputs.as_deref().map(Cow::Borrowed),
             weights: first..self.weights.len(),
             bias: loaded.map_or(Value::ZERO, |bias| bias.value),
@@ -129,7 +129,7 @@ impl<'a> Matrix<'a> {
     }
 }
 
-impl Builder {
+impl ProgramWriter {
     /// Adds the neurons of `matrix`, and returns their results.
     pub fn dot(
         &mut self,

@@ -270,7 +270,7 @@ fn margin<'a>(
         Signal::Target => target.lo,
         Signal::Allowance => allowance,
     };
-    let (margin, form) = plan.danger_in_box(point.part).margin(signal);
+    let (margin, form) = plan.unsafe_case_in_box(point.part).margin(signal);
     let is_finite = plan.watched().all(|k| outputs.iter().all(|outputs| outputs[k].is_finite()));
     (if is_finite && !margin.is_nan() { margin } else { f64::INFINITY }, form)
 }

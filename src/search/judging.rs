@@ -3,7 +3,7 @@
 use super::{Both, Plan};
 use crate::engine::Values;
 use crate::error::Result;
-use crate::judge::{Danger, Effort, Findings, Records, Ruling, Test, View};
+use crate::judge::{Effort, Findings, Records, Ruling, Test, UnsafeCase, View};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Rational, Value};
 use crate::question::grid::Tile;
@@ -37,15 +37,15 @@ impl Plan {
     }
 
     /// What it takes to violate the claim in one of the grid's boxes.
-    pub fn danger_in_box(&self, part: usize) -> &Danger {
-        self.property.as_ref().map_or(&self.danger, |judge| judge.danger(part))
+    pub fn unsafe_case_in_box(&self, part: usize) -> &UnsafeCase {
+        self.property.as_ref().map_or(&self.unsafe_case, |judge| judge.unsafe_case(part))
     }
 
     /// The same for each box that meets `tile`.
-    pub fn dangers(&self, tile: &Tile) -> impl Iterator<Item = &Danger> {
+    pub fn unsafe_cases(&self, tile: &Tile) -> impl Iterator<Item = &UnsafeCase> {
         let parts =
             self.property.as_ref().map_or_else(|| vec![tile.part], |judge| judge.meeting(tile));
-        parts.into_iter().map(|part| self.danger_in_box(part))
+        parts.into_iter().map(|part| self.unsafe_case_in_box(part))
     }
 
     /// An error up to which the claim surely holds, where the target lies within `target`.

@@ -37,7 +37,7 @@ impl Linearized {
                 shortened,
                 &loaded(shortened, &task.tile),
                 is_baseline,
-                task.thoroughness,
+                task.tightening,
             )
         };
         let baseline = task.programs.baseline.as_ref().map(|baseline| add(baseline, true));

@@ -4,8 +4,8 @@ use super::Plan;
 use super::linearized::Linearized;
 use super::mix::Mix;
 use super::region::Region;
-use crate::bounds::linear::{Debts, LANES, NodeId, Plane};
-use crate::judge::Danger;
+use crate::bounds::linear::{LANES, Looseness, NodeId, Plane};
+use crate::judge::UnsafeCase;
 use crate::number::enclosure::{Interval, sub_down, sub_up};
 use crate::question::grid::{Grid, Tile};
 
@@ -23,7 +23,7 @@ const HOPE_DECAY: f64 = 0.65;
 pub(super) const MAX_ALLOWANCE: f64 = 1e100;
 
 /// The part of a tile in which planes can't rule out a violation.
-pub(crate) struct Outlook {
+pub(crate) struct OpenPart {
     /// Encloses that part.
     open: Vec<Interval>,
     /// An upper bound on the margin of any point.
@@ -41,12 +41,12 @@ pub(crate) struct Outlook {
 }
 
 /// What planes have shown of a tile.
-pub(crate) enum Sight {
+pub(crate) enum ByPlanes {
     /// Nothing: they weren't used, or an output may not be finite.
     Unknown,
     /// No point violates the claim.
     Clear,
-    Open(Outlook),
+    Open(OpenPart),
 }
 
 /// A clause that some point may meet.
@@ -58,36 +58,36 @@ struct OpenClause {
 
 impl Linearized {
     /// Looks for the dangers of `region`, with errors of up to `allowance` passing.
-    pub(super) fn look(&mut self, plan: &Plan, region: &Region, allowance: f64) -> Sight {
+    pub(super) fn look(&mut self, plan: &Plan, region: &Region, allowance: f64) -> ByPlanes {
         if !plan.is_finite(region.outputs()) {
-            return Sight::Unknown;
+            return ByPlanes::Unknown;
         }
         let whole: Vec<_> =
             region.task.tile.sides.iter().map(|side| Interval::between(side.lo, side.hi)).collect();
         let mut clauses = Vec::new();
-        for danger in plan.dangers(&region.task.tile) {
-            match self.open_clauses(danger, allowance.min(MAX_ALLOWANCE), &whole) {
+        for unsafe_case in plan.unsafe_cases(&region.task.tile) {
+            match self.open_clauses(unsafe_case, allowance.min(MAX_ALLOWANCE), &whole) {
                 Some(open) => clauses.extend(open),
-                None => return Sight::Unknown,
+                None => return ByPlanes::Unknown,
             }
         }
-        let outlook =
-            clauses.into_iter().filter_map(|clause| self.tune(clause)).reduce(Outlook::join);
-        outlook.map_or(Sight::Clear, Sight::Open)
+        let part =
+            clauses.into_iter().filter_map(|clause| self.tune(clause)).reduce(OpenPart::join);
+        part.map_or(ByPlanes::Clear, ByPlanes::Open)
     }
 
     /// The clauses that no single form rules out. `None` if one can't be bounded.
     fn open_clauses(
         &mut self,
-        danger: &Danger,
+        unsafe_case: &UnsafeCase,
         allowance: f64,
         whole: &[Interval],
     ) -> Option<Vec<OpenClause>> {
-        let nodes = danger.forms.iter().map(|form| self.add_form(form, allowance));
+        let nodes = unsafe_case.forms.iter().map(|form| self.add_form(form, allowance));
         let nodes: Vec<_> = nodes.collect::<Option<_>>()?;
         let may_hold = |&place: &usize| self.relaxation.range(nodes[place]).hi >= 0.0;
         let clauses: Vec<_> =
-            danger.clauses.iter().filter(|clause| clause.iter().all(may_hold)).collect();
+            unsafe_case.clauses.iter().filter(|clause| clause.iter().all(may_hold)).collect();
 
         let mut needed: Vec<_> =
             clauses.iter().copied().flatten().map(|&place| nodes[place]).collect();
@@ -112,10 +112,10 @@ impl Linearized {
     ///
     /// Where all of its forms are at least zero, so is any mix of them, and bounding a good mix as
     /// one objective lets their gaps and errors cancel. The relaxation is then tuned to that mix.
-    fn tune(&mut self, mut clause: OpenClause) -> Option<Outlook> {
+    fn tune(&mut self, mut clause: OpenClause) -> Option<OpenPart> {
         clause.keep_lowest(LANES - 1);
         let (relaxation, is_mixed) = (&mut self.relaxation, clause.nodes.len() > 1);
-        let mut best: Option<(f64, Plane, Debts)> = None;
+        let mut best: Option<(f64, Plane, Looseness)> = None;
         let mut mix = Mix::of_planes(&clause.planes, &clause.open);
         relaxation.reset_slopes();
         for round in 0..TUNING_ROUNDS {
@@ -130,12 +130,12 @@ impl Linearized {
             let plane = &clause.planes[lane];
             let top = top_of(plane, &clause.open).min(plane.highest);
             if best.as_ref().is_none_or(|best| top < best.0) {
-                best = Some((top, plane.clone(), relaxation.debts(lane)));
+                best = Some((top, plane.clone(), relaxation.looseness(lane)));
             }
             let can_improve =
                 is_mixed || relaxation.has_slopes_to_tune() || relaxation.has_products();
-            let is_hopeless = best.as_ref().is_some_and(|(top, _, debts)| {
-                let room = debts.gap + if is_mixed { debts.floor } else { 0.0 };
+            let is_hopeless = best.as_ref().is_some_and(|(top, _, looseness)| {
+                let room = looseness.gap + if is_mixed { looseness.floor } else { 0.0 };
                 *top > HOPELESS * HOPE_DECAY.powi(round) * room
             });
             if !can_improve || is_hopeless {
@@ -146,7 +146,7 @@ impl Linearized {
             relaxation.tune_slopes(&peaks, step);
             mix.descend(clause.nodes.iter().map(|&node| peaks.value(node, lane)), step);
         }
-        let (top, plane, Debts { floor, gap, blame }) = best?;
+        let (top, plane, Looseness { floor, gap, blame }) = best?;
         let OpenClause { planes, open, .. } = clause;
         let highest = top.min(top_of(&plane, &open));
         let bottom = |plane: &Plane| {
@@ -160,7 +160,7 @@ impl Linearized {
             .map(|(slope, side)| slope.abs() * (side.hi - side.lo))
             .collect();
         let peak = corner(&plane.slopes, &open, true).collect();
-        (highest >= 0.0).then_some(Outlook {
+        (highest >= 0.0).then_some(OpenPart {
             open,
             highest,
             peak,
@@ -195,7 +195,7 @@ impl OpenClause {
         true
     }
 
-    /// Leaves out all but the `count` forms with the lowest planes, which can only add to the danger.
+    /// Leaves out all but the `count` forms with the lowest planes, which can only add to the unsafe case.
     fn keep_lowest(&mut self, count: usize) {
         if self.nodes.len() > count {
             let mut forms: Vec<_> = self.nodes.drain(..).zip(self.planes.drain(..)).collect();
@@ -205,9 +205,9 @@ impl OpenClause {
     }
 }
 
-impl Outlook {
+impl OpenPart {
     /// The points of `tile` that are still open, or a few more.
-    pub fn open_part(&self, grid: &Grid, tile: &Tile) -> Tile {
+    pub fn points_of(&self, grid: &Grid, tile: &Tile) -> Tile {
         let mut open = tile.clone();
         for ((side, axis), range) in open.sides.iter_mut().zip(&grid.axes).zip(&self.open) {
             *side = axis.cut(*side, range.lo.into(), true).map_or(*side, |[_, upper]| upper);

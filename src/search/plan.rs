@@ -8,7 +8,7 @@ use super::inputs::{Inputs, check_loading, fed_format};
 use super::{Both, Settings, slow};
 use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
-use crate::judge::{Danger, PropertyJudge, Signal, TargetJudge, Test};
+use crate::judge::{PropertyJudge, Signal, TargetJudge, Test, UnsafeCase};
 use crate::number::enclosure::Interval;
 use crate::number::{Arithmetic, Format, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
@@ -31,7 +31,7 @@ pub(crate) struct Plan {
     /// The first of the run's arithmetics that has `+order=any`.
     pub(super) any_order: Option<Arithmetic>,
     /// What it takes to violate a claim on the error or the class.
-    pub(super) danger: Danger,
+    pub(super) unsafe_case: UnsafeCase,
     /// The cells of each input, in each program. `None` where the search can't use cells.
     pub(super) partitions: Option<Both<Vec<Partition>>>,
 }
@@ -185,12 +185,12 @@ impl Plan {
         let programs = Vec::from_iter(baseline.iter().map(|own| &*own.program).chain([&*program]));
         let blank =
             Report { corrections: Correction::affecting(question, &blank, &programs)?, ..blank };
-        let danger = match (&target, &baseline) {
+        let unsafe_case = match (&target, &baseline) {
             (Some(judge), _) => {
-                Danger::of_errors([[Signal::Output(judge.output), Signal::Target]].into_iter())
+                UnsafeCase::of_errors([[Signal::Output(judge.output), Signal::Target]].into_iter())
             }
-            (_, Some(baseline)) => baseline.judge.danger(program.outputs()),
-            (None, None) => Danger::default(),
+            (_, Some(baseline)) => baseline.judge.unsafe_case(program.outputs()),
+            (None, None) => UnsafeCase::default(),
         };
         let in_order = |named| {
             let network = network.changing_layers(|own| own.in_order_of(named));
@@ -219,7 +219,7 @@ impl Plan {
             notices,
             named_orders,
             any_order,
-            danger,
+            unsafe_case,
             partitions,
         })
     }

@@ -1,9 +1,9 @@
 //! A tile on its way through the search.
 
 use super::Both;
-use super::outlook::Sight;
+use super::outlook::ByPlanes;
 use super::plan::Plan;
-use crate::bounds::linear::Thoroughness;
+use crate::bounds::linear::Tightening;
 use crate::bounds::{Bounds, Shortened};
 use crate::number::Extent;
 use crate::question::grid::{Grid, Tile};
@@ -15,7 +15,7 @@ pub(crate) struct Task {
     /// Programs that give the originals' outputs at every point of the tile.
     pub programs: Both<Shortened>,
     /// How much care planes should take over it.
-    pub thoroughness: Thoroughness,
+    pub tightening: Tightening,
     /// No error in it is above this. Only `worst` brings it down.
     pub ceiling: f64,
 }
@@ -28,7 +28,7 @@ pub(crate) struct Region {
     pub reads: Vec<bool>,
     /// The cost of the programs before they were shortened.
     pub bounded: u64,
-    pub sight: Sight,
+    pub by_planes: ByPlanes,
     /// The tile as it was, if planes have since cleared all of it but the task's tile.
     pub before_narrowing: Option<Tile>,
 }
@@ -39,7 +39,7 @@ impl Task {
     }
 
     pub fn new(tile: Tile, programs: Both<Shortened>) -> Self {
-        Self { tile, programs, thoroughness: Thoroughness::Gaps, ceiling: f64::INFINITY }
+        Self { tile, programs, tightening: Tightening::Bending, ceiling: f64::INFINITY }
     }
 
     /// The same programs, on a part of the tile.
@@ -77,7 +77,7 @@ impl Region {
             bounds,
             reads,
             bounded,
-            sight: Sight::Unknown,
+            by_planes: ByPlanes::Unknown,
             before_narrowing: None,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use super::batch::Batch;
 use super::cells;
 use super::frontier::{Frontier, lock};
-use super::goal::{self, Step};
+use super::goal::{self, Decision};
 use super::ledger::Ledger;
 use super::pipeline::{Halt, Pipeline};
 use super::region::Task;
@@ -107,19 +107,19 @@ impl<'a> Worker<'a> {
             return Ok(());
         }
         match self.shared.goal.next_step(self.shared, &mut region) {
-            Step::Settle(ruling) => self.ledger.enter_settled(&region, ruling)?,
-            Step::Run => self.batch.add(
+            Decision::Settle(ruling) => self.ledger.enter_settled(&region, ruling)?,
+            Decision::Run => self.batch.add(
                 region.task,
                 region.reads,
                 Some(region.bounded),
                 &mut self.pipeline.sampler,
             ),
-            Step::RunCells(lattice) => {
+            Decision::RunCells(lattice) => {
                 self.stack.extend(cells::run(self.shared, &region, &lattice, &mut self.ledger)?)
             }
-            Step::Cut(halves) => self.push(halves, region.task),
-            Step::Retry => self.stack.push(region.task),
-            Step::Park => {}
+            Decision::Cut(halves) => self.push(halves, region.task),
+            Decision::Retry => self.stack.push(region.task),
+            Decision::Park => {}
         }
         Ok(())
     }

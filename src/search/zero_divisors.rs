@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Both, Plan};
 use crate::engine::reference::Machine;
-use crate::judge::{Danger, Measure, Records, Signal, TargetJudge};
+use crate::judge::{Measure, Records, Signal, TargetJudge, UnsafeCase};
 use crate::number::{Format, Real, Value};
 use crate::program::Program;
 use crate::question::grid::Tile;
@@ -34,7 +34,9 @@ impl Plan {
                 notices: Vec::new(),
                 named_orders,
                 any_order,
-                danger: Danger::of_errors([[Signal::Output(0), Signal::Target]].into_iter()),
+                unsafe_case: UnsafeCase::of_errors(
+                    [[Signal::Output(0), Signal::Target]].into_iter(),
+                ),
                 partitions: None,
             }
         };

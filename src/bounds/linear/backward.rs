@@ -29,7 +29,7 @@ pub(crate) struct Plane {
 
 /// What a plane gives away.
 #[derive(Clone, Debug)]
-pub(crate) struct Debts {
+pub(crate) struct Looseness {
     /// For rounding, which cutting the box won't remove.
     pub floor: f64,
     /// For gaps, and for each input how much of that it is to blame for.
@@ -129,25 +129,25 @@ impl Relaxation {
     }
 
     /// What the plane in `lane` of the last pass gives away.
-    pub fn debts(&self, lane: usize) -> Debts {
-        let mut debts = Debts { floor: 0.0, gap: 0.0, blame: vec![0.0; self.inputs] };
+    pub fn looseness(&self, lane: usize) -> Looseness {
+        let mut looseness = Looseness { floor: 0.0, gap: 0.0, blame: vec![0.0; self.inputs] };
         for (node, lanes) in
             self.nodes.iter().zip(&self.coefficients).filter(|(_, lanes)| lanes[lane] != 0.0)
         {
             let gap = lanes[lane].abs() * node.gap;
-            debts.floor += lanes[lane].abs() * node.error;
-            debts.gap += gap;
+            looseness.floor += lanes[lane].abs() * node.error;
+            looseness.gap += gap;
             for &cause in node.causes.iter().filter(|&&cause| cause != NO_CAUSE) {
                 match self.nodes[cause as usize].tightened {
                     Some(earlier) => {
                         let shares = &self.shares[earlier as usize * self.inputs..];
-                        debts
+                        looseness
                             .blame
                             .iter_mut()
                             .zip(shares)
                             .for_each(|(blame, &share)| *blame += gap * f64::from(share));
                     }
-                    None => debts
+                    None => looseness
                         .blame
                         .get_mut(cause as usize)
                         .into_iter()
@@ -155,7 +155,7 @@ impl Relaxation {
                 }
             }
         }
-        debts
+        looseness
     }
 }
 

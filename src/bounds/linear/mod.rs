@@ -19,8 +19,8 @@ mod tests;
 
 use std::ops::Range;
 
-pub(crate) use backward::{Debts, LANES, Plane};
-pub(crate) use program::{Inherited, Thoroughness, has_bias_below_fp64};
+pub(crate) use backward::{LANES, Looseness, Plane};
+pub(crate) use program::{Inherited, Tightening, has_bias_below_fp64};
 
 use self::backward::Lanes;
 use self::nonlinear::Twin;

@@ -28,18 +28,18 @@ pub(crate) struct Inherited {
 
 /// Which neurons are tightened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Thoroughness {
+pub(crate) enum Tightening {
     /// Those that may bend. That is all that the gaps depend on.
-    Gaps,
+    Bending,
     /// All, since the bounds on rounding errors depend on every range. Errors also keep ReLUs bending
     /// however small the tile is, so those get slopes of their own.
-    Errors,
+    All,
 }
 
 /// Adds one program to a relaxation.
 struct Relaxer<'a> {
     relaxation: &'a mut Relaxation,
-    thoroughness: Thoroughness,
+    tightening: Tightening,
     pairing: fn(u32) -> Pairing,
     /// The node of each value so far.
     nodes: Vec<NodeId>,
@@ -56,7 +56,7 @@ impl Relaxation {
         shortened: &Shortened,
         loaded: &[Extent],
         is_baseline: bool,
-        thoroughness: Thoroughness,
+        tightening: Tightening,
     ) -> ((Shortened, Bounds), Vec<NodeId>) {
         let program = &shortened.program;
         let loading = program.arithmetic.nearest();
@@ -82,7 +82,7 @@ impl Relaxation {
                 Pairing::Follow
             },
             relaxation: self,
-            thoroughness,
+            tightening,
             nodes,
             inherited: shortened
                 .inherited
@@ -152,7 +152,7 @@ impl Refiner for Relaxer<'_> {
             self.nodes.push(node);
         }
 
-        if self.thoroughness == Thoroughness::Errors {
+        if self.tightening == Tightening::All {
             let may_matter = |&&node: &&NodeId| {
                 dot.activation != Some(Unary::Relu) || self.relaxation.range(node).hi > 0.0
             };

@@ -16,6 +16,7 @@ mod order;
 mod pace;
 mod packet;
 mod probe;
+mod runner;
 mod select;
 mod self_test;
 mod session;
@@ -25,7 +26,6 @@ mod tape;
 #[cfg(test)]
 pub(crate) mod tests;
 mod wave;
-mod worker;
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -39,9 +39,9 @@ use crate::error::{Result, refuse};
 use crate::number::Extent;
 use crate::program::Program;
 use allocation::Allocation;
+use runner::Runner;
 use select::select;
 use session::Kernels;
-use worker::Worker;
 
 /// Says why the GPU engine can't run a program, if it can't.
 pub(crate) fn can_run(program: &Program) -> Result<()> {
@@ -85,7 +85,7 @@ pub(crate) struct Options<'a> {
 /// One or more devices.
 pub(crate) struct Gpu {
     /// Never empty.
-    workers: Vec<Arc<Worker>>,
+    runners: Vec<Arc<Runner>>,
 }
 
 impl Gpu {
@@ -94,11 +94,11 @@ impl Gpu {
             select(&devices(), options.device, Allocation::of_process, options.allows_software)?;
         let kernels = if options.is_portable { Kernels::Portable } else { Kernels::Fastest };
         let cards = chosen.into_iter().map(|index| Arc::clone(&devices::cards()[index]));
-        Ok(Self { workers: cards.map(|card| Worker::new(card, kernels)).collect::<Result<_>>()? })
+        Ok(Self { runners: cards.map(|card| Runner::new(card, kernels)).collect::<Result<_>>()? })
     }
 
     pub fn is_software(&self) -> bool {
-        self.workers.iter().all(|worker| worker.card.device.software)
+        self.runners.iter().all(|runner| runner.card.device.software)
     }
 }
 
@@ -107,12 +107,12 @@ impl Queue for Gpu {
     fn submit(&self, requests: Vec<Request>) -> Result<Box<dyn Pending>> {
         let mut jobs = requests.iter().flat_map(|r| std::iter::once(&r.job).chain(&r.baseline));
         jobs.try_for_each(|job| can_run(&job.program))?;
-        let idlest = self.workers.iter().min_by_key(|worker| worker.load.load(Ordering::Relaxed));
-        idlest.expect("there is a worker").submit(requests)
+        let idlest = self.runners.iter().min_by_key(|runner| runner.load.load(Ordering::Relaxed));
+        idlest.expect("there is a runner").submit(requests)
     }
 
     fn devices(&self) -> usize {
-        self.workers.len()
+        self.runners.len()
     }
 }
 
@@ -145,28 +145,28 @@ impl Engine for Gpu {
 
     fn batch_work(&self) -> u64 {
         // The fastest device sets the size. A slower one splits its batches into short submissions.
-        let work = |worker: &Arc<Worker>| lock(&lock(&worker.session).paces).batch_work();
-        self.workers.iter().map(work).max().unwrap_or(0)
+        let work = |runner: &Arc<Runner>| lock(&lock(&runner.session).paces).batch_work();
+        self.runners.iter().map(work).max().unwrap_or(0)
     }
 
     fn job_points(&self) -> u64 {
         // A job costs the host some tens of microseconds, which has to be small beside its own time.
-        let points = |worker: &Arc<Worker>| match worker.card.device.kind {
+        let points = |runner: &Arc<Runner>| match runner.card.device.kind {
             "software" => 1 << 16,
             "discrete" => 1 << 22,
             _ => 1 << 19,
         };
-        self.workers.iter().map(points).max().unwrap_or(1)
+        self.runners.iter().map(points).max().unwrap_or(1)
     }
 
     fn usage(&self) -> Usage {
         let mut usage = Usage::default();
-        self.workers.iter().for_each(|worker| usage.add(&lock(&worker.usage)));
+        self.runners.iter().for_each(|runner| usage.add(&lock(&runner.usage)));
         usage
     }
 
     fn device(&self) -> String {
-        let names: Vec<_> = self.workers.iter().map(|worker| &*worker.card.device.name).collect();
+        let names: Vec<_> = self.runners.iter().map(|runner| &*runner.card.device.name).collect();
         let counted = names.chunk_by(|a, b| a == b).map(|same| match same {
             [name] => (*name).to_owned(),
             _ => format!("{} × {}", same.len(), same[0]),

@@ -9,7 +9,7 @@ use super::layout::{self, GROUP_POINTS, Part, UNWANTED, words};
 use super::order::Order;
 use super::sieve;
 use super::tape::Tape;
-use super::wave::{self, Passenger, Wave};
+use super::wave::{self, JobPoints, Wave};
 use crate::engine::{Job, Lane, Points, Sieve, Tally, Wants};
 use crate::error::{Error, Result};
 use crate::number::Extent;
@@ -73,8 +73,8 @@ pub(super) struct Packet {
     /// The outputs of baselines that only sieves read. They follow the others, and stay on the device.
     pub resident_words: usize,
     pub work: u64,
-    tested: Vec<Passenger>,
-    baselines: Vec<Passenger>,
+    tested: Vec<JobPoints>,
+    baselines: Vec<JobPoints>,
     /// A bound on what closing it adds to the heap.
     reserved: usize,
 }
@@ -167,8 +167,7 @@ impl Packet {
     pub fn close(&mut self) {
         let [mut baselines, mut tested] =
             [&mut self.baselines, &mut self.tested].map(std::mem::take);
-        let records =
-            baselines.iter_mut().chain(&mut tested).map(|passenger| &mut passenger.record);
+        let records = baselines.iter_mut().chain(&mut tested).map(|job| &mut job.record);
         for record in records.filter(|record| record.baseline != UNWANTED) {
             record.baseline += self.output_words as u32;
             if record.sieve == UNWANTED {
@@ -186,7 +185,7 @@ impl Packet {
         tape: &Arc<Tape>,
         wants_outputs: bool,
         sieve: Option<&Sieve>,
-    ) -> (Passenger, Places) {
+    ) -> (JobPoints, Places) {
         let (count, width) = (share.points.len(), job.program.outputs());
         let list = match tape.cubics {
             0 => 0,
@@ -222,7 +221,7 @@ impl Packet {
         let (work, factor) = (turns as u32 + points.axis_count, points.factor);
         let phase_cost = tape.phase_cost.max(sieve.map_or(0, Sieve::cost));
         (
-            Passenger { record, tape: Arc::clone(tape), points: share.points.clone(), phase_cost },
+            JobPoints { record, tape: Arc::clone(tape), points: share.points.clone(), phase_cost },
             Places { outputs, tally, handed_back, work, factor },
         )
     }

@@ -32,7 +32,7 @@ pub struct NativeArithmetic {
 /// Probes f32, and f16 where there is one, on each device.
 pub(crate) fn probe_native(gpu: &Gpu) -> Result<Vec<NativeArithmetic>> {
     let mut facts = Vec::new();
-    for card in gpu.workers.iter().map(|worker| &worker.card) {
+    for card in gpu.runners.iter().map(|runner| &runner.card) {
         let (context, device) = (card.context()?, &card.device.name);
         let has_f16 = context.device.features().contains(wgpu::Features::SHADER_F16);
         let types =

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::heap::{Heap, rank};
 use super::layout::{self, SIFTED_LIST, canonical, order_key, words};
-use crate::engine::sieve::{Contest, Listed, Listing, Sieve, Sifted, Span, Step};
+use crate::engine::sieve::{Contest, Listed, Listing, Sieve, SieveStep, Sifted, Span};
 use crate::error::{Error, Result};
 use crate::number::{Mode, Overflow, Rounding};
 
@@ -29,9 +29,9 @@ pub(super) fn slots(sieve: &Sieve) -> usize {
 
 /// What the shader counts for one point that has `outputs`.
 pub(super) fn work(sieve: &Sieve, outputs: usize) -> usize {
-    let turns = |step: &Step| match step {
-        Step::IsBroken(range) => 1 + range.len(),
-        Step::HasNewLeader => 1 + outputs,
+    let turns = |step: &SieveStep| match step {
+        SieveStep::IsBroken(range) => 1 + range.len(),
+        SieveStep::HasNewLeader => 1 + outputs,
         _ => 1,
     };
     1 + sieve.steps.iter().map(turns).sum::<usize>()
@@ -39,9 +39,9 @@ pub(super) fn work(sieve: &Sieve, outputs: usize) -> usize {
 
 /// A bound on what [`place`] adds to the heap.
 pub(super) fn heap_words(sieve: &Sieve) -> usize {
-    let data = |step: &Step| match step {
-        Step::Table(_, spans) => 2 * spans.len(),
-        Step::Locate(_, curve) => 2 + curve.segments.len() * layout::SEGMENT_WORDS as usize,
+    let data = |step: &SieveStep| match step {
+        SieveStep::Table(_, spans) => 2 * spans.len(),
+        SieveStep::Locate(_, curve) => 2 + curve.segments.len() * layout::SEGMENT_WORDS as usize,
         _ => 0,
     };
     2 * words::<layout::Sieve>() + 4 + sieve.steps.iter().map(|step| 4 + data(step)).sum::<usize>()
@@ -85,37 +85,37 @@ fn place_spans(heap: &mut Heap, spans: impl IntoIterator<Item = Span>) -> u32 {
     first as u32
 }
 
-fn encode(heap: &mut Heap, sieve: &Sieve, step: &Step) -> [u32; 4] {
+fn encode(heap: &mut Heap, sieve: &Sieve, step: &SieveStep) -> [u32; 4] {
     use layout::*;
     match *step {
-        Step::Constant([lo, hi]) => [STEP_CONSTANT, canonical(lo), canonical(hi), 0],
-        Step::Table(axis, ref spans) => {
+        SieveStep::Constant([lo, hi]) => [STEP_CONSTANT, canonical(lo), canonical(hi), 0],
+        SieveStep::Table(axis, ref spans) => {
             [STEP_TABLE, place_spans(heap, spans.iter().copied()), axis.divisor, axis.length]
         }
-        Step::Input(axis, first) => {
+        SieveStep::Input(axis, first) => {
             [STEP_INPUT, rank(sieve.inputs, first), axis.divisor, axis.length]
         }
-        Step::Output(k) => [STEP_OUTPUT, k as u32, 0, 0],
-        Step::Baseline(k) => [STEP_BASELINE, k as u32, 0, 0],
-        Step::IsBroken(Range { start, end }) => [STEP_IS_BROKEN, start as u32, end as u32, 0],
-        Step::HasNewLeader => [STEP_HAS_NEW_LEADER, 0, 0, 0],
-        Step::Neg(x) => [STEP_NEG, x, 0, 0],
-        Step::Abs(x) => [STEP_ABS, x, 0, 0],
-        Step::Strict(x) => [STEP_STRICT, x, 0, 0],
-        Step::IsMet(x) => [STEP_IS_MET, x, 0, 0],
-        Step::PerUlp(x) => [STEP_PER_ULP, x, 0, 0],
-        Step::Locate(x, ref curve) => {
+        SieveStep::Output(k) => [STEP_OUTPUT, k as u32, 0, 0],
+        SieveStep::Baseline(k) => [STEP_BASELINE, k as u32, 0, 0],
+        SieveStep::IsBroken(Range { start, end }) => [STEP_IS_BROKEN, start as u32, end as u32, 0],
+        SieveStep::HasNewLeader => [STEP_HAS_NEW_LEADER, 0, 0, 0],
+        SieveStep::Neg(x) => [STEP_NEG, x, 0, 0],
+        SieveStep::Abs(x) => [STEP_ABS, x, 0, 0],
+        SieveStep::Strict(x) => [STEP_STRICT, x, 0, 0],
+        SieveStep::IsMet(x) => [STEP_IS_MET, x, 0, 0],
+        SieveStep::PerUlp(x) => [STEP_PER_ULP, x, 0, 0],
+        SieveStep::Locate(x, ref curve) => {
             let segments = curve.segments.iter().flat_map(|s| [s.reach].into_iter().chain(s.terms));
             let spans = [[curve.origin, curve.density]].into_iter().chain(segments);
             [STEP_LOCATE, x, place_spans(heap, spans), curve.segments.len() as u32]
         }
-        Step::Term(segment, k) => [STEP_TERM, segment, k as u32, 0],
-        Step::Add(x, y) => [STEP_ADD, x, y, 0],
-        Step::Sub(x, y) => [STEP_SUB, x, y, 0],
-        Step::Mul(x, y) => [STEP_MUL, x, y, 0],
-        Step::Min(x, y) => [STEP_MIN, x, y, 0],
-        Step::Max(x, y) => [STEP_MAX, x, y, 0],
-        Step::Excess(x, y) => [STEP_EXCESS, x, y, 0],
+        SieveStep::Term(segment, k) => [STEP_TERM, segment, k as u32, 0],
+        SieveStep::Add(x, y) => [STEP_ADD, x, y, 0],
+        SieveStep::Sub(x, y) => [STEP_SUB, x, y, 0],
+        SieveStep::Mul(x, y) => [STEP_MUL, x, y, 0],
+        SieveStep::Min(x, y) => [STEP_MIN, x, y, 0],
+        SieveStep::Max(x, y) => [STEP_MAX, x, y, 0],
+        SieveStep::Excess(x, y) => [STEP_EXCESS, x, y, 0],
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) struct Wave {
 }
 
 /// Some points of a job, which are yet to be put into waves.
-pub(super) struct Passenger {
+pub(super) struct JobPoints {
     pub record: layout::Job,
     pub tape: Arc<Tape>,
     pub points: Range<usize>,
@@ -35,13 +35,13 @@ pub(super) struct Passenger {
     pub phase_cost: u64,
 }
 
-/// Each group of passengers runs after all of the group before it.
-pub(super) fn arrange(groups: [Vec<Passenger>; 2], budget: Budget, heap: &mut Heap) -> Vec<Wave> {
+/// Each group of jobs runs after all of the group before it.
+pub(super) fn arrange(groups: [Vec<JobPoints>; 2], budget: Budget, heap: &mut Heap) -> Vec<Wave> {
     let (mut waves, mut parts) = (Vec::new(), Vec::new());
-    for passengers in groups {
+    for jobs in groups {
         let mut own = Vec::new();
-        for passenger in passengers {
-            passenger.board(heap.place(&[passenger.record]), budget, &mut own, &mut parts);
+        for job in jobs {
+            job.add_to_waves(heap.place(&[job.record]), budget, &mut own, &mut parts);
         }
         waves.extend(own);
     }
@@ -50,9 +50,9 @@ pub(super) fn arrange(groups: [Vec<Passenger>; 2], budget: Budget, heap: &mut He
     waves
 }
 
-impl Passenger {
+impl JobPoints {
     /// Fills the last wave with its points, and starts new waves for the rest.
-    fn board(&self, job: u32, budget: Budget, waves: &mut Vec<Wave>, parts: &mut Vec<Part>) {
+    fn add_to_waves(&self, job: u32, budget: Budget, waves: &mut Vec<Wave>, parts: &mut Vec<Part>) {
         let (Self { record, tape, .. }, mut points) = (self, self.points.clone());
         let (group_points, group_words) =
             (record.group_points as usize, record.group_words as usize);

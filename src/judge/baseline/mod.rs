@@ -5,7 +5,7 @@ mod scan;
 
 use std::ops::Range;
 
-use super::{Danger, Findings, Ruling, Signal};
+use super::{Findings, Ruling, Signal, UnsafeCase};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Mode, Rational, Rounding, Value};
 use crate::question::Claim;
@@ -51,13 +51,13 @@ impl BaselineJudge {
     }
 
     /// What it takes to fail the test, or with none, to have a large error.
-    pub fn danger(&self, width: usize) -> Danger {
+    pub fn unsafe_case(&self, width: usize) -> UnsafeCase {
         match self.test {
-            Test::Nothing | Test::Within(..) => Danger::of_errors(
+            Test::Nothing | Test::Within(..) => UnsafeCase::of_errors(
                 self.outputs.clone().map(|k| [Signal::Output(k), Signal::Baseline(k)]),
             ),
-            Test::SameLeader => Danger::of_leaders(width),
-            Test::SameSide(threshold) => Danger::of_sides(self.outputs.start, threshold),
+            Test::SameLeader => UnsafeCase::of_leaders(width),
+            Test::SameSide(threshold) => UnsafeCase::of_sides(self.outputs.start, threshold),
         }
     }
 

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use margin::Margin;
 use margin::Ranges;
 
-use super::{Danger, Findings, Ruling};
+use super::{Findings, Ruling, UnsafeCase};
 use crate::number::{Extent, Value};
 use crate::question::grid::{BoxIndex, Grid, Side, Tile};
 use crate::question::property::{Case, Comparison, Condition, Variable};
@@ -21,7 +21,7 @@ pub(crate) struct PropertyJudge {
     /// What is unsafe in each of the grid's boxes.
     conditions: Vec<Condition>,
     /// The same in linear forms, each worked out when it is first needed.
-    dangers: Vec<OnceLock<Danger>>,
+    unsafe_cases: Vec<OnceLock<UnsafeCase>>,
     boxes: BoxIndex,
     /// The inputs that the conditions read, ascending. Those that only bound a box are not among them.
     pub inputs: Vec<usize>,
@@ -76,7 +76,7 @@ impl PropertyJudge {
         }
         let [inputs, outputs] = [inputs, outputs].map(Vec::from_iter);
         Self {
-            dangers: vec![OnceLock::new(); conditions.len()],
+            unsafe_cases: vec![OnceLock::new(); conditions.len()],
             conditions,
             boxes: BoxIndex::new(&grid.boxes),
             inputs,
@@ -90,8 +90,8 @@ impl PropertyJudge {
     }
 
     /// The same in linear forms.
-    pub fn danger(&self, part: usize) -> &Danger {
-        self.dangers[part].get_or_init(|| Danger::of_condition(&self.conditions[part]))
+    pub fn unsafe_case(&self, part: usize) -> &UnsafeCase {
+        self.unsafe_cases[part].get_or_init(|| UnsafeCase::of_condition(&self.conditions[part]))
     }
 
     /// The conditions that apply somewhere in `tile`. A point is unsafe where it meets any of them.

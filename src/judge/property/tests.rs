@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::Ranges;
-use crate::judge::{Danger, Signal};
+use crate::judge::{Signal, UnsafeCase};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Mode, Rounding, Value};
 use crate::question::grid::Side;
@@ -61,16 +61,16 @@ fn formula(rng: &mut Rng, values: &[Value], format: Format) -> (String, Meaning<
 }
 
 /// Whether the forms, with their intervals at the worst, let `point` through.
-fn is_dangerous(danger: &Danger, point: &[Value; 3]) -> bool {
+fn is_dangerous(unsafe_case: &UnsafeCase, point: &[Value; 3]) -> bool {
     let may_hold = |&place: &usize| {
-        let form = &danger.forms[place];
+        let form = &unsafe_case.forms[place];
         let top = form.terms.iter().fold(form.constant, |sum, &(signal, coefficient)| {
             let value = if let Signal::Input(k) = signal { point[k] } else { point[2] };
             sum + coefficient * Interval::between(value, value)
         });
         top.hi >= 0.0
     };
-    danger.clauses.iter().any(|clause| clause.iter().all(may_hold))
+    unsafe_case.clauses.iter().any(|clause| clause.iter().all(may_hold))
 }
 
 /// These formats overflow to infinity, to NaN and to their largest value, and all do so soon.
@@ -88,7 +88,8 @@ fn boxes_points_ranges_and_forms_agree_with_the_rounded_arithmetic() {
             },
             |property| property.cases,
         );
-        let dangers = Vec::from_iter(cases.iter().map(|c| Danger::of_condition(&c.unsafe_when)));
+        let unsafe_cases =
+            Vec::from_iter(cases.iter().map(|c| UnsafeCase::of_condition(&c.unsafe_when)));
         for _ in 0..20 {
             let places = [(); 3].map(|()| rng.usize(..values.len()));
             let point = places.map(|place| values[place]);
@@ -99,11 +100,11 @@ fn boxes_points_ranges_and_forms_agree_with_the_rounded_arithmetic() {
             let outputs = [Extent::between(around[2].lo, around[2].hi)];
             let ranges = Ranges { inputs: &around[..2], outputs: &outputs };
             let mut is_unsafe = false;
-            for (case, danger) in cases.iter().zip(&dangers) {
+            for (case, unsafe_case) in cases.iter().zip(&unsafe_cases) {
                 let is_met = case.unsafe_when.is_met(&point[..2], &point[2..]);
                 let on_ranges = case.unsafe_when.truth(&mut |c: &Comparison| ranges.truth(c));
                 assert!(on_ranges != Some(!is_met), "{text} around {point:?}");
-                assert!(!is_met || is_dangerous(danger, &point), "{text} at {point:?}");
+                assert!(!is_met || is_dangerous(unsafe_case, &point), "{text} at {point:?}");
                 let is_inside = case.bounds.iter().zip(point).all(|(bounds, x)| {
                     let x = x.to_rational();
                     bounds.lo.iter().all(|lo| lo.at < x || (lo.at == x && !lo.strict))

@@ -3,7 +3,7 @@
 //! WGSL's own `sin` and `exp` promise too little to judge by.
 
 use super::{SieveWriter, at_least, span};
-use crate::engine::sieve::{Curve, Segment, Step, StepId};
+use crate::engine::sieve::{Curve, Segment, SieveStep, StepId};
 use crate::number::enclosure::{Enclosure, Function, Interval, Jet, Operator};
 
 /// A segment costs the host about as much as this many points take to run.
@@ -75,14 +75,14 @@ impl SieveWriter<'_> {
         let density = (1.0 / pitch).min(f32::MAX.into()) as f32;
         let curve = Curve { origin, density, segments: (0..count).map(segment).collect() };
 
-        let located = self.push(Step::Locate(x, curve))?;
-        let centre = self.push(Step::Term(located, 0))?;
-        let offset = self.push(Step::Sub(x, centre))?;
-        let mut sum = self.push(Step::Term(located, 3))?;
+        let located = self.push(SieveStep::Locate(x, curve))?;
+        let centre = self.push(SieveStep::Term(located, 0))?;
+        let offset = self.push(SieveStep::Sub(x, centre))?;
+        let mut sum = self.push(SieveStep::Term(located, 3))?;
         for term in [2, 1] {
-            let product = self.push(Step::Mul(sum, offset))?;
-            let term = self.push(Step::Term(located, term))?;
-            sum = self.push(Step::Add(product, term))?;
+            let product = self.push(SieveStep::Mul(sum, offset))?;
+            let term = self.push(SieveStep::Term(located, term))?;
+            sum = self.push(SieveStep::Add(product, term))?;
         }
         Some(sum)
     }

@@ -3,7 +3,7 @@
 use super::curve::Bend;
 use super::{SieveWriter, span};
 use crate::engine::Sieve;
-use crate::engine::sieve::{Step, StepId, Stride};
+use crate::engine::sieve::{SieveStep, StepId, Stride};
 use crate::number::enclosure::{Function, Interval, Operator};
 use crate::question::grid::Axis;
 use crate::question::target::{Piece, Target};
@@ -18,13 +18,13 @@ pub(super) enum Part {
     /// An enclosure for each value of one input.
     Along(usize, Vec<Interval>),
     /// A step, and an enclosure of all its values. That is unknown if it reads an output.
-    Step(StepId, Interval),
+    SieveStep(StepId, Interval),
 }
 
 impl Part {
     fn range(&self) -> Interval {
         match self {
-            Self::Constant(range) | Self::Step(_, range) => *range,
+            Self::Constant(range) | Self::SieveStep(_, range) => *range,
             Self::Along(_, values) if values.iter().any(|x| x.is_unknown()) => Interval::UNKNOWN,
             Self::Along(_, values) => values.iter().copied().fold(values[0], Interval::hull),
         }
@@ -37,7 +37,7 @@ impl Part {
             Self::Along(axis, values) => {
                 Some(Self::Along(*axis, values.iter().copied().map(f).collect()))
             }
-            Self::Step(..) => None,
+            Self::SieveStep(..) => None,
         }
     }
 
@@ -79,24 +79,28 @@ impl SieveWriter<'_> {
         let length = axis.len(side) as usize;
         let is_long = length > SHORT_AXIS.max(self.points / POINTS_PER_VALUE);
         if is_long && matches!(axis, Axis::Every(format) if *format == self.sieve.inputs) {
-            return Some(Part::Step(self.push(Step::Input(self.stride(k), side.lo))?, range));
+            return Some(Part::SieveStep(
+                self.push(SieveStep::Input(self.stride(k), side.lo))?,
+                range,
+            ));
         }
         let values = || axis.values(side).map(|x| Interval::between(x, x)).collect();
         (length <= Sieve::MAX_SPANS).then(|| Part::Along(k, values()))
     }
 
     pub(super) fn output(&mut self, k: usize) -> Option<Part> {
-        Some(Part::Step(self.push(Step::Output(k))?, Interval::UNKNOWN))
+        Some(Part::SieveStep(self.push(SieveStep::Output(k))?, Interval::UNKNOWN))
     }
 
     pub(super) fn step_of(&mut self, part: &Part) -> Option<StepId> {
         match part {
             Part::Constant(value) if value.is_unknown() => None,
-            Part::Constant(value) => self.push(Step::Constant(span(*value))),
-            Part::Along(k, values) => {
-                self.push(Step::Table(self.stride(*k), values.iter().copied().map(span).collect()))
-            }
-            Part::Step(step, _) => Some(*step),
+            Part::Constant(value) => self.push(SieveStep::Constant(span(*value))),
+            Part::Along(k, values) => self.push(SieveStep::Table(
+                self.stride(*k),
+                values.iter().copied().map(span).collect(),
+            )),
+            Part::SieveStep(step, _) => Some(*step),
         }
     }
 
@@ -105,11 +109,11 @@ impl SieveWriter<'_> {
             return Some(part);
         }
         let step = match (operator, b) {
-            (Operator::Add, _) => Step::Add,
-            (Operator::Sub, _) => Step::Sub,
-            (Operator::Mul, _) => Step::Mul,
-            (Operator::Min, _) => Step::Min,
-            (Operator::Max, _) => Step::Max,
+            (Operator::Add, _) => SieveStep::Add,
+            (Operator::Sub, _) => SieveStep::Sub,
+            (Operator::Mul, _) => SieveStep::Mul,
+            (Operator::Min, _) => SieveStep::Min,
+            (Operator::Max, _) => SieveStep::Max,
             (Operator::Div, _) => {
                 let reciprocal = self.bend(Bend::Power(-1.0), b)?;
                 return self.combine(a, Operator::Mul, &reciprocal);
@@ -129,21 +133,21 @@ impl SieveWriter<'_> {
             }
         };
         let step = step(self.step_of(a)?, self.step_of(b)?);
-        Some(Part::Step(self.push(step)?, a.range().combine(operator, b.range())))
+        Some(Part::SieveStep(self.push(step)?, a.range().combine(operator, b.range())))
     }
 
     fn apply(&mut self, function: Function, x: &Part) -> Option<Part> {
         let (step, range) = match (function, x) {
-            (Function::Neg, &Part::Step(x, range)) => (Step::Neg(x), range),
-            (Function::Abs, &Part::Step(x, range)) => (Step::Abs(x), range),
+            (Function::Neg, &Part::SieveStep(x, range)) => (SieveStep::Neg(x), range),
+            (Function::Abs, &Part::SieveStep(x, range)) => (SieveStep::Abs(x), range),
             _ => return self.bend(Bend::Function(function), x),
         };
-        Some(Part::Step(self.push(step)?, range.apply(function)))
+        Some(Part::SieveStep(self.push(step)?, range.apply(function)))
     }
 
     fn bend(&mut self, bend: Bend, x: &Part) -> Option<Part> {
-        let &Part::Step(x, range) = x else { return x.map(|x| bend.enclose(x)) };
-        Some(Part::Step(self.curve(bend, x, range)?, bend.enclose(range)))
+        let &Part::SieveStep(x, range) = x else { return x.map(|x| bend.enclose(x)) };
+        Some(Part::SieveStep(self.curve(bend, x, range)?, bend.enclose(range)))
     }
 
     fn stride(&self, k: usize) -> Stride {

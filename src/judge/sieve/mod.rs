@@ -9,7 +9,7 @@ mod questions;
 
 use super::Findings;
 use crate::engine::Sieve;
-use crate::engine::sieve::{Contest, Listing, Span, Step, StepId};
+use crate::engine::sieve::{Contest, Listing, SieveStep, Span, StepId};
 use crate::number::Format;
 use crate::number::enclosure::Interval;
 use crate::question::grid::{Grid, Tile};
@@ -48,7 +48,7 @@ impl<'a> SieveWriter<'a> {
             _ => Listing::All,
         };
         let sieve = Sieve {
-            steps: vec![Step::Constant([f32::NEG_INFINITY; 2])],
+            steps: vec![SieveStep::Constant([f32::NEG_INFINITY; 2])],
             violated: NEVER,
             changed: NEVER,
             contests: [Contest { score: NEVER, least: None }; 2],
@@ -63,10 +63,10 @@ impl<'a> SieveWriter<'a> {
         (self.width <= Sieve::MAX_OUTPUTS).then_some(self.sieve)
     }
 
-    fn push(&mut self, step: Step) -> Option<StepId> {
+    fn push(&mut self, step: SieveStep) -> Option<StepId> {
         self.spans += match &step {
-            Step::Table(_, spans) => spans.len(),
-            Step::Locate(_, curve) => 5 * curve.segments.len(),
+            SieveStep::Table(_, spans) => spans.len(),
+            SieveStep::Locate(_, curve) => 5 * curve.segments.len(),
             _ => 0,
         };
         self.sieve.steps.push(step);
@@ -78,7 +78,7 @@ impl<'a> SieveWriter<'a> {
     fn join<T>(
         &mut self,
         parts: impl IntoIterator<Item = T>,
-        (operator, empty): (fn(StepId, StepId) -> Step, f32),
+        (operator, empty): (fn(StepId, StepId) -> SieveStep, f32),
         mut write: impl FnMut(&mut Self, T) -> Option<StepId>,
     ) -> Option<StepId> {
         let mut joined = None;
@@ -86,12 +86,12 @@ impl<'a> SieveWriter<'a> {
             let step = write(self, part)?;
             joined = Some(joined.map_or(Some(step), |before| self.push(operator(before, step)))?);
         }
-        joined.or_else(|| self.push(Step::Constant([empty; 2])))
+        joined.or_else(|| self.push(SieveStep::Constant([empty; 2])))
     }
 }
 
-const ALL: (fn(StepId, StepId) -> Step, f32) = (Step::Min, f32::INFINITY);
-const ANY: (fn(StepId, StepId) -> Step, f32) = (Step::Max, f32::NEG_INFINITY);
+const ALL: (fn(StepId, StepId) -> SieveStep, f32) = (SieveStep::Min, f32::INFINITY);
+const ANY: (fn(StepId, StepId) -> SieveStep, f32) = (SieveStep::Max, f32::NEG_INFINITY);
 
 /// Rounds the ends outward.
 fn span(Interval { lo, hi }: Interval) -> Span {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::expression::Part;
 use super::{ALL, ANY, NEVER, SieveWriter, at_least, span};
-use crate::engine::sieve::{Contest, Step, StepId};
+use crate::engine::sieve::{Contest, SieveStep, StepId};
 use crate::judge::{BaselineJudge, Margin, Measure, PropertyJudge, TargetJudge, Test};
 use crate::number::enclosure::{Interval, Operator};
 use crate::number::{Format, Mode, Rounding, Value};
@@ -19,20 +19,20 @@ type Written = HashMap<*const Comparison, StepId>;
 impl SieveWriter<'_> {
     pub fn ask_target(&mut self, judge: &TargetJudge) -> Option<()> {
         let target = self.target(&judge.target)?;
-        let output = self.push(Step::Output(judge.output))?;
-        let is_broken = self.push(Step::IsBroken(judge.output..judge.output + 1))?;
+        let output = self.push(SieveStep::Output(judge.output))?;
+        let is_broken = self.push(SieveStep::IsBroken(judge.output..judge.output + 1))?;
         let error = self.distance(output, target)?;
         let own = match judge.bound.as_ref().map(|bound| bound.measure) {
             None | Some(Measure::Error) => error,
-            Some(Measure::Excess) => self.push(Step::Excess(output, target))?,
+            Some(Measure::Excess) => self.push(SieveStep::Excess(output, target))?,
             Some(Measure::Ulps) => {
-                let per_ulp = self.push(Step::PerUlp(target))?;
-                self.push(Step::Mul(error, per_ulp))?
+                let per_ulp = self.push(SieveStep::PerUlp(target))?;
+                self.push(SieveStep::Mul(error, per_ulp))?
             }
         };
         if let Some(bound) = &judge.bound {
             let exceeds = self.exceeds(own, bound.rough)?;
-            self.sieve.violated = self.push(Step::Max(exceeds, is_broken))?;
+            self.sieve.violated = self.push(SieveStep::Max(exceeds, is_broken))?;
         }
         let mut tracked = [error, own].into_iter().enumerate().take(judge.tracked.len());
         tracked.try_for_each(|(slot, measure)| self.track(slot, measure, is_broken))
@@ -40,26 +40,27 @@ impl SieveWriter<'_> {
 
     pub fn ask_baseline(&mut self, judge: &BaselineJudge) -> Option<()> {
         let error = self.join(judge.outputs.clone(), ANY, |writer, k| {
-            let [ours, theirs] = [writer.push(Step::Output(k))?, writer.push(Step::Baseline(k))?];
+            let [ours, theirs] =
+                [writer.push(SieveStep::Output(k))?, writer.push(SieveStep::Baseline(k))?];
             writer.distance(ours, theirs)
         })?;
-        let is_broken = self.push(Step::IsBroken(judge.outputs.clone()))?;
+        let is_broken = self.push(SieveStep::IsBroken(judge.outputs.clone()))?;
         if judge.tracks {
             self.track(0, error, is_broken)?;
         }
         if matches!(judge.test, Test::SameLeader) || (judge.tracks && self.width > 1) {
-            self.sieve.changed = self.push(Step::HasNewLeader)?;
+            self.sieve.changed = self.push(SieveStep::HasNewLeader)?;
         }
         let fails = match &judge.test {
             Test::Nothing => return Some(()),
             Test::Within(bound, _) => self.exceeds(error, *bound)?,
             Test::SameLeader => {
-                let is_any_broken = self.push(Step::IsBroken(0..self.width))?;
-                self.push(Step::Max(self.sieve.changed, is_any_broken))?
+                let is_any_broken = self.push(SieveStep::IsBroken(0..self.width))?;
+                self.push(SieveStep::Max(self.sieve.changed, is_any_broken))?
             }
             Test::SameSide(threshold) => self.changes_side(judge.outputs.start, *threshold)?,
         };
-        self.sieve.violated = self.push(Step::Max(fails, is_broken))?;
+        self.sieve.violated = self.push(SieveStep::Max(fails, is_broken))?;
         Some(())
     }
 
@@ -72,12 +73,13 @@ impl SieveWriter<'_> {
                 return Some(margin);
             }
             let is_inside = writer.is_inside(&grid.boxes[part])?;
-            writer.push(Step::Min(margin, is_inside))
+            writer.push(SieveStep::Min(margin, is_inside))
         })?;
         let runs = judge.outputs.chunk_by(|a, b| a + 1 == *b);
         let runs = runs.map(|run| Range { start: run[0], end: run[0] + run.len() });
-        let is_broken = self.join(runs, ANY, |writer, run| writer.push(Step::IsBroken(run)))?;
-        self.sieve.violated = self.push(Step::Max(margin, is_broken))?;
+        let is_broken =
+            self.join(runs, ANY, |writer, run| writer.push(SieveStep::IsBroken(run)))?;
+        self.sieve.violated = self.push(SieveStep::Max(margin, is_broken))?;
 
         let can_deepen = self.findings.may_deepen(&Margin::Infinity, tile);
         let least = self.findings.depth_to_reach(tile).filter(|_| can_deepen).map(at_least);
@@ -90,16 +92,16 @@ impl SieveWriter<'_> {
     /// Records are compared at 30 bits. An `f32` has fewer, so a point whose measure is at most one
     /// `f32` can't tie with a point whose measure is at least a greater one.
     fn track(&mut self, slot: usize, measure: StepId, is_broken: StepId) -> Option<()> {
-        let is_sound = self.push(Step::Neg(is_broken))?;
+        let is_sound = self.push(SieveStep::Neg(is_broken))?;
         let least = at_least(self.findings.bar(slot, self.tile).next_up()).max(0.0);
-        let score = self.push(Step::Min(measure, is_sound))?;
+        let score = self.push(SieveStep::Min(measure, is_sound))?;
         self.sieve.contests[slot] = Contest { score, least: Some(least) };
         Some(())
     }
 
     fn distance(&mut self, a: StepId, b: StepId) -> Option<StepId> {
-        let difference = self.push(Step::Sub(a, b))?;
-        self.push(Step::Abs(difference))
+        let difference = self.push(SieveStep::Sub(a, b))?;
+        self.push(SieveStep::Abs(difference))
     }
 
     /// At least +0 just where `measure` is above `bound`.
@@ -108,9 +110,9 @@ impl SieveWriter<'_> {
         if bound.lo >= f32::MAX.into() {
             return Some(NEVER);
         }
-        let bound = self.push(Step::Constant(span(bound)))?;
-        let surplus = self.push(Step::Sub(measure, bound))?;
-        self.push(Step::Strict(surplus))
+        let bound = self.push(SieveStep::Constant(span(bound)))?;
+        let surplus = self.push(SieveStep::Sub(measure, bound))?;
+        self.push(SieveStep::Strict(surplus))
     }
 
     /// At least +0 just where one of the network and the baseline is above `threshold`.
@@ -120,13 +122,14 @@ impl SieveWriter<'_> {
         let mut is_above = |value| {
             let value = self.push(value)?;
             let exceeds = self.exceeds(value, Interval::point(threshold))?;
-            self.push(Step::IsMet(exceeds))
+            self.push(SieveStep::IsMet(exceeds))
         };
-        let [ours, theirs] = [is_above(Step::Output(output))?, is_above(Step::Baseline(output))?];
-        let either = self.push(Step::Max(ours, theirs))?;
-        let both = self.push(Step::Min(ours, theirs))?;
-        let not_both = self.push(Step::Neg(both))?;
-        self.push(Step::Min(either, not_both))
+        let [ours, theirs] =
+            [is_above(SieveStep::Output(output))?, is_above(SieveStep::Baseline(output))?];
+        let either = self.push(SieveStep::Max(ours, theirs))?;
+        let both = self.push(SieveStep::Min(ours, theirs))?;
+        let not_both = self.push(SieveStep::Neg(both))?;
+        self.push(SieveStep::Min(either, not_both))
     }
 
     fn condition(&mut self, condition: &Condition, written: &mut Written) -> Option<StepId> {
@@ -166,10 +169,10 @@ impl SieveWriter<'_> {
         }
         let mut margin = self.step_of(&sum)?;
         if comparison.strict {
-            margin = self.push(Step::Strict(margin))?;
+            margin = self.push(SieveStep::Strict(margin))?;
         }
         // A comparison of inputs alone only says whether those beside it apply.
-        if comparison.reads_outputs { Some(margin) } else { self.push(Step::IsMet(margin)) }
+        if comparison.reads_outputs { Some(margin) } else { self.push(SieveStep::IsMet(margin)) }
     }
 
     /// Whether a point lies in the box `whole`.
@@ -185,6 +188,6 @@ impl SieveWriter<'_> {
             let depth = writer.combine(high, Operator::Sub, low)?;
             writer.step_of(&depth)
         })?;
-        self.push(Step::IsMet(depth))
+        self.push(SieveStep::IsMet(depth))
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use crate::number::{Binary, Format, Rounding, Value};
-use crate::program::builder::{Builder, interleave};
+use crate::program::builder::{ProgramWriter, interleave};
 use crate::program::{Operation, ValueId, Zip};
 
 pub(super) trait Calculator {
@@ -82,7 +82,7 @@ impl Calculator for AtOnce {
 
 /// Writes each distinct step once, since the patches of a convolution overlap. Steps on constants
 /// are worked out, unless they have to count a point as non-finite.
-impl Calculator for Builder {
+impl Calculator for ProgramWriter {
     type Number = ValueId;
 
     fn number(&mut self, value: Value) -> ValueId {

@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::model::{Coding, Network};
 use crate::number::Binary::{Add, Div, Max, Min, Mul, Sub};
 use crate::number::{Arithmetic, Binary, Format, Mode, Overflow, Rounding, Value};
-use crate::program::builder::{Builder, interleave};
+use crate::program::builder::{ProgramWriter, interleave};
 use crate::program::matrix::{Matrix, Shape};
 use crate::program::{ValueId, Zip};
 
@@ -41,7 +41,7 @@ impl Coded {
     /// The codes for `x`, which are results of the rounding `held`.
     pub fn quantize(
         &self,
-        builder: &mut Builder,
+        builder: &mut ProgramWriter,
         (x, held): (&[ValueId], Rounding),
         (coding, saturate): (&Coding, bool),
         inner_type: Option<Format>,
@@ -83,7 +83,7 @@ impl Coded {
     /// The values that `codes` stand for, rounded by `nearest`.
     pub fn dequantize(
         &mut self,
-        builder: &mut Builder,
+        builder: &mut ProgramWriter,
         codes: &[ValueId],
         coding: &Coding,
         nearest: Rounding,
@@ -101,7 +101,7 @@ impl Coded {
     }
 
     /// The sums of a [fused](Self::is_fused) layer, rounded to fp32. Only quantizing nodes read them.
-    pub fn sums(&self, builder: &mut Builder, shape: Shape) -> Vec<ValueId> {
+    pub fn sums(&self, builder: &mut ProgramWriter, shape: Shape) -> Vec<ValueId> {
         let Fused { sources, rows, most } = &self.plan.fused[&builder.node];
         let zero = builder.constant(Value::ZERO);
         let code = |source: &Option<(usize, usize)>| {
@@ -127,7 +127,7 @@ fn integer(number: i32) -> Value {
 
 /// Adds or subtracts the zero points.
 fn shifted(
-    builder: &mut Builder,
+    builder: &mut ProgramWriter,
     codes: &[ValueId],
     operator: Binary,
     coding: &Coding,
@@ -145,7 +145,7 @@ fn shifted(
 /// times a scale has 49 bits. A dividend other than that is a whole last place away from it, which
 /// keeps the quotient more than half a last place away from the tie.
 fn divide(
-    builder: &mut Builder,
+    builder: &mut ProgramWriter,
     (x, format): (&[ValueId], Format),
     scales: &[ValueId],
 ) -> Vec<ValueId> {
@@ -163,7 +163,7 @@ fn divide(
 /// The quotients of values of `rounding`, in that. The steps that follow take values of fp32, so a
 /// quotient of fp64 is rounded to odd, which leaves it the same code.
 fn divide_in(
-    builder: &mut Builder,
+    builder: &mut ProgramWriter,
     rounding: Rounding,
     x: &[ValueId],
     scales: &[ValueId],

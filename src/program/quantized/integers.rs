@@ -6,8 +6,8 @@
 
 use crate::number::{Arithmetic, Format, Rounding, Value};
 use crate::program::ValueId;
-use crate::program::builder::Builder;
-use crate::program::matrix::{Matrix, Row};
+use crate::program::builder::ProgramWriter;
+use crate::program::matrix::{Matrix, MatrixRow};
 
 /// Pieces shorter than this don't pay for the second sum.
 const SHORTEST_PIECE: usize = 8;
@@ -56,7 +56,7 @@ impl Integers {
     }
 }
 
-impl Builder {
+impl ProgramWriter {
     /// Each row's exact sum, rounded to fp32, ⊕ its bias unless that is [a term](Integers::sum_biases).
     /// `factors` holds the weights and `operand`.
     pub(super) fn exact_sums(
@@ -120,8 +120,9 @@ impl Builder {
 fn in_pieces(matrix: &Matrix, length: usize, integers: Integers) -> Option<[Matrix<'static>; 2]> {
     let [mut pieces, mut totals] = [(); 2].map(|()| Matrix::new(matrix.shape));
     for rows in matrix.rows.chunks(matrix.rows.len() / matrix.shape.groups) {
-        let cut =
-            |(n, row): (usize, &Row)| row.blocks(length).into_iter().map(move |terms| (n, terms));
+        let cut = |(n, row): (usize, &MatrixRow)| {
+            row.blocks(length).into_iter().map(move |terms| (n, terms))
+        };
         let mut cuts = Vec::from_iter(rows.iter().enumerate().flat_map(cut));
         // Pieces that read the same values come side by side.
         cuts.sort_by_key(|(n, terms)| rows[*n].place(terms.start) / length);

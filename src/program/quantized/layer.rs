@@ -5,7 +5,7 @@ use super::integers::Integers;
 use super::scales::{Quantized, Tensor, quantize};
 use crate::error::{Result, refuse};
 use crate::number::{Arithmetic, Binary, Format, Quantizer, Rounding, Unary, Value};
-use crate::program::builder::{Builder, interleave};
+use crate::program::builder::{ProgramWriter, interleave};
 use crate::program::matrix::Matrix;
 use crate::program::{Losses, Operation, ValueId, Zip};
 
@@ -23,7 +23,7 @@ impl MatrixLayer<'_> {
     /// Writes the layer, and returns its results. `operand` holds values of the format.
     pub fn lower(
         mut self,
-        builder: &mut Builder,
+        builder: &mut ProgramWriter,
         operand: &[ValueId],
         losses: &mut Losses,
     ) -> Result<Vec<ValueId>> {
@@ -52,7 +52,7 @@ impl MatrixLayer<'_> {
     }
 
     /// Rounds to a bare format, and back to the layer's, as loading does with weights.
-    fn bare_activations(&self, builder: &mut Builder, operand: &[ValueId]) -> Vec<ValueId> {
+    fn bare_activations(&self, builder: &mut ProgramWriter, operand: &[ValueId]) -> Vec<ValueId> {
         let (held, mut operand) = (self.arithmetic.result().to_nearest(), operand.to_vec());
         let bare = self.arithmetic.quantizers()[1].map(Quantizer::rounding);
         if let Some(bare) = bare.filter(|bare| !bare.keeps(&held)) {
@@ -69,7 +69,7 @@ impl MatrixLayer<'_> {
     /// t ⊗ (s_w ⊗ s_x) ⊕ bias, rounded to the format.
     fn scaled(
         mut self,
-        builder: &mut Builder,
+        builder: &mut ProgramWriter,
         operand: &[ValueId],
         losses: &mut Losses,
     ) -> Result<Vec<ValueId>> {
@@ -151,7 +151,7 @@ impl MatrixLayer<'_> {
 
     fn quantize_activations(
         &self,
-        builder: &mut Builder,
+        builder: &mut ProgramWriter,
         values: &[ValueId],
     ) -> Quantized<ValueId> {
         let Some(quantizer) = self.arithmetic.quantizers()[1] else {

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::tape::{Builder, Node, Subexpression, Tape};
+use super::tape::{Node, Subexpression, Tape, TapeWriter};
 use crate::number::Rational;
 use crate::number::enclosure::{Function, Operator, size};
 
@@ -53,7 +53,7 @@ pub(super) fn without_cancellation(tape: Tape) -> Tape {
             needed.extend(tape.steps[slot].node.operands());
         }
     }
-    let (mut builder, mut built) = (Builder::default(), BTreeMap::<_, Subexpression>::new());
+    let (mut builder, mut built) = (TapeWriter::default(), BTreeMap::<_, Subexpression>::new());
     for slot in needed {
         if !is_rewritten(slot) || is_own_atom(slot) {
             let copy = match tape.steps[slot].node {
@@ -173,7 +173,7 @@ impl Expansion {
     /// An atom that has cancelled stays, times zero, since it may be undefined.
     fn build(
         &self,
-        builder: &mut Builder,
+        builder: &mut TapeWriter,
         built: &BTreeMap<usize, Subexpression>,
     ) -> Subexpression {
         let has_cancelled = |atom: &&usize| !self.terms.keys().any(|atoms| atoms.contains(atom));
@@ -198,7 +198,7 @@ impl Expansion {
 }
 
 fn join(
-    builder: &mut Builder,
+    builder: &mut TapeWriter,
     left: Option<Subexpression>,
     operator: Operator,
     right: Subexpression,

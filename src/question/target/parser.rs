@@ -9,7 +9,7 @@
 
 use std::fmt::Display;
 
-use super::tape::{Builder, Node, Subexpression, Tape};
+use super::tape::{Node, Subexpression, Tape, TapeWriter};
 use super::token::{Kind, Token};
 use crate::error::{Error, Result, quote, refuse};
 use crate::number::Real;
@@ -81,8 +81,14 @@ pub(super) fn parse(text: &str) -> Result<Tape> {
         refuse!("the expression is longer than {MAX_BYTES} bytes; shorten it");
     }
     let next = Token::read(text, 0);
-    let mut parser =
-        Parser { text, last: next, next, depth: 0, literal_bits: 0, builder: Builder::default() };
+    let mut parser = Parser {
+        text,
+        last: next,
+        next,
+        depth: 0,
+        literal_bits: 0,
+        builder: TapeWriter::default(),
+    };
     let result = parser.sum()?;
     if parser.next.kind != Kind::End {
         return Err(parser.expected_operator());
@@ -96,7 +102,7 @@ struct Parser<'a> {
     next: Token<'a>,
     depth: usize,
     literal_bits: usize,
-    builder: Builder,
+    builder: TapeWriter,
 }
 
 impl<'a> Parser<'a> {

@@ -72,13 +72,13 @@ pub(super) enum Subexpression {
 }
 
 #[derive(Default)]
-pub(super) struct Builder {
+pub(super) struct TapeWriter {
     tape: Tape,
     slots: HashMap<Node, usize>,
     constants: HashMap<(IBig, UBig), usize>,
 }
 
-impl Builder {
+impl TapeWriter {
     pub fn leaf(&mut self, node: Node) -> Subexpression {
         Subexpression::Slot(self.push(node))
     }

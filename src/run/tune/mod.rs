@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::json;
 
-use search::{Search, Tally};
+use search::{Counts, Search};
 use sensitivity::{Cell, Sensitivity};
 use space::Space;
 use watch::Watch;
@@ -42,7 +42,7 @@ pub struct Tuning {
     /// Whether every assignment that is cheaper than the answer was refuted. With none, all were.
     is_exhaustive: bool,
     stopped: bool,
-    tally: Tally,
+    tally: Counts,
     seconds: f64,
 }
 
@@ -205,7 +205,7 @@ impl Tuning {
         #[derive(Serialize)]
         struct Effort {
             #[serde(flatten)]
-            tally: Tally,
+            tally: Counts,
             seconds: f64,
         }
         let of_layer = |cells: &Vec<Cell>| -> serde_json::Map<_, _> {

@@ -42,7 +42,7 @@ pub(super) struct Search<'a> {
     /// The share of all assignments that has been gone through.
     share: f64,
     pub best: Option<(Assignment, Report)>,
-    pub tally: Tally,
+    pub tally: Counts,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +59,7 @@ enum Standing {
 
 /// How often each test was the last one. An assignment that is met again counts again.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub(super) struct Tally {
+pub(super) struct Counts {
     pub refuted_at_once: u64,
     pub refuted_by_search: u64,
     pub proved: u64,
@@ -78,7 +78,7 @@ impl<'a> Search<'a> {
             checkpoints: TempDir::with_prefix("everyfloat-").ok(),
             share: 0.0,
             best: None,
-            tally: Tally::default(),
+            tally: Counts::default(),
         })
     }
 

@@ -12,11 +12,11 @@ const CHEAP_REFINEMENT: u128 = 2;
 /// The cells of a tile, counted but not yet listed.
 pub(super) struct Layout<'a> {
     pub tile: &'a Tile,
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<AxisCells<'a>>,
 }
 
 /// The cells along one input.
-pub(super) struct Row<'a> {
+pub(super) struct AxisCells<'a> {
     axis: &'a Axis,
     side: Side,
     /// A cell ends wherever one of these has an end. `None` where each value is a cell.
@@ -38,8 +38,8 @@ impl<'a> Layout<'a> {
             let read = programs.map(|(own, bounds)| bounds.reads[k].then(|| &own[k]));
             let mut both: Vec<_> = read.into_iter().flatten().collect();
             both.dedup();
-            let fine = || Row::new(axis, side, both.clone(), true);
-            let own = Row::new(axis, side, Vec::from_iter(read.tested), false);
+            let fine = || AxisCells::new(axis, side, both.clone(), true);
+            let own = AxisCells::new(axis, side, Vec::from_iter(read.tested), false);
             let is_cheap = fine().count <= own.count.saturating_mul(CHEAP_REFINEMENT);
             coarse.push(if is_cheap { fine() } else { own });
             flat.push(fine());
@@ -53,7 +53,7 @@ impl<'a> Layout<'a> {
 
     /// The points that the baseline would run on.
     pub fn corners(&self) -> u128 {
-        let corners = |row: &Row| row.count.saturating_add((!row.is_flat).into());
+        let corners = |row: &AxisCells| row.count.saturating_add((!row.is_flat).into());
         self.rows.iter().map(corners).fold(1, u128::saturating_mul)
     }
 
@@ -83,7 +83,7 @@ impl<'a> Layout<'a> {
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> AxisCells<'a> {
     pub fn new(axis: &'a Axis, side: Side, partitions: Vec<&'a Partition>, is_flat: bool) -> Self {
         let ends = partitions.iter().map(|partition| partition.count(axis, side) - 1);
         let count = ends.fold(1, u128::saturating_add).min(axis.len(side));
@@ -120,7 +120,8 @@ impl<'a> Row<'a> {
     fn halve(&self) -> Option<[Side; 2]> {
         let Some(partitions) = &self.partitions else { return self.axis.halve(self.side) };
         let up_to = |steps| Side { hi: self.axis.advance(self.side.lo, steps), ..self.side };
-        let count = |steps| Row::new(self.axis, up_to(steps), partitions.clone(), false).count;
+        let count =
+            |steps| AxisCells::new(self.axis, up_to(steps), partitions.clone(), false).count;
         let (mut least, mut most) = (0, self.axis.steps(self.side.lo, self.side.hi)?);
         while least < most {
             let middle = least.midpoint(most);

@@ -15,9 +15,9 @@ pub(crate) use lattice::Lattice;
 pub(crate) use partition::Partition;
 pub(super) use run::run;
 
-use self::layout::{Layout, Row};
-use super::goal::Step;
-use super::outlook::Sight;
+use self::layout::{AxisCells, Layout};
+use super::goal::Decision;
+use super::outlook::ByPlanes;
 use super::region::Region;
 use super::walk::Shared;
 use crate::number::Value;
@@ -42,7 +42,7 @@ pub(super) fn next_step(
     region: &Region,
     cheap: u128,
     halves: impl FnOnce() -> Option<[Tile; 2]>,
-) -> Option<Step> {
+) -> Option<Decision> {
     let (plan, task) = (shared.plan, &region.task);
     let (points, job) = (task.points_to_run(&plan.grid, &region.reads), shared.job_points(task));
     let [coarse, flat] = Layout::coarse_and_flat(plan, region).filter(|_| points > cheap)?;
@@ -54,7 +54,7 @@ pub(super) fn next_step(
     let most_stray = if bounds_error { STRAY_SHARE * allowance } else { f64::MAX };
     // What planes give away for rounding hardly shrinks with the tile.
     let are_planes_idle =
-        bounds_error && matches!(&region.sight, Sight::Open(outlook) if outlook.floor > allowance);
+        bounds_error && matches!(&region.by_planes, ByPlanes::Open(part) if part.floor > allowance);
     let most_corners = match are_planes_idle {
         true => job
             .max(MAX_WORK / u128::from(task.cost()))
@@ -72,13 +72,13 @@ pub(super) fn next_step(
         .or_else(|| lattice(&coarse, most_corners))
         .or_else(|| lattice(&flat, if coarse.is_some() { job } else { most_corners }));
     if let Some(lattice) = lattice {
-        return Some(Step::RunCells(lattice));
+        return Some(Decision::RunCells(lattice));
     }
     // Halving by count parts the tiny values, which are often absorbed, from the rest.
     let layout = coarse.or(flat)?;
     let will_be_run = are_planes_idle && layout.cells() <= RUNNABLE_CELLS;
     let by_planes = (!will_be_run).then(halves).flatten().and_then(|halves| layout.align(&halves));
-    Some(Step::Cut(Some(by_planes.or_else(|| layout.halves())?)))
+    Some(Decision::Cut(Some(by_planes.or_else(|| layout.halves())?)))
 }
 
 /// The middle value of each cell on `side`, unless there are more than `most`, or no fewer than values.
@@ -88,7 +88,7 @@ pub(super) fn middles(
     side: Side,
     most: u128,
 ) -> Option<Vec<Value>> {
-    let row = Row::new(axis, side, vec![partition], false);
+    let row = AxisCells::new(axis, side, vec![partition], false);
     let middle = |cell: Side| {
         axis.floor(Value::from(cell.lo.to_f64().midpoint(cell.hi.to_f64())).clamp(cell.lo, cell.hi))
     };

@@ -9,10 +9,10 @@ use crate::question::grid::{Axis, Side};
 /// The program depends on the input only through the result, its *key*. Each step is monotonic
 /// while its results are finite, so two values with one key give it to all that lie between them.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Partition(Vec<Step>);
+pub(crate) struct Partition(Vec<InputStep>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Step {
+enum InputStep {
     Round(Rounding),
     /// The value is the first operand, and a constant is the second.
     With(Binary, Value, Rounding),
@@ -32,7 +32,7 @@ enum Step {
 enum Readers {
     None,
     /// One step alone, with the number of its result.
-    One(Box<Step>, usize),
+    One(Box<InputStep>, usize),
     Other,
 }
 
@@ -41,7 +41,7 @@ impl Partition {
     pub fn of_inputs(program: &Program) -> Vec<Self> {
         let readers = readers(program);
         let of_input = |mut value: usize| {
-            let mut steps = vec![Step::Round(program.arithmetic.nearest())];
+            let mut steps = vec![InputStep::Round(program.arithmetic.nearest())];
             while let Readers::One(step, result) = &readers[value] {
                 steps.push(**step);
                 value = *result;
@@ -100,7 +100,7 @@ impl Partition {
     }
 }
 
-impl Step {
+impl InputStep {
     fn apply(&self, value: Value) -> Value {
         match self {
             Self::Round(rounding) => rounding.round(value),
@@ -151,7 +151,7 @@ fn readers(program: &Program) -> Vec<Readers> {
     let mut readers = vec![Readers::None; program.values()];
     for (results, instruction) in program.numbered() {
         for (index, result) in results.enumerate() {
-            let step = Step::of(program, instruction, index);
+            let step = InputStep::of(program, instruction, index);
             for &source in instruction.sources_of(index) {
                 let known = &mut readers[source as usize];
                 *known = match (&*known, step) {
@@ -172,7 +172,7 @@ mod tests {
     use super::*;
     use crate::engine::reference::Machine;
     use crate::model::random;
-    use crate::search::cells::layout::Row;
+    use crate::search::cells::layout::AxisCells;
 
     #[test]
     fn a_program_is_constant_on_each_cell() {
@@ -187,7 +187,7 @@ mod tests {
                 let [a, b] = [(); 2].map(|()| random::value(&mut rng, wide).clamp(-limit, limit));
                 let (partition, mut machine) =
                     (Partition::of_inputs(&program), Machine::new(&program));
-                let row = Row::new(
+                let row = AxisCells::new(
                     &axis,
                     Side { lo: a.min(b), hi: a.max(b) },
                     vec![&partition[0]],

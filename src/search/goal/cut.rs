@@ -1,6 +1,6 @@
 //! When and where to cut a tile. Only speed depends on this.
 
-use super::Step;
+use super::Decision;
 use crate::bounds::{gains, median_face};
 use crate::question::grid::{Grid, Tile};
 use crate::search::Plan;
@@ -24,16 +24,16 @@ pub(super) fn run_or_cut(
     shared: &Shared,
     region: &Region,
     cut: impl FnOnce(u128) -> Option<[Tile; 2]>,
-) -> Step {
+) -> Decision {
     let (task, grid) = (&region.task, &shared.plan.grid);
     let (points, full_job) = (task.points_to_run(grid, &region.reads), shared.job_points(task));
     let keeps_shortening = task.cost() * 4 < region.bounded * 3 || task.cost() > LONG_PROGRAM;
     let [at_faces, elsewhere] =
         if keeps_shortening { [JOBS_AT_FACES, JOBS_ELSEWHERE] } else { [1, 1] };
     match (points > full_job / at_faces).then(|| at_face(grid, region)).flatten() {
-        None if points <= full_job.div_ceil(elsewhere) => Step::Run,
-        None => Step::Cut(cut(points)),
-        halves => Step::Cut(halves),
+        None if points <= full_job.div_ceil(elsewhere) => Decision::Run,
+        None => Decision::Cut(cut(points)),
+        halves => Decision::Cut(halves),
     }
 }
 

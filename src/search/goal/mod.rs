@@ -24,7 +24,7 @@ pub(crate) trait Goal: Sync {
     fn bound(&self, shared: &Shared, task: Task) -> Region;
 
     /// Decides on a region whose outputs are not constant.
-    fn next_step(&self, shared: &Shared, region: &mut Region) -> Step;
+    fn next_step(&self, shared: &Shared, region: &mut Region) -> Decision;
 
     /// The error against a baseline up to which a point needs no closer look.
     fn allowance(&self, shared: &Shared) -> f64 {
@@ -56,7 +56,7 @@ pub(crate) trait Goal: Sync {
     }
 }
 
-pub(crate) enum Step {
+pub(crate) enum Decision {
     /// Its bounds decide the claim at all of its points.
     Settle(Ruling),
     /// Its points go to an engine.

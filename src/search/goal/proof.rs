@@ -1,10 +1,10 @@
 //! Deciding one claim: a tile is done as soon as its bounds meet the claim.
 
-use super::{Goal, Step, cut, planes};
+use super::{Decision, Goal, cut, planes};
 use crate::judge::Ruling;
 use crate::number::enclosure::Interval;
 use crate::search::Plan;
-use crate::search::outlook::Sight;
+use crate::search::outlook::ByPlanes;
 use crate::search::region::{Region, Task};
 use crate::search::walk::Shared;
 
@@ -25,15 +25,15 @@ impl Goal for Proof {
         planes::bound(shared, task, |target| shared.plan.allowance(target))
     }
 
-    fn next_step(&self, shared: &Shared, region: &mut Region) -> Step {
+    fn next_step(&self, shared: &Shared, region: &mut Region) -> Decision {
         let (plan, tile) = (shared.plan, &region.task.tile);
-        if matches!(region.sight, Sight::Clear) {
-            return Step::Settle(Ruling::AllPass);
+        if matches!(region.by_planes, ByPlanes::Clear) {
+            return Decision::Settle(Ruling::AllPass);
         }
         if (region.bounds.tested.finiteness_known || !self.counts_non_finite)
             && let Some(ruling) = plan.screen(tile, region.outputs(), &shared.records().findings())
         {
-            return Step::Settle(ruling);
+            return Decision::Settle(ruling);
         }
         if self.counts_non_finite {
             return cut::run_or_cut(shared, region, |points| cut::to_narrow(plan, region, points));

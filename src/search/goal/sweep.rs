@@ -1,6 +1,6 @@
 //! Accounting for every point: each output goes into the digest, so only constants are not run.
 
-use super::{Goal, Step, cut};
+use super::{Decision, Goal, cut};
 use crate::number::Unary;
 use crate::program::{Operation, Program};
 use crate::search::linearized::Linearized;
@@ -26,7 +26,7 @@ impl Goal for Sweep {
         }
     }
 
-    fn next_step(&self, shared: &Shared, region: &mut Region) -> Step {
+    fn next_step(&self, shared: &Shared, region: &mut Region) -> Decision {
         // Halving by count parts the tiny values, which are often absorbed, from the rest.
         cut::run_or_cut(shared, region, |_| {
             cut::halves(&shared.plan.grid, &region.task.tile, |k| region.reads[k])

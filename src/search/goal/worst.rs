@@ -12,11 +12,11 @@ use std::sync::Mutex;
 
 pub(crate) use saved::Ceilings;
 
-use super::{Goal, Step, planes};
+use super::{Decision, Goal, planes};
 use crate::judge::{Findings, Records, Ruling};
 use crate::number::Mode;
 use crate::number::enclosure::sub_up;
-use crate::search::outlook::Sight;
+use crate::search::outlook::ByPlanes;
 use crate::search::region::{Region, Task};
 use crate::search::walk::Shared;
 use crate::search::{Plan, lock};
@@ -117,12 +117,12 @@ impl WorstError {
     }
 
     /// Parks the parts of a task, if its ceiling is low enough for this level.
-    fn park(&self, plan: &Plan, task: &Task, step: &Step) -> bool {
+    fn park(&self, plan: &Plan, task: &Task, step: &Decision) -> bool {
         let mut state = lock(&self.state);
         let parts = match step {
             _ if task.ceiling > state.height => return false,
             _ if state.forgets => return true,
-            Step::Cut(Some(halves)) => &halves[..],
+            Decision::Cut(Some(halves)) => &halves[..],
             _ => std::slice::from_ref(&task.tile),
         };
         for tile in parts {
@@ -144,10 +144,10 @@ impl Goal for WorstError {
     fn bound(&self, shared: &Shared, task: Task) -> Region {
         let bar = self.bar(shared).min(crate::search::outlook::MAX_ALLOWANCE);
         let mut region = planes::bound(shared, task, |_| bar);
-        let by_planes = match &region.sight {
-            Sight::Unknown => f64::INFINITY,
-            Sight::Clear => bar,
-            Sight::Open(outlook) => sub_up(outlook.highest.max(0.0), -bar),
+        let by_planes = match &region.by_planes {
+            ByPlanes::Unknown => f64::INFINITY,
+            ByPlanes::Clear => bar,
+            ByPlanes::Open(part) => sub_up(part.highest.max(0.0), -bar),
         };
         let by_intervals = shared.plan.error_ceiling(&region.task.tile, region.outputs());
         region.task.ceiling = region.task.ceiling.min(by_planes).min(by_intervals);
@@ -157,20 +157,20 @@ impl Goal for WorstError {
         region
     }
 
-    fn next_step(&self, shared: &Shared, region: &mut Region) -> Step {
+    fn next_step(&self, shared: &Shared, region: &mut Region) -> Decision {
         let ceiling = region.task.ceiling;
         if ceiling <= self.bar(shared) {
             self.dismiss(ceiling);
-            return Step::Settle(Ruling::AllPass);
+            return Decision::Settle(Ruling::AllPass);
         }
         if let Some(ruling) =
             shared.plan.screen(&region.task.tile, region.outputs(), &shared.records().findings())
         {
-            return Step::Settle(ruling);
+            return Decision::Settle(ruling);
         }
         match planes::next_step(shared, region) {
-            step @ (Step::Cut(None) | Step::RunCells(_)) => step,
-            step if self.park(shared.plan, &region.task, &step) => Step::Park,
+            step @ (Decision::Cut(None) | Decision::RunCells(_)) => step,
+            step if self.park(shared.plan, &region.task, &step) => Decision::Park,
             step => step,
         }
     }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::{Boxed, whole};
-use crate::bounds::linear::Thoroughness;
+use crate::bounds::linear::Tightening;
 use crate::bounds::linear::has_bias_below_fp64;
 use crate::bounds::tests::run;
 use crate::model::Network;
@@ -28,7 +28,7 @@ fn check(format: &str, [weight, bias, gain]: [&str; 3]) -> [bool; 2] {
     let shortened = whole(&Network::from_json(&text).unwrap(), None);
     let side = Vec::from_iter((0..5).map(|k| Value::from(1.0 + f64::from(k) / 64.0)));
     let mut boxed = Boxed::new(&[side], Format::FP16);
-    let (_, outputs) = boxed.add(&shortened, false, Thoroughness::Errors);
+    let (_, outputs) = boxed.add(&shortened, false, Tightening::All);
     let mut has_planes = false;
     for (k, node) in outputs.into_iter().enumerate() {
         if boxed.relaxation.is_usable(node) {

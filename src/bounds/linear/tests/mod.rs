@@ -8,7 +8,7 @@ mod terms;
 
 use fastrand::Rng;
 
-use super::{NodeId, Relaxation, Thoroughness};
+use super::{NodeId, Relaxation, Tightening};
 use crate::bounds::Shortened;
 use crate::bounds::tests::{random_side, run};
 use crate::model::{Network, random};
@@ -47,7 +47,7 @@ impl Boxed {
         &mut self,
         shortened: &Shortened,
         is_baseline: bool,
-        care: Thoroughness,
+        care: Tightening,
     ) -> (Shortened, Vec<NodeId>) {
         let load = |value| shortened.program.arithmetic.nearest().round(value);
         let loaded = self
@@ -118,7 +118,7 @@ fn check_random_box(rng: &mut Rng, network: &Network, grid: Format) -> usize {
     if sides.iter().flatten().any(|value| value.abs() > largest) {
         return 0;
     }
-    for care in [Thoroughness::Gaps, Thoroughness::Errors] {
+    for care in [Tightening::Bending, Tightening::All] {
         let mut boxed = Boxed::new(&sides, grid);
         let (baseline, theirs) = boxed.add(&programs[0], true, care);
         let (tested, ours) = boxed.add(&programs[1], false, care);
@@ -280,7 +280,7 @@ fn the_difference_from_a_baseline_is_carried_through_a_bend() {
     let side = Vec::from_iter((0..=64).map(|k| Value::from(f64::from(k) / 32.0)));
     let mut boxed = Boxed::new(&[side], Format::FP16);
     let programs = [whole(&network, Some(Format::FP32.into())), whole(&network, None)];
-    let [theirs, ours] = [0, 1].map(|k| boxed.add(&programs[k], k == 0, Thoroughness::Errors).1[0]);
+    let [theirs, ours] = [0, 1].map(|k| boxed.add(&programs[k], k == 0, Tightening::All).1[0]);
     let difference = boxed.relaxation.combine(ours, -1.0, theirs);
     let output = |k: usize, point: &[Value]| run(&programs[k].program, point).0[0].to_rational();
     let width =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use super::{Boxed, Thoroughness, random_side, whole};
+use super::{Boxed, Tightening, random_side, whole};
 use crate::model::{Activation, Graph, Labels, Layer, Network, Neuron, Node, Operator, random};
 use crate::number::{Arithmetic, Extent, Real, Rounding, Value};
 
@@ -57,7 +57,7 @@ fn check(
         assert_eq!(extent.join(Extent::of(result)), extent, "{result} in {}", case());
     }
     let mut boxed = Boxed::new(sides, arithmetic.format());
-    let output = boxed.add(&program, false, Thoroughness::Errors).1[0];
+    let output = boxed.add(&program, false, Tightening::All).1[0];
     if boxed.relaxation.is_usable(output) {
         boxed.check(
             output,

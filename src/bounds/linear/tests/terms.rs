@@ -1,7 +1,7 @@
 //! For each error term, a box on which that term alone is most of the error. The planes are checked
 //! at every point, so leaving the term out fails its test. So does making it far too large.
 
-use super::{Boxed, Thoroughness, run, whole};
+use super::{Boxed, Tightening, run, whole};
 use crate::model::Network;
 use crate::number::enclosure::Interval;
 use crate::number::{Arithmetic, Extent, Format, Rational, Value};
@@ -17,7 +17,7 @@ fn check_on(grid: &str, arithmetic: &str, network: &str, sides: &[[f64; 2]], wid
     };
     let program = whole(&Network::from_json(network).unwrap(), Some(arithmetic));
     let mut boxed = Boxed::new(&Vec::from_iter(sides.iter().map(values)), grid);
-    let output = boxed.add(&program, false, Thoroughness::Errors).1[0];
+    let output = boxed.add(&program, false, Tightening::All).1[0];
     let truth = |point: &[Value]| vec![run(&program.program, point).0[0].to_rational()];
     let found = boxed.check(output, truth, &|| network.to_owned());
     assert!(found <= 2f64.powi(width) * 1.01, "the planes are {found} apart");

@@ -56,11 +56,11 @@ fn a_lost_device_is_replaced() {
         return;
     }
     let (gpu, jobs) = private_engine();
-    let first = gpu.workers[0].card.context().unwrap();
+    let first = gpu.runners[0].card.context().unwrap();
     *lock(&session(&gpu).rig.faults) = vec![LOSE_DEVICE];
     assert_matches_reference(&gpu, &jobs);
     assert!(first.check().is_err());
-    assert!(!Arc::ptr_eq(&first, &gpu.workers[0].card.context().unwrap()));
+    assert!(!Arc::ptr_eq(&first, &gpu.runners[0].card.context().unwrap()));
 }
 
 #[test]

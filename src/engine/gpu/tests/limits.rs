@@ -7,9 +7,9 @@ use super::{available, fastest, full_job, full_program, portable, session};
 use crate::engine::gpu::kernel::Kernel;
 use crate::engine::gpu::pace::Paces;
 use crate::engine::gpu::packet::Budget;
+use crate::engine::gpu::runner::Runner;
 use crate::engine::gpu::session::Kernels;
 use crate::engine::gpu::tape::{Tables, Tape};
-use crate::engine::gpu::worker::Worker;
 use crate::engine::reference::Reference;
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
@@ -103,8 +103,8 @@ fn threads_share_several_devices() {
         return;
     }
     let mut gpu = fastest();
-    gpu.workers.truncate(1);
-    gpu.workers.push(Worker::new(Arc::clone(&gpu.workers[0].card), Kernels::Fastest).unwrap());
+    gpu.runners.truncate(1);
+    gpu.runners.push(Runner::new(Arc::clone(&gpu.runners[0].card), Kernels::Fastest).unwrap());
     assert!(gpu.device().starts_with("2 × ") && gpu.devices() == 2);
     std::thread::scope(|scope| {
         for seed in 0..4 {

@@ -16,8 +16,8 @@ use super::batch::Batch;
 use super::context::Context;
 use super::devices::Card;
 use super::packet::{Budget, Packet};
+use super::runner::Runner;
 use super::session::{Kernels, Session};
-use super::worker::Worker;
 use super::{Gpu, Options, lock};
 use crate::engine::tests::draw::Draw;
 use crate::engine::{Job, Request};
@@ -93,12 +93,12 @@ fn portable() -> Gpu {
 
 /// An engine on a device that no other test uses.
 fn private() -> Gpu {
-    let card = Arc::new(Card::new(0, fastest().workers[0].card.adapter.clone()));
-    Gpu { workers: vec![Worker::new(card, Kernels::Fastest).unwrap()] }
+    let card = Arc::new(Card::new(0, fastest().runners[0].card.adapter.clone()));
+    Gpu { runners: vec![Runner::new(card, Kernels::Fastest).unwrap()] }
 }
 
 fn session(gpu: &Gpu) -> Arc<Session> {
-    Arc::clone(&lock(&gpu.workers[0].session))
+    Arc::clone(&lock(&gpu.runners[0].session))
 }
 
 fn is_narrow(arithmetic: &Arithmetic) -> bool {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{Path, Route};
 use crate::engine::gpu::Gpu;
+use crate::engine::gpu::runner::Runner;
 use crate::engine::gpu::session::Kernels;
 use crate::engine::gpu::tests::fastest;
-use crate::engine::gpu::worker::Worker;
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::{Job, Lane, Points};
 use crate::number::{Format, Value};
@@ -20,8 +20,8 @@ const OTHERS: usize = 4096;
 
 /// Runs each of the three with the other two, with itself, and with every `stride`th value of `operands`.
 pub(super) fn check(route: Route, operands: Format, stride: usize) {
-    let card = Arc::clone(&fastest().workers[0].card);
-    let gpu = Gpu { workers: vec![Worker::new(card, Kernels::Only(route.kernel)).unwrap()] };
+    let card = Arc::clone(&fastest().runners[0].card);
+    let gpu = Gpu { runners: vec![Runner::new(card, Kernels::Only(route.kernel)).unwrap()] };
     let finite: Vec<_> = operands.values().step_by(stride).chain([Value::ZERO]).collect();
     for others in finite.chunks(OTHERS) {
         assert_matches_reference(&gpu, &[job(route, others)]);

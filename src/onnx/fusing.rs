@@ -1,20 +1,20 @@
 //! Finishing a graph: layers take in the biases and activations that follow them.
 
 use super::budget::{self, Budget};
-use super::builder::{Bias, Step};
+use super::builder::{Bias, DraftNode};
 use crate::error::{Result, quote};
 use crate::model::{Activation, Layer, Node, Operator, ValueId};
 use crate::number::Real;
 
 /// Joins to each layer the `Add` of a constant, and then the activation, that alone reads it.
 /// Renumbers the values, those in `outputs` too.
-pub(super) fn join(
+pub(super) fn fuse(
     inputs: usize,
-    steps: Vec<Step>,
+    steps: Vec<DraftNode>,
     outputs: &mut [ValueId],
     budget: &mut Budget,
-) -> Result<Vec<Step>> {
-    let mut readers = vec![0u8; inputs + steps.iter().map(Step::width).sum::<usize>()];
+) -> Result<Vec<DraftNode>> {
+    let mut readers = vec![0u8; inputs + steps.iter().map(DraftNode::width).sum::<usize>()];
     for &value in steps.iter().flat_map(|step| &step.node.operands).flatten().chain(&*outputs) {
         readers[value as usize] = readers[value as usize].saturating_add(1);
     }
@@ -23,7 +23,7 @@ pub(super) fn join(
         values.iter_mut().for_each(|value| *value = renumbered[*value as usize]);
     };
     // The steps that stay, and the first result of each, and then that of the next.
-    let (mut kept, mut starts) = (Vec::<Step>::new(), vec![inputs as ValueId]);
+    let (mut kept, mut starts) = (Vec::<DraftNode>::new(), vec![inputs as ValueId]);
     for mut step in steps {
         let sole_operand = match &step.node.operands[..] {
             [operand] if operand.iter().all(|&value| readers[value as usize] == 1) => {
@@ -58,9 +58,9 @@ fn source_of(values: &[ValueId], starts: &[ValueId]) -> Option<usize> {
 /// Makes `reader` part of `source`, whose first result is `start`, if it can be. `tensor` is the
 /// reader's operand as the builder numbered it.
 fn absorb(
-    source: &mut Step,
+    source: &mut DraftNode,
     start: ValueId,
-    reader: &Step,
+    reader: &DraftNode,
     tensor: &[ValueId],
     budget: &mut Budget,
 ) -> Result<bool> {

@@ -14,7 +14,7 @@ const MAX_CLASSES: usize = 16;
 /// A point whose outputs are finite can violate the claim only if it meets some clause. It meets
 /// a clause if every form of the clause is at least zero there.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Danger {
+pub(crate) struct UnsafeCase {
     pub forms: Vec<Form>,
     /// Places in `forms`.
     pub clauses: Vec<Vec<usize>>,
@@ -47,66 +47,67 @@ impl From<Variable> for Signal {
     }
 }
 
-impl Danger {
+impl UnsafeCase {
     /// The two signals of some pair are further apart than is allowed.
     pub fn of_errors(pairs: impl Iterator<Item = [Signal; 2]>) -> Self {
-        let mut danger = Self::default();
+        let mut unsafe_case = Self::default();
         for [a, b] in pairs.flat_map(|[a, b]| [[a, b], [b, a]]) {
             let mut form = Form::difference(a, b);
             form.terms.push((Signal::Allowance, -Interval::ONE));
-            danger.add_clause([form]);
+            unsafe_case.add_clause([form]);
         }
-        danger
+        unsafe_case
     }
 
     /// If i leads in the network and j in the baseline, each is at least the other where it leads.
     pub fn of_leaders(width: usize) -> Self {
-        let mut danger = Self::default();
+        let mut unsafe_case = Self::default();
         if width > MAX_CLASSES {
-            danger.add_clause([]);
-            return danger;
+            unsafe_case.add_clause([]);
+            return unsafe_case;
         }
         for (i, j) in
             (0..width).flat_map(|i| (0..width).map(move |j| (i, j))).filter(|(i, j)| i != j)
         {
-            danger.add_clause([
+            unsafe_case.add_clause([
                 Form::difference(Signal::Output(i), Signal::Output(j)),
                 Form::difference(Signal::Baseline(j), Signal::Baseline(i)),
             ]);
         }
-        danger
+        unsafe_case
     }
 
     /// The network and the baseline are on opposite sides of `threshold`.
     pub fn of_sides(output: usize, threshold: Value) -> Self {
-        let (mut danger, threshold) = (Self::default(), Interval::between(threshold, threshold));
+        let (mut unsafe_case, threshold) =
+            (Self::default(), Interval::between(threshold, threshold));
         let beyond = |signal, sign: Interval| Form {
             terms: vec![(signal, sign)],
             constant: -sign * threshold,
         };
         for sign in [Interval::ONE, -Interval::ONE] {
-            danger.add_clause([
+            unsafe_case.add_clause([
                 beyond(Signal::Output(output), sign),
                 beyond(Signal::Baseline(output), -sign),
             ]);
         }
-        danger
+        unsafe_case
     }
 
     pub fn of_condition(condition: &Condition) -> Self {
-        let mut danger = Self::default();
-        danger.clauses = danger.multiply_out(condition, &mut HashMap::new());
+        let mut unsafe_case = Self::default();
+        unsafe_case.clauses = unsafe_case.multiply_out(condition, &mut HashMap::new());
         // The forms say nothing where the property's own arithmetic may overflow.
         for (variable, safe) in condition.safe_magnitudes() {
             for sign in [Interval::ONE, -Interval::ONE] {
                 let terms = vec![(variable.into(), sign)];
-                danger.add_clause([Form { terms, constant: Interval::point(-safe) }]);
+                unsafe_case.add_clause([Form { terms, constant: Interval::point(-safe) }]);
             }
         }
-        danger
+        unsafe_case
     }
 
-    /// How deep a point lies in the danger, roughly, and the form that limits that.
+    /// How deep a point lies in the unsafe case, roughly, and the form that limits that.
     pub fn margin(&self, signal: impl Fn(Signal) -> f64) -> (f64, Option<&Form>) {
         let value = |&place: &usize| (self.forms[place].value(&signal), Some(&self.forms[place]));
         let least =
@@ -122,7 +123,7 @@ impl Danger {
     }
 
     /// The clauses of `condition`. A part of a conjunction that would make too many is left out,
-    /// which can only add to the danger.
+    /// which can only add to the unsafe case.
     fn multiply_out(
         &mut self,
         condition: &Condition,

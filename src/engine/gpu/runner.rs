@@ -10,7 +10,7 @@ use super::session::{Kernels, Session};
 use crate::engine::{Answer, Pending, Request, Usage};
 use crate::error::{Error, Result};
 
-pub(super) struct Worker {
+pub(super) struct Runner {
     pub card: Arc<Card>,
     pub session: Mutex<Arc<Session>>,
     pub usage: Mutex<Usage>,
@@ -22,13 +22,13 @@ pub(super) struct Worker {
 struct Submitted {
     batch: Batch,
     has_failed: bool,
-    worker: Busy,
+    runner: Busy,
 }
 
-/// Counts toward a worker's load for as long as it lives.
-struct Busy(Arc<Worker>);
+/// Counts toward a runner's load for as long as it lives.
+struct Busy(Arc<Runner>);
 
-impl Worker {
+impl Runner {
     pub fn new(card: Arc<Card>, kernels: Kernels) -> Result<Arc<Self>> {
         let context = card.context().map_err(|error| error.at(&card.device.name))?;
         let session = Mutex::new(Arc::new(Session::new(context, kernels)));
@@ -37,9 +37,9 @@ impl Worker {
 
     pub fn submit(self: &Arc<Self>, requests: Vec<Request>) -> Result<Box<dyn Pending>> {
         self.load.fetch_add(1, Ordering::Relaxed);
-        let worker = Busy(Arc::clone(self));
+        let runner = Busy(Arc::clone(self));
         let batch = Batch::new(self.sound_session()?, requests);
-        let mut pending = Box::new(Submitted { batch, has_failed: false, worker });
+        let mut pending = Box::new(Submitted { batch, has_failed: false, runner });
         pending.poll()?;
         Ok(pending)
     }
@@ -65,17 +65,17 @@ impl Pending for Submitted {
             Err(error) => self.batch.session.context.fail(error),
         };
         if std::mem::replace(&mut self.has_failed, true) {
-            let name = &self.worker.0.card.device.name;
+            let name = &self.runner.0.card.device.name;
             return Err(Error::device(format!(
                 "{name} failed twice: {error}; try another --device, or --backend cpu"
             )));
         }
-        self.batch.restart(self.worker.0.sound_session()?);
+        self.batch.restart(self.runner.0.sound_session()?);
         self.poll()
     }
 
     fn into_answers(self: Box<Self>) -> Vec<Answer> {
-        lock(&self.worker.0.usage).add(&self.batch.usage);
+        lock(&self.runner.0.usage).add(&self.batch.usage);
         self.batch.into_answers()
     }
 }
