@@ -26,6 +26,9 @@ fn main(@builtin(local_invocation_index) row: u32) {
         case 6u: {
             result = (a + c) - c;
         }
+        case 7u: {
+            result = fma(a, b, c);
+        }
         default: {
             result = a + b;
         }

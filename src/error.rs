@@ -12,7 +12,14 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Error {
     kind: ErrorKind,
     message: String,
-    is_overflow: bool,
+    cause: Option<Cause>,
+}
+
+/// The sorts of bad input that some callers tell from the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    Overflow,
+    LackOfMemory,
 }
 
 /// Whose fault an [`Error`] is.
@@ -34,7 +41,7 @@ pub enum ErrorKind {
 impl Error {
     /// An error of the given kind.
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), is_overflow: false }
+        Self { kind, message: message.into(), cause: None }
     }
 
     /// Bad input or usage.
@@ -44,11 +51,24 @@ impl Error {
 
     /// Bad input of one sort: a parameter or an input is too large for its arithmetic.
     pub(crate) fn overflow(message: impl Into<String>) -> Self {
-        Self { is_overflow: true, ..Self::input(message) }
+        Self { cause: Some(Cause::Overflow), ..Self::input(message) }
     }
 
     pub(crate) fn is_overflow(&self) -> bool {
-        self.is_overflow
+        self.cause == Some(Cause::Overflow)
+    }
+
+    /// Bad input of another sort: the work is too large for the memory that it may take.
+    pub(crate) fn lack_of_memory(message: impl Into<String>) -> Self {
+        Self { cause: Some(Cause::LackOfMemory), ..Self::input(message) }
+    }
+
+    pub(crate) fn is_lack_of_memory(&self) -> bool {
+        self.cause == Some(Cause::LackOfMemory)
+    }
+
+    pub(crate) fn is_stop(&self) -> bool {
+        self.kind == ErrorKind::Stopped
     }
 
     /// A failure to read or write the file at `path`.
@@ -61,8 +81,12 @@ impl Error {
     }
 
     /// The same error, prefixed with the file, flag or other place where it arose.
+    /// A stop has none, nor has a lack of memory.
     #[must_use]
     pub(crate) fn at(self, place: impl Display) -> Self {
+        if self.is_stop() || self.is_lack_of_memory() {
+            return self;
+        }
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 

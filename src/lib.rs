@@ -45,6 +45,8 @@ mod judge;
 mod model;
 mod number;
 mod onnx;
+mod plan;
+mod plot;
 mod program;
 #[cfg(feature = "python")]
 mod python;
@@ -52,6 +54,8 @@ mod question;
 mod report;
 mod run;
 mod search;
+mod sync;
+mod watch;
 
 #[cfg(feature = "cli")]
 pub use cli::run_command_line;
@@ -62,6 +66,7 @@ pub use html::PlottedSweep;
 pub use judge::Verdict;
 pub use model::{Activation, Calibration, Layer, Network, Neuron};
 pub use number::{Arithmetic, Format, Overflow, Real, Value};
+pub use plan::Settings;
 pub use question::grid::{Domain, Shard};
 pub use question::property::Property;
 pub use question::table::Table;
@@ -72,4 +77,4 @@ pub use report::{
     Report, Run, ShardFacts, Worst,
 };
 pub use run::{Comparison, Evaluation, Probe, Row, Trial, Tuning, checkpoint_share};
-pub use search::{Observer, Progress, Settings};
+pub use watch::{Observer, Progress};

@@ -36,6 +36,8 @@ class RunOptions(TypedDict, total=False):
     """Runs each point through the whole network, with no pruning."""
     threads: int | None
     """By default, the cores of the machine or of the Slurm job."""
+    memory: int | str | None
+    """The most that the process may take, in bytes or as in "4GB". By default, its job's limit."""
     time_limit: float | None
     """Stops early after this many seconds."""
 

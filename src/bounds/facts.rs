@@ -6,9 +6,11 @@ use super::interval::Lifted;
 use super::quick::{Ends, ends};
 use super::sum::Bounder;
 use super::{pair, quantized};
+use crate::error::Result;
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Mode, Rounding, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Term, ValueId, Zip};
+use crate::watch::Pace;
 
 /// What is true of each value of a program at every point of a box.
 pub(crate) struct Facts {
@@ -62,7 +64,12 @@ impl Refiner for () {}
 
 impl Facts {
     /// `inputs` are the extents of the inputs, as they are loaded.
-    pub(super) fn new(program: &Program, inputs: &[Extent], refiner: &mut impl Refiner) -> Self {
+    pub(super) fn new(
+        program: &Program,
+        inputs: &[Extent],
+        refiner: &mut impl Refiner,
+        pace: &mut Pace,
+    ) -> Result<Self> {
         let mut facts = Self {
             ranges: Vec::with_capacity(program.values()),
             doubtful: Vec::with_capacity(program.values()),
@@ -76,10 +83,11 @@ impl Facts {
 
         let mut ends = Vec::new();
         for (results, instruction @ Instruction { operation, sources, .. }) in program.numbered() {
+            pace.spend(sources.len())?;
             refiner.prepare(instruction, &mut facts);
             match operation {
                 Operation::Dot(dot) => {
-                    facts.bound_sums(dot, sources, &mut ends);
+                    facts.bound_sums(dot, sources, &mut ends, pace)?;
                     refiner.refine_sums(dot, sources, &mut facts, results.clone());
                     facts.activate(dot, results.clone());
                 }
@@ -104,7 +112,7 @@ impl Facts {
             }
             refiner.refine_results(operation, &mut facts, results);
         }
-        facts
+        Ok(facts)
     }
 
     #[inline]
@@ -166,13 +174,20 @@ impl Facts {
     }
 
     /// `quick_ends` holds the ranges so far in `f64`, as far as a neuron has needed them.
-    fn bound_sums(&mut self, dot: &Dot, sources: &[ValueId], quick_ends: &mut Vec<Ends>) {
+    fn bound_sums(
+        &mut self,
+        dot: &Dot,
+        sources: &[ValueId],
+        quick_ends: &mut Vec<Ends>,
+        pace: &mut Pace,
+    ) -> Result<()> {
         let bounder = Bounder::new(&dot.arithmetic);
         if bounder.quick.is_some() {
             quick_ends.extend(self.ranges[quick_ends.len()..].iter().copied().map(ends));
         }
         self.live_terms.reserve(dot.weights.len());
         for neuron in dot.sums() {
+            pace.spend(neuron.length as usize)?;
             let (terms, first) = (dot.terms(neuron, sources), self.live_terms.len());
             let (sum, bias) =
                 bounder.sum(terms, neuron.bias, &self.ranges, quick_ends, &mut self.live_terms);
@@ -183,6 +198,7 @@ impl Facts {
             self.neurons.push(Live { terms, keeps_bias: bias != Value::ZERO });
             self.push(sum);
         }
+        Ok(())
     }
 
     /// Replaces the sums of a layer with their activations.

@@ -22,8 +22,10 @@ pub(crate) use hints::{gains, median_face};
 
 use self::facts::Facts;
 use self::linear::Inherited;
+use crate::error::Result;
 use crate::number::{Extent, Value};
 use crate::program::Program;
+use crate::watch::{Pace, Watch};
 
 /// A program that gives the original's outputs at every point of some box. It is non-finite at
 /// the same points too, unless `overflowed` says that all are.
@@ -50,14 +52,26 @@ impl Shortened {
         Self { program: Arc::clone(program), overflowed: false, inherited: None }
     }
 
-    /// Shortens further, for loaded inputs within `inputs`.
-    pub fn within(&self, inputs: &[Extent]) -> (Self, Bounds) {
-        self.simplified(&Facts::new(&self.program, inputs, &mut ()), self.inherited.as_deref())
+    /// The memory that it holds.
+    pub fn bytes(&self) -> u64 {
+        self.program.bytes() + self.inherited.as_deref().map_or(0, size_of_val) as u64
     }
 
-    fn simplified(&self, facts: &Facts, inherited: Option<&[Inherited]>) -> (Self, Bounds) {
+    /// Shortens further, for loaded inputs within `inputs`.
+    pub fn within(&self, inputs: &[Extent], watch: &Watch) -> Result<(Self, Bounds)> {
+        let pace = &mut Pace::new(watch);
+        let facts = Facts::new(&self.program, inputs, &mut (), pace)?;
+        self.simplified(&facts, self.inherited.as_deref(), pace)
+    }
+
+    fn simplified(
+        &self,
+        facts: &Facts,
+        inherited: Option<&[Inherited]>,
+        pace: &mut Pace,
+    ) -> Result<(Self, Bounds)> {
         let overflowed = self.overflowed || facts.overflowed;
-        let simplified = simplify::simplify(&self.program, facts, overflowed);
+        let simplified = simplify::simplify(&self.program, facts, overflowed, pace)?;
         let varies = |input: usize| facts.range(input as u32).single().is_none();
         let bounds = Bounds {
             outputs: self.program.outputs.iter().map(|&output| facts.range(output)).collect(),
@@ -67,7 +81,7 @@ impl Shortened {
                 .collect(),
         };
         let inherited = inherited.map(|entries| simplified.keep(entries).collect());
-        (Self { program: Arc::new(simplified.program), overflowed, inherited }, bounds)
+        Ok((Self { program: Arc::new(simplified.program), overflowed, inherited }, bounds))
     }
 }
 

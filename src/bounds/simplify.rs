@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::facts::{Facts, Live};
+use crate::error::Result;
 use crate::number::Value;
 use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId};
+use crate::watch::Pace;
 
 /// What becomes of a value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,8 +44,13 @@ impl Simplified {
 }
 
 /// Where the whole box has `overflowed`, steps are not kept just to find the non-finite points.
-pub(super) fn simplify(program: &Program, facts: &Facts, overflowed: bool) -> Simplified {
-    let fates = decide_fates(program, facts, overflowed);
+pub(super) fn simplify(
+    program: &Program,
+    facts: &Facts,
+    overflowed: bool,
+    pace: &mut Pace,
+) -> Result<Simplified> {
+    let fates = decide_fates(program, facts, overflowed, pace)?;
 
     // The inputs keep their numbers, and the constants come before all results.
     let mut numbers: Vec<_> = (0..fates.len() as ValueId).collect();
@@ -60,6 +67,7 @@ pub(super) fn simplify(program: &Program, facts: &Facts, overflowed: bool) -> Si
 
     let mut instructions = Vec::with_capacity(program.instructions.len());
     for (results, instruction, neurons) in with_neurons(program, facts) {
+        pace.spend(instruction.cost() as usize)?;
         let kept = fates[results].iter().enumerate().filter(|(_, fate)| **fate == Fate::Computed);
         let kept = kept.map(|(index, _)| index);
         let (operation, mut sources) = match &instruction.operation {
@@ -81,11 +89,16 @@ pub(super) fn simplify(program: &Program, facts: &Facts, overflowed: bool) -> Si
     }
 
     let outputs = program.outputs.iter().map(|&output| numbers[output as usize]).collect();
-    Simplified { program: Program { constants, instructions, outputs, ..*program }, fates }
+    Ok(Simplified { program: Program { constants, instructions, outputs, ..*program }, fates })
 }
 
 /// Works back from the outputs. Inputs and constants end as dropped or read.
-fn decide_fates(program: &Program, facts: &Facts, overflowed: bool) -> Vec<Fate> {
+fn decide_fates(
+    program: &Program,
+    facts: &Facts,
+    overflowed: bool,
+    pace: &mut Pace,
+) -> Result<Vec<Fate>> {
     let mut fates = vec![Fate::Dropped; facts.doubtful.len()];
     program.outputs.iter().for_each(|&output| fates[output as usize] = Fate::Read);
     for (results, instruction, neurons) in
@@ -103,6 +116,7 @@ fn decide_fates(program: &Program, facts: &Facts, overflowed: bool) -> Vec<Fate>
             }
             fates[value] = Fate::Computed;
             let sources = instruction.sources_of(index);
+            pace.spend(sources.len())?;
             let mut read = |source: ValueId| fates[source as usize] = Fate::Read;
             match &instruction.operation {
                 Operation::Dot(dot) if !dot.shares_weights() => {
@@ -112,7 +126,7 @@ fn decide_fates(program: &Program, facts: &Facts, overflowed: bool) -> Vec<Fate>
             }
         }
     }
-    fates
+    Ok(fates)
 }
 
 /// Each instruction, with its results and with the facts about its neurons, if it has any.

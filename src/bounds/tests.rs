@@ -11,6 +11,7 @@ use crate::engine::reference::Machine;
 use crate::model::{Activation, Layer, Network, Neuron, random};
 use crate::number::{Arithmetic, Extent, Format, Value};
 use crate::program::{Program, Terms};
+use crate::watch::Watch;
 
 /// Up to `most` values in ascending order: neighbours, or spread over a wide range.
 pub(super) fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Value> {
@@ -25,7 +26,7 @@ pub(super) fn random_side(rng: &mut Rng, format: Format, most: usize) -> Vec<Val
 
 pub(super) fn run(program: &Program, point: &[Value]) -> (Vec<Value>, bool) {
     let mut machine = Machine::new(program);
-    let finite = machine.run_unwatched(point);
+    let finite = machine.run_untraced(point);
     (machine.outputs().collect(), finite)
 }
 
@@ -52,7 +53,8 @@ fn shortening_changes_nothing_across_the_jumps_of_scales() {
             let sides = [(); 2].map(|()| load(random_side(&mut rng, arithmetic.format(), 5)));
             let inputs =
                 sides.each_ref().map(|side| Extent::between(side[0], side[side.len() - 1]));
-            let (shortened, bounds) = Shortened::whole(&whole).within(&inputs);
+            let (shortened, bounds) =
+                Shortened::whole(&whole).within(&inputs, &Watch::default()).unwrap();
             for point in sides[0].iter().flat_map(|&x| sides[1].iter().map(move |&y| [x, y])) {
                 let (outputs, finite) = run(&whole, &point);
                 let (pruned, stays_finite) = run(&shortened.program, &point);
@@ -86,7 +88,7 @@ fn check_shortening(random_network: fn(&mut Rng, Arithmetic, usize, usize) -> Ne
                     .each_ref()
                     .map(|side| Extent::between(load(side[0]), load(side[side.len() - 1])));
                 let bounds;
-                (shortened, bounds) = shortened.within(&inputs);
+                (shortened, bounds) = shortened.within(&inputs, &Watch::default()).unwrap();
                 for index in 0..sides.iter().map(Vec::len).product::<usize>() {
                     let places =
                         [index, index / sides[0].len(), index / sides[0].len() / sides[1].len()];
@@ -144,7 +146,7 @@ fn bound(
         .iter()
         .map(|[lo, hi]| Extent::between(lo.parse().unwrap(), hi.parse().unwrap()))
         .collect();
-    let bounds = Shortened::whole(&program).within(&inputs).1;
+    let bounds = Shortened::whole(&program).within(&inputs, &Watch::default()).unwrap().1;
     (bounds.outputs[0], bounds.reads)
 }
 
@@ -217,6 +219,7 @@ fn an_accumulator_that_flushes_a_bias_keeps_its_terms() {
     let whole = Program::lower(&network, Some(arithmetic)).unwrap().0;
     let point = [Value::ZERO, Value::power_of_two(-6)];
     let inputs = [Extent::of(point[0]), Extent::between(point[1], Value::ONE)];
-    let shortened = Shortened::whole(&Arc::new(whole.clone())).within(&inputs).0;
+    let shortened =
+        Shortened::whole(&Arc::new(whole.clone())).within(&inputs, &Watch::default()).unwrap().0;
     assert_eq!(run(&shortened.program, &point), run(&whole, &point));
 }

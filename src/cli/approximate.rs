@@ -45,7 +45,7 @@ pub(super) struct Approximate {
 
 impl Approximate {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.run.start()?;
+        let (settings, _) = self.run.start()?;
         let roles = &mut FileRoles::default();
         self.build.check(roles)?;
         self.page.check(roles)?;

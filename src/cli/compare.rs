@@ -51,9 +51,9 @@ pub(super) struct Compare {
 
 impl Compare {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.run.start()?;
-        let network = self.layers.load(&self.network, &self.formats.concat())?;
-        let question = self.question.about(&network)?;
+        let (settings, _) = self.run.start()?;
+        let network = self.layers.load(&self.network, &self.formats.concat(), self.run.memory)?;
+        let question = self.question.about(&network, self.run.memory)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -26,7 +26,7 @@ pub(super) struct Convert {
 
 impl Convert {
     pub fn run(self) -> Result<Exit> {
-        let network = self.network.load_alone()?;
+        let network = self.network.load_alone(None)?;
         network.save(&self.out)?;
         console::say(format_args!("wrote {}", self.out.display()));
         Ok(Exit::Success)

@@ -52,8 +52,8 @@ pub(super) struct Eval {
 
 impl Eval {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.run.start()?;
-        let network = self.network.load_alone()?;
+        let (settings, _) = self.run.start()?;
+        let network = self.network.load_alone(self.run.memory)?;
         let table = match &self.inputs {
             Some(path) => Table::load_columns(path, &self.columns)?,
             None => typed_points(&self.at, network.inputs()).map_err(|e| e.at("--at"))?,

@@ -15,6 +15,7 @@ use crate::error::{quote, refuse};
 use crate::model::{AxisLengths, axis_lengths};
 use crate::run::client::Against;
 pub(super) use crate::run::client::{given, seconds};
+use crate::watch::{Watch, parse_size};
 use crate::{
     Arithmetic, Backend, Check, Claim, Domain, Format, Network, Property, Question, Real, Result,
     Settings, Table, Target,
@@ -39,18 +40,18 @@ pub(super) struct NetworkFlags {
 
 impl NetworkFlags {
     /// For a command that takes no baseline.
-    pub fn load_alone(&self) -> Result<Network> {
-        self.apply(self.layers.axes.load_alone(&self.network)?)
+    pub fn load_alone(&self, memory: Option<u64>) -> Result<Network> {
+        self.apply(self.layers.axes.load_alone(&self.network, memory)?)
     }
 
     /// The network as its file has it.
-    pub fn read(&self) -> Result<Network> {
-        self.layers.axes.load(&self.network)
+    pub fn read(&self, memory: Option<u64>) -> Result<Network> {
+        self.layers.axes.load(&self.network, memory)
     }
 
     /// The network, with `--format` as its own arithmetic.
-    pub fn load(&self) -> Result<Network> {
-        self.apply(self.read()?)
+    pub fn load(&self, memory: Option<u64>) -> Result<Network> {
+        self.apply(self.read(memory)?)
     }
 
     /// The same, from the network as its file has it.
@@ -60,9 +61,13 @@ impl NetworkFlags {
     }
 
     /// Its matrix layers will run in the `candidates`.
-    pub fn load_for_tuning(&self, candidates: &[Arithmetic]) -> Result<Network> {
+    pub fn load_for_tuning(
+        &self,
+        candidates: &[Arithmetic],
+        memory: Option<u64>,
+    ) -> Result<Network> {
         Ok(given(
-            self.layers.load(&self.network, candidates)?,
+            self.layers.load(&self.network, candidates, memory)?,
             self.format,
             Network::with_arithmetic,
         ))
@@ -84,8 +89,8 @@ pub(super) struct LayerFlags {
 
 impl LayerFlags {
     /// The network at `path`, with these arithmetics for its layers, and `tested` for the others.
-    pub fn load(&self, path: &Path, tested: &[Arithmetic]) -> Result<Network> {
-        self.apply(self.axes.load(path)?, tested)
+    pub fn load(&self, path: &Path, tested: &[Arithmetic], memory: Option<u64>) -> Result<Network> {
+        self.apply(self.axes.load(path, memory)?, tested)
     }
 
     fn apply(&self, model: Network, tested: &[Arithmetic]) -> Result<Network> {
@@ -102,13 +107,13 @@ pub(super) struct AxisFlags {
 }
 
 impl AxisFlags {
-    pub fn load(&self, path: &Path) -> Result<Network> {
-        load_network(path, &axis_lengths(self.axis.iter().cloned())?)
+    pub fn load(&self, path: &Path, memory: Option<u64>) -> Result<Network> {
+        load_network(path, &axis_lengths(self.axis.iter().cloned())?, memory)
     }
 
     /// For a command that takes no baseline, whose file could have had a use for an `--axis`.
-    pub fn load_alone(&self, path: &Path) -> Result<Network> {
-        let network = self.load(path)?;
+    pub fn load_alone(&self, path: &Path, memory: Option<u64>) -> Result<Network> {
+        let network = self.load(path, memory)?;
         network.refuse_unknown_axes(None).map(|()| network)
     }
 }
@@ -145,8 +150,8 @@ fn layer(text: &str) -> Result<(String, Arithmetic)> {
 }
 
 /// Loads a network, and shows what the user should know of how its file was read.
-fn load_network(path: &Path, lengths: &AxisLengths) -> Result<Network> {
-    let network = Network::read(path, lengths)?;
+fn load_network(path: &Path, lengths: &AxisLengths, memory: Option<u64>) -> Result<Network> {
+    let network = Watch::run(None, memory, |watch| Network::read(path, lengths, watch))?;
     for notice in network.notices() {
         console::say(format_args!("note: {}: {notice}", path.display()));
     }
@@ -200,7 +205,7 @@ pub(super) struct QuestionFlags {
 
 impl QuestionFlags {
     /// What the flags ask about `network`.
-    pub fn about<'a>(&'a self, network: &'a Network) -> Result<Question<'a>> {
+    pub fn about<'a>(&'a self, network: &'a Network, memory: Option<u64>) -> Result<Question<'a>> {
         let mut question = Question::new(network).round_inputs(self.round_inputs);
         question = given(question, self.domain.clone(), Question::domain);
         question = given(question, self.grid, Question::grid);
@@ -214,7 +219,7 @@ impl QuestionFlags {
                 )
             }
             (Some(Against::File(path)), format) => {
-                let baseline = load_network(path, &network.labels.axis_lengths)
+                let baseline = load_network(path, &network.labels.axis_lengths, memory)
                     .map_err(|e| e.at("--against"))?;
                 given(
                     question.against_network(self.baseline.get_or_init(|| baseline)),
@@ -300,6 +305,10 @@ pub(super) struct RunFlags {
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub threads: Option<usize>,
 
+    /// The most memory to take, as in 4GB [default: the limit of the job, or what is free]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub memory: Option<u64>,
+
     /// Stop early after this long, with exit code 75
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_hyphen_values = true)]
     pub time_limit: Option<Duration>,
@@ -308,12 +317,10 @@ pub(super) struct RunFlags {
 impl RunFlags {
     /// Starts the clock and listens for signals, so call it first, and once. Runs with these
     /// settings show their progress, and share the one time limit.
-    pub fn start(&self) -> Result<Settings> {
-        Ok(self.watched_by(Stop::listen(self.time_limit)?))
-    }
-
-    pub(super) fn watched_by(&self, stop: Arc<Stop>) -> Settings {
-        self.settings().observer(Arc::new(Watcher::new(stop)))
+    pub fn start(&self) -> Result<(Settings, Arc<Stop>)> {
+        let (settings, stop) = (self.settings(), Stop::listen(self.time_limit)?);
+        let settings = given(settings, self.time_limit, Settings::time_limit).with_running_clock();
+        Ok((settings.observer(Arc::new(Watcher::new(Arc::clone(&stop)))), stop))
     }
 
     /// Without progress, signals or the time limit.
@@ -322,6 +329,7 @@ impl RunFlags {
         settings = settings.no_native(self.no_native);
         settings = given(settings, self.device.as_ref(), Settings::device);
         settings = given(settings, self.check, Settings::check);
+        settings = given(settings, self.memory, Settings::memory);
         given(settings, self.threads, Settings::threads)
     }
 }

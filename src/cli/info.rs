@@ -31,7 +31,7 @@ pub(super) struct InfoCommand {
 
 impl InfoCommand {
     pub fn run(self) -> Result<Exit> {
-        let info = Info::of(&self.axes.load_alone(&self.network)?);
+        let info = Info::of(&self.axes.load_alone(&self.network, None)?);
         if self.json { console::print(info.to_json()) } else { console::print(info) }?;
         Ok(Exit::Success)
     }

@@ -35,7 +35,7 @@ pub(super) struct Memorize {
 
 impl Memorize {
     pub fn run(self) -> Result<Exit> {
-        let settings = self.run.start()?;
+        let (settings, _) = self.run.start()?;
         let table = Table::load_columns(&self.data, &self.columns)?;
         self.build.check(&mut FileRoles::reading(table.source()))?;
         let built = Memorization::new(&table)

@@ -76,11 +76,13 @@ fn describe(probe: &Probe) -> String {
     if !probe.native.is_empty() {
         let answer = |yes| if yes { "yes" } else { "no" };
         let rows = probe.native.iter().map(|own| {
-            let [subnormals, fuses, folds] =
-                [own.keeps_subnormals, own.fuses, own.folds].map(answer);
-            [own.name, own.rounding, subnormals, fuses, folds, &own.device].map(str::to_owned)
+            let [subnormals, fuses, has_fma, folds] =
+                [own.keeps_subnormals, own.fuses, own.has_fma, own.folds].map(answer);
+            [own.name, own.rounding, subnormals, fuses, has_fma, folds, &own.device]
+                .map(str::to_owned)
         });
-        let head = ["type", "rounding", "subnormals", "fuses a*b+c", "folds x+c-c", "device"];
+        let head =
+            ["type", "rounding", "subnormals", "fuses a*b+c", "fuses fma", "folds x+c-c", "device"];
         let table = table(&head, &[], rows);
         parts.push(format!("The device's own arithmetic, with no barrier or guard:\n{table}"));
     }

@@ -9,7 +9,7 @@ use super::console;
 use super::stop::Stop;
 use crate::report::text::{percent, points};
 use crate::run::client::{FIRST_LINE, LONGEST_SILENCE, describe};
-use crate::search::lock;
+use crate::sync::lock;
 use crate::{Observer, Progress};
 
 const BAR_STEPS: u64 = 1000;
@@ -37,14 +37,20 @@ impl Watcher {
     fn announce(&self, progress: &Progress) {
         *lock(&self.next_line) = FIRST_LINE;
         let faced = points(progress.points.as_ref());
+        let faced = match progress.doing {
+            Some(doing) => format!("{doing} on {faced}"),
+            None => format!("{faced} to cover"),
+        };
+        let has_points = progress.points != Some(0.into());
         console::say(match (progress.bracket, progress.resumed_share) {
             (Some([_, upper]), _) if upper.is_finite() => {
-                format!("{faced} to cover; resuming with no error above {upper:.4e}")
+                format!("{faced}; resuming with no error above {upper:.4e}")
             }
-            _ if progress.points == Some(0.into()) => format!("{faced} to cover"),
             // A share is a rounded sum, so a fresh start need not be at 0 exactly.
-            (Some(_), _) | (None, ..1e-9) => format!("{faced} to cover"),
-            (None, share) => format!("{faced} to cover; resuming at {}", percent(share)),
+            (None, share @ 1e-9..) if has_points => {
+                format!("{faced}; resuming at {}", percent(share))
+            }
+            _ => faced,
         });
     }
 

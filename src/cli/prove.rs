@@ -1,7 +1,6 @@
 //! `everyfloat prove`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
 
@@ -10,7 +9,6 @@ use super::cluster::{CancelFlag, ClusterFlags};
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
 use super::page::PageFlags;
-use super::stop::Stop;
 use crate::run::vnncomp::ResultFile;
 use crate::{Result, Settings};
 
@@ -56,19 +54,20 @@ pub(super) struct Prove {
 
 impl Prove {
     pub fn run(self) -> Result<Exit> {
-        let stop = Stop::listen(self.run.time_limit)?;
+        let (settings, stop) = self.run.start()?;
         let mut result = self.vnncomp.as_deref().map(ResultFile::begin).transpose()?;
-        let settings = self.cluster.apply(self.run.watched_by(Arc::clone(&stop)));
+        let settings = self.cluster.apply(settings);
         let settings = given(settings, self.save_violations, Settings::save_violations);
-        let loaded = self.network.read()?;
+        let loaded = self.network.read(self.run.memory)?;
         let model = result.is_some().then(|| loaded.clone());
         let network = self.network.apply(loaded)?;
-        let question = self.question.about(&network)?;
+        let question = self.question.about(&network, self.run.memory)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
         result.iter_mut().try_for_each(|file| file.check(roles))?;
-        let report = question.prove(&settings)?;
+        let outcome = question.prove(&settings);
+        let report = if let Some(file) = &mut result { file.hear(outcome) } else { outcome }?;
         if let (Some(file), Some(property), Some(model)) = (result, question.property(), model) {
             file.finish(&report, property, &model, &settings)?;
         }

@@ -19,19 +19,20 @@ const WARNINGS: &[c_int] = &[SIGUSR1, SIGUSR2];
 #[cfg(not(unix))]
 const WARNINGS: &[c_int] = &[];
 
-const TICK: Duration = Duration::from_millis(100);
-/// How long the work may take to notice a signal, and the time limit.
-const SIGNAL_GRACE: Duration = Duration::from_secs(2);
-const LIMIT_GRACE: Duration = Duration::from_secs(10);
+const TICK: Duration = Duration::from_millis(50);
+/// How long the work may take to notice that it should stop.
+const GRACE: Duration = Duration::from_millis(600);
 
-/// Whether a signal or the time limit calls for a stop. The work is expected to keep asking.
+/// Whether a signal calls for a stop. The work is expected to keep asking.
 ///
-/// Work that doesn't ask, such as a blocked read, is ended after a grace period. Files appear
-/// only whole, so that damages nothing.
+/// Work that doesn't ask, such as reading a file, is ended after a grace period. So it is at the time
+/// limit, unless a run has begun, which keeps the limit itself. Files appear only whole, so that
+/// damages nothing.
 pub(super) struct Stop {
     cancelled: Arc<AtomicBool>,
     warned: Arc<AtomicBool>,
     deadline: Option<Instant>,
+    has_asked: AtomicBool,
     noticed: AtomicBool,
 }
 
@@ -41,6 +42,7 @@ impl Stop {
             cancelled: Arc::default(),
             warned: Arc::default(),
             deadline: time_limit.and_then(|limit| Instant::now().checked_add(limit)),
+            has_asked: AtomicBool::new(false),
             noticed: AtomicBool::new(false),
         });
         stop.install().map_err(|cause| {
@@ -51,7 +53,8 @@ impl Stop {
 
     /// Whether to stop. Once the work has been told to, it gets all the time that it needs to save.
     pub fn is_due(&self) -> bool {
-        let due = self.grace().is_some();
+        let due = self.is_signalled();
+        self.has_asked.store(true, SeqCst);
         self.noticed.fetch_or(due, SeqCst);
         due
     }
@@ -61,11 +64,15 @@ impl Stop {
         self.cancelled.load(SeqCst)
     }
 
-    fn grace(&self) -> Option<Duration> {
-        if self.is_cancelled() || self.warned.load(SeqCst) {
-            return Some(SIGNAL_GRACE);
-        }
-        self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| LIMIT_GRACE)
+    fn is_signalled(&self) -> bool {
+        self.is_cancelled() || self.warned.load(SeqCst)
+    }
+
+    /// Whether the work should have stopped, and doesn't know it.
+    fn is_overdue(&self) -> bool {
+        let is_late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        (self.is_signalled() && !self.noticed.load(SeqCst))
+            || (is_late && !self.has_asked.load(SeqCst))
     }
 
     fn install(self: &Arc<Self>) -> io::Result<()> {
@@ -85,13 +92,11 @@ impl Stop {
 
     fn enforce(&self) {
         let mut waited = Duration::ZERO;
-        while self.grace().is_none_or(|grace| waited < grace) {
-            waited += self.grace().map_or(Duration::ZERO, |_| TICK);
+        while waited < GRACE {
             thread::sleep(TICK);
+            waited = if self.is_overdue() { waited + TICK } else { Duration::ZERO };
         }
-        if !self.noticed.load(SeqCst) {
-            console::say("stopped early, with no result");
-            std::process::exit(Exit::Stopped as i32);
-        }
+        console::say("stopped early, with no result");
+        std::process::exit(Exit::Stopped as i32);
     }
 }

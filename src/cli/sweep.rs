@@ -1,7 +1,6 @@
 //! `everyfloat sweep`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use clap::Args;
 
@@ -10,7 +9,6 @@ use super::cluster::ClusterFlags;
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
 use super::page::PageFlags;
-use super::stop::Stop;
 use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
@@ -52,14 +50,12 @@ pub(super) struct Sweep {
 
 impl Sweep {
     pub fn run(self) -> Result<Exit> {
-        let stop = Stop::listen(self.run.time_limit)?;
-        let mut settings = self.cluster.apply(self.run.watched_by(Arc::clone(&stop)));
-        // The sweep shares its time among its parts, so it has to know the limit too.
-        settings = given(settings, self.run.time_limit, Settings::time_limit);
+        let (settings, stop) = self.run.start()?;
+        let mut settings = self.cluster.apply(settings);
         settings = given(settings, self.dump.as_ref(), Settings::dump);
         settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
-        let network = self.network.load()?;
-        let question = self.question.about(&network)?;
+        let network = self.network.load(self.run.memory)?;
+        let question = self.question.about(&network, self.run.memory)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

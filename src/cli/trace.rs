@@ -6,6 +6,7 @@ use crate::engine::reference::{Event, Machine};
 use crate::number::{Binary, Mode, Rational, Rounding};
 use crate::program::{Dot, Instruction, Operation, Program};
 use crate::report::text::{both_ways, counted};
+use crate::watch::Watch;
 use crate::{Format, Network, Result, Settings, Table, Value};
 
 /// A network and a table of points, ready to be traced.
@@ -21,7 +22,7 @@ impl<'a> Trace<'a> {
         let arithmetic = network.loading_of_table(None, table)?;
         let loaded = network.load_table(&arithmetic, table, &Settings::new())?;
         Ok(Self {
-            program: Program::lower_loading(network, None, arithmetic)?.0,
+            program: Program::lower_loading(network, None, arithmetic, &Watch::default())?.0,
             network,
             table,
             loaded,

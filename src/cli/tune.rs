@@ -3,11 +3,10 @@
 use clap::Args;
 
 use super::Exit;
-use super::flags::{List, NetworkFlags, QuestionFlags, RunFlags, given};
+use super::flags::{List, NetworkFlags, QuestionFlags, RunFlags};
 use super::output::OutputFlags;
 use super::page::PageFlags;
-use super::stop::Stop;
-use crate::{Arithmetic, Result, Settings};
+use crate::{Arithmetic, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,11 +48,9 @@ pub(super) struct Tune {
 
 impl Tune {
     pub fn run(self) -> Result<Exit> {
-        // The search shares out its time, so it must know the limit.
-        let settings = self.run.watched_by(Stop::listen(None)?);
-        let settings = given(settings, self.run.time_limit, Settings::time_limit);
-        let network = self.network.load_for_tuning(&self.candidates.concat())?;
-        let question = self.question.about(&network)?;
+        let (settings, _) = self.run.start()?;
+        let network = self.network.load_for_tuning(&self.candidates.concat(), self.run.memory)?;
+        let question = self.question.about(&network, self.run.memory)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -1,15 +1,12 @@
 //! `everyfloat worst`.
 
-use std::sync::Arc;
-
 use clap::Args;
 
 use super::Exit;
 use super::cluster::{CancelFlag, ClusterFlags};
-use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
+use super::flags::{NetworkFlags, QuestionFlags, RunFlags};
 use super::output::OutputFlags;
 use super::page::PageFlags;
-use super::stop::Stop;
 use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
@@ -51,13 +48,12 @@ pub(super) struct Worst {
 
 impl Worst {
     pub fn run(self) -> Result<Exit> {
-        // Only a signal counts as stopping early, so the time limit goes to the search itself.
-        let stop = Stop::listen(None)?;
-        let unlimited = self.run.watched_by(Arc::clone(&stop));
-        let settings = self.cluster.apply(unlimited.clone());
-        let settings = given(settings, self.run.time_limit, Settings::time_limit);
-        let network = self.network.load()?;
-        let question = self.question.about(&network)?;
+        let (settings, stop) = self.run.start()?;
+        // The search may use up the time limit, which is no reason to leave the plots out.
+        let unlimited = Settings { time_limit: None, ..settings.clone() };
+        let settings = self.cluster.apply(settings);
+        let network = self.network.load(self.run.memory)?;
+        let question = self.question.about(&network, self.run.memory)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -1,20 +1,19 @@
 //! A network that is within ε of a target at every point of a grid.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Instant;
-
 use super::boxes::Cell;
 use super::cells::Fitter;
 use super::estimate::MAX_ESTIMATE;
-use super::{Built, Options, remaining};
+use super::{Built, Options};
 use crate::error::{Result, refuse};
 use crate::model::Activation;
 use crate::number::enclosure::Precise;
 use crate::number::{Format, Real};
+use crate::plan::Settings;
 use crate::question::grid::{Domain, Grid, Selection};
 use crate::question::target::Target;
 use crate::question::{Claim, Question};
-use crate::search::{Settings, watch};
+use crate::sync::thread_pool;
+use crate::watch::Watch;
 
 /// Larger grids are verified by a proof.
 const MAX_SWEPT_POINTS: u64 = 1 << 32;
@@ -75,22 +74,18 @@ impl Approximation {
     ///
     /// Being stopped is an error while there is no network yet, and afterwards shows in the report.
     pub fn build(&self, settings: &Settings) -> Result<Built> {
-        let started = Instant::now();
         settings.refuse_sweep_files("approximate")?;
         let grid = self.grid()?;
         self.options.check(grid.axes.len(), settings)?;
-        let network = self.options.network(&grid, &self.cells(&grid, settings, started)?)?;
-        let question = Question::new(&network)
-            .domain(self.domain.clone())
-            .target(self.target.clone())
-            .claim(Claim::Eps(self.eps.clone()));
-        let settings = remaining(settings, started);
-        let report = if self.can_sweep(&grid) {
-            question.sweep(&settings)?
-        } else {
-            question.prove_counting_non_finite(&settings)?
-        };
-        Ok(Built::new(network, report))
+        settings.watching(|watch| {
+            let network = self.options.network(&grid, &self.cells(&grid, settings, watch)?)?;
+            let report = Question::new(&network)
+                .domain(self.domain.clone())
+                .target(self.target.clone())
+                .claim(Claim::Eps(self.eps.clone()))
+                .verify(self.can_sweep(&grid), (settings, watch))?;
+            Ok(Built::new(network, report))
+        })
     }
 
     /// A sweep reports the largest error, and so needs a target that is small enough to work out.
@@ -128,20 +123,18 @@ impl Approximation {
         Ok(grid)
     }
 
-    fn cells(&self, grid: &Grid, settings: &Settings, started: Instant) -> Result<Vec<Cell>> {
-        let (threads, cancelled) = (settings.thread_count()?, AtomicBool::new(false));
-        let fitter = Fitter::new(self.options, grid, &self.target, &self.eps, &cancelled);
-        let tick = || _ = cancelled.fetch_or(settings.should_stop(started.elapsed()), Relaxed);
-        let parameters =
-            watch(threads, || fitter.check_origin().and_then(|()| fitter.estimate()), tick)?;
+    fn cells(&self, grid: &Grid, settings: &Settings, watch: &Watch) -> Result<Vec<Cell>> {
+        let pool = thread_pool(settings.thread_count()?)?;
+        let fitter = Fitter::new(self.options, grid, &self.target, &self.eps, watch);
+        let parameters = pool.install(|| fitter.check_origin().and_then(|()| fitter.estimate()))?;
         let nearness = if parameters < MAX_ESTIMATE { "about" } else { "more than" };
         let estimate = format!("{nearness} {parameters:.1e}");
         if fitter.is_far_over_limit(parameters) {
             return Err(self.options.too_large(estimate));
         }
         if parameters > ANNOUNCED_PARAMETERS {
-            settings.notice(&format!("building a network of {estimate} parameters"));
+            watch.notice(format!("building a network of {estimate} parameters"));
         }
-        watch(threads, || fitter.cells(), tick)
+        pool.install(|| fitter.cells())
     }
 }

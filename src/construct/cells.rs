@@ -3,7 +3,7 @@
 //! Tiles are halved along the input that moves the target most. A side is always halved at the same
 //! place, so the cells share few faces.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
@@ -14,6 +14,7 @@ use crate::judge::{Admissible, Measure, TargetJudge};
 use crate::number::{Mode, Real, Rounding, Value};
 use crate::question::grid::{Grid, Side, Tile};
 use crate::question::target::Target;
+use crate::watch::Watch;
 
 /// The most cuts that are spent on tightening the target's enclosure on one tile.
 const REFINEMENTS: usize = 24;
@@ -27,7 +28,7 @@ pub(super) struct Fitter<'a> {
     /// Whether ε is 0.
     pub is_exact: bool,
     judge: TargetJudge,
-    cancelled: &'a AtomicBool,
+    watch: &'a Watch,
     /// The inputs that the target uses. No other is ever cut.
     used: Vec<usize>,
     cells_made: AtomicUsize,
@@ -39,13 +40,13 @@ impl<'a> Fitter<'a> {
         grid: &'a Grid,
         target: &Target,
         eps: &Real,
-        cancelled: &'a AtomicBool,
+        watch: &'a Watch,
     ) -> Self {
         let judge =
             TargetJudge::new(target.clone(), 0, options.format, Some((Measure::Excess, eps)));
         let used = (0..target.inputs()).filter(|&k| target.uses(k)).collect();
         let is_exact = *eps == Real::ZERO;
-        Self { options, grid, is_exact, judge, cancelled, used, cells_made: 0.into() }
+        Self { options, grid, is_exact, judge, watch, used, cells_made: 0.into() }
     }
 
     /// The cells of the whole grid, in grid order.
@@ -117,7 +118,7 @@ impl<'a> Fitter<'a> {
 
     /// The constants that one enclosure of the target shows to be admissible on `tile`.
     pub fn admissible_roughly(&self, tile: &Tile) -> Result<Admissible> {
-        if self.cancelled.load(Relaxed) {
+        if self.watch.is_stopped() {
             return Err(Error::new(ErrorKind::Stopped, "stopped before the network was built"));
         }
         if self.used.iter().all(|&k| tile.sides[k].lo == tile.sides[k].hi) {

@@ -1,20 +1,21 @@
 //! A network that returns the last column of a table from the others, bit for bit.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::boxes::Cell;
-use super::{Built, Options, remaining};
+use super::{Built, Options};
 use crate::engine::Values;
 use crate::error::{Result, refuse};
 use crate::judge::Verdict;
 use crate::model::{Activation, Network};
 use crate::number::{Arithmetic, Format, Value};
+use crate::plan::Settings;
 use crate::program::Program;
 use crate::question::grid::{Axis, Grid, Side, Tile};
 use crate::question::table::Table;
 use crate::report::{OutputRange, Point, Report};
-use crate::search::{Settings, run_rows};
+use crate::search::rows::run_rows;
+use crate::watch::Watch;
 
 /// Builds a network that reproduces a table, and verifies it on every row.
 ///
@@ -59,7 +60,7 @@ impl<'a> Memorization<'a> {
     /// Rounds the table into the format, builds the network, and runs it on each distinct row.
     /// Being stopped is an error.
     pub fn build(&self, settings: &Settings) -> Result<Built> {
-        let started = Instant::now();
+        let settings = &settings.with_running_clock();
         settings.refuse_sweep_files("memorize")?;
         self.table.notices().iter().for_each(|notice| settings.notice(notice));
         let cells = self.cells(settings).map_err(|e| self.table.blame(e))?;
@@ -67,7 +68,7 @@ impl<'a> Memorization<'a> {
         self.options.check(inputs, settings)?;
         let mut network = self.options.network(&self.grid(&cells, inputs), &cells)?;
         network.labels.sources.extend(self.table.source());
-        let report = self.verify(&network, &cells, &remaining(settings, started))?;
+        let report = settings.watching(|watch| self.verify(&network, &cells, (settings, watch)))?;
         Ok(Built::new(network, report))
     }
 
@@ -148,11 +149,16 @@ impl<'a> Memorization<'a> {
         Grid { format: self.options.format, axes, pieces: boxes.clone(), boxes }
     }
 
-    fn verify(&self, network: &Network, cells: &[Cell], settings: &Settings) -> Result<Report> {
+    fn verify(
+        &self,
+        network: &Network,
+        cells: &[Cell],
+        (settings, watch): (&Settings, &Watch),
+    ) -> Result<Report> {
         let format = self.options.format;
-        let program = Arc::new(Program::lower(network, Some(format.into()))?.0);
+        let program = Arc::new(Program::lower_on(network, Some(format.into()), None, watch)?.0);
         let inputs = cells.iter().flat_map(|cell| &cell.tile.sides).map(|side| side.lo);
-        let ran = run_rows(&program, &Values::new(format, inputs), settings)?;
+        let ran = run_rows(&program, &Values::new(format, inputs), settings, watch)?;
         let wrong = || (0..cells.len()).filter(|&i| ran.outputs.get(i) != cells[i].value);
         let counterexample = wrong().next().map(|i| Point {
             at: cells[i].tile.first().at,
@@ -174,7 +180,7 @@ impl<'a> Memorization<'a> {
             non_finite: Some(ran.non_finite),
             outputs: vec![OutputRange::of(ran.outputs.extent(0, 1, cells.len()))],
             run: ran.run,
-            ..Report::new(network, format.into(), "the rows of the table".to_owned())
+            ..Report::new(network, format.into(), "the rows of the table".to_owned(), watch)?
         })
     }
 }

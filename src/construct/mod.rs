@@ -7,8 +7,6 @@ mod estimate;
 mod line;
 mod memorization;
 
-use std::time::Instant;
-
 pub use approximation::Approximation;
 pub use memorization::Memorization;
 
@@ -16,8 +14,8 @@ use crate::error::{Error, Result, refuse};
 use crate::judge::Verdict;
 use crate::model::{Activation, Network};
 use crate::number::{Arithmetic, Format};
+use crate::plan::Settings;
 use crate::report::Report;
-use crate::search::Settings;
 
 /// A network that was built, and the report of its verification.
 #[derive(Clone, Debug)]
@@ -110,10 +108,4 @@ impl Options {
             self.max_parameters
         ))
     }
-}
-
-/// The settings for the rest of a job, whose time limit has been running since `started`.
-fn remaining(settings: &Settings, started: Instant) -> Settings {
-    let time_limit = settings.time_limit.map(|limit| limit.saturating_sub(started.elapsed()));
-    Settings { time_limit, ..settings.clone() }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch};
 
 use super::digest;
+use crate::error::{Error, Result};
 use crate::number::{Extent, Format, Value};
 use crate::program::Program;
 
@@ -231,6 +232,29 @@ impl Outcome {
         let width = job.program.outputs();
         let extents = (0..width).map(|k| outputs.extent(k, width, job.len())).collect();
         let tally = Tally { non_finite, digest: digest::of_job(job, &outputs), extents };
+        Self { tally, outputs: Some(outputs) }
+    }
+}
+
+/// An outcome that surely has its outputs.
+pub(crate) struct Whole {
+    pub tally: Tally,
+    pub outputs: Values,
+}
+
+impl TryFrom<Outcome> for Whole {
+    type Error = Error;
+
+    fn try_from(Outcome { tally, outputs }: Outcome) -> Result<Self> {
+        Ok(Self {
+            tally,
+            outputs: outputs.ok_or_else(|| Error::device("an engine returned no outputs"))?,
+        })
+    }
+}
+
+impl From<Whole> for Outcome {
+    fn from(Whole { tally, outputs }: Whole) -> Self {
         Self { tally, outputs: Some(outputs) }
     }
 }

@@ -1,6 +1,6 @@
 //! Engines turn a program and some points into outputs.
 //!
-//! They share no arithmetic code, so that their agreement means something.
+//! Each has kernels of its own for sums and products, so that their agreement means something.
 
 pub(crate) mod cpu;
 pub(crate) mod digest;
@@ -15,14 +15,12 @@ mod tests;
 
 use std::collections::BTreeSet;
 
-pub(crate) use job::{Job, Lane, Outcome, Points, Tally, Values};
-pub(crate) use queue::{Answer, Pending, Queue, Request, Wants, doze, wait_until};
+pub(crate) use job::{Job, Lane, Outcome, Points, Tally, Values, Whole};
+pub(crate) use queue::{Answer, Done, Pending, Request, Wants, doze, wait_until};
 pub(crate) use sieve::{Sieve, Sifted};
 
 use crate::error::Result;
-
-/// Says, from a job's index and its tally, whether the caller wants its raw outputs.
-pub(crate) type Wanted<'a> = &'a dyn Fn(usize, &Tally) -> bool;
+use crate::watch::Watch;
 
 /// How a GPU did its work.
 #[derive(Clone, Debug, Default)]
@@ -44,16 +42,21 @@ impl Usage {
 
 /// Several threads may call an engine at once.
 pub(crate) trait Engine: Send + Sync {
-    /// Runs a batch, and returns an outcome for each job, in order. Each has its tally, and has
-    /// its outputs at least where `wanted` says so. Work that was cut short is an error.
-    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>>;
+    /// Runs a batch, and returns an outcome for each job, in order, with its outputs. Work that was
+    /// stopped or cut short is an error.
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>>;
 
-    /// The means to run batches without waiting for them, if it has any.
-    fn queue(&self) -> Option<&dyn Queue> {
-        None
+    /// Starts a batch. An engine on the host does it at once, and returns all outputs.
+    fn submit(&self, requests: Vec<Request>, watch: &Watch) -> Result<Box<dyn Pending>> {
+        Ok(Box::new(Done::by(|jobs| self.run(jobs, watch), requests)?))
     }
 
-    /// How much work a call to [`Self::run`] should carry, in points × the program's cost.
+    /// The devices on which batches run while their caller does something else.
+    fn devices(&self) -> usize {
+        0
+    }
+
+    /// How much work a batch should carry, in points × the program's cost.
     /// Any amount gives the right result.
     fn batch_work(&self) -> u64 {
         0

@@ -1,18 +1,11 @@
-//! An engine that works on batches while its caller does something else.
+//! Batches that may run while their caller does something else.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Job, Outcome, Sieve, Sifted};
 use crate::error::Result;
-
-pub(crate) trait Queue: Sync {
-    /// Starts a batch, and does not wait for it.
-    fn submit(&self, requests: Vec<Request>) -> Result<Box<dyn Pending>>;
-
-    /// How many batches it runs at once.
-    fn devices(&self) -> usize;
-}
+use crate::watch::Watch;
 
 /// A batch that has been submitted. It may stand still unless it is polled.
 pub(crate) trait Pending: Send {
@@ -22,6 +15,9 @@ pub(crate) trait Pending: Send {
     /// An answer for each request of a batch that is done, in order.
     fn into_answers(self: Box<Self>) -> Vec<Answer>;
 }
+
+/// A batch that is done.
+pub(crate) struct Done(pub Vec<Answer>);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
@@ -67,16 +63,45 @@ impl Request {
     }
 }
 
+impl Done {
+    /// Answers `requests` with whatever can `run` jobs. Neighbours that share a program stay so.
+    pub fn by(
+        run: impl Fn(&[Job]) -> Result<Vec<Outcome>>,
+        requests: Vec<Request>,
+    ) -> Result<Self> {
+        let paired = Vec::from_iter(requests.iter().map(|request| request.baseline.is_some()));
+        let (jobs, baselines): (Vec<_>, Vec<_>) =
+            requests.into_iter().map(|request| (request.job, request.baseline)).unzip();
+        let mut baselines = run(&Vec::from_iter(baselines.into_iter().flatten()))?.into_iter();
+        let answer = |(outcome, is_paired): (Outcome, bool)| {
+            let baseline = if is_paired { baselines.next() } else { None };
+            Answer { outcome, baseline, sifted: None }
+        };
+        Ok(Self(run(&jobs)?.into_iter().zip(paired).map(answer).collect()))
+    }
+}
+
+impl Pending for Done {
+    fn poll(&mut self) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn into_answers(self: Box<Self>) -> Vec<Answer> {
+        self.0
+    }
+}
+
 impl dyn Pending {
-    pub fn wait(mut self: Box<Self>) -> Result<Vec<Answer>> {
-        wait_until(|| self.poll())?;
+    pub fn wait(mut self: Box<Self>, watch: &Watch) -> Result<Vec<Answer>> {
+        wait_until(watch, || self.poll())?;
         Ok(self.into_answers())
     }
 }
 
-pub(crate) fn wait_until(mut poll: impl FnMut() -> Result<bool>) -> Result<()> {
+pub(crate) fn wait_until(watch: &Watch, mut poll: impl FnMut() -> Result<bool>) -> Result<()> {
     let started = Instant::now();
     while !poll()? {
+        watch.check()?;
         doze(started);
     }
     Ok(())

@@ -1,15 +1,17 @@
 //! The scalar engine: integers only, every format, and written to be read.
 
-use super::{Engine, Job, Outcome, Values, Wanted};
+use super::{Engine, Job, Outcome, Values};
 use crate::error::Result;
 use crate::number::{Arithmetic, Binary, Rounding, Summation, Unary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, Terms, ValueId};
+use crate::watch::{Pace, Watch};
 
 pub(crate) struct Reference;
 
 impl Engine for Reference {
-    fn run(&self, jobs: &[Job], _: Wanted) -> Result<Vec<Outcome>> {
-        Ok(jobs.iter().map(run_job).collect())
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
+        let pace = &mut Pace::new(watch);
+        jobs.iter().map(|job| run_job(job, pace)).collect()
     }
 
     fn job_points(&self) -> u64 {
@@ -21,19 +23,19 @@ impl Engine for Reference {
     }
 }
 
-fn run_job(job: &Job) -> Outcome {
+fn run_job(job: &Job, pace: &mut Pace) -> Result<Outcome> {
     let mut machine = Machine::new(&job.program);
     let mut point = vec![Value::ZERO; job.program.inputs];
     let (mut outputs, mut non_finite) = (Vec::new(), 0);
     for index in 0..job.len() {
         job.point(index, &mut point);
-        non_finite += u64::from(!machine.run_unwatched(&point));
+        non_finite += u64::from(!machine.run_at(&point, pace)?);
         outputs.extend(machine.outputs());
     }
-    Outcome::new(job, Values::new(job.program.output_format, outputs), non_finite)
+    Ok(Outcome::new(job, Values::new(job.program.output_format, outputs), non_finite))
 }
 
-/// What happens in a run, for whoever watches it.
+/// What happens in a run, for whoever traces it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Event<'a> {
     /// The events that follow make result `index` of `instruction`.
@@ -90,7 +92,16 @@ impl<'a> Machine<'a> {
     }
 
     /// Loads `point` and runs it. Returns whether every step was finite.
-    pub fn run(&mut self, point: &[Value], watch: &mut impl FnMut(Event)) -> bool {
+    pub fn run(&mut self, point: &[Value], trace: &mut impl FnMut(Event)) -> bool {
+        self.trace_at(point, &mut Pace::default(), trace).expect("nothing can stop it")
+    }
+
+    fn trace_at(
+        &mut self,
+        point: &[Value],
+        pace: &mut Pace,
+        trace: &mut impl FnMut(Event),
+    ) -> Result<bool> {
         let loading = self.program.arithmetic.nearest();
         self.values.clear();
         self.values.extend(point.iter().map(|&input| loading.round(input)));
@@ -99,30 +110,36 @@ impl<'a> Machine<'a> {
         let mut finite = true;
         for instruction in &self.program.instructions {
             if let Operation::Dot(dot) = &instruction.operation {
-                finite &= self.run_neurons(instruction, dot, watch);
+                finite &= self.run_neurons(instruction, dot, pace, trace)?;
                 continue;
             }
+            pace.spend(instruction.sources.len())?;
             for index in 0..instruction.width() {
-                watch(Event::Result { instruction, index });
+                trace(Event::Result { instruction, index });
                 let result =
-                    self.step(&instruction.operation, instruction.sources_of(index), watch);
+                    self.step(&instruction.operation, instruction.sources_of(index), trace);
                 finite &= result.is_finite();
                 self.values.push(result);
             }
         }
-        finite
+        Ok(finite)
     }
 
-    /// As [`Self::run`], which is compiled anew for each closure that watches it.
+    /// As [`Self::run`], with no trace, unless it is stopped.
     #[inline(never)]
-    pub fn run_unwatched(&mut self, point: &[Value]) -> bool {
-        self.run(point, &mut |_| {})
+    fn run_at(&mut self, point: &[Value], pace: &mut Pace) -> Result<bool> {
+        self.trace_at(point, pace, &mut |_| {})
     }
 
     /// Runs a point, and gives its outputs.
-    pub fn outputs_at(&mut self, point: &[Value]) -> Vec<Value> {
-        self.run_unwatched(point);
-        self.outputs().collect()
+    pub fn outputs_at(&mut self, point: &[Value], pace: &mut Pace) -> Result<Vec<Value>> {
+        self.run_at(point, pace).map(|_| self.outputs().collect())
+    }
+
+    /// As [`Self::run`], which is compiled anew for each closure that traces it.
+    #[cfg(test)]
+    pub fn run_untraced(&mut self, point: &[Value]) -> bool {
+        self.run_at(point, &mut Pace::default()).expect("nothing can stop it")
     }
 
     pub fn outputs(&self) -> impl Iterator<Item = Value> {
@@ -134,21 +151,21 @@ impl<'a> Machine<'a> {
         &self,
         operation: &Operation,
         sources: &[ValueId],
-        watch: &mut impl FnMut(Event),
+        trace: &mut impl FnMut(Event),
     ) -> Value {
         let source = |k: usize| self.values[sources[k] as usize];
         match operation {
             Operation::Dot(_) => unreachable!("neurons run a layer at a time"),
-            Operation::Map { function, rounding } => apply(*function, source(0), rounding, watch),
-            Operation::Convert { rounding, .. } => convert(source(0), rounding, watch),
+            Operation::Map { function, rounding } => apply(*function, source(0), rounding, trace),
+            Operation::Convert { rounding, .. } => convert(source(0), rounding, trace),
             Operation::Zip(zip) => (1..zip.length).fold(source(0), |left, k| {
-                combine(left, zip.operator, source(k), &zip.rounding, watch)
+                combine(left, zip.operator, source(k), &zip.rounding, trace)
             }),
             Operation::Select => source(if source(0).is_zero() { 2 } else { 1 }),
             Operation::Snap { element } => {
                 let (value, scale) = (source(0), source(1));
                 let result = element.snap(value, scale);
-                watch(Event::Snap { value, scale, result });
+                trace(Event::Snap { value, scale, result });
                 result
             }
         }
@@ -159,25 +176,27 @@ impl<'a> Machine<'a> {
         &mut self,
         instruction: &Instruction,
         dot: &Dot,
-        watch: &mut impl FnMut(Event),
-    ) -> bool {
+        pace: &mut Pace,
+        trace: &mut impl FnMut(Event),
+    ) -> Result<bool> {
         let (adder, narrowing) = (Adder::new(&dot.arithmetic), dot.arithmetic.result());
         let mut finite = true;
         for (index, sum @ Sum { bias, .. }) in dot.sums().iter().enumerate() {
-            watch(Event::Result { instruction, index });
+            pace.spend(sum.length as usize + 1)?;
+            trace(Event::Result { instruction, index });
             let mut value =
-                adder.sum(dot.terms(sum, &instruction.sources), *bias, &self.values, watch);
+                adder.sum(dot.terms(sum, &instruction.sources), *bias, &self.values, trace);
             if adder.rounding.format != narrowing.format {
-                value = convert(value, &narrowing, watch);
+                value = convert(value, &narrowing, trace);
             }
             finite &= value.is_finite();
             if let Some(function) = dot.activation {
-                value = apply(function, value, &narrowing.to_nearest(), watch);
+                value = apply(function, value, &narrowing.to_nearest(), trace);
                 finite &= value.is_finite();
             }
             self.values.push(value);
         }
-        finite
+        Ok(finite)
     }
 }
 
@@ -186,17 +205,17 @@ fn apply(
     function: Unary,
     argument: Value,
     nearest: &Rounding,
-    watch: &mut impl FnMut(Event),
+    trace: &mut impl FnMut(Event),
 ) -> Value {
     let result = function.rounded(argument, nearest);
-    watch(Event::Function { function, argument, result });
+    trace(Event::Function { function, argument, result });
     result
 }
 
 #[inline(always)]
-fn convert(value: Value, rounding: &Rounding, watch: &mut impl FnMut(Event)) -> Value {
+fn convert(value: Value, rounding: &Rounding, trace: &mut impl FnMut(Event)) -> Value {
     let result = rounding.round(value);
-    watch(Event::Conversion { value, result });
+    trace(Event::Conversion { value, result });
     result
 }
 
@@ -206,10 +225,10 @@ fn combine(
     operator: Binary,
     right: Value,
     rounding: &Rounding,
-    watch: &mut impl FnMut(Event),
+    trace: &mut impl FnMut(Event),
 ) -> Value {
     let result = operator.apply(left, right, rounding);
-    watch(Event::Binary { operator, left, right, result });
+    trace(Event::Binary { operator, left, right, result });
     result
 }
 
@@ -229,34 +248,34 @@ impl Adder {
         terms: Terms,
         bias: Value,
         values: &[Value],
-        watch: &mut impl FnMut(Event),
+        trace: &mut impl FnMut(Event),
     ) -> Value {
         match self.arithmetic.summation() {
-            _ if terms.is_empty() => self.add(Value::ZERO, bias, watch),
+            _ if terms.is_empty() => self.add(Value::ZERO, bias, trace),
             Summation::Chain { fused, bias_first } => {
                 let mut sum = if bias_first { bias } else { Value::ZERO };
                 for term in terms.iter() {
                     let (weight, input) = (term.weight, values[term.source as usize]);
                     sum = if fused {
                         let result = self.rounding.mul_add(weight, input, sum);
-                        watch(Event::Fused { weight, input, addend: sum, result });
+                        trace(Event::Fused { weight, input, addend: sum, result });
                         result
                     } else {
-                        let product = self.mul(weight, input, watch);
-                        self.add(sum, product, watch)
+                        let product = self.mul(weight, input, trace);
+                        self.add(sum, product, trace)
                     };
                 }
-                if bias_first { sum } else { self.add(sum, bias, watch) }
+                if bias_first { sum } else { self.add(sum, bias, trace) }
             }
             Summation::Pairwise => {
                 let mut stack = Vec::new();
                 for term in terms.iter() {
-                    let product = self.mul(term.weight, values[term.source as usize], watch);
+                    let product = self.mul(term.weight, values[term.source as usize], trace);
                     let waiting = stack.drain(stack.len() - usize::from(term.closes)..).rev();
-                    let sum = waiting.fold(product, |right, left| self.add(left, right, watch));
+                    let sum = waiting.fold(product, |right, left| self.add(left, right, trace));
                     stack.push(sum);
                 }
-                stack.into_iter().rev().fold(bias, |right, left| self.add(left, right, watch))
+                stack.into_iter().rev().fold(bias, |right, left| self.add(left, right, trace))
             }
             Summation::Blocks(block) => {
                 let mut sum = Value::ZERO;
@@ -264,27 +283,27 @@ impl Adder {
                     let factors =
                         terms.iter().map(|term| (term.weight, values[term.source as usize]));
                     let result = block.sum(self.arithmetic.operand_format(), factors, sum);
-                    watch(Event::Block { terms, values, addend: sum, result });
+                    trace(Event::Block { terms, values, addend: sum, result });
                     sum = result;
                 }
-                self.add(sum, bias, watch)
+                self.add(sum, bias, trace)
             }
             Summation::Exact => {
                 let factors = terms.iter().map(|term| (term.weight, values[term.source as usize]));
                 let result = self.rounding.sum_of_products(factors);
-                watch(Event::Block { terms, values, addend: Value::ZERO, result });
-                self.add(result, bias, watch)
+                trace(Event::Block { terms, values, addend: Value::ZERO, result });
+                self.add(result, bias, trace)
             }
         }
     }
 
     #[inline(always)]
-    fn mul(&self, weight: Value, input: Value, watch: &mut impl FnMut(Event)) -> Value {
-        combine(weight, Binary::Mul, input, &self.rounding, watch)
+    fn mul(&self, weight: Value, input: Value, trace: &mut impl FnMut(Event)) -> Value {
+        combine(weight, Binary::Mul, input, &self.rounding, trace)
     }
 
     #[inline(always)]
-    fn add(&self, left: Value, right: Value, watch: &mut impl FnMut(Event)) -> Value {
-        combine(left, Binary::Add, right, &self.rounding, watch)
+    fn add(&self, left: Value, right: Value, trace: &mut impl FnMut(Event)) -> Value {
+        combine(left, Binary::Add, right, &self.rounding, trace)
     }
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, refuse};
 pub(crate) use lock::Lock;
 pub(crate) use roles::{FileRoles, Source};
 
-const MAX_FILE_BYTES: u64 = 1 << 30;
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The longest chain of symbolic links that is followed, as on Linux.
 const MAX_LINKS: usize = 40;
 

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::frame::{AxisRange, Frame, plotted};
 use super::plots::{MARKS, Plots};
-use super::slice::{Pixel, Raster};
+use crate::plot::slice::{Pixel, Raster};
 
 const WIDTH: f64 = 800.0;
 const RIGHT: f64 = 24.0;

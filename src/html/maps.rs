@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::frame::{AxisRange, Frame, plotted};
 use super::plots::{MARKS, Plots};
-use super::slice::{Pixel, Raster};
+use crate::plot::slice::{Pixel, Raster};
 
 const SIDE: f64 = 240.0;
 const RIGHT: f64 = 74.0;

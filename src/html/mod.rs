@@ -7,25 +7,24 @@ mod frame;
 mod maps;
 mod page;
 mod plots;
-mod ruler;
-mod slice;
 #[cfg(test)]
 mod tests;
+mod ticks;
 
 use maud::{Markup, html};
 
 use page::{Page, paragraph, preformatted};
 use plots::Plots;
-use slice::Slice;
 
 use crate::construct::Built;
-use crate::error::{ErrorKind, Result, excerpt, refuse};
+use crate::error::{ErrorKind, Result, excerpt};
+use crate::plan::Settings;
+use crate::plot::canvas::Canvas;
 use crate::question::{Claim, Question};
 use crate::report::text::QUOTED;
 use crate::report::{ClaimFacts, Report};
 use crate::run::Tuning;
 use crate::run::compare::Comparison;
-use crate::search::{Canvas, Plan, Settings};
 
 /// A finished sweep, with what its plots show. [`Question::sweep_for_html`] makes one.
 pub struct PlottedSweep<'a> {
@@ -45,10 +44,7 @@ impl PlottedSweep<'_> {
 impl Question<'_> {
     /// Sweeps, and gathers what the plots show on the way, so that a page takes no second sweep.
     pub fn sweep_for_html(&self, settings: &Settings) -> Result<PlottedSweep<'_>> {
-        self.file_roles(settings)?;
-        let plan = Plan::of_sweep(self)?.comparing_two()?;
-        let canvas = slice::blank_canvas(&plan);
-        let report = crate::run::sweep(self, &plan, settings, canvas.as_ref())?;
+        let (report, canvas) = self.sweep_on_canvas(settings)?;
         Ok(PlottedSweep { report, question: self, canvas })
     }
 
@@ -76,18 +72,6 @@ impl Question<'_> {
             Err(error) => return Err(error),
         };
         Ok(report_page(report, html! { (answer::section(report)) (plots) }, command))
-    }
-
-    fn slice(
-        &self,
-        report: &Report,
-        settings: &Settings,
-        canvas: Option<&Canvas>,
-    ) -> Result<Slice> {
-        if report.shard.is_some() || report.run.stopped {
-            refuse!("only a part of the grid was covered");
-        }
-        Slice::new(self, report, settings, canvas)
     }
 }
 

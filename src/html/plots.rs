@@ -4,14 +4,14 @@ use maud::{Markup, html};
 
 use super::frame::{AxisRange, plotted};
 use super::page::paragraph;
-use super::ruler::Scale;
-use super::slice::{Pixel, Slice};
 use crate::judge::Measure;
 use crate::number::{Format, Value};
+use crate::plot::ruler::Scale;
+use crate::plot::slice::{Pixel, Slice};
+use crate::plot::spot::Cell;
 use crate::question::Claim;
 use crate::report::text::rounded;
 use crate::report::{Report, Worst};
-use crate::search::Cell;
 
 pub(super) struct Plots<'a> {
     pub slice: &'a Slice,

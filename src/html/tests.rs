@@ -1,6 +1,6 @@
-use super::ruler::{Ruler, Scale};
-use super::slice::Slice;
 use crate::number::Extent;
+use crate::plot::ruler::{Ruler, Scale};
+use crate::plot::slice::Slice;
 use crate::question::grid::{Axis, Side};
 use crate::{Claim, Format, Network, Question, Settings, Value};
 
@@ -12,7 +12,7 @@ const RIDGE: &str = r#"{"version": 1, "format": "p5q4", "inputs": 2, "layers": [
 fn slice_of(question: &Question) -> Slice {
     let settings = Settings::new();
     let sweep = question.sweep_for_html(&settings).unwrap();
-    Slice::new(question, &sweep.report, &settings, sweep.canvas.as_ref()).unwrap()
+    question.slice(&sweep.report, &settings, sweep.canvas.as_ref()).unwrap()
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! Judging a whole tile against a target: enclose it per block, and refine only where it matters.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use super::target::Assessment;
 use super::{Findings, Ruling, TargetJudge, View};
 use crate::engine::Values;
@@ -9,6 +7,7 @@ use crate::error::Result;
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, larger};
 use crate::question::grid::{Grid, Tile};
+use crate::watch::Watch;
 
 /// A block whose outputs vary is looked at point by point once the lengths of its sides add up to
 /// at most this, and it has at most `SCANNED_POINTS`.
@@ -19,12 +18,12 @@ const SCANNED_POINTS: u128 = 2048;
 pub(crate) struct Effort<'a> {
     /// The work that is left, counted in enclosures of the target in `f64`.
     left: u64,
-    cancelled: &'a AtomicBool,
+    watch: &'a Watch,
 }
 
 impl<'a> Effort<'a> {
-    pub fn new(cancelled: &'a AtomicBool) -> Self {
-        Self { left: 1 << 20, cancelled }
+    pub fn new(watch: &'a Watch) -> Self {
+        Self { left: 1 << 20, watch }
     }
 
     pub(super) fn spend(&mut self, amount: u64) {
@@ -32,7 +31,7 @@ impl<'a> Effort<'a> {
     }
 
     pub(super) fn is_spent(&self) -> bool {
-        self.left == 0 || self.cancelled.load(Ordering::Relaxed)
+        self.left == 0 || self.watch.is_stopped()
     }
 }
 

@@ -58,6 +58,9 @@ pub(crate) struct Findings {
 }
 
 impl Records {
+    /// The slot of the worst error.
+    pub const ERROR: usize = 0;
+
     pub fn keeping(capacity: usize) -> Self {
         Self { capacity, ..Self::default() }
     }

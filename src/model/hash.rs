@@ -5,7 +5,9 @@
 use sha2::{Digest, Sha256};
 
 use super::{Coding, Constant, Graph, Layer, Network, NeuronCodes, Node, Operator, ValueId};
+use crate::error::Result;
 use crate::number::{Format, Real, Value};
+use crate::watch::{Pace, Watch};
 
 /// Starts the hash of every graph that is not a chain. A chain's starts with its number of
 /// inputs, which is far smaller than these 8 bytes read as a number.
@@ -13,25 +15,31 @@ const GRAPH_MARK: &[u8; 8] = b"graph v2";
 
 /// The SHA-256 of `bytes`, in hexadecimal.
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    Hasher(Sha256::new_with_prefix(bytes)).finish()
+    Hasher(Sha256::new_with_prefix(bytes), Pace::default()).finish()
 }
 
 impl Network {
     /// SHA-256 of the structure and the exact parameters, whichever file they came from.
-    pub(crate) fn hash(&self) -> String {
-        let mut hasher = Hasher(Sha256::new());
+    pub(crate) fn hash_unless_stopped(&self, watch: &Watch) -> Result<String> {
+        let mut hasher = Hasher(Sha256::new(), Pace::new(watch));
         if self.is_chain() {
             hasher.count(self.inputs());
             self.layers().iter().for_each(|layer| hasher.layer(layer));
         } else {
             hasher.graph(&self.graph);
         }
-        hasher.finish()
+        hasher.1.spend(0).map(|()| hasher.finish())
+    }
+
+    #[cfg(test)]
+    pub(crate) fn hash(&self) -> String {
+        self.hash_unless_stopped(&Watch::default()).unwrap()
     }
 }
 
-/// Each list and text is preceded by its length, so that no two graphs give the same bytes.
-struct Hasher(Sha256);
+/// Each list and text is preceded by its length, so that no two graphs give the same bytes. After
+/// a stop, it leaves neurons out.
+struct Hasher(Sha256, Pace);
 
 impl Hasher {
     fn finish(self) -> String {
@@ -123,6 +131,9 @@ impl Hasher {
         self.0.update([layer.activation as u8]);
         self.count(layer.neurons.len());
         for neuron in &layer.neurons {
+            if self.1.spend(neuron.weights.len()).is_err() {
+                return;
+            }
             self.count(2 * neuron.weights.len() + usize::from(neuron.bias.is_some()));
             for (input, weight) in neuron.terms() {
                 self.count(input);

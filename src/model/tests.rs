@@ -2,6 +2,7 @@ use std::path::Path;
 
 use super::*;
 use crate::corrupt;
+use crate::watch::Watch;
 
 const FILE: &str = r#"{"version": 1, "format": "fp16+fma", "inputs": 2, "layers": [
   {"activation": "relu", "neurons": [
@@ -63,7 +64,9 @@ fn files_are_saved_by_name_and_loaded_by_content() {
 
 #[test]
 fn other_files_are_named_for_what_they_are() {
-    let parse = |bytes: &[u8]| Network::parse(bytes, Path::new("."), &AxisLengths::new());
+    let parse = |bytes: &[u8]| {
+        Network::parse(bytes, Path::new("."), &AxisLengths::new(), &Watch::default())
+    };
     let wide: Vec<_> =
         format!("\u{feff} {FILE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(parse(&wide).unwrap(), Network::from_json(FILE).unwrap());
@@ -82,7 +85,9 @@ fn other_files_are_named_for_what_they_are() {
 #[test]
 fn damaged_json_gives_an_error_or_a_sound_network() {
     for copy in corrupt::copies(FILE.as_bytes(), 20_000) {
-        if let Ok(network) = Network::parse(&copy, Path::new("."), &AxisLengths::new()) {
+        if let Ok(network) =
+            Network::parse(&copy, Path::new("."), &AxisLengths::new(), &Watch::default())
+        {
             assert!(!FILE.as_bytes()[..FILE.len() - 1].starts_with(&copy));
             assert_eq!(Network::from_json(&network.to_json()).unwrap(), network);
         }

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod binary;
 mod block;
+mod count;
 mod decimal;
 pub(crate) mod enclosure;
 mod extent;
@@ -23,6 +24,7 @@ pub use arithmetic::Arithmetic;
 pub(crate) use arithmetic::{Order, Summation};
 pub(crate) use binary::Binary;
 pub(crate) use block::Block;
+pub use count::Count;
 pub(crate) use extent::Extent;
 pub use format::{Format, Overflow};
 pub(crate) use function::Unary;

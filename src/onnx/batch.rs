@@ -10,6 +10,7 @@ use crate::error::{Result, refuse};
 use crate::model::Network;
 use crate::number::Format;
 use crate::program::{Instruction, Operation, Program, Sum, ValueId};
+use crate::watch::Watch;
 
 /// A batch is tried with as many entries as stay within this size, which takes some milliseconds.
 const TRIED_SIZE: u64 = 1 << 15;
@@ -26,19 +27,23 @@ pub(super) struct Reading {
 
 impl Reading {
     /// `read` reads the model again, with so many entries in each batch.
-    pub fn check_batches(&self, read: impl Fn(usize) -> Result<Self>) -> Result<()> {
+    pub fn check_batches(&self, watch: &Watch, read: impl Fn(usize) -> Result<Self>) -> Result<()> {
         if self.batches.is_empty() {
             return Ok(());
         }
         // A model that has no program is refused by each run, with the cause.
-        let Some((size, alone)) = formulas(&self.network, &self.batches) else { return Ok(()) };
+        let Some((size, alone)) = unless_refused(formulas(&self.network, &self.batches, watch))?
+        else {
+            return Ok(());
+        };
         let entries = (TRIED_SIZE / size).clamp(2, MAX_TRIED_ENTRIES) as usize;
         // A model that takes no batch of two has the length 1 built in.
         let longer = read(entries).or_else(|error| if entries > 2 { read(2) } else { Err(error) });
-        let Ok(longer) = longer else { return Ok(()) };
+        let Some(longer) = unless_refused(longer)? else { return Ok(()) };
         // Windows that slide along the axis may reach further than any length that is tried.
         if longer.images == self.images
-            && formulas(&longer.network, &self.batches).is_none_or(|(_, each)| each == alone)
+            && unless_refused(formulas(&longer.network, &self.batches, watch))?
+                .is_none_or(|(_, each)| each == alone)
         {
             return Ok(());
         }
@@ -49,6 +54,14 @@ impl Reading {
              is no batch; give the length that you use with {}, or export the model with a fixed shape",
             flags.join(" or ")
         )
+    }
+}
+
+/// `None` where the model is at fault. A stop or a lack of memory says nothing about the model.
+fn unless_refused<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is_stop() || error.is_lack_of_memory() => Err(error),
+        other => Ok(other.ok()),
     }
 }
 
@@ -78,8 +91,8 @@ impl Formula {
 }
 
 /// The size of the network's program, and the hashes of the outputs' formulas.
-fn formulas(network: &Network, batches: &[OpenAxis]) -> Option<(u64, HashSet<u64>)> {
-    let (program, _) = Program::lower(network, Some(Format::FP64.into())).ok()?;
+fn formulas(network: &Network, batches: &[OpenAxis], watch: &Watch) -> Result<(u64, HashSet<u64>)> {
+    let (program, _) = Program::lower_on(network, Some(Format::FP64.into()), None, watch)?;
     let mut all = Vec::with_capacity(program.values());
     for port in &network.labels.inputs {
         let batch = batches.iter().find(|axis| axis.input == port.name).map(|axis| axis.position);
@@ -94,6 +107,7 @@ fn formulas(network: &Network, batches: &[OpenAxis]) -> Option<(u64, HashSet<u64
     }
     all.extend(program.constants.iter().map(|value| Formula { hash: hash_of(value), entry: None }));
     for Instruction { operation, sources, .. } in &program.instructions {
+        watch.check()?;
         let reading =
             |sources: &[ValueId]| Formula::of_list(sources.iter().map(|&v| all[v as usize]));
         let results: Vec<_> = match operation {
@@ -119,7 +133,7 @@ fn formulas(network: &Network, batches: &[OpenAxis]) -> Option<(u64, HashSet<u64
         };
         all.extend(results);
     }
-    Some((
+    Ok((
         program.cost().max(program.values() as u64),
         program.outputs.iter().map(|&output| all[output as usize].hash).collect(),
     ))

@@ -7,6 +7,7 @@ use crate::error::{Error, Result, refuse};
 use crate::model::{Graph, Labels, Layer, Network, Node, Operator, Reduction, ValueId};
 use crate::number::{Binary, Format, Unary, Value};
 use crate::program::Program;
+use crate::watch::Pace;
 
 /// What each operation takes of the budget. A function that is rounded correctly takes long,
 /// and longest in fp64, where it needs arithmetic of more precision.
@@ -77,7 +78,11 @@ fn floats(
         nodes: vec![node],
     };
     let (program, _) = Program::lower(&Network::of_graph(graph, Labels::default())?, None)?;
-    Ok(Machine::new(&program).outputs_at(&point).into_iter().map(Value::to_f64).collect())
+    Ok(Machine::new(&program)
+        .outputs_at(&point, &mut Pace::default())?
+        .into_iter()
+        .map(Value::to_f64)
+        .collect())
 }
 
 /// The integer arithmetic with which exporters work out shapes. `None` stands for no result.

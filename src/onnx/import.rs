@@ -19,17 +19,23 @@ use super::{fusing, operators, own};
 use crate::error::{Error, Result, quote, refuse};
 use crate::model::{AxisLengths, Graph, Labels, MAX_WIDTH, Network, Operator, Port, ValueId};
 use crate::number::{Arithmetic, Format};
+use crate::watch::Watch;
 
 /// Reads a model, whose external data lies in `folder`, and whose open axes have these `lengths`.
-pub(crate) fn import(bytes: &[u8], folder: &Path, lengths: &AxisLengths) -> Result<Network> {
+pub(crate) fn import(
+    bytes: &[u8],
+    folder: &Path,
+    lengths: &AxisLengths,
+    watch: &Watch,
+) -> Result<Network> {
     let model = Model::decode(bytes).unwrap_or_default();
-    let single = read(&model, bytes.len(), folder, lengths.clone())?;
-    single.check_batches(|entries| {
+    let single = read(&model, Budget::new(bytes.len(), watch), folder, lengths.clone())?;
+    single.check_batches(watch, |entries| {
         let longer = single.batches.iter().map(|axis| (axis.place(), entries));
         // Each entry may take what the file alone may.
         read(
             &model,
-            bytes.len() * entries,
+            Budget::new(bytes.len() * entries, watch),
             folder,
             lengths.clone().into_iter().chain(longer).collect(),
         )
@@ -39,7 +45,7 @@ pub(crate) fn import(bytes: &[u8], folder: &Path, lengths: &AxisLengths) -> Resu
 
 fn read(
     model: &Model,
-    file_size: usize,
+    budget: Budget,
     folder: &Path,
     axis_lengths: AxisLengths,
 ) -> Result<Reading> {
@@ -48,8 +54,7 @@ fn read(
         refuse!("neither a JSON network nor a whole ONNX model; was the file cut short?");
     };
     let exported_graph = proto::look_up(&model.metadata_props, own::GRAPH_KEY);
-    let builder =
-        Builder::new(Storage::new(folder), Budget::new(file_size), exported_graph.is_some());
+    let builder = Builder::new(Storage::new(folder), budget, exported_graph.is_some());
     let mut walk = Walk::new(builder, model, opset.version);
     let mut labels = Labels { notices: newer_opsets(model), axis_lengths, ..Labels::default() };
 

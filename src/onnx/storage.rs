@@ -31,10 +31,13 @@ impl<'a> Storage<'a> {
         let list = if stored.data_location == proto::Tensor::EXTERNAL {
             let bytes = self.read_external(&stored.external_data, length)?;
             budget.earn(length);
+            budget.spend(count, 1)?;
             decode(element, unpack(&bytes, element.bits(), count))
         } else if stored.raw_data.is_empty() {
-            typed(element, stored, count)
+            let list = typed(element, stored, count);
+            budget.spend(list.len(), 1).map(|()| list)?
         } else if stored.raw_data.len() == length {
+            budget.spend(count, 1)?;
             decode(element, unpack(&stored.raw_data, element.bits(), count))
         } else {
             refuse!(
@@ -46,7 +49,6 @@ impl<'a> Storage<'a> {
         if list.len() != count {
             refuse!("shape {shape:?} needs {count} values, but {} are stored", list.len());
         }
-        budget.spend(count, 1)?;
         list.reshaped(shape)
     }
 

@@ -10,6 +10,7 @@ use super::{Operation, Program, ValueId, Zip};
 use crate::error::Result;
 use crate::model::{Constant, Layer, Network, Node, Operator, Reduction};
 use crate::number::{Arithmetic, Binary, Format, Rounding, Value};
+use crate::watch::{Pace, Watch};
 
 /// What rounding the parameters lost, and what else the user should know.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,7 +42,7 @@ impl Losses {
 impl Program {
     /// Lowers `network` in the arithmetic `chosen`, or else in its own, or else in its own types.
     pub fn lower(network: &Network, chosen: Option<Arithmetic>) -> Result<(Self, Losses)> {
-        Self::lower_on(network, chosen, None)
+        Self::lower_on(network, chosen, None, &Watch::default())
     }
 
     /// The same, for points that are values of `grid`, if they aren't those of the run's format.
@@ -49,8 +50,9 @@ impl Program {
         network: &Network,
         chosen: Option<Arithmetic>,
         grid: Option<Format>,
+        watch: &Watch,
     ) -> Result<(Self, Losses)> {
-        Self::lower_loading(network, chosen, network.loading(chosen, grid)?)
+        Self::lower_loading(network, chosen, network.loading(chosen, grid)?, watch)
     }
 
     /// The same, for inputs that `loading` loads.
@@ -58,10 +60,12 @@ impl Program {
         network: &Network,
         chosen: Option<Arithmetic>,
         loading: Arithmetic,
+        watch: &Watch,
     ) -> Result<(Self, Losses)> {
+        watch.afford(bytes_to_lower(network), "rounding the network")?;
         let (graph, arithmetics) = (&network.graph, network.node_arithmetics(chosen)?);
         let (coded, amax) = (Coded::new(network, &arithmetics)?, network.calibrated_amax());
-        let mut lowering = Lowering::new(loading, graph.inputs, coded);
+        let mut lowering = Lowering::new(loading, graph.inputs, coded, Pace::new(watch));
         for (index, (node, own)) in graph.nodes.iter().zip(arithmetics).enumerate() {
             lowering.builder.node = index;
             let inner_type =
@@ -78,9 +82,16 @@ impl Program {
     }
 }
 
+/// About the most that lowering takes: a value for each parameter, and the tables of its neurons.
+fn bytes_to_lower(network: &Network) -> u64 {
+    let operands = network.graph.nodes.iter().flat_map(|node| &node.operands).map(Vec::len);
+    (28 * network.parameters() + 64 * network.neurons() + 12 * operands.sum::<usize>()) as u64
+}
+
 struct Lowering {
     builder: ProgramWriter,
     coded: Coded,
+    pace: Pace,
     losses: Losses,
     /// For each value of the graph so far, its number in the program, and its place in `kinds`.
     values: Vec<(ValueId, u32)>,
@@ -89,10 +100,11 @@ struct Lowering {
 }
 
 impl Lowering {
-    fn new(arithmetic: Arithmetic, inputs: usize, coded: Coded) -> Self {
+    fn new(arithmetic: Arithmetic, inputs: usize, coded: Coded, pace: Pace) -> Self {
         Self {
             builder: ProgramWriter::new(arithmetic, inputs),
             coded,
+            pace,
             losses: Losses::default(),
             values: (0..inputs as ValueId).map(|input| (input, 0)).collect(),
             kinds: vec![arithmetic.result().to_nearest()],
@@ -116,6 +128,7 @@ impl Lowering {
         (arithmetic, inner_type): (Arithmetic, Option<Format>),
         calibrated: Option<Value>,
     ) -> Result<()> {
+        self.pace.spend(node.operands.iter().map(Vec::len).sum())?;
         let kept_codes = self.codes_through(node);
         let arithmetic = match node.operator {
             _ if kept_codes.is_some() => Format::FP32.into(),
@@ -154,7 +167,13 @@ impl Lowering {
                 let (layer, shape) = (&layers[index], Shape { vectors, groups });
                 let is_matrix_layer = node.is_matrix_layer(layers);
                 let loading = arithmetic.for_weights(is_matrix_layer);
-                let matrix = Matrix::load((index, layer), shape, &loading, &mut self.losses)?;
+                let matrix = Matrix::load(
+                    (index, layer),
+                    shape,
+                    &loading,
+                    &mut self.losses,
+                    &mut self.pace,
+                )?;
                 let activation = layer.activation.function();
                 if is_matrix_layer {
                     self.losses.unfused_layers += u64::from(arithmetic.fuses_qdq());

@@ -9,6 +9,7 @@ use super::{Dot, Losses, Operation, Sum, ValueId};
 use crate::error::Result;
 use crate::model::{Layer, Neuron};
 use crate::number::{Arithmetic, Order, Summation, Unary, Value};
+use crate::watch::Pace;
 
 /// Rows of finite weights, which run on an operand as in [`crate::model::Operator::Layer`].
 pub(super) struct Matrix<'a> {
@@ -64,9 +65,12 @@ impl<'a> Matrix<'a> {
         shape: Shape,
         arithmetic: &Arithmetic,
         losses: &mut Losses,
+        pace: &mut Pace,
     ) -> Result<Self> {
         let mut matrix = Self::new(shape);
+        matrix.weights.reserve_exact(layer.term_count());
         for (n, neuron) in layer.neurons.iter().enumerate() {
+            pace.spend(neuron.weights.len())?;
             let loaded = matrix.load_neuron(neuron, arithmetic, losses);
             loaded.map_err(|e| e.at(format_args!("layer {index}, neuron {n}")))?;
         }

@@ -129,6 +129,21 @@ impl Program {
         self.instructions.iter().map(Instruction::cost).sum::<u64>().max(1)
     }
 
+    /// The memory that it holds, with any weights that it shares with another program.
+    pub fn bytes(&self) -> u64 {
+        let of_instruction = |Instruction { operation, sources, .. }: &Instruction| {
+            let of_neurons = match operation {
+                Operation::Dot(dot) => {
+                    size_of_val(&dot.weights[..]) + size_of_val(dot.sums()) + dot.closes.capacity()
+                }
+                _ => 0,
+            };
+            size_of::<Instruction>() + size_of::<ValueId>() * sources.capacity() + of_neurons
+        };
+        let instructions: usize = self.instructions.iter().map(of_instruction).sum();
+        (instructions + size_of_val(&self.constants[..])) as u64
+    }
+
     /// Every format that a value or a partial sum is held in, with repeats.
     pub fn formats(&self) -> impl Iterator<Item = Format> {
         let own = self.instructions.iter().filter_map(|instruction| match &instruction.operation {

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Instruction, Operation, Program, ValueId, Zip};
+use crate::error::Result;
 use crate::number::{Binary, Format, Mode, Rounding, Unary, Value};
 
 /// At one point, every choice of signs is tried for up to this many zeros.
@@ -62,7 +63,10 @@ impl Program {
 
     /// This program once for each choice of signs for the divisors that are zero at some point, which
     /// `run` gives a program's outputs at. `None` if there are too many to try.
-    pub fn with_each_sign(&self, run: impl Fn(&Self) -> Vec<Value>) -> Option<Vec<Self>> {
+    pub fn with_each_sign(
+        &self,
+        run: impl Fn(&Self) -> Result<Vec<Value>>,
+    ) -> Result<Option<Vec<Self>>> {
         let doubtful_divisor = &self.doubtful_divisors();
         let quotients = self.numbered().flat_map(|(results, step)| {
             results
@@ -71,14 +75,15 @@ impl Program {
         });
         let quotients = Vec::from_iter(quotients);
         let outputs = quotients.iter().map(|&(_, (divisor, _))| divisor).collect();
-        let divisors = run(&Self { outputs, ..self.clone() });
+        let divisors = run(&Self { outputs, ..self.clone() })?;
         let by_zero = quotients.into_iter().zip(divisors).filter(|(_, divisor)| divisor.is_zero());
         let by_zero = Vec::from_iter(by_zero.map(|((value, (_, format)), _)| (value, format)));
         let choose = |signs: usize| {
             let flipped = by_zero.iter().enumerate().filter(|(k, _)| signs >> k & 1 == 1);
             self.negating(&Vec::from_iter(flipped.map(|(_, &quotient)| quotient)))
         };
-        (by_zero.len() <= MAX_TRIED_ZEROS).then(|| (0..1 << by_zero.len()).map(choose).collect())
+        Ok((by_zero.len() <= MAX_TRIED_ZEROS)
+            .then(|| (0..1 << by_zero.len()).map(choose).collect()))
     }
 
     /// The same program, with the opposite of each of these results, whose formats are given.

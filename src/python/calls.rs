@@ -89,7 +89,7 @@ pub(super) fn prove(py: Python, network: &PyNetwork, keywords: Keywords) -> PyRe
         };
         let mut file = ResultFile::begin(&path)?;
         file.check(&mut question.file_roles(settings)?)?;
-        let report = question.prove(settings)?;
+        let report = file.hear(question.prove(settings))?;
         file.finish(&report, property, &network.0, settings).map(|()| report)
     })
 }

@@ -8,6 +8,7 @@ use pyo3::types::PyDict;
 
 use crate::error::quote;
 use crate::run::client::{given, seconds};
+use crate::watch::parse_size;
 use crate::{Error, Result, Settings};
 
 /// The keyword arguments of a call. The package has checked their names, and left out each `None`.
@@ -57,6 +58,7 @@ impl<'py> Keywords<'py> {
         settings = given(settings, self.parse("backend")?, Settings::backend);
         settings = given(settings, self.parse("check")?, Settings::check);
         settings = given(settings, self.whole("threads")?, Settings::threads);
+        settings = given(settings, self.read("memory", parse_size)?, Settings::memory);
         Ok(given(settings, self.read("time_limit", seconds)?, Settings::time_limit))
     }
 

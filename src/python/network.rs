@@ -12,10 +12,12 @@ use super::calls::Data;
 use super::environment::detach;
 use super::keywords::Keywords;
 use super::numbers::Numbers;
-use super::watcher::warn;
+use super::watcher::{warn, watch};
 use crate::model::axis_lengths;
+use crate::plan::Settings;
 use crate::report::info::Info;
 use crate::run::client::given;
+use crate::watch::Watch;
 use crate::{Activation, Arithmetic, Error, Layer, Network, Neuron, Result};
 
 /// Reports share it, to draw their plots later.
@@ -66,7 +68,10 @@ impl PyNetwork {
 
     /// Reads the file of a baseline, whose open axes have the lengths that this network's were given.
     pub fn load_baseline(&self, py: Python, path: PathBuf) -> PyResult<Self> {
-        with_warnings(py, detach(py, || Network::read(&path, &self.0.labels.axis_lengths))?)
+        with_warnings(
+            py,
+            loading(py, |watch| Network::read(&path, &self.0.labels.axis_lengths, watch))?,
+        )
     }
 
     fn with_layers(&self, keywords: &Keywords) -> PyResult<Arc<Network>> {
@@ -80,6 +85,11 @@ impl PyNetwork {
     }
 }
 
+/// Reads a network, unless Ctrl-C stops that.
+fn loading(py: Python, read: impl FnOnce(&Watch) -> Result<Network> + Send) -> PyResult<Network> {
+    watch(py, &Settings::new(), |settings| settings.watching(read))
+}
+
 fn with_warnings(py: Python, network: Network) -> PyResult<PyNetwork> {
     network.notices().iter().try_for_each(|notice| warn(py, notice))?;
     Ok(network.into())
@@ -89,7 +99,9 @@ fn with_warnings(py: Python, network: Network) -> PyResult<PyNetwork> {
 impl PyNetwork {
     #[staticmethod]
     fn load(py: Python, path: PathBuf, axes: Vec<(String, usize)>) -> PyResult<Self> {
-        with_warnings(py, detach(py, || Network::load_with_axes(path, axes))?)
+        let network = loading(py, |watch| Network::read(&path, &axis_lengths(axes)?, watch))?;
+        network.refuse_unknown_axes(None)?;
+        with_warnings(py, network)
     }
 
     #[staticmethod]
@@ -102,7 +114,8 @@ impl PyNetwork {
         // The folder of a model's external data is unknown. In an empty one, no file can be
         // taken for that data by mistake.
         let nowhere = tempfile::tempdir()?;
-        let network = detach(py, || Network::parse(file, nowhere.path(), &axis_lengths(axes)?))?;
+        let network =
+            loading(py, |watch| Network::parse(file, nowhere.path(), &axis_lengths(axes)?, watch))?;
         network.refuse_unknown_axes(None)?;
         with_warnings(py, network)
     }

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use super::environment::detach;
 use crate::run::client::{FIRST_LINE, LONGEST_SILENCE, describe};
-use crate::search::lock;
+use crate::sync::lock;
 use crate::{Observer, Progress, Result, Settings};
 
 /// How often a line that is rewritten in place changes.

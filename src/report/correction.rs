@@ -15,8 +15,7 @@ use crate::question::grid::Shard;
 
 /// A fix since everyfloat 0.1 that changes the results of some runs.
 ///
-/// A report lists only the fixes that affect it. The files of all other runs therefore stay as they
-/// were, and can be exchanged with 0.1.
+/// A report lists only the fixes that affect it, so stored work of all other runs is still used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Correction {
@@ -41,13 +40,13 @@ pub(crate) enum Correction {
 }
 
 impl Correction {
-    /// The fixes that affect `question`, whose report is otherwise `blank`, and which runs `programs`.
+    /// The fixes that affect `question`, whose report is otherwise `asked`, and which runs `programs`.
     pub fn affecting(
         question: &Question,
-        blank: &Report,
+        asked: &Report,
         programs: &[&Program],
     ) -> Result<Vec<Self>> {
-        let mut all = Self::shown_by(blank);
+        let mut all = Self::shown_by(asked);
         let rounds_constants = question.property().is_some_and(|p| p.rounds_constants);
         all.extend(rounds_constants.then_some(Self::TypedConstants));
         let rounds_operations = question.property().is_some_and(|p| p.rounds_operations);
@@ -55,7 +54,7 @@ impl Correction {
         for program in programs {
             all.extend(has_bias_below_fp64(program).then_some(Self::TinyBias));
             let is_judged =
-                blank.claim.is_some() || blank.target.is_some() || blank.against.is_some();
+                asked.claim.is_some() || asked.target.is_some() || asked.against.is_some();
             all.extend(
                 (is_judged && program.may_divide_by_negative_zero()).then_some(Self::ZeroSign),
             );
@@ -70,7 +69,7 @@ impl Correction {
         {
             all.extend(spares_factors(network, chosen)?.then_some(Self::MatrixWeights));
             let [held, before] =
-                [blank.grid, Format::FP32].map(|grid| network.loading(chosen, Some(grid)));
+                [asked.grid, Format::FP32].map(|grid| network.loading(chosen, Some(grid)));
             all.extend((held? != before?).then_some(Self::InputsOnce));
         }
         all.sort_unstable();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Point;
-use super::count::plain_number;
+use super::worst_fields::plain_number;
 use crate::judge::Margin;
 use crate::number::{Format, Mode, Value};
 

@@ -12,6 +12,7 @@ use super::{Count, NetworkFacts};
 use crate::error::excerpt;
 use crate::model::{Network, Node, Operator, Port};
 use crate::number::{Arithmetic, Format};
+use crate::watch::Watch;
 
 /// The most characters that the text shows of a name.
 const LONGEST_NAME: usize = 48;
@@ -87,7 +88,7 @@ impl Info {
             inputs,
             outputs: PortInfo::of_each(network.output_ports()),
             matrix_layers: matrix_layers.len(),
-            network: NetworkFacts::of(network),
+            network: NetworkFacts::of(network, &Watch::default()).expect("nothing can stop it"),
             notices: network.notices().to_vec(),
         }
     }

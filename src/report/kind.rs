@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
-    /// The only kind that everyfloat 0.1 stored. Its files name no kind, and ours leave this one out.
+    /// The only kind that everyfloat 0.1 stored. A stored shard of a sweep names no kind.
     #[default]
     Sweep,
     Proof,

@@ -105,12 +105,11 @@ impl<'a> Merged<'a> {
 
     fn into_sweep(self) -> Result<Report> {
         self.check_complete()?;
-        let is_ranked = self.shards().all(|shard| shard.deepest_seal.is_some());
         let doubt =
             self.shards().filter_map(|shard| shard.verdict).find(|&own| own != Verdict::Holds);
         let mut whole = self.whole;
-        if whole.is_of_property() && !is_ranked {
-            whole.deepest = Some(None);
+        if whole.is_of_property() {
+            whole.deepest = Some(whole.deepest.flatten());
         }
         whole.conclude(doubt);
         Ok(whole)
@@ -192,8 +191,8 @@ impl Report {
         let order = |point: &Point| (point.part, point.at.clone());
         self.counterexample =
             self.counterexample.take().into_iter().chain(other.counterexample).min_by_key(order);
-        self.deepest = self.deepest.take().map(|ours| {
-            let both = ours.into_iter().chain(other.deepest.flatten());
+        self.deepest = self.deepest.take().zip(other.deepest).map(|(ours, theirs)| {
+            let both = ours.into_iter().chain(theirs);
             both.min_by_key(|d: &Deepest| (Reverse(d.exact.clone()), order(&d.point)))
         });
         self.zero_divisor = self.zero_divisor.take().into_iter().chain(other.zero_divisor).min();

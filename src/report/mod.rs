@@ -3,7 +3,6 @@
 mod bracket;
 pub(crate) mod columns;
 mod correction;
-mod count;
 mod deepest;
 mod headline;
 pub(crate) mod info;
@@ -12,6 +11,7 @@ mod merge;
 mod run;
 mod seal;
 pub(crate) mod text;
+mod worst_fields;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -20,7 +20,6 @@ use serde::{Deserialize, Serialize};
 
 pub use bracket::Bracket;
 pub(crate) use correction::Correction;
-pub use count::Count;
 pub use deepest::Deepest;
 pub(crate) use headline::ANY_ORDER;
 pub(crate) use kind::Kind;
@@ -31,8 +30,10 @@ use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::judge::Verdict;
 use crate::model::{Calibration, Network, sha256};
+pub use crate::number::Count;
 use crate::number::{Arithmetic, Extent, Format, Real, Value};
 use crate::question::Claim;
+use crate::watch::Watch;
 
 /// The version of the fields and of the digest's definition. Added fields don't change it.
 const VERSION: u32 = 1;
@@ -116,7 +117,8 @@ pub struct Report {
     /// They leave the claim undecided, and the bracket without an upper end.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub zero_divisor: Option<Vec<Value>>,
-    /// Present in a sweep of a property, though perhaps as `null`. See [`Self::deepest`].
+    /// Present in a sweep of a property, though perhaps as `null`. See [`Self::deepest`]. A shard
+    /// lacks it unless all of it was searched.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "deepest::present")]
     pub(crate) deepest: Option<Option<Deepest>>,
@@ -179,14 +181,14 @@ pub struct NetworkFacts {
 }
 
 impl NetworkFacts {
-    pub(crate) fn of(network: &Network) -> Self {
-        Self {
+    pub(crate) fn of(network: &Network, watch: &Watch) -> Result<Self> {
+        Ok(Self {
             inputs: network.inputs(),
             layers: network.layers().len(),
             neurons: network.neurons(),
             parameters: network.parameters(),
-            sha256: network.hash(),
-        }
+            sha256: network.hash_unless_stopped(watch)?,
+        })
     }
 }
 
@@ -229,7 +231,7 @@ pub struct Point {
 
 /// The largest value of some measure of error, and the first point at which it is reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "count::WorstFields", from = "count::WorstFields")]
+#[serde(into = "worst_fields::WorstFields", from = "worst_fields::WorstFields")]
 #[non_exhaustive]
 pub struct Worst {
     /// The value, rounded to nearest at 30 significant bits.
@@ -254,10 +256,15 @@ fn is_first(part: &usize) -> bool {
 
 impl Report {
     /// A report with no claim and no findings.
-    pub(crate) fn new(network: &Network, arithmetic: Arithmetic, domain: String) -> Self {
-        Self {
+    pub(crate) fn new(
+        network: &Network,
+        arithmetic: Arithmetic,
+        domain: String,
+        watch: &Watch,
+    ) -> Result<Self> {
+        Ok(Self {
             version: VERSION,
-            network: NetworkFacts::of(network),
+            network: NetworkFacts::of(network, watch)?,
             axes: network.open_axes(),
             arithmetic,
             own_types: false,
@@ -295,7 +302,7 @@ impl Report {
             digest: None,
             shard: None,
             run: Run::default(),
-        }
+        })
     }
 
     /// Reads a JSON report.
@@ -306,7 +313,7 @@ impl Report {
 
     /// Reads the text of a JSON report.
     pub fn from_json(text: &str) -> Result<Self> {
-        parse_versioned(text, "report", VERSION)
+        parse_versioned(text, "report", VERSION).map(Self::upgrade_seal)
     }
 
     /// The JSON report.

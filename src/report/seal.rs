@@ -1,4 +1,4 @@
-//! What a report says of its shard, and the hashes by which damage to it is found.
+//! What a report says of its shard, and the hash by which damage to it is found.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -19,8 +19,6 @@ pub struct ShardFacts {
     pub count: u32,
     /// The points that it accounts for. In a proof, at most 2^128 - 1 are counted.
     pub points: u128,
-    /// everyfloat 0.1 drops this field as it reads. The seal then fails, so it takes no other kind
-    /// of shard for a sweep's.
     #[serde(default, skip_serializing_if = "Kind::is_sweep")]
     pub(crate) kind: Kind,
     /// Where the grid was cut by width, a hash that is the same for all shards that fit together.
@@ -33,9 +31,8 @@ pub struct ShardFacts {
     pub verdict: Option<Verdict>,
     /// A hash of the report outside `run`, by which damage is found.
     pub seal: String,
-    /// A second hash, which also covers `deepest` and `empty_boxes`. It is present just where all
-    /// of the shard was searched for the deepest violation.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// Only in files of everyfloat 0.1. See [`Report::upgrade_seal`].
+    #[serde(default, skip_serializing)]
     pub(crate) deepest_seal: Option<String>,
 }
 
@@ -49,13 +46,24 @@ impl ShardFacts {
 }
 
 impl Report {
-    /// Marks this as the report of a shard, which has no verdict on the grid. `is_ranked` says that
-    /// all of the shard was searched for the deepest violation.
-    pub(crate) fn seal_as(&mut self, facts: ShardFacts, is_ranked: bool) {
+    /// Marks this as the report of a shard, which has no verdict on the grid.
+    pub(crate) fn seal_as(&mut self, facts: ShardFacts) {
         self.verdict = Some(Verdict::Partial);
         self.shard = Some(facts.clone());
-        let (seal, deepest_seal) = (self.seal(), is_ranked.then(|| self.deepest_seal()));
-        self.shard = Some(ShardFacts { seal, deepest_seal, ..facts });
+        self.shard = Some(ShardFacts { seal: self.seal(), ..facts });
+    }
+
+    /// In everyfloat 0.1, the seal left out `deepest` and `empty_boxes`. A second one covered them, just
+    /// where all of the shard was searched for the deepest violation. If those fit, it gets today's.
+    pub(super) fn upgrade_seal(mut self) -> Self {
+        let Some(mut facts) = self.shard.clone() else { return self };
+        let first = Self { deepest: None, empty_boxes: None, ..self.clone() }.seal();
+        let second = facts.deepest_seal.take();
+        if facts.seal == first && second.as_ref().is_none_or(|seal| *seal == self.seal()) {
+            self.deepest = self.deepest.filter(|_| second.is_some());
+            self.shard = Some(ShardFacts { seal: self.seal(), ..facts });
+        }
+        self
     }
 
     /// The shard that this reports on, provided that it is whole and ran to its end.
@@ -72,28 +80,20 @@ impl Report {
         let shard = self.shard.as_ref().ok_or_else(|| {
             Error::input("this is not the report of a shard; run it with --shard I/N")
         })?;
-        let is_whole = shard.seal == self.seal()
-            && shard.deepest_seal.as_ref().is_none_or(|seal| *seal == self.deepest_seal());
-        if !is_whole || Shard::new(shard.index, shard.count).is_err() {
+        if shard.seal != self.seal() || Shard::new(shard.index, shard.count).is_err() {
             refuse!("the report of shard {} is damaged; run that shard again", shard.index);
         }
         Ok(shard)
     }
 
-    /// Leaves out the fields that everyfloat 0.1 drops as it reads, so that it can merge our shards.
-    /// The corrections stay in, so that it refuses a shard whose results it would get wrong.
-    fn seal(&self) -> String {
-        Self { deepest: None, empty_boxes: None, ..self.clone() }.deepest_seal()
-    }
-
     /// Covers all that is outside `run`.
-    fn deepest_seal(&self) -> String {
-        let unsealed = |shard| ShardFacts { seal: String::new(), deepest_seal: None, ..shard };
+    fn seal(&self) -> String {
+        let unsealed = |shard| ShardFacts { seal: String::new(), ..shard };
         let shard = self.shard.clone().map(unsealed);
         let mut report = json!(Self { shard, ..self.clone() });
         // A seal covers the count as a number, however long.
         report["points"] = json!(self.points.as_ref().map(Count::to_number));
-        // The seals of everyfloat 0.1 cover this empty `run`, whatever fields it has gained since.
+        // Stored seals cover this empty `run`, whatever fields it has gained since.
         report["run"] = json!({
             "program": "", "backend": "", "device": "", "threads": 0, "evaluated": 0, "settled": 0,
             "work": 0, "bounded": 0, "check": null, "checked_by": null, "cross_checked": 0,

@@ -1,18 +1,22 @@
-//! The tiles that one process works on, and the checkpoint that keeps its progress on them.
+//! The tiles that one process works on, and the one loop of turns, which keeps its checkpoint.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::checkpoint::{Checkpoint, Narrowing, Scope, State};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::judge::Records;
 use crate::model::sha256;
+use crate::plan::{Engines, Plan, Settings};
 use crate::question::grid::{Grid, Shard, Tile};
-use crate::report::{Count, Kind, ShardFacts};
+use crate::report::{Count, Kind, Run, ShardFacts};
 use crate::search::check::mismatch;
+use crate::search::context::{Context, Sink};
 use crate::search::goal::Goal;
-use crate::search::walk::{Shared, Walk};
-use crate::search::{Engines, Plan, Settings, lock};
+use crate::search::region::Task;
+use crate::search::walk::{SHORTEST_TURN, Walk};
+use crate::sync::lock;
+use crate::watch::{Pacing, Progress, Watch};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 /// Between two saves, a run works for at least this many times as long as a save takes.
@@ -20,8 +24,9 @@ const WORK_PER_SAVE: u32 = 10;
 
 /// The whole grid, or one shard of it.
 pub(super) struct Assignment<'a> {
-    plan: &'a Plan,
-    settings: &'a Settings,
+    pub plan: &'a Plan,
+    pub settings: &'a Settings,
+    pub watch: Watch,
     scope: Scope,
     tiles: Vec<Tile>,
     /// `None` where they are infinitely many.
@@ -35,11 +40,35 @@ pub(super) struct Assignment<'a> {
     saving: Duration,
 }
 
+/// What a search is to do with an assignment.
+pub(super) struct Search<'a> {
+    pub goal: &'a dyn Goal,
+    pub engines: &'a Engines,
+    /// What it starts from, unless the checkpoint has its own.
+    pub records: Records,
+    pub sinks: &'a [&'a dyn Sink],
+    /// Present where running out of time is one of the ways to end.
+    pub time: Option<Duration>,
+    /// What the checkpoint keeps of the goal.
+    pub narrowing: &'a dyn Fn(&Walk) -> Option<Narrowing>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(goal: &'a dyn Goal, engines: &'a Engines) -> Self {
+        let records = Records::keeping(1);
+        Self { goal, engines, records, sinks: &[], time: None, narrowing: &|_| None }
+    }
+}
+
 impl<'a> Assignment<'a> {
     /// Takes hold of the checkpoint, if there is one, and refuses it if it is of another run.
-    pub fn open(plan: &'a Plan, kind: Kind, settings: &'a Settings) -> Result<Self> {
+    pub fn open(
+        plan: &'a Plan,
+        kind: Kind,
+        (settings, watch): (&'a Settings, &Watch),
+    ) -> Result<Self> {
         let checkpoint = settings.checkpoint.as_deref().map(Checkpoint::lock).transpose()?;
-        Self::new(plan, (kind, false), settings, checkpoint.map(Rc::new))
+        Self::new(plan, (kind, false), (settings, watch), checkpoint.map(Rc::new))
     }
 
     /// A search that follows this one, a sweep's listing, and keeps its progress in the same file.
@@ -47,32 +76,32 @@ impl<'a> Assignment<'a> {
         &self,
         plan: &'b Plan,
         kind: Kind,
-        settings: &'b Settings,
+        how: (&'b Settings, &Watch),
     ) -> Result<Assignment<'b>> {
-        Assignment::new(plan, (kind, true), settings, self.checkpoint.clone())
+        Assignment::new(plan, (kind, true), how, self.checkpoint.clone())
     }
 
     fn new(
         plan: &'a Plan,
         (kind, is_follower): (Kind, bool),
-        settings: &'a Settings,
+        (settings, watch): (&'a Settings, &Watch),
         checkpoint: Option<Rc<Checkpoint>>,
     ) -> Result<Self> {
         let (started, grid, shard) = (Instant::now(), &plan.grid, settings.shard);
-        let parameters = plan.blank.network.parameters;
+        let parameters = plan.asked.network.parameters;
         let (tiles, cut) = match shard {
             None => (grid.pieces.clone(), None),
             Some(shard) if kind.is_sweep() => (shard.tiles_by_count(grid, parameters), None),
             Some(shard) => (shard.tiles_by_width(grid), Some(name_of_cut(grid, shard.count())?)),
         };
         let scope = Scope { kind, shard, cut, is_follower };
-        let saved =
-            checkpoint.as_ref().map_or(Ok(None), |file| file.load(plan, &scope, settings))?;
+        let saved = checkpoint.as_ref().map_or(Ok(None), |file| file.load(plan, &scope, watch))?;
         let points = grid.points_of(&tiles).map(Count);
         let (last_save, saving) = (started, Duration::ZERO);
         Ok(Self {
             plan,
             settings,
+            watch: watch.clone(),
             scope,
             tiles,
             points,
@@ -84,76 +113,76 @@ impl<'a> Assignment<'a> {
         })
     }
 
-    pub fn plan(&self) -> &'a Plan {
-        self.plan
-    }
-
-    pub fn settings(&self) -> &'a Settings {
-        self.settings
-    }
-
-    /// The settings for more work on the same run, with the time that it has left.
-    pub fn what_is_left(&self) -> Settings {
-        let time_limit =
-            self.settings.time_limit.map(|limit| limit.saturating_sub(self.started.elapsed()));
-        Settings { time_limit, ..self.settings.clone() }
-    }
-
     /// What the checkpoint held of a search for the worst error.
-    pub fn take_narrowing(&mut self) -> Option<Narrowing> {
-        self.saved.as_mut()?.narrowing.take()
+    pub fn narrowing(&self) -> Option<&Narrowing> {
+        self.saved.as_ref()?.narrowing.as_ref()
     }
 
-    /// The same work, under settings that differ only in their time limit.
-    pub fn limited_by(self, settings: &'a Settings) -> Self {
-        Self { settings, ..self }
-    }
-
-    /// A walk from where the checkpoint left off, or else from the start with `records`.
-    pub fn start<'b>(
-        &mut self,
-        goal: &'b dyn Goal,
-        engines: &Engines,
-        records: Records,
-    ) -> Result<Walk<'b>>
+    /// Walks turn by turn, from where the checkpoint left off, until the goal has no more to do or
+    /// the run is stopped.
+    pub fn search<'b>(&mut self, search: Search<'b>) -> Result<Walk<'b>>
     where
         'a: 'b,
     {
-        let walk = self.walk(goal, engines, records)?;
+        let narrowing = search.narrowing;
+        let mut walk = self.start(search)?;
         // The first save comes before any work, so that a full disk costs nothing.
-        self.save(&walk, || None).map(|()| walk)
+        self.save(&walk, narrowing)?;
+        walk.hunt_first()?;
+        while walk.plan_turn() {
+            if self.time_to_save().is_zero() {
+                self.save(&walk, narrowing)?;
+            }
+            if let Err(error) = walk.take_turn(self.time_to_save()) {
+                if error.kind() == ErrorKind::Device {
+                    self.save(&walk, narrowing)?;
+                }
+                return Err(error);
+            }
+        }
+        self.save(&walk, narrowing).map(|()| walk)
     }
 
-    /// As [`start`](Self::start), but the first save is left to the caller.
-    pub fn walk<'b>(
-        &mut self,
-        goal: &'b dyn Goal,
-        engines: &Engines,
-        records: Records,
-    ) -> Result<Walk<'b>>
+    fn start<'b>(&mut self, search: Search<'b>) -> Result<Walk<'b>>
     where
         'a: 'b,
     {
-        let (plan, settings, saved) = (self.plan, self.settings, self.saved.take());
-        let (records, open, abandoned, summary) = match saved {
-            Some(saved) => (saved.records, saved.open, saved.abandoned, Some(saved.summary)),
-            None => (records, self.tiles.iter().rev().cloned().collect(), <_>::default(), None),
+        let Search { goal, engines, mut records, sinks, time, .. } = search;
+        let (plan, whole) = (self.plan, |tile| Task::whole(self.plan, tile));
+        let (mut tasks, mut earlier) =
+            (Vec::from_iter(self.tiles.iter().rev().cloned().map(whole)), None);
+        if let Some(saved) = self.saved.take() {
+            (records, tasks) = (saved.records, saved.open.into_iter().map(whole).collect());
+            let ceilings = saved.narrowing.iter().flat_map(|narrowing| &narrowing.ceilings.open);
+            tasks.iter_mut().zip(ceilings).for_each(|(task, own)| task.ceiling = own.to_f64());
+            earlier = Some((saved.summary, saved.abandoned));
+        }
+        let watch = match time {
+            Some(time) => self.watch.limited_to(time),
+            None => self.watch.sparing(SHORTEST_TURN),
         };
-        let shared = Shared::new(plan, goal, engines, &self.tiles, records, !settings.every_point);
-        *lock(&shared.abandoned) = abandoned;
-        let mut walk = Walk::new(shared, settings, open, self.points.clone(), self.started)?;
-        summary.iter().for_each(|summary| walk.summary.merge(summary));
+        let context =
+            Context::new(plan, engines, &self.tiles, records, !self.settings.every_point, &watch);
+        let mut walk = Walk::new(context.with_sinks(sinks), goal, &self.tiles, tasks)?;
+        if let Some((summary, abandoned)) = earlier {
+            walk.summary.merge(&summary);
+            *lock(&walk.context.abandoned) = abandoned;
+        }
+
+        let share = walk.share_done();
+        let (points, bracket) = (self.points.clone(), goal.bracket(&walk.context.records()));
+        let by_goal = if goal.counts_every_point() { Pacing::Steady } else { Pacing::Uneven };
+        watch.begin(
+            Progress { points, share, bracket, ..Progress::default() },
+            time.map_or(by_goal, Pacing::Within),
+        );
+        walk.context.advance(share);
         Ok(walk)
     }
 
-    /// As [`Walk::work_for`], but it ends early to save the checkpoint, and saves when all is over.
-    pub fn work_for(&mut self, walk: &mut Walk, length: Duration) -> Result<()> {
-        walk.shared.is_resumable = true;
-        walk.work_for(length.min(self.time_to_save()))?;
-        if walk.is_over() || self.time_to_save().is_zero() {
-            self.save(walk, || None)?;
-        }
-        lock(&walk.shared.device_failure).take().map_or(Ok(()), Err)
+    /// How the work of `walk` was done.
+    pub fn run(&self, walk: &Walk) -> Run {
+        walk.run(self.started.elapsed())
     }
 
     /// Makes sure that a walk which left nothing open met each point once, if they can be counted.
@@ -184,7 +213,7 @@ impl<'a> Assignment<'a> {
         self.points.as_ref()?.to_u128()
     }
 
-    pub fn time_to_save(&self) -> Duration {
+    fn time_to_save(&self) -> Duration {
         let usual = CHECKPOINT_INTERVAL.max(self.saving * WORK_PER_SAVE);
         let interval = self.settings.checkpoint_interval.unwrap_or(usual);
         match self.checkpoint {
@@ -193,14 +222,10 @@ impl<'a> Assignment<'a> {
         }
     }
 
-    pub fn save(
-        &mut self,
-        walk: &Walk,
-        narrowing: impl FnOnce() -> Option<Narrowing>,
-    ) -> Result<()> {
+    fn save(&mut self, walk: &Walk, narrowing: &dyn Fn(&Walk) -> Option<Narrowing>) -> Result<()> {
         let began = Instant::now();
         if let Some(checkpoint) = &self.checkpoint {
-            checkpoint.save(walk, &self.scope, narrowing())?;
+            checkpoint.save(walk, self.run(walk), &self.scope, narrowing(walk))?;
         }
         (self.last_save, self.saving) = (Instant::now(), began.elapsed());
         Ok(())

@@ -4,9 +4,9 @@ use crate::error::{Error, Result, refuse};
 use crate::files::Source;
 use crate::model::{Calibration, Graph, Network, Node, Operator, Reduction, ValueId, sha256};
 use crate::number::{Arithmetic, Format, Scaling, Unary, Value};
+use crate::plan::Settings;
 use crate::question::table::Table;
 use crate::report::Backend;
-use crate::search::Settings;
 
 impl Network {
     /// Fixes the scale that `/tensor` and `nvfp4` give each matrix layer's activations. It is then

@@ -12,21 +12,18 @@ use crate::error::{Error, Result, refuse};
 use crate::files::{self, Lock, OutputFile};
 use crate::judge::Records;
 use crate::model::sha256;
+use crate::plan::Plan;
 use crate::question::grid::{Shard, Tile};
-use crate::report::{Kind, Report, parse_versioned};
-use crate::search::goal::Ceilings;
-use crate::search::open::OpenTiles;
-use crate::search::plan::Plan;
-use crate::search::summary::Summary;
+use crate::report::{Kind, Report, Run, parse_versioned};
+use crate::search::context::OpenTiles;
+use crate::search::goal::worst::saved::Ceilings;
+use crate::search::ledger::Summary;
 use crate::search::walk::Walk;
-use crate::search::{Settings, lock};
+use crate::sync::lock;
+use crate::watch::Watch;
 
-const VERSION: u32 = 1;
-/// The same fields, for a sweep that a fix, `--layer` or `--calibrate` affects. everyfloat 0.1
-/// refuses this version, and so can't add work that lacks them.
-const CORRECTED_VERSION: u32 = 2;
-/// For a run that is no sweep. everyfloat 0.1 would take its settled tiles for swept ones.
-const PROOF_VERSION: u32 = 3;
+/// Versions 1 and 2 are of sweeps, and read as this one does, with defaults for what they lack.
+const VERSION: u32 = 3;
 
 /// A checkpoint file, which this process alone holds.
 pub(super) struct Checkpoint {
@@ -64,7 +61,7 @@ pub(super) struct State {
     /// A report without findings, which says what is being run.
     #[serde(rename = "sweep")]
     question: Report,
-    #[serde(default, skip_serializing_if = "Kind::is_sweep")]
+    #[serde(default)]
     kind: Kind,
     shard: Option<Shard>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -136,7 +133,7 @@ impl Checkpoint {
     }
 
     /// `None` where there is no file yet, or where its work must be redone.
-    pub fn load(&self, plan: &Plan, scope: &Scope, settings: &Settings) -> Result<Option<State>> {
+    pub fn load(&self, plan: &Plan, scope: &Scope, watch: &Watch) -> Result<Option<State>> {
         if !self.path.exists() {
             return Ok(None);
         }
@@ -147,7 +144,7 @@ impl Checkpoint {
         let own = states.find(|state| !scope.is_follower || state.kind == scope.kind);
         let Some(mut state) = own else { return Ok(None) };
         // A listing is the same work whatever the verdict covers, and its followers check their own.
-        state.question.covers = plan.blank.covers.clone();
+        state.question.covers = plan.asked.covers.clone();
         let kind = state.kind;
         if kind != scope.kind {
             refuse!(
@@ -155,18 +152,18 @@ impl Checkpoint {
                 scope.kind
             );
         }
-        let difference = (state.question.differs_in(&plan.blank))
+        let difference = (state.question.differs_in(&plan.asked))
             .or((state.shard != scope.shard).then_some("shard"))
             .or((state.cut != scope.cut).then_some("cut of the grid"));
         if let Some(what) = difference {
-            let grid = state.question.grid_to_name(&plan.blank);
+            let grid = state.question.grid_to_name(&plan.asked);
             let hint = grid.map(|grid| format!(" with --grid {grid}")).unwrap_or_default();
             refuse!(
                 "{path}: this checkpoint is of a {kind} with another {what}; repeat that command{hint}, or name another file"
             );
         }
-        if let Some(missed) = state.question.missed_correction(&plan.blank) {
-            settings.notice(&format!("{path} comes from {missed}, so its work is redone"));
+        if let Some(missed) = state.question.missed_correction(&plan.asked) {
+            watch.notice(format!("{path} comes from {missed}, so its work is redone"));
             return Ok(None);
         }
         // Without finished tiles, a checkpoint from everyfloat 0.1 hides no deeper violation.
@@ -196,34 +193,34 @@ impl Checkpoint {
         Ok(Some(state))
     }
 
-    pub fn save(&self, walk: &Walk, scope: &Scope, narrowing: Option<Narrowing>) -> Result<()> {
+    pub fn save(
+        &self,
+        walk: &Walk,
+        run: Run,
+        scope: &Scope,
+        narrowing: Option<Narrowing>,
+    ) -> Result<()> {
         let Scope { kind, shard, cut, .. } = scope.clone();
         let state = State {
-            question: walk.shared.plan.blank.clone(),
+            question: walk.context.plan.asked.clone(),
             kind,
             shard,
             cut,
-            summary: Summary { run: walk.run(), ..walk.summary.clone() },
-            records: walk.shared.records().clone(),
-            open: walk.unfinished(),
-            abandoned: lock(&walk.shared.abandoned).clone(),
+            summary: Summary { run, ..walk.summary.clone() },
+            records: walk.context.records().clone(),
+            open: walk
+                .with_unfinished(|tasks| tasks.iter().map(|task| task.tile.clone()).collect()),
+            abandoned: lock(&walk.context.abandoned).clone(),
             narrowing,
-        };
-        let version = match kind {
-            Kind::Sweep
-                if state.question.corrections.is_empty()
-                    && state.question.layers.is_empty()
-                    && state.question.calibration.is_none() =>
-            {
-                VERSION
-            }
-            Kind::Sweep => CORRECTED_VERSION,
-            _ => PROOF_VERSION,
         };
         let saved = OutputFile::create(&self.path)?.finish(|out| {
             let state = serde_json::value::to_raw_value(&state)?;
-            let own =
-                Envelope { version, sha256: sha256(state.get()), state, followers: Vec::new() };
+            let own = Envelope {
+                version: VERSION,
+                sha256: sha256(state.get()),
+                state,
+                followers: Vec::new(),
+            };
             let mut saved = lock(&self.saved);
             match saved.iter_mut().find(|(other, _)| *other == kind) {
                 Some((_, earlier)) => *earlier = own,
@@ -231,7 +228,10 @@ impl Checkpoint {
             }
             let mut all = saved.iter().map(|(_, envelope)| envelope.clone());
             let first = all.next().expect("this run's own is among them");
-            Ok(serde_json::to_writer(out, &Envelope { followers: all.collect(), ..first })?)
+            Ok(serde_json::to_writer(
+                out,
+                &Envelope { version: VERSION, followers: all.collect(), ..first },
+            )?)
         });
         saved.map_err(|e| e.at("can't save the checkpoint, so the last good one stands"))
     }
@@ -244,7 +244,7 @@ fn read(path: &Path) -> Result<Vec<(State, Envelope)>> {
         _ => refuse!("this checkpoint is damaged; delete it to start again, or name another file"),
     };
     let parse = |text: &str| {
-        let mut first: Envelope = parse_versioned(text, "checkpoint", PROOF_VERSION)?;
+        let mut first: Envelope = parse_versioned(text, "checkpoint", VERSION)?;
         let followers = std::mem::take(&mut first.followers);
         [first].into_iter().chain(followers).map(open).collect::<Result<_>>()
     };

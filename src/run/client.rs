@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::error::{Error, Result, quote, refuse};
 use crate::number::Arithmetic;
 use crate::report::text::{amount, duration, percent};
-use crate::search::Progress;
+use crate::watch::Progress;
 
 /// A log gets its first line of progress after this long. The pauses then double.
 pub(crate) const FIRST_LINE: Duration = Duration::from_secs(5);
@@ -53,7 +53,7 @@ pub(crate) fn seconds(text: &str) -> Result<Duration> {
     }
 }
 
-/// The share that is done, the rate and the time that is left, on one line.
+/// The share that is done, and where that tells them, the rate and the time that is left.
 pub(crate) fn describe(progress: &Progress) -> String {
     let seconds = progress.elapsed.as_secs_f64();
     if let Some(status) = &progress.status {
@@ -63,13 +63,13 @@ pub(crate) fn describe(progress: &Progress) -> String {
         return format!("the worst error is from {lower} to {upper}, after {}", duration(seconds));
     }
     let mut line = format!("{} in {}", percent(progress.share), duration(seconds));
-    let pace = (progress.share - progress.resumed_share) / seconds;
-    if pace > 0.0 {
+    if let Some(left) = progress.left {
+        let pace = (progress.share - progress.resumed_share) / seconds;
         let rate = progress.points.as_ref().map(|points| points.to_f64() * pace);
         if let Some(rate) = rate.filter(|rate| rate.is_finite()) {
             line += &format!(", {} points/s", amount(rate));
         }
-        line += &format!(", about {} left", duration((1.0 - progress.share).max(0.0) / pace));
+        line += &format!(", about {} left", duration(left.as_secs_f64()));
     }
-    line
+    progress.doing.map_or(line.clone(), |doing| format!("{line}; {doing}"))
 }

@@ -8,12 +8,12 @@ use crate::error::{Error, Result, refuse};
 use crate::files::{OutputFile, folder_of};
 use crate::judge::View;
 use crate::number::{Format, Value};
+use crate::plan::{Both, Plan, Settings};
 use crate::question::table::npy_header;
 use crate::report::Count;
-use crate::search::Settings;
-use crate::search::frontier::lock;
-use crate::search::plan::Plan;
-use crate::search::walk::OutputSink;
+use crate::search::context::{Context, Sink};
+use crate::sync::lock;
+use crate::watch::Watch;
 
 const VALUE_BYTES: u64 = 8;
 
@@ -41,7 +41,7 @@ impl Dump {
             );
         }
         let file = OutputFile::create(path)?;
-        let points = plan.blank.points.as_ref().and_then(Count::to_u128).unwrap_or(u128::MAX);
+        let points = plan.asked.points.as_ref().and_then(Count::to_u128).unwrap_or(u128::MAX);
         let bytes = points.saturating_mul(u128::from(VALUE_BYTES) * plan.program.outputs() as u128);
         let free = fs4::available_space(folder_of(path)).map_err(|e| Error::io(path, e))?;
         if bytes >= free.into() {
@@ -75,8 +75,13 @@ impl Dump {
     }
 }
 
-impl OutputSink for Dump {
-    fn write(&self, view: &View) -> Result<()> {
+impl Sink for Dump {
+    /// A tile is written point by point, however little of it has to be run.
+    fn most_points(&self) -> u128 {
+        1 << 22
+    }
+
+    fn take(&self, _: &Context, Both { tested: view, .. }: &Both<View>, _: u128) -> Result<()> {
         let (grid, tile) = (view.grid, view.tile);
         let row_length = grid.lengths(tile).last().unwrap_or(1) as usize;
         let (mut start, mut bytes) = (0, Vec::new());
@@ -104,11 +109,11 @@ pub(super) fn write_violations(
     plan: &Plan,
     points: &[&[Value]],
     total: u128,
-    settings: &Settings,
+    watch: &Watch,
 ) -> Result<()> {
     let kept = points.len();
     if total > kept as u128 {
-        settings.notice(&format!(
+        watch.notice(format!(
             "saved the first {} of {} violations",
             Count::from(kept as u128),
             Count::from(total)

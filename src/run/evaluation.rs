@@ -8,12 +8,13 @@ use crate::engine::Values;
 use crate::error::{Result, refuse};
 use crate::model::Network;
 use crate::number::{Arithmetic, Format, Overflow, Real, Rounding, Value};
+use crate::plan::Settings;
 use crate::program::Program;
 use crate::question::table::Table;
 use crate::report::Run;
 use crate::report::text::counted;
-use crate::search::settings::thread_pool;
-use crate::search::{Settings, run_rows};
+use crate::search::rows::run_rows;
+use crate::sync::thread_pool;
 
 /// A row of outputs for each row of inputs.
 #[derive(Clone, Debug)]
@@ -138,12 +139,14 @@ impl Network {
         settings: &Settings,
     ) -> Result<Evaluation> {
         settings.refuse_sweep_files("eval")?;
-        let (program, losses) = Program::lower_loading(self, chosen, loading)?;
-        self.arithmetics(chosen)?.iter().try_for_each(Arithmetic::refuse_any_order)?;
-        let (arithmetic, format) = (self.arithmetic_or(chosen)?, program.output_format);
-        losses.notices(&arithmetic, self).iter().for_each(|notice| settings.notice(notice));
-        let rows = run_rows(&Arc::new(program), inputs, settings)?;
-        Ok(Evaluation { outputs: rows.outputs, width: self.outputs(), format, run: rows.run })
+        settings.watching(|watch| {
+            let (program, losses) = Program::lower_loading(self, chosen, loading, watch)?;
+            self.arithmetics(chosen)?.iter().try_for_each(Arithmetic::refuse_any_order)?;
+            let (arithmetic, format) = (self.arithmetic_or(chosen)?, program.output_format);
+            losses.notices(&arithmetic, self).into_iter().for_each(|notice| watch.notice(notice));
+            let rows = run_rows(&Arc::new(program), inputs, settings, watch)?;
+            Ok(Evaluation { outputs: rows.outputs, width: self.outputs(), format, run: rows.run })
+        })
     }
 }
 

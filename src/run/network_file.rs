@@ -7,9 +7,12 @@ use crate::error::{Result, quote, refuse};
 use crate::files::{self, FileRoles, OutputFile, Source};
 use crate::model::{AxisLengths, Network, axis_lengths, json};
 use crate::onnx;
+use crate::watch::Watch;
 
 /// The role of a JSON network file, which alone can be written again with all that it held.
 const JSON_FILE: &str = "the network";
+/// About the memory that reading takes, for each byte of a JSON network.
+const BYTES_PER_JSON_BYTE: u64 = 6;
 
 /// The kinds of file that a network is saved as.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +40,7 @@ impl FileKind {
 impl Network {
     /// Reads a JSON network file or an ONNX model, telling them apart by their content.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::read(path.as_ref(), &AxisLengths::new())
+        Self::read(path.as_ref(), &AxisLengths::new(), &Watch::default())
     }
 
     /// Like [`load`](Self::load), with a length for each axis that an ONNX model leaves open. Only
@@ -54,14 +57,17 @@ impl Network {
         path: impl AsRef<Path>,
         lengths: impl IntoIterator<Item = (impl Into<String>, usize)>,
     ) -> Result<Self> {
-        let network = Self::read(path.as_ref(), &axis_lengths(lengths)?)?;
+        let network = Self::read(path.as_ref(), &axis_lengths(lengths)?, &Watch::default())?;
         network.refuse_unknown_axes(None).map(|()| network)
     }
 
     /// It takes `lengths` for axes that the file lacks, since a baseline's file may have them.
-    pub(crate) fn read(path: &Path, lengths: &AxisLengths) -> Result<Self> {
+    pub(crate) fn read(path: &Path, lengths: &AxisLengths, watch: &Watch) -> Result<Self> {
+        let length = path.metadata().map_or(0, |file| file.len().min(files::MAX_FILE_BYTES));
+        watch.afford(3 * length, "reading the network")?;
         let (bytes, folder) = (files::read(path)?, files::folder_of(path));
-        let mut network = Self::parse(&bytes, folder, lengths).map_err(|e| e.at(path.display()))?;
+        let mut network =
+            Self::parse(&bytes, folder, lengths, watch).map_err(|e| e.at(path.display()))?;
         let data = |name| Source::new("the network's external data", folder.join(name));
         network.labels.sources = onnx::data_files(&bytes).into_iter().map(data).collect();
         let role = if is_json(&start_of(&bytes)) { JSON_FILE } else { "the network's ONNX file" };
@@ -109,7 +115,12 @@ impl Network {
         String::from_utf8(text).expect("JSON is UTF-8")
     }
 
-    pub(crate) fn parse(bytes: &[u8], folder: &Path, lengths: &AxisLengths) -> Result<Self> {
+    pub(crate) fn parse(
+        bytes: &[u8],
+        folder: &Path,
+        lengths: &AxisLengths,
+        watch: &Watch,
+    ) -> Result<Self> {
         let start = start_of(bytes);
         let is_binary = start.contains(|c: char| c.is_control() && !c.is_whitespace());
         match start.trim_start() {
@@ -126,11 +137,12 @@ impl Network {
                 )
             }
             text if is_json(text) => {
+                watch.afford(BYTES_PER_JSON_BYTE * bytes.len() as u64, "reading the network")?;
                 let mut network = Self::from_json(&files::decode(bytes))?;
                 network.labels.axis_lengths.clone_from(lengths);
                 Ok(network)
             }
-            _ if is_binary => onnx::import(bytes, folder, lengths),
+            _ if is_binary => onnx::import(bytes, folder, lengths, watch),
             "" => refuse!("the file is empty"),
             text => refuse!("neither ONNX nor a JSON network, as it starts with {}", quote(text)),
         }

@@ -3,18 +3,22 @@
 use super::proof;
 use crate::error::Result;
 use crate::number::{Arithmetic, Real, Value};
+use crate::plan::{Plan, Settings};
 use crate::question::Question;
 use crate::question::grid::{Axis, Side, Tile};
-use crate::search::Settings;
-use crate::search::goal::Proof;
-use crate::search::plan::Plan;
+use crate::search::goal::proof::Proof;
+use crate::watch::Watch;
 
 /// The points at which an input saturates as it is loaded, or an operation overflows. `None` if
 /// the count was stopped.
-pub(crate) fn count_saturated(question: &Question, settings: &Settings) -> Result<Option<u128>> {
+pub(crate) fn count_saturated(
+    question: &Question,
+    (settings, watch): (&Settings, &Watch),
+) -> Result<Option<u128>> {
     let trapping = question.network.arithmetic_or(question.arithmetic)?.trapping_saturation();
     let network = &question.network.changing_layers(Arithmetic::trapping_saturation);
-    let mut plan = Plan::of_sweep(&Question { network, ..question.clone().arithmetic(trapping) })?;
+    let mut plan =
+        Plan::of_sweep(&Question { network, ..question.clone().arithmetic(trapping) }, watch)?;
     let loading = plan.program.arithmetic;
     let grid = &mut plan.grid;
     let all: u128 = grid.pieces.iter().map(|piece| grid.len(piece)).sum();
@@ -30,10 +34,14 @@ pub(crate) fn count_saturated(question: &Question, settings: &Settings) -> Resul
     }
     // With nothing to judge, a proof settles each region in which bounds show the sums to be finite.
     (plan.target, plan.property, plan.baseline) = (None, None, None);
-    plan.blank.points = Some(loaded.into());
-    Ok(proof::prove(&plan, Proof { counts_non_finite: true, ..Proof::default() }, settings)?
-        .non_finite
-        .map(|trapped| all - loaded + trapped))
+    plan.asked.points = Some(loaded.into());
+    Ok(proof::prove(
+        &plan,
+        Proof { counts_non_finite: true, ..Proof::default() },
+        (settings, watch),
+    )?
+    .non_finite
+    .map(|trapped| all - loaded + trapped))
 }
 
 /// The part of a finite side that loads without saturating, if there is any.

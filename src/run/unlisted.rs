@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use super::assignment::Assignment;
-use super::{proof, worst};
+use super::{decision, worst};
 use crate::error::Result;
 use crate::judge::{Record, Records, Verdict};
 use crate::number::enclosure::Interval;
+use crate::plan::{Engines, Plan, Settings};
 use crate::question::grid::Place;
 use crate::question::{Claim, Question};
 use crate::report::{Bracket, Kind, Point, Report, Run, Worst};
-use crate::search::goal::Proof;
-use crate::search::{Engines, Plan, Settings};
+use crate::search::goal::proof::Proof;
+use crate::search::goal::worst::WorstError;
 
 /// How near a sweep brings the ends of its bracket.
 pub(super) const GAP: f64 = 0.01;
@@ -34,11 +35,20 @@ impl Unlisted<'_> {
     /// Adds the bracket and any counterexample to `report`, which is the listing's. Returns the
     /// verdict on all covered points, or on a shard's part of them.
     pub fn cover(&mut self, report: &mut Report) -> Result<Option<Verdict>> {
+        self.search(report).or_else(|error| {
+            // The listing stands, if a stop comes while a later search is being planned.
+            report.run.stopped = error.is_stop();
+            if error.is_stop() { Ok(Some(Verdict::Undecided)) } else { Err(error) }
+        })
+    }
+
+    fn search(&mut self, report: &mut Report) -> Result<Option<Verdict>> {
+        let watch = &self.listing.watch;
         let measured = &Question { claim: None, ..self.question.clone() };
         let bracketed = self
             .question
             .brackets_its_sweep()
-            .then(|| Plan::of_worst(measured, GAP))
+            .then(|| Plan::of_worst(measured, GAP, watch))
             .transpose()?;
         let first = Duration::from_secs_f64(TIME_PER_LISTING * report.run.seconds) + FIRST_TIME;
         let has_cells = bracketed.as_ref().is_some_and(Plan::has_cells);
@@ -51,10 +61,11 @@ impl Unlisted<'_> {
 
         // The bracket decides most claims, but must leave time for the proof of the others.
         if let Some(plan) = &bracketed {
-            let left = self.settings().time_limit.filter(|_| self.settings().checkpoint.is_none());
-            self.bracket((measured, plan), left.map_or(first, |left| first.min(left / 2)), report)?;
+            let can_resume = self.listing.settings.checkpoint.is_some();
+            let most = if can_resume { Duration::MAX } else { watch.time_left() / 2 };
+            self.bracket((measured, plan), first.min(most), report)?;
         }
-        let plan = Plan::of_proof(self.question)?;
+        let plan = Plan::of_proof(self.question, watch)?;
         if let (None, Some(point)) = (&report.counterexample, &report.worst_point) {
             report.counterexample = plan.is_violated_at(point)?.then(|| point.clone());
         }
@@ -86,13 +97,18 @@ impl Unlisted<'_> {
         report: &mut Report,
     ) -> Result<()> {
         let mut records = Records::keeping(1);
-        records.worst[0] = report.max_error.clone().map(|Worst { value, point }| Record {
-            value,
-            place: Place { part: point.part, at: point.at },
+        records.worst[Records::ERROR] = report.max_error.clone().map(|Worst { value, point }| {
+            Record { value, place: Place { part: point.part, at: point.at } }
         });
         let settings = &self.settings();
-        let (assignment, engines) = self.open(plan, Kind::Worst, settings)?;
-        let found = worst::narrow(question, assignment, records, &engines, (GAP, Some(budget)))?;
+        let (assignment, engines) =
+            self.open(plan, Kind::Worst, settings, "bracketing the worst error")?;
+        let mut goal = WorstError::new(GAP);
+        // After a sweep the cells are few enough to run, and they show the worst points by themselves.
+        goal.hunts = !plan.has_cells();
+        let spent = assignment.narrowing().map(|saved| saved.spent).unwrap_or_default();
+        let found =
+            worst::narrow(question, assignment, &engines, (goal, records), [spent, budget])?;
         add_work(&mut report.run, &found.run);
         // With no checkpoint to go on from, a second search may end before it has caught up.
         let is_no_worse = |(new, old): (Bracket, Bracket)| new.closed || new.upper <= old.upper;
@@ -105,8 +121,9 @@ impl Unlisted<'_> {
 
     fn prove(&mut self, plan: &Plan, report: &mut Report) -> Result<Option<Verdict>> {
         let settings = &self.settings();
-        let (mut assignment, engines) = self.open(plan, Kind::Proof, settings)?;
-        let found = proof::decide(&mut assignment, Proof::default(), &engines)?;
+        let (mut assignment, engines) =
+            self.open(plan, Kind::Proof, settings, "proving the claim")?;
+        let found = decision::decide(&mut assignment, Proof::default(), &engines)?;
         add_work(&mut report.run, &found.run);
         (report.run.open_count, report.run.open) = (found.run.open_count, found.run.open);
         report.counterexample = found.counterexample;
@@ -119,19 +136,21 @@ impl Unlisted<'_> {
         plan: &'b Plan,
         kind: Kind,
         settings: &'b Settings,
+        doing: &'static str,
     ) -> Result<(Assignment<'b>, Engines)> {
-        let assignment = self.listing.followed_by(plan, kind, settings)?;
+        let watch = &self.listing.watch.doing(doing);
+        let assignment = self.listing.followed_by(plan, kind, (settings, watch))?;
         self.cut = assignment.shard_facts().and_then(|facts| facts.cut);
-        let engines = match plan.program.arithmetic == self.listing.plan().program.arithmetic {
+        let engines = match plan.program.arithmetic == self.listing.plan.program.arithmetic {
             true => self.engines.counting_afresh(),
-            false => Engines::open(&plan.program, plan.work(), &settings.without_gpu())?,
+            false => Engines::open(&plan.program, plan.work(), &settings.without_gpu(), watch)?,
         };
-        Ok((assignment, engines))
+        Ok((assignment, engines.fitted(plan.bytes_of_a_thread(true), watch)?))
     }
 
     /// `--every-point` is about the listed points, as there is no running all of the others.
     fn settings(&self) -> Settings {
-        self.listing.what_is_left().every_point(false)
+        self.listing.settings.clone().every_point(false)
     }
 }
 

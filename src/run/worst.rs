@@ -2,126 +2,112 @@
 
 use std::time::{Duration, Instant};
 
-use super::assignment::Assignment;
+use super::assignment::{Assignment, Search};
 use super::checkpoint::Narrowing;
 use super::{proof, zero_sign};
 use crate::error::{Result, refuse};
 use crate::judge::{Records, Verdict};
 use crate::number::enclosure::Interval;
 use crate::number::{Format, Mode, Rational, Rounding, power_of_two};
+use crate::plan::{Engines, Plan, Settings};
 use crate::question::Question;
-use crate::report::{Bracket, Kind, Report, Run, ShardFacts, Worst};
-use crate::search::goal::{Proof, WorstError};
+use crate::report::{Bracket, Kind, Report, ShardFacts, Worst};
+use crate::search::goal::proof::Proof;
+use crate::search::goal::worst::WorstError;
 use crate::search::walk::Walk;
-use crate::search::{Engines, Plan, Settings};
+use crate::watch::Watch;
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
-/// The upper end that is shown moves only between turns.
-const TURN: Duration = Duration::from_millis(250);
-/// The hunt runs this many generations first, so that the first tiles have a bar to meet.
-const FIRST_GENERATIONS: usize = 8;
+/// About how long the reference engine takes for a term.
+const TIME_OF_A_TERM: f64 = 2e-8;
 
-pub(super) fn worst(question: &Question, gap: f64, settings: &Settings) -> Result<Report> {
+/// The time limit is one of the ways to end, and leaves nothing to resume. So `watch` has none.
+pub(super) fn worst(
+    question: &Question,
+    gap: f64,
+    (settings, watch): (&Settings, &Watch),
+) -> Result<Report> {
     settings.refuse_dump("worst")?;
     if settings.save_violations.is_some() {
         refuse!(
             "--save-violations is for a claim, which `worst` doesn't take; its report has the worst point"
         );
     }
-    let plan = &Plan::of_worst(question, gap)?.comparing_two()?;
+    let limit = settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT);
+    let timed = &watch.limited_to(settings.time_left_of(DEFAULT_TIME_LIMIT));
+    let plan = &Plan::of_worst(question, gap, timed)?.comparing_two()?;
     plan.refuse_every_point(settings)?;
-    let assignment = Assignment::open(plan, Kind::Worst, settings)?;
-    let engines = Engines::open(&plan.program, plan.work(), settings)?;
-    plan.announce(settings);
-    let facts = assignment.shard_facts();
-    let mut report = narrow(question, assignment, Records::keeping(1), &engines, (gap, None))?;
+    let assignment = Assignment::open(plan, Kind::Worst, (settings, timed))?;
+    let (engines, facts) = (plan.open_engines(settings, timed)?, assignment.shard_facts());
+    // A run that had used up its time, and is started again, is asked for more.
+    let earlier = assignment.narrowing().filter(|saved| saved.spent < saved.limit);
+    let to_confirm = Duration::from_secs_f64(TIME_OF_A_TERM * plan.cost() as f64).min(limit / 2);
+    let spent = earlier.map(|saved| saved.spent).unwrap_or_default()
+        + (limit - timed.time_left().min(limit))
+        + to_confirm;
+    let mut report = narrow(
+        question,
+        assignment,
+        &engines,
+        (WorstError::new(gap), Records::keeping(1)),
+        [spent, limit],
+    )?;
+    let was_stopped = std::mem::take(&mut report.run.stopped) && watch.is_stopped();
     // This gets a time limit of its own, since the search may have taken all of the first.
-    let settings = &settings.clone().time_limit(settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT));
-    let was_stopped = std::mem::take(&mut report.run.stopped);
-    zero_sign::confirm(plan, &mut report, settings)?;
+    zero_sign::confirm(plan, &mut report, (settings, &watch.limited_to(limit)))?;
     report.run.stopped = was_stopped;
     if let Some(facts) = facts {
         let verdict = report.counterexample.as_ref().map(|_| Verdict::Violated);
-        report.seal_as(ShardFacts { verdict, ..facts }, false);
+        report.seal_as(ShardFacts { verdict, ..facts });
     }
     Ok(report)
 }
 
-/// Narrows the bracket on `assignment`, starting from `records`, until it is closed or time is up.
-///
-/// With a `budget`, that is all the time it gets, however often it is resumed, and the time limit of
-/// its settings stops it early.
+/// Narrows the bracket on `assignment`, starting from `records`, until it is closed, it is stopped,
+/// or the time that is `spent` reaches the `limit`.
 pub(super) fn narrow(
     question: &Question,
     mut assignment: Assignment,
-    records: Records,
     engines: &Engines,
-    (gap, budget): (f64, Option<Duration>),
+    (goal, records): (WorstError, Records),
+    [spent, limit]: [Duration; 2],
 ) -> Result<Report> {
-    let (started, plan, settings) = (Instant::now(), assignment.plan(), assignment.settings());
-    let saved = assignment.take_narrowing();
-    let limit = budget.or(settings.time_limit).unwrap_or(DEFAULT_TIME_LIMIT);
-    // A run that had used up its time, and is started again, is asked for more.
-    let goes_on = |saved: &&Narrowing| budget.is_some() || saved.spent < saved.limit;
-    let spent = saved.as_ref().filter(goes_on).map(|saved| saved.spent).unwrap_or_default();
-    let allowed = limit.saturating_sub(spent);
-    let left = settings.time_limit.map_or(allowed, |limit| limit.min(allowed));
-    let settings = &settings.clone().time_limit(left);
-    let mut assignment = assignment.limited_by(settings);
-
-    let mut goal = WorstError::new(gap);
-    // After a sweep the cells are few enough to run, and they show the worst points by themselves.
-    goal.hunts = budget.is_none() || !plan.has_cells();
-    let ceilings = saved.map(|saved| goal.restore(plan, saved.ceilings));
-    let mut walk = assignment.walk(&goal, engines, records)?;
-    if let Some(ceilings) = ceilings {
-        walk.tasks.iter_mut().zip(ceilings).for_each(|(task, ceiling)| task.ceiling = ceiling);
-    }
-    let save = |assignment: &mut Assignment, walk: &Walk| {
-        let spent = spent + started.elapsed();
-        assignment
-            .save(walk, || Some(Narrowing { ceilings: goal.ceilings(&walk.tasks), spent, limit }))
+    let (started, plan, time) = (Instant::now(), assignment.plan, limit.saturating_sub(spent));
+    assignment.narrowing().inspect(|saved| goal.restore(plan, &saved.ceilings));
+    let narrowing = &|walk: &Walk| {
+        let ceilings = walk.with_unfinished(|tasks| goal.ceilings(tasks));
+        Some(Narrowing { ceilings, spent: spent + started.elapsed(), limit })
     };
-    save(&mut assignment, &walk)?;
-    (0..FIRST_GENERATIONS).try_for_each(|_| walk.shared.hunt.run(&walk.shared))?;
-    loop {
-        walk.tasks = goal.next_turn(&walk.shared, std::mem::take(&mut walk.tasks));
-        let is_over = walk.is_over() || settings.should_stop(started.elapsed());
-        if is_over || assignment.time_to_save().is_zero() {
-            save(&mut assignment, &walk)?;
-        }
-        if is_over {
-            break;
-        }
-        walk.work_for(TURN)?;
-    }
+    let search = Search { records, time: Some(time), narrowing, ..Search::new(&goal, engines) };
+    let mut walk = assignment.search(search)?;
 
-    let mut report = report(&mut walk, &goal, gap)?;
-    let is_finished = walk.open_tiles().is_empty();
-    if is_finished && report.worst.is_some_and(|bracket| bracket.upper.is_finite()) {
-        let rest = settings.clone().time_limit(left.saturating_sub(started.elapsed()));
-        close_exactly(&mut report, question, &Settings { checkpoint: None, ..rest })?;
+    let mut report = report(&mut walk, &goal, &assignment)?;
+    let watch = &assignment.watch;
+    if walk.open_tiles().is_empty() && report.worst.is_some_and(|bracket| bracket.upper.is_finite())
+    {
+        let settings = &Settings { checkpoint: None, ..assignment.settings.clone() };
+        let rest = watch.limited_to(time.saturating_sub(started.elapsed()));
+        let closed =
+            close_exactly(&mut report, question, (settings, &rest.doing("closing the bracket")));
+        closed.or_else(|error| if error.is_stop() { Ok(()) } else { Err(error) })?;
     }
-    // The time limit is one of the ways to end, and leaves nothing to resume.
-    let is_closed = report.worst.is_some_and(|bracket| bracket.closed);
-    let is_cut_short = left < allowed && started.elapsed() >= left;
-    let is_told = settings.observer.as_ref().is_some_and(|observer| observer.should_stop());
-    let stopped = !is_closed && (is_cut_short || is_told);
-    let seconds = walk.summary.run.seconds + started.elapsed().as_secs_f64();
-    report.run = Run { stopped, seconds, ..report.run };
+    report.run.stopped = watch.is_stopped() && !report.worst.is_some_and(|bracket| bracket.closed);
+    report.run.seconds = assignment.run(&walk).seconds;
     Ok(report)
 }
 
-fn report(walk: &mut Walk, goal: &WorstError, gap: f64) -> Result<Report> {
-    let plan = walk.shared.plan;
-    let upper =
-        if walk.summary.undecided > 0 { f64::INFINITY } else { goal.upper(&walk.shared.records()) };
+fn report(walk: &mut Walk, goal: &WorstError, assignment: &Assignment) -> Result<Report> {
+    let (plan, found) = (assignment.plan, walk.confirm(&assignment.watch)?);
+    let records = walk.context.records();
+    // An output that isn't finite leaves no upper end, even if a stop kept it from being confirmed.
+    let is_bounded = walk.summary.undecided == 0 && records.violations.is_empty();
+    let upper = if is_bounded { goal.upper(&records) } else { f64::INFINITY };
     let mut report = Report {
-        counterexample: walk.counterexample()?,
-        max_error: walk.worst(0)?,
-        worst: Some(Bracket { upper, ..Bracket::widest(gap) }),
-        run: walk.run(),
-        ..plan.blank.clone()
+        counterexample: found.counterexample,
+        max_error: found.worst_error,
+        worst: Some(Bracket { upper, ..Bracket::widest(goal.gap) }),
+        run: assignment.run(walk),
+        ..plan.asked.clone()
     };
     settle_ends(&mut report, plan).map(|()| report)
 }
@@ -148,18 +134,20 @@ fn settle_ends(report: &mut Report, plan: &Plan) -> Result<()> {
 
 /// Records have only 30 bits, so a search that has finished can leave a gap smaller than that open.
 /// This proves that no error is above the worst one's exact value, or finds one that is.
-fn close_exactly(report: &mut Report, question: &Question, settings: &Settings) -> Result<()> {
-    let started = Instant::now();
+fn close_exactly(
+    report: &mut Report,
+    question: &Question,
+    (settings, watch): (&Settings, &Watch),
+) -> Result<()> {
     while let Some(bracket) = report.worst.filter(|bracket| !bracket.closed) {
-        let plan = Plan::new(question)?;
+        let plan = Plan::new(question, watch)?;
         let worst = report.max_error.as_ref().and_then(|worst| plan.exact_error(&worst.point));
         let Some([least, most]) = worst else { break };
         // Irrational errors that tie can't be told apart, so those count as equal within 2^-256.
         let most = if least == most { most } else { most + least * power_of_two(-256) };
-        let left = settings.time_limit.unwrap_or_default().saturating_sub(started.elapsed());
         let upper = Interval::of_rational(&most).hi;
         let plan = plan.claiming_error_within(most).without_records();
-        let proof = proof::prove(&plan, Proof::default(), &settings.clone().time_limit(left))?;
+        let proof = proof::prove(&plan, Proof::default(), (settings, watch))?;
         report.run.absorb(&proof.run);
         match (proof.shard.map_or(proof.verdict, |part| part.verdict), proof.counterexample) {
             (Some(Verdict::Holds), _) => {

@@ -1,26 +1,37 @@
 //! Taking back a finding that rests on the sign of a zero, which a runtime has and we don't.
 
+use std::time::Duration;
+
 use super::assignment::Assignment;
-use super::proof;
+use super::decision::decide;
 use crate::error::Result;
 use crate::judge::Verdict;
+use crate::plan::{Engines, Plan, Settings};
 use crate::report::{Bracket, Kind, Point, Report};
-use crate::search::goal::Proof;
-use crate::search::{Engines, Plan, Settings};
+use crate::search::goal::proof::Proof;
+use crate::watch::Watch;
+
+/// How long a stop waits for the points of a report to be tried with each sign.
+pub(super) const TIME_FOR_POINTS: Duration = Duration::from_millis(300);
 
 /// Returns whether the verdict of `report`, on the grid of `plan`, stands for either sign of each zero.
 /// Takes from it any counterexample, and any end of its bracket, that doesn't.
-pub(super) fn confirm(plan: &Plan, report: &mut Report, settings: &Settings) -> Result<bool> {
+pub(super) fn confirm(
+    plan: &Plan,
+    report: &mut Report,
+    (settings, watch): (&Settings, &Watch),
+) -> Result<bool> {
     let proofs = plan.on_zero_divisors();
     if proofs.is_empty() {
         return Ok(true);
     }
     let is_infinite = |point: &Point| plan.watched().any(|k| !point.output[k].is_finite());
-    let sure = Vec::from_iter(
-        named_points(report)
-            .filter(|point| plan.fails_for_any_sign(point.part, &point.at))
-            .cloned(),
-    );
+    let (mut sure, spared) = (Vec::new(), || watch.sparing(TIME_FOR_POINTS));
+    for point in named_points(report) {
+        sure.extend(
+            plan.fails_for_any_sign(point.part, &point.at, &spared())?.then(|| point.clone()),
+        );
+    }
     let doubtful = report.counterexample.take_if(|point| !sure.contains(point));
     if doubtful.is_some() {
         report.counterexample = sure.first().cloned();
@@ -38,10 +49,13 @@ pub(super) fn confirm(plan: &Plan, report: &mut Report, settings: &Settings) -> 
         {
             true
         }
-        None => has_no_zero_divisor(&proofs, report, settings)?,
+        None => has_no_zero_divisor(&proofs, report, (settings, watch))?,
     };
-    let worst = report.point_of_worst_error();
-    let is_reached = worst.is_some_and(|point| !proofs.iter().any(|own| own.is_flagged(&point.at)));
+    let mut is_reached = false;
+    if let Some(Point { at, .. }) = report.point_of_worst_error() {
+        let flags = proofs.iter().map(|own| own.is_flagged(at, &spared()));
+        is_reached = !flags.collect::<Result<Vec<_>>>()?.contains(&true);
+    }
     if let Some(bracket) = report.worst.as_mut().filter(|_| has_open_bracket && !is_clear) {
         let lower = if is_reached && bracket.lower.is_finite() { bracket.lower } else { 0.0 };
         *bracket = Bracket { lower, ..Bracket::widest(bracket.gap) };
@@ -59,17 +73,21 @@ fn named_points(report: &Report) -> impl Iterator<Item = &Point> {
 }
 
 /// Runs the `proofs` that no doubtful divisor is zero, and notes in `report` where one is.
-fn has_no_zero_divisor(proofs: &[Plan], report: &mut Report, settings: &Settings) -> Result<bool> {
+fn has_no_zero_divisor(
+    proofs: &[Plan],
+    report: &mut Report,
+    (settings, watch): (&Settings, &Watch),
+) -> Result<bool> {
     let settings = &Settings { checkpoint: None, every_point: false, ..settings.without_gpu() };
     for plan in proofs {
         if report.run.stopped {
             return Ok(false);
         }
-        let (mut assignment, engines) = (
-            Assignment::open(plan, Kind::Proof, settings)?,
-            Engines::open(&plan.program, 0.0, settings)?,
-        );
-        let found = proof::decide(&mut assignment, Proof::default(), &engines)?;
+        let watch = &watch.doing("looking for a divisor that is zero");
+        let mut assignment = Assignment::open(plan, Kind::Proof, (settings, watch))?;
+        let engines = Engines::open(&plan.program, 0.0, settings, watch)?
+            .fitted(plan.bytes_of_a_thread(true), watch)?;
+        let found = decide(&mut assignment, Proof::default(), &engines)?;
         report.zero_divisor = found.counterexample.map(|point| point.at);
         report.run.stopped = found.run.stopped;
         if found.verdict != Some(Verdict::Holds) {

@@ -1,48 +1,25 @@
-//! Working through the tiles of a grid: planning, scheduling, cutting and cross-checking.
+//! Working through the tiles of a grid. Each module uses only those that are listed above it.
 
-mod audit;
-mod baseline;
-mod batch;
-mod both;
-mod canvas;
-mod cells;
-pub(crate) mod check;
-mod confirm;
-pub(crate) mod engines;
-pub(crate) mod frontier;
-pub(crate) mod goal;
-mod hunt;
-pub(crate) mod inputs;
-mod judging;
-mod ledger;
-mod linearized;
-mod mix;
-pub(crate) mod open;
-mod outlook;
-mod pipeline;
-pub(crate) mod plan;
-mod plot_cells;
-mod points;
 pub(crate) mod random;
-mod region;
-mod rows;
-mod sampler;
-pub(crate) mod settings;
-mod sifting;
-mod slow;
-pub(crate) mod summary;
-pub(crate) mod walk;
-mod watch;
-mod worker;
-mod zero_divisors;
 
-pub(crate) use both::Both;
-pub(crate) use canvas::Canvas;
-pub(crate) use engines::Engines;
-pub(crate) use frontier::lock;
-pub(crate) use plan::Plan;
-pub(crate) use plot_cells::{Cell, CellGrid};
-pub(crate) use rows::run_rows;
-pub(crate) use settings::thread_pool;
-pub use settings::{Observer, Progress, Settings};
-pub(crate) use watch::watch;
+pub(crate) mod region;
+
+pub(crate) mod check;
+
+pub(crate) mod context;
+
+mod linear;
+
+pub(crate) mod hunt;
+
+mod cells;
+
+pub(crate) mod goal;
+
+pub(crate) mod ledger;
+
+mod dispatch;
+
+pub(crate) mod walk;
+
+pub(crate) mod rows;

@@ -1,21 +1,23 @@
 //! Running a network on given rows, cross-checked, and pruned where it was built from faces.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::check::{Checker, Replays, Whole, check_exponents};
-use super::engines::Engines;
+use super::check::{Checker, Replays, check_exponents};
 use super::random;
-use super::{Settings, watch};
 use crate::bounds::{Shortened, median_face};
-use crate::engine::{Job, Points, Values};
-use crate::error::{Error, ErrorKind, Result};
+use crate::engine::{Job, Points, Values, Whole};
+use crate::error::Result;
 use crate::number::{Extent, Value};
+use crate::plan::engines::bytes_to_run;
+use crate::plan::{Engines, Settings};
 use crate::program::Program;
 use crate::report::Run;
+use crate::sync::thread_pool;
+use crate::watch::Watch;
 
 /// Smaller programs are not worth shortening.
 const MIN_PRUNED_COST: u64 = 2048;
@@ -42,7 +44,8 @@ struct Runner<'a> {
     width: usize,
     checker: Checker<'a>,
     prunes: bool,
-    cancelled: AtomicBool,
+    watch: &'a Watch,
+    /// The rows that have been run.
     done: AtomicU64,
 }
 
@@ -51,9 +54,11 @@ pub(crate) fn run_rows(
     program: &Arc<Program>,
     inputs: &Values,
     settings: &Settings,
+    watch: &Watch,
 ) -> Result<RowOutputs> {
     let (started, rows) = (Instant::now(), inputs.len() / program.inputs);
-    let engines = Engines::open(program, rows as f64 * program.cost() as f64, settings)?;
+    let engines = Engines::open(program, rows as f64 * program.cost() as f64, settings, watch)?;
+    let engines = engines.fitted(bytes_to_run(program), watch)?;
     let checker = Checker::new(engines.clone(), program);
     // Without a face anywhere, no time goes into looking at the rows.
     let anywhere = vec![Extent::between(-Value::INFINITY, Value::INFINITY); program.inputs];
@@ -62,22 +67,11 @@ pub(crate) fn run_rows(
         width: program.inputs,
         checker,
         prunes: !settings.every_point && median_face(program, &anywhere).is_some(),
-        cancelled: false.into(),
+        watch,
         done: 0.into(),
     };
-    let tick = || {
-        let progress = super::Progress {
-            points: Some((rows as u128).into()),
-            share: runner.done.load(Relaxed) as f64 / rows as f64,
-            bracket: None,
-            status: None,
-            resumed_share: 0.0,
-            elapsed: started.elapsed(),
-        };
-        settings.observer.iter().for_each(|observer| observer.progress(&progress));
-        runner.cancelled.fetch_or(settings.should_stop(progress.elapsed), Relaxed);
-    };
-    let mut outputs = watch(engines.threads, || runner.run(program, rows), tick)?;
+    watch.begin_quietly(Some((rows as u128).into()));
+    let mut outputs = thread_pool(engines.threads)?.install(|| runner.run(program, rows))?;
     outputs.run = Run { seconds: started.elapsed().as_secs_f64(), share_done: 1.0, ..outputs.run };
     Ok(outputs)
 }
@@ -86,7 +80,7 @@ impl Runner<'_> {
     fn run(&self, program: &Arc<Program>, rows: usize) -> Result<RowOutputs> {
         let engines = &self.checker.engines;
         let mut order: Vec<_> = (0..rows).collect();
-        let groups = self.group(&mut order, Shortened::whole(program), None);
+        let groups = self.group(&mut order, Shortened::whole(program), None)?;
         let mut work = 0;
         let batches = groups.split_inclusive(|group| {
             work += group.rows.len() as u64 * group.network.program.cost();
@@ -123,11 +117,13 @@ impl Runner<'_> {
                 let inputs = (0..self.width).map(|k| self.input(row, k));
                 let non_finite = (group.network.overflowed || non_finite == 0)
                     .then_some(group.network.overflowed);
-                all.run.replayed +=
-                    self.checker.replay(&mut replays, inputs, outputs, non_finite)?;
+                replays.add(inputs, outputs, non_finite);
+            }
+            if replays.is_full(self.width) {
+                all.run.replayed += replays.run(&self.checker, self.watch)?;
             }
         }
-        all.run.replayed += self.checker.finish_replays(&mut replays)?;
+        all.run.replayed += replays.run(&self.checker, self.watch)?;
         Ok(all)
     }
 
@@ -137,16 +133,14 @@ impl Runner<'_> {
         rows: &'r mut [usize],
         network: Shortened,
         bounded: Option<u64>,
-    ) -> Vec<Group<'r>> {
+    ) -> Result<Vec<Group<'r>>> {
+        self.watch.check()?;
         let (full, cost) = (self.checker.engines.main.engine.job_points(), network.program.cost());
         // Bounding a program costs as much as running it on a fortieth of a full job.
-        let pays = self.prunes
-            && cost >= MIN_PRUNED_COST
-            && rows.len() as u64 > full / 16
-            && !self.cancelled.load(Relaxed);
+        let pays = self.prunes && cost >= MIN_PRUNED_COST && rows.len() as u64 > full / 16;
         let Some(face) = pays.then(|| median_face(&network.program, &self.hull(rows))).flatten()
         else {
-            return self.chunks(rows, &network, bounded);
+            return Ok(self.chunks(rows, &network, bounded));
         };
         let (lower, upper): (Vec<_>, Vec<_>) =
             rows.iter().partition(|&&row| face.is_above(self.input(row, face.input)));
@@ -154,17 +148,16 @@ impl Runner<'_> {
         first.copy_from_slice(&lower);
         second.copy_from_slice(&upper);
         let go_on = |rows: &'r mut [usize]| {
-            let shorter = network.within(&self.hull(rows)).0;
+            let shorter = network.within(&self.hull(rows), self.watch)?.0;
             let is_stuck = shorter.program.cost() * 32 > cost * 31;
             if is_stuck {
-                self.chunks(rows, &shorter, Some(cost))
+                Ok(self.chunks(rows, &shorter, Some(cost)))
             } else {
                 self.group(rows, shorter, Some(cost))
             }
         };
-        let (mut groups, more) = rayon::join(|| go_on(first), || go_on(second));
-        groups.extend(more);
-        groups
+        let (lower, upper) = rayon::join(|| go_on(first), || go_on(second));
+        Ok(lower?.into_iter().chain(upper?).collect())
     }
 
     fn chunks<'r>(
@@ -193,24 +186,23 @@ impl Runner<'_> {
 
     /// The outputs of each group, and its number of non-finite rows.
     fn run_batch(&self, groups: &[Group]) -> Result<Vec<(Values, u64)>> {
-        if self.cancelled.load(Relaxed) {
-            return Err(Error::new(ErrorKind::Stopped, "stopped before all rows were run"));
-        }
+        self.watch.check()?;
         let job = |group: &Group| Job {
             program: Arc::clone(&group.network.program),
             points: Points::Rows(self.inputs.gather(group.rows, self.width)),
         };
         let jobs: Vec<_> = groups.iter().map(job).collect();
-        let outcomes = self.checker.engines.main.engine.run(&jobs, &|_, _| true)?;
+        let outcomes = self.checker.engines.main.engine.run(&jobs, self.watch)?;
         let mut results = Vec::new();
         for ((group, job), outcome) in groups.iter().zip(&jobs).zip(outcomes) {
             if group.repeated {
-                self.checker.repeat(job, &outcome)?;
+                self.checker.repeat(job, &outcome, self.watch)?;
             }
             check_exponents(&job.program.arithmetic, outcome.tally.non_finite)?;
             let Whole { tally, outputs } = outcome.try_into()?;
             results.push((outputs, tally.non_finite));
-            self.done.fetch_add(job.len() as u64, Relaxed);
+            let done = self.done.fetch_add(job.len() as u64, Relaxed) as usize + job.len();
+            self.watch.advance_to((done * self.width) as f64 / self.inputs.len() as f64);
         }
         Ok(results)
     }

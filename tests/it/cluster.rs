@@ -91,7 +91,7 @@ fn bad_checkpoints_are_refused_and_left_untouched() {
         (good.replace("e5m2", "bf16"), line.clone(), "damaged"),
         (String::new(), line.clone(), "damaged"),
         (sandbox.read("thrice.json"), line.clone(), "no checkpoint"),
-        (good.replacen(r#""version":1"#, r#""version":99"#, 1), line.clone(), "version 99"),
+        (good.replacen(r#""version":3"#, r#""version":99"#, 1), line.clone(), "version 99"),
         (good.clone(), line.replace("e5m2", "e5m2+fma"), "another arithmetic"),
         (good.clone(), line.replace("0.25", "0.5"), "another claim"),
         (good.clone(), format!("{line} --domain 0:2"), "another domain"),

@@ -41,15 +41,12 @@ fn unaffected_work_is_kept_but_gives_no_deepest_violation() {
     let resumed = sandbox.run(&format!("{REAL} --checkpoint checkpoint --json"), 1);
     assert_says(&resumed.stderr, "resuming at");
     assert_eq!(findings(resumed.json()), expected);
-    assert_eq!(sandbox.json("checkpoint")["version"], 1);
 
     assert_says(&sandbox.run("merge 0.json 1.json", 1).stderr, "0.1 ran all of these shards");
     sandbox.run(&format!("{REAL} --shard 1/2 --report new.json"), 0);
     for order in ["0.json new.json", "new.json 0.json"] {
         assert_eq!(report(&sandbox, &format!("merge {order}"), 1), expected);
     }
-    // With the same seal, version 0.1 takes the new shard for its own.
-    assert_eq!(sandbox.json("new.json")["shard"]["seal"], sandbox.json("1.json")["shard"]["seal"]);
 }
 
 #[test]
@@ -69,8 +66,6 @@ fn an_affected_checkpoint_is_redone_once() {
         assert_says(&redone.stderr, fix);
         assert_says(&redone.stderr, "its work is redone");
         assert_eq!(findings(redone.json()), expected);
-        // Version 0.1 refuses this version, and so can't add work of its own.
-        assert_eq!(sandbox.json("checkpoint")["version"], 2);
 
         let again = sandbox.run(&format!("{line} --json"), code);
         assert!(!again.stderr.contains("redone"), "{}", again.stderr);
@@ -96,8 +91,6 @@ fn merge_names_the_affected_shards() {
 #[test]
 #[cfg(unix)]
 fn submit_runs_the_affected_shards_again() {
-    use std::os::unix::fs::PermissionsExt;
-
     for (name, line, ..) in [("real", REAL, 1, "")].into_iter().chain(AFFECTED) {
         let sandbox = released(name);
         std::fs::create_dir_all(sandbox.path("run/shards")).unwrap();
@@ -109,15 +102,7 @@ fn submit_runs_the_affected_shards_again() {
         sandbox.write("run/plan.json", plan.to_string());
         sandbox.write("run/shards/0.json", sandbox.read("0.json"));
         sandbox.write("run/shards/1.checkpoint", sandbox.read("checkpoint"));
-        // These stand in for Slurm: the queue is empty, and every job gets the id 7.
-        for (tool, script) in [("squeue", "#!/bin/sh\n"), ("sbatch", "#!/bin/sh\necho 7\n")] {
-            sandbox.write(tool, script);
-            std::fs::set_permissions(sandbox.path(tool), PermissionsExt::from_mode(0o755)).unwrap();
-        }
-        let submit = |flags: &str| {
-            let mut command = sandbox.command(&format!("submit --dir run {flags}"));
-            crate::program::run(command.env("PATH", sandbox.path("")), 0)
-        };
+        let submit = |flags: &str| sandbox.submit_to_stand_in(&format!("--dir run {flags}"));
 
         let is_affected = name != "real";
         let status = submit("--status --json").json();

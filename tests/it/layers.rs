@@ -80,7 +80,6 @@ fn files_of_runs_with_other_layers_are_never_mixed() {
     let other = WAVE.replace("1=fp16", "1=bf16");
     sandbox.run(&format!("sweep {WAVE} --checkpoint c"), 0);
     sandbox.refuses(&format!("sweep {other} --checkpoint c"), "another arithmetic of a layer");
-    assert_eq!(sandbox.json("c")["version"], 2);
     for (line, index, name) in [(WAVE, 0, "a"), (WAVE, 1, "b"), (&other, 1, "other")] {
         sandbox.run(&format!("sweep {line} --shard {index}/2 --report {name}"), 0);
     }

@@ -15,6 +15,8 @@ mod html;
 mod info;
 mod layers;
 #[cfg(unix)]
+mod layout;
+mod limits;
 mod manual;
 mod program;
 #[cfg(unix)]

@@ -1,4 +1,5 @@
-//! The commands in the README and the manual work as they are written, and print what they show.
+//! The commands in the README and the manual work as they are written, print what they show, and
+//! exit with the code that goes with that.
 //!
 //! Each page runs in a folder of its own, with a copy of `examples/`. A `console` block has commands
 //! that start with `$`, each followed by its output, in which `…` stands for any text. The width
@@ -66,11 +67,20 @@ fn run_command(sandbox: &Sandbox, command: &str, shown: &str) -> Result<(), Stri
         .replace("cargo run --release --", "everyfloat");
     let (code, printed) = printed_by(sandbox.tool("sh", "-c").args([&script, PROGRAM]));
     let all = printed.stderr + &printed.stdout;
-    let is_right = match shown.trim() {
-        "" | "…" => code == Some(0),
-        _ => matches(shown, &printed.stdout) || matches(shown, &all),
-    };
-    if is_right { Ok(()) } else { Err(all) }
+    let is_shown = ["", "…"].contains(&shown.trim())
+        || matches(shown, &printed.stdout)
+        || matches(shown, &all);
+    match is_shown && code == Some(exit_code(shown)) {
+        true => Ok(()),
+        false => Err(format!("{all}and exited with {code:?}")),
+    }
+}
+
+/// The exit code that goes with the output that a page shows.
+fn exit_code(shown: &str) -> i32 {
+    let codes = [("VIOLATED", 1), ("error:", 2), ("UNDECIDED", 3), ("STOPPED", 75)];
+    let is_shown = |(word, _): &(&str, i32)| shown.lines().any(|line| line.starts_with(word));
+    codes.into_iter().find(is_shown).map_or(0, |(_, code)| code)
 }
 
 fn matches(shown: &str, printed: &str) -> bool {

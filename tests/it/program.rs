@@ -71,6 +71,18 @@ impl Sandbox {
         run(&mut self.command(line), code)
     }
 
+    /// Runs `submit` with scripts in place of Slurm: the queue is empty, and every job gets the id 7.
+    #[cfg(unix)]
+    pub fn submit_to_stand_in(&self, flags: &str) -> Printed {
+        use std::os::unix::fs::PermissionsExt;
+
+        for (tool, script) in [("squeue", "#!/bin/sh\n"), ("sbatch", "#!/bin/sh\necho 7\n")] {
+            self.write(tool, script);
+            std::fs::set_permissions(self.path(tool), PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        run(self.command(&format!("submit {flags}")).env("PATH", self.path("")), 0)
+    }
+
     #[track_caller]
     pub fn refuses(&self, line: &str, words: &str) {
         let printed = self.run(line, 2);

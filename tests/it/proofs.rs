@@ -140,17 +140,6 @@ fn the_files_of_proofs_and_of_sweeps_are_never_mixed() {
     sandbox.refuses(&format!("prove {SMALL} --checkpoint prove --shard 0/1"), "another shard");
     sandbox.refuses("merge 0 1", "1 is a shard of a proof, and 0 of a sweep");
     assert_eq!(sandbox.files(), before);
-
-    // everyfloat 0.1 reads checkpoints of version 1, and drops the fields that it doesn't know.
-    assert_eq!(
-        [sandbox.json("sweep"), sandbox.json("prove")].map(|c| c["version"].clone()),
-        [1, 3]
-    );
-    let mut shard = sandbox.json("1");
-    let is_old = |field: &str| ["index", "count", "points", "seal"].contains(&field);
-    shard["shard"].as_object_mut().unwrap().retain(|field, _| is_old(field));
-    sandbox.write("1", shard.to_string());
-    sandbox.refuses("merge 0 1", "damaged");
 }
 
 #[test]

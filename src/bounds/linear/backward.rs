@@ -8,8 +8,9 @@
 use fearless_simd::{Level, dispatch};
 
 use super::slopes::Relu;
-use super::{NO_CAUSE, Node, NodeId, Relaxation, Rule, quadratic};
+use super::{NO_CAUSE, Node, NodeId, Plane, Relaxation, Rule, quadratic};
 use crate::number::enclosure::{Interval, sub_up};
+use crate::program::Program;
 
 /// The objectives that one pass bounds side by side.
 pub(crate) const LANES: usize = 8;
@@ -17,15 +18,6 @@ pub(super) type Lanes = [f64; LANES];
 
 /// Covers every product that underflows, since no factor of one is above 2^400.
 pub(super) const UNDERFLOW: f64 = 1e-150;
-
-/// An upper bound on a node at every point of the box: Σ slope·input + constant.
-#[derive(Clone, Debug)]
-pub(crate) struct Plane {
-    pub slopes: Vec<f64>,
-    pub constant: f64,
-    /// An upper bound on the node over the whole box.
-    pub highest: f64,
-}
 
 /// What a plane gives away.
 #[derive(Clone, Debug)]
@@ -48,6 +40,9 @@ impl Relaxation {
         nodes.sort_unstable();
         nodes.dedup();
         for batch in nodes.chunks(LANES / 2) {
+            if self.is_stopped_before(1) {
+                return;
+            }
             let constant = self.narrow_by_planes(batch);
             for (&node, lane) in batch.iter().zip((0..).step_by(2)) {
                 self.note_shares(node, lane);
@@ -59,6 +54,11 @@ impl Relaxation {
                 }
             }
         }
+    }
+
+    /// Whether it is time to stop, and not to make so many more `passes`.
+    pub(super) fn is_stopped_before(&mut self, passes: usize) -> bool {
+        self.pace.spend(passes * (self.nodes.len() + self.terms.len())).is_err()
     }
 
     /// One pass for up to half of [`LANES`] usable nodes. Each has a lane for the plane above it, and
@@ -157,6 +157,17 @@ impl Relaxation {
         }
         looseness
     }
+}
+
+/// About how many terms and nodes are read to tighten each result of `program`.
+pub(crate) fn cost_of_tightening(program: &Program) -> u64 {
+    let (mut before, mut total) = (0, 0);
+    for (results, instruction) in program.numbered() {
+        let passes = results.len().div_ceil(LANES / 2) as u64;
+        total += passes * (before + results.end as u64);
+        before += instruction.cost();
+    }
+    total
 }
 
 /// For each lane, the constant of its plane, and the plane's highest point in the box.

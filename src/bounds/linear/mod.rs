@@ -8,6 +8,7 @@
 mod backward;
 mod curve;
 mod nonlinear;
+mod plane;
 mod program;
 mod quadratic;
 mod quantized;
@@ -19,7 +20,8 @@ mod tests;
 
 use std::ops::Range;
 
-pub(crate) use backward::{LANES, Looseness, Plane};
+pub(crate) use backward::{LANES, Looseness, cost_of_tightening};
+pub(crate) use plane::Plane;
 pub(crate) use program::{Inherited, Tightening, has_bias_below_fp64};
 
 use self::backward::Lanes;
@@ -29,6 +31,7 @@ use self::slopes::Relu;
 use super::error::MAX_MAGNITUDE;
 use crate::number::enclosure::{Interval, sub_up};
 use crate::number::{Format, larger};
+use crate::watch::{Pace, Watch};
 
 pub(crate) type NodeId = u32;
 
@@ -50,6 +53,8 @@ pub(crate) struct Relaxation {
     twins: Vec<Option<Twin>>,
     relus: Vec<Relu>,
     products: Vec<Product>,
+    /// After a stop nothing more is tightened, and adding a program fails.
+    pace: Pace,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +110,7 @@ impl Relaxation {
         inputs: impl Iterator<Item = Interval>,
         grid: Format,
         values: usize,
+        watch: &Watch,
     ) -> Option<Self> {
         let (shares, kept_planes, coefficients, twins, relus, products) = Default::default();
         let (nodes, terms) = (Vec::with_capacity(2 * values), Vec::new());
@@ -119,6 +125,7 @@ impl Relaxation {
             twins,
             relus,
             products,
+            pace: Pace::new(watch),
         };
         for range in inputs {
             relaxation.inputs += 1;

@@ -10,6 +10,7 @@ use super::{NodeId, Relaxation, magnitude};
 use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
 use crate::bounds::{Bounds, Shortened};
+use crate::error::Result;
 use crate::number::enclosure::Interval;
 use crate::number::{Binary, Extent, Format, Rounding, Unary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, ValueId, Zip};
@@ -57,7 +58,7 @@ impl Relaxation {
         loaded: &[Extent],
         is_baseline: bool,
         tightening: Tightening,
-    ) -> ((Shortened, Bounds), Vec<NodeId>) {
+    ) -> Result<((Shortened, Bounds), Vec<NodeId>)> {
         let program = &shortened.program;
         let loading = program.arithmetic.nearest();
         let smallest_normal = || Value::power_of_two(loading.format.emin());
@@ -73,6 +74,7 @@ impl Relaxation {
         );
         self.terms.reserve(program.cost() as usize);
 
+        let pace = &mut self.pace.clone();
         let mut relaxer = Relaxer {
             pairing: if is_baseline {
                 Pairing::Lead
@@ -90,10 +92,11 @@ impl Relaxation {
                 .map_or_else(|| origins(program), <[_]>::to_vec),
             first_result: program.first_result(),
         };
-        let facts = Facts::new(program, loaded, &mut relaxer);
+        let facts = Facts::new(program, loaded, &mut relaxer, pace)?;
+        relaxer.relaxation.pace.spend(0)?;
         let outputs =
             program.outputs.iter().map(|&output| relaxer.nodes[output as usize]).collect();
-        (shortened.simplified(&facts, Some(&relaxer.inherited)), outputs)
+        Ok((shortened.simplified(&facts, Some(&relaxer.inherited), pace)?, outputs))
     }
 
     /// `exact`, rounded to a value that lies within `extent`.

@@ -52,6 +52,9 @@ impl Relaxation {
         let nodes: Vec<_> = nodes.iter().copied().filter(may_bend).collect();
         let whole: Vec<_> = self.nodes[..self.inputs].iter().map(|input| input.range).collect();
         for batch in nodes.chunks(LANES / 2) {
+            if self.is_stopped_before(2 * STEPS_FOR_A_RANGE.len() + 1) {
+                return;
+            }
             self.narrow_by_planes(batch);
             for step in STEPS_FOR_A_RANGE {
                 self.tune_slopes(&self.peaks(&whole), step);

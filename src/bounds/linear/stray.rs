@@ -23,9 +23,11 @@ use super::{is_moderate, magnitude};
 use crate::bounds::Shortened;
 use crate::bounds::error::{Errors, Factors, NeuronErrors, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
+use crate::error::Result;
 use crate::number::enclosure::{Interval, add_up, mul_up, sub_up};
 use crate::number::{Binary, Extent, Format, Mode, Rounding, Unary};
 use crate::program::{Dot, Operation, Sum, ValueId, Zip};
+use crate::watch::{Pace, Watch};
 
 const ZERO: Interval = Interval::point(0.0);
 const UP_TO_ONE: Interval = Interval { lo: 0.0, hi: 1.0 };
@@ -39,7 +41,9 @@ impl Shortened {
         (tile, grid): (&[Extent], Format),
         widths: &[f64],
         outputs: &[usize],
-    ) -> Vec<f64> {
+        watch: &Watch,
+    ) -> Result<Vec<f64>> {
+        let pace = &mut Pace::new(watch);
         let (program, loading) = (&self.program, self.program.arithmetic.nearest());
         let load = |x: &Extent| Extent::between(loading.round(x.min), loading.round(x.max));
         let mut ranges = Ranges {
@@ -47,7 +51,7 @@ impl Shortened {
             first_result: program.first_result(),
             sums: Vec::new(),
         };
-        let facts = Facts::new(program, &Vec::from_iter(tile.iter().map(load)), &mut ranges);
+        let facts = Facts::new(program, &Vec::from_iter(tile.iter().map(load)), &mut ranges, pace)?;
         let mut sums = ranges.sums.into_iter();
 
         let mut tape = Tape::new(widths.iter().filter(|&&width| width > 0.0).count());
@@ -65,6 +69,7 @@ impl Shortened {
             for (index, value) in results.enumerate() {
                 let range = interval(facts.range(value as ValueId));
                 let sources = instruction.sources_of(index);
+                pace.spend(sources.len() * tape.lanes)?;
                 let node = |k: usize| nodes[sources[k] as usize];
                 let result = match &instruction.operation {
                     Operation::Dot(dot) => {
@@ -93,7 +98,10 @@ impl Shortened {
                 nodes.push(result);
             }
         }
-        outputs.iter().map(|&k| tape.stray(nodes[program.outputs[k] as usize])).collect()
+        let stray = |&k: &usize| {
+            pace.spend(tape.terms.len()).map(|()| tape.stray(nodes[program.outputs[k] as usize]))
+        };
+        outputs.iter().map(stray).collect()
     }
 }
 

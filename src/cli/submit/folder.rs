@@ -12,15 +12,14 @@ use crate::files::{FileRoles, Lock, OutputFile};
 use crate::report::{Kind, parse_versioned};
 use crate::{Error, Report, Result, Shard, files};
 
-const VERSION: u32 = 1;
-/// For a run that is no sweep. everyfloat 0.1 refuses this version, and so can't add sweeps to it.
-const PROOF_VERSION: u32 = 2;
+/// Version 1 is of a sweep, and names no kind.
+pub(super) const VERSION: u32 = 2;
 
 /// What was submitted. The folder keeps it as its plan, in `plan.json`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Submission {
     pub version: u32,
-    #[serde(default, skip_serializing_if = "Kind::is_sweep")]
+    #[serde(default)]
     pub kind: Kind,
     pub shards: u32,
     /// Where the run's paths start from.
@@ -33,11 +32,6 @@ pub(super) struct Submission {
     pub max_running: Option<u32>,
     /// A report without findings, which says what is run.
     pub question: Report,
-}
-
-/// The version of the plan of such a run.
-pub(super) fn plan_version(kind: Kind) -> u32 {
-    if kind.is_sweep() { VERSION } else { PROOF_VERSION }
 }
 
 /// An absolute path, without links once the folder exists.
@@ -83,7 +77,7 @@ impl Folder {
     pub fn plan(&self) -> Result<Option<Submission>> {
         let path = self.plan_file();
         let parse = |bytes: Vec<u8>| {
-            let plan: Submission = parse_versioned(&files::decode(&bytes), "plan", PROOF_VERSION)?;
+            let plan: Submission = parse_versioned(&files::decode(&bytes), "plan", VERSION)?;
             Shard::new(0, plan.shards).map(|_| plan)
         };
         let read = || parse(files::read(&path)?).map_err(|e| e.at(path.display()));

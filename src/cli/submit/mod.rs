@@ -171,9 +171,8 @@ impl Submit {
             refuse!("`submit` can't pass {flag} to sbatch, as it sets what runs");
         }
         let (kind, question) = validate(&arguments, &directory, folder, shards)?;
-        let version = folder::plan_version(kind);
         Ok(Submission {
-            version,
+            version: folder::VERSION,
             kind,
             shards,
             directory,

@@ -11,9 +11,10 @@ use crate::cli::sweep::Sweep;
 use crate::cli::worst::Worst;
 use crate::error::refuse;
 use crate::files::FileRoles;
+use crate::plan::Plan;
 use crate::report::Kind;
 use crate::run::client::Against;
-use crate::search::Plan;
+use crate::watch::Watch;
 use crate::{Report, Result};
 
 /// Flags that the batch script sets, or that can't span shards.
@@ -76,13 +77,14 @@ pub(super) fn validate(
     for path in question.claim.property.iter_mut().chain(baseline).chain(own) {
         *path = directory.join(&path);
     }
-    let network = network.load()?;
-    let question = question.about(&network)?;
+    let network = network.load(None)?;
+    let question = question.about(&network, None)?;
     folder.check_outputs(&mut FileRoles::reading(question.sources()), kind, shards)?;
+    let watch = &Watch::default();
     let plan = match kind {
-        Kind::Sweep => Plan::of_sweep(&question),
-        Kind::Proof => Plan::of_proof(&question),
-        Kind::Worst => Plan::of_worst(&question, gap),
+        Kind::Sweep => Plan::of_sweep(&question, watch),
+        Kind::Proof => Plan::of_proof(&question, watch),
+        Kind::Worst => Plan::of_worst(&question, gap, watch),
     };
-    Ok((kind, plan?.comparing_two()?.blank))
+    Ok((kind, plan?.comparing_two()?.asked))
 }

@@ -9,6 +9,8 @@ use super::prepare::{Kernel, Prepared};
 use super::rows::{Detail, Rows};
 use super::simd::Simd;
 use crate::engine::Job;
+use crate::error::Result;
+use crate::watch::Pace;
 
 struct Machine<S: Simd, T: Carrier> {
     simd: S,
@@ -18,7 +20,12 @@ struct Machine<S: Simd, T: Carrier> {
 
 /// Runs jobs that all have the program that was `prepared`.
 #[inline(always)]
-pub(super) fn run<S: Simd, T: Carrier>(simd: S, prepared: &Prepared<T>, jobs: &[Job]) -> Vec<Raw> {
+pub(super) fn run<S: Simd, T: Carrier>(
+    simd: S,
+    prepared: &Prepared<T>,
+    jobs: &[Job],
+    pace: &mut Pace,
+) -> Result<Vec<Raw>> {
     let rows = Rows::new(simd, prepared.slots.count());
     let mut machine = Machine { simd, rows, scratch: Scratch::new() };
     let program = prepared.program;
@@ -27,14 +34,14 @@ pub(super) fn run<S: Simd, T: Carrier>(simd: S, prepared: &Prepared<T>, jobs: &[
     }
     let mut outcomes = Vec::with_capacity(jobs.len());
     for job in jobs {
-        outcomes.push(machine.run_job(job, prepared));
+        outcomes.push(machine.run_job(job, prepared, pace)?);
     }
-    outcomes
+    Ok(outcomes)
 }
 
 impl<S: Simd, T: Carrier> Machine<S, T> {
     #[inline(always)]
-    fn run_job(&mut self, job: &Job, prepared: &Prepared<T>) -> Raw {
+    fn run_job(&mut self, job: &Job, prepared: &Prepared<T>, pace: &mut Pace) -> Result<Raw> {
         let (program, length, width) = (&job.program, job.len(), job.program.outputs());
         let loading = program.arithmetic.nearest();
         let least_input = if loading.flush { power_of_two(loading.format.emin()) } else { T::ZERO };
@@ -57,9 +64,12 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
             }
             self.rows.flagged = 0;
             for task in &prepared.tasks {
+                pace.spend(task.sources.len())?;
                 let (simd, rows) = (self.simd, &mut self.rows);
                 match &task.kernel {
-                    Kernel::Neurons(neurons) => neurons.run(simd, task, rows, &mut self.scratch),
+                    Kernel::Neurons(neurons) => {
+                        neurons.run(simd, task, rows, &mut self.scratch, pace)?
+                    }
                     Kernel::Function(function) => {
                         function.run(simd, rows, &task.sources, task.first_slot, task.detail)
                     }
@@ -72,7 +82,7 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
             non_finite += u64::from((self.rows.flagged << (MAX_POINTS - count)).count_ones());
             self.write(prepared, &mut outputs[start * width..][..count * width], &mut lanes);
         }
-        Raw { outputs: T::into_values(outputs, program.output_format), non_finite }
+        Ok(Raw { outputs: T::into_values(outputs, program.output_format), non_finite })
     }
 
     /// Writes the block's outputs, a point after another.

@@ -29,10 +29,11 @@ use self::general::General;
 use self::prepare::Prepared;
 pub(crate) use self::simd::InstructionSet;
 use self::simd::{dispatch, vectorized};
-use super::{Engine, Job, Outcome, Values, Wanted};
+use super::{Engine, Job, Outcome, Values};
 use crate::error::Result;
 use crate::number::{Format, Mode, Rounding, Unary};
 use crate::program::{Dot, Operation, Program};
+use crate::watch::{Pace, Watch};
 
 pub(crate) struct Cpu {
     instructions: InstructionSet,
@@ -122,32 +123,40 @@ impl Cpu {
         Self { skips_repeats, ..self }
     }
 
-    fn run_raw(&self, jobs: &[Job]) -> Vec<Raw> {
-        let run_alike = |jobs: &[Job]| match runs_in_f32(&jobs[0].program) {
-            true => self.run_in::<f32>(jobs),
-            false => self.run_in::<f64>(jobs),
-        };
-        jobs.chunk_by(|a, b| Arc::ptr_eq(&a.program, &b.program)).flat_map(run_alike).collect()
+    fn run_raw(&self, jobs: &[Job], pace: &mut Pace) -> Result<Vec<Raw>> {
+        let mut all = Vec::with_capacity(jobs.len());
+        for alike in jobs.chunk_by(|a, b| Arc::ptr_eq(&a.program, &b.program)) {
+            all.extend(match runs_in_f32(&alike[0].program) {
+                true => self.run_in::<f32>(alike, pace)?,
+                false => self.run_in::<f64>(alike, pace)?,
+            });
+        }
+        Ok(all)
     }
 
     /// Runs jobs that share a program.
-    fn run_in<T: Carrier>(&self, jobs: &[Job]) -> Vec<Raw> {
+    fn run_in<T: Carrier>(&self, jobs: &[Job], pace: &mut Pace) -> Result<Vec<Raw>> {
         let prepared = Prepared::<T>::new(&jobs[0].program);
-        dispatch!(self.instructions, simd => machine::run(simd, &prepared, jobs))
+        dispatch!(self.instructions, simd => machine::run(simd, &prepared, jobs, pace))
+    }
+
+    fn run_all(&self, jobs: &[Job], pace: &mut Pace) -> Result<Vec<Outcome>> {
+        let outcome = |(job, raw): (&Job, Raw)| Outcome::new(job, raw.outputs, raw.non_finite);
+        Ok(jobs.iter().zip(self.run_raw(jobs, pace)?).map(outcome).collect())
     }
 }
 
 impl Engine for Cpu {
-    fn run(&self, jobs: &[Job], _: Wanted) -> Result<Vec<Outcome>> {
-        let run_all = |jobs: &[Job]| -> Vec<_> {
-            let outcome = |(job, raw): (&Job, Raw)| Outcome::new(job, raw.outputs, raw.non_finite);
-            jobs.iter().zip(self.run_raw(jobs)).map(outcome).collect()
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
+        let pace = &mut Pace::new(watch);
+        if !self.skips_repeats {
+            return self.run_all(jobs, pace);
+        }
+        let run_one = |job| match self.run_without_repeats(job, pace) {
+            Some(outcome) => Ok(outcome),
+            None => Ok(self.run_all(std::slice::from_ref(job), pace)?.remove(0)),
         };
-        let run_one = |job| {
-            self.run_without_repeats(job)
-                .map_or_else(|| run_all(std::slice::from_ref(job)), |outcome| vec![outcome])
-        };
-        Ok(if self.skips_repeats { jobs.iter().flat_map(run_one).collect() } else { run_all(jobs) })
+        jobs.iter().map(run_one).collect()
     }
 
     fn job_points(&self) -> u64 {

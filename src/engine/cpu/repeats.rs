@@ -10,6 +10,7 @@ use super::{Cpu, Raw};
 use crate::engine::{Job, Lane, Outcome, Points, Tally, Values, digest};
 use crate::number::Summation;
 use crate::program::{Instruction, Operation, Program, ValueId};
+use crate::watch::Pace;
 
 /// Comparing one result of the first layer takes about as long as this many terms.
 const COMPARISON_COST: u64 = 24;
@@ -29,20 +30,20 @@ struct Lines<'a> {
 
 impl Cpu {
     /// `None` where this would not pay, or where some sum is not finite, since a repeated point
-    /// would then have to be counted.
-    pub(super) fn run_without_repeats(&self, job: &Job) -> Option<Outcome> {
+    /// would then have to be counted. After a stop, too.
+    pub(super) fn run_without_repeats(&self, job: &Job, pace: &mut Pace) -> Option<Outcome> {
         let Points::Product(lanes) = &job.points else { return None };
         let head = head_of(&job.program, job.len())?;
         let ascending =
             (0..lanes.len()).filter(|&k| matches!(lanes[k], Lane::Consecutive { length: 8.., .. }));
-        let changes = |axis| Some((self.changes(&head, Lines { lanes, axis })?, axis));
+        let changes = |axis| Some((self.changes(&head, Lines { lanes, axis }, pace)?, axis));
         let (_, axis) = ascending
             .filter_map(changes)
             .min()
             .filter(|&(changes, _)| changes <= PROBED_POINTS / 2)?;
         let (lines, tail) = (Lines { lanes, axis }, tail_of(&job.program, &head)?);
 
-        let (results, mut rows) = self.run_head(&head, lines)?;
+        let (results, mut rows) = self.run_head(&head, lines, pace)?;
         let (width, stride) = (head.outputs(), lines.stride());
         let mut distinct = Vec::new();
         for start in lines.starts() {
@@ -57,7 +58,7 @@ impl Cpu {
             }
         }
         let (inputs, width) = (results.gather(&distinct, width), job.program.outputs());
-        let outputs = self.run_finite(Arc::new(tail), Points::Rows(inputs))?;
+        let outputs = self.run_finite(Arc::new(tail), Points::Rows(inputs), pace)?;
         let hashes: Vec<_> =
             (0..distinct.len()).map(|row| digest::hash(&outputs, row * width, width)).collect();
         let extents = (0..width).map(|k| outputs.extent(k, width, distinct.len())).collect();
@@ -70,7 +71,12 @@ impl Cpu {
     }
 
     /// Rows of the head's results, and the row of each point.
-    fn run_head(&self, head: &Arc<Program>, lines: Lines) -> Option<(Values, Vec<usize>)> {
+    fn run_head(
+        &self,
+        head: &Arc<Program>,
+        lines: Lines,
+        pace: &mut Pace,
+    ) -> Option<(Values, Vec<usize>)> {
         let (Lines { lanes, axis }, format) = (lines, head.arithmetic.format());
         let (length, stride, width) = (lanes[axis].len(), lines.stride(), head.outputs());
         let marks: Vec<_> = (0..length - 1).step_by(MARK_SPACING).chain([length - 1]).collect();
@@ -79,7 +85,7 @@ impl Cpu {
             values: marks.iter().map(|&i| lanes[axis].value(format, i)).collect(),
             position: 0,
         };
-        let mut results = self.run_finite(Arc::clone(head), Points::Product(marked))?;
+        let mut results = self.run_finite(Arc::clone(head), Points::Product(marked), pace)?;
 
         // Points between marks that differ are run too. Their inputs are picked from this table.
         let table = lanes.iter().flat_map(|lane| (0..lane.len()).map(|i| lane.value(format, i)));
@@ -108,27 +114,36 @@ impl Cpu {
             }
         }
         if !picks.is_empty() {
-            results
-                .append(self.run_finite(Arc::clone(head), Points::Rows(table.gather(&picks, 1)))?);
+            results.append(self.run_finite(
+                Arc::clone(head),
+                Points::Rows(table.gather(&picks, 1)),
+                pace,
+            )?);
         }
         Some((results, rows))
     }
 
     /// How often in `PROBED_POINTS` steps the results change, in the middle of the middle line.
-    fn changes(&self, head: &Arc<Program>, Lines { lanes, axis }: Lines) -> Option<usize> {
+    fn changes(
+        &self,
+        head: &Arc<Program>,
+        Lines { lanes, axis }: Lines,
+        pace: &mut Pace,
+    ) -> Option<usize> {
         let (format, length) = (head.arithmetic.format(), lanes[axis].len().min(PROBED_POINTS));
         let mut line: Vec<_> =
             lanes.iter().map(|lane| Lane::Pinned(lane.value(format, lane.len() / 2))).collect();
         let first = lanes[axis].value(format, (lanes[axis].len() - length) / 2);
         line[axis] = Lane::Consecutive { first, length: length as u32, position: 0 };
-        let results = self.run_finite(Arc::clone(head), Points::Product(line))?;
+        let results = self.run_finite(Arc::clone(head), Points::Product(line), pace)?;
         let changes =
             (1..length).filter(|&point| !results.rows_are_equal(point - 1, point, head.outputs()));
         Some((changes.count() + 1) * PROBED_POINTS / length)
     }
 
-    fn run_finite(&self, program: Arc<Program>, points: Points) -> Option<Values> {
-        let Raw { outputs, non_finite } = self.run_raw(&[Job { program, points }]).pop()?;
+    fn run_finite(&self, program: Arc<Program>, points: Points, pace: &mut Pace) -> Option<Values> {
+        let Raw { outputs, non_finite } =
+            self.run_raw(&[Job { program, points }], pace).ok()?.pop()?;
         (non_finite == 0).then_some(outputs)
     }
 }
@@ -275,7 +290,11 @@ mod tests {
                 let overflows =
                     assert_matches_reference(&cpu, std::slice::from_ref(&job))[0].tally.non_finite
                         > 0;
-                assert_eq!(cpu.run_without_repeats(&job).is_none(), overflows, "{name}");
+                assert_eq!(
+                    cpu.run_without_repeats(&job, &mut Pace::default()).is_none(),
+                    overflows,
+                    "{name}"
+                );
             }
         }
     }

@@ -26,7 +26,7 @@ pub(super) struct Context {
     pub memory_bytes: u64,
     pub idle_buffers: Mutex<Vec<Buffers>>,
     /// Whether each native kernel passed.
-    pub self_tests: Mutex<HashMap<Kernel, Arc<OnceLock<bool>>>>,
+    pub self_tests: Mutex<HashMap<Kernel, Arc<Mutex<Option<bool>>>>>,
     layout: wgpu::PipelineLayout,
     pipelines: Mutex<HashMap<Shader, Arc<OnceLock<wgpu::ComputePipeline>>>>,
     /// The first error of any kind. After one, nothing from this context is believed.

@@ -27,17 +27,18 @@ mod tape;
 pub(crate) mod tests;
 mod wave;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use devices::{Device, devices};
 pub use probe::NativeArithmetic;
 pub(crate) use probe::probe_native;
 
-use super::{Engine, Job, Outcome, Pending, Queue, Request, Tally, Usage, Wanted};
+use super::{Engine, Job, Outcome, Pending, Request, Usage};
 use crate::error::{Result, refuse};
-use crate::number::Extent;
 use crate::program::Program;
+use crate::sync::lock;
+use crate::watch::Watch;
 use allocation::Allocation;
 use runner::Runner;
 use select::select;
@@ -89,12 +90,15 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub fn open(options: Options) -> Result<Self> {
+    /// A self-test that the device doesn't answer ends once `watch` is stopped.
+    pub fn open(options: Options, watch: &Watch) -> Result<Self> {
         let chosen =
             select(&devices(), options.device, Allocation::of_process, options.allows_software)?;
         let kernels = if options.is_portable { Kernels::Portable } else { Kernels::Fastest };
         let cards = chosen.into_iter().map(|index| Arc::clone(&devices::cards()[index]));
-        Ok(Self { runners: cards.map(|card| Runner::new(card, kernels)).collect::<Result<_>>()? })
+        Ok(Self {
+            runners: cards.map(|card| Runner::new(card, kernels, watch)).collect::<Result<_>>()?,
+        })
     }
 
     pub fn is_software(&self) -> bool {
@@ -102,9 +106,15 @@ impl Gpu {
     }
 }
 
-impl Queue for Gpu {
+impl Engine for Gpu {
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
+        let requests = jobs.iter().map(|job| Request::of(job, true)).collect();
+        let answers = self.submit(requests, watch)?.wait(watch)?;
+        Ok(answers.into_iter().map(|answer| answer.outcome).collect())
+    }
+
     /// The batch goes to the device that has the fewest.
-    fn submit(&self, requests: Vec<Request>) -> Result<Box<dyn Pending>> {
+    fn submit(&self, requests: Vec<Request>, _: &Watch) -> Result<Box<dyn Pending>> {
         let mut jobs = requests.iter().flat_map(|r| std::iter::once(&r.job).chain(&r.baseline));
         jobs.try_for_each(|job| can_run(&job.program))?;
         let idlest = self.runners.iter().min_by_key(|runner| runner.load.load(Ordering::Relaxed));
@@ -113,34 +123,6 @@ impl Queue for Gpu {
 
     fn devices(&self) -> usize {
         self.runners.len()
-    }
-}
-
-impl Engine for Gpu {
-    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>> {
-        // The device has to know beforehand which outputs to write. It writes those that are wanted
-        // while nothing is known of them, and any other job whose outputs turn out to be runs again.
-        let request = |(index, job): (usize, &Job)| {
-            let extents = vec![Extent::anything(); job.program.outputs()];
-            let unknown = Tally { non_finite: 0, digest: 0, extents };
-            Request::of(job, wanted(index, &unknown))
-        };
-        let answers = self.submit(jobs.iter().enumerate().map(request).collect())?.wait()?;
-        let mut outcomes: Vec<_> = answers.into_iter().map(|answer| answer.outcome).collect();
-        let is_missing =
-            |&k: &usize| outcomes[k].outputs.is_none() && wanted(k, &outcomes[k].tally);
-        let missing: Vec<_> = (0..jobs.len()).filter(is_missing).collect();
-        if !missing.is_empty() {
-            let again = missing.iter().map(|&k| Request::of(&jobs[k], true));
-            for (&k, answer) in missing.iter().zip(self.submit(again.collect())?.wait()?) {
-                outcomes[k] = answer.outcome;
-            }
-        }
-        Ok(outcomes)
-    }
-
-    fn queue(&self) -> Option<&dyn Queue> {
-        Some(self)
     }
 
     fn batch_work(&self) -> u64 {
@@ -173,9 +155,4 @@ impl Engine for Gpu {
         });
         counted.collect::<Vec<_>>().join(", ")
     }
-}
-
-/// What these locks guard stays sound if another thread panics.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

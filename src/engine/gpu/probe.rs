@@ -10,6 +10,7 @@ use super::layout::constant;
 use crate::engine::wait_until;
 use crate::error::Result;
 use crate::number::{Format, Value};
+use crate::watch::Watch;
 
 /// How a device computes in one of its own types, as seen from a WGSL shader.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,6 +26,8 @@ pub struct NativeArithmetic {
     pub keeps_subnormals: bool,
     /// Whether `a * b + c` is rounded only once.
     pub fuses: bool,
+    /// Whether `fma(a, b, c)` is rounded only once, which WGSL leaves open.
+    pub has_fma: bool,
     /// Whether `(x + c) - c` is simplified to `x`.
     pub folds: bool,
 }
@@ -61,7 +64,7 @@ fn probe(
         [-1.0, -0.75 * ulp, 0.0],
     ];
     // A subnormal is made and then used. The exact product of the next row has one more place.
-    let others = [[normal, 0.5, scale], [up, 1.5, -1.5], [ulp / 4.0, 0.0, 1.0]];
+    let others = [[normal, 0.5, scale], [up, 1.5, -1.5], [ulp / 4.0, 0.0, 1.0], [up, 1.5, -1.5]];
     let results = run(context, name, [&sums[..], &others].concat().as_flattened())?;
     let places = |k: usize| ((results[k].abs() - 1.0) / ulp) as i32;
     Ok(NativeArithmetic {
@@ -77,6 +80,7 @@ fn probe(
         },
         keeps_subnormals: results[4] != 0.0,
         fuses: results[5] == 1.5 * ulp,
+        has_fma: results[7] == 1.5 * ulp,
         folds: results[6] == ulp / 4.0,
     })
 }
@@ -106,7 +110,7 @@ fn run(context: &Context, name: &str, operands: &[f32]) -> Result<Vec<f32>> {
     encoder.copy_buffer_to_buffer(&cells, 0, &download, 0, size_of_val(operands) as u64);
     context.queue.submit([encoder.finish()]);
     let download = context.download(download, operands.len())?;
-    wait_until(|| download.is_ready(context))?;
+    wait_until(&Watch::default(), || download.is_ready(context))?;
     download
         .read(context, |words| Ok(words.iter().step_by(3).copied().map(f32::from_bits).collect()))
 }

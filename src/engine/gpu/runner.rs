@@ -9,6 +9,7 @@ use super::lock;
 use super::session::{Kernels, Session};
 use crate::engine::{Answer, Pending, Request, Usage};
 use crate::error::{Error, Result};
+use crate::watch::Watch;
 
 pub(super) struct Runner {
     pub card: Arc<Card>,
@@ -29,9 +30,9 @@ struct Submitted {
 struct Busy(Arc<Runner>);
 
 impl Runner {
-    pub fn new(card: Arc<Card>, kernels: Kernels) -> Result<Arc<Self>> {
+    pub fn new(card: Arc<Card>, kernels: Kernels, watch: &Watch) -> Result<Arc<Self>> {
         let context = card.context().map_err(|error| error.at(&card.device.name))?;
-        let session = Mutex::new(Arc::new(Session::new(context, kernels)));
+        let session = Mutex::new(Arc::new(Session::new(context, kernels, watch)));
         Ok(Arc::new(Self { card, session, usage: Mutex::default(), load: AtomicUsize::new(0) }))
     }
 
@@ -49,7 +50,7 @@ impl Runner {
         let mut session = lock(&self.session);
         if session.context.check().is_err() {
             let context = self.card.context().map_err(|error| error.at(&self.card.device.name))?;
-            let fresh = Session::new(context, session.kernels);
+            let fresh = Session::new(context, session.kernels, &session.watch);
             #[cfg(test)]
             let fresh = fresh.with_rig(&session.rig);
             *session = Arc::new(fresh);

@@ -5,6 +5,7 @@
 //! points reach from the subnormals to overflow, so they also lie on both sides of each guard.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
 
@@ -18,32 +19,43 @@ use crate::engine::{Engine, Job, Points, Request, Values, wait_until};
 use crate::error::Result;
 use crate::number::{Arithmetic, Binary, Format, Mode, Rounding, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip};
+use crate::watch::Watch;
 
 const INPUTS: usize = 6;
 /// They run as a bundle of sixteen, a bundle of four, and one alone.
 const NEURONS: usize = 16 + 4 + 1;
 const POINTS: usize = 768;
+/// A device that works answers within this time, so a stop waits for that long.
+const ANSWER_TIME: Duration = Duration::from_millis(300);
 
 /// Whether the device has what `kernel` needs, and gives the reference's bits with it. The test runs
-/// once on each context.
-pub(super) fn passes(context: &Arc<Context>, kernel: Kernel) -> bool {
+/// to its end once on each context.
+pub(super) fn passes(context: &Arc<Context>, kernel: Kernel, watch: &Watch) -> bool {
     let has_f16 = context.device.features().contains(wgpu::Features::SHADER_F16);
     if kernel == Kernel::NativeHalf && !has_f16 {
         return false;
     }
     let verdict = Arc::clone(lock(&context.self_tests).entry(kernel).or_default());
-    // If the device itself fails, the batch that asked finds that out too, and opens another.
-    *verdict
-        .get_or_init(|| run(context, kernel).map_err(|error| context.fail(error)).unwrap_or(false))
+    let verdict = &mut *lock(&verdict);
+    if verdict.is_none() {
+        match run(context, kernel, watch) {
+            Ok(passes) => *verdict = Some(passes),
+            Err(error) if error.is_stop() => {}
+            // The batch that asked finds out too that the device has failed, and opens another.
+            Err(error) => _ = context.fail(error),
+        }
+    }
+    *verdict == Some(true)
 }
 
-fn run(context: &Arc<Context>, kernel: Kernel) -> Result<bool> {
+fn run(context: &Arc<Context>, kernel: Kernel, watch: &Watch) -> Result<bool> {
     let jobs = jobs(kernel);
-    let session = Arc::new(Session::new(Arc::clone(context), Kernels::Only(kernel)));
+    let session = Arc::new(Session::new(Arc::clone(context), Kernels::Only(kernel), watch));
     let requests = jobs.iter().map(|job| Request::of(job, false));
     let mut batch = Batch::new(session, requests.collect());
-    let expected = Reference.run(&jobs, &|_, _| false)?;
-    wait_until(|| batch.advance())?;
+    let expected = Reference.run(&jobs, &Watch::default())?;
+    batch.advance()?;
+    wait_until(&watch.sparing(ANSWER_TIME), || batch.advance())?;
     Ok(batch
         .into_answers()
         .iter()

@@ -12,6 +12,7 @@ use super::{lock, self_test};
 use crate::engine::Job;
 use crate::number::Arithmetic;
 use crate::program::Program;
+use crate::watch::Watch;
 
 /// The most that a packet uploads, and the most that it reads back.
 const PACKET_BYTES: u64 = 128 << 20;
@@ -31,6 +32,7 @@ type WrittenTape = (Weak<Program>, Arc<Tape>);
 pub(super) struct Session {
     pub context: Arc<Context>,
     pub kernels: Kernels,
+    pub watch: Watch,
     pub paces: Mutex<Paces>,
     tables: Tables,
     /// By the address of the program, which the weak pointer keeps from being used again.
@@ -40,11 +42,12 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub fn new(context: Arc<Context>, kernels: Kernels) -> Self {
+    pub fn new(context: Arc<Context>, kernels: Kernels, watch: &Watch) -> Self {
         let (paces, tables, tapes) = Default::default();
         Self {
             context,
             kernels,
+            watch: watch.clone(),
             paces,
             tables,
             tapes,
@@ -59,7 +62,8 @@ impl Session {
             Kernels::Portable => None,
             Kernels::Fastest => Kernel::native(arithmetic),
         };
-        let trusted = native.filter(|&kernel| self_test::passes(&self.context, kernel));
+        let trusted =
+            native.filter(|&kernel| self_test::passes(&self.context, kernel, &self.watch));
         trusted.unwrap_or_else(|| Kernel::portable(arithmetic))
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::engine::cpu::Cpu;
 use crate::engine::{Engine, Job, Outcome, Points, Tally, Values, digest};
 use crate::number::Value;
+use crate::watch::Watch;
 
 /// The tally of these `points` of `job`. Their outputs go to their places among the job's `outputs`.
 pub(super) fn settle(job: &Job, points: &[u32], outputs: Option<&mut [f32]>) -> Tally {
@@ -17,7 +18,7 @@ pub(super) fn settle(job: &Job, points: &[u32], outputs: Option<&mut [f32]>) -> 
         job.point(point, row);
     }
     let rows = Points::Rows(Values::new(program.arithmetic.format(), inputs));
-    let outcome = Cpu::new().run(&[Job { program, points: rows }], &|_, _| true);
+    let outcome = Cpu::new().run(&[Job { program, points: rows }], &Watch::default());
     let Some(Outcome { tally, outputs: Some(results) }) =
         outcome.ok().and_then(|mut all| all.pop())
     else {

@@ -1,5 +1,6 @@
 //! One suite, run on every engine. To add an engine, add a line to the list at the end.
 
+pub(crate) mod all_pairs;
 pub(super) mod draw;
 mod edges;
 mod graphs;
@@ -11,11 +12,12 @@ mod quantized;
 use super::cpu::{self as simd, Cpu, InstructionSet};
 use super::gpu::tests as kernels;
 use super::reference::Reference;
-use super::{Engine, Job, Outcome, Values, Wanted};
+use super::{Engine, Job, Outcome, Request, Values};
 use crate::error::Result;
 use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Value};
 use crate::program::Program;
+use crate::watch::Watch;
 
 /// Readies an engine for an arithmetic. It may decline only one that is not narrow.
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ impl Subject {
 
 /// Runs a batch, and returns every job's outputs.
 fn outputs(engine: &dyn Engine, jobs: &[Job]) -> Vec<Values> {
-    let outcomes = engine.run(jobs, &|_, _| true).unwrap();
+    let outcomes = engine.run(jobs, &Watch::default()).unwrap();
     assert_eq!(outcomes.len(), jobs.len());
     outcomes.into_iter().map(|outcome| outcome.outputs.expect("outputs were wanted")).collect()
 }
@@ -40,13 +42,15 @@ fn outputs(engine: &dyn Engine, jobs: &[Job]) -> Vec<Values> {
 /// Asserts that a batch gives the reference's tallies and outputs, and returns the outcomes.
 /// The last job of several is asked only for its tally.
 pub(super) fn assert_matches_reference(engine: &dyn Engine, jobs: &[Job]) -> Vec<Outcome> {
-    let wanted = |index: usize| index == 0 || index + 1 < jobs.len();
-    let outcomes = engine.run(jobs, &|index, _| wanted(index)).unwrap();
-    let truths = Reference.run(jobs, &|_, _| true).unwrap();
+    let request = |(k, job)| Request::of(job, k == 0 || k + 1 < jobs.len());
+    let (requests, watch) = (jobs.iter().enumerate().map(request).collect(), &Watch::default());
+    let answers = engine.submit(requests, watch).unwrap().wait(watch).unwrap();
+    let outcomes = Vec::from_iter(answers.into_iter().map(|answer| answer.outcome));
+    let truths = Reference.run(jobs, &Watch::default()).unwrap();
     assert_eq!(outcomes.len(), jobs.len());
     for (index, job) in jobs.iter().enumerate() {
         let (outcome, truth) = (&outcomes[index], &truths[index]);
-        if wanted(index) {
+        if index == 0 || index + 1 < jobs.len() {
             let [got, expected] = [outcome, truth].map(|outcome| outcome.outputs.as_ref().unwrap());
             assert_eq!(got.len(), expected.len());
             if let Some(k) = (0..got.len()).find(|&k| got.get(k) != expected.get(k)) {
@@ -92,7 +96,7 @@ macro_rules! oracle_tests {
             pairs::every_pair_in_small_formats_without_infinities,
             pairs::samples_in_wide_formats,
             pairs::samples_in_native_floats,
-            pairs::some_rows_of_pairs_in_16_bits
+            all_pairs::some_pairs_in_16_bits
         );
     };
 }
@@ -109,7 +113,7 @@ macro_rules! suite {
 
             oracle_tests!($open, $available);
             tests!($open, $available;
-                #[ignore = "takes minutes"] pairs::every_pair_in_16_bits,
+                #[ignore = "takes minutes"] all_pairs::every_pair_in_16_bits,
                 networks::random_networks,
                 networks::tanh_and_sigmoid,
                 networks::wide_layers_and_long_neurons,
@@ -139,11 +143,11 @@ fn boxed(engine: impl Engine + 'static) -> Box<dyn Engine> {
 pub(super) struct EverySet;
 
 impl Engine for EverySet {
-    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>> {
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
         let mut engines = InstructionSet::available().map(Cpu::with);
-        let outcomes = engines.next().unwrap().run(jobs, wanted)?;
+        let outcomes = engines.next().unwrap().run(jobs, watch)?;
         for other in engines {
-            for ((job, ours), theirs) in jobs.iter().zip(&outcomes).zip(other.run(jobs, wanted)?) {
+            for ((job, ours), theirs) in jobs.iter().zip(&outcomes).zip(other.run(jobs, watch)?) {
                 assert_eq!(ours.tally, theirs.tally, "on {}, {}", other.device(), place(job, 0));
             }
         }
@@ -182,7 +186,7 @@ mod gpu_portable {
 
     tests!(|arithmetic| kernels::portable_for(arithmetic).map(boxed), kernels::available();
         pairs::samples_in_native_floats,
-        pairs::some_rows_of_pairs_in_16_bits,
+        all_pairs::some_pairs_in_16_bits,
         networks::random_networks,
         graphs::graphs_of_mixed_types,
         edges::products_at_the_ends_of_the_range,

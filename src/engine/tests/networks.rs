@@ -7,6 +7,7 @@ use super::{Subject, assert_matches_reference};
 use crate::engine::{Job, Lane, Points};
 use crate::model::{Activation, Layer};
 use crate::number::Value;
+use crate::watch::Watch;
 
 const PIECEWISE: [Activation; 5] =
     [Activation::Relu, Activation::Relu, Activation::None, Activation::None, Activation::Step];
@@ -113,5 +114,5 @@ pub(super) fn batch_of_many_jobs(subject: Subject) {
     let program = draw.lower(2, vec![constants]);
     jobs.insert(0, draw.job(Arc::new(program), 100, 0.1));
     assert_matches_reference(&*engine, &jobs);
-    assert!(engine.run(&[], &|_, _| true).unwrap().is_empty());
+    assert!(engine.run(&[], &Watch::default()).unwrap().is_empty());
 }

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use half::{bf16, f16};
-use rayon::prelude::*;
 
 use super::oracles::{Ieee, Listed, MODES, Operation};
 use super::{Subject, draw, outputs};
-use crate::engine::{Engine, Job, Lane, Points, Values};
+use crate::engine::{Job, Lane, Points, Values};
 use crate::number::{Arithmetic, Value};
 use crate::program::{Dot, Instruction, Operation as Step, Program, Sum};
 
@@ -197,63 +195,4 @@ pub(super) fn samples_in_native_floats(subject: Subject) {
     }
     check_native!(f32, Ieee::new::<23, 8>());
     check_native!(f64, Ieee::new::<52, 11>());
-}
-
-pub(super) fn some_rows_of_pairs_in_16_bits(subject: Subject) {
-    pairs_in_16_bits(subject, 4099);
-}
-
-pub(super) fn every_pair_in_16_bits(subject: Subject) {
-    pairs_in_16_bits(subject, 1);
-}
-
-/// Every first operand with every `stride`th bit pattern. The oracle is `half`'s own arithmetic:
-/// it computes in `f32` and converts, which is exact for these two formats.
-fn pairs_in_16_bits(subject: Subject, stride: usize) {
-    let fp16 = |number| f16::from_f32(number).to_f32();
-    sweep(subject, "fp16", stride, |bits| f16::from_bits(bits).to_f32(), fp16);
-    let brain = |number| bf16::from_f32(number).to_f32();
-    sweep(subject, "bf16", stride, |bits| bf16::from_bits(bits).to_f32(), brain);
-}
-
-fn sweep(
-    subject: Subject,
-    name: &str,
-    stride: usize,
-    decode: fn(u16) -> f32,
-    round: impl Fn(f32) -> f32 + Sync,
-) {
-    let arithmetic: Arithmetic = name.parse().unwrap();
-    let engine: Box<dyn Engine> = subject.open(&arithmetic).unwrap();
-    let specials = [f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
-    let mut firsts: Vec<f32> = (0..=u16::MAX).map(decode).filter(|a| a.is_finite()).collect();
-    firsts.sort_by(f32::total_cmp);
-    firsts.dedup();
-    let lane =
-        Lane::Consecutive { first: firsts[0].into(), length: firsts.len() as u32, position: 0 };
-    let seconds: Vec<f32> = (0..=u16::MAX).step_by(stride).map(decode).collect();
-    seconds.par_chunks(16).for_each(|seconds| {
-        let picks = seconds.iter().flat_map(|&b| BOTH.map(|operation| (operation, b)));
-        let picks: Vec<_> =
-            picks.filter(|&(op, b)| op == Operation::Add || b.is_finite()).collect();
-        let columns: Vec<_> = picks.iter().map(|&(op, b)| (op, b.into(), Value::ZERO)).collect();
-        let points = Points::Product(vec![lane.clone()]);
-        let mut jobs = vec![Job { program: program(arithmetic, None, &columns), points }];
-        jobs.extend(specials.map(|a| special_job(arithmetic, a.into(), &columns)));
-        let groups = [&firsts[..]].into_iter().chain(specials.chunks(1));
-        for (group, results) in groups.zip(outputs(&*engine, &jobs)) {
-            let Values::Narrow(results) = results else { panic!("{name} is narrow") };
-            assert_eq!(results.len(), group.len() * picks.len());
-            for (&a, row) in group.iter().zip(results.chunks(picks.len())) {
-                for (&(operation, b), &got) in picks.iter().zip(row) {
-                    let expected = round(if operation == Operation::Add { a + b } else { a * b });
-                    let agree = got == expected || (got.is_nan() && expected.is_nan());
-                    assert!(
-                        agree,
-                        "{operation:?} {a:e}, {b:e} in {name} is {got:e}, not {expected:e}"
-                    );
-                }
-            }
-        }
-    });
 }

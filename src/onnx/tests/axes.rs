@@ -3,6 +3,7 @@
 use super::*;
 use crate::model::axis_lengths;
 use crate::onnx::proto::Dimension;
+use crate::watch::Watch;
 
 /// The shape of `x` as it is read, or else the refusal. It is declared as in `batch,2,_`.
 fn read(declared: &str, nodes: &[&str], lengths: &[(&str, usize)]) -> String {
@@ -14,7 +15,7 @@ fn read(declared: &str, nodes: &[&str], lengths: &[(&str, usize)]) -> String {
     let input = graph_of(&mut model).input[0].kind.as_mut().unwrap().tensor_type.as_mut().unwrap();
     input.shape.as_mut().unwrap().dim = declared.split(',').map(axis).collect();
     let lengths = axis_lengths(lengths.iter().copied()).unwrap();
-    match crate::onnx::import(&model.encode_to_vec(), Path::new("."), &lengths) {
+    match crate::onnx::import(&model.encode_to_vec(), Path::new("."), &lengths, &Watch::default()) {
         Ok(network) => format!("{:?}", network.labels.inputs[0].shape),
         Err(refusal) => refusal.to_string(),
     }

@@ -23,6 +23,7 @@ use crate::error::Result;
 use crate::model::{AxisLengths, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Value};
 use crate::program::Program;
+use crate::watch::Watch;
 
 const EXAMPLE: &[u8] = include_bytes!("../../../examples/wave.onnx");
 
@@ -110,7 +111,7 @@ fn run(
 ) -> Result<(Vec<Value>, bool)> {
     let (program, _) = Program::lower(network, chosen)?;
     let mut machine = Machine::new(&program);
-    let is_finite = machine.run_unwatched(point);
+    let is_finite = machine.run_untraced(point);
     Ok((machine.outputs().collect(), is_finite))
 }
 
@@ -151,7 +152,7 @@ fn constants() -> Vec<Tensor> {
 }
 
 fn import(bytes: &[u8], folder: &Path) -> Result<Network> {
-    super::import(bytes, folder, &AxisLengths::new())
+    super::import(bytes, folder, &AxisLengths::new(), &Watch::default())
 }
 
 fn load(model: &Model) -> Result<Network> {

@@ -148,7 +148,7 @@ fn a_scaled_layer_follows_its_definition_all_over_the_range() {
                     x[rng.usize(..width)] = rng.choice([Value::INFINITY, Value::NAN]).unwrap();
                 }
                 x.iter_mut().for_each(|value| *value = loading.round(*value));
-                machine.run_unwatched(&x);
+                machine.run_untraced(&x);
                 let expected = by_definition(&arithmetic, &rows, &biases, &x, calibrated);
                 assert_eq!(
                     Vec::from_iter(machine.outputs()),
@@ -210,7 +210,7 @@ fn a_fused_layer_follows_its_definition() {
             Program::lower(&Network::of_graph(graph, Labels::default()).unwrap(), None).unwrap().0;
         let x = Vec::from_iter((0..width).map(|_| rng.f32() * 8.0 - 4.0));
         let mut machine = Machine::new(&program);
-        machine.run_unwatched(&Vec::from_iter(x.iter().map(|&x| Value::from(x))));
+        machine.run_untraced(&Vec::from_iter(x.iter().map(|&x| Value::from(x))));
 
         let (s_x, z_x) = (before.scale(0).to_f32(), before.zero_point(0));
         let centred =
@@ -241,7 +241,7 @@ fn outputs(network: &str, arithmetic: &str, point: &[f64]) -> Vec<f64> {
     let network = Network::from_json(network).unwrap();
     let program = Program::lower(&network, arithmetic.parse().ok()).unwrap().0;
     let mut machine = Machine::new(&program);
-    machine.run_unwatched(&Vec::from_iter(point.iter().map(|&x| Value::from(x))));
+    machine.run_untraced(&Vec::from_iter(point.iter().map(|&x| Value::from(x))));
     machine.outputs().map(Value::to_f64).collect()
 }
 
@@ -286,7 +286,7 @@ fn nvfp4_stays_finite_near_zero() {
         let program = Program::lower(&network, arithmetic).unwrap().0;
         let mut machine = Machine::new(&program);
         for x in (-133..=0).map(Value::power_of_two) {
-            assert!(machine.run_unwatched(&[x, Value::ZERO]), "{weights} at {x}");
+            assert!(machine.run_untraced(&[x, Value::ZERO]), "{weights} at {x}");
             assert!(machine.outputs().all(|y| Value::ZERO <= y && y <= x), "{weights} at {x}");
         }
     }

@@ -1,28 +1,27 @@
 //! One question, asked in several arithmetics on the same inputs.
 
-mod relay;
 mod table;
 mod widths;
-
-use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::json;
 
-use relay::Relay;
 use widths::Widths;
 
 use super::cost::Cost;
 use super::saturation::count_saturated;
-use super::sweep;
+use super::sweep::sweep;
 use crate::engine::gpu;
 use crate::error::{Result, refuse};
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format, Overflow};
+use crate::plan::inputs::wide_format;
+use crate::plan::{Plan, Settings};
 use crate::question::{Claim, Question};
-use crate::report::{Backend, Report};
-use crate::search::inputs::wide_format;
-use crate::search::{Plan, Settings};
+use crate::report::{Backend, Count, Report};
+use crate::watch::{Pacing, Progress, Watch};
+
+const STOPPED: &str = "stopped early";
 
 /// The result of [`Question::compare`]. It prints as a table.
 #[derive(Clone, Debug)]
@@ -86,15 +85,25 @@ impl Question<'_> {
         if arithmetics.is_empty() {
             refuse!("there is nothing to compare; give --formats, as in fp16,bf16,e4m3fn");
         }
+        settings.watching(|watch| self.compare_rows(arithmetics, against, (settings, watch)))
+    }
+
+    fn compare_rows(
+        &self,
+        arithmetics: &[Arithmetic],
+        against: Option<Arithmetic>,
+        (settings, watch): (&Settings, &Watch),
+    ) -> Result<Comparison> {
         let common = self.common_to_rows(against)?;
         // A saturating arithmetic loads anything, so what is refused here is no row's fault.
         let uniform = Question { network: &self.network.uniform(), ..common.clone() };
         let loading = wide_format(&common, Format::FP16).unwrap_or(Format::FP64);
         let asked =
-            Plan::of_sweep(&uniform.arithmetic(Arithmetic::from(loading).saturating()))?.blank;
+            Plan::of_sweep(&uniform.arithmetic(Arithmetic::from(loading).saturating()), watch)?
+                .asked;
         let asked = Report { layers: self.network.layer_arithmetics().clone(), ..asked };
         let is_baseline = |&arithmetic: &Arithmetic| {
-            Plan::of_sweep(&common.clone().arithmetic(arithmetic))
+            Plan::of_sweep(&common.clone().arithmetic(arithmetic), watch)
                 .is_ok_and(|row| row.is_own_baseline())
         };
         if arithmetics.iter().all(is_baseline) {
@@ -102,14 +111,20 @@ impl Question<'_> {
                 "every row is the baseline itself, so nothing can differ; add a format to test"
             );
         }
-        let relay = Arc::new(Relay::new(settings, asked.points.clone(), arithmetics.len()));
+        let points = asked.points.as_ref().map(|points| Count(&points.0 * arithmetics.len()));
+        watch.begin(Progress { points, ..Progress::default() }, Pacing::Steady);
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
             let question = common.clone().arithmetic(arithmetic);
-            let outcome = match admit(&question, settings) {
-                Err(refusal) => Err(refusal.to_string()),
-                Ok(plan) => {
-                    let finished = run(&question, &plan, &relay, index)?;
+            let [from, to] = [index, index + 1].map(|row| row as f64 / arithmetics.len() as f64);
+            let how = (settings, &watch.part(from, to));
+            let outcome = match admit(&question, how) {
+                Err(error) if error.is_lack_of_memory() => return Err(error),
+                Err(refusal) if !refusal.is_stop() => Err(refusal.to_string()),
+                admitted => {
+                    let finished = admitted.and_then(|plan| run(&question, &plan, how));
+                    let finished = finished
+                        .or_else(|e| if e.is_stop() { Ok(Err(STOPPED)) } else { Err(e) })?;
                     comparison.stopped |= finished.is_err();
                     finished.map_err(str::to_owned)
                 }
@@ -139,9 +154,9 @@ impl Question<'_> {
 
 /// Refuses a row whose parameters or inputs overflow, whose bits are not those that would run, or
 /// which the chosen engine can't run.
-fn admit(question: &Question, settings: &Settings) -> Result<Plan> {
-    let plan = Plan::of_sweep(question)?;
-    let arithmetic = &plan.blank.arithmetic;
+fn admit(question: &Question, (settings, watch): (&Settings, &Watch)) -> Result<Plan> {
+    let plan = Plan::of_sweep(question, watch)?;
+    let arithmetic = &plan.asked.arithmetic;
     if question.network.may_sum_codes(arithmetic) && arithmetic.quantizers() != [None; 2] {
         refuse!(
             "a fused layer sums its stored codes under every quantizer; compare on the original model"
@@ -157,22 +172,21 @@ fn admit(question: &Question, settings: &Settings) -> Result<Plan> {
 fn run(
     question: &Question,
     plan: &Plan,
-    relay: &Arc<Relay>,
-    row: usize,
+    (settings, watch): (&Settings, &Watch),
 ) -> Result<std::result::Result<Finished, &'static str>> {
-    let Some(settings) = relay.settings_for(row) else { return Ok(Err("stopped early")) };
+    watch.check()?;
     // Beside others, the baseline's own arithmetic is a row like any other.
-    let report = sweep(question, plan, &settings, None)?;
+    let report = sweep(question, plan, (settings, watch), None)?;
     let arithmetics = question.network.arithmetics(question.arithmetic)?;
     let mut roundings = arithmetics.iter().flat_map(|own| [own.accumulator(), own.result()]);
     let overflowed = match roundings.any(|rounding| rounding.overflow == Overflow::Saturate) {
         _ if report.run.stopped => None,
-        true => count_saturated(question, &settings)?,
+        true => count_saturated(question, (settings, &watch.doing("counting saturated points")))?,
         false => report.non_finite,
     };
     let stop = match report.counterexample {
         Some(_) => "violated, and stopped before its counts were done",
-        None => "stopped early",
+        None => STOPPED,
     };
     Ok(overflowed.ok_or(stop).map(|overflowed| Finished {
         cost: Cost::of_network(question.network, &report.arithmetic).map(|cost| cost.weights),

@@ -10,13 +10,16 @@ use serde::Serialize;
 
 use crate::engine::gpu::{self, Device, Gpu, NativeArithmetic};
 use crate::engine::reference::Reference;
-use crate::engine::{Engine, Job, Lane, Outcome, Points, Values};
+use crate::engine::{Engine, Job, Lane, Outcome, Points, Request, Values};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Format, Real, Value};
+use crate::plan::{Engines, Settings};
 use crate::program::Program;
 use crate::report::{Backend, Check};
-use crate::search::{Engines, Settings, random, thread_pool};
+use crate::search::random;
+use crate::sync::thread_pool;
+use crate::watch::Watch;
 
 /// The widths of the dense ReLU network that is run, from its inputs to its output.
 const WIDTHS: [usize; 4] = [2, 32, 32, 1];
@@ -86,11 +89,10 @@ impl Probe {
         let passed = trials.iter().all(|trial| trial.fault.is_none());
         let native = if passed && trials.iter().any(|trial| trial.backend == Backend::Gpu) {
             let device = settings.device.as_deref();
-            gpu::probe_native(&Gpu::open(gpu::Options {
-                device,
-                allows_software: true,
-                is_portable: true,
-            })?)?
+            gpu::probe_native(&Gpu::open(
+                gpu::Options { device, allows_software: true, is_portable: true },
+                &Watch::default(),
+            )?)?
         } else {
             Vec::new()
         };
@@ -116,7 +118,7 @@ impl Workload {
         let square = Points::Product(vec![lane(draw(TEST_SIDE)), lane(draw(TEST_SIDE))]);
         let rows = Points::Rows(Values::new(arithmetic.format(), draw(2 * TEST_SIDE.pow(2))));
         let tests = [square, rows].map(|points| Job { program: Arc::clone(&program), points });
-        Ok(Self { expected: Reference.run(&tests, &|_, _| true)?, tests, timed })
+        Ok(Self { expected: Reference.run(&tests, &Watch::default())?, tests, timed })
     }
 
     /// `None` where the engine hands this arithmetic on to another.
@@ -125,7 +127,7 @@ impl Workload {
         let (device, kernels, compared, fault, macs_per_second) = Default::default();
         let mut trial =
             Trial { arithmetic, backend, device, kernels, compared, fault, macs_per_second };
-        let outcome = match Engines::open(&self.timed, f64::INFINITY, settings) {
+        let outcome = match Engines::open(&self.timed, f64::INFINITY, settings, &Watch::default()) {
             Ok(engines) if engines.main.backend != backend => return Ok(None),
             opened => opened.and_then(|engines| self.measure(&engines, &mut trial)),
         };
@@ -149,7 +151,7 @@ impl Workload {
     /// Returns the number of points compared.
     fn compare(&self, engine: &dyn Engine) -> Result<usize> {
         let mismatch = |message: String| Err(Error::new(ErrorKind::Mismatch, message));
-        let outcomes = engine.run(&self.tests, &|_, _| true)?;
+        let outcomes = engine.run(&self.tests, &Watch::default())?;
         for (index, (job, expected)) in self.tests.iter().zip(&self.expected).enumerate() {
             let outcome = outcomes.get(index);
             for point in 0..job.len() {
@@ -183,8 +185,10 @@ impl Workload {
 
     /// Multiply-adds a second.
     fn time(&self, engines: &Engines) -> Result<f64> {
+        let watch = &Watch::default();
         let run = |batch: &[Job]| -> Result<usize> {
-            engines.main.engine.run(batch, &|_, _| false)?;
+            let requests = batch.iter().map(|job| Request::of(job, false)).collect();
+            engines.main.engine.submit(requests, watch)?.wait(watch)?;
             Ok(batch.iter().map(Job::len).sum())
         };
         // Batches grow until their overhead is small. The first may compile a shader.

@@ -1,12 +1,12 @@
 use super::*;
-use crate::engine::Wanted;
+use crate::watch::Watch;
 
 /// The reference, with its last outcome spoilt.
 struct Spoilt(fn(&mut Outcome));
 
 impl Engine for Spoilt {
-    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>> {
-        let mut outcomes = Reference.run(jobs, wanted)?;
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
+        let mut outcomes = Reference.run(jobs, watch)?;
         outcomes.last_mut().map(self.0);
         Ok(outcomes)
     }

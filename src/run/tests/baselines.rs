@@ -1,86 +1,16 @@
 //! Sweeps and proofs against a baseline, beside a point-by-point comparison in fractions.
 
-use dashu_base::Abs;
 use fastrand::Rng;
 
-use super::oracle::product;
+use super::oracle::Found;
 use super::random::{assert_proves, domain_of, random_axis};
 use super::zero_sign::meets_a_zero_divisor;
 use super::{network, outside_run, small_tiles};
-use crate::engine::reference::Machine;
 use crate::model::random::{self, arithmetics};
-use crate::number::{Format, Mode, Rational, Real, Rounding, Value};
-use crate::program::Program;
-use crate::search::Plan;
+use crate::number::{Format, Real, Value};
+use crate::plan::Plan;
+use crate::watch::Watch;
 use crate::{Backend, Check, Claim, Question, Report, Settings, Shard};
-
-/// What a sweep should find.
-#[derive(Debug, Default, PartialEq)]
-struct Found {
-    violations: u128,
-    first: Option<Vec<Value>>,
-    worst: Option<(Value, Vec<Value>)>,
-    changed: u128,
-}
-
-impl Found {
-    fn of(report: Report) -> Self {
-        Self {
-            violations: report.violations.unwrap(),
-            first: report.counterexample.map(|point| point.at),
-            worst: report.max_error.map(|worst| (worst.value, worst.point.at)),
-            changed: report.changed.unwrap_or(0),
-        }
-    }
-
-    /// `None` where the baseline is not finite somewhere.
-    fn by_listing(question: &Question, axes: &[Vec<Value>]) -> Option<Self> {
-        let baseline = question.against_network.unwrap_or(question.network);
-        let programs = [(question.network, None), (baseline, question.against)]
-            .map(|(network, arithmetic)| Program::lower(network, arithmetic).unwrap().0);
-        let width = programs[0].outputs();
-        let measured = question.output.map_or(0..width, |k| k..k + 1);
-        let by_leader = matches!(question.claim, Some(Claim::SameClass(None)));
-        let watched = if by_leader { 0..width } else { measured.clone() };
-        let mut found = Self::default();
-        for point in product(axes, 0) {
-            let [ours, theirs] = programs.each_ref().map(|program| {
-                let mut machine = Machine::new(program);
-                machine.run_unwatched(&point.at);
-                machine.outputs().collect::<Vec<_>>()
-            });
-            watched.clone().all(|k| theirs[k].is_finite()).then_some(())?;
-            let leader = |outputs: &[Value]| {
-                let largest = outputs.iter().max().filter(|largest| !largest.is_nan());
-                outputs.iter().position(|output| Some(output) == largest)
-            };
-            found.changed += u128::from(width > 1 && leader(&ours) != leader(&theirs));
-            let error = measured.clone().all(|k| ours[k].is_finite()).then(|| {
-                let distance = |k: usize| (ours[k].to_rational() - theirs[k].to_rational()).abs();
-                measured.clone().map(distance).fold(Rational::ZERO, Ord::max)
-            });
-            let reported = Rounding::new(Format::unbounded(29), Mode::Even);
-            if let Some(value) = error.as_ref().map(|error| reported.round_rational(error))
-                && found.worst.as_ref().is_none_or(|(worst, _)| value > *worst)
-            {
-                found.worst = Some((value, point.at.clone()));
-            }
-            let is_violated = !watched.clone().all(|k| ours[k].is_finite())
-                || match question.claim.as_ref().unwrap() {
-                    Claim::MaxError(bound) => error.unwrap() > bound.to_rational(),
-                    Claim::SameClass(Some(threshold)) => {
-                        let is_above =
-                            |outputs: &[Value]| Real::of(outputs[measured.start]) > *threshold;
-                        is_above(&ours) != is_above(&theirs)
-                    }
-                    _ => leader(&ours) != leader(&theirs),
-                };
-            found.violations += u128::from(is_violated);
-            found.first = found.first.or(is_violated.then_some(point.at));
-        }
-        Some(found)
-    }
-}
 
 /// Returns what was found, unless the baseline is not finite, which must then be an error.
 fn assert_agrees(question: &Question, axes: &[Vec<Value>]) -> Option<Found> {
@@ -88,7 +18,7 @@ fn assert_agrees(question: &Question, axes: &[Vec<Value>]) -> Option<Found> {
     let all = [small_tiles().check(Check::Full), on_cpu.clone(), on_cpu.every_point(true)];
     let reports = all.map(|settings| question.sweep(&settings).map(outside_run));
     let on_gpu = super::gpu::sweep_if_possible(question);
-    let Some(truth) = Found::by_listing(question, axes) else {
+    let Some((truth, _)) = Found::by_listing(question, axes) else {
         for report in reports.into_iter().chain(on_gpu) {
             assert!(report.unwrap_err().to_string().contains("nothing to compare with at"));
         }
@@ -125,7 +55,7 @@ fn sweeps_and_proofs_against_a_baseline_match_the_definitions() {
                 2 => question.output(0).claim(Claim::MaxError(Real::ZERO)),
                 _ => question.claim(Claim::MaxError("0.1".parse().unwrap())),
             };
-            if Plan::new(&question).unwrap().is_own_baseline()
+            if Plan::new(&question, &Watch::default()).unwrap().is_own_baseline()
                 || meets_a_zero_divisor(&question, &axes)
             {
                 continue;

@@ -1,51 +1,16 @@
 //! Verdicts and brackets that rest on cells, against running every input of a tiny wide format.
 
-use dashu_base::Abs;
 use fastrand::Rng;
 
-use super::{network, small_tiles};
-use crate::engine::reference::Machine;
+use super::oracle::Found;
+use super::{network, prove_unaided, small_tiles};
 use crate::model::{Network, Port, random};
-use crate::number::{Format, Mode, Rational, Real, Rounding, Value};
-use crate::program::Program;
-use crate::run::proof;
-use crate::search::Plan;
-use crate::search::goal::Proof;
+use crate::number::{Format, Mode, Real, Rounding, Value};
+use crate::plan::Plan;
+use crate::watch::Watch;
 use crate::{Arithmetic, Backend, Check, Claim, Question, Report, Settings, Shard, Verdict};
 
 const WIDE: Format = Format::ieee(8, 5);
-
-/// What is true of every point of a box.
-struct Truth {
-    /// `None` where an output is infinite or NaN.
-    worst: Option<Value>,
-    keeps_class: bool,
-}
-
-impl Truth {
-    /// `None` where the baseline is not finite somewhere.
-    fn of(question: &Question, axes: &[Vec<Value>; 2]) -> Option<Self> {
-        let baseline = question.against_network.unwrap_or(question.network);
-        let programs = [(question.network, question.arithmetic), (baseline, question.against)]
-            .map(|(network, arithmetic)| Program::lower(network, arithmetic).unwrap().0);
-        let mut machines = programs.each_ref().map(Machine::new);
-        let (mut worst, mut keeps_class) = (Some(Rational::ZERO), true);
-        for at in axes[0].iter().flat_map(|&x| axes[1].iter().map(move |&y| [x, y])) {
-            let [ours, theirs] = machines.each_mut().map(|machine| {
-                machine.run_unwatched(&at);
-                Vec::from_iter(machine.outputs())
-            });
-            theirs.iter().all(|output| output.is_finite()).then_some(())?;
-            let is_finite = ours.iter().all(|output| output.is_finite());
-            let errors =
-                ours.iter().zip(&theirs).map(|(a, b)| (a.to_rational() - b.to_rational()).abs());
-            worst = worst.filter(|_| is_finite).map(|worst| errors.fold(worst, Ord::max));
-            keeps_class &= is_finite && (ours[0] < ours[1]) == (theirs[0] < theirs[1]);
-        }
-        let exact = |worst| Rounding::new(Format::WIDEST, Mode::Up).round_rational(&worst);
-        Some(Self { worst: worst.map(exact), keeps_class })
-    }
-}
 
 /// A network whose file says that it is fed values of [`WIDE`].
 fn fed_wide(mut network: Network) -> Network {
@@ -87,9 +52,7 @@ fn draw(rng: &mut Rng, case: usize) -> (Network, Arithmetic) {
 
 /// Sweeps, and proves with no hunt, which would hide a cell that was wrongly cleared.
 fn decide(question: &Question, settings: &Settings) -> [Report; 2] {
-    let unaided = Proof { is_unaided: true, ..Proof::default() };
-    let proof = proof::prove(&Plan::of_proof(question).unwrap(), unaided, settings);
-    [question.sweep(settings).unwrap(), proof.unwrap()]
+    [question.sweep(settings).unwrap(), prove_unaided(question, settings)]
 }
 
 #[test]
@@ -110,11 +73,14 @@ fn cells_agree_with_running_every_wide_input() {
             question
         };
         let is_plain = |plan: Plan| plan.on_zero_divisors().is_empty() && !plan.is_own_baseline();
-        let Some(truth) =
-            Plan::new(&question).is_ok_and(is_plain).then(|| Truth::of(&question, &axes)).flatten()
+        let by_class = question.clone().claim(Claim::SameClass(None));
+        let is_plain = Plan::new(&question, &Watch::default()).is_ok_and(is_plain);
+        let Some((found, exact)) = is_plain.then(|| Found::by_listing(&by_class, &axes)).flatten()
         else {
             continue;
         };
+        let truth =
+            exact.map(|worst| Rounding::new(Format::WIDEST, Mode::Up).round_rational(&worst));
         let settings = match case % 3 {
             0 => Settings::new().backend(Backend::Cpu).threads(1).check(Check::Off),
             _ => small_tiles().check(if case % 2 == 0 { Check::Full } else { Check::Off }),
@@ -122,13 +88,13 @@ fn cells_agree_with_running_every_wide_input() {
 
         let worst = question.worst(0.01, &settings).unwrap();
         for report in [&worst, &question.sweep(&settings).unwrap()] {
-            let (bracket, truth) = (report.worst.unwrap(), truth.worst.unwrap_or(Value::INFINITY));
+            let (bracket, truth) = (report.worst.unwrap(), truth.unwrap_or(Value::INFINITY));
             let holds_truth =
                 Value::from(bracket.lower) <= truth && truth <= Value::from(bracket.upper);
             assert!(bracket.closed && holds_truth, "{bracket:?} for {truth}: {question:?}");
         }
-        let mut claims = vec![(Claim::SameClass(None), truth.keeps_class)];
-        match truth.worst {
+        let mut claims = vec![(Claim::SameClass(None), found.violations == 0)];
+        match truth {
             None => claims.push((Claim::MaxError(Real::from(1000)), false)),
             Some(worst) => {
                 claims.push((Claim::MaxError(Real::of(worst)), true));
@@ -143,7 +109,7 @@ fn cells_agree_with_running_every_wide_input() {
             assert_eq!([sweep.verdict, proof.verdict], [Some(expected); 2], "{question:?}");
             with_cells += usize::from(holds && proof.run.cells > 0);
         }
-        overflows += usize::from(truth.worst.is_none());
+        overflows += usize::from(truth.is_none());
     }
     assert!(with_cells > 40 && overflows > 3, "{with_cells}, {overflows}");
 }

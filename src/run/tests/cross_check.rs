@@ -2,18 +2,19 @@
 
 use super::network;
 use crate::engine::reference::Reference;
-use crate::engine::{Engine, Job, Outcome, Values, Wanted};
+use crate::engine::{Engine, Job, Outcome, Values};
 use crate::number::{Format, Value};
+use crate::plan::Engines;
+use crate::plan::Plan;
 use crate::run::sweep::sweep_on;
-use crate::search::engines::Engines;
-use crate::search::plan::Plan;
+use crate::watch::Watch;
 use crate::{Backend, Check, Claim, Error, ErrorKind, Question, Result, Settings};
 
 /// Flips the last bit of the output wherever the input is in this range.
 struct Faulty(std::ops::RangeInclusive<f64>);
 
 impl Engine for Faulty {
-    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>> {
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
         let spoil = |(job, outcome): (&Job, Outcome)| {
             let (outputs, mut input) = (outcome.outputs.unwrap(), [Value::ZERO]);
             let spoilt = (0..job.len()).map(|index| {
@@ -25,7 +26,7 @@ impl Engine for Faulty {
             });
             Outcome::new(job, Values::new(Format::FP16, spoilt), 0)
         };
-        Ok(jobs.iter().zip(Reference.run(jobs, wanted)?).map(spoil).collect())
+        Ok(jobs.iter().zip(Reference.run(jobs, watch)?).map(spoil).collect())
     }
 
     fn job_points(&self) -> u64 {
@@ -48,10 +49,12 @@ fn failure(
     let question = Question::new(&network).domain("1:4".parse().unwrap());
     let question = claim
         .map_or(question.clone(), |claim| question.target("2*x".parse().unwrap()).claim(claim));
-    let (plan, settings) =
-        (Plan::of_sweep(&question).unwrap(), Settings::new().backend(Backend::Cpu).check(check));
+    let (plan, settings) = (
+        Plan::of_sweep(&question, &Watch::default()).unwrap(),
+        Settings::new().backend(Backend::Cpu).check(check),
+    );
     let open = || {
-        let mut engines = Engines::open(&plan.program, 0.0, &settings)?;
+        let mut engines = Engines::open(&plan.program, 0.0, &settings, &Watch::default())?;
         engines.main.engine = std::sync::Arc::new(Faulty(fault.clone()));
         engines
             .second
@@ -60,7 +63,7 @@ fn failure(
             .for_each(|second| second.engine = std::sync::Arc::new(Faulty(fault.clone())));
         Ok(engines)
     };
-    let error = sweep_on(&question, &plan, &settings, None, open).unwrap_err();
+    let error = sweep_on(&question, &plan, (&settings, &Watch::default()), None, open).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Mismatch);
     error
 }

@@ -3,8 +3,7 @@
 use std::time::Duration;
 
 use super::{network, small_tiles};
-use crate::run::proof;
-use crate::search::plan::Plan;
+use crate::watch::Watch;
 use crate::{Backend, Claim, Network, Question, Report, Result, Settings, Value, Verdict};
 
 const IDENTITY: &str = r#"{"activation": "none", "neurons": [{"weights": [1]}]}"#;
@@ -72,7 +71,10 @@ fn a_constant_neuron_still_counts_its_overflows() {
     let network = network(1, r#"{"activation": "relu", "neurons": [{"weights": [-2]}]}"#);
     let question = ask(&network, "fp16", "1:65504", "0", Claim::MaxError, "0");
     assert_eq!(sweep(&question).unwrap().non_finite, Some(1024));
-    assert_eq!(question.prove_counting_non_finite(&small_tiles()).unwrap().non_finite, Some(1024));
+    assert_eq!(
+        question.verify(false, (&small_tiles(), &Watch::default())).unwrap().non_finite,
+        Some(1024)
+    );
 }
 
 #[test]
@@ -263,13 +265,7 @@ fn an_error_one_f64_step_above_the_bound_is_a_violation() {
     let identity = network(1, IDENTITY);
     // Only at x = 2 is the error 1, and the bound is the f64 just below that.
     let question = ask(&identity, "fp16", "1:2", "1", Claim::MaxError, "0x1.fffffffffffffp-1");
-    let plan = Plan::of_proof(&question).unwrap();
-    let report = proof::prove(
-        &plan,
-        crate::search::goal::Proof { is_unaided: true, ..Default::default() },
-        &small_tiles().every_point(true),
-    )
-    .unwrap();
+    let report = super::prove_unaided(&question, &small_tiles().every_point(true));
     assert_eq!(report.verdict, Some(Verdict::Violated));
 }
 

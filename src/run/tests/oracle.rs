@@ -4,9 +4,9 @@ use dashu_base::Abs;
 
 use crate::engine::reference::Machine;
 use crate::judge::Margin;
-use crate::number::{Format, Mode, Rational, Rounding, Value, floor_log2, power_of_two};
+use crate::number::{Format, Mode, Rational, Real, Rounding, Value, floor_log2, power_of_two};
 use crate::program::Program;
-use crate::question::Claim;
+use crate::question::{Claim, Question};
 use crate::report::{Deepest, OutputRange, Point, Report, Worst};
 
 pub(super) type Exact = fn(&[Rational]) -> Rational;
@@ -63,7 +63,7 @@ pub(super) fn expected(
     let mut worst: [Option<Worst>; 3] = Default::default();
     let mut deepest: Option<Deepest> = None;
     for listed in points {
-        non_finite += u128::from(!machine.run_unwatched(&listed.at));
+        non_finite += u128::from(!machine.run_untraced(&listed.at));
         let point = Point {
             at: listed.at.clone(),
             output: machine.outputs().collect(),
@@ -133,6 +133,79 @@ pub(super) fn expected(
         max_ulp_error,
         digest: Some(format!("{digest:016x}")),
         ..report.clone()
+    }
+}
+
+/// What a sweep against a baseline should find.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Found {
+    pub violations: u128,
+    pub first: Option<Vec<Value>>,
+    pub worst: Option<(Value, Vec<Value>)>,
+    pub changed: u128,
+}
+
+impl Found {
+    pub fn of(report: Report) -> Self {
+        Self {
+            violations: report.violations.unwrap(),
+            first: report.counterexample.map(|point| point.at),
+            worst: report.max_error.map(|worst| (worst.value, worst.point.at)),
+            changed: report.changed.unwrap_or(0),
+        }
+    }
+
+    /// Also gives the exact worst error, unless a measured output is infinite or NaN. `None` where
+    /// the baseline is not finite somewhere.
+    pub fn by_listing(
+        question: &Question,
+        axes: &[Vec<Value>],
+    ) -> Option<(Self, Option<Rational>)> {
+        let baseline = question.against_network.unwrap_or(question.network);
+        let programs = [(question.network, question.arithmetic), (baseline, question.against)]
+            .map(|(network, arithmetic)| Program::lower(network, arithmetic).unwrap().0);
+        let width = programs[0].outputs();
+        let measured = question.output.map_or(0..width, |k| k..k + 1);
+        let by_leader = matches!(question.claim, Some(Claim::SameClass(None)));
+        let watched = if by_leader { 0..width } else { measured.clone() };
+        let (mut found, mut exact) = (Self::default(), Some(Rational::ZERO));
+        for point in product(axes, 0) {
+            let [ours, theirs] = programs.each_ref().map(|program| {
+                let mut machine = Machine::new(program);
+                machine.run_untraced(&point.at);
+                machine.outputs().collect::<Vec<_>>()
+            });
+            watched.clone().all(|k| theirs[k].is_finite()).then_some(())?;
+            let leader = |outputs: &[Value]| {
+                let largest = outputs.iter().max().filter(|largest| !largest.is_nan());
+                outputs.iter().position(|output| Some(output) == largest)
+            };
+            found.changed += u128::from(width > 1 && leader(&ours) != leader(&theirs));
+            let error = measured.clone().all(|k| ours[k].is_finite()).then(|| {
+                let distance = |k: usize| (ours[k].to_rational() - theirs[k].to_rational()).abs();
+                measured.clone().map(distance).fold(Rational::ZERO, Ord::max)
+            });
+            exact = exact.zip(error.clone()).map(|(a, b)| a.max(b));
+            let reported = Rounding::new(Format::unbounded(29), Mode::Even);
+            if let Some(value) = error.as_ref().map(|error| reported.round_rational(error))
+                && found.worst.as_ref().is_none_or(|(worst, _)| value > *worst)
+            {
+                found.worst = Some((value, point.at.clone()));
+            }
+            let is_violated = !watched.clone().all(|k| ours[k].is_finite())
+                || match question.claim.as_ref().unwrap() {
+                    Claim::MaxError(bound) => error.unwrap() > bound.to_rational(),
+                    Claim::SameClass(Some(threshold)) => {
+                        let is_above =
+                            |outputs: &[Value]| Real::of(outputs[measured.start]) > *threshold;
+                        is_above(&ours) != is_above(&theirs)
+                    }
+                    _ => leader(&ours) != leader(&theirs),
+                };
+            found.violations += u128::from(is_violated);
+            found.first = found.first.or(is_violated.then_some(point.at));
+        }
+        Some((found, exact))
     }
 }
 

@@ -33,3 +33,18 @@ fn a_rounding_error_cancels_between_the_parts_of_a_conjunction() {
     let question = question.claim(Claim::Property((inputs + outputs).parse().unwrap()));
     assert_eq!(question.prove(&Settings::new()).unwrap().verdict, Some(Verdict::Holds));
 }
+
+/// In bf16, what planes give away for rounding is more than the claim leaves, wherever they are cut.
+#[test]
+fn a_proof_stops_paying_for_planes_where_they_settle_nothing() {
+    let wave = crate::Network::load("examples/wave.onnx").unwrap();
+    let question = Question::new(&wave).arithmetic("bf16".parse().unwrap());
+    let question = question.against("fp32".parse().unwrap()).grid("bf16".parse().unwrap());
+    let (question, settings) = (question.domain("0x1p-8:1".parse().unwrap()), Settings::new());
+    let sweep = question.sweep(&settings).unwrap();
+    let bound = sweep.max_error.unwrap().value.to_f64() * 1.001;
+    let claimed = question.claim(Claim::MaxError(bound.try_into().unwrap()));
+    let proof = super::prove_unaided(&claimed, &settings);
+    assert_eq!(proof.verdict, Some(Verdict::Holds));
+    assert!(proof.run.bounded <= 3 * sweep.run.bounded, "{:?} {:?}", proof.run, sweep.run);
+}

@@ -56,13 +56,7 @@ pub(super) fn assert_agrees(question: &Question, points: &[Listed], judged: &Jud
 
 /// Also searches with no help from sampling, which would hide a wrong bound.
 pub(super) fn assert_proves(question: &Question, verdict: Option<Verdict>) {
-    let plan = crate::search::plan::Plan::of_proof(question).unwrap();
-    let unaided = crate::run::proof::prove(
-        &plan,
-        crate::search::goal::Proof { is_unaided: true, ..Default::default() },
-        &small_tiles(),
-    )
-    .unwrap();
+    let unaided = super::prove_unaided(question, &small_tiles());
     assert_eq!(unaided.verdict, verdict, "{question:?}");
 }
 

@@ -1,7 +1,5 @@
 //! Brackets on the worst error, and proofs at its edge, beside sweeps of every point.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -10,14 +8,15 @@ use super::random::{assert_proves, domain_of, random_axis};
 use super::{network, small_tiles};
 use crate::judge::Records;
 use crate::model::random::{self, arithmetics};
-use crate::report::Kind;
-use crate::run::assignment::Assignment;
+use crate::plan::Plan;
 use crate::run::tests::zero_sign::meets_a_zero_divisor;
-use crate::search::goal::WorstError;
-use crate::search::{Engines, Plan};
-use crate::{
-    Bracket, Check, Claim, Observer, Question, Real, Report, Settings, Shard, Value, Verdict,
-};
+use crate::run::worst::worst;
+use crate::search::context::Context;
+use crate::search::goal::worst::WorstError;
+use crate::search::region::Task;
+use crate::search::walk::Walk;
+use crate::watch::Watch;
+use crate::{Bracket, Check, Claim, Question, Real, Report, Settings, Shard, Value, Verdict};
 
 #[test]
 fn brackets_and_proofs_agree_with_a_sweep_of_every_point() {
@@ -108,16 +107,16 @@ fn the_upper_end_falls_level_by_level_before_any_tile_is_run() {
     let network = crate::Network::load("examples/wave.onnx").unwrap();
     let question = Question::new(&network).arithmetic("fp16".parse().unwrap());
     let question = question.domain("0.25:1".parse().unwrap()).against("fp32".parse().unwrap());
-    let (plan, settings) = (Plan::of_worst(&question, 0.0).unwrap(), Settings::new().threads(1));
-    let engines = Engines::open(&plan.program, plan.work(), &settings).unwrap();
-    let goal = WorstError::new(0.0);
-    let mut assignment = Assignment::open(&plan, Kind::Worst, &settings).unwrap();
-    let mut walk = assignment.walk(&goal, &engines, Records::keeping(1)).unwrap();
-    let mut uppers = Vec::new();
-    for _ in 0..5 {
-        walk.tasks = goal.next_turn(&walk.shared, std::mem::take(&mut walk.tasks));
-        uppers.push(goal.upper(&walk.shared.records()));
-        walk.work_for(Duration::MAX).unwrap();
+    let (plan, settings) =
+        (Plan::of_worst(&question, 0.0, &Watch::default()).unwrap(), Settings::new().threads(1));
+    let (goal, tiles, watch) = (WorstError::new(0.0), &plan.grid.pieces, &Watch::default());
+    let engines = plan.open_engines(&settings, watch).unwrap();
+    let context = Context::new(&plan, &engines, tiles, Records::keeping(1), true, watch);
+    let tasks = vec![Task::whole(&plan, tiles[0].clone())];
+    let (mut walk, mut uppers) = (Walk::new(context, &goal, tiles, tasks).unwrap(), Vec::new());
+    while walk.plan_turn() && uppers.len() < 5 {
+        uppers.push(goal.upper(&walk.context.records()));
+        walk.take_turn(Duration::MAX).unwrap();
     }
     assert!(uppers.is_sorted_by(|earlier, later| earlier > later), "{uppers:?}");
     assert_eq!(walk.summary.run.evaluated, 0);
@@ -145,15 +144,6 @@ fn any_order_is_violated_in_a_named_order_and_holds_only_with_room() {
     assert!(swept.unwrap_err().to_string().contains("`prove` or `worst`"));
 }
 
-/// Lets a run ask this many times before it tells it to stop.
-struct StopAfter(AtomicU32);
-
-impl Observer for StopAfter {
-    fn should_stop(&self) -> bool {
-        self.0.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_err()
-    }
-}
-
 #[test]
 fn shards_that_are_stopped_again_and_again_merge_into_a_true_bracket() {
     let (mut finite, mut stops) = (0, 0);
@@ -177,8 +167,9 @@ fn shards_that_are_stopped_again_and_again_merge_into_a_true_bracket() {
             let settings = small_tiles().shard(Shard::new(index, count).unwrap());
             let settings = settings.checkpoint(path.with_extension("checkpoint"));
             for turns in 0.. {
-                let observer = Arc::new(StopAfter(AtomicU32::new(turns * turns)));
-                let report = question.worst(gap, &settings.clone().observer(observer)).unwrap();
+                let watch =
+                    &Watch::default().limited_to(Duration::from_micros(200 * turns * turns));
+                let report = worst(&question, gap, (&settings, watch)).unwrap();
                 let upper = report.worst.unwrap().upper;
                 assert!(count > 1 || upper.is_infinite() || holds(upper), "{report}");
                 if !report.run.stopped {
@@ -198,4 +189,15 @@ fn shards_that_are_stopped_again_and_again_merge_into_a_true_bracket() {
         finite += usize::from(upper.is_finite());
     }
     assert!(finite > 20 && stops > 40, "{finite}, {stops}");
+}
+
+/// With no hunt to stumble on a violation, only running the tile can find one.
+#[test]
+fn a_small_tile_is_run_in_each_named_order_before_it_is_given_up() {
+    let sum = network(3, r#"{"activation": "none", "neurons": [{"weights": [1, 1, 1]}]}"#);
+    let question = Question::new(&sum).arithmetic("fp16+order=any".parse().unwrap());
+    let question = question.domain("1:1.002,1:1.002,1:1.001".parse().unwrap());
+    let question = question.target("x + y + z".parse().unwrap());
+    let report = super::prove_unaided(&question.claim(Claim::Eps(Real::ZERO)), &Settings::new());
+    assert_eq!((report.points, report.verdict), (Some(18.into()), Some(Verdict::Violated)));
 }

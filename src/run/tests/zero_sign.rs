@@ -1,13 +1,18 @@
 //! Verdicts where a runtime could divide by -0.
 
 use super::oracle::product;
-use crate::search::Plan;
+use crate::plan::Plan;
+use crate::watch::Watch;
 use crate::{Claim, Network, Question, Report, Settings, Shard, Value, Verdict};
 
 /// Whether the question's answer rests on the sign of a zero at some point of `axes`.
 pub(super) fn meets_a_zero_divisor(question: &Question, axes: &[Vec<Value>]) -> bool {
-    let doubts = Plan::new(question).map(|plan| plan.on_zero_divisors()).unwrap_or_default();
-    product(axes, 0).iter().any(|point| doubts.iter().any(|doubt| doubt.is_flagged(&point.at)))
+    let doubts = Plan::new(question, &Watch::default())
+        .map(|plan| plan.on_zero_divisors())
+        .unwrap_or_default();
+    product(axes, 0).iter().any(|point| {
+        doubts.iter().any(|doubt| doubt.is_flagged(&point.at, &Watch::default()).unwrap())
+    })
 }
 
 /// Each node is a name, an operator and its operands. The last is the output, and `n` is -x.

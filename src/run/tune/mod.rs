@@ -4,10 +4,9 @@ mod search;
 mod sensitivity;
 mod space;
 mod table;
-mod watch;
 mod witnesses;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 use serde_json::json;
@@ -15,16 +14,16 @@ use serde_json::json;
 use search::{Counts, Search};
 use sensitivity::{Cell, Sensitivity};
 use space::Space;
-use watch::Watch;
 use witnesses::Witnesses;
 
 use super::cost::Cost;
 use crate::error::{Result, refuse};
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format};
+use crate::plan::{Plan, Settings};
 use crate::question::Question;
 use crate::report::Report;
-use crate::search::{Plan, Settings};
+use crate::watch::{Pacing, Progress, Watch};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -77,28 +76,43 @@ impl Question<'_> {
     /// # Ok::<(), everyfloat::Error>(())
     /// ```
     pub fn tune(&self, candidates: &[Arithmetic], settings: &Settings) -> Result<Tuning> {
-        let watch = Watch::start(settings, settings.time_limit.unwrap_or(DEFAULT_TIME_LIMIT));
-        let question = self.to_tune(settings)?;
-        let plan = Plan::of_proof(&question)?;
+        let limit = settings.time_left_of(DEFAULT_TIME_LIMIT);
+        settings
+            .watching(|watch| self.tune_layers(candidates, (settings, &watch.limited_to(limit))))
+    }
+
+    fn tune_layers(
+        &self,
+        candidates: &[Arithmetic],
+        (settings, watch): (&Settings, &Watch),
+    ) -> Result<Tuning> {
+        let (started, question) = (Instant::now(), self.to_tune(settings)?);
+        let plan = Plan::of_proof(&question, watch)?;
         plan.refuse_every_point(settings)?;
-        let candidates = distinct(candidates, plan.blank.arithmetic)?;
-        let kept = self.network.layer_arithmetics().values().chain([&plan.blank.arithmetic]);
+        let candidates = distinct(candidates, plan.asked.arithmetic)?;
+        let kept = self.network.layer_arithmetics().values().chain([&plan.asked.arithmetic]);
         if kept.chain(&candidates).any(|arithmetic| self.network.may_sum_codes(arithmetic)) {
             refuse!(
                 "a fused layer sums its stored codes in every arithmetic; tune the original model, or the QDQ form without `+qdq=fused`"
             );
         }
         let mut space = Space::new(&question, &candidates)?;
-        if plan.is_own_baseline() && candidates == [plan.blank.arithmetic] {
+        if plan.is_own_baseline() && candidates == [plan.asked.arithmetic] {
             refuse!("the one candidate is the baseline, so nothing can differ; add a cheaper one");
         }
-        plan.announce(settings);
-        watch.begin(plan.blank.points.clone());
+        plan.announce(watch);
+        let start = Progress {
+            points: plan.asked.points.clone(),
+            status: Some(String::new()),
+            ..Progress::default()
+        };
+        watch.begin(start, Pacing::Within(watch.time_left()));
 
-        let mut witnesses = Witnesses::new(&plan);
-        let sensitivity = Sensitivity::measure(&space, &candidates, &mut witnesses, &watch)?;
-        space.learn(&sensitivity, &candidates);
-        let mut search = Search::new(&space, witnesses, &watch)?;
+        let mut witnesses = Witnesses::new(&plan, watch);
+        let sensitivity =
+            Sensitivity::measure(&space, &candidates, &mut witnesses, (settings, watch))?;
+        sensitivity.inform(&mut space, &candidates);
+        let mut search = Search::new(&space, witnesses, (settings, watch))?;
         let is_exhaustive = search.run()?;
         let answer = search.best.take().map(|(assignment, proof)| {
             let choices = || space.choices(&assignment);
@@ -107,15 +121,15 @@ impl Question<'_> {
         });
         Ok(Tuning {
             names: self.network.layer_names().map(str::to_owned).collect(),
-            asked: plan.blank.clone(),
+            asked: plan.asked.clone(),
             named_grid: question.grid,
             candidates,
             sensitivity,
             answer,
             is_exhaustive,
-            stopped: !is_exhaustive && watch.is_over(),
+            stopped: !is_exhaustive && watch.is_stopped(),
             tally: search.tally,
-            seconds: watch.elapsed().as_secs_f64(),
+            seconds: started.elapsed().as_secs_f64(),
         })
     }
 

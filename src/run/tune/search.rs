@@ -11,19 +11,19 @@ use serde::Serialize;
 use tempfile::TempDir;
 
 use super::space::{Assignment, Space};
-use super::watch::Watch;
 use super::witnesses::{Hearing, Witnesses, hunt, if_it_loads};
 use crate::error::Result;
 use crate::judge::Verdict;
 use crate::model::{Network, sha256};
+use crate::plan::{Plan, Settings};
 use crate::question::grid::Place;
 use crate::report::text::counted;
-use crate::report::{Point, Report};
+use crate::report::{Point, Report, Run};
 use crate::run::cost::Cost;
 use crate::run::proof::prove;
-use crate::search::goal::Proof;
-use crate::search::settings::thread_pool;
-use crate::search::{Plan, Settings};
+use crate::search::goal::proof::Proof;
+use crate::sync::thread_pool;
+use crate::watch::Watch;
 
 /// Each thread hears assignments of this many parameters together, between two looks at the clock.
 const PARAMETERS_AT_ONCE: usize = 1 << 16;
@@ -31,6 +31,7 @@ const PARAMETERS_AT_ONCE: usize = 1 << 16;
 pub(super) struct Search<'a> {
     space: &'a Space<'a>,
     witnesses: Witnesses,
+    settings: &'a Settings,
     watch: &'a Watch,
     pool: rayon::ThreadPool,
     /// A copy of the question's network, which takes each assignment in turn.
@@ -39,8 +40,6 @@ pub(super) struct Search<'a> {
     known: HashMap<Assignment, Standing>,
     /// Proofs that ran out of their time resume from here, if the folder could be made.
     checkpoints: Option<TempDir>,
-    /// The share of all assignments that has been gone through.
-    share: f64,
     pub best: Option<(Assignment, Report)>,
     pub tally: Counts,
 }
@@ -67,16 +66,20 @@ pub(super) struct Counts {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(space: &'a Space<'a>, witnesses: Witnesses, watch: &'a Watch) -> Result<Self> {
+    pub fn new(
+        space: &'a Space<'a>,
+        witnesses: Witnesses,
+        (settings, watch): (&'a Settings, &'a Watch),
+    ) -> Result<Self> {
         Ok(Self {
             space,
             witnesses,
+            settings,
             watch,
-            pool: thread_pool(watch.settings_for(1.0).thread_count()?)?,
+            pool: thread_pool(settings.thread_count()?)?,
             network: space.question.network.clone(),
             known: HashMap::new(),
             checkpoints: TempDir::with_prefix("everyfloat-").ok(),
-            share: 0.0,
             best: None,
             tally: Counts::default(),
         })
@@ -84,6 +87,15 @@ impl<'a> Search<'a> {
 
     /// Returns whether every assignment was refuted that is cheaper than the best.
     pub fn run(&mut self) -> Result<bool> {
+        let has_tried_all =
+            self.try_all().or_else(|error| if error.is_stop() { Ok(false) } else { Err(error) })?;
+        let open = self.open(&[Standing::Unfinished, Standing::Undecided]).len();
+        self.tally.undecided = open as u64;
+        Ok(has_tried_all && open == 0)
+    }
+
+    /// Returns whether it came to the end.
+    fn try_all(&mut self) -> Result<bool> {
         if self.space.is_empty() {
             return Ok(true);
         }
@@ -94,10 +106,7 @@ impl<'a> Search<'a> {
             }
         }
         let has_tried_all = self.try_all_cheaper()?;
-        self.finish_proofs()?;
-        let open = self.open(&[Standing::Unfinished, Standing::Undecided]).len();
-        self.tally.undecided = open as u64;
-        Ok(has_tried_all && open == 0)
+        self.finish_proofs().map(|()| has_tried_all)
     }
 
     /// Descends from `start` for as long as a cheaper neighbour is plausible, and proves where that
@@ -105,7 +114,9 @@ impl<'a> Search<'a> {
     fn improve_on(&mut self, start: &Assignment) -> Result<Standing> {
         let (space, mut trail) = (self.space, vec![start.clone()]);
         'descent: while let Some(last) = trail.last().cloned() {
-            for neighbour in space.cheaper_neighbours(&last).take_while(|_| !self.watch.is_over()) {
+            for neighbour in
+                space.cheaper_neighbours(&last).take_while(|_| !self.watch.is_stopped())
+            {
                 if self.is_plausible(&neighbour)? {
                     trail.push(neighbour);
                     continue 'descent;
@@ -139,15 +150,15 @@ impl<'a> Search<'a> {
                 batch.push(assignment);
             }
             let Some(first) = batch.first() else { return Ok(true) };
-            self.share = space.share_before(first);
+            self.watch.advance_to(space.share_before(first));
             self.show("trying all that are cheaper");
-            if self.watch.is_over() {
+            if self.watch.is_stopped() {
                 return Ok(false);
             }
             let mut passed = self.hear_all(batch, &mut copies)?;
             passed.sort_by_key(|assignment| space.cost(assignment));
             for assignment in passed {
-                if self.watch.is_over() && self.is_cheaper(&assignment) {
+                if self.watch.is_stopped() && self.is_cheaper(&assignment) {
                     return Ok(false);
                 }
                 if self.is_cheaper(&assignment) && self.is_plausible(&assignment)? {
@@ -191,7 +202,7 @@ impl<'a> Search<'a> {
     fn finish_proofs(&mut self) -> Result<()> {
         loop {
             let unfinished = self.open(&[Standing::Unfinished]);
-            if unfinished.is_empty() || self.watch.is_over() {
+            if unfinished.is_empty() || self.watch.is_stopped() {
                 return Ok(());
             }
             for (done, assignment) in unfinished.iter().enumerate() {
@@ -221,15 +232,16 @@ impl<'a> Search<'a> {
                 return Ok(false);
             }
         }
-        let is_refuted = match if_it_loads(Plan::of_proof(&self.space.about(&self.network)))? {
-            None => true,
-            Some(plan) => {
-                let found = hunt(&plan, &Proof::default())?.violations.pop_first();
-                // What the hunt finds counts once the reference engine agrees.
-                found.map(|place| self.witnesses.add(place)).is_some()
-                    && self.witnesses.hear(self.space, &self.network)? != Hearing::Passed
-            }
-        };
+        let is_refuted =
+            match if_it_loads(Plan::of_proof(&self.space.about(&self.network), self.watch))? {
+                None => true,
+                Some(plan) => {
+                    let found = hunt(&plan, &Proof::default(), self.watch)?.violations.pop_first();
+                    // What the hunt finds counts once the reference engine agrees.
+                    found.map(|place| self.witnesses.add(place)).transpose()?.is_some()
+                        && self.witnesses.hear(self.space, &self.network)? != Hearing::Passed
+                }
+            };
         self.tally.refuted_by_search += u64::from(is_refuted);
         let standing = if is_refuted { Standing::Refuted } else { Standing::Plausible };
         self.known.insert(assignment.clone(), standing);
@@ -255,14 +267,23 @@ impl<'a> Search<'a> {
         let cost = self.space.cost(assignment);
         self.show(&format!("proving one of {}", counted(cost.weights.into(), "bit")));
         self.space.assign(&mut self.network, assignment);
-        let plan = Plan::of_proof(&self.space.about(&self.network))?;
+        let plan = Plan::of_proof(&self.space.about(&self.network), self.watch)?;
         let name = sha256(format!("{assignment:?}"));
         let checkpoint = self.checkpoints.as_ref().map(|folder| folder.path().join(name));
-        let settings = Settings { checkpoint, ..self.watch.settings_for(time_share) };
-        let report = prove(&plan, Proof::default(), &settings)?;
+        let settings = Settings { checkpoint, ..self.settings.clone() };
+        let report = match prove(
+            &plan,
+            Proof::default(),
+            (&settings, &self.watch.limited_to_share(time_share).aside()),
+        ) {
+            Err(error) if error.is_stop() => {
+                Report { run: Run { stopped: true, ..Run::default() }, ..plan.asked }
+            }
+            other => other?,
+        };
         let standing = match (report.verdict, report.counterexample.clone()) {
             (_, Some(Point { part, at, .. })) => {
-                self.witnesses.add(Place { part, at });
+                self.witnesses.add(Place { part, at })?;
                 self.tally.refuted_by_search += 1;
                 Standing::Refuted
             }
@@ -303,6 +324,6 @@ impl<'a> Search<'a> {
         let refuted = self.tally.refuted_at_once + self.tally.refuted_by_search;
         let (best, refuted) =
             (best.as_deref().unwrap_or("none proved yet"), counted(refuted.into(), "refutation"));
-        self.watch.show(self.share, format!("{best}, {refuted}; {doing}"));
+        self.watch.show(|shown| shown.status = Some(format!("{best}, {refuted}; {doing}")));
     }
 }

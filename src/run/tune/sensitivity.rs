@@ -1,18 +1,19 @@
 //! The worst error with each layer alone in each candidate.
 
 use super::space::Space;
-use super::watch::Watch;
 use super::witnesses::{Witnesses, hunt, if_it_loads};
 use crate::engine::gpu;
 use crate::error::Result;
+use crate::judge::Records;
 use crate::number::{Arithmetic, Format, power_of_two};
+use crate::plan::{Plan, Settings};
 use crate::program::Program;
 use crate::question::Question;
 use crate::question::grid::Place;
 use crate::report::{Backend, Point};
-use crate::run::sweep;
-use crate::search::Plan;
-use crate::search::goal::WorstError;
+use crate::run::sweep::sweep;
+use crate::search::goal::worst::WorstError;
+use crate::watch::Watch;
 
 /// Up to this many points × parameters in all, which take a second or so, each cell is a sweep.
 const SWEPT_WORK: f64 = (1u64 << 31) as f64;
@@ -53,49 +54,65 @@ impl Sensitivity {
         space: &Space,
         candidates: &[Arithmetic],
         witnesses: &mut Witnesses,
-        watch: &Watch,
+        (settings, watch): (&Settings, &Watch),
     ) -> Result<Self> {
         let (original, layers) = (space.question.network, space.layers.len());
         let mut table =
             Self { cells: vec![vec![Cell::Unmeasured; candidates.len()]; layers], is_exact: true };
-        let (mut network, deadline) = (original.clone(), watch.left().mul_f64(TIME_SHARE));
+        let (mut network, measuring) = (original.clone(), watch.limited_to_share(TIME_SHARE));
         for k in (0..layers).filter(|k| !original.layer_arithmetics().contains_key(k)) {
-            watch.show(0.0, format!("measuring the sensitivity of layer {k}"));
+            watch.show(|shown| {
+                shown.status = Some(format!("measuring the sensitivity of layer {k}"))
+            });
             for (column, &candidate) in candidates.iter().enumerate() {
-                if watch.is_over() || watch.elapsed() > deadline {
+                if measuring.is_stopped() {
                     return Ok(table);
                 }
                 network.layer_arithmetics.insert(k, candidate);
-                table.cells[k][column] =
-                    table.measure_cell(&space.about(&network), witnesses, watch)?;
+                let how = (settings, &watch.limited_to_share(TIME_SHARE).aside());
+                match table.measure_cell(&space.about(&network), witnesses, how) {
+                    Err(error) if error.is_stop() => return Ok(table),
+                    cell => table.cells[k][column] = cell?,
+                }
             }
             network.layer_arithmetics.remove(&k);
         }
         Ok(table)
     }
 
+    /// Gives each choice of `space` its error, and drops those in which the layer's weights don't load.
+    pub fn inform(&self, space: &mut Space, candidates: &[Arithmetic]) {
+        for (choices, cells) in space.layers.iter_mut().zip(&self.cells) {
+            choices.retain_mut(|choice| {
+                let column = candidates.iter().position(|&other| other == choice.arithmetic);
+                let cell = column.map_or(Cell::Unmeasured, |column| cells[column]);
+                choice.error = cell.error().unwrap_or(0.0);
+                cell != Cell::Unloadable
+            });
+        }
+    }
+
     fn measure_cell(
         &mut self,
         question: &Question,
         witnesses: &mut Witnesses,
-        watch: &Watch,
+        (settings, watch): (&Settings, &Watch),
     ) -> Result<Cell> {
         let Some((program, _)) =
-            if_it_loads(Program::lower(question.network, question.arithmetic))?
+            if_it_loads(Program::lower_on(question.network, question.arithmetic, None, watch))?
         else {
             return Ok(Cell::Unloadable);
         };
-        let settings = watch.settings_for(TIME_SHARE);
         if settings.backend == Backend::Gpu || settings.device.is_some() {
             gpu::can_run(&program)?;
         }
-        let Some(plan) = if_it_loads(plan_of_errors(question))? else {
+        let Some(plan) = if_it_loads(plan_of_errors(question, watch))? else {
             return Ok(Cell::Error(f64::INFINITY));
         };
         let cells = self.cells.len() * self.cells[0].len();
         let (violation, worst) = if plan.work() * cells as f64 <= SWEPT_WORK && !plan.is_any_order()
         {
-            let report = sweep(question, &plan, &settings, None)?;
+            let report = sweep(question, &plan, (settings, watch), None)?;
             self.is_exact &= !report.run.stopped;
             let place = |Point { part, at, .. }| Place { part, at };
             (
@@ -103,11 +120,11 @@ impl Sensitivity {
                 report.max_error.map(|worst| (worst.value, place(worst.point))),
             )
         } else {
-            let mut records = hunt(&plan, &WorstError::new(0.0))?;
+            let mut records = hunt(&plan, &WorstError::new(0.0), watch)?;
             self.is_exact = false;
             (
                 records.violations.pop_first(),
-                records.worst[0].take().map(|worst| (worst.value, worst.place)),
+                records.worst[Records::ERROR].take().map(|worst| (worst.value, worst.place)),
             )
         };
         let found = violation.map(|place| (f64::INFINITY, place));
@@ -115,13 +132,13 @@ impl Sensitivity {
         else {
             return Ok(Cell::Unmeasured);
         };
-        witnesses.add(place);
+        witnesses.add(place)?;
         Ok(Cell::Error(error))
     }
 }
 
 /// A plan that seeks the worst error on the question's grid, and claims only that it is finite.
-fn plan_of_errors(question: &Question) -> Result<Plan> {
+fn plan_of_errors(question: &Question, watch: &Watch) -> Result<Plan> {
     let mut question = question.clone();
     if question.target.is_none() && !question.has_baseline() {
         question.against = Some(Format::FP32.into());
@@ -130,7 +147,7 @@ fn plan_of_errors(question: &Question) -> Result<Plan> {
     if question.property().is_none() {
         question.claim = None;
     }
-    let mut plan = Plan::new(&question)?;
+    let mut plan = Plan::new(&question, watch)?;
     plan.property = None;
     Ok(plan.claiming_error_within(power_of_two(1 << 15)))
 }

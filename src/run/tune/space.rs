@@ -1,6 +1,5 @@
 //! The assignments to choose from, their costs, and ways to step through them.
 
-use super::sensitivity::{Cell, Sensitivity};
 use crate::error::{Result, refuse};
 use crate::model::Network;
 use crate::number::Arithmetic;
@@ -49,18 +48,6 @@ impl<'a> Space<'a> {
             );
         }
         Ok(Self { question, layers })
-    }
-
-    /// Takes note of each choice's error, and drops those in which the layer's weights don't load.
-    pub fn learn(&mut self, sensitivity: &Sensitivity, candidates: &[Arithmetic]) {
-        for (choices, cells) in self.layers.iter_mut().zip(&sensitivity.cells) {
-            choices.retain_mut(|choice| {
-                let column = candidates.iter().position(|&other| other == choice.arithmetic);
-                let cell = column.map_or(Cell::Unmeasured, |column| cells[column]);
-                choice.error = cell.error().unwrap_or(0.0);
-                cell != Cell::Unloadable
-            });
-        }
     }
 
     pub fn is_empty(&self) -> bool {

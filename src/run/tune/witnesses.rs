@@ -9,13 +9,16 @@ use crate::error::Result;
 use crate::judge::Records;
 use crate::model::Network;
 use crate::number::{Format, Mode, Rounding, Value};
+use crate::plan::inputs::fed_format;
+use crate::plan::{Both, Engines, Plan, Settings};
 use crate::program::Program;
 use crate::question::grid::{Place, Tile, affordable};
 use crate::report::Backend;
+use crate::search::context::Context;
 use crate::search::goal::Goal;
-use crate::search::inputs::fed_format;
-use crate::search::walk::Shared;
-use crate::search::{Both, Engines, Plan, Settings, lock};
+use crate::search::hunt::Hunt;
+use crate::sync::lock;
+use crate::watch::{Pace, Watch};
 
 /// Only an assignment that passes them all runs them all, and it goes on to far dearer tests.
 const MAX_WITNESSES: usize = 256;
@@ -26,6 +29,7 @@ pub(super) struct Witnesses {
     /// The one that refuted an assignment last comes first.
     points: Vec<Witness>,
     baseline: Option<Arc<Program>>,
+    watch: Watch,
     /// Judges for each way to load the inputs and each format of outputs, which is all that they know
     /// of an assignment.
     judges: Mutex<HashMap<(Rounding, Format), Arc<Plan>>>,
@@ -47,19 +51,22 @@ pub(super) enum Hearing {
 }
 
 impl Witnesses {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, watch: &Watch) -> Self {
         let baseline = plan.programs().baseline.cloned();
-        Self { points: Vec::new(), baseline, judges: Mutex::default() }
+        Self { points: Vec::new(), baseline, watch: watch.clone(), judges: Mutex::default() }
     }
 
-    pub fn add(&mut self, place: Place) {
+    pub fn add(&mut self, place: Place) -> Result<()> {
         if let Some(index) = self.points.iter().position(|known| known.place == place) {
-            return self.promote(index);
+            self.promote(index);
+            return Ok(());
         }
-        let baseline =
-            self.baseline.as_ref().map(|program| Machine::new(program).outputs_at(&place.at));
+        let run =
+            |program| Machine::new(program).outputs_at(&place.at, &mut Pace::new(&self.watch));
+        let baseline = self.baseline.as_deref().map(run).transpose()?;
         self.points.truncate(affordable(MAX_WITNESSES, place.at.len()));
         self.points.insert(0, Witness { place, baseline });
+        Ok(())
     }
 
     pub fn promote(&mut self, index: usize) {
@@ -70,7 +77,8 @@ impl Witnesses {
     /// it exactly. So a refutation here is as good as that of a proof.
     pub fn hear(&self, space: &Space, network: &Network) -> Result<Hearing> {
         let (chosen, fed) = (space.question.arithmetic, fed_format(space.question)?);
-        let Some((program, _)) = if_it_loads(Program::lower_on(network, chosen, fed))? else {
+        let Some((program, _)) = if_it_loads(Program::lower_on(network, chosen, fed, &self.watch))?
+        else {
             return Ok(Hearing::Unloadable);
         };
         let Some(plan) =
@@ -78,7 +86,7 @@ impl Witnesses {
         else {
             return Ok(Hearing::Unloadable);
         };
-        let mut machine = Machine::new(&program);
+        let (mut machine, pace) = (Machine::new(&program), &mut Pace::new(&self.watch));
         for (index, Witness { place, baseline }) in self.points.iter().enumerate() {
             // A property's grid is what the first layer makes of its points, so it varies.
             let at = place.at.iter().map(|&x| Rounding::new(plan.grid.format, Mode::Even).round(x));
@@ -86,8 +94,10 @@ impl Witnesses {
             if !plan.grid.holds(&Tile::of_point(place.part, &place.at)) {
                 continue;
             }
-            let both =
-                Both { tested: &machine.outputs_at(&place.at)[..], baseline: baseline.as_deref() };
+            let both = Both {
+                tested: &machine.outputs_at(&place.at, pace)?[..],
+                baseline: baseline.as_deref(),
+            };
             let mut findings = Records::keeping(1).findings();
             plan.judge_point(&Tile::of_point(place.part, &place.at), both, &mut findings)?;
             if findings.violations > 0 && self.is_sure(space, network, &program, place)? {
@@ -107,7 +117,11 @@ impl Witnesses {
     ) -> Result<bool> {
         let mut programs = self.baseline.as_deref().into_iter().chain([program]);
         Ok(!programs.any(Program::may_divide_by_negative_zero)
-            || Plan::of_proof(&space.about(network))?.fails_for_any_sign(place.part, &place.at))
+            || Plan::of_proof(&space.about(network), &self.watch)?.fails_for_any_sign(
+                place.part,
+                &place.at,
+                &self.watch,
+            )?)
     }
 
     fn judges_of(
@@ -119,7 +133,7 @@ impl Witnesses {
         if let Some(known) = lock(&self.judges).get(&formats) {
             return Ok(Some(Arc::clone(known)));
         }
-        let plan = if_it_loads(Plan::of_proof(&space.about(network)))?.map(Arc::new);
+        let plan = if_it_loads(Plan::of_proof(&space.about(network), &self.watch))?.map(Arc::new);
         lock(&self.judges).extend(plan.clone().map(|plan| (formats, plan)));
         Ok(plan)
     }
@@ -135,14 +149,15 @@ pub(super) fn if_it_loads<T>(outcome: Result<T>) -> Result<Option<T>> {
 }
 
 /// A short hunt on the CPU for the points that `goal` looks for. It is seeded, and so repeats itself.
-pub(super) fn hunt(plan: &Plan, goal: &dyn Goal) -> Result<Records> {
-    let engines =
-        Engines::open(&plan.program, 0.0, &Settings::new().backend(Backend::Cpu).threads(1))?;
-    let shared = Shared::new(plan, goal, &engines, &plan.grid.pieces, Records::keeping(1), true);
+pub(super) fn hunt(plan: &Plan, goal: &dyn Goal, watch: &Watch) -> Result<Records> {
+    let (settings, tiles) = (Settings::new().backend(Backend::Cpu).threads(1), &plan.grid.pieces);
+    let engines = Engines::open(&plan.program, 0.0, &settings, watch)?;
+    let context = Context::new(plan, &engines, tiles, Records::keeping(1), true, watch);
+    let hunt = Hunt::new(tiles, goal.hunting(plan));
     for _ in 0..GENERATIONS {
-        if shared.records().violations.is_empty() {
-            shared.hunt.run(&shared)?;
+        if context.records().violations.is_empty() {
+            hunt.run(&context)?;
         }
     }
-    Ok(shared.records().clone())
+    Ok(context.records().clone())
 }

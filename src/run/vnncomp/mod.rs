@@ -39,6 +39,11 @@ impl<'a> ResultFile<'a> {
         self.mark_pending()
     }
 
+    /// Passes on how the run ended. After a stop, `timeout` stands.
+    pub fn hear(&mut self, outcome: Result<Report>) -> Result<Report> {
+        outcome.inspect_err(|error| self.is_pending &= !error.is_stop())
+    }
+
     /// `model` is the network as its file has it, which is what the competition runs.
     pub fn finish(
         mut self,

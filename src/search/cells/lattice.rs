@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::layout::Layout;
 use crate::engine::Values;
+use crate::error::Result;
 use crate::number::enclosure::{Interval, sub_up};
 use crate::number::{Extent, Mode, Value, larger, smaller};
 use crate::question::grid::{Side, Tile};
-use crate::search::Plan;
+use crate::search::context::Context;
 use crate::search::region::Task;
 
 /// A sum in `f64` is off by at most 2^-53 of itself, so this share of it covers several.
@@ -35,7 +36,8 @@ pub(super) struct Ends {
 }
 
 impl Lattice {
-    pub(super) fn new(plan: &Plan, task: &Task, layout: &Layout) -> Self {
+    pub fn new(context: &Context, task: &Task, layout: &Layout) -> Result<Self> {
+        let Context { plan, watch, .. } = context;
         let cells: Vec<_> = layout.rows.iter().map(|row| row.list()).collect();
         let (mut corners, mut widths) = (Vec::new(), Vec::new());
         for (row, cells) in layout.rows.iter().zip(&cells) {
@@ -58,15 +60,20 @@ impl Lattice {
         let strays = match task.programs.baseline.as_ref().filter(|_| !layout.is_flat()) {
             Some(baseline) => {
                 let sides = task.tile.sides.iter().map(|side| Extent::between(side.lo, side.hi));
-                baseline.strays((&Vec::from_iter(sides), plan.grid.format), &widths, &outputs)
+                baseline.strays(
+                    (&Vec::from_iter(sides), plan.grid.format),
+                    &widths,
+                    &outputs,
+                    watch,
+                )?
             }
             None => vec![0.0; outputs.len()],
         };
         let strays = outputs.into_iter().zip(strays).collect();
-        Self { part: layout.tile.part, cells, corners, strays }
+        Ok(Self { part: layout.tile.part, cells, corners, strays })
     }
 
-    pub(super) fn largest_stray(&self) -> f64 {
+    pub fn largest_stray(&self) -> f64 {
         self.strays.iter().map(|&(_, stray)| stray).fold(0.0, f64::max)
     }
 

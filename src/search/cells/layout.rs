@@ -1,8 +1,7 @@
 //! How a tile falls into cells, and where to cut it so that cells stay whole.
 
-use super::Partition;
-use crate::question::grid::{Axis, Side, Tile};
-use crate::search::Plan;
+use crate::plan::{AxisCells, Plan};
+use crate::question::grid::Tile;
 use crate::search::region::Region;
 
 /// Along an input, the baseline's cells are told apart too while that makes at most this many
@@ -10,21 +9,9 @@ use crate::search::region::Region;
 const CHEAP_REFINEMENT: u128 = 2;
 
 /// The cells of a tile, counted but not yet listed.
-pub(super) struct Layout<'a> {
+pub(crate) struct Layout<'a> {
     pub tile: &'a Tile,
     pub rows: Vec<AxisCells<'a>>,
-}
-
-/// The cells along one input.
-pub(super) struct AxisCells<'a> {
-    axis: &'a Axis,
-    side: Side,
-    /// A cell ends wherever one of these has an end. `None` where each value is a cell.
-    partitions: Option<Vec<&'a Partition>>,
-    /// There are at most this many.
-    pub count: u128,
-    /// Whether the baseline too is constant along each cell, and so needs no corners.
-    pub is_flat: bool,
 }
 
 impl<'a> Layout<'a> {
@@ -80,53 +67,5 @@ impl<'a> Layout<'a> {
         let (k, row) =
             rows.rev().max_by_key(|(_, row)| row.count).filter(|_| self.cells() < u128::MAX)?;
         Some(self.tile.split(k, row.halve()?))
-    }
-}
-
-impl<'a> AxisCells<'a> {
-    pub fn new(axis: &'a Axis, side: Side, partitions: Vec<&'a Partition>, is_flat: bool) -> Self {
-        let ends = partitions.iter().map(|partition| partition.count(axis, side) - 1);
-        let count = ends.fold(1, u128::saturating_add).min(axis.len(side));
-        let partitions = (count < axis.len(side)).then_some(partitions);
-        Self { axis, side, partitions, count, is_flat }
-    }
-
-    /// The cells, in ascending order.
-    pub fn list(&self) -> Vec<Side> {
-        let (mut cells, mut rest, mut guess) = (Vec::new(), self.side, 1);
-        loop {
-            let cell = self.first_cell(rest, guess);
-            cells.push(cell);
-            if cell.hi == rest.hi {
-                return cells;
-            }
-            (rest.lo, guess) = (self.axis.advance(cell.hi, 1), self.axis.len(cell) - 1);
-        }
-    }
-
-    fn first_cell(&self, side: Side, guess: u128) -> Side {
-        let Some(partitions) = &self.partitions else { return Side { hi: side.lo, ..side } };
-        partitions.iter().fold(side, |cell, partition| partition.first_cell(self.axis, cell, guess))
-    }
-
-    /// Cuts after the cell in which `lower` ends, or else after the first cell.
-    fn cut_near(&self, lower: Side) -> Option<[Side; 2]> {
-        let after =
-            |lo| self.axis.cut(self.side, self.first_cell(Side { lo, ..self.side }, 1).hi, false);
-        after(lower.hi).or_else(|| after(self.side.lo))
-    }
-
-    /// Two parts with about equally many cells.
-    fn halve(&self) -> Option<[Side; 2]> {
-        let Some(partitions) = &self.partitions else { return self.axis.halve(self.side) };
-        let up_to = |steps| Side { hi: self.axis.advance(self.side.lo, steps), ..self.side };
-        let count =
-            |steps| AxisCells::new(self.axis, up_to(steps), partitions.clone(), false).count;
-        let (mut least, mut most) = (0, self.axis.steps(self.side.lo, self.side.hi)?);
-        while least < most {
-            let middle = least.midpoint(most);
-            if count(middle) < self.count / 2 { least = middle + 1 } else { most = middle }
-        }
-        self.cut_near(up_to(least))
     }
 }

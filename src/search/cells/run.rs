@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use super::Lattice;
-use super::lattice::{Ends, SLACK};
+use super::lattice::{Ends, Lattice, SLACK};
 use crate::engine::{Job, Lane, Outcome, Points, Values};
 use crate::error::Result;
 use crate::judge::Ruling;
 use crate::number::enclosure::sub_up;
 use crate::number::{Extent, Value, larger};
+use crate::plan::Both;
 use crate::program::Program;
-use crate::search::Both;
-use crate::search::check::{Checker, check_exponents, run_one};
-use crate::search::ledger::Ledger;
-use crate::search::region::{Region, Task};
-use crate::search::walk::Shared;
+use crate::search::check::{Checker, check_exponents};
+use crate::search::context::Context;
+use crate::search::region::Task;
+use crate::watch::Watch;
 
 /// The open cells go back in at most 2 to this many tiles. More would each be smaller, but bounding
 /// one costs as much as running some thousand cells again.
@@ -22,54 +21,61 @@ const HALVINGS: u32 = 3;
 /// The most corners of the likeliest cell that are judged at once.
 const TRIED_CORNERS: usize = 256;
 
-/// Enters the cells that are cleared in `ledger`, and returns tasks that hold the others.
-pub(in crate::search) fn run(
-    shared: &Shared,
-    region: &Region,
+/// What came of running the cells of a tile.
+pub(crate) struct RanCells {
+    pub count: usize,
+    /// How many of them a second engine ran again.
+    pub repeated: usize,
+    /// Tasks that hold the cells which are still open. The last one is the likeliest to hold a record.
+    pub open: Vec<Task>,
+    /// No error in the other cells is above this.
+    pub cleared_ceiling: f64,
+}
+
+/// `allowance` gives the error that passes, which a new record may raise.
+pub(crate) fn run(
+    context: &Context,
+    task: &Task,
     lattice: &Lattice,
-    ledger: &mut Ledger,
-) -> Result<Vec<Task>> {
-    let (plan, task) = (shared.plan, &region.task);
+    allowance: &dyn Fn() -> f64,
+) -> Result<RanCells> {
+    let Context { plan, watch, .. } = context;
     let points = Both { tested: &lattice.members(), baseline: Some(&lattice.corners) };
-    let jobs = shared.checkers.as_ref().zip(task.programs.as_ref()).zip(points);
+    let jobs = context.checkers.as_ref().zip(task.programs.as_ref()).zip(points);
     let (outputs, repeated) = jobs
-        .try_map(|((checker, shortened), points)| run_all(checker, &shortened.program, points))?
+        .try_map(|((checker, shortened), points)| {
+            run_all(checker, &shortened.program, points, watch)
+        })?
         .unzip();
     // With no baseline, the network's own outputs stand in, and nothing reads them.
     let theirs = outputs.baseline.as_ref().unwrap_or(&outputs.tested);
-    let ceilings = ceilings(shared, lattice, [&outputs.tested, theirs]);
+    let ceilings = ceilings(context, lattice, [&outputs.tested, theirs]);
 
     // The worst of a cell is nearly always at a corner, and once it is known, fewer cells are open.
     let highest = ceilings.iter().copied().fold(0.0, larger);
-    if highest > shared.goal.allowance(shared) {
+    if highest > allowance() {
         let top = ceilings.iter().position(|&ceiling| ceiling == highest).unwrap_or(0);
         let corners = lattice.corners_of(top, TRIED_CORNERS);
-        let mut findings = shared.records().findings();
-        for (corner, outputs) in corners.iter().zip(shared.run_shortened(task, &corners)?.rows()) {
+        let mut findings = context.records().findings();
+        for (corner, outputs) in corners.iter().zip(context.run_shortened(task, &corners)?.rows()) {
             plan.judge_point(corner, outputs, &mut findings)?;
         }
-        shared.keep(findings);
+        context.keep(findings);
     }
 
-    let allowance = shared.goal.allowance(shared);
+    let (allowance, count, repeated) = (allowance(), lattice.len(), repeated.tested);
     if highest <= allowance {
-        shared.goal.dismiss(highest);
-        return ledger
-            .enter_cells(region, &[], [lattice.len(), repeated.tested])
-            .map(|()| Vec::new());
+        return Ok(RanCells { count, repeated, open: Vec::new(), cleared_ceiling: highest });
     }
     let mut open = Vec::from_iter((0..ceilings.len()).filter(|&cell| ceilings[cell] > allowance));
     let cleared = ceilings.iter().copied().filter(|&ceiling| ceiling <= allowance);
-    shared.goal.dismiss(cleared.fold(0.0, larger));
     let part = |cells: &[usize]| {
         let ceiling = cells.iter().map(|&cell| ceilings[cell]).fold(0.0, larger);
         Task { ceiling: ceiling.min(task.ceiling), ..task.part(lattice.hull(cells)) }
     };
     let mut parts: Vec<_> = groups(lattice, &mut open, HALVINGS).into_iter().map(part).collect();
-    // The last one is taken first.
     parts.sort_by(|a, b| a.ceiling.total_cmp(&b.ceiling));
-    ledger.enter_cells(region, &parts, [lattice.len(), repeated.tested])?;
-    Ok(parts)
+    Ok(RanCells { count, repeated, open: parts, cleared_ceiling: cleared.fold(0.0, larger) })
 }
 
 /// The outputs on each combination of `inputs`, and how many points a second engine ran again.
@@ -77,6 +83,7 @@ fn run_all(
     checker: &Checker,
     program: &Arc<Program>,
     inputs: &[Vec<Value>],
+    watch: &Watch,
 ) -> Result<(Values, usize)> {
     let loading = program.arithmetic.nearest();
     let lane = |values: &Vec<Value>| match values[..] {
@@ -89,17 +96,17 @@ fn run_all(
         program: Arc::clone(program),
         points: Points::Product(inputs.iter().map(lane).collect()),
     };
-    let outcome: Outcome = run_one(&checker.engines.main, &job)?.into();
+    let outcome: Outcome = checker.engines.main.run(&job, watch)?.into();
     check_exponents(&program.arithmetic, outcome.tally.non_finite)?;
-    let repeated = checker.repeat_some(&job, &outcome)?;
+    let repeated = checker.repeat_some(&job, &outcome, watch)?;
     Ok((outcome.outputs.expect("a whole outcome has outputs"), repeated))
 }
 
 /// For each cell, an upper bound on its error. Under any other claim, that is 0 where the cell
 /// surely passes, and otherwise infinite.
-fn ceilings(shared: &Shared, lattice: &Lattice, values: [&Values; 2]) -> Vec<f64> {
-    let (plan, width) = (shared.plan, shared.plan.program.outputs());
-    let (mut ceilings, findings) = (vec![0.0; lattice.len()], shared.records().findings());
+fn ceilings(context: &Context, lattice: &Lattice, values: [&Values; 2]) -> Vec<f64> {
+    let (plan, width) = (context.plan, context.plan.program.outputs());
+    let (mut ceilings, findings) = (vec![0.0; lattice.len()], context.records().findings());
     let mut extents = [vec![Extent::anything(); width], vec![Extent::anything(); width]];
     lattice.for_each_slab(values, width, |cells, outputs| {
         if plan.bounds_error() {

@@ -2,10 +2,10 @@
 
 use super::Decision;
 use crate::bounds::{gains, median_face};
+use crate::plan::Plan;
 use crate::question::grid::{Grid, Tile};
-use crate::search::Plan;
+use crate::search::context::Context;
 use crate::search::region::{Region, Task, loaded};
-use crate::search::walk::Shared;
 
 /// While cutting keeps shortening the program, a tile is cut down to a full job over this number
 /// at a face, and over the second number elsewhere. Below that, bounding costs more than it saves.
@@ -21,19 +21,19 @@ const MANY_BINADES: i64 = 10;
 /// Runs a region that is small enough. A larger one is cut at a face, or else by `cut`, which is
 /// told how many points would have to be run.
 pub(super) fn run_or_cut(
-    shared: &Shared,
+    context: &Context,
     region: &Region,
     cut: impl FnOnce(u128) -> Option<[Tile; 2]>,
 ) -> Decision {
-    let (task, grid) = (&region.task, &shared.plan.grid);
-    let (points, full_job) = (task.points_to_run(grid, &region.reads), shared.job_points(task));
+    let (task, grid) = (&region.task, &context.plan.grid);
+    let (points, full_job) = (task.points_to_run(grid, &region.reads), context.job_points(task));
     let keeps_shortening = task.cost() * 4 < region.bounded * 3 || task.cost() > LONG_PROGRAM;
     let [at_faces, elsewhere] =
         if keeps_shortening { [JOBS_AT_FACES, JOBS_ELSEWHERE] } else { [1, 1] };
     match (points > full_job / at_faces).then(|| at_face(grid, region)).flatten() {
         None if points <= full_job.div_ceil(elsewhere) => Decision::Run,
-        None => Decision::Cut(cut(points)),
-        halves => Decision::Cut(halves),
+        None => Decision::cut_or_abandon(cut(points)),
+        Some(halves) => Decision::Cut(halves),
     }
 }
 

@@ -1,12 +1,29 @@
 //! Deciding one claim: a tile is done as soon as its bounds meet the claim.
 
-use super::{Decision, Goal, cut, planes};
+use std::time::Duration;
+
+use super::{Decision, Goal, Turn, cut, planes};
+use crate::bounds::linear::Tightening;
+use crate::error::Result;
 use crate::judge::Ruling;
 use crate::number::enclosure::Interval;
-use crate::search::Plan;
-use crate::search::outlook::ByPlanes;
-use crate::search::region::{Region, Task};
-use crate::search::walk::Shared;
+use crate::plan::Plan;
+use crate::search::context::Context;
+use crate::search::hunt::Hunting;
+use crate::search::random;
+use crate::search::region::{ByPlanes, Region, Task};
+
+/// Turns double in length from the first to the longest.
+const FIRST_TURN: Duration = Duration::from_millis(50);
+const LONGEST_TURN: Duration = Duration::from_secs(1);
+/// Moving on to other tiles after a turn leaves more of them open, up to this many.
+const MAX_SHUFFLED_TILES: usize = 2048;
+/// Where rounding alone keeps planes from clearing any of a tile, up to this many jobs are left to
+/// intervals and running. The floor sinks a little with each cut, so larger tiles keep their planes.
+/// On ACAS Xu in bf16, 16 jobs took three times as long as 128, and more than 1,000 gained nothing.
+const JOBS_UNDER_THE_FLOOR: u128 = 512;
+/// Tightening every neuron takes about as long as a job, so it can't pay on the parts of this many.
+const JOBS_NOT_WORTH_TIGHTENING: u128 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Proof {
@@ -18,38 +35,55 @@ pub(crate) struct Proof {
 }
 
 impl Goal for Proof {
-    fn bound(&self, shared: &Shared, task: Task) -> Region {
-        if self.counts_non_finite {
-            return task.bound();
+    fn bound(&self, context: &Context, task: &Task) -> Result<Region> {
+        if self.counts_non_finite || task.tightening.is_none() {
+            return task.bound(&context.watch);
         }
-        planes::bound(shared, task, |target| shared.plan.allowance(target))
+        planes::bound(context, task, |target| context.plan.allowance(target))
     }
 
-    fn next_step(&self, shared: &Shared, region: &mut Region) -> Decision {
-        let (plan, tile) = (shared.plan, &region.task.tile);
+    fn decide(&self, context: &Context, region: &mut Region) -> Result<Decision> {
+        let (plan, tile) = (context.plan, &region.task.tile);
         if matches!(region.by_planes, ByPlanes::Clear) {
-            return Decision::Settle(Ruling::AllPass);
+            return Ok(Decision::Settle(Ruling::AllPass));
         }
         if (region.bounds.tested.finiteness_known || !self.counts_non_finite)
-            && let Some(ruling) = plan.screen(tile, region.outputs(), &shared.records().findings())
+            && let Some(ruling) = plan.screen(tile, region.outputs(), &context.records().findings())
         {
-            return Decision::Settle(ruling);
+            return Ok(Decision::Settle(ruling));
         }
         if self.counts_non_finite {
-            return cut::run_or_cut(shared, region, |points| cut::to_narrow(plan, region, points));
+            return Ok(cut::run_or_cut(context, region, |points| {
+                cut::to_narrow(plan, region, points)
+            }));
         }
-        planes::next_step(shared, region)
+        let are_idle = are_planes_idle(context, region);
+        let decision = planes::decide(context, region, &|| plan.allowance(Interval::UNKNOWN))?;
+        region.task.tightening.take_if(|_| are_idle);
+        Ok(decision)
     }
 
-    fn ends_at_a_violation(&self) -> bool {
-        true
+    fn hunting(&self, _: &Plan) -> Hunting {
+        let is_ongoing = !self.is_unaided && !self.counts_non_finite;
+        Hunting { first_generations: 0, is_ongoing, is_for_claim: true }
     }
 
-    fn hunts(&self) -> bool {
-        !self.is_unaided && !self.counts_non_finite
+    fn next_turn(&self, _: &Context, mut tasks: Vec<Task>, turns: u32) -> Turn {
+        // One hard corner must not keep the search from an easy counterexample elsewhere.
+        if turns > 0 && tasks.len() < MAX_SHUFFLED_TILES {
+            random::seeded(turns).shuffle(&mut tasks);
+        }
+        let length = LONGEST_TURN.min(FIRST_TURN * 2u32.saturating_pow(turns));
+        Turn { tasks, length, takes_all_back: false }
     }
+}
 
-    fn hunted_allowance(&self, plan: &Plan, target: Interval) -> f64 {
-        plan.allowance(target)
-    }
+/// Whether planes have done their best on `region`, and would cost more than they save on its parts.
+fn are_planes_idle(context: &Context, Region { task, reads, by_planes, .. }: &Region) -> bool {
+    let ByPlanes::Open(part) = by_planes else { return false };
+    let jobs = if part.is_under_floor { JOBS_UNDER_THE_FLOOR } else { JOBS_NOT_WORTH_TIGHTENING };
+    // Where the order of sums is open, running settles nothing.
+    task.tightening == Some(Tightening::All)
+        && !context.plan.is_any_order()
+        && task.points_to_run(&context.plan.grid, reads) <= jobs * context.job_points(task)
 }

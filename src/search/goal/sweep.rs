@@ -1,44 +1,48 @@
 //! Accounting for every point: each output goes into the digest, so only constants are not run.
 
 use super::{Decision, Goal, cut};
+use crate::error::Result;
 use crate::number::Unary;
+use crate::plan::Plan;
 use crate::program::{Operation, Program};
-use crate::search::linearized::Linearized;
+use crate::search::context::Context;
+use crate::search::hunt::Hunting;
+use crate::search::linear::Linearized;
 use crate::search::region::{Region, Task};
-use crate::search::walk::Shared;
 
 pub(crate) struct Sweep;
 
 impl Goal for Sweep {
     /// Planes find many more dead neurons than intervals do, in all but the first layer.
-    fn bound(&self, shared: &Shared, task: Task) -> Region {
+    fn bound(&self, context: &Context, task: &Task) -> Result<Region> {
         // On a small tile, intervals are nearly as good in the second layer too, and planes would
         // cost more than they save. Deeper down they pay for themselves in half a job.
-        let (points, job) = (shared.plan.grid.len(&task.tile), shared.job_points(&task));
+        let (points, job) = (context.plan.grid.len(&task.tile), context.job_points(task));
         let depth = if points > 8 * job { 1 } else { 2 };
         if points > job / 2
             && task.programs.iter().any(|shortened| has_relu_beyond(depth, &shortened.program))
-            && !cut::has_face(&task)
+            && !cut::has_face(task)
         {
-            Linearized::new(shared.plan, task).0
+            Ok(Linearized::new(context, task)?.0)
         } else {
-            task.bound()
+            task.bound(&context.watch)
         }
     }
 
-    fn next_step(&self, shared: &Shared, region: &mut Region) -> Decision {
+    fn decide(&self, context: &Context, region: &mut Region) -> Result<Decision> {
         // Halving by count parts the tiny values, which are often absorbed, from the rest.
-        cut::run_or_cut(shared, region, |_| {
-            cut::halves(&shared.plan.grid, &region.task.tile, |k| region.reads[k])
-        })
+        let halve = |_| cut::halves(&context.plan.grid, &region.task.tile, |k| region.reads[k]);
+        Ok(cut::run_or_cut(context, region, halve))
     }
 
-    fn ends_at_a_violation(&self) -> bool {
-        false
+    /// Tiny errors are dear to work out, and once a large one is known they needn't be.
+    fn hunting(&self, plan: &Plan) -> Hunting {
+        let first_generations = usize::from(plan.target.is_some() || plan.property.is_some());
+        Hunting { first_generations, ..Hunting::default() }
     }
 
-    fn hunts(&self) -> bool {
-        false
+    fn counts_every_point(&self) -> bool {
+        true
     }
 }
 

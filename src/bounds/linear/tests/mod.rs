@@ -16,6 +16,7 @@ use crate::number::enclosure::Interval;
 use crate::number::{Arithmetic, Extent, Format, Rational, Value};
 use crate::program::Program;
 use crate::question::target::Target;
+use crate::watch::Watch;
 
 fn whole(network: &Network, arithmetic: Option<Arithmetic>) -> Shortened {
     Shortened::whole(&Program::lower(network, arithmetic).unwrap().0.into())
@@ -40,7 +41,10 @@ struct Boxed {
 impl Boxed {
     fn new(sides: &[Vec<Value>], grid: Format) -> Self {
         let inputs = sides.iter().map(|side| Interval::between(side[0], side[side.len() - 1]));
-        Self { relaxation: Relaxation::new(inputs, grid, 0).unwrap(), sides: sides.to_vec() }
+        Self {
+            relaxation: Relaxation::new(inputs, grid, 0, &Watch::default()).unwrap(),
+            sides: sides.to_vec(),
+        }
     }
 
     fn add(
@@ -54,8 +58,10 @@ impl Boxed {
             .sides
             .iter()
             .map(|side| Extent::between(load(side[0]), load(side[side.len() - 1])));
-        let ((shorter, _), outputs) =
-            self.relaxation.add_program(shortened, &Vec::from_iter(loaded), is_baseline, care);
+        let ((shorter, _), outputs) = self
+            .relaxation
+            .add_program(shortened, &Vec::from_iter(loaded), is_baseline, care)
+            .unwrap();
         (shorter, outputs)
     }
 

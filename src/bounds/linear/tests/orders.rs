@@ -7,6 +7,7 @@ use fastrand::Rng;
 use super::{Boxed, Tightening, random_side, whole};
 use crate::model::{Activation, Graph, Labels, Layer, Network, Neuron, Node, Operator, random};
 use crate::number::{Arithmetic, Extent, Real, Rounding, Value};
+use crate::watch::Watch;
 
 /// Every result of adding up the products of `factors`, and `bias` if there is one.
 fn all_sums(factors: &[[Value; 2]], bias: Option<Value>, rounding: &Rounding) -> BTreeSet<Value> {
@@ -51,7 +52,7 @@ fn check(
     let load = |value| arithmetic.nearest().round(value);
     let loaded =
         sides.iter().map(|side| Extent::between(load(side[0]), load(side[side.len() - 1])));
-    let extent = program.within(&Vec::from_iter(loaded)).1.outputs[0];
+    let extent = program.within(&Vec::from_iter(loaded), &Watch::default()).unwrap().1.outputs[0];
     let all: Vec<_> = super::points(sides).iter().map(|point| results(point)).collect();
     for &result in all.iter().flatten() {
         assert_eq!(extent.join(Extent::of(result)), extent, "{result} in {}", case());

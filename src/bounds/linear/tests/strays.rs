@@ -9,6 +9,7 @@ use crate::engine::reference::Machine;
 use crate::model::{Network, random};
 use crate::number::{Arithmetic, Extent, Format, Value};
 use crate::program::Program;
+use crate::watch::Watch;
 
 /// For each output, the bound, and the most that it really strays in any box of `steps` steps a side.
 /// The tile is the values of `grid` from `first`, with `boxes` boxes a side.
@@ -25,15 +26,13 @@ fn bound_and_truth(
         (0..boxes).map(width).fold(0.0, f64::max)
     });
     let program = Arc::new(program);
-    let bounds = Shortened::whole(&program).strays(
-        (&tile, grid),
-        &widths,
-        &Vec::from_iter(0..program.outputs()),
-    );
+    let bounds = Shortened::whole(&program)
+        .strays((&tile, grid), &widths, &Vec::from_iter(0..program.outputs()), &Watch::default())
+        .unwrap();
 
     let mut machine = Machine::new(&program);
     let outputs = Vec::from_iter((0..length * length).map(|k| {
-        machine.run_unwatched(&[axes[0][k / length], axes[1][k % length]]);
+        machine.run_untraced(&[axes[0][k / length], axes[1][k % length]]);
         Vec::from_iter(machine.outputs().map(Value::to_f64))
     }));
     let truth = |output: usize| {

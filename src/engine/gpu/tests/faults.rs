@@ -10,6 +10,7 @@ use crate::engine::gpu::{Gpu, lock};
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::Draw;
 use crate::engine::{Engine, Job, Points, Values};
+use crate::watch::Watch;
 
 fn private_engine() -> (Gpu, Vec<Job>) {
     (private(), vec![full_job(&mut Draw::new("bf16"), &[2, 5, 1], 500, 0.0)])
@@ -44,7 +45,7 @@ fn a_fault_that_repeats_is_an_error() {
         ([LOSE_DEVICE, INVALID_CALL], "failed twice"),
     ] {
         *lock(&session(&gpu).rig.faults) = faults.into();
-        let error = gpu.run(&jobs, &|_, _| true).unwrap_err();
+        let error = gpu.run(&jobs, &Watch::default()).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Device);
         assert!(error.to_string().contains(cause), "{error}");
     }

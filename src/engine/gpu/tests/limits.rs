@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{available, fastest, full_job, full_program, portable, session};
+use crate::engine::Request;
+use crate::engine::gpu::Gpu;
 use crate::engine::gpu::kernel::Kernel;
 use crate::engine::gpu::pace::Paces;
 use crate::engine::gpu::packet::Budget;
@@ -14,10 +16,10 @@ use crate::engine::reference::Reference;
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
 use crate::engine::{Engine, Job, Lane, Points, Values};
-use crate::engine::{Queue, Request};
 use crate::model::{Activation, Layer};
 use crate::number::{Binary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, Zip};
+use crate::watch::Watch;
 
 #[test]
 fn tight_budgets_change_no_result() {
@@ -82,18 +84,20 @@ fn outputs_come_back_only_where_they_are_wanted() {
     let mut draw = Draw::new("fp16");
     let jobs: Vec<_> = (0..20).map(|_| full_job(&mut draw, &[2, 3, 1], 50, 0.5)).collect();
     let gpu = fastest();
-    let outcomes = gpu.run(&jobs, &|_, tally| tally.non_finite > 0).unwrap();
-    let kept = outcomes.iter().filter(|outcome| outcome.outputs.is_some()).count();
-    assert!(kept > 0 && kept < jobs.len());
-    assert!(outcomes.iter().all(|o| o.outputs.is_some() == (o.tally.non_finite > 0)));
+    let ask = |gpu: &Gpu, requests| {
+        gpu.submit(requests, &Watch::default()).unwrap().wait(&Watch::default()).unwrap()
+    };
+    let answers =
+        ask(&gpu, jobs.iter().zip(0..).map(|(job, k)| Request::of(job, k % 3 == 0)).collect());
+    assert!(answers.iter().zip(0..).all(|(own, k)| own.outcome.outputs.is_some() == (k % 3 == 0)));
 
     let (gpu, program) = (portable(), Arc::clone(&jobs[0].program));
     let lane = Lane::Consecutive { first: Value::ONE, length: 100, position: 0 };
     let job = Job { program, points: Points::Product(vec![lane; 2]) };
-    gpu.run(std::slice::from_ref(&job), &|_, _| false).unwrap();
+    ask(&gpu, vec![Request::of(&job, false)]);
     let tally_bytes = gpu.usage().bytes_read_back;
     assert!(tally_bytes < 64);
-    gpu.run(&[job], &|_, _| true).unwrap();
+    gpu.run(&[job], &Watch::default()).unwrap();
     assert_eq!(gpu.usage().bytes_read_back, 2 * tally_bytes + 4 * 100 * 100);
 }
 
@@ -104,7 +108,9 @@ fn threads_share_several_devices() {
     }
     let mut gpu = fastest();
     gpu.runners.truncate(1);
-    gpu.runners.push(Runner::new(Arc::clone(&gpu.runners[0].card), Kernels::Fastest).unwrap());
+    gpu.runners.push(
+        Runner::new(Arc::clone(&gpu.runners[0].card), Kernels::Fastest, &Watch::default()).unwrap(),
+    );
     assert!(gpu.device().starts_with("2 × ") && gpu.devices() == 2);
     std::thread::scope(|scope| {
         for seed in 0..4 {
@@ -140,12 +146,15 @@ fn one_thread_keeps_several_batches_in_flight() {
     }
     let (gpu, mut draw) = (fastest(), Draw::new("bf16"));
     let jobs: Vec<_> = (0..5).map(|_| full_job(&mut draw, &[2, 20, 2], 3000, 0.1)).collect();
-    let submit = |job: &Job| gpu.submit(vec![Request::of(job, false)]);
+    let submit = |job: &Job| gpu.submit(vec![Request::of(job, false)], &Watch::default());
     let pending: Vec<_> = jobs.iter().map(submit).collect();
-    let expected = Reference.run(&jobs, &|_, _| false).unwrap();
+    let expected = Reference.run(&jobs, &Watch::default()).unwrap();
     // They may be collected in any order.
     for (batch, expected) in pending.into_iter().zip(expected).rev() {
-        assert_eq!(batch.unwrap().wait().unwrap()[0].outcome.tally, expected.tally);
+        assert_eq!(
+            batch.unwrap().wait(&Watch::default()).unwrap()[0].outcome.tally,
+            expected.tally
+        );
     }
 }
 

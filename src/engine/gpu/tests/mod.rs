@@ -15,15 +15,17 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::batch::Batch;
 use super::context::Context;
 use super::devices::Card;
+use super::kernel::Kernel;
 use super::packet::{Budget, Packet};
 use super::runner::Runner;
 use super::session::{Kernels, Session};
-use super::{Gpu, Options, lock};
+use super::{Gpu, NativeArithmetic, Options, lock, probe_native};
 use crate::engine::tests::draw::Draw;
 use crate::engine::{Job, Request};
 use crate::model::{Activation, Layer};
 use crate::number::Arithmetic;
 use crate::program::Program;
+use crate::watch::Watch;
 
 type Fault = fn(&Context, &mut Packet);
 
@@ -74,7 +76,7 @@ const ANY_DEVICE: Options = Options { device: None, allows_software: true, is_po
 
 /// Whether there is an adapter. If not, says so past the harness's capture, or fails.
 pub(crate) fn available() -> bool {
-    let opened = Gpu::open(ANY_DEVICE);
+    let opened = Gpu::open(ANY_DEVICE, &Watch::default());
     let Err(error) = opened else { return true };
     let is_optional = std::env::var_os("EVERYFLOAT_REQUIRE_GPU").is_none();
     assert!(is_optional && error.kind() == crate::ErrorKind::Input, "{error}");
@@ -83,18 +85,30 @@ pub(crate) fn available() -> bool {
     false
 }
 
+/// Whether the device's own arithmetic has what `kernel` needs. The kernel's self-test must not be
+/// asked, since a fault in the kernel would then excuse it from all other tests.
+fn is_offered(kernel: Kernel) -> bool {
+    static TYPES: OnceLock<Vec<NativeArithmetic>> = OnceLock::new();
+    let mut types = TYPES.get_or_init(|| probe_native(&fastest()).unwrap()).iter();
+    match kernel {
+        Kernel::NativeHalf => types.any(|own| own.name == "f16" && own.rounding.ends_with("even")),
+        Kernel::NativeFused => types.any(|own| own.name == "f32" && own.has_fma),
+        _ => true,
+    }
+}
+
 fn fastest() -> Gpu {
-    Gpu::open(ANY_DEVICE).unwrap()
+    Gpu::open(ANY_DEVICE, &Watch::default()).unwrap()
 }
 
 fn portable() -> Gpu {
-    Gpu::open(Options { is_portable: true, ..ANY_DEVICE }).unwrap()
+    Gpu::open(Options { is_portable: true, ..ANY_DEVICE }, &Watch::default()).unwrap()
 }
 
 /// An engine on a device that no other test uses.
 fn private() -> Gpu {
     let card = Arc::new(Card::new(0, fastest().runners[0].card.adapter.clone()));
-    Gpu { runners: vec![Runner::new(card, Kernels::Fastest).unwrap()] }
+    Gpu { runners: vec![Runner::new(card, Kernels::Fastest, &Watch::default()).unwrap()] }
 }
 
 fn session(gpu: &Gpu) -> Arc<Session> {

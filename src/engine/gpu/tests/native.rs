@@ -1,11 +1,12 @@
 //! A native kernel runs only if it passes its self-test.
 
-use super::{available, fastest, full_job, portable, private, session};
+use super::{available, fastest, full_job, is_offered, portable, private, session};
 use crate::engine::Engine;
 use crate::engine::gpu::kernel::{Kernel, Shader};
 use crate::engine::gpu::self_test;
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::Draw;
+use crate::watch::Watch;
 
 const GUARD: &str = "return magnitudes.x >= bundle.above && magnitudes.y < bundle.below;";
 
@@ -14,9 +15,8 @@ const GUARD: &str = "return magnitudes.x >= bundle.above && magnitudes.y < bundl
 fn assert_caught(arithmetic: &str, right: &str, wrong: &str) {
     let mut draw = Draw::new(arithmetic);
     let kernel = Kernel::native(&draw.arithmetic).unwrap();
-    if !self_test::passes(&session(&fastest()).context, kernel) {
-        // Only f16 and a fused `fma` are optional.
-        return assert!(matches!(kernel, Kernel::NativeHalf | Kernel::NativeFused));
+    if !is_offered(kernel) {
+        return;
     }
     let gpu = private();
     let context = &session(&gpu).context;
@@ -24,7 +24,7 @@ fn assert_caught(arithmetic: &str, right: &str, wrong: &str) {
         assert!(shader.source().contains(right));
         shader.source().replace(right, wrong)
     });
-    assert!(!self_test::passes(context, kernel));
+    assert!(!self_test::passes(context, kernel, &Watch::default()));
     context.check().unwrap();
     assert_matches_reference(&gpu, &[full_job(&mut draw, &[3, 20, 2], 300, 0.2)]);
     assert_eq!(Vec::from_iter(gpu.usage().kernels), [Kernel::portable(&draw.arithmetic).name()]);
@@ -64,7 +64,7 @@ fn a_device_that_flushes_is_right_only_within_the_guard() {
         context.pipeline_from(Shader::Evaluate(Kernel::Native), |shader| {
             shader.source().replace(barrier, flushing).replace(GUARD, guard)
         });
-        assert_eq!(self_test::passes(context, Kernel::Native), passes);
+        assert_eq!(self_test::passes(context, Kernel::Native, &Watch::default()), passes);
         context.check().unwrap();
     }
 }
@@ -74,13 +74,15 @@ fn native_kernels_run_unless_they_are_turned_off() {
     if !available() {
         return;
     }
-    for (name, native, otherwise) in
-        [("fp32", "native-f32", "soft-normal"), ("fp16+acc=fp32", "native-f32-sums", "soft-sums")]
-    {
+    for name in ["fp32", "fp16+acc=fp32", "fp16", "fp32+fma"] {
+        let arithmetic = &name.parse().unwrap();
+        let (native, otherwise) =
+            (Kernel::native(arithmetic).unwrap(), Kernel::portable(arithmetic));
+        let native = if is_offered(native) { native } else { otherwise };
         let jobs = [full_job(&mut Draw::new(name), &[2, 20, 1], 100, 0.1)];
         for (gpu, kernel) in [(fastest(), native), (portable(), otherwise)] {
             assert_matches_reference(&gpu, &jobs);
-            assert_eq!(Vec::from_iter(gpu.usage().kernels), [kernel]);
+            assert_eq!(Vec::from_iter(gpu.usage().kernels), [kernel.name()]);
         }
     }
 }

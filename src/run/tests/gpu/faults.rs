@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::{Done, Setup, available, on_cpu, on_gpu, wave};
-use crate::engine::{Answer, Pending, Queue, Request};
+use crate::engine::{Answer, Engine, Pending, Request};
 use crate::number::Format;
 use crate::run::tests::outside_run;
+use crate::watch::Watch;
 use crate::{Check, Claim, Error, ErrorKind, Network, Question, Result, checkpoint_share};
 
 /// 205² points, of which some violate the claim.
@@ -28,8 +29,11 @@ fn many_batches(settings: crate::Settings) -> Setup {
 /// `spoil` is shown each answer, until it says that it has spoilt one.
 fn spoiling(setup: Setup, spoil: fn(usize, &mut Answer) -> bool) -> Setup {
     let state = Mutex::new((0, false));
-    let submit = move |queue: &dyn Queue, requests| {
-        let (mut answers, mut state) = (queue.submit(requests)?.wait()?, state.lock().unwrap());
+    let submit = move |queue: &dyn Engine, requests| {
+        let (mut answers, mut state) = (
+            queue.submit(requests, &Watch::default())?.wait(&Watch::default())?,
+            state.lock().unwrap(),
+        );
         for answer in &mut answers {
             *state = (state.0 + 1, state.1 || spoil(state.0, answer));
         }
@@ -72,8 +76,8 @@ fn the_check_of_a_long_run_catches_a_fault_that_sets_in_midway() {
         return;
     }
     let (wave, count) = (wave(), AtomicUsize::new(0));
-    let submit = move |queue: &dyn Queue, requests| {
-        let mut answers = queue.submit(requests)?.wait()?;
+    let submit = move |queue: &dyn Engine, requests| {
+        let mut answers = queue.submit(requests, &Watch::default())?.wait(&Watch::default())?;
         if count.fetch_add(1, Relaxed) >= 40 {
             answers.iter_mut().for_each(|answer| _ = flip(&mut answer.outcome.tally.digest));
         }
@@ -135,13 +139,13 @@ fn a_checkpoint_leaves_the_batches_running_and_counts_them_as_open() {
         (Arc::new(AtomicUsize::new(0)), Arc::new(Mutex::new(Vec::new())));
     let submit = {
         let (path, copy, found_running) = (path.clone(), copy.clone(), Arc::clone(&found_running));
-        move |queue: &dyn Queue, requests: Vec<Request>| {
+        move |queue: &dyn Engine, requests: Vec<Request>| {
             let mut found = found_running.lock().unwrap();
             found.push(in_flight.load(Relaxed));
             if found.len() == 50 {
                 std::fs::copy(&path, &copy).unwrap();
             }
-            Ok(Slow::boxed(queue.submit(requests)?, Arc::clone(&in_flight)))
+            Ok(Slow::boxed(queue.submit(requests, &Watch::default())?, Arc::clone(&in_flight)))
         }
     };
     let setup =
@@ -176,11 +180,11 @@ fn a_device_that_is_lost_for_good_leaves_all_finished_work_in_the_checkpoint() {
     let (wave, folder, count) = (wave(), tempfile::tempdir().unwrap(), AtomicUsize::new(0));
     let path = folder.path().join("checkpoint");
     let settings = on_gpu().checkpoint(&path).checkpoint_interval(Duration::from_secs(3600));
-    let submit = move |queue: &dyn Queue, requests| -> Result<Box<dyn Pending>> {
+    let submit = move |queue: &dyn Engine, requests| -> Result<Box<dyn Pending>> {
         if count.fetch_add(1, Relaxed) >= 32 {
             return Ok(Box::new(Lost));
         }
-        Ok(Box::new(Done(queue.submit(requests)?.wait()?)))
+        Ok(Box::new(Done(queue.submit(requests, &Watch::default())?.wait(&Watch::default())?)))
     };
     // A claim that holds, so that no job runs twice for the sake of its violations.
     let question = question(&wave).claim(Claim::MaxError("1".parse().unwrap()));
@@ -191,4 +195,34 @@ fn a_device_that_is_lost_for_good_leaves_all_finished_work_in_the_checkpoint() {
     let resumed = many_batches(settings).sweep(&question).unwrap();
     assert_eq!(resumed.run.evaluated, 205 * 205);
     assert_eq!(outside_run(resumed), on_cpu(&question).unwrap());
+}
+
+struct Hung;
+
+impl Pending for Hung {
+    fn poll(&mut self) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn into_answers(self: Box<Self>) -> Vec<Answer> {
+        unreachable!("it is never done")
+    }
+}
+
+#[test]
+fn a_stop_does_not_wait_for_a_device_that_hangs() {
+    let stopped = &Watch::default().limited_to(Duration::ZERO);
+    let pending: Box<dyn Pending> = Box::new(Hung);
+    assert_eq!(pending.wait(stopped).unwrap_err().kind(), ErrorKind::Stopped);
+    if !available() {
+        return;
+    }
+    let (wave, folder) = (wave(), tempfile::tempdir().unwrap());
+    let settings = on_gpu().checkpoint(folder.path().join("checkpoint"));
+    let submit = Arc::new(|_: &dyn Engine, _| Ok(Box::new(Hung) as Box<dyn Pending>));
+    let limited = many_batches(settings.clone().time_limit(Duration::from_millis(200)));
+    let run = Setup { submit, ..limited }.sweep(&question(&wave)).unwrap().run;
+    assert!(run.stopped && run.evaluated == 0, "{run:?}");
+    let resumed = many_batches(settings).sweep(&question(&wave)).unwrap();
+    assert_eq!(outside_run(resumed), on_cpu(&question(&wave)).unwrap());
 }

@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use super::outside_run;
 use crate::engine::gpu::tests::available;
-use crate::engine::{Answer, Engine, Job, Outcome, Pending, Queue, Request, Usage, Wanted};
+use crate::engine::{Done, Engine, Job, Outcome, Pending, Request, Usage};
+use crate::plan::Plan;
 use crate::run::sweep::sweep_on;
-use crate::search::{Engines, Plan};
+use crate::watch::Watch;
 use crate::{Backend, Check, Network, Question, Report, Result, Settings};
 
-type Submit = dyn Fn(&dyn Queue, Vec<Request>) -> Result<Box<dyn Pending>> + Send + Sync;
+type Submit = dyn Fn(&dyn Engine, Vec<Request>) -> Result<Box<dyn Pending>> + Send + Sync;
 
 /// A GPU with jobs and batches of a chosen size, whose batches go through `submit`.
 struct Meddler {
@@ -24,12 +25,16 @@ struct Meddler {
 }
 
 impl Engine for Meddler {
-    fn run(&self, jobs: &[Job], wanted: Wanted) -> Result<Vec<Outcome>> {
-        self.gpu.run(jobs, wanted)
+    fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
+        self.gpu.run(jobs, watch)
     }
 
-    fn queue(&self) -> Option<&dyn Queue> {
-        Some(self)
+    fn submit(&self, requests: Vec<Request>, _: &Watch) -> Result<Box<dyn Pending>> {
+        (self.submit)(&*self.gpu, requests)
+    }
+
+    fn devices(&self) -> usize {
+        1
     }
 
     fn batch_work(&self) -> u64 {
@@ -49,29 +54,6 @@ impl Engine for Meddler {
     }
 }
 
-impl Queue for Meddler {
-    fn submit(&self, requests: Vec<Request>) -> Result<Box<dyn Pending>> {
-        (self.submit)(self.gpu.queue().unwrap(), requests)
-    }
-
-    fn devices(&self) -> usize {
-        1
-    }
-}
-
-/// A batch that is done.
-struct Done(Vec<Answer>);
-
-impl Pending for Done {
-    fn poll(&mut self) -> Result<bool> {
-        Ok(true)
-    }
-
-    fn into_answers(self: Box<Self>) -> Vec<Answer> {
-        self.0
-    }
-}
-
 /// How a sweep is run through a [`Meddler`].
 #[derive(Clone)]
 struct Setup {
@@ -85,15 +67,16 @@ struct Setup {
 
 impl Setup {
     fn new(settings: Settings, job_points: u64) -> Self {
-        let submit = Arc::new(|queue: &dyn Queue, requests| queue.submit(requests));
+        let submit =
+            Arc::new(|queue: &dyn Engine, requests| queue.submit(requests, &Watch::default()));
         Self { settings, job_points, batch_work: 1 << 24, idle_check_rate: None, submit }
     }
 
     fn sweep(&self, question: &Question) -> Result<Report> {
         let (plan, Self { settings, job_points, batch_work, .. }) =
-            (Plan::of_sweep(question)?, self);
-        sweep_on(question, &plan, settings, None, || {
-            let mut engines = Engines::open(&plan.program, plan.work(), settings)?;
+            (Plan::of_sweep(question, &Watch::default())?, self);
+        let open = |watch: &Watch| {
+            let mut engines = plan.open_engines(settings, watch)?;
             let (gpu, submit) = (engines.main.engine, Arc::clone(&self.submit));
             engines.main.engine =
                 Arc::new(Meddler { gpu, job_points: *job_points, batch_work: *batch_work, submit });
@@ -101,7 +84,9 @@ impl Setup {
                 (engines.check, engines.idle_check_rate) = (Check::Sample, self.idle_check_rate);
             }
             Ok(engines)
-        })
+        };
+        settings
+            .watching(|watch| sweep_on(question, &plan, (settings, watch), None, || open(watch)))
     }
 }
 
@@ -121,6 +106,8 @@ fn wave() -> Network {
 
 /// The report of a sweep on the GPU with no help from the cross-check, if a GPU can run it.
 pub(super) fn sweep_if_possible(question: &Question) -> Option<Result<Report>> {
-    let can_run = crate::engine::gpu::can_run(&Plan::of_sweep(question).ok()?.program).is_ok();
+    let can_run =
+        crate::engine::gpu::can_run(&Plan::of_sweep(question, &Watch::default()).ok()?.program)
+            .is_ok();
     (can_run && available()).then(|| question.sweep(&on_gpu().check(Check::Off)).map(outside_run))
 }

@@ -6,8 +6,9 @@ use fastrand::Rng;
 use super::{Setup, available, on_cpu, on_gpu, wave};
 use crate::model::{Activation, Layer, Neuron};
 use crate::number::{Format, Real, Value};
+use crate::plan::Plan;
 use crate::run::tests::{network, outside_run};
-use crate::search::Plan;
+use crate::watch::Watch;
 use crate::{Check, Claim, Network, Question, Run, Settings, Target, Verdict};
 
 /// With so few points in a job, no list overflows, and so each verdict of the device counts.
@@ -277,8 +278,10 @@ fn a_target_that_is_undefined_at_one_point_is_refused() {
     {
         let question = Question::new(&network).domain("1:1.1".parse().unwrap());
         let question = question.target(text.parse().unwrap());
-        let plan = Plan::of_sweep(&question).unwrap();
-        let error = crate::run::sweep::sweep(&question, &plan, &unchecked(), None).unwrap_err();
+        let plan = Plan::of_sweep(&question, &Watch::default()).unwrap();
+        let error =
+            crate::run::sweep::sweep(&question, &plan, (&unchecked(), &Watch::default()), None)
+                .unwrap_err();
         assert!(error.to_string().contains("undefined at"), "{error}");
     }
 }

@@ -10,9 +10,10 @@ use std::time::Instant;
 
 use super::{Done, Setup, available, on_gpu, wave};
 use crate::engine::gpu::tests::Packer;
-use crate::engine::{Answer, Pending, Queue, Request, Wants};
+use crate::engine::{Answer, Engine, Pending, Request, Wants};
 use crate::number::Format;
 use crate::run::tests::outside_run;
+use crate::watch::Watch;
 use crate::{Check, Claim, Question};
 
 const REPLAYS: usize = 10;
@@ -38,13 +39,18 @@ fn the_host_beside_a_stand_in() {
     for (label, every_point) in [("Every point", true), ("Pruned", false)] {
         let record = Arc::new(Mutex::new(HashMap::<String, Answer>::new()));
         let packer = Packer::new(BATCH_WORK);
-        let submit = move |queue: &dyn Queue, requests: Vec<Request>| {
+        let submit = move |queue: &dyn Engine, requests: Vec<Request>| {
             let (mut record, names) =
                 (record.lock().unwrap(), Vec::from_iter(requests.iter().map(name)));
             if names.iter().all(|name| record.contains_key(name)) {
                 packer.pack(requests);
             } else {
-                record.extend(names.iter().cloned().zip(queue.submit(requests)?.wait()?));
+                record.extend(
+                    names
+                        .iter()
+                        .cloned()
+                        .zip(queue.submit(requests, &Watch::default())?.wait(&Watch::default())?),
+                );
             }
             let answers = names.iter().map(|name| record[name].clone()).collect();
             Ok(Box::new(Done(answers)) as Box<dyn Pending>)

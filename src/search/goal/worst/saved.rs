@@ -4,9 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Parked, WorstError};
 use crate::number::Value;
+use crate::plan::Plan;
 use crate::question::grid::Tile;
 use crate::search::region::Task;
-use crate::search::{Plan, lock};
+use crate::sync::lock;
 
 /// Every ceiling that the upper end rests on. Each is a [`Value`], whose text is exact.
 #[derive(Serialize, Deserialize)]
@@ -21,7 +22,7 @@ pub(crate) struct Ceilings {
 
 impl WorstError {
     /// Its state between two turns, the next of which has the tasks `open`.
-    pub fn ceilings(&self, open: &[Task]) -> Ceilings {
+    pub fn ceilings(&self, open: &[&Task]) -> Ceilings {
         let state = lock(&self.state);
         let parked =
             state.parked.iter().map(|Parked(task)| (task.tile.clone(), task.ceiling.into()));
@@ -34,17 +35,15 @@ impl WorstError {
         }
     }
 
-    /// Goes back to a saved state, and returns the ceilings of the open tiles.
-    pub fn restore(&self, plan: &Plan, saved: Ceilings) -> Vec<f64> {
-        let open: Vec<_> = saved.open.iter().map(|ceiling| ceiling.to_f64()).collect();
-        let park = |(tile, ceiling): (Tile, Value)| {
-            Parked(Task { ceiling: ceiling.to_f64(), ..Task::whole(plan, tile) })
+    /// Goes back to a saved state.
+    pub fn restore(&self, plan: &Plan, saved: &Ceilings) {
+        let park = |(tile, ceiling): &(Tile, Value)| {
+            Parked(Task { ceiling: ceiling.to_f64(), ..Task::whole(plan, tile.clone()) })
         };
         let state = &mut *lock(&self.state);
-        state.parked = saved.parked.into_iter().map(park).collect();
+        state.parked = saved.parked.iter().map(park).collect();
         (state.height, state.forgets) = (saved.height.to_f64(), saved.forgets);
-        state.working = open.iter().copied().fold(0.0, f64::max);
+        state.working = saved.open.iter().map(|ceiling| ceiling.to_f64()).fold(0.0, f64::max);
         state.dismissed = saved.dismissed.to_f64();
-        open
     }
 }

@@ -1,0 +1,228 @@
+//! Hunting for the points with the highest margin: counterexamples, or the worst errors.
+//!
+//! A few climbers each try steps of all sizes, and move to the best. They start from the best of the
+//! *leads*, which are the points at which the planes of open tiles peak, and of random points. All
+//! of it runs the original programs, so it sees their real roundings. Only speed depends on it.
+
+mod climber;
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use self::climber::Climber;
+use super::context::Context;
+use super::random;
+use super::region::{ByPlanes, Region};
+use crate::error::Result;
+use crate::judge::{Form, Signal};
+use crate::number::Value;
+use crate::number::enclosure::Interval;
+use crate::plan::Both;
+use crate::question::grid::{Grid, Tile, affordable};
+use crate::sync::lock;
+
+/// The share of all threads' time that goes into the hunt.
+const TIME_SHARE: f64 = 0.1;
+const CLIMBERS: usize = 8;
+/// A climber that has found nothing better for this many generations makes way for a new one.
+const PATIENCE: u32 = 6;
+/// The most points in a generation.
+const MAX_POINTS: u64 = 512;
+/// The most points of a generation that are judged exactly.
+const JUDGED_POINTS: usize = 4;
+/// With more inputs than this, random steps rarely go uphill, and planes show the way.
+const MANY_INPUTS: usize = 8;
+
+/// What a goal wants of the hunt.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Hunting {
+    /// The generations that run before the first tile is looked at.
+    pub first_generations: usize,
+    /// Whether it goes on beside the walk.
+    pub is_ongoing: bool,
+    /// Whether margins count from the error that the claim allows, and not from 0.
+    pub is_for_claim: bool,
+}
+
+pub(crate) struct Hunt {
+    pub wanted: Hunting,
+    /// The tiles of this run. A shard must report no point of another's.
+    grounds: Vec<Tile>,
+    started: Instant,
+    leads: Mutex<Vec<Tile>>,
+    party: Mutex<Party>,
+}
+
+struct Party {
+    rng: Rng,
+    climbers: Vec<Climber>,
+    /// The best point that no climber has started from yet.
+    next_start: Option<Climber>,
+    spent: Duration,
+}
+
+impl Hunt {
+    pub fn new(grounds: &[Tile], wanted: Hunting) -> Self {
+        let party = Party {
+            rng: random::seeded(0),
+            climbers: Vec::new(),
+            next_start: None,
+            spent: Duration::ZERO,
+        };
+        let (started, party) = (Instant::now(), Mutex::new(party));
+        Self { wanted, grounds: grounds.to_vec(), started, leads: Mutex::default(), party }
+    }
+
+    /// Takes leads from what planes have left open of `region`.
+    pub fn take_leads(&self, grid: &Grid, Region { task, by_planes, .. }: &Region) {
+        if let (ByPlanes::Open(part), true) = (by_planes, self.wanted.is_ongoing) {
+            self.suggest(grid, &task.tile, &part.peak);
+            self.suggest(grid, &task.tile, &part.middle());
+        }
+    }
+
+    /// Offers the point of `tile` that is at or just below `near`.
+    fn suggest(&self, grid: &Grid, tile: &Tile, near: &[f64]) {
+        let sides = grid.axes.iter().zip(&tile.sides).zip(near);
+        let at: Vec<_> = sides
+            .map(|((axis, side), &near)| axis.floor(Value::from(near).clamp(side.lo, side.hi)))
+            .collect();
+        let mut leads = lock(&self.leads);
+        if leads.len() < affordable(MAX_POINTS as usize, at.len()) {
+            leads.push(Tile::of_point(tile.part, &at));
+        }
+    }
+
+    /// Runs a generation, unless the hunt has had its share of the time or another thread is at it.
+    pub fn run_if_due(&self, context: &Context) -> Result<()> {
+        let party = self.wanted.is_ongoing.then(|| self.party.try_lock());
+        let Some(Ok(mut party)) = party else { return Ok(()) };
+        let due = self.started.elapsed().mul_f64(TIME_SHARE * context.engines().threads as f64);
+        if party.spent <= due { party.advance(context, self) } else { Ok(()) }
+    }
+
+    /// Runs one generation. Only records are kept, since a walk counts each point in its turn.
+    pub fn run(&self, context: &Context) -> Result<()> {
+        if self.grounds.is_empty() { Ok(()) } else { lock(&self.party).advance(context, self) }
+    }
+
+    /// Runs generations until no lead is left untried, and a few more for the climbers.
+    pub fn follow_leads(&self, context: &Context) -> Result<()> {
+        while !lock(&self.leads).is_empty() {
+            self.run(context)?;
+        }
+        (0..PATIENCE).try_for_each(|_| self.run(context))
+    }
+
+    /// How near a point is to violating the claim, roughly, and the form that limits that. It is
+    /// infinite where only an exact look can tell: at a value that isn't finite in `f64`.
+    fn margin<'a>(
+        &self,
+        context: &Context<'a>,
+        point: &Tile,
+        outputs: Both<&[Value]>,
+    ) -> (f64, Option<&'a Form>) {
+        let plan = context.plan;
+        let target = plan.target.as_ref().map_or(Interval::UNKNOWN, |judge| judge.enclose(point));
+        let allowance = if self.wanted.is_for_claim { plan.allowance(target) } else { 0.0 };
+        let signal = |signal| match signal {
+            Signal::Input(k) => point.sides[k].lo.to_f64(),
+            Signal::Output(k) => outputs.tested[k].to_f64(),
+            Signal::Baseline(k) => outputs.baseline.map_or(f64::NAN, |theirs| theirs[k].to_f64()),
+            Signal::Target => target.lo,
+            Signal::Allowance => allowance,
+        };
+        let (margin, form) = plan.unsafe_case_in_box(point.part).margin(signal);
+        let is_finite =
+            plan.watched().all(|k| outputs.iter().all(|outputs| outputs[k].is_finite()));
+        (if is_finite && !margin.is_nan() { margin } else { f64::INFINITY }, form)
+    }
+}
+
+impl Party {
+    fn advance(&mut self, context: &Context, hunt: &Hunt) -> Result<()> {
+        let (plan, grid, began) = (context.plan, &context.plan.grid, Instant::now());
+        let orders = plan.named_orders();
+        let size = (context.points_at_once() / orders.len() as u64).clamp(2, MAX_POINTS);
+        let size = affordable(size as usize, grid.axes.len()).max(2);
+        let steps = size / 2 / CLIMBERS + 1;
+        let mut points = Vec::with_capacity(size + CLIMBERS);
+        for climber in &self.climbers {
+            points.extend((0..steps).map(|_| climber.step(grid, &mut self.rng)));
+        }
+        let climbed = points.len();
+        let mut leads = lock(&hunt.leads);
+        let taken = leads.len().saturating_sub(size / 2);
+        points.extend(leads.drain(taken..));
+        drop(leads);
+        let random_point = |_| {
+            let ground = &hunt.grounds[self.rng.usize(..hunt.grounds.len())];
+            random::point_in(&mut self.rng, grid, ground)
+        };
+        let random_points: Vec<_> =
+            (0..size.saturating_sub(points.len()).max(size / 8).max(1)).map(random_point).collect();
+        points.extend(random_points);
+
+        // Where the order of sums is open, each point counts in the order that is worst for it.
+        let outputs: Vec<_> = orders
+            .iter()
+            .map(|order| context.run_points(order, &points, &context.watch))
+            .collect::<Result<_>>()?;
+        let in_worst_order = |(row, point): (usize, &Tile)| {
+            let each = outputs.iter().map(|outputs| outputs.row(row));
+            let each = each.map(|outputs| (hunt.margin(context, point, outputs).0, outputs));
+            each.max_by(|a, b| a.0.total_cmp(&b.0))
+        };
+        let (margins, outputs): (Vec<_>, Vec<_>) =
+            points.iter().enumerate().filter_map(in_worst_order).unzip();
+
+        let mut ranked: Vec<_> = (0..points.len()).collect();
+        ranked.sort_by(|&a, &b| margins[b].total_cmp(&margins[a]));
+        let mut findings = context.records().findings();
+        for (rank, &row) in ranked.iter().enumerate().take(JUDGED_POINTS) {
+            if rank == 0 || margins[row] >= 0.0 {
+                plan.judge_point(&points[row], outputs[row], &mut findings)?;
+            }
+        }
+        context.keep(findings);
+
+        for (climber, tried) in self.climbers.iter_mut().zip((0..climbed).step_by(steps)) {
+            let best = (tried..tried + steps)
+                .max_by(|&a, &b| margins[a].total_cmp(&margins[b]))
+                .unwrap_or(tried);
+            climber.idle_generations += 1;
+            if margins[best] > climber.margin {
+                climber.move_to(&points[best], margins[best]);
+                if grid.axes.len() > MANY_INPUTS && best == ranked[0] {
+                    let form = hunt.margin(context, &points[best], outputs[best]).1;
+                    form.into_iter().try_for_each(|form| climber.head_uphill(context, form))?;
+                }
+            }
+        }
+        let newcomer = ranked.into_iter().find(|&row| row >= climbed);
+        self.recruit(newcomer.and_then(|row| {
+            let point = points.swap_remove(row);
+            let ground = hunt.grounds.iter().find(|ground| ground.contains(&point))?;
+            Some(Climber::new(point, ground.clone(), margins[row]))
+        }));
+        self.spent += began.elapsed();
+        Ok(())
+    }
+
+    /// Replaces a climber that is stuck, or the lowest if `newcomer` is above them all.
+    fn recruit(&mut self, newcomer: Option<Climber>) {
+        let by_margin = |a: &Climber, b: &Climber| a.margin.total_cmp(&b.margin);
+        self.climbers.retain(|climber| climber.idle_generations < PATIENCE);
+        self.next_start = self.next_start.take().into_iter().chain(newcomer).max_by(by_margin);
+        let Some(start) = &self.next_start else { return };
+        if self.climbers.iter().all(|climber| climber.margin < start.margin) {
+            self.climbers.sort_by(|a, b| by_margin(b, a));
+            self.climbers.truncate(CLIMBERS - 1);
+        }
+        if self.climbers.len() < CLIMBERS {
+            self.climbers.extend(self.next_start.take());
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! How much more memory the process may take, and which limit says so.
+
+use std::fmt;
+
+use bytesize::ByteSize;
+use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::error::{Error, Result, quote, refuse};
+
+/// The program alone takes about this much, so a smaller limit surely lacks its unit.
+const LEAST_LIMIT: u64 = 10_000_000;
+
+/// What is left under the tightest limit. It prints as that limit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Room {
+    pub bytes: u64,
+    limit: u64,
+    source: &'static str,
+}
+
+impl Room {
+    /// A limit that was `chosen` replaces all but `ulimit -v`, which no allocation can pass.
+    pub(super) fn measure(chosen: Option<u64>) -> Self {
+        let unknown = Self { bytes: u64::MAX, limit: u64::MAX, source: "this machine" };
+        let (Ok(mut system), id) = (System::new(), sysinfo::get_current_pid().ok()) else {
+            return unknown;
+        };
+        let own = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(id.as_slice()), false, own);
+        system.refresh_memory_specifics(MemoryRefreshKind::everything());
+        let process = id.and_then(|id| system.process(id));
+        let (resident, mapped) = process.map_or((0, 0), |own| (own.memory(), own.virtual_memory()));
+
+        let under = |limit: Option<u64>, used: u64, source| {
+            limit.map(|limit| Self { bytes: limit.saturating_sub(used), limit, source })
+        };
+        let of_job = || {
+            let group = process.and_then(sysinfo::Process::cgroup_limits);
+            let (limit, used) = group.map(|group| (group.total_memory, group.rss)).unzip();
+            let (machine, free) = (system.total_memory(), system.available_memory());
+            let in_use = machine.saturating_sub(free + system.free_swap());
+            [
+                under(Some(machine).filter(|&bytes| bytes > 0), in_use, "this machine"),
+                under(limit.filter(|&limit| limit < machine), used.unwrap_or(0), "the cgroup"),
+                under(slurm_limit(), resident, "the Slurm job"),
+            ]
+        };
+        let rooms = match chosen {
+            Some(_) => [under(chosen, resident, "--memory"), None, None],
+            None => of_job(),
+        };
+        let rooms = rooms.into_iter().chain([under(address_space(), mapped, "`ulimit -v`")]);
+        rooms.flatten().min_by_key(|room| room.bytes).unwrap_or(unknown)
+    }
+
+    pub fn afford(&self, bytes: u64, what: &str) -> Result<()> {
+        if bytes > self.bytes {
+            return Err(Error::lack_of_memory(format!(
+                "{what} needs about {} more, and only {} is left of {self}; give the job more \
+                 memory, or take a smaller network",
+                size(bytes),
+                size(self.bytes)
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Room {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "the {} that {} allows", size(self.limit), self.source)
+    }
+}
+
+/// Slurm may enforce this by polling, with no cgroup. It counts in MiB, and 0 means no limit.
+fn slurm_limit() -> Option<u64> {
+    let number = |name| std::env::var(name).ok()?.parse::<u64>().ok().filter(|&count| count > 0);
+    let by_cores = || number("SLURM_MEM_PER_CPU")?.checked_mul(number("SLURM_CPUS_ON_NODE")?);
+    number("SLURM_MEM_PER_NODE").or_else(by_cores)?.checked_mul(1 << 20)
+}
+
+fn address_space() -> Option<u64> {
+    #[cfg(unix)]
+    return rustix::process::getrlimit(rustix::process::Resource::As).current;
+    #[cfg(not(unix))]
+    None
+}
+
+fn size(bytes: u64) -> impl fmt::Display {
+    ByteSize(bytes).display().si()
+}
+
+/// The value of `--memory`.
+pub(crate) fn parse_size(text: &str) -> Result<u64> {
+    match text.trim().parse() {
+        Ok(ByteSize(bytes @ LEAST_LIMIT..)) => Ok(bytes),
+        _ => refuse!("{} is not 10 MB of memory or more, as in 500MB or 4GiB", quote(text)),
+    }
+}
