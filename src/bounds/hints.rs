@@ -51,8 +51,12 @@ pub(crate) fn gains(program: &Program) -> Vec<f64> {
     let mut gains = vec![0.0; program.values()];
     program.outputs.iter().for_each(|&output| gains[output as usize] = 1.0);
     for (results, instruction) in Vec::from_iter(program.numbered()).into_iter().rev() {
-        for (index, result) in results.enumerate() {
-            let gain = gains[result];
+        // Of a large convolution, a sample of the neurons will do. An odd stride meets every channel.
+        let is_shared =
+            matches!(&instruction.operation, Operation::Dot(dot) if dot.shares_weights());
+        let stride = if is_shared { (instruction.cost() >> 21) as usize | 1 } else { 1 };
+        for (index, result) in results.enumerate().step_by(stride) {
+            let gain = gains[result] * stride as f64;
             for (place, &source) in instruction.sources_of(index).iter().enumerate() {
                 gains[source as usize] += gain
                     * match &instruction.operation {

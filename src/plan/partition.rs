@@ -155,6 +155,16 @@ impl InputStep {
 fn readers(program: &Program) -> Vec<Readers> {
     let mut readers = vec![Readers::None; program.values()];
     for (results, instruction) in program.numbered() {
+        // A convolution has far more terms than sources, and none of its neurons is a step.
+        if let Operation::Dot(dot) = &instruction.operation
+            && dot.sums().iter().all(|sum| sum.length > 1)
+        {
+            instruction
+                .sources
+                .iter()
+                .for_each(|&source| readers[source as usize] = Readers::Other);
+            continue;
+        }
         for (index, result) in results.enumerate() {
             let step = InputStep::of(program, instruction, index);
             for &source in instruction.sources_of(index) {

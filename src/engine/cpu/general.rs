@@ -3,6 +3,8 @@
 //! The carrier holds each product exactly, and each sum so closely that rounding it again is right.
 //! `f64` does so for all narrow formats, and `f32` for short ones unless values are extreme.
 
+use std::collections::HashMap;
+
 use super::blocks::Blocks;
 use super::carrier::{Carrier, Row, VECTORS, splat};
 use super::live::LiveTerm;
@@ -41,6 +43,7 @@ pub(super) struct Weight<T> {
 }
 
 /// How small and how large a neuron's numbers can get.
+#[derive(Clone, Copy)]
 struct Reach {
     /// The least exponent of a weight other than zero.
     low: i32,
@@ -122,11 +125,18 @@ impl<T: Carrier> General<T> {
             2 * operands.last_place() >= exact_products && top < T::FORMAT.limit().exponent();
         let weight = |value: f64| Weight { value: T::of(value), exponent: exponent(value).into() };
         let weights: Vec<_> = dot.weights.iter().map(|value| weight(value.to_f64())).collect();
+        // The patches of a convolution share their weights and biases.
+        let mut known = HashMap::new();
         let reach = |sum: &Sum| {
             let own = &weights[sum.weights()];
             let can_count =
                 blocks.as_ref().is_none_or(|all| all.can_count(own, &dot.closes[sum.sources()]));
-            Reach { can_count, ..Reach::new(arithmetic, own, sum.bias.to_f64()) }
+            let new = || Reach::new(arithmetic, own, sum.bias.to_f64());
+            let reach = match dot.shares_weights() {
+                true => *known.entry((sum.weights(), sum.bias)).or_insert_with(new),
+                false => new(),
+            };
+            Reach { can_count, ..reach }
         };
         Self {
             summation,

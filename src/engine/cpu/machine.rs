@@ -26,7 +26,7 @@ pub(super) fn run<S: Simd, T: Carrier>(
     jobs: &[Job],
     pace: &mut Pace,
 ) -> Result<Vec<Raw>> {
-    let rows = Rows::new(simd, prepared.slots.count());
+    let rows = Rows::new(simd, prepared.slots.count(), pace)?;
     let mut machine = Machine { simd, rows, scratch: Scratch::new() };
     let program = prepared.program;
     for (slot, constant) in (program.inputs as u32..).zip(&program.constants) {

@@ -136,7 +136,7 @@ impl Cpu {
 
     /// Runs jobs that share a program.
     fn run_in<T: Carrier>(&self, jobs: &[Job], pace: &mut Pace) -> Result<Vec<Raw>> {
-        let prepared = Prepared::<T>::new(&jobs[0].program);
+        let prepared = Prepared::<T>::new(&jobs[0].program, pace)?;
         dispatch!(self.instructions, simd => machine::run(simd, &prepared, jobs, pace))
     }
 

@@ -7,7 +7,9 @@ use super::elementwise::{Converter, Snapper, Zipper};
 use super::function::Function;
 use super::neurons::{Neurons, wanted_detail};
 use super::rows::Detail;
+use crate::error::Result;
 use crate::program::{Instruction, Operation, Program, Slots};
+use crate::watch::Pace;
 
 pub(super) struct Prepared<'a, T> {
     pub program: &'a Program,
@@ -35,7 +37,7 @@ pub(super) enum Kernel<'a, T> {
 }
 
 impl<'a, T: Carrier> Prepared<'a, T> {
-    pub fn new(program: &'a Program) -> Self {
+    pub fn new(program: &'a Program, pace: &mut Pace) -> Result<Self> {
         let slots = Slots::assign(program);
         let mut details = vec![Detail::Finiteness; program.values()];
         for Instruction { operation, sources, .. } in &program.instructions {
@@ -50,17 +52,18 @@ impl<'a, T: Carrier> Prepared<'a, T> {
         };
         let tasks = program.numbered().filter(|(results, _)| !results.is_empty());
         let tasks = tasks.map(|(results, instruction)| {
+            pace.spend(instruction.cost() as usize)?;
             let sources: Vec<_> =
                 instruction.sources.iter().map(|&value| slots.of(value)).collect();
-            Task {
+            Ok(Task {
                 kernel: Kernel::new(&instruction.operation, results.len()),
                 sources,
                 first_slot: slots.of(results.start as u32),
                 detail: most(results),
-            }
+            })
         });
-        let (tasks, input_detail) = (tasks.collect(), most(0..program.inputs));
-        Self { program, slots, input_detail, tasks }
+        let (tasks, input_detail) = (tasks.collect::<Result<_>>()?, most(0..program.inputs));
+        Ok(Self { program, slots, input_detail, tasks })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use super::carrier::{Carrier, PointSet, Row, non_finite, reduce, splat, surely_finite};
 use super::simd::{Lanes, Mask, Simd};
+use crate::error::Result;
+use crate::watch::Pace;
 
 /// Stands for the exponent of zero. Added to that of any finite value, it stays below any format.
 const ZERO: i16 = -(1 << 12);
@@ -58,9 +60,15 @@ pub(super) struct Rows<S: Simd, T: Carrier> {
 
 impl<S: Simd, T: Carrier> Rows<S, T> {
     #[inline(always)]
-    pub fn new(simd: S, slots: usize) -> Self {
-        let rows = vec![splat(simd, T::ZERO); slots + 1];
-        Self { bounds: vec![Exponents::OF_ZEROS; slots], rows, flagged: 0 }
+    pub fn new(simd: S, slots: usize, pace: &mut Pace) -> Result<Self> {
+        let mut rows = Vec::with_capacity(slots + 1);
+        // Touching a gigabyte for the first time can take a second.
+        while rows.len() <= slots {
+            let more = (slots + 1 - rows.len()).min(1 << 14);
+            pace.spend(16 * more)?;
+            rows.resize(rows.len() + more, splat(simd, T::ZERO));
+        }
+        Ok(Self { bounds: vec![Exponents::OF_ZEROS; slots], rows, flagged: 0 })
     }
 
     #[inline(always)]

@@ -46,5 +46,5 @@ fn a_proof_stops_paying_for_planes_where_they_settle_nothing() {
     let claimed = question.claim(Claim::MaxError(bound.try_into().unwrap()));
     let proof = super::prove_unaided(&claimed, &settings);
     assert_eq!(proof.verdict, Some(Verdict::Holds));
-    assert!(proof.run.bounded <= 3 * sweep.run.bounded, "{:?} {:?}", proof.run, sweep.run);
+    assert!(4 * proof.run.bounded <= 5 * sweep.run.bounded, "{:?} {:?}", proof.run, sweep.run);
 }

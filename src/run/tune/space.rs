@@ -20,7 +20,7 @@ pub(super) struct Choice {
     pub arithmetic: Arithmetic,
     pub cost: Cost,
     /// The worst error found with this layer alone in it, or else 0. Only speed depends on it.
-    error: f64,
+    pub error: f64,
 }
 
 impl<'a> Space<'a> {

@@ -13,7 +13,7 @@ fn nearest(arithmetic: &str) -> Rounding {
 
 #[inline(always)]
 fn apply<S: Simd, T: Carrier>(simd: S, function: &Function, values: &mut [T]) {
-    let mut rows = Rows::<S, T>::new(simd, 1);
+    let mut rows = Rows::<S, T>::new(simd, 1, &mut crate::watch::Pace::default()).unwrap();
     for block in values.chunks_exact_mut(points::<S, T>()) {
         rows.set(0, load(simd, block), Detail::Finiteness);
         function.run(simd, &mut rows, &[], 0, Detail::Finiteness);
