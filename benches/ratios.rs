@@ -130,7 +130,7 @@ fn scaling() {
     let (workload, one) = (Workload::new("fp16", false, 22), every_point(Backend::Cpu));
     let (plain, two) = (workload.question(), one.clone().threads(2));
     row(
-        "One thread, against two",
+        "One thread | Two threads",
         race(2 * ROUNDS, [&|| drop(sweep(&plain, &one)), &|| drop(sweep(&plain, &two))]),
     );
     // Half of the worst error, so that points of both kinds are counted.
@@ -138,20 +138,20 @@ fn scaling() {
     let bound = sweep(&targeted, &two).max_error.unwrap().value.to_f64() / 2.0;
     let claimed = targeted.claim(Claim::Eps(bound.try_into().unwrap()));
     row(
-        "With a `sin(3*x)*y` target and `--eps`, against none",
+        "A `sin(3*x)*y` target and `--eps` | No target",
         race(2 * ROUNDS, [&|| drop(sweep(&claimed, &one)), &|| drop(sweep(&plain, &one))]),
     );
     // Ten thousand, and one thousand, values of the second input.
     let [large, small] = ["0.75:1,0x1.3c4p-10:1", "0.75:1,0x1.064p-1:1"]
         .map(|domain| plain.clone().domain(domain.parse().unwrap()));
     row(
-        "Ten times the points",
+        "Ten times the points | A tenth of those",
         race(2 * ROUNDS, [&|| drop(sweep(&large, &one)), &|| drop(sweep(&small, &one))]),
     );
     let [large, small] =
         [large, small].map(|question| peak_bytes(|| drop(sweep(&question, &one))) / 1000);
     println!(
-        "| The same, peak heap | {large} kB | {small} kB | {:.2}× |",
+        "| The peak heap of the former | That of the latter | {large} kB | {small} kB | {:.2}× |",
         large as f64 / small as f64
     );
 }
@@ -166,7 +166,7 @@ fn pruning(network: &Network) {
     let question =
         Question::new(network).arithmetic("bf16".parse().unwrap()).domain("-1:1".parse().unwrap());
     let [pruned] = race(3, [&|| drop(sweep(&question, &cpu()))]);
-    row("bf16 on [-1,1]²: every point, against pruned", [extrapolate(&question, 16), pruned]);
+    row("Every point of bf16 on [-1,1]² | Pruned", [extrapolate(&question, 16), pruned]);
 
     let approximate = |format: &str, eps: &str| {
         let approximation = Approximation::new("sin(3*x)*y".parse().unwrap(), eps.parse().unwrap());
@@ -178,11 +178,11 @@ fn pruning(network: &Network) {
         .claim(Claim::Eps("0.01".parse().unwrap()));
     let [whole] = race(3, [&|| drop(approximate("fp16", "0.01"))]);
     row(
-        "`approximate 'sin(3*x)*y' --eps 0.01`: every point, against building and verifying",
+        "Every point of `approximate 'sin(3*x)*y' --eps 0.01` | Building and verifying it",
         [extrapolate(&question, 256), whole],
     );
     row(
-        "The same with `--eps 0.02`: fp32, against fp16",
+        "The same with `--eps 0.02`, in fp32 | In fp16",
         race(3, [&|| drop(approximate("fp32", "0.02")), &|| drop(approximate("fp16", "0.02"))]),
     );
 
@@ -191,7 +191,7 @@ fn pruning(network: &Network) {
     let run =
         |every_point| drop(sweep(&workload.question(), &settings.clone().every_point(every_point)));
     row(
-        "Where nothing can be pruned: pruning, against none",
+        "Pruning where nothing can be pruned | Every point",
         race(ROUNDS, [&|| run(false), &|| run(true)]),
     );
 
@@ -207,7 +207,7 @@ fn pruning(network: &Network) {
         drop(Memorization::new(table).format("fp32".parse().unwrap()).build(&cpu()).unwrap())
     };
     row(
-        "`memorize`, 4 inputs in fp32: 100,000 rows, against 10,000",
+        "`memorize` of 100,000 rows of 4 inputs in fp32 | 10,000 rows",
         race(3, [&|| memorize(&many), &|| memorize(&few)]),
     );
 }
@@ -246,10 +246,7 @@ fn cluster(network: &Network) {
         sweep(&question, &settings.clone().checkpoint(&path));
         std::fs::remove_file(&path).unwrap();
     };
-    row(
-        "With a checkpoint, against none",
-        race(5, [&saving, &|| drop(sweep(&question, &settings))]),
-    );
+    row("A checkpoint | None", race(5, [&saving, &|| drop(sweep(&question, &settings))]));
 
     let question =
         Question::new(network).arithmetic("bf16".parse().unwrap()).domain("-1:1".parse().unwrap());
@@ -259,7 +256,7 @@ fn cluster(network: &Network) {
     };
     let times: Vec<_> = (0..16).map(shard).collect();
     row(
-        "The slowest of 16 pruned shards, against their mean",
+        "The slowest of 16 pruned shards | Their mean",
         [times.iter().copied().fold(0.0, f64::max), times.iter().sum::<f64>() / 16.0],
     );
 }

@@ -20,7 +20,7 @@ const LONGEST_TURN: Duration = Duration::from_secs(1);
 const MAX_SHUFFLED_TILES: usize = 2048;
 /// Where rounding alone keeps planes from clearing any of a tile, up to this many jobs are left to
 /// intervals and running. The floor sinks a little with each cut, so larger tiles keep their planes.
-/// On ACAS Xu in bf16, 16 jobs took three times as long as 128, and more than 1,000 gained nothing.
+/// A proof of ACAS Xu in bf16 took 8 s with 128 and 6 s with 1,024, and over twice as long with 16.
 const JOBS_UNDER_THE_FLOOR: u128 = 512;
 /// Tightening every neuron takes about as long as a job, so it can't pay on the parts of this many.
 const JOBS_NOT_WORTH_TIGHTENING: u128 = 2;
