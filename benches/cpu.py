@@ -99,12 +99,15 @@ def header(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def compare(what: str, first: float, second: float) -> None:
-    row(what, f"{first * 1e9:.1f}", f"{second * 1e9:.1f}", f"{first / second:.2f}×")
+COMPARISON = ("Run, against a yardstick", "Its ns a point", "The yardstick's", "Ratio")
+
+
+def compare(what: str, seconds: float, yardstick: float) -> None:
+    row(what, f"{seconds * 1e9:.1f}", f"{yardstick * 1e9:.1f}", f"{seconds / yardstick:.2f}×")
 
 
 def headline(program: str, relu: Path, tanh: Path) -> None:
-    header("Nanoseconds a point", "First", "Second", "Ratio")
+    header(*COMPARISON)
     for kind in peers.FORMATS:
         for all_live in (False, True):
             layers, x = peers.random_layers(kind, all_live), peers.grid(kind)
@@ -126,7 +129,7 @@ def headline(program: str, relu: Path, tanh: Path) -> None:
 
 
 def arithmetics(program: str, folder: Path) -> None:
-    header("Nanoseconds a point", "First", "Second", "Ratio")
+    header(*COMPARISON)
     relu = write_network(folder, "Relu")
     for (name, domain), listed in ARITHMETICS.items():
         modifiers = listed.split()
@@ -146,7 +149,7 @@ def arithmetics(program: str, folder: Path) -> None:
 
 
 def quantizers(program: str, folder: Path) -> None:
-    header("Nanoseconds a point", "First", "Second", "Ratio")
+    header(*COMPARISON)
     # Both grids have 33 values on each of 4 inputs.
     network, names = write_network(folder, "Relu", inputs=4), QUANTIZERS.split()
     plain = Sweep(network, "e4m3fn+sat+acc=fp32", "0x1p-4:1")

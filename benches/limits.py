@@ -146,13 +146,13 @@ def caps(program: Path) -> None:
 
 def ratios(program: Path, instance: list[Path]) -> None:
     deep = f"sweep {save_residual(6000)} --domain 0:1:32"
-    pairs = [("6,000 residual blocks: pruned, and every point", deep, f"{deep} --every-point")]
+    pairs = [("6,000 residual blocks: pruned, against every point", deep, f"{deep} --every-point")]
     if instance:
         question = f"{instance[0]} --property {instance[1]} --format bf16 --grid bf16"
         pairs.append(
-            ("The property: `prove`, and `sweep`", f"prove {question}", f"sweep {question}")
+            ("The property: `prove`, against `sweep`", f"prove {question}", f"sweep {question}")
         )
-    print("\n| Runs | Time | Time beside it | Ratio |\n|---|--:|--:|--:|")
+    print("\n| Run, against a yardstick | The run's time | The yardstick's | Ratio |\n|---|--:|--:|--:|")
     for name, *lines in pairs:
         first, second = (run(program, line) for line in lines)
         assert first.code == second.code == 0

@@ -96,6 +96,11 @@ impl Error {
     }
 }
 
+/// For work to which a stop is one of the ways to end. It then gives `None`.
+pub(crate) fn unless_stopped<T>(outcome: Result<T>) -> Result<Option<T>> {
+    outcome.map(Some).or_else(|error| if error.is_stop() { Ok(None) } else { Err(error) })
+}
+
 /// Returns early with an input error.
 macro_rules! refuse {
     ($($message:tt)*) => {

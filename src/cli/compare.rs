@@ -52,8 +52,8 @@ pub(super) struct Compare {
 impl Compare {
     pub fn run(self) -> Result<Exit> {
         let (settings, _) = self.run.start()?;
-        let network = self.layers.load(&self.network, &self.formats.concat(), self.run.memory)?;
-        let question = self.question.about(&network, self.run.memory)?;
+        let network = self.layers.load(&self.network, &self.formats.concat(), &settings)?;
+        let question = self.question.about(&network, &settings)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

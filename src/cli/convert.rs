@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::flags::NetworkFlags;
 use super::{Exit, console};
-use crate::Result;
+use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -26,7 +26,7 @@ pub(super) struct Convert {
 
 impl Convert {
     pub fn run(self) -> Result<Exit> {
-        let network = self.network.load_alone(None)?;
+        let network = self.network.load_alone(&Settings::new())?;
         network.save(&self.out)?;
         console::say(format_args!("wrote {}", self.out.display()));
         Ok(Exit::Success)

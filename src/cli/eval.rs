@@ -52,13 +52,14 @@ pub(super) struct Eval {
 
 impl Eval {
     pub fn run(self) -> Result<Exit> {
-        let (settings, _) = self.run.start()?;
-        let network = self.network.load_alone(self.run.memory)?;
+        let (settings, stop) = self.run.start()?;
+        let network = self.network.load_alone(&settings)?;
         let table = match &self.inputs {
             Some(path) => Table::load_columns(path, &self.columns)?,
             None => typed_points(&self.at, network.inputs()).map_err(|e| e.at("--at"))?,
         };
         let evaluation = network.evaluate(None, &table, &settings)?;
+        stop.take_over();
         let trace = self.trace.then(|| Trace::new(&network, &table)).transpose()?;
         let trace_row = |out: &mut dyn Write, row| trace.iter().try_for_each(|t| t.write(out, row));
         if self.json {

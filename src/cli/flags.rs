@@ -40,23 +40,23 @@ pub(super) struct NetworkFlags {
 
 impl NetworkFlags {
     /// For a command that takes no baseline.
-    pub fn load_alone(&self, memory: Option<u64>) -> Result<Network> {
-        self.apply(self.layers.axes.load_alone(&self.network, memory)?)
+    pub fn load_alone(&self, settings: &Settings) -> Result<Network> {
+        self.apply(self.layers.axes.load_alone(&self.network, settings)?, settings)
     }
 
     /// The network as its file has it.
-    pub fn read(&self, memory: Option<u64>) -> Result<Network> {
-        self.layers.axes.load(&self.network, memory)
+    pub fn read(&self, settings: &Settings) -> Result<Network> {
+        self.layers.axes.load(&self.network, settings)
     }
 
     /// The network, with `--format` as its own arithmetic.
-    pub fn load(&self, memory: Option<u64>) -> Result<Network> {
-        self.apply(self.read(memory)?)
+    pub fn load(&self, settings: &Settings) -> Result<Network> {
+        self.apply(self.read(settings)?, settings)
     }
 
     /// The same, from the network as its file has it.
-    pub fn apply(&self, model: Network) -> Result<Network> {
-        let network = self.layers.apply(model, self.format.as_slice())?;
+    pub fn apply(&self, model: Network, settings: &Settings) -> Result<Network> {
+        let network = self.layers.apply(model, self.format.as_slice(), settings)?;
         Ok(given(network, self.format, Network::with_arithmetic))
     }
 
@@ -64,10 +64,10 @@ impl NetworkFlags {
     pub fn load_for_tuning(
         &self,
         candidates: &[Arithmetic],
-        memory: Option<u64>,
+        settings: &Settings,
     ) -> Result<Network> {
         Ok(given(
-            self.layers.load(&self.network, candidates, memory)?,
+            self.layers.load(&self.network, candidates, settings)?,
             self.format,
             Network::with_arithmetic,
         ))
@@ -89,13 +89,13 @@ pub(super) struct LayerFlags {
 
 impl LayerFlags {
     /// The network at `path`, with these arithmetics for its layers, and `tested` for the others.
-    pub fn load(&self, path: &Path, tested: &[Arithmetic], memory: Option<u64>) -> Result<Network> {
-        self.apply(self.axes.load(path, memory)?, tested)
+    pub fn load(&self, path: &Path, tested: &[Arithmetic], settings: &Settings) -> Result<Network> {
+        self.apply(self.axes.load(path, settings)?, tested, settings)
     }
 
-    fn apply(&self, model: Network, tested: &[Arithmetic]) -> Result<Network> {
+    fn apply(&self, model: Network, tested: &[Arithmetic], settings: &Settings) -> Result<Network> {
         let network = model.with_layers(self.layer.iter().cloned());
-        self.calibration.apply(network.map_err(|e| e.at("--layer"))?, tested)
+        self.calibration.apply(network.map_err(|e| e.at("--layer"))?, tested, settings)
     }
 }
 
@@ -107,13 +107,13 @@ pub(super) struct AxisFlags {
 }
 
 impl AxisFlags {
-    pub fn load(&self, path: &Path, memory: Option<u64>) -> Result<Network> {
-        load_network(path, &axis_lengths(self.axis.iter().cloned())?, memory)
+    pub fn load(&self, path: &Path, settings: &Settings) -> Result<Network> {
+        load_network(path, &axis_lengths(self.axis.iter().cloned())?, settings)
     }
 
     /// For a command that takes no baseline, whose file could have had a use for an `--axis`.
-    pub fn load_alone(&self, path: &Path, memory: Option<u64>) -> Result<Network> {
-        let network = self.load(path, memory)?;
+    pub fn load_alone(&self, path: &Path, settings: &Settings) -> Result<Network> {
+        let network = self.load(path, settings)?;
         network.refuse_unknown_axes(None).map(|()| network)
     }
 }
@@ -133,11 +133,16 @@ pub(super) struct CalibrationFlags {
 }
 
 impl CalibrationFlags {
-    pub fn apply(&self, network: Network, tested: &[Arithmetic]) -> Result<Network> {
+    pub fn apply(
+        &self,
+        network: Network,
+        tested: &[Arithmetic],
+        settings: &Settings,
+    ) -> Result<Network> {
         let Some(path) = &self.calibrate else { return Ok(network) };
         let table = Table::load(path).map_err(|e| e.at("--calibrate"))?;
         table.notices().iter().for_each(|notice| console::say(format_args!("note: {notice}")));
-        network.calibrated_for(tested, &table).map_err(|e| e.at("--calibrate"))
+        network.calibrated_for(tested, &table, settings).map_err(|e| e.at("--calibrate"))
     }
 }
 
@@ -150,8 +155,8 @@ fn layer(text: &str) -> Result<(String, Arithmetic)> {
 }
 
 /// Loads a network, and shows what the user should know of how its file was read.
-fn load_network(path: &Path, lengths: &AxisLengths, memory: Option<u64>) -> Result<Network> {
-    let network = Watch::run(None, memory, |watch| Network::read(path, lengths, watch))?;
+fn load_network(path: &Path, lengths: &AxisLengths, settings: &Settings) -> Result<Network> {
+    let network = Watch::run(None, settings.memory, |watch| Network::read(path, lengths, watch))?;
     for notice in network.notices() {
         console::say(format_args!("note: {}: {notice}", path.display()));
     }
@@ -205,7 +210,7 @@ pub(super) struct QuestionFlags {
 
 impl QuestionFlags {
     /// What the flags ask about `network`.
-    pub fn about<'a>(&'a self, network: &'a Network, memory: Option<u64>) -> Result<Question<'a>> {
+    pub fn about<'a>(&'a self, network: &'a Network, settings: &Settings) -> Result<Question<'a>> {
         let mut question = Question::new(network).round_inputs(self.round_inputs);
         question = given(question, self.domain.clone(), Question::domain);
         question = given(question, self.grid, Question::grid);
@@ -219,7 +224,7 @@ impl QuestionFlags {
                 )
             }
             (Some(Against::File(path)), format) => {
-                let baseline = load_network(path, &network.labels.axis_lengths, memory)
+                let baseline = load_network(path, &network.labels.axis_lengths, settings)
                     .map_err(|e| e.at("--against"))?;
                 given(
                     question.against_network(self.baseline.get_or_init(|| baseline)),
@@ -306,8 +311,8 @@ pub(super) struct RunFlags {
     pub threads: Option<usize>,
 
     /// The most memory to take, as in 4GB [default: the limit of the job, or what is free]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    pub memory: Option<u64>,
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_hyphen_values = true)]
+    memory: Option<u64>,
 
     /// Stop early after this long, with exit code 75
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_hyphen_values = true)]

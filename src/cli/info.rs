@@ -6,8 +6,8 @@ use clap::Args;
 
 use super::flags::AxisFlags;
 use super::{Exit, console};
-use crate::Result;
 use crate::report::info::Info;
+use crate::{Result, Settings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +31,7 @@ pub(super) struct InfoCommand {
 
 impl InfoCommand {
     pub fn run(self) -> Result<Exit> {
-        let info = Info::of(&self.axes.load_alone(&self.network, None)?);
+        let info = Info::of(&self.axes.load_alone(&self.network, &Settings::new())?);
         if self.json { console::print(info.to_json()) } else { console::print(info) }?;
         Ok(Exit::Success)
     }

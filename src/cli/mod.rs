@@ -132,7 +132,8 @@ pub fn run_command_line(arguments: impl IntoIterator<Item = impl Into<OsString>>
 }
 
 fn fail(error: &Error) -> Exit {
-    console::say(format_args!("error: {error}"));
+    // A stop was asked for, so it is no error to the user.
+    console::say(format_args!("{}{error}", if error.is_stop() { "" } else { "error: " }));
     match error.kind() {
         ErrorKind::Input | ErrorKind::Io => Exit::BadInput,
         ErrorKind::Device | ErrorKind::Mismatch => Exit::Fault,

@@ -58,10 +58,10 @@ impl Prove {
         let mut result = self.vnncomp.as_deref().map(ResultFile::begin).transpose()?;
         let settings = self.cluster.apply(settings);
         let settings = given(settings, self.save_violations, Settings::save_violations);
-        let loaded = self.network.read(self.run.memory)?;
+        let loaded = self.network.read(&settings)?;
         let model = result.is_some().then(|| loaded.clone());
-        let network = self.network.apply(loaded)?;
-        let question = self.question.about(&network, self.run.memory)?;
+        let network = self.network.apply(loaded, &settings)?;
+        let question = self.question.about(&network, &settings)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -11,6 +11,7 @@ use signal_hook::consts::signal::*;
 use signal_hook::flag;
 
 use super::{Exit, console};
+use crate::watch::STOPPED;
 use crate::{Error, ErrorKind, Result};
 
 /// The signals by which a scheduler warns that time is running out.
@@ -59,6 +60,12 @@ impl Stop {
         due
     }
 
+    /// Hears that the runs are over, so that what follows is ended like work that doesn't ask.
+    pub fn take_over(&self) {
+        self.has_asked.store(false, SeqCst);
+        self.noticed.store(false, SeqCst);
+    }
+
     /// Whether someone wants the run to end, rather than its time being up.
     pub fn is_cancelled(&self) -> bool {
         self.cancelled.load(SeqCst)
@@ -96,7 +103,7 @@ impl Stop {
             thread::sleep(TICK);
             waited = if self.is_overdue() { waited + TICK } else { Duration::ZERO };
         }
-        console::say("stopped early, with no result");
+        console::say(STOPPED);
         std::process::exit(Exit::Stopped as i32);
     }
 }

@@ -54,8 +54,8 @@ impl Sweep {
         let mut settings = self.cluster.apply(settings);
         settings = given(settings, self.dump.as_ref(), Settings::dump);
         settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
-        let network = self.network.load(self.run.memory)?;
-        let question = self.question.about(&network, self.run.memory)?;
+        let network = self.network.load(&settings)?;
+        let question = self.question.about(&network, &settings)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -49,8 +49,8 @@ pub(super) struct Tune {
 impl Tune {
     pub fn run(self) -> Result<Exit> {
         let (settings, _) = self.run.start()?;
-        let network = self.network.load_for_tuning(&self.candidates.concat(), self.run.memory)?;
-        let question = self.question.about(&network, self.run.memory)?;
+        let network = self.network.load_for_tuning(&self.candidates.concat(), &settings)?;
+        let question = self.question.about(&network, &settings)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -1,5 +1,7 @@
 //! `everyfloat worst`.
 
+use std::time::Duration;
+
 use clap::Args;
 
 use super::Exit;
@@ -13,6 +15,8 @@ const EXAMPLES: &str = "\
 Examples:
   everyfloat worst net.onnx --format fp16 --domain 0:1 --against fp32
   everyfloat worst net.onnx --format fp32 --target 'sin(3*x)*y' --gap 0.001 --time-limit 600";
+
+const LEAST_TIME_FOR_PLOTS: Duration = Duration::from_secs(10);
 
 const TIME_LIMIT_HELP: &str = "Give the bracket that was reached after this long [default: 60]";
 
@@ -49,17 +53,19 @@ pub(super) struct Worst {
 impl Worst {
     pub fn run(self) -> Result<Exit> {
         let (settings, stop) = self.run.start()?;
-        // The search may use up the time limit, which is no reason to leave the plots out.
-        let unlimited = Settings { time_limit: None, ..settings.clone() };
+        // The search may use up the time limit, so the plots get one of their own.
+        let time_limit = settings.time_limit.map(|limit| limit.max(LEAST_TIME_FOR_PLOTS));
+        let for_plots = Settings { time_limit, clock: None, ..settings.clone() };
         let settings = self.cluster.apply(settings);
-        let network = self.network.load(self.run.memory)?;
-        let question = self.question.about(&network, self.run.memory)?;
+        let network = self.network.load(&settings)?;
+        let question = self.question.about(&network, &settings)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
         let report = question.worst(self.gap, &settings)?;
         let exit = self.cluster.deliver(&report, &self.outputs, &stop)?;
-        self.page.write(|command| question.html(&report, &unlimited, command))?;
+        self.page
+            .write(|command| question.html(&report, &for_plots.with_running_clock(), command))?;
         self.cancel.after(&report);
         Ok(exit)
     }

@@ -132,6 +132,7 @@ impl Approximation {
         if fitter.is_far_over_limit(parameters) {
             return Err(self.options.too_large(estimate));
         }
+        Options::afford(parameters, watch)?;
         if parameters > ANNOUNCED_PARAMETERS {
             watch.notice(format!("building a network of {estimate} parameters"));
         }

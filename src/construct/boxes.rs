@@ -8,6 +8,10 @@ use crate::error::{Result, refuse};
 use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Format, Mode, Real, Rounding, Value};
 use crate::question::grid::{Grid, Side, Tile};
+use crate::watch::Watch;
+
+/// Building 6.9 million parameters took 708 MB.
+const BYTES_PER_PARAMETER: f64 = 100.0;
 
 /// A box of grid points, and the output wanted on it.
 pub(super) struct Cell {
@@ -57,6 +61,11 @@ impl Options {
             return Err(self.too_large(network.parameters()));
         }
         Ok(network)
+    }
+
+    /// Refuses to build about so many `parameters` where the memory wouldn't hold them and their cells.
+    pub(super) fn afford(parameters: f64, watch: &Watch) -> Result<()> {
+        watch.afford((BYTES_PER_PARAMETER * parameters) as u64, "building the network")
     }
 
     /// Roughly the parameters that each of many cells adds, if they are cut along `inputs` and each

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::boxes::Cell;
 use super::{Built, Options};
-use crate::error::{Error, ErrorKind, Result, refuse};
+use crate::error::{Result, refuse};
 use crate::judge::{Admissible, Measure, TargetJudge};
 use crate::number::{Mode, Real, Rounding, Value};
 use crate::question::grid::{Grid, Side, Tile};
@@ -118,9 +118,7 @@ impl<'a> Fitter<'a> {
 
     /// The constants that one enclosure of the target shows to be admissible on `tile`.
     pub fn admissible_roughly(&self, tile: &Tile) -> Result<Admissible> {
-        if self.watch.is_stopped() {
-            return Err(Error::new(ErrorKind::Stopped, "stopped before the network was built"));
-        }
+        self.watch.check()?;
         if self.used.iter().all(|&k| tile.sides[k].lo == tile.sides[k].hi) {
             return self.at_corner(tile, |_, side| side.lo);
         }

@@ -66,10 +66,13 @@ impl<'a> Memorization<'a> {
         let cells = self.cells(settings).map_err(|e| self.table.blame(e))?;
         let inputs = self.table.columns() - 1;
         self.options.check(inputs, settings)?;
-        let mut network = self.options.network(&self.grid(&cells, inputs), &cells)?;
-        network.labels.sources.extend(self.table.source());
-        let report = settings.watching(|watch| self.verify(&network, &cells, (settings, watch)))?;
-        Ok(Built::new(network, report))
+        settings.watching(|watch| {
+            Options::afford(cells.len() as f64 * self.options.cell_parameters(inputs, 0), watch)?;
+            let mut network = self.options.network(&self.grid(&cells, inputs), &cells)?;
+            network.labels.sources.extend(self.table.source());
+            let report = self.verify(&network, &cells, (settings, watch))?;
+            Ok(Built::new(network, report))
+        })
     }
 
     /// A cell of one point for each distinct row, in grid order.

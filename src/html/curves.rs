@@ -21,7 +21,7 @@ impl Plots<'_> {
         let mut frame = axes(raster, range, 240.0);
         // An infinite end reaches the edge of the plot.
         let ends = |pixel: &Pixel| {
-            let extent = pixel.cell.extents.get(n).filter(|extent| extent.has_numbers())?;
+            let extent = pixel.spot.extents.get(n).filter(|extent| extent.has_numbers())?;
             (!extent.is_never_finite()).then(|| [extent.min, extent.max].map(|end| end.to_f64()))
         };
         band(&mut frame, "envelope", raster, range, ends);
@@ -46,7 +46,7 @@ impl Plots<'_> {
         let bound = bound.filter(|&bound| bound <= worst.hi * 4.0);
         let range = AxisRange::of([0.0, worst.hi].into_iter().chain(bound)).padded();
         let mut frame = axes(raster, range, 170.0);
-        let error = |pixel: &Pixel| plotted(pixel.cell.worst[slot]?);
+        let error = |pixel: &Pixel| plotted(pixel.spot.worst[slot]?);
         band(&mut frame, "errors", raster, range, |pixel| Some([0.0, error(pixel)?]));
         if let Some(bound) = bound {
             frame.bound(range.place(bound));
@@ -66,7 +66,7 @@ fn axes(raster: &Raster, range: AxisRange, height: f64) -> Frame {
     frame.y_axis(&range.ticks(), "");
     for mark in &MARKS {
         for (class, top) in [("shade", 1.0), ("rug", 5.0 / height)] {
-            let ends = |pixel: &Pixel| (mark.applies)(&pixel.cell).then_some([0.0, top]);
+            let ends = |pixel: &Pixel| (mark.applies)(&pixel.spot).then_some([0.0, top]);
             let class = format!("{class} {}", mark.class);
             band(&mut frame, &class, raster, AxisRange { lo: 0.0, hi: 1.0 }, ends);
         }

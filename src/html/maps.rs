@@ -21,7 +21,7 @@ impl Plots<'_> {
         for n in 0..self.slice.outputs.len() {
             let range = self.output_range(n);
             let paint = |pixel: &Pixel| {
-                let extent = pixel.cell.extents.get(n)?;
+                let extent = pixel.spot.extents.get(n)?;
                 if !extent.is_finite() {
                     return Some(("non-finite", 0));
                 }
@@ -32,8 +32,8 @@ impl Plots<'_> {
         }
         if self.slice.measures.is_empty() && self.marks().next().is_some() {
             let paint = |pixel: &Pixel| {
-                let mark = MARKS.iter().find(|mark| (mark.applies)(&pixel.cell));
-                pixel.cell.has_points.then_some((mark.map_or("clear", |mark| mark.class), 0))
+                let mark = MARKS.iter().find(|mark| (mark.applies)(&pixel.spot));
+                pixel.spot.has_points.then_some((mark.map_or("clear", |mark| mark.class), 0))
             };
             figures.push(self.map(raster, "Where it fails", None, paint));
         }
@@ -44,9 +44,9 @@ impl Plots<'_> {
         }
         for slot in 0..self.slice.measures.len() {
             let range = self.error_range(slot);
-            let paint = |Pixel { cell, .. }: &Pixel| {
-                let shade = cell.worst[slot].and_then(plotted).map(|error| shade(range, error));
-                match (MARKS.iter().find(|mark| (mark.applies)(cell)), shade) {
+            let paint = |Pixel { spot, .. }: &Pixel| {
+                let shade = spot.worst[slot].and_then(plotted).map(|error| shade(range, error));
+                match (MARKS.iter().find(|mark| (mark.applies)(spot)), shade) {
                     (Some(mark), _) => Some((mark.class, 0)),
                     (None, shade) => Some(("error", shade?)),
                 }

@@ -8,7 +8,7 @@ use crate::judge::Measure;
 use crate::number::{Format, Value};
 use crate::plot::ruler::Scale;
 use crate::plot::slice::{Pixel, Slice};
-use crate::plot::spot::Cell;
+use crate::plot::spot::Spot;
 use crate::question::Claim;
 use crate::report::text::rounded;
 use crate::report::{Report, Worst};
@@ -23,7 +23,7 @@ pub(super) struct Plots<'a> {
 pub(super) struct Mark {
     pub class: &'static str,
     meaning: &'static str,
-    pub applies: fn(&Cell) -> bool,
+    pub applies: fn(&Spot) -> bool,
 }
 
 /// At most one of these marks applies to a pixel.
@@ -78,12 +78,12 @@ impl Plots<'_> {
     /// The marks that are in use.
     pub fn marks(&self) -> impl Iterator<Item = &'static Mark> {
         let marks: &'static [Mark] = &MARKS;
-        marks.iter().filter(|mark| self.pixels().any(|pixel| (mark.applies)(&pixel.cell)))
+        marks.iter().filter(|mark| self.pixels().any(|pixel| (mark.applies)(&pixel.spot)))
     }
 
     /// The range of the `n`th plotted output and of the target, over the pixels of both scales.
     pub fn output_range(&self, n: usize) -> AxisRange {
-        let extents = self.pixels().filter_map(|pixel| pixel.cell.extents.get(n));
+        let extents = self.pixels().filter_map(|pixel| pixel.spot.extents.get(n));
         let ends = extents.flat_map(|extent| [extent.min, extent.max]).filter_map(plotted);
         AxisRange::of(ends.chain(self.pixels().filter_map(|pixel| pixel.target)))
     }
@@ -124,7 +124,7 @@ impl Plots<'_> {
     }
 
     fn errors(&self, slot: usize) -> impl Iterator<Item = Value> {
-        self.pixels().filter_map(move |pixel| pixel.cell.worst[slot])
+        self.pixels().filter_map(move |pixel| pixel.spot.worst[slot])
     }
 
     fn pixels(&self) -> impl Iterator<Item = &Pixel> {

@@ -25,7 +25,7 @@ fn one_sweep_gives_the_page_that_two_would() {
     for question in [against.claim(Claim::MaxError(bound())), target.claim(Claim::Eps(bound()))] {
         let sweep = question.sweep_for_html(&settings).unwrap();
         let points = sweep.report.points.as_ref().unwrap().to_f64() as u128;
-        assert!(sweep.canvas.as_ref().unwrap().cells(points).iter().all(Option::is_some));
+        assert!(sweep.canvas.as_ref().unwrap().spots(points).iter().all(Option::is_some));
         let second = question.html(&sweep.report, &settings, "").unwrap();
         assert!(sweep.html(&settings, "").unwrap() == second);
     }
@@ -65,13 +65,13 @@ fn each_pixel_holds_the_worst_of_its_points() {
             let errors = points.iter().map(|p| (output(p) - axis[p.0] - axis[p.1]).abs());
             let worst = errors.filter(|error| error.is_finite()).reduce(f64::max);
             let extent = points.iter().map(|p| Extent::of(output(p).into())).reduce(Extent::join);
-            let cell = &pixel.cell;
-            assert_eq!(cell.worst[0].map(Value::to_f64), worst);
-            assert_eq!(cell.extents.first().copied(), extent);
+            let spot = &pixel.spot;
+            assert_eq!(spot.worst[0].map(Value::to_f64), worst);
+            assert_eq!(spot.extents.first().copied(), extent);
             let is_finite = extent.unwrap().is_finite();
-            assert_eq!(cell.violated, worst > Some(2.0) || !is_finite);
-            assert!(is_finite || cell.non_finite);
-            kinds.insert((cell.violated, is_finite));
+            assert_eq!(spot.violated, worst > Some(2.0) || !is_finite);
+            assert!(is_finite || spot.non_finite);
+            kinds.insert((spot.violated, is_finite));
         }
     }
     assert_eq!(kinds.len(), 3);
@@ -111,7 +111,7 @@ fn a_union_of_boxes_is_plotted_with_its_gaps() {
     for raster in &slice.rasters {
         for (side, pixel) in raster.rulers[0].pixels.iter().zip(&raster.pixels) {
             let (first, second) = (side.lo.to_f64() <= 1.0, side.hi.to_f64() >= 3.0);
-            assert_eq!((pixel.cell.has_points, pixel.cell.violated), (first || second, second));
+            assert_eq!((pixel.spot.has_points, pixel.spot.violated), (first || second, second));
         }
     }
 }

@@ -24,6 +24,8 @@ pub use layer::{Activation, Layer, Neuron};
 pub(crate) use layer_arithmetics::LayerArithmetics;
 pub(crate) use node::{Constant, Node, Operator, Reduction, ValueId};
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, quote, refuse};
@@ -38,7 +40,8 @@ const MAX_VALUES: usize = 1 << 30;
 /// into its format.
 #[derive(Clone, Debug)]
 pub struct Network {
-    pub(crate) graph: Graph,
+    /// Copies share it, since runs make them just to change an arithmetic.
+    pub(crate) graph: Arc<Graph>,
     pub(crate) arithmetic: Option<Arithmetic>,
     pub(crate) layer_arithmetics: LayerArithmetics,
     pub(crate) calibration: Option<Calibration>,
@@ -145,13 +148,13 @@ impl Network {
             neurons.for_each(|neuron| neuron.codes = None);
         }
         let (arithmetic, layer_arithmetics, calibration) = Default::default();
-        Self { graph, arithmetic, layer_arithmetics, calibration, labels }
+        Self { graph: Arc::new(graph), arithmetic, layer_arithmetics, calibration, labels }
     }
 
     /// Any graph. Checks that each node fits its operands.
     pub(crate) fn of_graph(graph: Graph, labels: Labels) -> Result<Self> {
         let network = Self::unchecked(graph, labels);
-        let Graph { inputs, layers, nodes, outputs, .. } = &network.graph;
+        let Graph { inputs, layers, nodes, outputs, .. } = &*network.graph;
         if !(1..=MAX_WIDTH).contains(inputs) {
             refuse!("a network needs from 1 to {MAX_WIDTH} inputs, not {inputs}");
         }
@@ -208,7 +211,7 @@ impl Network {
     /// Whether the network is nothing but its [`layers`](Self::layers), each of which reads the
     /// one before it, as [`new`](Self::new) makes it.
     pub fn is_chain(&self) -> bool {
-        let Graph { inputs, input_type, layers, nodes, outputs } = &self.graph;
+        let Graph { inputs, input_type, layers, nodes, outputs } = &*self.graph;
         let mut newest = 0..*inputs as ValueId;
         for node in nodes {
             let is_layer = matches!(node.operator, Operator::Layer { vectors: 1, groups: 1, .. });

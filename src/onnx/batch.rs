@@ -38,8 +38,11 @@ impl Reading {
         };
         let entries = (TRIED_SIZE / size).clamp(2, MAX_TRIED_ENTRIES) as usize;
         // A model that takes no batch of two has the length 1 built in.
-        let longer = read(entries).or_else(|error| if entries > 2 { read(2) } else { Err(error) });
-        let Some(longer) = unless_refused(longer)? else { return Ok(()) };
+        let mut longer = unless_refused(read(entries))?;
+        if longer.is_none() && entries > 2 {
+            longer = unless_refused(read(2))?;
+        }
+        let Some(longer) = longer else { return Ok(()) };
         // Windows that slide along the axis may reach further than any length that is tried.
         if longer.images == self.images
             && unless_refused(formulas(&longer.network, &self.batches, watch))?

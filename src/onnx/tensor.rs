@@ -114,7 +114,16 @@ impl Tensor {
 
     /// Its elements as weights or biases, which must be finite constants.
     pub fn parameters(&self) -> Result<Vec<Real>> {
-        self.floats()?.iter().map(|&n| Real::try_from(n).map_err(|e| e.at("parameter"))).collect()
+        self.each_parameter().map(Iterator::collect)
+    }
+
+    /// The same, with no list of them all, which would take several times the tensor's memory.
+    pub fn each_parameter(&self) -> Result<impl Iterator<Item = Real>> {
+        let numbers = self.floats()?;
+        if let Some(&number) = numbers.iter().find(|number| !number.is_finite()) {
+            Real::try_from(number).map_err(|e| e.at("parameter"))?;
+        }
+        Ok((0..numbers.len()).map(move |k| Real::try_from(numbers[k]).expect("it is finite")))
     }
 
     /// One of its axes, counted from the end if negative.

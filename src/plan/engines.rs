@@ -22,6 +22,8 @@ const NOTICEABLE_WORK: f64 = 1e8;
 const SURELY_CHECKED_WORK: f64 = 1e9;
 /// Less work than this is over before a GPU is ready.
 const GPU_WORTHY_WORK: f64 = 1e8;
+/// About what a driver and its compiler take, in memory or in mere addresses.
+const DRIVER_BYTES: u64 = 400_000_000;
 /// About how much work is run to time the host.
 const TIMED_WORK: u64 = 1 << 22;
 const TIMING_TIME: Duration = Duration::from_millis(300);
@@ -129,10 +131,10 @@ impl Engines {
 
     /// The same engines, on no more threads than the memory holds, if each takes so many `bytes`.
     pub fn fitted(self, bytes: u64, watch: &Watch) -> Result<Self> {
-        let mut room = watch.room();
+        // The tiles that wait could use as much again.
+        let mut room = watch.room(2 * bytes * self.threads as u64);
         room.afford(bytes, "running the network")?;
-        let threads =
-            self.threads.min((room.bytes / bytes.max(1)).try_into().unwrap_or(usize::MAX));
+        let threads = room.threads(bytes).clamp(1, self.threads);
         if threads < self.threads {
             watch.notice(format!("only {threads} of {} threads fit into {room}", self.threads));
         }
@@ -253,14 +255,19 @@ fn open_gpu(
             Ok(Some(gpu))
         }
         (Backend::Auto, None) if work >= GPU_WORTHY_WORK => {
-            let opened = open(false).inspect_err(|cause| {
-                // A machine with no GPU at all needs no warning, so only the report says it.
-                if gpu::is_present() {
-                    watch.notice(format!("running on the CPU, since {cause}"));
-                }
-                *fallback = Some(cause.to_string());
-            });
-            Ok(opened.ok())
+            let room = watch.room(DRIVER_BYTES);
+            let is_cramped = room.bytes < DRIVER_BYTES;
+            let cause = match (!is_cramped).then(|| open(false)) {
+                Some(Ok(gpu)) => return Ok(Some(gpu)),
+                Some(Err(error)) => error.to_string(),
+                None => format!("{room} leaves too little to look for a GPU"),
+            };
+            // A machine with no GPU at all needs no warning, so only the report says it.
+            if is_cramped || gpu::is_present() {
+                watch.notice(format!("running on the CPU, since {cause}"));
+            }
+            *fallback = Some(cause);
+            Ok(None)
         }
         (backend, Some(_)) => {
             refuse!("--device chooses a GPU, which --backend {backend} doesn't use; drop one")

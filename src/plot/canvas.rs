@@ -1,10 +1,10 @@
-//! Filling in a plot's cells from the tiles of a sweep, as they are judged, so that none runs twice.
+//! Filling in a plot's spots from the tiles of a sweep, as they are judged, so that none runs twice.
 
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::spot::Cell;
+use super::spot::Spot;
 use crate::error::Result;
 use crate::judge::{Effort, Records, Ruling, View};
 use crate::plan::Both;
@@ -12,11 +12,11 @@ use crate::question::grid::{Side, Tile};
 use crate::search::context::{Context, Sink};
 use crate::sync::lock;
 
-/// The cells of a plot whose slice is the whole grid.
+/// The spots of a plot whose slice is the whole grid.
 pub(crate) struct Canvas {
     strips: Vec<(usize, Vec<Side>)>,
-    /// Each cell so far, with its worst errors. `None` once it needs a sweep of its own.
-    cells: Vec<Mutex<Option<(Cell, Records)>>>,
+    /// Each spot so far, with its worst errors. `None` once it needs a sweep of its own.
+    spots: Vec<Mutex<Option<(Spot, Records)>>>,
     /// The points that were painted, modulo 2^64.
     points: AtomicU64,
 }
@@ -24,20 +24,20 @@ pub(crate) struct Canvas {
 impl Canvas {
     pub fn new(strips: Vec<(usize, Vec<Side>)>) -> Self {
         let count = strips.iter().map(|(_, strips)| strips.len()).product();
-        let blank = |_| Mutex::new(Some((Cell::default(), Records::keeping(1))));
-        Self { strips, cells: (0..count).map(blank).collect(), points: 0.into() }
+        let blank = |_| Mutex::new(Some((Spot::default(), Records::keeping(1))));
+        Self { strips, spots: (0..count).map(blank).collect(), points: 0.into() }
     }
 
-    /// The cells that are known, with the last input changing fastest. None are unless all `points` of the grid were
+    /// The spots that are known, with the last input changing fastest. None are unless all `points` of the grid were
     /// painted, which a run that resumes a checkpoint doesn't do.
-    pub fn cells(&self, points: u128) -> Vec<Option<Cell>> {
+    pub fn spots(&self, points: u128) -> Vec<Option<Spot>> {
         let is_whole = u128::from(self.points.load(Relaxed)) == points;
         let known =
-            |cell: &Mutex<Option<_>>| lock(cell).as_ref().filter(|_| is_whole).map(finished);
-        self.cells.iter().map(known).collect()
+            |spot: &Mutex<Option<_>>| lock(spot).as_ref().filter(|_| is_whole).map(finished);
+        self.spots.iter().map(known).collect()
     }
 
-    /// Each cell that `tile` meets, with the part of the tile that is in it.
+    /// Each spot that `tile` meets, with the part of the tile that is in it.
     fn parts(&self, tile: &Tile) -> Vec<(usize, Tile)> {
         let mut parts = vec![(0, tile.clone())];
         for (input, strips) in &self.strips {
@@ -58,16 +58,16 @@ impl Sink for Canvas {
     fn take(&self, context: &Context, views: &Both<View>, non_finite: u128) -> Result<()> {
         let (tile, points) = (views.tested.tile, context.plan.grid.len(views.tested.tile));
         let parts = self.parts(tile);
-        // A count doesn't say in which of several cells the points are.
+        // A count doesn't say in which of several spots the points are.
         let is_placed = non_finite == 0 || non_finite == points || parts.len() == 1;
         for (index, part) in parts {
-            let mut state = lock(&self.cells[index]);
-            let Some((cell, records)) = state.as_mut().filter(|_| is_placed) else {
+            let mut state = lock(&self.spots[index]);
+            let Some((spot, records)) = state.as_mut().filter(|_| is_placed) else {
                 *state = None;
                 continue;
             };
-            cell.non_finite |= non_finite > 0;
-            if !judge_part(context, views, &part, cell, records)? {
+            spot.non_finite |= non_finite > 0;
+            if !judge_part(context, views, &part, spot, records)? {
                 *state = None;
             }
         }
@@ -76,17 +76,17 @@ impl Sink for Canvas {
     }
 }
 
-fn finished((cell, records): &(Cell, Records)) -> Cell {
+fn finished((spot, records): &(Spot, Records)) -> Spot {
     let worst = records.worst.each_ref().map(|record| Some(record.as_ref()?.value));
-    Cell { worst, ..cell.clone() }
+    Spot { worst, ..spot.clone() }
 }
 
-/// Adds a part of a tile to its cell. Returns false if that took too long.
+/// Adds a part of a tile to its spot. Returns false if that took too long.
 fn judge_part(
     Context { plan, watch, .. }: &Context,
     views: &Both<View>,
     part: &Tile,
-    cell: &mut Cell,
+    spot: &mut Spot,
     records: &mut Records,
 ) -> Result<bool> {
     let values = views.as_ref().map(|view| view.values_on(part));
@@ -100,14 +100,14 @@ fn judge_part(
     if ruling.is_none() && !plan.judge(&views, &mut findings, &mut Effort::new(watch))? {
         return Ok(false);
     }
-    let found = Cell {
+    let found = Spot {
         has_points: true,
         violated: findings.violations > 0 || ruling == Some(Ruling::AllFail),
         undecided: findings.undecided > 0,
         extents: extents.tested,
-        ..Cell::default()
+        ..Spot::default()
     };
-    *cell = std::mem::take(cell).join(&found);
+    *spot = std::mem::take(spot).join(&found);
     records.merge(findings.records);
     Ok(true)
 }

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::canvas::Canvas;
 use super::ruler::{Ruler, Scale, between, partition};
-use super::slice_sweep::CellGrid;
-use super::spot::Cell;
+use super::slice_sweep::SpotGrid;
+use super::spot::Spot;
 use crate::error::{Result, refuse};
 use crate::judge::Measure;
 use crate::number::enclosure::Interval;
@@ -28,7 +28,7 @@ const PLOTTED_OUTPUTS: usize = 6;
 const SWEPT_WORK: u128 = 1 << 37;
 /// In any format, it is swept in full up to this many points.
 const SWEPT_POINTS: u128 = 1 << 18;
-/// Each cell is swept as a tile with a range for every input. This limits cells × inputs.
+/// Each spot is swept as a tile with a range for every input. This limits spots × inputs.
 const MAX_SIDES: usize = 1 << 28;
 
 /// All that the plots of a report show.
@@ -36,7 +36,7 @@ pub(crate) struct Slice {
     /// The pixels by value, and then those by position unless the grid is infinite.
     pub rasters: Vec<Raster>,
     pub outputs: Range<usize>,
-    /// The measure of each slot of a cell's worst errors. Empty with no target or baseline.
+    /// The measure of each slot of a spot's worst errors. Empty with no target or baseline.
     pub measures: Vec<Measure>,
     /// The point that the plots go through, and its name.
     pub marked: Option<(Vec<Value>, &'static str)>,
@@ -51,7 +51,7 @@ pub(crate) struct Raster {
 }
 
 pub(crate) struct Pixel {
-    pub cell: Cell,
+    pub spot: Spot,
     /// The target's value, roughly, at the middle of the pixel.
     pub target: Option<f64>,
 }
@@ -66,7 +66,7 @@ struct Layout {
     strips: Vec<(usize, Vec<Side>)>,
 }
 
-/// Cells for a sweep to fill in, if the plots show all of its grid. Otherwise they show a slice
+/// Spots for a sweep to fill in, if the plots show all of its grid. Otherwise they show a slice
 /// through a point that only the sweep can find.
 pub(crate) fn blank_canvas(plan: &Plan) -> Option<Canvas> {
     let layout = Layout::new(plan, &centre(&plan.grid)).ok()?;
@@ -93,8 +93,8 @@ impl Layout {
             (k, parts.into_iter().flatten().collect())
         };
         let strips: Vec<(_, Vec<_>)> = inputs.iter().enumerate().map(strips_along).collect();
-        let cells: usize = strips.iter().map(|(_, strips)| strips.len()).product();
-        if cells * anchor.len() > MAX_SIDES {
+        let spots: usize = strips.iter().map(|(_, strips)| strips.len()).product();
+        if spots * anchor.len() > MAX_SIDES {
             refuse!("with {} inputs, they would take too long", anchor.len());
         }
         Ok(Self { tile, is_whole, scales, strips })
@@ -144,15 +144,15 @@ impl Slice {
         if report.output.is_none() && all > PLOTTED_OUTPUTS {
             notes.push(format!("These are the first {PLOTTED_OUTPUTS} of {all} outputs."));
         }
-        let cell_grid =
-            CellGrid { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
+        let spot_grid =
+            SpotGrid { plan: &plan, slice: &tile, strips: &strips, outputs: outputs.clone() };
         let points = || plan.grid.pieces.iter().map(|piece| plan.grid.len(piece)).sum();
-        let known = canvas.map(|canvas| canvas.cells(points())).unwrap_or_default();
-        let cells = cell_grid.run((settings, watch), &report.run, known)?;
+        let known = canvas.map(|canvas| canvas.spots(points())).unwrap_or_default();
+        let spots = spot_grid.run((settings, watch), &report.run, known)?;
         Ok(Self {
             rasters: scales
                 .into_iter()
-                .map(|rulers| Raster::new(rulers, &cell_grid, &cells))
+                .map(|rulers| Raster::new(rulers, &spot_grid, &spots))
                 .collect(),
             outputs,
             measures: match &plan.target {
@@ -166,10 +166,10 @@ impl Slice {
 }
 
 impl Raster {
-    fn new(rulers: Vec<Ruler>, cell_grid: &CellGrid, cells: &[Cell]) -> Self {
-        // Each pixel's cells, and its middle on each plotted input, built up an input at a time.
+    fn new(rulers: Vec<Ruler>, spot_grid: &SpotGrid, spots: &[Spot]) -> Self {
+        // Each pixel's spots, and its middle on each plotted input, built up an input at a time.
         let mut pixels = vec![(vec![0], Vec::new())];
-        for (ruler, (input, strips)) in rulers.iter().zip(cell_grid.strips) {
+        for (ruler, (input, strips)) in rulers.iter().zip(spot_grid.strips) {
             let span = |(pixel, side): (usize, &Side)| {
                 let start = strips.partition_point(|strip| strip.lo < side.lo);
                 (start..strips.partition_point(|strip| strip.hi <= side.hi), ruler.middle(pixel))
@@ -187,14 +187,14 @@ impl Raster {
             }
             pixels = longer;
         }
-        let at_lo = cell_grid.slice.sides.iter().map(|side| Interval::between(side.lo, side.lo));
+        let at_lo = spot_grid.slice.sides.iter().map(|side| Interval::between(side.lo, side.lo));
         let mut middle: Vec<_> = at_lo.collect();
         let pixel = |(members, middles): (Vec<usize>, Vec<(usize, Value)>)| {
             middles.into_iter().for_each(|(k, at)| middle[k] = Interval::between(at, at));
-            let cell = members.into_iter().map(|i| &cells[i]).fold(Cell::default(), Cell::join);
-            let target = cell_grid.plan.target.as_ref().map(|judge| judge.target.enclose(&middle));
+            let spot = members.into_iter().map(|i| &spots[i]).fold(Spot::default(), Spot::join);
+            let target = spot_grid.plan.target.as_ref().map(|judge| judge.target.enclose(&middle));
             let target = target.map(|range| range.lo.midpoint(range.hi));
-            Pixel { target: target.filter(|target| target.is_finite() && cell.has_points), cell }
+            Pixel { target: target.filter(|target| target.is_finite() && spot.has_points), spot }
         };
         Self { rulers, pixels: pixels.into_iter().map(pixel).collect() }
     }

@@ -4,7 +4,7 @@ use crate::number::{Extent, Value};
 
 /// What a sweep would find in a part of the grid.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cell {
+pub(crate) struct Spot {
     pub has_points: bool,
     pub violated: bool,
     pub undecided: bool,
@@ -15,7 +15,7 @@ pub(crate) struct Cell {
     pub worst: [Option<Value>; 2],
 }
 
-impl Cell {
+impl Spot {
     pub fn join(mut self, other: &Self) -> Self {
         self.has_points |= other.has_points;
         self.violated |= other.violated;

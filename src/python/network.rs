@@ -61,8 +61,9 @@ impl PyNetwork {
         let list = |name| keywords.read(name, Arithmetic::list);
         let tested =
             list("candidates")?.or(list("formats")?).or(list("format")?).unwrap_or_default();
+        let settings = keywords.settings()?;
         let calibrated =
-            detach(py, || Arc::unwrap_or_clone(network).calibrated_for(&tested, &table));
+            detach(py, || Arc::unwrap_or_clone(network).calibrated_for(&tested, &table, &settings));
         Ok(Arc::new(calibrated.map_err(|e| e.at("--calibrate"))?))
     }
 

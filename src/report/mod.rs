@@ -396,6 +396,8 @@ impl Report {
             _ if self.run.stopped && beyond != Some(Verdict::Holds) => Some(Verdict::Partial),
             (None, _) => None,
             (_, Some(1..)) => Some(Verdict::Undecided),
+            // Violations were counted, but the reference engine has confirmed none.
+            _ if matches!(self.violations, Some(1..)) => Some(Verdict::Undecided),
             _ if beyond.is_some_and(|beyond| beyond != Verdict::Holds) => Some(Verdict::Undecided),
             _ => Some(Verdict::Holds),
         };

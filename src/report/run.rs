@@ -55,6 +55,9 @@ pub struct Run {
     pub seconds: f64,
     /// Whether a signal or the time limit stopped the run early.
     pub stopped: bool,
+    /// Whether a search gave up for lack of memory.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacked_memory: bool,
     /// The share of the grid, or of the shard, that is done. Along an infinite axis it goes by width.
     pub share_done: f64,
     /// The number of boxes that a proof left open.
@@ -123,6 +126,7 @@ impl Run {
     /// Adds what another shard has settled and left open. Both must have been widened to the grid.
     pub(crate) fn absorb_open(&mut self, other: &Self) {
         self.share_done = (self.share_done + other.share_done).min(1.0);
+        self.lacked_memory |= other.lacked_memory;
         let counts = [self.open_count, other.open_count].into_iter().flatten();
         self.open_count = counts.reduce(usize::saturating_add);
         let listed = |run: &Self| run.open.clone().into_iter().zip(run.open_shares.clone());

@@ -104,7 +104,8 @@ impl Report {
     /// Says which points a sweep's counts and extremes are about, unless those are all that it covers.
     fn listing_heading(&self) -> Option<String> {
         self.digest.as_ref()?;
-        if self.shard.is_some() || self.is_listing_unfinished() {
+        let is_unconfirmed = self.run.stopped && self.covers.is_none();
+        if self.shard.is_some() || self.is_listing_unfinished() || is_unconfirmed {
             return Some("In the part that was swept".to_owned());
         }
         let is_of_one_format = self.covers.as_ref().is_some_and(|covers| covers.grid == self.grid);
@@ -175,6 +176,9 @@ impl Report {
         if let Some(count) = run.open_count.filter(|_| !run.open.is_empty()) {
             row(f, "open boxes", format_args!("{}; the largest:", Count::from(count as u128)))?;
             run.open.iter().take(4).try_for_each(|open| row(f, "", excerpt(open, QUOTED)))?;
+        }
+        if run.lacked_memory {
+            row(f, "memory", "the search gave up for lack of it, and may get further with more")?;
         }
         writeln!(f)?;
         let settled = match run.settled {

@@ -21,8 +21,15 @@ impl Network {
     /// assert_eq!(network.calibration().unwrap().amax[0].to_f64(), 0.75);
     /// # Ok::<(), everyfloat::Error>(())
     /// ```
-    pub fn calibrated(mut self, table: &Table) -> Result<Self> {
-        let calibration = self.calibrate(table).map_err(|e: Error| table.blame(e))?;
+    pub fn calibrated(self, table: &Table) -> Result<Self> {
+        self.calibrated_within(table, &Settings::new())
+    }
+
+    /// It keeps to the threads and the memory of `settings`.
+    fn calibrated_within(mut self, table: &Table, settings: &Settings) -> Result<Self> {
+        let Settings { threads, memory, .. } = *settings;
+        let settings = &Settings { threads, memory, ..Settings::new().backend(Backend::Cpu) };
+        let calibration = self.calibrate(table, settings).map_err(|e: Error| table.blame(e))?;
         let source =
             table.source().map(|source| Source { role: "the calibration table", ..source });
         self.labels.sources.extend(source);
@@ -31,7 +38,12 @@ impl Network {
 
     /// As [`calibrated`](Self::calibrated), but refuses a calibration that no layer would use in
     /// any of the `tested` arithmetics. With none, the network runs in its own.
-    pub(crate) fn calibrated_for(self, tested: &[Arithmetic], table: &Table) -> Result<Self> {
+    pub(crate) fn calibrated_for(
+        self,
+        tested: &[Arithmetic],
+        table: &Table,
+        settings: &Settings,
+    ) -> Result<Self> {
         let own = self.arithmetic_or(None).ok();
         let usual = if tested.is_empty() { own.as_slice() } else { tested };
         let has_fixed_scale = |arithmetic: &Arithmetic| {
@@ -48,10 +60,10 @@ impl Network {
                  activations of matrix layers; drop it, or choose a format such as int8/tensor"
             );
         }
-        self.calibrated(table)
+        self.calibrated_within(table, settings)
     }
 
-    fn calibrate(&self, table: &Table) -> Result<Calibration> {
+    fn calibrate(&self, table: &Table, settings: &Settings) -> Result<Calibration> {
         let (rows, columns) = (table.rows(), table.columns());
         if rows == 0 {
             refuse!("the table has no rows; give it some points that the network will meet");
@@ -62,16 +74,15 @@ impl Network {
                 self.inputs()
             );
         }
-        let (single, settings) =
-            (Arithmetic::from(Format::FP32), Settings::new().backend(Backend::Cpu));
+        let single = Arithmetic::from(Format::FP32);
         let inputs = Vec::from_iter(
-            self.load_table(&single, table, &settings)?.into_iter().map(Value::to_f64),
+            self.load_table(&single, table, settings)?.into_iter().map(Value::to_f64),
         );
         let sha256 =
             sha256(Vec::from_iter(inputs.iter().flat_map(|&input| (input as f32).to_le_bytes())));
         let mut amax = vec![Value::ZERO; self.matrix_layers().count()];
         if !amax.is_empty() {
-            let seen = self.measuring()?.evaluate_floats(Some(single), &inputs, &settings)?;
+            let seen = self.measuring()?.evaluate_floats(Some(single), &inputs, settings)?;
             for row in 0..rows {
                 // NaN sorts last, so it stays.
                 amax.iter_mut().zip(seen.row(row)).for_each(|(amax, seen)| *amax = seen.max(*amax));
@@ -82,7 +93,7 @@ impl Network {
 
     /// The same graph, but its outputs are the largest magnitude that each matrix layer reads.
     fn measuring(&self) -> Result<Self> {
-        let mut graph = Graph { outputs: Vec::new(), ..self.graph.clone() };
+        let mut graph = Graph { outputs: Vec::new(), ..Graph::clone(&self.graph) };
         let mut next = self.sources().last().map_or(0, |values| values.end) as ValueId;
         for node in self.matrix_layers() {
             let mut read = self.graph.nodes[node].operands.concat();

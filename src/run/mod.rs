@@ -1,17 +1,16 @@
 //! The public entry points, and the files that a run reads and writes.
 
-mod assignment;
 mod calibration;
 pub(crate) mod checkpoint;
 pub(crate) mod client;
 pub(crate) mod compare;
 mod cost;
-mod decision;
 mod dump;
 mod entry;
 mod evaluation;
 pub(crate) mod network_file;
 mod plots;
+mod portion;
 mod probe;
 mod proof;
 mod saturation;
@@ -20,6 +19,7 @@ mod sweep;
 mod tests;
 mod tune;
 mod unlisted;
+mod verdict;
 pub(crate) mod vnncomp;
 mod worst;
 mod zero_sign;

@@ -1,8 +1,8 @@
 //! A proof, with its files and its shard.
 
-use super::assignment::Assignment;
-use super::decision::decide;
 use super::dump::write_violations;
+use super::portion::Portion;
+use super::verdict::decide;
 use super::zero_sign;
 use crate::error::Result;
 use crate::files::OutputFile;
@@ -20,14 +20,14 @@ pub(super) fn prove(
     settings.refuse_dump("prove")?;
     plan.refuse_every_point(settings)?;
     let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
-    let mut assignment = Assignment::open(plan, Kind::Proof, (settings, watch))?;
+    let mut portion = Portion::open(plan, Kind::Proof, (settings, watch))?;
     let engines = plan.open_engines(settings, watch)?;
-    let mut report = decide(&mut assignment, goal, &engines)?;
+    let mut report = decide(&mut portion, goal, &engines)?;
     let is_decided = report.verdict != Some(Verdict::Undecided);
     if is_decided && !zero_sign::confirm(plan, &mut report, (settings, watch))? {
         report.verdict = Some(Verdict::Undecided);
     }
-    if let Some(facts) = assignment.shard_facts() {
+    if let Some(facts) = portion.shard_facts() {
         report.seal_as(ShardFacts { verdict: report.verdict, ..facts });
     }
     let found = Vec::from_iter(report.counterexample.iter().map(|point| &point.at[..]));

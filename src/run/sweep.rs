@@ -1,7 +1,7 @@
 //! A sweep: every point of the grid, or of a shard, is accounted for exactly once.
 
-use super::assignment::{Assignment, Search};
 use super::dump::{Dump, write_violations};
+use super::portion::{Portion, Search};
 use super::unlisted::{Unlisted, bracket_of_listed};
 use super::zero_sign;
 use crate::error::{Result, refuse};
@@ -17,7 +17,7 @@ use crate::search::goal::sweep::Sweep;
 use crate::search::walk::Walk;
 use crate::watch::Watch;
 
-/// `plan` is the question's. Also fills in the cells of a `canvas`.
+/// `plan` is the question's. Also fills in the spots of a `canvas`.
 pub(super) fn sweep(
     question: &Question,
     plan: &Plan,
@@ -42,7 +42,7 @@ pub(super) fn sweep_on(
     }
     let dump = Dump::create(plan, settings)?;
     let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
-    let mut assignment = Assignment::open(plan, Kind::Sweep, (settings, watch))?;
+    let mut portion = Portion::open(plan, Kind::Sweep, (settings, watch))?;
     let engines = open()?;
 
     // A later run may ask a checkpoint for violations that this one doesn't.
@@ -52,12 +52,12 @@ pub(super) fn sweep_on(
     let records = records.ranking(plan.property.is_some());
     let sinks = [dump.as_ref().map(|own| own as &dyn Sink), canvas.map(|own| own as &dyn Sink)];
     let sinks = &Vec::from_iter(sinks.into_iter().flatten());
-    let mut walk = assignment.search(Search { records, sinks, ..Search::new(&Sweep, &engines) })?;
+    let mut walk = portion.search(Search { records, sinks, ..Search::new(&Sweep, &engines) })?;
     if !walk.stopped {
-        assignment.check_coverage(&walk)?;
+        portion.check_coverage(&walk)?;
     }
 
-    let mut report = report(&mut walk, &assignment)?;
+    let mut report = report(&mut walk, &portion)?;
     report.changed = report.changed.filter(|_| question.compares_scores());
     let (records, listed) = (walk.context.records().clone(), walk.summary.clone());
     let is_listed = !walk.stopped;
@@ -66,7 +66,7 @@ pub(super) fn sweep_on(
         dump.map(Dump::finish).transpose()?;
     }
 
-    let mut unlisted = Unlisted { question, listing: &assignment, engines: &engines, cut: None };
+    let mut unlisted = Unlisted { question, listing: &portion, engines: &engines, cut: None };
     let mut verdict = None;
     if is_listed && report.covers.is_some() {
         verdict = unlisted.cover(&mut report)?;
@@ -90,7 +90,7 @@ pub(super) fn sweep_on(
         }
         write_violations(file, plan, &points, listed.violations, watch)?;
     }
-    if let Some(facts) = assignment.shard_facts() {
+    if let Some(facts) = portion.shard_facts() {
         // A counterexample speaks for itself, and unlike in a proof, the other shards must go on.
         let verdict = verdict.filter(|&verdict| verdict != Verdict::Violated);
         report.deepest.take_if(|_| !records.ranks);
@@ -100,8 +100,8 @@ pub(super) fn sweep_on(
 }
 
 /// What was found at the listed points, with no verdict yet.
-fn report(walk: &mut Walk, assignment: &Assignment) -> Result<Report> {
-    let (plan, found) = (assignment.plan, walk.confirm(&assignment.watch)?);
+fn report(walk: &mut Walk, portion: &Portion) -> Result<Report> {
+    let (plan, found) = (portion.plan, walk.confirm(&portion.watch)?);
     let own_worst = |measure| {
         found
             .worst_of_claim
@@ -121,7 +121,7 @@ fn report(walk: &mut Walk, assignment: &Assignment) -> Result<Report> {
         max_ulp_error: own_worst(Measure::Ulps),
         changed: (plan.baseline.is_some() && summary.extents.len() > 1).then_some(summary.changed),
         digest: Some(format!("{:016x}", summary.digest)),
-        run: assignment.run(walk),
+        run: portion.run(walk),
         ..plan.asked.clone()
     })
 }

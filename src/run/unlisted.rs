@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::assignment::Assignment;
-use super::{decision, worst};
+use super::portion::Portion;
+use super::{verdict, worst};
 use crate::error::Result;
 use crate::judge::{Record, Records, Verdict};
 use crate::number::enclosure::Interval;
@@ -25,7 +25,7 @@ const TIME_WITH_CELLS: Duration = Duration::from_secs(60);
 /// The rest of a sweep whose listing is finished.
 pub(super) struct Unlisted<'a> {
     pub question: &'a Question<'a>,
-    pub listing: &'a Assignment<'a>,
+    pub listing: &'a Portion<'a>,
     pub engines: &'a Engines,
     /// Once a shard has cut the covered grid, what tells that cut from others.
     pub cut: Option<String>,
@@ -35,11 +35,16 @@ impl Unlisted<'_> {
     /// Adds the bracket and any counterexample to `report`, which is the listing's. Returns the
     /// verdict on all covered points, or on a shard's part of them.
     pub fn cover(&mut self, report: &mut Report) -> Result<Option<Verdict>> {
-        self.search(report).or_else(|error| {
-            // The listing stands, if a stop comes while a later search is being planned.
-            report.run.stopped = error.is_stop();
-            if error.is_stop() { Ok(Some(Verdict::Undecided)) } else { Err(error) }
-        })
+        // The listing stands, if a later search can't begin.
+        match self.search(report) {
+            Err(error) if error.is_stop() => report.run.stopped = true,
+            Err(error) if error.is_lack_of_memory() => {
+                self.listing.watch.notice(format!("giving up beyond the listed points: {error}"));
+                report.run.lacked_memory = true;
+            }
+            outcome => return outcome,
+        }
+        Ok(Some(Verdict::Undecided))
     }
 
     fn search(&mut self, report: &mut Report) -> Result<Option<Verdict>> {
@@ -101,14 +106,13 @@ impl Unlisted<'_> {
             Record { value, place: Place { part: point.part, at: point.at } }
         });
         let settings = &self.settings();
-        let (assignment, engines) =
+        let (portion, engines) =
             self.open(plan, Kind::Worst, settings, "bracketing the worst error")?;
         let mut goal = WorstError::new(GAP);
         // After a sweep the cells are few enough to run, and they show the worst points by themselves.
         goal.hunts = !plan.has_cells();
-        let spent = assignment.narrowing().map(|saved| saved.spent).unwrap_or_default();
-        let found =
-            worst::narrow(question, assignment, &engines, (goal, records), [spent, budget])?;
+        let spent = portion.narrowing().map(|saved| saved.spent).unwrap_or_default();
+        let found = worst::narrow(question, portion, &engines, (goal, records), [spent, budget])?;
         add_work(&mut report.run, &found.run);
         // With no checkpoint to go on from, a second search may end before it has caught up.
         let is_no_worse = |(new, old): (Bracket, Bracket)| new.closed || new.upper <= old.upper;
@@ -121,9 +125,8 @@ impl Unlisted<'_> {
 
     fn prove(&mut self, plan: &Plan, report: &mut Report) -> Result<Option<Verdict>> {
         let settings = &self.settings();
-        let (mut assignment, engines) =
-            self.open(plan, Kind::Proof, settings, "proving the claim")?;
-        let found = decision::decide(&mut assignment, Proof::default(), &engines)?;
+        let (mut portion, engines) = self.open(plan, Kind::Proof, settings, "proving the claim")?;
+        let found = verdict::decide(&mut portion, Proof::default(), &engines)?;
         add_work(&mut report.run, &found.run);
         (report.run.open_count, report.run.open) = (found.run.open_count, found.run.open);
         report.counterexample = found.counterexample;
@@ -137,15 +140,15 @@ impl Unlisted<'_> {
         kind: Kind,
         settings: &'b Settings,
         doing: &'static str,
-    ) -> Result<(Assignment<'b>, Engines)> {
+    ) -> Result<(Portion<'b>, Engines)> {
         let watch = &self.listing.watch.doing(doing);
-        let assignment = self.listing.followed_by(plan, kind, (settings, watch))?;
-        self.cut = assignment.shard_facts().and_then(|facts| facts.cut);
+        let portion = self.listing.followed_by(plan, kind, (settings, watch))?;
+        self.cut = portion.shard_facts().and_then(|facts| facts.cut);
         let engines = match plan.program.arithmetic == self.listing.plan.program.arithmetic {
             true => self.engines.counting_afresh(),
             false => Engines::open(&plan.program, plan.work(), &settings.without_gpu(), watch)?,
         };
-        Ok((assignment, engines.fitted(plan.bytes_of_a_thread(true), watch)?))
+        Ok((portion, engines.fitted(plan.bytes_of_a_thread(true), watch)?))
     }
 
     /// `--every-point` is about the listed points, as there is no running all of the others.

@@ -2,10 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::assignment::{Assignment, Search};
 use super::checkpoint::Narrowing;
+use super::portion::{Portion, Search};
 use super::{proof, zero_sign};
-use crate::error::{Result, refuse};
+use crate::error::{Result, refuse, unless_stopped};
 use crate::judge::{Records, Verdict};
 use crate::number::enclosure::Interval;
 use crate::number::{Format, Mode, Rational, Rounding, power_of_two};
@@ -37,17 +37,17 @@ pub(super) fn worst(
     let timed = &watch.limited_to(settings.time_left_of(DEFAULT_TIME_LIMIT));
     let plan = &Plan::of_worst(question, gap, timed)?.comparing_two()?;
     plan.refuse_every_point(settings)?;
-    let assignment = Assignment::open(plan, Kind::Worst, (settings, timed))?;
-    let (engines, facts) = (plan.open_engines(settings, timed)?, assignment.shard_facts());
+    let portion = Portion::open(plan, Kind::Worst, (settings, timed))?;
+    let (engines, facts) = (plan.open_engines(settings, timed)?, portion.shard_facts());
     // A run that had used up its time, and is started again, is asked for more.
-    let earlier = assignment.narrowing().filter(|saved| saved.spent < saved.limit);
+    let earlier = portion.narrowing().filter(|saved| saved.spent < saved.limit);
     let to_confirm = Duration::from_secs_f64(TIME_OF_A_TERM * plan.cost() as f64).min(limit / 2);
     let spent = earlier.map(|saved| saved.spent).unwrap_or_default()
         + (limit - timed.time_left().min(limit))
         + to_confirm;
     let mut report = narrow(
         question,
-        assignment,
+        portion,
         &engines,
         (WorstError::new(gap), Records::keeping(1)),
         [spent, limit],
@@ -63,41 +63,40 @@ pub(super) fn worst(
     Ok(report)
 }
 
-/// Narrows the bracket on `assignment`, starting from `records`, until it is closed, it is stopped,
+/// Narrows the bracket on `portion`, starting from `records`, until it is closed, it is stopped,
 /// or the time that is `spent` reaches the `limit`.
 pub(super) fn narrow(
     question: &Question,
-    mut assignment: Assignment,
+    mut portion: Portion,
     engines: &Engines,
     (goal, records): (WorstError, Records),
     [spent, limit]: [Duration; 2],
 ) -> Result<Report> {
-    let (started, plan, time) = (Instant::now(), assignment.plan, limit.saturating_sub(spent));
-    assignment.narrowing().inspect(|saved| goal.restore(plan, &saved.ceilings));
+    let (started, plan, time) = (Instant::now(), portion.plan, limit.saturating_sub(spent));
+    portion.narrowing().inspect(|saved| goal.restore(plan, &saved.ceilings));
     let narrowing = &|walk: &Walk| {
         let ceilings = walk.with_unfinished(|tasks| goal.ceilings(tasks));
         Some(Narrowing { ceilings, spent: spent + started.elapsed(), limit })
     };
     let search = Search { records, time: Some(time), narrowing, ..Search::new(&goal, engines) };
-    let mut walk = assignment.search(search)?;
+    let mut walk = portion.search(search)?;
 
-    let mut report = report(&mut walk, &goal, &assignment)?;
-    let watch = &assignment.watch;
+    let mut report = report(&mut walk, &goal, &portion)?;
+    let watch = &portion.watch;
     if walk.open_tiles().is_empty() && report.worst.is_some_and(|bracket| bracket.upper.is_finite())
     {
-        let settings = &Settings { checkpoint: None, ..assignment.settings.clone() };
+        let settings = &Settings { checkpoint: None, ..portion.settings.clone() };
         let rest = watch.limited_to(time.saturating_sub(started.elapsed()));
-        let closed =
-            close_exactly(&mut report, question, (settings, &rest.doing("closing the bracket")));
-        closed.or_else(|error| if error.is_stop() { Ok(()) } else { Err(error) })?;
+        let rest = &rest.doing("closing the bracket");
+        unless_stopped(close_exactly(&mut report, question, (settings, rest)))?;
     }
     report.run.stopped = watch.is_stopped() && !report.worst.is_some_and(|bracket| bracket.closed);
-    report.run.seconds = assignment.run(&walk).seconds;
+    report.run.seconds = portion.run(&walk).seconds;
     Ok(report)
 }
 
-fn report(walk: &mut Walk, goal: &WorstError, assignment: &Assignment) -> Result<Report> {
-    let (plan, found) = (assignment.plan, walk.confirm(&assignment.watch)?);
+fn report(walk: &mut Walk, goal: &WorstError, portion: &Portion) -> Result<Report> {
+    let (plan, found) = (portion.plan, walk.confirm(&portion.watch)?);
     let records = walk.context.records();
     // An output that isn't finite leaves no upper end, even if a stop kept it from being confirmed.
     let is_bounded = walk.summary.undecided == 0 && records.violations.is_empty();
@@ -106,7 +105,7 @@ fn report(walk: &mut Walk, goal: &WorstError, assignment: &Assignment) -> Result
         counterexample: found.counterexample,
         max_error: found.worst_error,
         worst: Some(Bracket { upper, ..Bracket::widest(goal.gap) }),
-        run: assignment.run(walk),
+        run: portion.run(walk),
         ..plan.asked.clone()
     };
     settle_ends(&mut report, plan).map(|()| report)

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::assignment::Assignment;
-use super::decision::decide;
+use super::portion::Portion;
+use super::verdict::decide;
 use crate::error::Result;
 use crate::judge::Verdict;
 use crate::plan::{Engines, Plan, Settings};
@@ -84,10 +84,10 @@ fn has_no_zero_divisor(
             return Ok(false);
         }
         let watch = &watch.doing("looking for a divisor that is zero");
-        let mut assignment = Assignment::open(plan, Kind::Proof, (settings, watch))?;
+        let mut portion = Portion::open(plan, Kind::Proof, (settings, watch))?;
         let engines = Engines::open(&plan.program, 0.0, settings, watch)?
             .fitted(plan.bytes_of_a_thread(true), watch)?;
-        let found = decide(&mut assignment, Proof::default(), &engines)?;
+        let found = decide(&mut portion, Proof::default(), &engines)?;
         report.zero_divisor = found.counterexample.map(|point| point.at);
         report.run.stopped = found.run.stopped;
         if found.verdict != Some(Verdict::Holds) {

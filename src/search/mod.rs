@@ -1,25 +1,17 @@
-//! Working through the tiles of a grid. Each module uses only those that are listed above it.
-
-pub(crate) mod random;
-
-pub(crate) mod region;
-
-pub(crate) mod check;
-
-pub(crate) mod context;
-
-mod linear;
-
-pub(crate) mod hunt;
+//! Working through the tiles of a grid. Start at the main loop, in `walk::worker`: it hands each
+//! `region` to a `goal`, runs it through `dispatch`, and enters what is found in the `ledger`.
+//!
+//! `docs/design.md` gives the job of each module, and the order in which they may use each other.
 
 mod cells;
-
-pub(crate) mod goal;
-
-pub(crate) mod ledger;
-
+pub(crate) mod check;
+pub(crate) mod context;
 mod dispatch;
-
-pub(crate) mod walk;
-
+pub(crate) mod goal;
+pub(crate) mod hunt;
+pub(crate) mod ledger;
+mod linear;
+pub(crate) mod random;
+pub(crate) mod region;
 pub(crate) mod rows;
+pub(crate) mod walk;

@@ -34,7 +34,7 @@ struct Group<'a> {
     rows: &'a [usize],
     network: Shortened,
     /// What bounding them cost, if they were pruned.
-    bounded: Option<u64>,
+    bounding_cost: Option<u64>,
     /// Whether the second engine repeats them.
     repeated: bool,
 }
@@ -108,8 +108,8 @@ impl Runner<'_> {
             all.run.work += points as u128 * u128::from(cost);
             all.run.cross_checked += if group.repeated { points as u128 } else { 0 };
             let mut rng = random::seeded(group.rows[0]);
-            if group.bounded.is_some_and(|bounded| {
-                self.checker.should_replay(bounded, points as u64 * cost, &mut rng)
+            if group.bounding_cost.is_some_and(|bounding_cost| {
+                self.checker.should_replay(bounding_cost, points as u64 * cost, &mut rng)
             }) {
                 let row = group.rows[rng.usize(..points)];
                 let outputs = (row * width..(row + 1) * width)
@@ -132,7 +132,7 @@ impl Runner<'_> {
         &self,
         rows: &'r mut [usize],
         network: Shortened,
-        bounded: Option<u64>,
+        bounding_cost: Option<u64>,
     ) -> Result<Vec<Group<'r>>> {
         self.watch.check()?;
         let (full, cost) = (self.checker.engines.main.engine.job_points(), network.program.cost());
@@ -140,7 +140,7 @@ impl Runner<'_> {
         let pays = self.prunes && cost >= MIN_PRUNED_COST && rows.len() as u64 > full / 16;
         let Some(face) = pays.then(|| median_face(&network.program, &self.hull(rows))).flatten()
         else {
-            return Ok(self.chunks(rows, &network, bounded));
+            return Ok(self.chunks(rows, &network, bounding_cost));
         };
         let (lower, upper): (Vec<_>, Vec<_>) =
             rows.iter().partition(|&&row| face.is_above(self.input(row, face.input)));
@@ -164,7 +164,7 @@ impl Runner<'_> {
         &self,
         rows: &'r [usize],
         network: &Shortened,
-        bounded: Option<u64>,
+        bounding_cost: Option<u64>,
     ) -> Vec<Group<'r>> {
         let most = self.checker.engines.job_points(&network.program) as usize;
         let mut groups = Vec::new();
@@ -178,7 +178,7 @@ impl Runner<'_> {
             for (rows, repeated) in
                 [(sample, true), (rest, false)].into_iter().filter(|(rows, _)| !rows.is_empty())
             {
-                groups.push(Group { rows, network: network.clone(), bounded, repeated });
+                groups.push(Group { rows, network: network.clone(), bounding_cost, repeated });
             }
         }
         groups

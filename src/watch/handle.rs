@@ -8,11 +8,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::memory::Room;
-use super::progress::{Observer, Pacing, Progress, Stage};
+use super::progress::{Forecast, Observer, Progress, Stage};
 use crate::error::{Error, ErrorKind, Result};
 use crate::number::Count;
 use crate::sync::lock;
 
+/// What is said of work that ends with nothing to show.
+pub(crate) const STOPPED: &str = "stopped early, with no result";
 /// How often an observer hears from a run, and is asked whether to stop it.
 const TICK: Duration = Duration::from_millis(50);
 /// As much as a program's main thread has, where the work would run without an observer.
@@ -23,7 +25,7 @@ const SLIGHT_BYTES: u64 = 16 << 20;
 /// Any thread may hold a copy. The default has no limit of time, and nobody looks at it.
 #[derive(Clone, Default)]
 pub(crate) struct Watch {
-    run: Arc<Run>,
+    shared: Arc<Shared>,
     deadline: Option<Instant>,
     /// Neither the observer nor the deadline stops the work before this.
     spared_until: Option<Instant>,
@@ -36,7 +38,7 @@ pub(crate) struct Watch {
 
 /// What all copies share.
 #[derive(Default)]
-struct Run {
+struct Shared {
     is_interrupted: AtomicBool,
     /// The limit that the user chose, in bytes.
     memory: Option<u64>,
@@ -63,7 +65,8 @@ impl Watch {
         memory: Option<u64>,
         work: impl FnOnce(&Self) -> Result<T> + Send,
     ) -> Result<T> {
-        let watch = &Self { run: Arc::new(Run { memory, ..Run::default() }), ..Self::default() };
+        let watch =
+            &Self { shared: Arc::new(Shared { memory, ..Shared::default() }), ..Self::default() };
         let Some(observer) = observer else { return work(watch) };
         watch.relay(observer);
         let (sender, result) = mpsc::channel();
@@ -75,7 +78,7 @@ impl Watch {
                 match result.recv_timeout(TICK) {
                     Err(RecvTimeoutError::Timeout) => watch.relay(observer),
                     Ok(result) => {
-                        let news = std::mem::take(&mut lock(&watch.run.board).news);
+                        let news = std::mem::take(&mut lock(&watch.shared.board).news);
                         news.iter().for_each(|news| news.tell(observer));
                         return result;
                     }
@@ -90,12 +93,12 @@ impl Watch {
     fn relay(&self, observer: &dyn Observer) {
         // A stage's progress must come after its beginning, and before that of the next.
         let (news, progress) = {
-            let board = &mut *lock(&self.run.board);
+            let board = &mut *lock(&self.shared.board);
             (std::mem::take(&mut board.news), board.stage.as_mut().map(Stage::progress))
         };
         news.iter().for_each(|news| news.tell(observer));
         progress.inspect(|progress| observer.progress(progress));
-        self.run.is_interrupted.fetch_or(observer.should_stop(), Relaxed);
+        self.shared.is_interrupted.fetch_or(observer.should_stop(), Relaxed);
     }
 
     /// The same, but it also stops after `limit` from now.
@@ -131,14 +134,15 @@ impl Watch {
     /// Once true, it stays so. It costs at most a look at the clock.
     pub fn is_stopped(&self) -> bool {
         let has_passed = |time: Instant| Instant::now() >= time;
-        let is_due = self.run.is_interrupted.load(Relaxed) || self.deadline.is_some_and(has_passed);
+        let is_due =
+            self.shared.is_interrupted.load(Relaxed) || self.deadline.is_some_and(has_passed);
         self.is_cancelled() || (is_due && self.spared_until.is_none_or(has_passed))
     }
 
     /// An error of the kind [`Stopped`](ErrorKind::Stopped), once it is time to stop.
     pub fn check(&self) -> Result<()> {
         match self.is_stopped() {
-            true => Err(Error::new(ErrorKind::Stopped, "the work was stopped early")),
+            true => Err(Error::new(ErrorKind::Stopped, STOPPED)),
             false => Ok(()),
         }
     }
@@ -149,7 +153,7 @@ impl Watch {
 
     /// Tells the user something, once in a run.
     pub fn notice(&self, message: impl Into<String>) {
-        let (board, message) = (&mut *lock(&self.run.board), message.into());
+        let (board, message) = (&mut *lock(&self.shared.board), message.into());
         if board.noticed.insert(message.clone()) {
             board.news.push(News::Notice(message));
         }
@@ -171,45 +175,45 @@ impl Watch {
     }
 
     /// Begins a stage of the run, from `start`.
-    pub fn begin(&self, start: Progress, pacing: Pacing) {
-        let board = &mut *lock(&self.run.board);
+    pub fn begin(&self, start: Progress, forecast: Forecast) {
+        let board = &mut *lock(&self.shared.board);
         if self.part.is_some() {
-            return board.stage.iter_mut().for_each(|whole| whole.enter_part(self.doing, pacing));
+            return board.stage.iter_mut().for_each(|whole| whole.enter_part(self.doing, forecast));
         }
         let start = Progress { resumed_share: start.share, doing: self.doing, ..start };
         board.news.push(News::Beginning(start.clone()));
-        board.stage = Some(Stage::new(start, pacing));
+        board.stage = Some(Stage::new(start, forecast));
     }
 
     /// Begins a stage of steady work on these `points`, which is shown only if it takes a while.
     pub fn begin_quietly(&self, points: Option<Count>) {
         let start = Progress { points, doing: self.doing, ..Progress::default() };
-        lock(&self.run.board).stage = Some(Stage::new(start, Pacing::Steady));
+        lock(&self.shared.board).stage = Some(Stage::new(start, Forecast::Steady));
     }
 
     /// Shows that this share of the stage is done.
     pub fn advance_to(&self, share: f64) {
         let [from, to] = self.part.unwrap_or([0.0, 1.0]);
-        if let Some(Stage { shown, .. }) = &mut lock(&self.run.board).stage {
+        if let Some(Stage { shown, .. }) = &mut lock(&self.shared.board).stage {
             shown.share = shown.share.max(from + (to - from) * share.min(1.0));
         }
     }
 
     /// Changes what else is shown of a stage of its own.
     pub fn show(&self, change: impl FnOnce(&mut Progress)) {
-        if let (Some(stage), None) = (&mut lock(&self.run.board).stage, self.part) {
+        if let (Some(stage), None) = (&mut lock(&self.shared.board).stage, self.part) {
             change(&mut stage.shown);
         }
     }
 
-    /// The memory that the process can still take.
-    pub fn room(&self) -> Room {
-        Room::measure(self.run.memory)
+    /// The memory that the process can still take, for work that could use `wanted` bytes.
+    pub fn room(&self, wanted: u64) -> Room {
+        Room::find(self.shared.memory, wanted)
     }
 
     /// Refuses `what` where the `bytes` that it is about to take aren't there.
     pub fn afford(&self, bytes: u64, what: &str) -> Result<()> {
-        if bytes < SLIGHT_BYTES { Ok(()) } else { self.room().afford(bytes, what) }
+        if bytes < SLIGHT_BYTES { Ok(()) } else { self.room(bytes).afford(bytes, what) }
     }
 }
 

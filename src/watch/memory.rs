@@ -8,20 +8,41 @@ use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 use crate::error::{Error, Result, quote, refuse};
 
 /// The program alone takes about this much, so a smaller limit surely lacks its unit.
-const LEAST_LIMIT: u64 = 10_000_000;
+const LEAST_LIMIT: u64 = 20_000_000;
+/// glibc reserves a heap of 64 MiB for each thread, and its stack comes on top. Only `ulimit -v`
+/// counts those before they are used.
+const ADDRESSES_OF_A_THREAD: u64 = 72 << 20;
+const FLAG: &str = "--memory";
+const ULIMIT: &str = "`ulimit -v`";
 
 /// What is left under the tightest limit. It prints as that limit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Room {
     pub bytes: u64,
+    used: u64,
     limit: u64,
     source: &'static str,
 }
 
 impl Room {
+    /// The room for work that could use `wanted` bytes.
+    pub(super) fn find(chosen: Option<u64>, wanted: u64) -> Self {
+        let room = Self::measure(chosen);
+        if room.bytes >= wanted {
+            return room;
+        }
+        // What earlier work has freed counts as used for as long as the allocator keeps it.
+        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+        // SAFETY: it touches only free memory, under the allocator's own locks.
+        unsafe {
+            libc::malloc_trim(0)
+        };
+        Self::measure(chosen)
+    }
+
     /// A limit that was `chosen` replaces all but `ulimit -v`, which no allocation can pass.
-    pub(super) fn measure(chosen: Option<u64>) -> Self {
-        let unknown = Self { bytes: u64::MAX, limit: u64::MAX, source: "this machine" };
+    fn measure(chosen: Option<u64>) -> Self {
+        let unknown = Self { bytes: u64::MAX, used: 0, limit: u64::MAX, source: "this machine" };
         let (Ok(mut system), id) = (System::new(), sysinfo::get_current_pid().ok()) else {
             return unknown;
         };
@@ -32,7 +53,7 @@ impl Room {
         let (resident, mapped) = process.map_or((0, 0), |own| (own.memory(), own.virtual_memory()));
 
         let under = |limit: Option<u64>, used: u64, source| {
-            limit.map(|limit| Self { bytes: limit.saturating_sub(used), limit, source })
+            limit.map(|limit| Self { bytes: limit.saturating_sub(used), used, limit, source })
         };
         let of_job = || {
             let group = process.and_then(sysinfo::Process::cgroup_limits);
@@ -46,23 +67,33 @@ impl Room {
             ]
         };
         let rooms = match chosen {
-            Some(_) => [under(chosen, resident, "--memory"), None, None],
+            Some(_) => [under(chosen, resident, FLAG), None, None],
             None => of_job(),
         };
-        let rooms = rooms.into_iter().chain([under(address_space(), mapped, "`ulimit -v`")]);
+        let rooms = rooms.into_iter().chain([under(address_space(), mapped, ULIMIT)]);
         rooms.flatten().min_by_key(|room| room.bytes).unwrap_or(unknown)
     }
 
     pub fn afford(&self, bytes: u64, what: &str) -> Result<()> {
         if bytes > self.bytes {
+            let [bytes, used, total] = [bytes, self.used, bytes + self.used].map(size);
             return Err(Error::lack_of_memory(format!(
-                "{what} needs about {} more, and only {} is left of {self}; give the job more \
-                 memory, or take a smaller network",
-                size(bytes),
-                size(self.bytes)
+                "{what} takes about {bytes} beside the {used} in use, and {total} is more than \
+                 {self}; {}",
+                self.advice()
             )));
         }
         Ok(())
+    }
+
+    /// How many threads fit, if each takes so many `bytes`.
+    pub fn threads(&self, bytes: u64) -> usize {
+        let reserved = if self.source == ULIMIT { ADDRESSES_OF_A_THREAD } else { 0 };
+        (self.bytes / (bytes + reserved).max(1)).try_into().unwrap_or(usize::MAX)
+    }
+
+    pub fn advice(&self) -> &'static str {
+        if self.source == FLAG { "raise --memory" } else { "give the job more memory" }
     }
 }
 
@@ -92,8 +123,10 @@ fn size(bytes: u64) -> impl fmt::Display {
 
 /// The value of `--memory`.
 pub(crate) fn parse_size(text: &str) -> Result<u64> {
+    const EXAMPLES: &str = "give a number and a unit, as in 500MB or 4GiB";
     match text.trim().parse() {
         Ok(ByteSize(bytes @ LEAST_LIMIT..)) => Ok(bytes),
-        _ => refuse!("{} is not 10 MB of memory or more, as in 500MB or 4GiB", quote(text)),
+        Ok(_) => refuse!("{} is less than the program itself takes; {EXAMPLES}", quote(text)),
+        Err(_) => refuse!("{} is not a size; {EXAMPLES}", quote(text)),
     }
 }

@@ -6,8 +6,10 @@ mod memory;
 mod pace;
 mod progress;
 
+#[cfg(feature = "cli")]
+pub(crate) use handle::STOPPED;
 pub(crate) use handle::Watch;
 pub(crate) use memory::{Room, parse_size};
 pub(crate) use pace::Pace;
-pub(crate) use progress::Pacing;
+pub(crate) use progress::Forecast;
 pub use progress::{Observer, Progress};

@@ -46,7 +46,7 @@ pub struct Progress {
 
 /// What the share of a stage says of its time.
 #[derive(Clone, Copy)]
-pub(crate) enum Pacing {
+pub(crate) enum Forecast {
     /// Equal shares take about equally long.
     Steady,
     /// Nothing: the last millionth may take longer than all the rest.
@@ -57,24 +57,24 @@ pub(crate) enum Pacing {
 
 pub(super) struct Stage {
     pub shown: Progress,
-    pacing: Pacing,
+    forecast: Forecast,
     started: Instant,
     /// Two earlier times, each with its share. The recent pace is that since the first.
     marks: [(Duration, f64); 2],
 }
 
 impl Stage {
-    pub fn new(shown: Progress, pacing: Pacing) -> Self {
-        Self { marks: [(Duration::ZERO, shown.share); 2], shown, pacing, started: Instant::now() }
+    pub fn new(shown: Progress, forecast: Forecast) -> Self {
+        Self { marks: [(Duration::ZERO, shown.share); 2], shown, forecast, started: Instant::now() }
     }
 
     /// Goes on with work that is shown as a part of this stage.
-    pub fn enter_part(&mut self, doing: Option<&'static str>, pacing: Pacing) {
+    pub fn enter_part(&mut self, doing: Option<&'static str>, forecast: Forecast) {
         self.shown.doing = doing;
-        self.pacing = match (self.pacing, pacing) {
-            (own @ Pacing::Within(_), _) => own,
-            (_, Pacing::Steady) => Pacing::Steady,
-            _ => Pacing::Uneven,
+        self.forecast = match (self.forecast, forecast) {
+            (own @ Forecast::Within(_), _) => own,
+            (_, Forecast::Steady) => Forecast::Steady,
+            _ => Forecast::Uneven,
         };
     }
 
@@ -92,10 +92,10 @@ impl Stage {
         // Easy parts often go first, so the slower of the two paces is the better guess.
         let pace = pace_since((Duration::ZERO, resumed_share)).min(pace_since(self.marks[0]));
         let mut left = None;
-        match self.pacing {
-            Pacing::Steady => left = Duration::try_from_secs_f64((1.0 - share) / pace).ok(),
-            Pacing::Within(limit) => share = share.max(elapsed.div_duration_f64(limit)).min(1.0),
-            Pacing::Uneven => {}
+        match self.forecast {
+            Forecast::Steady => left = Duration::try_from_secs_f64((1.0 - share) / pace).ok(),
+            Forecast::Within(limit) => share = share.max(elapsed.div_duration_f64(limit)).min(1.0),
+            Forecast::Uneven => {}
         }
         Progress { share, elapsed, left, ..self.shown.clone() }
     }
@@ -106,8 +106,8 @@ mod tests {
     use super::*;
 
     /// The seconds that are said to be left after each second, at which so much is done.
-    fn estimates(pacing: Pacing, shares: &[f64]) -> Vec<Option<f64>> {
-        let mut stage = Stage::new(Progress::default(), pacing);
+    fn estimates(forecast: Forecast, shares: &[f64]) -> Vec<Option<f64>> {
+        let mut stage = Stage::new(Progress::default(), forecast);
         let estimate = |(seconds, &share)| {
             stage.shown.share = share;
             Some(stage.progress_after(Duration::from_secs(seconds)).left?.as_secs_f64().round())
@@ -119,7 +119,7 @@ mod tests {
     fn the_time_left_follows_a_run_that_slows_down_or_stalls() {
         let shares = [0.25, 0.5, 0.51, 0.999, 0.999];
         let expected = [Some(3.0), Some(2.0), Some(49.0), Some(0.0), None];
-        assert_eq!(estimates(Pacing::Steady, &shares), expected);
-        assert_eq!(estimates(Pacing::Uneven, &shares), [None; 5]);
+        assert_eq!(estimates(Forecast::Steady, &shares), expected);
+        assert_eq!(estimates(Forecast::Uneven, &shares), [None; 5]);
     }
 }

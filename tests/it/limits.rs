@@ -85,7 +85,8 @@ fn a_network_that_the_memory_cannot_hold_is_refused_with_the_limit() {
     for megabytes in [60, 200, 400] {
         sandbox.refuses(&format!("{line} --memory {megabytes}MB"), ".0 MB that --memory allows");
     }
-    sandbox.refuses(&format!("{line} --memory 4000"), "as in 500MB or 4GiB");
+    sandbox.refuses(&format!("{line} --memory 4000"), "less than the program itself takes");
+    sandbox.refuses(&format!("{line} --memory -1"), "is not a size");
     let in_job = run(sandbox.command(line).env("SLURM_MEM_PER_NODE", "200"), 2);
     assert_says(&in_job.stderr, "209.7 MB that the Slurm job allows");
     if cfg!(target_os = "linux") {
@@ -102,8 +103,36 @@ fn a_proof_that_would_fill_the_memory_gives_up() {
     dense(&[3072, 8, 8, 1]).save(sandbox.path("wide.onnx")).unwrap();
     let line = "prove wide.onnx --domain -1:1 --against fp64 --max-error 1e-4 --memory 300MB";
     let printed = sandbox.run(&format!("{line} --threads 2"), 3);
-    assert_says(
-        &printed.stderr,
-        "giving up: more open boxes would fill their share of the 300.0 MB",
-    );
+    let notice = "too many open boxes for the 300.0 MB that --memory allows; raise --memory";
+    assert_says(&printed.stderr, notice);
+    assert_says(&printed.stdout, "the search gave up for lack of it");
+}
+
+/// The listing runs every point, for which there is room, and the proof would have to prune.
+#[test]
+fn finished_work_stands_where_the_memory_holds_no_more() {
+    let sandbox = Sandbox::new();
+    dense(&[2, 1000, 1000, 1]).save(sandbox.path("wide.onnx")).unwrap();
+    let line = "sweep wide.onnx --format fp16 --against fp32 --domain 0.99:1 --max-error 1";
+    let printed = sandbox.run(&format!("{line} --every-point --backend cpu --memory 250MB"), 3);
+    assert_says(&printed.stderr, "giving up beyond the listed points");
+    assert_says(&printed.stdout, "Listing only 441 points");
+}
+
+#[test]
+fn a_builder_asks_for_the_memory_before_it_builds() {
+    let line = "approximate sin(x*y) --eps 0.0005 --format fp32 --memory 200MB -o built.json";
+    Sandbox::new().refuses(line, "building the network takes about");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_threads_leave_room_under_a_cap_on_addresses() {
+    let sandbox = Sandbox::new();
+    dense(&[2, 300, 300, 1]).save(sandbox.path("wide.onnx")).unwrap();
+    let line =
+        "sweep wide.onnx --format fp16 --against fp32 --grid fp16 --domain 0.9:1 --threads 64";
+    let script = format!("ulimit -v 500000; exec \"$0\" {line}");
+    let capped = run(sandbox.tool("sh", "-c").args([&script, PROGRAM]), 0);
+    assert_says(&capped.stderr, "of 64 threads fit into the 512.0 MB");
 }

@@ -15,7 +15,7 @@ use crate::plan::Plan;
 use crate::report::Kind;
 use crate::run::client::Against;
 use crate::watch::Watch;
-use crate::{Report, Result};
+use crate::{Report, Result, Settings};
 
 /// Flags that the batch script sets, or that can't span shards.
 const NOT_FOR_SHARDS: [&str; 9] = [
@@ -77,8 +77,10 @@ pub(super) fn validate(
     for path in question.claim.property.iter_mut().chain(baseline).chain(own) {
         *path = directory.join(&path);
     }
-    let network = network.load(None)?;
-    let question = question.about(&network, None)?;
+    // `--memory` is about the jobs, and not about this machine.
+    let here = &Settings::new();
+    let network = network.load(here)?;
+    let question = question.about(&network, here)?;
     folder.check_outputs(&mut FileRoles::reading(question.sources()), kind, shards)?;
     let watch = &Watch::default();
     let plan = match kind {

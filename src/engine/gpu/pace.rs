@@ -19,7 +19,7 @@ const LEAST_SUBMISSION: u64 = 1 << 24;
 
 /// The recent rates of one device.
 #[derive(Default)]
-pub(super) struct Paces {
+pub(super) struct Rates {
     by_kernel: HashMap<Kernel, Pace>,
     /// The kernel of the last packet that landed, and when it did.
     last: Option<(Kernel, Instant)>,
@@ -32,7 +32,7 @@ struct Pace {
     batch: u64,
 }
 
-impl Paces {
+impl Rates {
     /// The work of a batch, if it is like the last one.
     pub fn batch_work(&self) -> u64 {
         self.last.map_or(LEAST_BATCH, |(kernel, _)| self.by_kernel[&kernel].batch)

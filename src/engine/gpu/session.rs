@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::context::{Context, largest_binding};
 use super::kernel::Kernel;
-use super::pace::Paces;
+use super::pace::Rates;
 use super::packet::Budget;
 use super::tape::{Tables, Tape};
 use super::{lock, self_test};
@@ -33,7 +33,7 @@ pub(super) struct Session {
     pub context: Arc<Context>,
     pub kernels: Kernels,
     pub watch: Watch,
-    pub paces: Mutex<Paces>,
+    pub paces: Mutex<Rates>,
     tables: Tables,
     /// By the address of the program, which the weak pointer keeps from being used again.
     tapes: Mutex<HashMap<usize, WrittenTape>>,

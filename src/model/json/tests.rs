@@ -38,7 +38,7 @@ fn a_stored_graph_is_written_back_byte_for_byte_and_keeps_its_hash() {
 
 #[test]
 fn references_become_numbered_values() {
-    let Graph { nodes, outputs, .. } = Network::from_json(TYPED).unwrap().graph;
+    let Graph { nodes, outputs, .. } = Graph::clone(&Network::from_json(TYPED).unwrap().graph);
     assert_eq!(nodes[1].operator, Operator::Unary(Unary::LeakyRelu { alpha: 0.01f32.into() }));
     assert_eq!(nodes[2].operands, [[4, 5], [1, 1]]);
     assert_eq!(outputs, [6, 7]);

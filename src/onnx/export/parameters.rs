@@ -1,6 +1,7 @@
 //! Finding the type that holds a network's parameters.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::error::{Result, quote, refuse};
 use crate::model::{Constant, Graph, Network, Neuron, Operator};
@@ -50,7 +51,7 @@ fn misfit(graph: &Graph, format: Format) -> Option<&Real> {
 /// The network with its parameters as `own` loads them.
 fn as_loaded(network: &Network, own: Arithmetic) -> Result<Network> {
     let mut rounded = network.clone();
-    let Graph { layers, nodes, .. } = &mut rounded.graph;
+    let Graph { layers, nodes, .. } = Arc::make_mut(&mut rounded.graph);
     for (k, node) in nodes.iter_mut().enumerate() {
         let narrow_type = node.own_type.filter(|&format| !is_wide(format));
         let arithmetic = narrow_type.map_or(own, |format| own.cast(format));

@@ -190,7 +190,7 @@ pub(super) fn dense_neurons(
     if let Some(biases) = biases.as_ref().filter(|biases| biases.len() != count) {
         refuse!("it has {} biases for {count} channels", biases.len());
     }
-    let mut weights = weights.parameters()?.into_iter();
+    let mut weights = weights.each_parameter()?;
     builder.neurons(count, length, |n| {
         let bias = biases.as_ref().map(|biases| biases[n].clone());
         Neuron {

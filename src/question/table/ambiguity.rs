@@ -1,11 +1,11 @@
 //! Tables without a header that can be read in two ways. A notice names the way that wasn't taken.
 
 use super::cell;
-use super::rows::{self, Row};
+use super::rows::{self, FilledRow};
 use crate::error::quote;
 
 /// pandas names columns `0,1,2` where they have no names.
-pub(super) fn numbered_columns(body: &[&Row]) -> Option<String> {
+pub(super) fn numbered_columns(body: &[&FilledRow]) -> Option<String> {
     let (first, others) = body.split_first().filter(|(_, others)| !others.is_empty())?;
     let counts_up = first.cells().zip(0..).all(|(cell, n)| cell == n.to_string());
     // Many a single column starts at 0, but pandas would give that a point like the others.
@@ -20,7 +20,7 @@ pub(super) fn numbered_columns(body: &[&Row]) -> Option<String> {
 }
 
 /// Rows such as `0,5` are two whole numbers, or one with a decimal comma.
-pub(super) fn decimal_commas(text: &str, body: &[&Row]) -> Option<String> {
+pub(super) fn decimal_commas(text: &str, body: &[&FilledRow]) -> Option<String> {
     let first = body.first()?;
     let lines = rows::data_lines(text).skip(first.line - 1).map(str::trim);
     let mut filled = lines.filter(|line| !line.is_empty()).peekable();

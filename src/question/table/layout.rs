@@ -6,19 +6,19 @@
 use std::collections::BTreeMap;
 
 use super::cell;
-use super::rows::Row;
+use super::rows::FilledRow;
 use crate::error::{Result, refuse};
 
 pub(super) struct Layout<'a> {
-    pub header: Option<&'a Row>,
+    pub header: Option<&'a FilledRow>,
     /// Whether the header starts above the second column, as R writes it.
     pub header_is_short: bool,
     /// The rows of words from the first that could be a header down to the data.
-    pub headings: &'a [Row],
-    pub body: &'a [Row],
+    pub headings: &'a [FilledRow],
+    pub body: &'a [FilledRow],
 }
 
-pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
+pub(super) fn find(rows: &[FilledRow], separator: char) -> Result<Layout<'_>> {
     let Some((numbers, width)) = usual_row(rows) else {
         return match rows {
             [] => refuse!("the table is empty"),
@@ -31,15 +31,16 @@ pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
             [.., last] => refuse!("line {}: no row up to here holds a number", last.line),
         };
     };
-    let could_be_data = |row: &Row| match count_numeric(row) {
+    let could_be_data = |row: &FilledRow| match count_numeric(row) {
         0 => false,
         count => row.width() == width || 2 * count > row.width() || cell::is_numeric(row.cell(0)),
     };
-    let is_data = |row: &Row| count_numeric(row) >= numbers && could_be_data(row);
+    let is_data = |row: &FilledRow| count_numeric(row) >= numbers && could_be_data(row);
     let first = rows.iter().position(is_data).unwrap_or(0);
     let header_is_short = rows[first].is_labelled;
-    let fits = |row: &Row| (width..=rows[first].padded_width.max(width)).contains(&row.width());
-    let is_header = |row: &Row| {
+    let fits =
+        |row: &FilledRow| (width..=rows[first].padded_width.max(width)).contains(&row.width());
+    let is_header = |row: &FilledRow| {
         let is_units = row.cells().all(|cell| cell.starts_with(['(', '[']));
         let fits = fits(row) || header_is_short && row.width() + 1 == width;
         fits && count_numeric(row) == 0 && !is_units
@@ -70,12 +71,12 @@ pub(super) fn find(rows: &[Row], separator: char) -> Result<Layout<'_>> {
     Ok(Layout { header, header_is_short, headings: &words[top..], body })
 }
 
-fn count_numeric(row: &Row) -> usize {
+fn count_numeric(row: &FilledRow) -> usize {
     row.cells().filter(|cell| cell::is_numeric(cell)).count()
 }
 
 /// The commonest count of numeric cells and of all cells, among rows that have a numeric one.
-fn usual_row(rows: &[Row]) -> Option<(usize, usize)> {
+fn usual_row(rows: &[FilledRow]) -> Option<(usize, usize)> {
     let mut seen = BTreeMap::new();
     for (place, row) in rows.iter().enumerate().filter(|(_, row)| count_numeric(row) > 0).take(1000)
     {
@@ -86,12 +87,12 @@ fn usual_row(rows: &[Row]) -> Option<(usize, usize)> {
 }
 
 /// Whether `row` is `,0,1,…`, which pandas writes above an index and columns without names.
-fn numbers_columns(row: &Row, next: &Row) -> bool {
+fn numbers_columns(row: &FilledRow, next: &FilledRow) -> bool {
     let counts = row.cells().skip(1).zip(0..).all(|(cell, n)| cell.parse() == Ok(n));
     counts && row.cell(0).is_empty() && !next.cell(0).is_empty()
 }
 
 /// Whether the first column is 1, 2, 3, ….
-fn counts_rows(body: &[Row]) -> bool {
+fn counts_rows(body: &[FilledRow]) -> bool {
     body.iter().zip(1..).all(|(row, n)| row.cell(0).parse() == Ok(n))
 }

@@ -78,7 +78,7 @@ impl Table {
         self.cells.len() / self.columns
     }
 
-    /// Row `i`, from 0.
+    /// FilledRow `i`, from 0.
     ///
     /// # Panics
     ///

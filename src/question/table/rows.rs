@@ -15,7 +15,7 @@ const MAX_LINES: usize = 1 << 22;
 const SAMPLE_LINES: usize = 200;
 
 /// A row in which some cell is filled.
-pub(super) struct Row {
+pub(super) struct FilledRow {
     pub line: usize,
     /// Whether it starts in quotes and ends without, as R writes a row after its name.
     pub is_labelled: bool,
@@ -25,7 +25,7 @@ pub(super) struct Row {
     record: StringRecord,
 }
 
-impl Row {
+impl FilledRow {
     fn new(line: usize, source: &str, read: &StringRecord) -> Self {
         let width = (0..read.len()).rposition(|c| !bare(&read[c]).is_empty()).map_or(0, |c| c + 1);
         // Cloning `read` would copy its buffer, which is as large as the longest row so far.
@@ -94,16 +94,19 @@ pub(super) fn find_separator(text: &str) -> Result<char> {
 }
 
 /// The rows of `text`, less comments and empty rows.
-pub(super) fn split(text: &str, separator: char) -> Result<Vec<Row>> {
+pub(super) fn split(text: &str, separator: char) -> Result<Vec<FilledRow>> {
     split_lines(data_lines(text), separator)
 }
 
 /// One line as a row, even if it is a comment. `None` where it has no filled cell.
-pub(super) fn split_line(line: &str, separator: char) -> Option<Row> {
+pub(super) fn split_line(line: &str, separator: char) -> Option<FilledRow> {
     split_lines([line], separator).ok()?.pop()
 }
 
-fn split_lines<'a>(lines: impl IntoIterator<Item = &'a str>, separator: char) -> Result<Vec<Row>> {
+fn split_lines<'a>(
+    lines: impl IntoIterator<Item = &'a str>,
+    separator: char,
+) -> Result<Vec<FilledRow>> {
     let mut plain = String::new();
     for line in lines {
         match separator {
@@ -128,7 +131,7 @@ fn split_lines<'a>(lines: impl IntoIterator<Item = &'a str>, separator: char) ->
         let read = &plain[before.byte() as usize..reader.position().byte() as usize];
         let source = read.trim_start_matches('\n');
         let line = before.line() as usize + read.len() - source.len();
-        let row = Row::new(line, source, &record);
+        let row = FilledRow::new(line, source, &record);
         if row.width() > 0 {
             rows.push(row);
         }
@@ -136,7 +139,7 @@ fn split_lines<'a>(lines: impl IntoIterator<Item = &'a str>, separator: char) ->
 }
 
 /// The comment that ends nearest above `line`, as a row: `numpy.savetxt` writes its header so.
-pub(super) fn comment_above(text: &str, line: usize, separator: char) -> Option<Row> {
+pub(super) fn comment_above(text: &str, line: usize, separator: char) -> Option<FilledRow> {
     let above = lines(text).take(line - 1).filter(|line| !line.trim().is_empty()).last()?;
     split(above.trim_start().strip_prefix('#')?, separator).ok()?.pop()
 }

@@ -2,7 +2,7 @@
 
 use super::cell;
 use super::layout::Layout;
-use super::rows::{self, Row};
+use super::rows::{self, FilledRow};
 use crate::error::{Result, quote, refuse};
 
 /// The most lines that a notice names.
@@ -16,7 +16,7 @@ pub(super) fn check_comments(
     text: &str,
     separator: char,
     width: usize,
-    first: Option<&Row>,
+    first: Option<&FilledRow>,
 ) -> Result<Option<String>> {
     let holds_number = |column| first.is_none_or(|row| cell::is_number(row.cell(column)));
     let as_row = |line: &str| {

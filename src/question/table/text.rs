@@ -1,7 +1,7 @@
 //! Tables as people save them.
 
 use super::layout::{self, Layout};
-use super::rows::{self, Row};
+use super::rows::{self, FilledRow};
 use super::{Table, ambiguity, cell, choose, skipped};
 use crate::error::{Error, Result, quote, refuse};
 use crate::number::Real;
@@ -18,8 +18,8 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     let layout = layout::find(&rows, separator)?;
     let Layout { header, header_is_short, headings, body } = layout;
     // Files that were joined end to end repeat their header.
-    let repeats = |row: &Row| header.is_some_and(|header| header.cells().eq(row.cells()));
-    let body: Vec<&Row> = body.iter().filter(|row| !repeats(row)).collect();
+    let repeats = |row: &FilledRow| header.is_some_and(|header| header.cells().eq(row.cells()));
+    let body: Vec<&FilledRow> = body.iter().filter(|row| !repeats(row)).collect();
     let Some(model) = header.or(body.first().copied()) else { refuse!("the table is empty") };
     let shift = usize::from(header_is_short);
     let width = model.width() + shift;
@@ -94,7 +94,7 @@ fn choose_by_either(
     })
 }
 
-fn uneven(row: &Row, model: &Row, separator: char) -> Error {
+fn uneven(row: &FilledRow, model: &FilledRow, separator: char) -> Error {
     let fix = match separator {
         _ if !row.cells().any(cell::is_numeric) => "put `# ` before a line that is not data",
         ',' => "give each row the same columns, and use `;` between numbers with decimal commas",
@@ -129,7 +129,7 @@ fn number(text: &str) -> Result<Real> {
 }
 
 /// Refuses numbers in which a comma or a point could also separate thousands.
-fn check_decimal_marks(body: &[&Row], columns: &[usize], separator: char) -> Result<()> {
+fn check_decimal_marks(body: &[&FilledRow], columns: &[usize], separator: char) -> Result<()> {
     let with = |mark: char| {
         let cells = body.iter().flat_map(|row| columns.iter().map(|&c| (row.line, row.cell(c))));
         cells.filter(move |(_, cell)| cell.contains(mark) && !cell.contains(['x', 'X']))

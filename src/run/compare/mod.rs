@@ -12,14 +12,14 @@ use super::cost::Cost;
 use super::saturation::count_saturated;
 use super::sweep::sweep;
 use crate::engine::gpu;
-use crate::error::{Result, refuse};
+use crate::error::{Result, refuse, unless_stopped};
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format, Overflow};
 use crate::plan::inputs::wide_format;
 use crate::plan::{Plan, Settings};
 use crate::question::{Claim, Question};
 use crate::report::{Backend, Count, Report};
-use crate::watch::{Pacing, Progress, Watch};
+use crate::watch::{Forecast, Progress, Watch};
 
 const STOPPED: &str = "stopped early";
 
@@ -112,21 +112,28 @@ impl Question<'_> {
             );
         }
         let points = asked.points.as_ref().map(|points| Count(&points.0 * arithmetics.len()));
-        watch.begin(Progress { points, ..Progress::default() }, Pacing::Steady);
+        watch.begin(Progress { points, ..Progress::default() }, Forecast::Steady);
         let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
             let question = common.clone().arithmetic(arithmetic);
             let [from, to] = [index, index + 1].map(|row| row as f64 / arithmetics.len() as f64);
             let how = (settings, &watch.part(from, to));
             let outcome = match admit(&question, how) {
-                Err(error) if error.is_lack_of_memory() => return Err(error),
-                Err(refusal) if !refusal.is_stop() => Err(refusal.to_string()),
+                Err(refusal) if !refusal.is_stop() && !refusal.is_lack_of_memory() => {
+                    Err(refusal.to_string())
+                }
                 admitted => {
-                    let finished = admitted.and_then(|plan| run(&question, &plan, how));
-                    let finished = finished
-                        .or_else(|e| if e.is_stop() { Ok(Err(STOPPED)) } else { Err(e) })?;
+                    let finished = match admitted.and_then(|plan| run(&question, &plan, how)) {
+                        // The rows that are done stand.
+                        Err(error) if error.is_lack_of_memory() && index > 0 => {
+                            Err(error.to_string())
+                        }
+                        other => {
+                            unless_stopped(other)?.unwrap_or(Err(STOPPED)).map_err(str::to_owned)
+                        }
+                    };
                     comparison.stopped |= finished.is_err();
-                    finished.map_err(str::to_owned)
+                    finished
                 }
             };
             comparison.rows.push(Row {

@@ -13,7 +13,7 @@ use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Real, Value};
 use crate::program::Program;
 use crate::watch::{Pace, Watch};
-use crate::{ErrorKind, Result};
+use crate::{Claim, ErrorKind, Question, Result, Settings, Verdict};
 
 /// ReLU layers of one input, in which every neuron bends.
 fn network(widths: &[usize]) -> Network {
@@ -61,4 +61,16 @@ fn tightening_can_be_stopped_and_then_gives_no_bounds() {
         let loaded = [Extent::between(-Value::ONE, Value::ONE)];
         relaxation.add_program(&Shortened::whole(&program), &loaded, false, Tightening::All)
     });
+}
+
+/// A stop can come between the counting and the confirming.
+#[test]
+fn violations_that_are_not_confirmed_never_hold() {
+    let network = network(&[1, 2]);
+    let question = Question::new(&network).domain("1".parse().unwrap()).output(0);
+    let claimed = question.target("0".parse().unwrap()).claim(Claim::MaxError(Real::ZERO));
+    let mut report = claimed.sweep(&Settings::new()).unwrap();
+    assert!(report.counterexample.take().is_some());
+    report.conclude(None);
+    assert_eq!(report.verdict, Some(Verdict::Undecided));
 }

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::json;
 
-use search::{Counts, Search};
-use sensitivity::{Cell, Sensitivity};
+use search::{Counts, Tuner};
+use sensitivity::{Measurement, Sensitivity};
 use space::Space;
 use witnesses::Witnesses;
 
@@ -23,7 +23,7 @@ use crate::number::{Arithmetic, Format};
 use crate::plan::{Plan, Settings};
 use crate::question::Question;
 use crate::report::Report;
-use crate::watch::{Pacing, Progress, Watch};
+use crate::watch::{Forecast, Progress, Watch};
 
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 
@@ -106,13 +106,13 @@ impl Question<'_> {
             status: Some(String::new()),
             ..Progress::default()
         };
-        watch.begin(start, Pacing::Within(watch.time_left()));
+        watch.begin(start, Forecast::Within(watch.time_left()));
 
         let mut witnesses = Witnesses::new(&plan, watch);
         let sensitivity =
             Sensitivity::measure(&space, &candidates, &mut witnesses, (settings, watch))?;
         sensitivity.inform(&mut space, &candidates);
-        let mut search = Search::new(&space, witnesses, (settings, watch))?;
+        let mut search = Tuner::new(&space, witnesses, (settings, watch))?;
         let is_exhaustive = search.run()?;
         let answer = search.best.take().map(|(assignment, proof)| {
             let choices = || space.choices(&assignment);
@@ -222,7 +222,7 @@ impl Tuning {
             tally: Counts,
             seconds: f64,
         }
-        let of_layer = |cells: &Vec<Cell>| -> serde_json::Map<_, _> {
+        let of_layer = |cells: &Vec<Measurement>| -> serde_json::Map<_, _> {
             let number = |error: f64| if error.is_finite() { json!(error) } else { json!("inf") };
             let errors = cells.iter().map(|cell| json!(cell.error().map(number)));
             self.candidates.iter().map(ToString::to_string).zip(errors).collect()

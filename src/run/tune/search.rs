@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::space::{Assignment, Space};
 use super::witnesses::{Hearing, Witnesses, hunt, if_it_loads};
-use crate::error::Result;
+use crate::error::{Result, unless_stopped};
 use crate::judge::Verdict;
 use crate::model::{Network, sha256};
 use crate::plan::{Plan, Settings};
@@ -28,7 +28,7 @@ use crate::watch::Watch;
 /// Each thread hears assignments of this many parameters together, between two looks at the clock.
 const PARAMETERS_AT_ONCE: usize = 1 << 16;
 
-pub(super) struct Search<'a> {
+pub(super) struct Tuner<'a> {
     space: &'a Space<'a>,
     witnesses: Witnesses,
     settings: &'a Settings,
@@ -65,7 +65,7 @@ pub(super) struct Counts {
     pub undecided: u64,
 }
 
-impl<'a> Search<'a> {
+impl<'a> Tuner<'a> {
     pub fn new(
         space: &'a Space<'a>,
         witnesses: Witnesses,
@@ -87,8 +87,7 @@ impl<'a> Search<'a> {
 
     /// Returns whether every assignment was refuted that is cheaper than the best.
     pub fn run(&mut self) -> Result<bool> {
-        let has_tried_all =
-            self.try_all().or_else(|error| if error.is_stop() { Ok(false) } else { Err(error) })?;
+        let has_tried_all = unless_stopped(self.try_all())?.unwrap_or(false);
         let open = self.open(&[Standing::Unfinished, Standing::Undecided]).len();
         self.tally.undecided = open as u64;
         Ok(has_tried_all && open == 0)

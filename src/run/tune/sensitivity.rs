@@ -23,13 +23,13 @@ const TIME_SHARE: f64 = 1.0 / 3.0;
 #[derive(Clone, Debug)]
 pub(super) struct Sensitivity {
     /// For each matrix layer, a cell for each candidate.
-    pub cells: Vec<Vec<Cell>>,
+    pub cells: Vec<Vec<Measurement>>,
     /// Whether each error is the worst of the whole grid, and not just the worst that a hunt found.
     pub is_exact: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Cell {
+pub(super) enum Measurement {
     /// Time ran out, or the layer has an arithmetic of its own.
     Unmeasured,
     /// The layer's parameters overflow, whatever the other layers run in.
@@ -38,7 +38,7 @@ pub(super) enum Cell {
     Error(f64),
 }
 
-impl Cell {
+impl Measurement {
     pub fn error(self) -> Option<f64> {
         match self {
             Self::Unmeasured => None,
@@ -57,8 +57,10 @@ impl Sensitivity {
         (settings, watch): (&Settings, &Watch),
     ) -> Result<Self> {
         let (original, layers) = (space.question.network, space.layers.len());
-        let mut table =
-            Self { cells: vec![vec![Cell::Unmeasured; candidates.len()]; layers], is_exact: true };
+        let mut table = Self {
+            cells: vec![vec![Measurement::Unmeasured; candidates.len()]; layers],
+            is_exact: true,
+        };
         let (mut network, measuring) = (original.clone(), watch.limited_to_share(TIME_SHARE));
         for k in (0..layers).filter(|k| !original.layer_arithmetics().contains_key(k)) {
             watch.show(|shown| {
@@ -85,9 +87,9 @@ impl Sensitivity {
         for (choices, cells) in space.layers.iter_mut().zip(&self.cells) {
             choices.retain_mut(|choice| {
                 let column = candidates.iter().position(|&other| other == choice.arithmetic);
-                let cell = column.map_or(Cell::Unmeasured, |column| cells[column]);
+                let cell = column.map_or(Measurement::Unmeasured, |column| cells[column]);
                 choice.error = cell.error().unwrap_or(0.0);
-                cell != Cell::Unloadable
+                cell != Measurement::Unloadable
             });
         }
     }
@@ -97,17 +99,17 @@ impl Sensitivity {
         question: &Question,
         witnesses: &mut Witnesses,
         (settings, watch): (&Settings, &Watch),
-    ) -> Result<Cell> {
+    ) -> Result<Measurement> {
         let Some((program, _)) =
             if_it_loads(Program::lower_on(question.network, question.arithmetic, None, watch))?
         else {
-            return Ok(Cell::Unloadable);
+            return Ok(Measurement::Unloadable);
         };
         if settings.backend == Backend::Gpu || settings.device.is_some() {
             gpu::can_run(&program)?;
         }
         let Some(plan) = if_it_loads(plan_of_errors(question, watch))? else {
-            return Ok(Cell::Error(f64::INFINITY));
+            return Ok(Measurement::Error(f64::INFINITY));
         };
         let cells = self.cells.len() * self.cells[0].len();
         let (violation, worst) = if plan.work() * cells as f64 <= SWEPT_WORK && !plan.is_any_order()
@@ -130,10 +132,10 @@ impl Sensitivity {
         let found = violation.map(|place| (f64::INFINITY, place));
         let Some((error, place)) = found.or(worst.map(|(error, place)| (error.to_f64(), place)))
         else {
-            return Ok(Cell::Unmeasured);
+            return Ok(Measurement::Unmeasured);
         };
         witnesses.add(place)?;
-        Ok(Cell::Error(error))
+        Ok(Measurement::Error(error))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Tuning;
-use super::sensitivity::Cell;
+use super::sensitivity::Measurement;
 use crate::error::excerpt;
 use crate::judge::Verdict;
 use crate::report::columns::table;
@@ -30,11 +30,11 @@ impl Tuning {
         let rest = in_words(self.asked.arithmetic, self.asked.own_types);
         let caption =
             format!("The worst error{found} with one layer in a candidate, and the rest in {rest}");
-        let text = |cell: &Cell| match *cell {
-            Cell::Unmeasured => "-".to_owned(),
-            Cell::Unloadable => "overflows".to_owned(),
-            Cell::Error(f64::INFINITY) => "inf".to_owned(),
-            Cell::Error(error) => rounded(error.into()),
+        let text = |cell: &Measurement| match *cell {
+            Measurement::Unmeasured => "-".to_owned(),
+            Measurement::Unloadable => "overflows".to_owned(),
+            Measurement::Error(f64::INFINITY) => "inf".to_owned(),
+            Measurement::Error(error) => rounded(error.into()),
         };
         let candidates = self.candidates.iter().map(ToString::to_string);
         let layers = self.sensitivity.cells.iter().enumerate().map(|(k, cells)| {

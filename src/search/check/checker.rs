@@ -51,15 +51,15 @@ impl<'a> Checker<'a> {
         if chosen { sample } else { 0 }
     }
 
-    /// Whether to replay a point of a pruned tile, which took `bounded` terms to bound and `work` to run.
-    pub fn should_replay(&self, bounded: u64, work: u64, rng: &mut Rng) -> bool {
+    /// Whether to replay a point of a pruned tile, which took `bounding_cost` terms to bound and `work` to run.
+    pub fn should_replay(&self, bounding_cost: u64, work: u64, rng: &mut Rng) -> bool {
         let rarity = match self.engines.check {
             Check::Off => return false,
             Check::Sample => 256.0,
             Check::Full => 16.0,
         };
         // Bounding a term takes about as long as running it on a fortieth of a full job.
-        let effort = (bounded * self.engines.main.engine.job_points() / 40 + work) as f64;
+        let effort = (bounding_cost * self.engines.main.engine.job_points() / 40 + work) as f64;
         let slowness =
             (self.engines.main.engine.job_points() / self.engines.host.engine.job_points()).max(1);
         take_one(&self.first_replays)

@@ -18,6 +18,27 @@ use crate::question::grid::Tile;
 use crate::sync::lock;
 use crate::watch::Watch;
 
+/// A checkpoint holds the tiles again, as copies and as text, at several times their own size.
+const ROOM_PER_TILE_BYTE: u64 = 16;
+/// Shorter programs only save time, and few of those that wait for long ever do. So they get this
+/// much, and on top of it a few of the plan's size for each thread.
+const USEFUL_PROGRAM_BYTES: u64 = 256 << 20;
+const USEFUL_PROGRAMS_OF_A_THREAD: u64 = 4;
+
+/// The bytes that waiting tasks may take for their tiles, and for their shorter programs.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    pub tiles: u64,
+    pub programs: u64,
+}
+
+impl Budget {
+    /// One of so many equal `parts`.
+    pub fn split(self, parts: u64) -> Self {
+        Self { tiles: self.tiles / parts, programs: self.programs / parts }
+    }
+}
+
 /// Takes the outputs at every point, a tile at a time and in any order.
 pub(crate) trait Sink: Sync {
     /// Some step is infinite or NaN at `non_finite` of the tile's points.
@@ -80,13 +101,12 @@ impl<'a> Context<'a> {
         &self.checkers.tested.engines
     }
 
-    /// The memory that tiles may take while they wait, and that their shortened programs may take.
-    pub fn bytes_for_waiting(&self) -> [u64; 2] {
+    /// The memory for all tasks that wait.
+    pub fn budget(&self) -> Budget {
         let room = self.engines().room.map_or(u64::MAX, |room| room.bytes);
-        // Saving a tile takes several times its own memory. Programs only save time, and few of
-        // those that wait for long ever do.
-        let useful = (256 << 20) + 4 * self.plan.program.bytes() * self.engines().threads as u64;
-        [room / 16, (room / 4).min(useful)]
+        let of_threads = self.plan.program.bytes() * self.engines().threads as u64;
+        let useful = USEFUL_PROGRAM_BYTES + USEFUL_PROGRAMS_OF_A_THREAD * of_threads;
+        Budget { tiles: room / ROOM_PER_TILE_BYTE, programs: (room / 4).min(useful) }
     }
 
     /// The most points of `task` that go into one job.
@@ -97,10 +117,10 @@ impl<'a> Context<'a> {
     }
 
     /// A point of a pruned tile to run through the original programs, if this tile is sampled.
-    /// Bounding the tile cost `bounded`, and running it costs `work`.
-    pub fn point_to_replay(&self, tile: &Tile, bounded: u64, work: u64) -> Option<Tile> {
+    /// Bounding the tile cost `bounding_cost`, and running it costs `work`.
+    pub fn point_to_replay(&self, tile: &Tile, bounding_cost: u64, work: u64) -> Option<Tile> {
         let mut rng = random::seeded((tile, work));
-        let is_chosen = self.checkers.tested.should_replay(bounded, work, &mut rng);
+        let is_chosen = self.checkers.tested.should_replay(bounding_cost, work, &mut rng);
         is_chosen.then(|| random::point_in(&mut rng, &self.plan.grid, tile))
     }
 

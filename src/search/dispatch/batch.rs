@@ -35,20 +35,20 @@ impl Waiting {
                 || self.entries.len() >= affordable(MAX_JOBS, inputs))
     }
 
-    /// Adds a tile, of which only the inputs in `reads` are varied. If it was pruned, `bounded` is
+    /// Adds a tile, of which only the inputs in `reads` are varied. If it was pruned, `bounding_cost` is
     /// what that cost.
     pub fn add(
         &mut self,
         context: &Context,
         (mut task, reads): (Task, Vec<bool>),
-        bounded: Option<u64>,
+        bounding_cost: Option<u64>,
         sampler: &mut Sampler,
     ) {
         let (grid, mut rng) = (&context.plan.grid, random::seeded(&task.tile));
         let points = task.points_to_run(grid, &reads);
         let work = points as u64 * task.cost();
-        let mut replayed =
-            bounded.and_then(|bounded| context.point_to_replay(&task.tile, bounded, work));
+        let mut replayed = bounding_cost
+            .and_then(|bounding_cost| context.point_to_replay(&task.tile, bounding_cost, work));
         // The second engine may be far slower, so a sample is a small job cut out of the tile.
         let (sample, repeat) = sampler.choose(context, &task, points, &mut rng);
         while sample > 0 && task.points_to_run(grid, &reads) > sample {

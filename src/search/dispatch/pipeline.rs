@@ -69,10 +69,16 @@ impl Pipeline {
         self.running.iter().flat_map(|batch| &batch.entries).map(|entry| &entry.leaf.task)
     }
 
-    /// Adds a tile, of which only the inputs in `reads` are varied. If it was pruned, `bounded` is
+    /// Adds a tile, of which only the inputs in `reads` are varied. If it was pruned, `bounding_cost` is
     /// what that cost.
-    pub fn add(&mut self, context: &Context, task: Task, reads: Vec<bool>, bounded: Option<u64>) {
-        self.waiting.add(context, (task, reads), bounded, &mut self.sampler);
+    pub fn add(
+        &mut self,
+        context: &Context,
+        task: Task,
+        reads: Vec<bool>,
+        bounding_cost: Option<u64>,
+    ) {
+        self.waiting.add(context, (task, reads), bounding_cost, &mut self.sampler);
     }
 
     pub fn has_waiting(&self) -> bool {

@@ -27,7 +27,7 @@ pub(super) fn run_or_cut(
 ) -> Decision {
     let (task, grid) = (&region.task, &context.plan.grid);
     let (points, full_job) = (task.points_to_run(grid, &region.reads), context.job_points(task));
-    let keeps_shortening = task.cost() * 4 < region.bounded * 3 || task.cost() > LONG_PROGRAM;
+    let keeps_shortening = task.cost() * 4 < region.bounding_cost * 3 || task.cost() > LONG_PROGRAM;
     let [at_faces, elsewhere] =
         if keeps_shortening { [JOBS_AT_FACES, JOBS_ELSEWHERE] } else { [1, 1] };
     match (points > full_job / at_faces).then(|| at_face(grid, region)).flatten() {

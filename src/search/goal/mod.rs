@@ -34,7 +34,7 @@ pub(crate) trait Goal: Sync {
 
     /// Given the tasks that `turns` turns have left, returns those of the next, the last one first.
     fn next_turn(&self, _context: &Context, tasks: Vec<Task>, _turns: u32) -> Turn {
-        Turn { tasks, length: Duration::MAX, takes_all_back: false }
+        Turn { tasks, length: Duration::MAX, waits_for_gpu: false }
     }
 
     /// Hears that points whose errors may be as high as `ceiling` get no closer look.
@@ -56,7 +56,7 @@ pub(crate) struct Turn {
     pub tasks: Vec<Task>,
     pub length: Duration,
     /// Whether it waits at its end for the tiles that a GPU is running.
-    pub takes_all_back: bool,
+    pub waits_for_gpu: bool,
 }
 
 /// What becomes of a region.

@@ -107,6 +107,8 @@ fn give_up(context: &Context, Region { task, reads, .. }: &Region) -> Result<Dec
             &mut Effort::new(watch),
         )?;
         context.keep(findings);
+        // A stop may have cut the judging short, and then the region must come up again.
+        watch.check()?;
     }
     Ok(Decision::Abandon)
 }

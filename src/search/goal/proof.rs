@@ -74,7 +74,7 @@ impl Goal for Proof {
             random::seeded(turns).shuffle(&mut tasks);
         }
         let length = LONGEST_TURN.min(FIRST_TURN * 2u32.saturating_pow(turns));
-        Turn { tasks, length, takes_all_back: false }
+        Turn { tasks, length, waits_for_gpu: false }
     }
 }
 

@@ -49,13 +49,13 @@ pub(crate) struct Hunting {
 pub(crate) struct Hunt {
     pub wanted: Hunting,
     /// The tiles of this run. A shard must report no point of another's.
-    grounds: Vec<Tile>,
+    tiles: Vec<Tile>,
     started: Instant,
     leads: Mutex<Vec<Tile>>,
-    party: Mutex<Party>,
+    population: Mutex<Population>,
 }
 
-struct Party {
+struct Population {
     rng: Rng,
     climbers: Vec<Climber>,
     /// The best point that no climber has started from yet.
@@ -64,15 +64,15 @@ struct Party {
 }
 
 impl Hunt {
-    pub fn new(grounds: &[Tile], wanted: Hunting) -> Self {
-        let party = Party {
+    pub fn new(tiles: &[Tile], wanted: Hunting) -> Self {
+        let population = Population {
             rng: random::seeded(0),
             climbers: Vec::new(),
             next_start: None,
             spent: Duration::ZERO,
         };
-        let (started, party) = (Instant::now(), Mutex::new(party));
-        Self { wanted, grounds: grounds.to_vec(), started, leads: Mutex::default(), party }
+        let (started, population) = (Instant::now(), Mutex::new(population));
+        Self { wanted, tiles: tiles.to_vec(), started, leads: Mutex::default(), population }
     }
 
     /// Takes leads from what planes have left open of `region`.
@@ -97,15 +97,15 @@ impl Hunt {
 
     /// Runs a generation, unless the hunt has had its share of the time or another thread is at it.
     pub fn run_if_due(&self, context: &Context) -> Result<()> {
-        let party = self.wanted.is_ongoing.then(|| self.party.try_lock());
-        let Some(Ok(mut party)) = party else { return Ok(()) };
+        let population = self.wanted.is_ongoing.then(|| self.population.try_lock());
+        let Some(Ok(mut population)) = population else { return Ok(()) };
         let due = self.started.elapsed().mul_f64(TIME_SHARE * context.engines().threads as f64);
-        if party.spent <= due { party.advance(context, self) } else { Ok(()) }
+        if population.spent <= due { population.advance(context, self) } else { Ok(()) }
     }
 
     /// Runs one generation. Only records are kept, since a walk counts each point in its turn.
     pub fn run(&self, context: &Context) -> Result<()> {
-        if self.grounds.is_empty() { Ok(()) } else { lock(&self.party).advance(context, self) }
+        if self.tiles.is_empty() { Ok(()) } else { lock(&self.population).advance(context, self) }
     }
 
     /// Runs generations until no lead is left untried, and a few more for the climbers.
@@ -141,7 +141,7 @@ impl Hunt {
     }
 }
 
-impl Party {
+impl Population {
     fn advance(&mut self, context: &Context, hunt: &Hunt) -> Result<()> {
         let (plan, grid, began) = (context.plan, &context.plan.grid, Instant::now());
         let orders = plan.named_orders();
@@ -158,8 +158,8 @@ impl Party {
         points.extend(leads.drain(taken..));
         drop(leads);
         let random_point = |_| {
-            let ground = &hunt.grounds[self.rng.usize(..hunt.grounds.len())];
-            random::point_in(&mut self.rng, grid, ground)
+            let tile = &hunt.tiles[self.rng.usize(..hunt.tiles.len())];
+            random::point_in(&mut self.rng, grid, tile)
         };
         let random_points: Vec<_> =
             (0..size.saturating_sub(points.len()).max(size / 8).max(1)).map(random_point).collect();
@@ -204,8 +204,8 @@ impl Party {
         let newcomer = ranked.into_iter().find(|&row| row >= climbed);
         self.recruit(newcomer.and_then(|row| {
             let point = points.swap_remove(row);
-            let ground = hunt.grounds.iter().find(|ground| ground.contains(&point))?;
-            Some(Climber::new(point, ground.clone(), margins[row]))
+            let tile = hunt.tiles.iter().find(|tile| tile.contains(&point))?;
+            Some(Climber::new(point, tile.clone(), margins[row]))
         }));
         self.spent += began.elapsed();
         Ok(())

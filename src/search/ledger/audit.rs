@@ -21,11 +21,11 @@ pub(super) struct Audit {
 }
 
 impl Audit {
-    /// Samples the points of `tile` that lie outside `open`. Bounding it cost `bounded`.
-    pub fn sample(&mut self, context: &Context, tile: &Tile, open: &[&Tile], bounded: u64) {
+    /// Samples the points of `tile` that lie outside `open`. Bounding it cost `bounding_cost`.
+    pub fn sample(&mut self, context: &Context, tile: &Tile, open: &[&Tile], bounding_cost: u64) {
         let count = match context.engines().check {
             Check::Full => POINTS_OF_A_TILE,
-            _ => usize::from(context.point_to_replay(tile, bounded, 1).is_some()),
+            _ => usize::from(context.point_to_replay(tile, bounding_cost, 1).is_some()),
         };
         if count > 0 {
             let mut rng = random::seeded(tile);

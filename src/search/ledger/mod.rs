@@ -6,6 +6,7 @@ mod audit;
 mod summary;
 
 pub(crate) use summary::Summary;
+use summary::add;
 
 use self::audit::Audit;
 use super::cells::RanCells;
@@ -94,35 +95,35 @@ impl<'a> Ledger<'a> {
 
     /// Enters the work of bounding a region, and the points that narrowing it has cleared.
     pub fn enter_bounded(&mut self, region: &Region) -> Result<()> {
-        self.summary.run.bounded += u128::from(region.bounded);
+        self.summary.run.bounded += u128::from(region.bounding_cost);
         for shortened in region.task.programs.iter() {
             check_exponents(&shortened.program.arithmetic, shortened.overflowed.into())?;
         }
         if let Some(before) = &region.before_narrowing {
-            self.enter_cleared(before, &[&region.task.tile], region.bounded);
+            self.enter_cleared(before, &[&region.task.tile], region.bounding_cost);
         }
         Ok(())
     }
 
     /// Enters the cells of a region that were cleared.
-    pub fn enter_cells(&mut self, Region { task, bounded, .. }: &Region, cells: &RanCells) {
+    pub fn enter_cells(&mut self, Region { task, bounding_cost, .. }: &Region, cells: &RanCells) {
         let run = &mut self.summary.run;
         run.cells += cells.count as u128;
         run.cells_cross_checked += cells.repeated as u128;
         run.work += cells.count as u128 * u128::from(task.cost());
         let open = Vec::from_iter(cells.open.iter().map(|task| &task.tile));
-        self.enter_cleared(&task.tile, &open, *bounded);
+        self.enter_cleared(&task.tile, &open, *bounding_cost);
         self.context.advance(std::mem::take(&mut self.done));
     }
 
     /// Enters the points of `tile` outside its parts `open`, which don't meet, as passing.
-    fn enter_cleared(&mut self, tile: &Tile, open: &[&Tile], bounded: u64) {
+    fn enter_cleared(&mut self, tile: &Tile, open: &[&Tile], bounding_cost: u64) {
         let (context, grid) = (self.context, &self.context.plan.grid);
-        self.audit.sample(context, tile, open, bounded);
+        self.audit.sample(context, tile, open, bounding_cost);
         let cleared =
             open.iter().fold(grid.len(tile), |all, part| all.saturating_sub(grid.len(part)));
-        self.summary.count([cleared, 0, 0, 0, 0]);
-        self.summary.run.settled = self.summary.run.settled.saturating_add(cleared);
+        add(&mut self.summary.points, cleared);
+        add(&mut self.summary.run.settled, cleared);
         self.done +=
             context.share_of(tile) - open.iter().map(|part| context.share_of(part)).sum::<f64>();
     }
@@ -134,9 +135,9 @@ impl<'a> Ledger<'a> {
         if ruling == Ruling::AllFail {
             findings.fail_all(grid, tile);
         } else {
-            self.audit.sample(self.context, tile, &[], region.bounded);
+            self.audit.sample(self.context, tile, &[], region.bounding_cost);
         }
-        if let Some(point) = self.context.point_to_replay(tile, region.bounded, 0) {
+        if let Some(point) = self.context.point_to_replay(tile, region.bounding_cost, 0) {
             let expected =
                 region.bounds.as_ref().zip(programs.as_ref()).map(|(bounds, shortened)| {
                     (
@@ -154,7 +155,7 @@ impl<'a> Ledger<'a> {
     /// takes too long.
     pub fn enter_constant(
         &mut self,
-        Region { task, bounds, reads, bounded, .. }: Region,
+        Region { task, bounds, reads, bounding_cost, .. }: Region,
     ) -> Result<Option<Task>> {
         let outcomes = bounds.zip(task.programs.as_ref()).map(|(bounds, shortened)| {
             let outputs =
@@ -165,7 +166,7 @@ impl<'a> Ledger<'a> {
                 outputs: Some(outputs),
             }
         });
-        let replayed = self.context.point_to_replay(&task.tile, bounded, 0);
+        let replayed = self.context.point_to_replay(&task.tile, bounding_cost, 0);
         let leaf = Leaf { task, reads: vec![false; reads.len()], is_repeated: false, replayed };
         Ok((!self.enter(&leaf, 0, outcomes)?).then_some(leaf.task))
     }
@@ -246,16 +247,14 @@ impl<'a> Ledger<'a> {
 
     fn commit(&mut self, tile: &Tile, findings: Findings, non_finite: u128, evaluated: u128) {
         let points = self.context.plan.grid.len(tile);
-        self.summary.count([
-            points,
-            findings.violations,
-            findings.undecided,
-            findings.changed,
-            non_finite,
-        ]);
-        let run = &mut self.summary.run;
-        run.evaluated += evaluated;
-        run.settled = run.settled.saturating_add(points - evaluated);
+        let summary = &mut self.summary;
+        add(&mut summary.points, points);
+        add(&mut summary.violations, findings.violations);
+        add(&mut summary.undecided, findings.undecided);
+        add(&mut summary.changed, findings.changed);
+        add(&mut summary.non_finite, non_finite);
+        add(&mut summary.run.evaluated, evaluated);
+        add(&mut summary.run.settled, points - evaluated);
         self.context.keep(findings);
         self.done += self.context.share_of(tile);
         if evaluated > ANNOUNCED_POINTS || self.done > ANNOUNCED_SHARE {

@@ -34,29 +34,13 @@ impl Summary {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.count([
-            other.points,
-            other.violations,
-            other.undecided,
-            other.changed,
-            other.non_finite,
-        ]);
+        add(&mut self.points, other.points);
+        add(&mut self.violations, other.violations);
+        add(&mut self.undecided, other.undecided);
+        add(&mut self.changed, other.changed);
+        add(&mut self.non_finite, other.non_finite);
         self.cover(other.digest, &other.extents);
         self.run.absorb(&other.run);
-    }
-
-    /// Adds to the counts, in the order of the fields.
-    pub fn count(&mut self, added: [u128; 5]) {
-        let counts = [
-            &mut self.points,
-            &mut self.violations,
-            &mut self.undecided,
-            &mut self.changed,
-            &mut self.non_finite,
-        ];
-        for (count, added) in counts.into_iter().zip(added) {
-            *count = count.saturating_add(added);
-        }
     }
 
     pub fn cover(&mut self, digest: u64, extents: &[Extent]) {
@@ -65,4 +49,9 @@ impl Summary {
             *ours = ours.join(theirs);
         }
     }
+}
+
+/// A proof's grid can have more points than a count holds.
+pub(super) fn add(count: &mut u128, more: u128) {
+    *count = count.saturating_add(more);
 }

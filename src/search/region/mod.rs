@@ -34,7 +34,7 @@ pub(crate) struct Region {
     /// The inputs that some output depends on. The others are collapsed: one value stands for all.
     pub reads: Vec<bool>,
     /// The cost of the programs before they were shortened.
-    pub bounded: u64,
+    pub bounding_cost: u64,
     pub by_planes: ByPlanes,
     /// The tile as it was, if planes have since cleared all of it but the task's tile.
     pub before_narrowing: Option<Tile>,
@@ -91,14 +91,14 @@ impl Task {
 impl Region {
     /// `results` are what bounding the programs of `task` gave.
     pub fn new(task: &Task, results: Both<(Shortened, Bounds)>) -> Self {
-        let ((programs, bounds), bounded) = (results.unzip(), task.cost());
+        let ((programs, bounds), bounding_cost) = (results.unzip(), task.cost());
         let is_read = |k: usize| bounds.iter().any(|bounds| bounds.reads[k]);
         let reads = (0..task.tile.sides.len()).map(is_read).collect();
         Self {
             task: Task { tile: task.tile.clone(), programs, ..*task },
             bounds,
             reads,
-            bounded,
+            bounding_cost,
             by_planes: ByPlanes::Unknown,
             before_narrowing: None,
         }

@@ -1,4 +1,5 @@
 //! Working through tiles on all threads, in turns between which the threads stand still.
+//! `worker` has the main loop.
 
 mod frontier;
 mod stack;
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use self::frontier::Frontier;
 use self::stack::Stack;
-use self::worker::{Worker, unless_stopped};
+use self::worker::Worker;
 use super::check::Confirmed;
 use super::context::{Context, OpenTiles};
 use super::dispatch::Pipeline;
@@ -17,7 +18,7 @@ use super::goal::{Goal, Turn};
 use super::hunt::Hunt;
 use super::ledger::{Ledger, Summary};
 use super::region::Task;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, unless_stopped};
 use crate::question::grid::Tile;
 use crate::report::Run;
 use crate::sync::{lock, thread_pool};
@@ -33,6 +34,8 @@ pub(crate) struct Walk<'a> {
     pub summary: Summary,
     /// Whether a stop has left something undone.
     pub stopped: bool,
+    /// Whether it gave up, since the open tiles would fill the memory.
+    lacked_memory: bool,
     goal: &'a dyn Goal,
     hunt: Hunt,
     /// The next turn, with all tasks that no engine is running.
@@ -57,9 +60,10 @@ impl<'a> Walk<'a> {
         Ok(Self {
             summary: Summary::new(context.plan.program.outputs()),
             stopped: false,
+            lacked_memory: false,
             goal,
             hunt: Hunt::new(tiles, goal.hunting(context.plan)),
-            turn: Turn { tasks, length: Duration::MAX, takes_all_back: true },
+            turn: Turn { tasks, length: Duration::MAX, waits_for_gpu: true },
             turns: 0,
             pipelines: Pipeline::for_threads(threads).map(Mutex::new).collect(),
             pool: needs_pool.then(|| thread_pool(threads)).transpose()?,
@@ -70,7 +74,7 @@ impl<'a> Walk<'a> {
     /// Runs the generations of the hunt that come before the first tile.
     pub fn hunt_first(&self) -> Result<()> {
         let mut generations = 0..self.hunt.wanted.first_generations;
-        unless_stopped(generations.try_for_each(|_| self.hunt.run(&self.context)))
+        unless_stopped(generations.try_for_each(|_| self.hunt.run(&self.context))).map(drop)
     }
 
     /// Has the hunt try all that the tiles have suggested, if it was at work.
@@ -88,23 +92,30 @@ impl<'a> Walk<'a> {
         let (context, goal) = (&self.context, self.goal);
         self.turn = goal.next_turn(context, std::mem::take(&mut self.turn.tasks), self.turns);
         context.watch.show(|progress| progress.bracket = goal.bracket(&context.records()));
-        // Half of the memory is for the frontier, and half for the stacks of the threads.
-        let mut waiting = Stack::new(context.plan, context.bytes_for_waiting().map(|all| all / 2));
-        waiting.extend(std::mem::take(&mut self.turn.tasks));
-        let is_overfull = waiting.is_overfull() && self.turns > 0;
-        self.turn.tasks = waiting.take_all();
+        let is_overfull = self.fit_into_budget() && self.turns > 0;
 
-        let is_refuted = !goal.counts_every_point() && !context.records().violations.is_empty();
+        let (context, may_end) = (&self.context, !goal.counts_every_point());
+        let is_refuted = may_end && !context.records().violations.is_empty();
         let has_work = !is_refuted && self.with_unfinished(|tasks| !tasks.is_empty());
         self.stopped = has_work && context.watch.is_stopped();
-        if has_work && is_overfull && !goal.counts_every_point() {
-            let room = context.engines().room.map(|room| room.to_string()).unwrap_or_default();
+        self.lacked_memory = has_work && is_overfull && may_end;
+        if let Some(room) = context.engines().room.filter(|_| self.lacked_memory) {
+            let advice = room.advice();
             context
                 .watch
-                .notice(format!("giving up: more open boxes would fill their share of {room}"));
-            return false;
+                .notice(format!("giving up, with too many open boxes for {room}; {advice}"));
         }
-        has_work && !self.stopped
+        has_work && !self.stopped && !self.lacked_memory
+    }
+
+    /// Drops the programs that the frontier has no room for. Returns whether it is still too large.
+    /// It has half of the budget, and the stacks of the threads have the other.
+    fn fit_into_budget(&mut self) -> bool {
+        let mut waiting = Stack::new(self.context.plan, self.context.budget().split(2));
+        waiting.extend(std::mem::take(&mut self.turn.tasks));
+        let is_overfull = waiting.is_overfull();
+        self.turn.tasks = waiting.into_tasks();
+        is_overfull
     }
 
     /// Works until all is done, the run is stopped, the turn is over, or `most` has passed.
@@ -114,7 +125,7 @@ impl<'a> Walk<'a> {
         let frontier = Frontier::new(std::mem::take(&mut self.turn.tasks), threads, ends);
         // A thread that waits in a parallel loop must find no worker to start on top of its own.
         let all_started = Barrier::new(threads);
-        let bytes = context.bytes_for_waiting().map(|all| all / 2 / threads as u64);
+        let budget = context.budget().split(2 * threads as u64);
         let work = |thread: usize| {
             all_started.wait();
             let worker = Worker {
@@ -122,8 +133,8 @@ impl<'a> Walk<'a> {
                 goal: self.goal,
                 hunt: &self.hunt,
                 frontier: &frontier,
-                takes_all_back: self.turn.takes_all_back,
-                stack: Stack::new(context.plan, bytes),
+                waits_for_gpu: self.turn.waits_for_gpu,
+                stack: Stack::new(context.plan, budget),
                 pipeline: &mut lock(&self.pipelines[thread]),
                 ledger: Ledger::new(context),
             };
@@ -145,10 +156,9 @@ impl<'a> Walk<'a> {
     /// engine, there are none, and the walk counts as stopped.
     pub fn confirm(&mut self, watch: &Watch) -> Result<Confirmed> {
         let (records, watch) = (self.context.records().clone(), &watch.sparing(TIME_TO_CONFIRM));
-        let confirmed = Confirmed::of(&records, self.context.plan, watch);
-        self.stopped |= confirmed.is_err();
-        let confirmed =
-            confirmed.or_else(|error| unless_stopped(Err(error)).map(|()| Confirmed::default()))?;
+        let confirmed = unless_stopped(Confirmed::of(&records, self.context.plan, watch))?;
+        self.stopped |= confirmed.is_none();
+        let confirmed = confirmed.unwrap_or_default();
         self.summary.run.replayed += confirmed.points;
         Ok(confirmed)
     }
@@ -182,6 +192,7 @@ impl<'a> Walk<'a> {
         let mut run = self.context.engines().blank_run();
         run.absorb(&self.summary.run);
         let seconds = run.seconds + time.as_secs_f64();
-        Run { seconds, stopped: self.stopped, share_done: self.share_done(), ..run }
+        let Self { stopped, lacked_memory, .. } = *self;
+        Run { seconds, stopped, lacked_memory, share_done: self.share_done(), ..run }
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::frontier::Frontier;
 use super::stack::Stack;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, unless_stopped};
 use crate::question::grid::Tile;
 use crate::search::context::Context;
 use crate::search::dispatch::Pipeline;
@@ -23,7 +23,7 @@ pub(super) struct Worker<'a> {
     pub hunt: &'a Hunt,
     pub frontier: &'a Frontier,
     /// Whether the turn waits for the batches on a GPU, which otherwise run on until the next.
-    pub takes_all_back: bool,
+    pub waits_for_gpu: bool,
     pub stack: Stack<'a>,
     pub pipeline: &'a mut Pipeline,
     pub ledger: Ledger<'a>,
@@ -63,9 +63,12 @@ impl Worker<'_> {
         match decision {
             None => self.pipeline.unjudged.extend(self.ledger.enter_constant(region)?),
             Some(Decision::Settle(ruling)) => self.ledger.enter_settled(&region, ruling),
-            Some(Decision::Run) => {
-                self.pipeline.add(self.context, region.task, region.reads, Some(region.bounded))
-            }
+            Some(Decision::Run) => self.pipeline.add(
+                self.context,
+                region.task,
+                region.reads,
+                Some(region.bounding_cost),
+            ),
             Some(Decision::RanCells(cells)) => {
                 self.ledger.enter_cells(&region, &cells);
                 self.stack.extend(cells.open);
@@ -100,8 +103,8 @@ impl Worker<'_> {
         if self.context.watch.is_stopped() {
             self.stack.extend(self.pipeline.take_back());
         }
-        self.frontier.give(self.stack.take_all());
-        (self.ledger.close(), outcome)
+        self.frontier.give(self.stack.into_tasks());
+        (self.ledger.close(), outcome.map(drop))
     }
 
     /// `None` once the turn is over. It finishes its own batches before it waits for other threads.
@@ -168,7 +171,7 @@ impl Worker<'_> {
 
     /// Whether it is time to end the turn, and leave a GPU to run its batches until the next.
     fn leaves_running(&self) -> bool {
-        !self.takes_all_back
+        !self.waits_for_gpu
             && self.context.engines().main.engine.devices() > 0
             && self.frontier.is_paused()
     }
@@ -181,7 +184,7 @@ impl Worker<'_> {
     }
 
     fn receive(&mut self) -> Result<()> {
-        let gives_up = || !self.takes_all_back && self.frontier.is_paused();
+        let gives_up = || !self.waits_for_gpu && self.frontier.is_paused();
         self.pipeline.receive(self.context, &mut self.ledger, gives_up)?;
         self.reopen_unjudged()
     }
@@ -201,9 +204,4 @@ impl Worker<'_> {
         let watch = &self.context.watch.sparing(TIME_FOR_SAMPLES);
         self.ledger.check_samples(&|findings| self.goal.is_contradicted_by(findings), watch)
     }
-}
-
-/// A stop is one of the ways in which a turn ends.
-pub(super) fn unless_stopped(outcome: Result<()>) -> Result<()> {
-    outcome.or_else(|error| if error.is_stop() { Ok(()) } else { Err(error) })
 }

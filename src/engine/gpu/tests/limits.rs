@@ -7,7 +7,7 @@ use super::{available, fastest, full_job, full_program, portable, session};
 use crate::engine::Request;
 use crate::engine::gpu::Gpu;
 use crate::engine::gpu::kernel::Kernel;
-use crate::engine::gpu::pace::Paces;
+use crate::engine::gpu::pace::Rates;
 use crate::engine::gpu::packet::Budget;
 use crate::engine::gpu::runner::Runner;
 use crate::engine::gpu::session::Kernels;
@@ -239,7 +239,7 @@ fn a_convolution_has_a_tape_in_step_with_its_weights_and_sources() {
 #[test]
 fn each_kernel_has_its_own_pace() {
     // Each batch waits behind the one before it.
-    let (mut paces, submitted) = (Paces::default(), Instant::now());
+    let (mut paces, submitted) = (Rates::default(), Instant::now());
     let mut now = submitted;
     for (kernel, rate) in [(Kernel::Native, 1e13), (Kernel::Soft, 1e9)] {
         let mut work = paces.submission_work(kernel);

@@ -17,7 +17,7 @@ use crate::judge::{Findings, Records, Ruling};
 use crate::number::Mode;
 use crate::number::enclosure::sub_up;
 use crate::plan::Plan;
-use crate::search::context::Context;
+use crate::search::context::{Budget, Context};
 use crate::search::hunt::Hunting;
 use crate::search::linear::MAX_ALLOWANCE;
 use crate::search::region::{ByPlanes, Region, Task};
@@ -32,8 +32,8 @@ const FIRST_GENERATIONS: usize = 8;
 const LEVEL: f64 = 0.9;
 /// A level with fewer tiles than this would leave threads idle, so it takes the next highest too.
 const TILES_PER_THREAD: usize = 4;
-/// The most memory for parked tiles, and for their shortened programs. More would hardly save time.
-const MAX_PARKED_BYTES: [u64; 2] = [200 << 20, 100 << 20];
+/// More memory for parked tasks would hardly save time.
+const MOST_PARKED: Budget = Budget { tiles: 200 << 20, programs: 100 << 20 };
 /// A record is rounded to 30 bits, so the exact error is within this share of it.
 const RECORD_ROUNDING: f64 = 1.0 / (1 << 29) as f64;
 
@@ -90,7 +90,7 @@ impl WorstError {
             state.program_bytes -=
                 tasks.iter().map(|task| task.bytes_of_programs(context.plan)).sum::<u64>();
             let tile_bytes = (state.parked.len() + tasks.len()) as u64 * tasks[0].bytes_of_tile();
-            state.forgets = tile_bytes > bytes_for_parking(context)[0];
+            state.forgets = tile_bytes > context.budget().tiles.min(MOST_PARKED.tiles);
             if state.forgets {
                 let whole = |task: &Task| Task {
                     ceiling: state.height,
@@ -132,7 +132,7 @@ impl WorstError {
             Decision::Cut(halves) => &halves[..],
             _ => std::slice::from_ref(&task.tile),
         };
-        let most_bytes = bytes_for_parking(context)[1];
+        let most_bytes = context.budget().programs.min(MOST_PARKED.programs);
         for tile in parts {
             let mut part = task.part(tile.clone());
             if state.program_bytes + part.bytes_of_programs(context.plan) > most_bytes {
@@ -193,7 +193,7 @@ impl Goal for WorstError {
 
     /// A level is over only when no tile of it is left, wherever that may be.
     fn next_turn(&self, context: &Context, tasks: Vec<Task>, _: u32) -> Turn {
-        Turn { tasks: self.next_tasks(context, tasks), length: TURN, takes_all_back: true }
+        Turn { tasks: self.next_tasks(context, tasks), length: TURN, waits_for_gpu: true }
     }
 
     fn dismiss(&self, ceiling: f64) {
@@ -218,12 +218,6 @@ fn found(records: &Records) -> f64 {
     records.worst[Records::ERROR]
         .as_ref()
         .map_or(0.0, |record| record.value.to_f64_rounding(Mode::Down))
-}
-
-/// The memory for parked tiles, and for their programs.
-fn bytes_for_parking(context: &Context) -> [u64; 2] {
-    let most = context.bytes_for_waiting();
-    [0, 1].map(|k| most[k].min(MAX_PARKED_BYTES[k]))
 }
 
 impl Ord for Parked {

@@ -16,14 +16,14 @@ use crate::search::goal::Goal;
 use crate::search::region::Task;
 use crate::search::walk::{SHORTEST_TURN, Walk};
 use crate::sync::lock;
-use crate::watch::{Pacing, Progress, Watch};
+use crate::watch::{Forecast, Progress, Watch};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 /// Between two saves, a run works for at least this many times as long as a save takes.
 const WORK_PER_SAVE: u32 = 10;
 
 /// The whole grid, or one shard of it.
-pub(super) struct Assignment<'a> {
+pub(super) struct Portion<'a> {
     pub plan: &'a Plan,
     pub settings: &'a Settings,
     pub watch: Watch,
@@ -40,7 +40,7 @@ pub(super) struct Assignment<'a> {
     saving: Duration,
 }
 
-/// What a search is to do with an assignment.
+/// What a search is to do with a portion.
 pub(super) struct Search<'a> {
     pub goal: &'a dyn Goal,
     pub engines: &'a Engines,
@@ -60,7 +60,7 @@ impl<'a> Search<'a> {
     }
 }
 
-impl<'a> Assignment<'a> {
+impl<'a> Portion<'a> {
     /// Takes hold of the checkpoint, if there is one, and refuses it if it is of another run.
     pub fn open(
         plan: &'a Plan,
@@ -77,8 +77,8 @@ impl<'a> Assignment<'a> {
         plan: &'b Plan,
         kind: Kind,
         how: (&'b Settings, &Watch),
-    ) -> Result<Assignment<'b>> {
-        Assignment::new(plan, (kind, true), how, self.checkpoint.clone())
+    ) -> Result<Portion<'b>> {
+        Portion::new(plan, (kind, true), how, self.checkpoint.clone())
     }
 
     fn new(
@@ -171,10 +171,10 @@ impl<'a> Assignment<'a> {
 
         let share = walk.share_done();
         let (points, bracket) = (self.points.clone(), goal.bracket(&walk.context.records()));
-        let by_goal = if goal.counts_every_point() { Pacing::Steady } else { Pacing::Uneven };
+        let by_goal = if goal.counts_every_point() { Forecast::Steady } else { Forecast::Uneven };
         watch.begin(
             Progress { points, share, bracket, ..Progress::default() },
-            time.map_or(by_goal, Pacing::Within),
+            time.map_or(by_goal, Forecast::Within),
         );
         walk.context.advance(share);
         Ok(walk)
