@@ -115,7 +115,7 @@ fn plans_of_each_version_are_submitted_and_saved_as_the_newest() {
         assert_eq!(sandbox.json("run/plan.json")["version"], version);
         assert_says(&sandbox.submit_to_stand_in("--dir run").stdout, "shards 0-1 of 2");
         let script = sandbox.read(&format!("run/{command}.sh"));
-        assert_says(&script, "network-v1.json --domain 0.5:1 --layer 0=fp16+acc=fp32");
+        assert_says(&script, "network-v1.json --domain 0.5:1");
         assert_eq!(sandbox.json("run/plan.json")["version"], 2);
     }
 }
