@@ -78,7 +78,7 @@ impl Table {
         self.cells.len() / self.columns
     }
 
-    /// FilledRow `i`, from 0.
+    /// Row `i`, from 0.
     ///
     /// # Panics
     ///

@@ -54,7 +54,7 @@ impl<'a> ResultFile<'a> {
     ) -> Result<()> {
         self.write(&match (&report.counterexample, report.verdict) {
             (Some(point), _) => match Witness::near(&point.at, report, property, model) {
-                Some(witness) => format!("sat\n{}", portion(witness, &property.tensors)),
+                Some(witness) => format!("sat\n{}", assignment(witness, &property.tensors)),
                 None => {
                     settings.notice(REJECTED);
                     "unknown".to_owned()
@@ -88,7 +88,7 @@ impl Drop for ResultFile<'_> {
 }
 
 /// A counterexample in the form for the property's version of VNN-LIB, of which 2 has `tensors`.
-fn portion(Witness { inputs, outputs }: Witness, tensors: &[Declaration]) -> String {
+fn assignment(Witness { inputs, outputs }: Witness, tensors: &[Declaration]) -> String {
     if tensors.is_empty() {
         let named = |letter: char, values: &[String]| -> Vec<_> {
             values.iter().enumerate().map(|(k, value)| format!("({letter}_{k} {value})")).collect()
