@@ -20,13 +20,18 @@ impl Pace {
     }
 
     /// Hears of work worth so many `terms`. Once this has failed, it always does.
-    #[inline]
+    #[inline(always)]
     pub fn spend(&mut self, terms: usize) -> Result<()> {
         self.unasked = self.unasked.saturating_add(terms);
-        if self.unasked >= Self::TERMS {
-            self.watch.iter().try_for_each(Watch::check)?;
-            self.unasked = 0;
-        }
+        if self.unasked < Self::TERMS { Ok(()) } else { self.ask() }
+    }
+
+    /// It stays out of line, so that the loops that call it keep their registers.
+    #[cold]
+    #[inline(never)]
+    fn ask(&mut self) -> Result<()> {
+        self.watch.iter().try_for_each(Watch::check)?;
+        self.unasked = 0;
         Ok(())
     }
 }

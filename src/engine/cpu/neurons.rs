@@ -4,7 +4,6 @@
 //! near overflow, and the [general](super::general) one then takes over.
 
 use std::cell::{Cell, OnceCell};
-use std::ops::Range;
 
 use super::carrier::{Carrier, Row, non_finite, splat, surely_finite};
 use super::exact::Exact;
@@ -25,9 +24,6 @@ const RESTING_BLOCKS: u32 = 15;
 
 pub(super) struct Neurons<'a, T> {
     dot: &'a Dot,
-    mean_length: usize,
-    /// The neurons that run before a stop is looked for.
-    between_stops: usize,
     fast: Option<FastLayer<T>>,
     /// The blocks that are left before the fast kernel is tried again.
     resting: Cell<u32>,
@@ -81,11 +77,8 @@ impl<'a, T: Carrier> Neurons<'a, T> {
         let (is_relu, nearest) =
             (dot.activation == Some(Unary::Relu), dot.arithmetic.result().to_nearest());
         let other = dot.activation.filter(|_| !is_relu);
-        let mean_length = dot.term_count() / dot.sums().len() + 1;
         Self {
             dot,
-            mean_length,
-            between_stops: Pace::TERMS.div_ceil(mean_length),
             fast: Fast::new(&dot.arithmetic).map(|fast| FastLayer::new(fast, dot)),
             resting: Cell::new(0),
             exact: (dot.arithmetic.summation() == Summation::Exact).then(|| Exact::new(dot)),
@@ -108,16 +101,7 @@ impl<'a, T: Carrier> Neurons<'a, T> {
     ) -> Result<()> {
         scratch.stretch = None;
         let resting = self.resting.replace(self.resting.get().saturating_sub(1));
-        let (count, mut failures) = (self.dot.sums().len(), 0);
-        let mut first = 0;
-        while first < count {
-            let neurons = first..count.min(first + self.between_stops);
-            first = neurons.end;
-            pace.spend(neurons.len() * self.mean_length)?;
-            let Some(fast) = self.fast.as_ref().filter(|_| resting == 0) else {
-                neurons.for_each(|index| self.run_general(simd, index, task, rows, scratch));
-                continue;
-            };
+        if let Some(fast) = self.fast.as_ref().filter(|_| resting == 0) {
             // A function for each case, or the running sums would not stay in registers.
             let run = match (fast.rounds(), fast.is_fused()) {
                 (false, false) => Self::run_fast::<S, false, false>,
@@ -125,10 +109,14 @@ impl<'a, T: Carrier> Neurons<'a, T> {
                 (true, false) => Self::run_fast::<S, true, false>,
                 (true, true) => Self::run_fast::<S, true, true>,
             };
-            failures += run(self, simd, (fast, neurons), task, rows, scratch);
-        }
-        if 2 * failures > count {
-            self.resting.set(RESTING_BLOCKS);
+            if 2 * run(self, simd, fast, task, rows, scratch, pace)? > self.dot.sums().len() {
+                self.resting.set(RESTING_BLOCKS);
+            }
+        } else {
+            for (index, sum) in self.dot.sums().iter().enumerate() {
+                pace.spend(sum.length as usize)?;
+                self.run_general(simd, index, task, rows, scratch);
+            }
         }
         if let Some(activation) = &self.activation {
             activation.run(simd, rows, &[], task.first_slot, task.detail);
@@ -141,14 +129,16 @@ impl<'a, T: Carrier> Neurons<'a, T> {
     fn run_fast<S: Simd, const ROUNDS: bool, const FUSED: bool>(
         &self,
         simd: S,
-        (fast, neurons): (&FastLayer<T>, Range<usize>),
+        fast: &FastLayer<T>,
         task: &Task<T>,
         rows: &mut Rows<S, T>,
         scratch: &mut Scratch<S, T>,
-    ) -> usize {
+        pace: &mut Pace,
+    ) -> Result<usize> {
         vectorized!(simd, {
             let (detail, mut failures) = (self.detail_of_sums(task), 0);
-            for (index, sum) in neurons.clone().zip(&self.dot.sums()[neurons.clone()]) {
+            for (index, sum) in self.dot.sums().iter().enumerate() {
+                pace.spend(sum.length as usize)?;
                 scratch.gather(sum, task, rows);
                 let terms = scratch.live.terms();
                 let mut row = fast.sum::<S, ROUNDS, FUSED>(simd, index, sum, terms, rows.live());
@@ -160,7 +150,7 @@ impl<'a, T: Carrier> Neurons<'a, T> {
                     self.run_general(simd, index, task, rows, scratch);
                 }
             }
-            failures
+            Ok(failures)
         })
     }
 

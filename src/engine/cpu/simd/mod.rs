@@ -74,11 +74,23 @@ macro_rules! vectorized {
         $crate::engine::cpu::simd::Simd::vectorize(
             $simd,
             #[inline(always)]
-            || $body,
+            || {
+                $crate::engine::cpu::simd::align_frame();
+                $body
+            },
         )
     };
 }
 pub(super) use {dispatch, vectorized};
+
+/// Aligns the caller's stack frame, and so the vectors that are spilled to it. Otherwise one may
+/// straddle two pages, by the luck of a build, which costs a kernel up to a tenth of its speed.
+#[inline(always)]
+pub(super) fn align_frame() {
+    #[repr(align(64))]
+    struct CacheLine(#[expect(dead_code)] u8);
+    std::hint::black_box(&mut std::mem::MaybeUninit::<CacheLine>::uninit());
+}
 
 pub(super) trait Simd: Copy + 'static {
     type Singles: Lanes<Self, f32>;
