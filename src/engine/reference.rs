@@ -252,18 +252,21 @@ impl Adder {
     ) -> Value {
         match self.arithmetic.summation() {
             _ if terms.is_empty() => self.add(Value::ZERO, bias, trace),
-            Summation::Chain { fused, bias_first } => {
+            // In one loop with the fused step, which is a call, the sum would stay out of registers.
+            Summation::Chain { fused: false, bias_first } => {
                 let mut sum = if bias_first { bias } else { Value::ZERO };
                 for term in terms.iter() {
-                    let (weight, input) = (term.weight, values[term.source as usize]);
-                    sum = if fused {
-                        let result = self.rounding.mul_add(weight, input, sum);
-                        trace(Event::Fused { weight, input, addend: sum, result });
-                        result
-                    } else {
-                        let product = self.mul(weight, input, trace);
-                        self.add(sum, product, trace)
-                    };
+                    let product = self.mul(term.weight, values[term.source as usize], trace);
+                    sum = self.add(sum, product, trace);
+                }
+                if bias_first { sum } else { self.add(sum, bias, trace) }
+            }
+            Summation::Chain { fused: true, bias_first } => {
+                let mut sum = if bias_first { bias } else { Value::ZERO };
+                for term in terms.iter() {
+                    let (weight, input, addend) = (term.weight, values[term.source as usize], sum);
+                    sum = self.rounding.mul_add(weight, input, addend);
+                    trace(Event::Fused { weight, input, addend, result: sum });
                 }
                 if bias_first { sum } else { self.add(sum, bias, trace) }
             }
