@@ -152,7 +152,8 @@ def ratios(program: Path, instance: list[Path]) -> None:
         pairs.append(
             ("The property: `prove`, against `sweep`", f"prove {question}", f"sweep {question}")
         )
-    print("\n| Run, against a yardstick | The run's time | The yardstick's | Ratio |\n|---|--:|--:|--:|")
+    print("\n| Run, against a yardstick | The run's time | The yardstick's | Ratio |")
+    print("|---|--:|--:|--:|")
     for name, *lines in pairs:
         first, second = (run(program, line) for line in lines)
         assert first.code == second.code == 0

@@ -59,7 +59,10 @@ impl Eval {
             None => typed_points(&self.at, network.inputs()).map_err(|e| e.at("--at"))?,
         };
         let evaluation = network.evaluate(None, &table, &settings)?;
-        stop.take_over();
+        // A trace is worked out as it is printed. Finished rows are printed whole, however slowly.
+        if self.trace {
+            stop.enforce_from_now();
+        }
         let trace = self.trace.then(|| Trace::new(&network, &table)).transpose()?;
         let trace_row = |out: &mut dyn Write, row| trace.iter().try_for_each(|t| t.write(out, row));
         if self.json {

@@ -61,7 +61,7 @@ impl Stop {
     }
 
     /// Hears that the runs are over, so that what follows is ended like work that doesn't ask.
-    pub fn take_over(&self) {
+    pub fn enforce_from_now(&self) {
         self.has_asked.store(false, SeqCst);
         self.noticed.store(false, SeqCst);
     }

@@ -66,8 +66,10 @@ impl Question<'_> {
         let plots = match self.slice(report, settings, canvas) {
             Ok(slice) => Plots { slice: &slice, report, claim: self.claim.as_ref() }.section(),
             Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Stopped) => {
-                settings.notice(&format!("the page has no plots: {error}"));
-                html! { section { (paragraph("note", &format!("No plots: {error}."))) } }
+                let cause =
+                    if error.is_stop() { "they were stopped".into() } else { error.to_string() };
+                settings.notice(&format!("the page has no plots: {cause}"));
+                html! { section { (paragraph("note", &format!("No plots: {cause}."))) } }
             }
             Err(error) => return Err(error),
         };

@@ -43,7 +43,7 @@ pub(crate) fn import(
     Ok(single.network)
 }
 
-fn read(
+pub(super) fn read(
     model: &Model,
     budget: Budget,
     folder: &Path,

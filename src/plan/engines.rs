@@ -132,11 +132,14 @@ impl Engines {
     /// The same engines, on no more threads than the memory holds, if each takes so many `bytes`.
     pub fn fitted(self, bytes: u64, watch: &Watch) -> Result<Self> {
         // The tiles that wait could use as much again.
-        let mut room = watch.room(2 * bytes * self.threads as u64);
+        let rooms = watch.rooms(2 * bytes * self.threads as u64);
+        let mut room = rooms[0];
         room.afford(bytes, "running the network")?;
-        let threads = room.threads(bytes).clamp(1, self.threads);
+        // A thread counts for more under `ulimit -v`, which may so hold fewer than a tighter limit.
+        let limiting = rooms.into_iter().min_by_key(|own| own.threads(bytes)).unwrap_or(room);
+        let threads = limiting.threads(bytes).clamp(1, self.threads);
         if threads < self.threads {
-            watch.notice(format!("only {threads} of {} threads fit into {room}", self.threads));
+            watch.notice(format!("only {threads} of {} threads fit into {limiting}", self.threads));
         }
         room.bytes -= threads as u64 * bytes;
         Ok(Self { threads, room: Some(room), ..self })

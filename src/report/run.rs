@@ -108,6 +108,7 @@ impl Run {
         for (ours, theirs) in counts {
             *ours = ours.saturating_add(theirs);
         }
+        self.lacked_memory |= other.lacked_memory;
         self.kernels.extend_from_slice(&other.kernels);
         self.kernels.sort();
         self.kernels.dedup();
@@ -126,7 +127,6 @@ impl Run {
     /// Adds what another shard has settled and left open. Both must have been widened to the grid.
     pub(crate) fn absorb_open(&mut self, other: &Self) {
         self.share_done = (self.share_done + other.share_done).min(1.0);
-        self.lacked_memory |= other.lacked_memory;
         let counts = [self.open_count, other.open_count].into_iter().flatten();
         self.open_count = counts.reduce(usize::saturating_add);
         let listed = |run: &Self| run.open.clone().into_iter().zip(run.open_shares.clone());

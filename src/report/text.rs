@@ -104,8 +104,9 @@ impl Report {
     /// Says which points a sweep's counts and extremes are about, unless those are all that it covers.
     fn listing_heading(&self) -> Option<String> {
         self.digest.as_ref()?;
-        let is_unconfirmed = self.run.stopped && self.covers.is_none();
-        if self.shard.is_some() || self.is_listing_unfinished() || is_unconfirmed {
+        // With no later stage to stop, it was the listing, or the confirming of its points.
+        let is_cut_short = self.run.stopped && self.covers.is_none();
+        if self.shard.is_some() || self.is_listing_unfinished() || is_cut_short {
             return Some("In the part that was swept".to_owned());
         }
         let is_of_one_format = self.covers.as_ref().is_some_and(|covers| covers.grid == self.grid);

@@ -239,3 +239,21 @@ fn name_of_cut(grid: &Grid, shards: u32) -> Result<String> {
     let hashes: String = tiles.iter().map(|tile| sha256(tile.to_string())).collect();
     Ok(sha256(hashes))
 }
+
+/// The `outcome` of a later stage, or `None` where a stop or a lack of memory ended it. That goes
+/// into `run`, and what the earlier stages have found stands.
+pub(super) fn unless_given_up<T>(
+    outcome: Result<T>,
+    run: &mut Run,
+    watch: &Watch,
+) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.is_stop() => run.stopped = true,
+        Err(error) if error.is_lack_of_memory() => {
+            watch.notice(format!("giving up on the rest of the work: {error}"));
+            run.lacked_memory = true;
+        }
+        outcome => return outcome.map(Some),
+    }
+    Ok(None)
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::portion::Portion;
+use super::portion::{Portion, unless_given_up};
 use super::{verdict, worst};
 use crate::error::Result;
 use crate::judge::{Record, Records, Verdict};
@@ -35,16 +35,8 @@ impl Unlisted<'_> {
     /// Adds the bracket and any counterexample to `report`, which is the listing's. Returns the
     /// verdict on all covered points, or on a shard's part of them.
     pub fn cover(&mut self, report: &mut Report) -> Result<Option<Verdict>> {
-        // The listing stands, if a later search can't begin.
-        match self.search(report) {
-            Err(error) if error.is_stop() => report.run.stopped = true,
-            Err(error) if error.is_lack_of_memory() => {
-                self.listing.watch.notice(format!("giving up beyond the listed points: {error}"));
-                report.run.lacked_memory = true;
-            }
-            outcome => return outcome,
-        }
-        Ok(Some(Verdict::Undecided))
+        let verdict = unless_given_up(self.search(report), &mut report.run, &self.listing.watch)?;
+        Ok(verdict.unwrap_or(Some(Verdict::Undecided)))
     }
 
     fn search(&mut self, report: &mut Report) -> Result<Option<Verdict>> {
@@ -87,7 +79,7 @@ impl Unlisted<'_> {
         let is_open =
             has_cells && !report.run.stopped && report.worst.is_some_and(|own| !own.closed);
         if let Some(plan) = bracketed.filter(|_| is_open) {
-            self.bracket((measured, &plan), all, report)?;
+            unless_given_up(self.bracket((measured, &plan), all, report), &mut report.run, watch)?;
         }
         // With a verdict, a stop costs no more than some digits of the bracket.
         report.run.stopped &= verdict == Some(Verdict::Undecided);

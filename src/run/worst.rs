@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::checkpoint::Narrowing;
-use super::portion::{Portion, Search};
+use super::portion::{Portion, Search, unless_given_up};
 use super::{proof, zero_sign};
-use crate::error::{Result, refuse, unless_stopped};
+use crate::error::{Result, refuse};
 use crate::judge::{Records, Verdict};
 use crate::number::enclosure::Interval;
 use crate::number::{Format, Mode, Rational, Rounding, power_of_two};
@@ -88,7 +88,8 @@ pub(super) fn narrow(
         let settings = &Settings { checkpoint: None, ..portion.settings.clone() };
         let rest = watch.limited_to(time.saturating_sub(started.elapsed()));
         let rest = &rest.doing("closing the bracket");
-        unless_stopped(close_exactly(&mut report, question, (settings, rest)))?;
+        let closed = close_exactly(&mut report, question, (settings, rest));
+        unless_given_up(closed, &mut report.run, watch)?;
     }
     report.run.stopped = watch.is_stopped() && !report.worst.is_some_and(|bracket| bracket.closed);
     report.run.seconds = portion.run(&walk).seconds;

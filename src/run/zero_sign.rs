@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::portion::Portion;
+use super::portion::{Portion, unless_given_up};
 use super::verdict::decide;
 use crate::error::Result;
 use crate::judge::Verdict;
@@ -49,7 +49,10 @@ pub(super) fn confirm(
         {
             true
         }
-        None => has_no_zero_divisor(&proofs, report, (settings, watch))?,
+        None => {
+            let is_clear = has_no_zero_divisor(&proofs, report, (settings, watch));
+            unless_given_up(is_clear, &mut report.run, watch)?.unwrap_or(false)
+        }
     };
     let mut is_reached = false;
     if let Some(Point { at, .. }) = report.point_of_worst_error() {
@@ -90,6 +93,7 @@ fn has_no_zero_divisor(
         let found = decide(&mut portion, Proof::default(), &engines)?;
         report.zero_divisor = found.counterexample.map(|point| point.at);
         report.run.stopped = found.run.stopped;
+        report.run.lacked_memory |= found.run.lacked_memory;
         if found.verdict != Some(Verdict::Holds) {
             return Ok(false);
         }

@@ -208,6 +208,11 @@ impl Watch {
 
     /// The memory that the process can still take, for work that could use `wanted` bytes.
     pub fn room(&self, wanted: u64) -> Room {
+        self.rooms(wanted)[0]
+    }
+
+    /// The same under each limit, the tightest first.
+    pub fn rooms(&self, wanted: u64) -> Vec<Room> {
         Room::find(self.shared.memory, wanted)
     }
 

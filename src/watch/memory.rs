@@ -7,7 +7,7 @@ use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::error::{Error, Result, quote, refuse};
 
-/// The program alone takes about this much, so a smaller limit surely lacks its unit.
+/// Hardly a run takes less, so a smaller limit most likely lacks its unit.
 const LEAST_LIMIT: u64 = 20_000_000;
 /// glibc reserves a heap of 64 MiB for each thread, and its stack comes on top. Only `ulimit -v`
 /// counts those before they are used.
@@ -15,7 +15,7 @@ const ADDRESSES_OF_A_THREAD: u64 = 72 << 20;
 const FLAG: &str = "--memory";
 const ULIMIT: &str = "`ulimit -v`";
 
-/// What is left under the tightest limit. It prints as that limit.
+/// What is left under one limit. It prints as that limit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Room {
     pub bytes: u64,
@@ -25,11 +25,11 @@ pub(crate) struct Room {
 }
 
 impl Room {
-    /// The room for work that could use `wanted` bytes.
-    pub(super) fn find(chosen: Option<u64>, wanted: u64) -> Self {
-        let room = Self::measure(chosen);
-        if room.bytes >= wanted {
-            return room;
+    /// The room under each limit, the tightest first, for work that could use `wanted` bytes.
+    pub(super) fn find(chosen: Option<u64>, wanted: u64) -> Vec<Self> {
+        let rooms = Self::measure(chosen);
+        if rooms[0].bytes >= wanted {
+            return rooms;
         }
         // What earlier work has freed counts as used for as long as the allocator keeps it.
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -41,10 +41,10 @@ impl Room {
     }
 
     /// A limit that was `chosen` replaces all but `ulimit -v`, which no allocation can pass.
-    fn measure(chosen: Option<u64>) -> Self {
+    fn measure(chosen: Option<u64>) -> Vec<Self> {
         let unknown = Self { bytes: u64::MAX, used: 0, limit: u64::MAX, source: "this machine" };
         let (Ok(mut system), id) = (System::new(), sysinfo::get_current_pid().ok()) else {
-            return unknown;
+            return vec![unknown];
         };
         let own = ProcessRefreshKind::nothing().without_tasks().with_memory();
         system.refresh_processes_specifics(ProcessesToUpdate::Some(id.as_slice()), false, own);
@@ -71,7 +71,9 @@ impl Room {
             None => of_job(),
         };
         let rooms = rooms.into_iter().chain([under(address_space(), mapped, ULIMIT)]);
-        rooms.flatten().min_by_key(|room| room.bytes).unwrap_or(unknown)
+        let mut rooms = Vec::from_iter(rooms.flatten().chain([unknown]));
+        rooms.sort_by_key(|room| room.bytes);
+        rooms
     }
 
     pub fn afford(&self, bytes: u64, what: &str) -> Result<()> {
@@ -126,7 +128,7 @@ pub(crate) fn parse_size(text: &str) -> Result<u64> {
     const EXAMPLES: &str = "give a number and a unit, as in 500MB or 4GiB";
     match text.trim().parse() {
         Ok(ByteSize(bytes @ LEAST_LIMIT..)) => Ok(bytes),
-        Ok(_) => refuse!("{} is less than the program itself takes; {EXAMPLES}", quote(text)),
+        Ok(_) => refuse!("{} is less than {}; {EXAMPLES}", quote(text), size(LEAST_LIMIT)),
         Err(_) => refuse!("{} is not a size; {EXAMPLES}", quote(text)),
     }
 }

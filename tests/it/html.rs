@@ -57,7 +57,7 @@ fn a_stop_leaves_a_page_without_plots() {
     let question = Question::new(&network);
     let report = question.sweep(&Settings::new()).unwrap();
     let page = question.html(&report, &Settings::new().time_limit(Duration::ZERO), "").unwrap();
-    assert!(page.contains("No plots: stopped early, with no result.") && !page.contains("<svg"));
+    assert!(page.contains("No plots: they were stopped.") && !page.contains("<svg"));
 }
 
 #[test]

@@ -5,8 +5,9 @@ use std::time::Duration;
 use everyfloat::{
     Activation, Claim, ErrorKind, Format, Layer, Network, Neuron, Question, Real, Run, Settings,
 };
+use serde_json::json;
 
-use crate::program::{PROGRAM, Sandbox, assert_says, run};
+use crate::program::{PROGRAM, Running, Sandbox, assert_says, run};
 
 /// A ReLU network in fp32, with these numbers of inputs and of neurons.
 fn dense(widths: &[usize]) -> Network {
@@ -35,6 +36,26 @@ fn a_stop_reaches_work_that_has_no_partial_result() {
         claimed.tune(&[Format::FP16.into()], &stopped).unwrap_err(),
     ];
     assert_eq!(errors.map(|error| error.kind()), [ErrorKind::Stopped; 4]);
+}
+
+/// Nobody reads the trace, so printing it would never end.
+#[test]
+fn the_time_limit_of_eval_covers_its_trace() {
+    let sandbox = Sandbox::new();
+    dense(&[2, 100, 100, 1]).save(sandbox.path("wide.onnx")).unwrap();
+    let mut command = sandbox.command("eval wide.onnx --at 0.5,0.5 --trace --time-limit 2");
+    let (code, printed) = Running::new(&mut command).finish();
+    assert_eq!((code, printed.is_empty()), (Some(75), false));
+}
+
+#[test]
+fn finished_rows_wait_for_a_reader_that_comes_after_the_time_limit() {
+    let sandbox = Sandbox::new();
+    dense(&[2, 1]).save(sandbox.path("small.onnx")).unwrap();
+    sandbox.write("rows.csv", "0.3,0.7\n".repeat(20_000));
+    let script = "\"$0\" eval small.onnx --inputs rows.csv --time-limit 3 | (sleep 5; cat)";
+    let printed = run(sandbox.tool("sh", "-c").args([script, PROGRAM]), 0);
+    assert_eq!(printed.stdout.lines().count(), 20_000);
 }
 
 /// Each job is long enough to be stopped halfway.
@@ -85,7 +106,7 @@ fn a_network_that_the_memory_cannot_hold_is_refused_with_the_limit() {
     for megabytes in [60, 200, 400] {
         sandbox.refuses(&format!("{line} --memory {megabytes}MB"), ".0 MB that --memory allows");
     }
-    sandbox.refuses(&format!("{line} --memory 4000"), "less than the program itself takes");
+    sandbox.refuses(&format!("{line} --memory 4000"), "is less than 20.0 MB");
     sandbox.refuses(&format!("{line} --memory -1"), "is not a size");
     let in_job = run(sandbox.command(line).env("SLURM_MEM_PER_NODE", "200"), 2);
     assert_says(&in_job.stderr, "209.7 MB that the Slurm job allows");
@@ -115,8 +136,40 @@ fn finished_work_stands_where_the_memory_holds_no_more() {
     dense(&[2, 1000, 1000, 1]).save(sandbox.path("wide.onnx")).unwrap();
     let line = "sweep wide.onnx --format fp16 --against fp32 --domain 0.99:1 --max-error 1";
     let printed = sandbox.run(&format!("{line} --every-point --backend cpu --memory 250MB"), 3);
-    assert_says(&printed.stderr, "giving up beyond the listed points");
+    assert_says(&printed.stderr, "giving up on the rest of the work");
     assert_says(&printed.stdout, "Listing only 441 points");
+}
+
+/// A negated value may be -0 in a runtime, so the claim needs a proof that the divisor is no zero.
+#[test]
+fn a_sweep_is_undecided_where_the_memory_holds_no_proof_about_its_divisor() {
+    let chain: serde_json::Value = dense(&[2, 1000, 1000, 1]).to_json().parse().unwrap();
+    let layer = |k: usize, id, source| {
+        let mut node = chain["layers"][k].clone();
+        (node["id"], node["op"], node["reads"]) = (json!(id), json!("layer"), json!([source]));
+        node
+    };
+    let graph = json!({"version": 2, "format": "fp32", "inputs": [{"name": "x", "shape": [2]}],
+        "nodes": [layer(0, "a", "x"), layer(1, "b", "a"), layer(2, "c", "b"),
+            {"id": "d", "op": "neg", "reads": ["c"]}, {"id": "e", "op": "div", "reads": ["c", "d"]}],
+        "outputs": [{"name": "y", "shape": [1], "values": "e"}]});
+    let sandbox = Sandbox::new();
+    Network::from_json(&graph.to_string()).unwrap().save(sandbox.path("wide.onnx")).unwrap();
+    let line = "sweep wide.onnx --format fp16 --against fp32 --grid fp16 --domain 0.99:1";
+    let flags = "--max-error 1 --every-point --backend cpu --memory 210MB";
+    let printed = sandbox.run(&format!("{line} {flags}"), 3);
+    assert_says(&printed.stdout, "the search gave up for lack of it");
+}
+
+/// A script that runs a stopped job again would do so for ever.
+#[test]
+fn a_row_that_the_memory_cannot_hold_is_no_stop() {
+    let sandbox = Sandbox::new();
+    dense(&[2, 1000, 1000, 1]).save(sandbox.path("wide.onnx")).unwrap();
+    let line = "compare wide.onnx --formats fp16,e4m3fn+sat --grid fp16 --domain 0.99:1";
+    let flags = "--max-error 1 --every-point --backend cpu --memory 140MB";
+    let printed = sandbox.run(&format!("{line} {flags}"), 3);
+    assert_says(&printed.stdout, "Ran out of memory before all rows were done. So far");
 }
 
 #[test]
@@ -132,7 +185,9 @@ fn many_threads_leave_room_under_a_cap_on_addresses() {
     dense(&[2, 300, 300, 1]).save(sandbox.path("wide.onnx")).unwrap();
     let line =
         "sweep wide.onnx --format fp16 --against fp32 --grid fp16 --domain 0.9:1 --threads 64";
-    let script = format!("ulimit -v 500000; exec \"$0\" {line}");
-    let capped = run(sandbox.tool("sh", "-c").args([&script, PROGRAM]), 0);
-    assert_says(&capped.stderr, "of 64 threads fit into the 512.0 MB");
+    for tighter in ["", "--memory 300MB"] {
+        let script = format!("ulimit -v 500000; exec \"$0\" {line} {tighter}");
+        let capped = run(sandbox.tool("sh", "-c").args([&script, PROGRAM]), 0);
+        assert_says(&capped.stderr, "of 64 threads fit into the 512.0 MB");
+    }
 }

@@ -130,7 +130,7 @@ impl Batch {
             };
             packet.shares.iter().map(read_share).collect::<Result<Vec<_>>>()
         })?;
-        lock(&session.paces).record(packet.kernel, packet.work, flight.submitted, landed);
+        lock(&session.rates).record(packet.kernel, packet.work, flight.submitted, landed);
         self.usage.bytes_read_back += 4 * (packet.tally_words + packet.output_words) as u64;
         let kernels = packet.waves.iter().flat_map(|wave| &wave.kernels);
         self.usage.kernels.extend(kernels.map(|kernel| kernel.name()));

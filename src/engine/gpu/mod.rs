@@ -127,7 +127,7 @@ impl Engine for Gpu {
 
     fn batch_work(&self) -> u64 {
         // The fastest device sets the size. A slower one splits its batches into short submissions.
-        let work = |runner: &Arc<Runner>| lock(&lock(&runner.session).paces).batch_work();
+        let work = |runner: &Arc<Runner>| lock(&lock(&runner.session).rates).batch_work();
         self.runners.iter().map(work).max().unwrap_or(0)
     }
 

@@ -33,7 +33,7 @@ pub(super) struct Session {
     pub context: Arc<Context>,
     pub kernels: Kernels,
     pub watch: Watch,
-    pub paces: Mutex<Rates>,
+    pub rates: Mutex<Rates>,
     tables: Tables,
     /// By the address of the program, which the weak pointer keeps from being used again.
     tapes: Mutex<HashMap<usize, WrittenTape>>,
@@ -43,12 +43,12 @@ pub(super) struct Session {
 
 impl Session {
     pub fn new(context: Arc<Context>, kernels: Kernels, watch: &Watch) -> Self {
-        let (paces, tables, tapes) = Default::default();
+        let (rates, tables, tapes) = Default::default();
         Self {
             context,
             kernels,
             watch: watch.clone(),
-            paces,
+            rates,
             tables,
             tapes,
             #[cfg(test)]
@@ -93,7 +93,7 @@ impl Session {
             heap: words(PACKET_BYTES),
             results: words(PACKET_BYTES),
             memory: words(self.context.memory_bytes),
-            work: lock(&self.paces).submission_work(kernel),
+            work: lock(&self.rates).submission_work(kernel),
         }
     }
 }

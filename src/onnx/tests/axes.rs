@@ -1,12 +1,15 @@
 //! Axes whose lengths a model leaves open.
 
 use super::*;
+use crate::error::Error;
 use crate::model::axis_lengths;
+use crate::onnx::budget::Budget;
+use crate::onnx::import;
 use crate::onnx::proto::Dimension;
 use crate::watch::Watch;
 
-/// The shape of `x` as it is read, or else the refusal. It is declared as in `batch,2,_`.
-fn read(declared: &str, nodes: &[&str], lengths: &[(&str, usize)]) -> String {
+/// A model whose input `x` is declared as in `batch,2,_`.
+fn declaring(declared: &str, nodes: &[&str]) -> Model {
     let mut model = model(&[1], nodes, &constants());
     let axis = |text: &str| Dimension {
         dim_value: text.parse().ok(),
@@ -14,8 +17,14 @@ fn read(declared: &str, nodes: &[&str], lengths: &[(&str, usize)]) -> String {
     };
     let input = graph_of(&mut model).input[0].kind.as_mut().unwrap().tensor_type.as_mut().unwrap();
     input.shape.as_mut().unwrap().dim = declared.split(',').map(axis).collect();
+    model
+}
+
+/// The shape of `x` as it is read, or else the refusal.
+fn read(declared: &str, nodes: &[&str], lengths: &[(&str, usize)]) -> String {
+    let bytes = declaring(declared, nodes).encode_to_vec();
     let lengths = axis_lengths(lengths.iter().copied()).unwrap();
-    match crate::onnx::import(&model.encode_to_vec(), Path::new("."), &lengths, &Watch::default()) {
+    match crate::onnx::import(&bytes, Path::new("."), &lengths, &Watch::default()) {
         Ok(network) => format!("{:?}", network.labels.inputs[0].shape),
         Err(refusal) => refusal.to_string(),
     }
@@ -70,6 +79,21 @@ fn a_first_axis_is_no_batch_if_its_entries_meet_or_fare_differently() {
         assert!(refusal.contains("no batch") && refusal.contains("--axis t=N"), "{refusal}");
         assert_eq!(read("t,2", nodes, &[("t", 1)]), "[1, 2]");
     }
+}
+
+/// A batch of two would pass a model whose entries meet only from further apart.
+#[test]
+fn a_lack_of_memory_does_not_shorten_the_batch_that_is_tried() {
+    let (model, watch) = (declaring("t,2", EACH), &Watch::default());
+    let read = |entries| {
+        let lengths = axis_lengths((entries > 1).then_some(("t", entries))).unwrap();
+        import::read(&model, Budget::new(1000, watch), Path::new("."), lengths)
+    };
+    let up_to_two =
+        |entries| if entries > 2 { Err(Error::lack_of_memory("")) } else { read(entries) };
+    let single = read(1).unwrap();
+    assert!(single.check_batches(watch, read).is_ok());
+    assert!(single.check_batches(watch, up_to_two).unwrap_err().is_lack_of_memory());
 }
 
 #[test]

@@ -30,6 +30,8 @@ pub struct Comparison {
     /// What the rows have in common, with no findings.
     pub(crate) asked: Report,
     stopped: bool,
+    /// Whether the memory kept a row from being run.
+    lacked_memory: bool,
 }
 
 /// One arithmetic of a [`Comparison`].
@@ -113,7 +115,8 @@ impl Question<'_> {
         }
         let points = asked.points.as_ref().map(|points| Count(&points.0 * arithmetics.len()));
         watch.begin(Progress { points, ..Progress::default() }, Forecast::Steady);
-        let mut comparison = Comparison { rows: Vec::new(), asked, stopped: false };
+        let mut comparison =
+            Comparison { rows: Vec::new(), asked, stopped: false, lacked_memory: false };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
             let question = common.clone().arithmetic(arithmetic);
             let [from, to] = [index, index + 1].map(|row| row as f64 / arithmetics.len() as f64);
@@ -122,19 +125,18 @@ impl Question<'_> {
                 Err(refusal) if !refusal.is_stop() && !refusal.is_lack_of_memory() => {
                     Err(refusal.to_string())
                 }
-                admitted => {
-                    let finished = match admitted.and_then(|plan| run(&question, &plan, how)) {
-                        // The rows that are done stand.
-                        Err(error) if error.is_lack_of_memory() && index > 0 => {
-                            Err(error.to_string())
-                        }
-                        other => {
-                            unless_stopped(other)?.unwrap_or(Err(STOPPED)).map_err(str::to_owned)
-                        }
-                    };
-                    comparison.stopped |= finished.is_err();
-                    finished
-                }
+                admitted => match admitted.and_then(|plan| run(&question, &plan, how)) {
+                    // The rows that are done stand.
+                    Err(error) if error.is_lack_of_memory() && comparison.has_results() => {
+                        comparison.lacked_memory = true;
+                        Err(error.to_string())
+                    }
+                    other => {
+                        let finished = unless_stopped(other)?.unwrap_or(Err(STOPPED));
+                        comparison.stopped |= finished.is_err();
+                        finished.map_err(str::to_owned)
+                    }
+                },
             };
             comparison.rows.push(Row {
                 arithmetic,
@@ -218,14 +220,22 @@ impl Comparison {
     }
 
     /// Whether some row meets the claim; `None` where nothing was claimed. It is
-    /// [`Partial`](Verdict::Partial) if a signal or the time limit kept a row from finishing.
+    /// [`Partial`](Verdict::Partial) if a signal or the time limit kept a row from finishing,
+    /// and [`Undecided`](Verdict::Undecided) if a lack of memory did.
     pub fn verdict(&self) -> Option<Verdict> {
         if self.stopped {
             return Some(Verdict::Partial);
         }
+        if self.lacked_memory {
+            return Some(Verdict::Undecided);
+        }
         let is_reached = |&verdict: &_| self.rows.iter().any(|row| row.verdict() == Some(verdict));
         let best = [Verdict::Holds, Verdict::Undecided].into_iter().find(is_reached);
         self.asked.claim.as_ref().map(|_| best.unwrap_or(Verdict::Violated))
+    }
+
+    fn has_results(&self) -> bool {
+        self.rows.iter().any(|row| row.outcome.is_ok())
     }
 
     /// `{"reports": […], "narrowest": …, "stopped": …}`, with an entry of `reports` for each row.

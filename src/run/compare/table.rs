@@ -195,10 +195,14 @@ impl Comparison {
             _ => "meets the property".to_owned(),
         };
         let narrowest = self.narrowest().map(Row::arithmetic);
+        let unfinished = (self.stopped.then_some("Stopped"))
+            .or(self.lacked_memory.then_some("Ran out of memory"));
         Some(match (self.verdict()?, narrowest) {
-            (Verdict::Partial, None) => "Stopped before all rows were done.".to_owned(),
-            (Verdict::Partial, Some(narrowest)) => format!(
-                "Stopped before all rows were done. So far, the narrowest that {claim} is {narrowest}."
+            (_, None) if let Some(cause) = unfinished => {
+                format!("{cause} before all rows were done.")
+            }
+            (_, Some(narrowest)) if let Some(cause) = unfinished => format!(
+                "{cause} before all rows were done. So far, the narrowest that {claim} is {narrowest}."
             ),
             (_, Some(narrowest)) => {
                 format!("The narrowest arithmetic that {claim} is {narrowest}.")

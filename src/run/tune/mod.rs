@@ -112,9 +112,9 @@ impl Question<'_> {
         let sensitivity =
             Sensitivity::measure(&space, &candidates, &mut witnesses, (settings, watch))?;
         sensitivity.inform(&mut space, &candidates);
-        let mut search = Tuner::new(&space, witnesses, (settings, watch))?;
-        let is_exhaustive = search.run()?;
-        let answer = search.best.take().map(|(assignment, proof)| {
+        let mut tuner = Tuner::new(&space, witnesses, (settings, watch))?;
+        let is_exhaustive = tuner.run()?;
+        let answer = tuner.best.take().map(|(assignment, proof)| {
             let choices = || space.choices(&assignment);
             let layers = choices().map(|choice| choice.arithmetic).collect();
             Answer { layers, costs: choices().map(|choice| choice.cost).collect(), proof }
@@ -128,7 +128,7 @@ impl Question<'_> {
             answer,
             is_exhaustive,
             stopped: !is_exhaustive && watch.is_stopped(),
-            tally: search.tally,
+            tally: tuner.tally,
             seconds: started.elapsed().as_secs_f64(),
         })
     }

@@ -10,32 +10,32 @@ use crate::search::context::Context;
 use crate::search::linear::Linearized;
 use crate::search::region::Task;
 
-/// Steps run from half of a ground's width down to about 2 to the minus this.
+/// Steps run from half of a tile's width down to about 2 to the minus this.
 const STEP_BINADES: f64 = 14.0;
 
 #[derive(Clone)]
 pub(super) struct Climber {
     point: Tile,
     /// The tile of the run that it stays in.
-    ground: Tile,
+    tile: Tile,
     pub margin: f64,
-    /// A way that probably leads uphill, in widths of its ground.
+    /// A way that probably leads uphill, in widths of its tile.
     heading: Vec<f64>,
     pub idle_generations: u32,
 }
 
 impl Climber {
-    pub fn new(point: Tile, ground: Tile, margin: f64) -> Self {
-        Self { heading: vec![0.0; point.sides.len()], point, ground, margin, idle_generations: 0 }
+    pub fn new(point: Tile, tile: Tile, margin: f64) -> Self {
+        Self { heading: vec![0.0; point.sides.len()], point, tile, margin, idle_generations: 0 }
     }
 
-    /// A point of the same ground: a step of a random size, along the heading or along some inputs.
+    /// A point of the same tile: a step of a random size, along the heading or along some inputs.
     pub fn step(&self, grid: &Grid, rng: &mut Rng) -> Tile {
         let size = 0.5 * (-STEP_BINADES * rng.f64().powi(2)).exp2();
         let follows_heading = rng.u8(..4) == 0 && self.heading.iter().any(|&part| part != 0.0);
         let (moving_share, always) = (rng.f64(), rng.usize(..self.heading.len()));
         let mut point = self.point.clone();
-        for (k, (side, whole)) in point.sides.iter_mut().zip(&self.ground.sides).enumerate() {
+        for (k, (side, whole)) in point.sides.iter_mut().zip(&self.tile.sides).enumerate() {
             let part = match follows_heading {
                 true => self.heading[k],
                 false if k == always || rng.f64() < moving_share => 2.0 * rng.f64() - 1.0,
@@ -51,7 +51,7 @@ impl Climber {
     }
 
     pub fn move_to(&mut self, point: &Tile, margin: f64) {
-        let sides = self.point.sides.iter().zip(&point.sides).zip(&self.ground.sides);
+        let sides = self.point.sides.iter().zip(&point.sides).zip(&self.tile.sides);
         let moves =
             sides.map(|((old, new), whole)| (new.lo.to_f64() - old.lo.to_f64()) / width(*whole));
         let moves: Vec<_> = moves.map(|part| if part.is_finite() { part } else { 0.0 }).collect();
@@ -63,7 +63,7 @@ impl Climber {
     /// Heads for the corner at which `form` is highest, going by its plane on a small box.
     pub fn head_uphill(&mut self, context: &Context, form: &Form) -> Result<()> {
         let (plan, mut tile) = (context.plan, self.point.clone());
-        let wholes = plan.grid.axes.iter().zip(&self.ground.sides);
+        let wholes = plan.grid.axes.iter().zip(&self.tile.sides);
         for (side, (axis, whole)) in tile.sides.iter_mut().zip(wholes) {
             let at = |share: f64| {
                 let near = Value::from(side.lo.to_f64() + share * width(*whole));

@@ -239,21 +239,21 @@ fn a_convolution_has_a_tape_in_step_with_its_weights_and_sources() {
 #[test]
 fn each_kernel_has_its_own_pace() {
     // Each batch waits behind the one before it.
-    let (mut paces, submitted) = (Rates::default(), Instant::now());
+    let (mut rates, submitted) = (Rates::default(), Instant::now());
     let mut now = submitted;
     for (kernel, rate) in [(Kernel::Native, 1e13), (Kernel::Soft, 1e9)] {
-        let mut work = paces.submission_work(kernel);
+        let mut work = rates.submission_work(kernel);
         let mut seconds = 0.0;
         for _ in 0..40 {
             seconds = 0.001 + work as f64 / rate;
             assert!(seconds < 0.05);
             now += Duration::from_secs_f64(seconds);
-            paces.record(kernel, work, submitted, now);
-            work = paces.batch_work();
+            rates.record(kernel, work, submitted, now);
+            work = rates.batch_work();
             // Windows resets a device after 2 s.
-            assert!(paces.submission_work(kernel) as f64 / rate * kernel.worst_slowdown() < 1.0);
+            assert!(rates.submission_work(kernel) as f64 / rate * kernel.worst_slowdown() < 1.0);
         }
         assert!(seconds > 0.03, "{seconds}");
     }
-    assert!(paces.submission_work(Kernel::Native) > 1000 * paces.submission_work(Kernel::Soft));
+    assert!(rates.submission_work(Kernel::Native) > 1000 * rates.submission_work(Kernel::Soft));
 }
