@@ -7,7 +7,7 @@ use everyfloat::{
 };
 use serde_json::json;
 
-use crate::program::{PROGRAM, Running, Sandbox, assert_says, run};
+use crate::program::{PROGRAM, Printed, Running, Sandbox, assert_says, run};
 
 /// A ReLU network in fp32, with these numbers of inputs and of neurons.
 fn dense(widths: &[usize]) -> Network {
@@ -129,13 +129,19 @@ fn a_proof_that_would_fill_the_memory_gives_up() {
     assert_says(&printed.stdout, "the search gave up for lack of it");
 }
 
+/// Runs `command` on every point of a small box, with enough `memory` for only a part of its work.
+fn undecided_within(memory: &str, network: &Network, command: &str) -> Printed {
+    let sandbox = Sandbox::new();
+    network.save(sandbox.path("wide.onnx")).unwrap();
+    let question = "wide.onnx --domain 0.99:1 --max-error 1 --every-point --backend cpu";
+    sandbox.run(&format!("{command} {question} --memory {memory}"), 3)
+}
+
 /// The listing runs every point, for which there is room, and the proof would have to prune.
 #[test]
 fn finished_work_stands_where_the_memory_holds_no_more() {
-    let sandbox = Sandbox::new();
-    dense(&[2, 1000, 1000, 1]).save(sandbox.path("wide.onnx")).unwrap();
-    let line = "sweep wide.onnx --format fp16 --against fp32 --domain 0.99:1 --max-error 1";
-    let printed = sandbox.run(&format!("{line} --every-point --backend cpu --memory 250MB"), 3);
+    let command = "sweep --format fp16 --against fp32";
+    let printed = undecided_within("250MB", &dense(&[2, 1000, 1000, 1]), command);
     assert_says(&printed.stderr, "giving up on the rest of the work");
     assert_says(&printed.stdout, "Listing only 441 points");
 }
@@ -153,22 +159,17 @@ fn a_sweep_is_undecided_where_the_memory_holds_no_proof_about_its_divisor() {
         "nodes": [layer(0, "a", "x"), layer(1, "b", "a"), layer(2, "c", "b"),
             {"id": "d", "op": "neg", "reads": ["c"]}, {"id": "e", "op": "div", "reads": ["c", "d"]}],
         "outputs": [{"name": "y", "shape": [1], "values": "e"}]});
-    let sandbox = Sandbox::new();
-    Network::from_json(&graph.to_string()).unwrap().save(sandbox.path("wide.onnx")).unwrap();
-    let line = "sweep wide.onnx --format fp16 --against fp32 --grid fp16 --domain 0.99:1";
-    let flags = "--max-error 1 --every-point --backend cpu --memory 210MB";
-    let printed = sandbox.run(&format!("{line} {flags}"), 3);
+    let network = Network::from_json(&graph.to_string()).unwrap();
+    let command = "sweep --format fp16 --against fp32 --grid fp16";
+    let printed = undecided_within("210MB", &network, command);
     assert_says(&printed.stdout, "the search gave up for lack of it");
 }
 
 /// A script that runs a stopped job again would do so for ever.
 #[test]
 fn a_row_that_the_memory_cannot_hold_is_no_stop() {
-    let sandbox = Sandbox::new();
-    dense(&[2, 1000, 1000, 1]).save(sandbox.path("wide.onnx")).unwrap();
-    let line = "compare wide.onnx --formats fp16,e4m3fn+sat --grid fp16 --domain 0.99:1";
-    let flags = "--max-error 1 --every-point --backend cpu --memory 140MB";
-    let printed = sandbox.run(&format!("{line} {flags}"), 3);
+    let command = "compare --formats fp16,e4m3fn+sat --grid fp16";
+    let printed = undecided_within("140MB", &dense(&[2, 1000, 1000, 1]), command);
     assert_says(&printed.stdout, "Ran out of memory before all rows were done. So far");
 }
 
