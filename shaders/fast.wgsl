@@ -3,10 +3,52 @@
 //
 // A guard keeps the operands and results of those operations zero or normal.
 
+// The least magnitude other than zero, less one, and the greatest magnitude.
+const NO_MAGNITUDES = vec2(0xffffffffu, 0u);
+
+fn with_magnitude(magnitudes: vec2u, value: u32) -> vec2u {
+    let magnitude = value & MAGNITUDE;
+    return vec2(min(magnitudes.x, magnitude - 1u), max(magnitudes.y, magnitude));
+}
+
+// Whether each is zero, or lies strictly between the two bounds.
+fn are_within(magnitudes: vec2u, above: u32, below: u32) -> bool {
+    return magnitudes.x >= above && magnitudes.y < below;
+}
+
+// The guard of a single operation.
+fn are_moderate(a: u32, b: u32) -> bool {
+    let magnitudes = with_magnitude(with_magnitude(NO_MAGNITUDES, a), b);
+    return are_within(magnitudes, MODERATE_ABOVE, MODERATE_BELOW);
+}
+
 // Hides a float from the compiler, which can't know that `dispatch.zero` is zero. So it can neither
 // fuse the operation that made the value with the one that takes it, nor change their order.
+// Where each operation is marked `NoContraction`, it may do neither in any case.
 fn barrier(value: f32) -> u32 {
-    return bitcast<u32>(value) ^ dispatch.zero;
+    return bitcast<u32>(value) ^ select(0u, dispatch.zero, HAS_BARRIERS);
+}
+
+fn native_sum(a: u32, b: u32) -> u32 {
+    return barrier(bitcast<f32>(a) + bitcast<f32>(b));
+}
+
+fn native_product(a: u32, b: u32) -> u32 {
+    return barrier(bitcast<f32>(a) * bitcast<f32>(b));
+}
+
+fn native_fma(a: u32, b: u32, c: u32) -> u32 {
+    return barrier(fma(bitcast<f32>(a), bitcast<f32>(b), bitcast<f32>(c)));
+}
+
+// For factors of up to 12 significant bits. It does not matter whether a compiler fuses it.
+fn exact_product(a: u32, b: u32) -> u32 {
+    return bitcast<u32>(bitcast<f32>(a) * bitcast<f32>(b));
+}
+
+// A subnormal sum of two values of the format is exact.
+fn carrier_sum(to: Rounding, a: u32, b: u32) -> u32 {
+    return round_fraction(to, bitcast<u32>(bitcast<f32>(a) + bitcast<f32>(b)));
 }
 
 // To nearest even, as if the format had no subnormals.
@@ -26,52 +68,9 @@ fn round_scaled(to: Rounding, bits: u32) -> u32 {
 
 // Applies saturation and `+ftz` to a rounded product or sum of a neuron. Its sources were checked
 // against its guard, so an accumulator that does not saturate has not overflowed.
-fn confine(bits: u32) -> u32 {
-    if !CONFINES {
-        return bits;
-    }
-    let magnitude = min(bits & MAGNITUDE, task.rounding.largest);
-    return select((bits & SIGN) | magnitude, 0u, magnitude < task.rounding.smallest);
-}
-
-// Adds two values of a neuron's accumulator.
-fn fast_add(a: u32, b: u32) -> u32 {
-    if METHOD == METHOD_NORMAL || METHOD == METHOD_PRODUCTS {
-        return add(task.rounding, a, b);
-    }
-    let sum = bitcast<f32>(a) + bitcast<f32>(b);
-    if METHOD == METHOD_CARRIER {
-        // A subnormal sum of two values of the format is exact.
-        return confine(round_fraction(task.rounding, bitcast<u32>(sum)));
-    }
-    return barrier(sum);
-}
-
-fn fast_term(sum: u32, weight: u32, source: u32) -> u32 {
-    if METHOD == METHOD_NORMAL {
-        return fast_add(sum, multiply_normal(task.rounding, weight, source, task.source_bits));
-    }
-    if METHOD == METHOD_NATIVE_FUSED {
-        return barrier(fma(bitcast<f32>(weight), bitcast<f32>(source), bitcast<f32>(sum)));
-    }
-    let product = bitcast<f32>(weight) * bitcast<f32>(source);
-    if METHOD == METHOD_NATIVE {
-        return fast_add(sum, barrier(product));
-    }
-    let bits = bitcast<u32>(product);
-    if METHOD == METHOD_CARRIER {
-        let to = task.rounding;
-        let rounded = select(round_fraction(to, bits), round_scaled(to, bits), SUBNORMALS);
-        return fast_add(sum, confine(rounded));
-    }
-    // The product is exact, so it does not matter whether it is fused.
-    return fast_add(sum, bits);
-}
-
-// The guard of a single operation: a magnitude of zero, or from 2^-63 to below 2^63. A sum or a
-// product of two such values is zero or normal.
-fn is_moderate(value: u32) -> bool {
-    return (value & MAGNITUDE) - (64u << 23u) < (126u << 23u) || is_zero(value);
+fn confine(to: Rounding, bits: u32) -> u32 {
+    let magnitude = min(bits & MAGNITUDE, to.largest);
+    return select((bits & SIGN) | magnitude, 0u, magnitude < to.smallest);
 }
 
 // Rounds a value that is zero or normal in f32 to nearest even, with no bound above.
@@ -82,24 +81,39 @@ fn round_carried(to: Rounding, bits: u32) -> u32 {
     return round_scaled(to, bits);
 }
 
-// Rounds a neuron's sum, which is zero or normal in f32, to nearest even in the neuron's format.
-fn fast_narrow(sum: u32) -> u32 {
-    let to = task.narrowing;
-    let rounded = round_carried(to, sum);
-    let too_large = select(to.too_high, to.too_low, sum >= SIGN);
-    let value = select(rounded, too_large, (rounded & MAGNITUDE) > to.largest);
-    return select(value, 0u, (rounded & MAGNITUDE) < to.smallest);
+// The same, with overflow and `+ftz`.
+fn fast_convert(to: Rounding, value: u32) -> u32 {
+    let rounded = round_carried(to, value);
+    let too_large = select(to.too_high, to.too_low, value >= SIGN);
+    let bounded = select(rounded, too_large, (rounded & MAGNITUDE) > to.largest);
+    return select(bounded, 0u, (rounded & MAGNITUDE) < max(to.smallest, 1u));
 }
 
-// Whether a rounded value neither overflows nor is flushed.
-fn is_in_range(rounded: u32) -> bool {
-    let magnitude = rounded & MAGNITUDE;
-    return magnitude >= task.rounding.smallest && magnitude <= task.rounding.largest;
+// The fast paths may give -0.
+fn without_zero_sign(value: u32) -> u32 {
+    return select(value, 0u, value == SIGN);
 }
 
-// The sum or the product of two moderate values of the format.
-fn fast_binary(adds: bool, a: u32, b: u32) -> u32 {
-    let x = bitcast<f32>(a);
-    let y = bitcast<f32>(b);
-    return round_carried(task.rounding, barrier(select(x * y, x + y, adds)));
+// a + b for moderate values, rounded up or down. Whichever neighbour the device rounds the sum to,
+// taking the larger operand from it is exact, and so shows on which side the true sum lies.
+fn fast_directed_sum(a: u32, b: u32, up: bool) -> u32 {
+    let is_a_larger = abs(bitcast<f32>(a)) > abs(bitcast<f32>(b));
+    let sum = without_zero_sign(native_sum(a, b));
+    let added = bitcast<f32>(native_sum(sum, select(b, a, is_a_larger) ^ SIGN));
+    let due = bitcast<f32>(select(a, b, is_a_larger));
+    let falls_short = select(due < added, added < due, up);
+    return sum + select(0u, select(0xffffffffu, 1u, (sum < SIGN) == up), falls_short);
+}
+
+// The same for a·b. The device's product is off by less than 2^25 in the last place of the exact
+// one, so the low words of the two show on which side it lies.
+fn fast_directed_product(a: u32, b: u32, up: bool) -> u32 {
+    let product = native_product(a, b);
+    let x = unpack_normal(a);
+    let y = unpack_normal(b);
+    let z = unpack_normal(product);
+    let shift = u32(z.exponent - x.exponent - y.exponent + 127 + 23) & 31u;
+    let rest = bitcast<i32>(x.significand * y.significand - (z.significand << shift));
+    let outward = i32((product < SIGN) == up);
+    return select(product + bitcast<u32>(clamp(rest, outward - 1, outward)), 0u, is_zero(product));
 }

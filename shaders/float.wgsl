@@ -46,7 +46,20 @@ fn negate(value: u32) -> u32 {
 
 // Keys are ordered as numbers are, and none is zero.
 fn order_key(number: u32) -> u32 {
-    return select(number | SIGN, ~number, number >= SIGN);
+    return number ^ (bitcast<u32>(bitcast<i32>(number) >> 31u) | SIGN);
+}
+
+fn is_below(a: u32, b: u32) -> bool {
+    return order_key(a) < order_key(b);
+}
+
+// With a sign among two numbers, their words are in the opposite order.
+fn lesser(a: u32, b: u32) -> u32 {
+    return select(min(a, b), max(a, b), (a | b) >= SIGN);
+}
+
+fn greater(a: u32, b: u32) -> u32 {
+    return select(max(a, b), min(a, b), (a | b) >= SIGN);
 }
 
 // The one rounding routine. `significand` has its leading one in bit 30, and ends in a sticky bit.
@@ -72,6 +85,14 @@ fn pack(to: Rounding, sign: u32, true_exponent: i32, significand: u32) -> u32 {
     let too_large = select(to.too_high, to.too_low, sign != 0u);
     let value = select(sign | magnitude, too_large, magnitude > to.largest);
     return select(value, 0u, kept == 0u || magnitude < to.smallest);
+}
+
+// Rounds `units` · 2^scale, which is below 2^63 units.
+fn round_units(to: Rounding, sign: u32, units: vec2u, scale: i32) -> u32 {
+    let shift = wide_leading_zeros(units) - 1u;
+    let top = wide_shift_left(units, shift);
+    let rounded = pack(to, sign, scale + 189 - i32(shift), top.y | u32(top.x != 0u));
+    return select(rounded, 0u, top.y == 0u);
 }
 
 // Zero and NaN stay. An infinity that meets a format without one overflows.
@@ -230,10 +251,11 @@ fn rank_of(format: Rounding, magnitude: u32) -> u32 {
     return (magnitude - ((normal - 1u) << 23u)) >> min(distance, 31u);
 }
 
-// The inverse of `rank_of`.
-fn magnitude_at(format: Rounding, rank: u32) -> u32 {
-    let bits = rank << (23u - format.fraction_bits);
+// The value that is so many steps from zero, in two's complement.
+fn value_at(format: Rounding, rank: u32) -> u32 {
+    let bits = u32(abs(bitcast<i32>(rank))) << (23u - format.fraction_bits);
     // A subnormal of the format is normal in fp32, unless the two have the same range.
     let shift = min(clamp(countLeadingZeros(bits), 8u, 31u) - 8u, format.emin - 1u);
-    return select((bits << shift) + ((format.emin - 1u - shift) << 23u), 0u, rank == 0u);
+    let magnitude = (bits << shift) + ((format.emin - 1u - shift) << 23u);
+    return select((rank & SIGN) | magnitude, 0u, rank == 0u);
 }

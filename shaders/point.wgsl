@@ -1,4 +1,4 @@
-// An invocation runs one point. This file finds that point, and its words in device memory.
+// Finds an invocation's job, its first point, and its words in device memory.
 //
 // Structures, bindings and the constants that no shader declares are generated from
 // src/engine/gpu/layout.rs.
@@ -8,6 +8,8 @@ var<immediate> dispatch: Dispatch;
 var<private> job: Job;
 // The point's index in its job.
 var<private> point: u32;
+// The end of the workgroup's points.
+var<private> end_point: u32;
 // The place of the point's first word in `memory`.
 var<private> column: u32;
 // Loops count their turns here, and the host checks the total.
@@ -25,29 +27,22 @@ fn enter(workgroup: u32, member: u32) -> bool {
     let part = parts[index];
     let group = workgroup - part.first_group;
     job = jobs[part.job];
-    point = part.first_point + group * job.group_points + member;
+    let first_point = part.first_point + group * job.group_points;
+    point = first_point + member;
+    end_point = min(first_point + job.group_points, part.end_point);
     column = part.memory + group * job.group_words + member;
-    return member < job.group_points && point < part.end_point;
+    return point < end_point;
 }
 
-// A point's words outlive a dispatch. Each lies beside the same word of the neighbouring points.
-fn read_slot(slot: u32) -> u32 {
-    return memory[column + slot * job.group_points];
+// The point over a divisor, from its `reciprocal` in src/engine/gpu/layout.rs.
+fn quotient_by(reciprocal: u32) -> u32 {
+    return wide_product(point << 8u, reciprocal >> 5u).y >> (reciprocal & 31u);
 }
 
-fn write_slot(slot: u32, value: u32) {
-    memory[column + slot * job.group_points] = value;
+fn digit_of(digit: Digit) -> u32 {
+    return quotient_by(digit.step) - quotient_by(digit.period) * digit.length;
 }
 
 fn tape_word(index: u32) -> u32 {
     return words[job.words + index];
-}
-
-// The value that the tape names at `index`: that of a slot, or a constant.
-fn operand(index: u32) -> u32 {
-    let name = tape_word(index);
-    if name >= CONSTANT {
-        return tape_word(name - CONSTANT);
-    }
-    return read_slot(name);
 }

@@ -1,42 +1,26 @@
-// Intervals of f32 on the soft float, rounded outward. A span holds the bits of its lower end in x,
-// and those of its upper end in y. An exact result stays one number, which keeps ties decidable.
+// Intervals of f32, rounded outward. A span holds the bits of its lower end in x, and those of its
+// upper end in y. An exact result stays one number, which keeps ties decidable.
+//
+// A kernel supplies `directed_sum` and `directed_product`, which round up or down.
 
-const LARGEST = INFINITY - 1u;
 const YES = vec2(INFINITY);
 const NO = vec2(SIGN | INFINITY);
 
-fn toward(up: bool) -> Rounding {
-    let too_high = select(LARGEST, INFINITY, up);
-    let too_low = SIGN | select(INFINITY, LARGEST, up);
-    return Rounding(23u, 1u, select(MODE_DOWN, MODE_UP, up), LARGEST, 0u, too_high, too_low, INFINITY);
-}
-
-fn is_below(a: u32, b: u32) -> bool {
-    return order_key(a) < order_key(b);
-}
-
-fn lesser(a: u32, b: u32) -> u32 {
-    return select(b, a, is_below(a, b));
-}
-
-fn greater(a: u32, b: u32) -> u32 {
-    return select(a, b, is_below(a, b));
-}
-
+// No span has NaN, unless its point is in doubt.
 fn span_negate(a: vec2u) -> vec2u {
-    return vec2(negate(a.y), negate(a.x));
+    return select(a.yx ^ vec2(SIGN), vec2(0u), a.yx == vec2(0u));
 }
 
 fn span_abs(a: vec2u) -> vec2u {
-    return vec2(greater(greater(a.x, negate(a.y)), 0u), greater(a.y, negate(a.x)));
+    return vec2(max(relu(a.x), relu(a.y ^ SIGN)), max(absolute(a.x), absolute(a.y)));
 }
 
 fn span_add(a: vec2u, b: vec2u) -> vec2u {
-    return vec2(add(toward(false), a.x, b.x), add(toward(true), a.y, b.y));
+    return vec2(directed_sum(a.x, b.x, false), directed_sum(a.y, b.y, true));
 }
 
 fn has_both_signs(a: vec2u) -> bool {
-    return a.x >= SIGN && is_below(0u, a.y);
+    return a.x >= SIGN && relu(a.y) != 0u;
 }
 
 // Makes the second factor positive, after which two products give the ends.
@@ -50,13 +34,13 @@ fn span_multiply(first: vec2u, second: vec2u) -> vec2u {
     }
     b = span_abs(b);
     return vec2(
-        multiply(toward(false), a.x, select(b.x, b.y, a.x >= SIGN), 23u),
-        multiply(toward(true), a.y, select(b.y, b.x, a.y >= SIGN), 23u),
+        directed_product(a.x, select(b.x, b.y, a.x >= SIGN), false),
+        directed_product(a.y, select(b.y, b.x, a.y >= SIGN), true),
     );
 }
 
 fn gap(a: u32, b: u32, up: bool) -> u32 {
-    return add(toward(up), greater(a, b), negate(lesser(a, b)));
+    return directed_sum(greater(a, b), negate(lesser(a, b)), up);
 }
 
 // |f - t| - |t - round(t)|, and at least 0, as in src/judge/measure.rs.
@@ -64,7 +48,7 @@ fn excess_at(nearest: Rounding, f: u32, t: u32, up: bool) -> u32 {
     let r = convert(nearest, t);
     // With round(t) between f and t, t cancels out.
     let end = select(r, t, is_below(r, lesser(f, t)) || is_below(greater(f, t), r));
-    return greater(add(toward(up), gap(f, end, up), negate(gap(end, r, !up))), 0u);
+    return greater(directed_sum(gap(f, end, up), negate(gap(end, r, !up)), up), 0u);
 }
 
 // The excess never falls as f and t move apart, so the ends of `t` bound it.

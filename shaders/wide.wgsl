@@ -9,12 +9,6 @@ fn wide_subtract(a: vec2u, b: vec2u) -> vec2u {
     return vec2(a.x - b.x, a.y - b.y - u32(a.x < b.x));
 }
 
-fn wide_product(a: u32, b: u32) -> vec2u {
-    let first = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
-    let second = (a & 0xffffu) * (b >> 16u) + (first & 0xffffu);
-    return vec2(a * b, (a >> 16u) * (b >> 16u) + (first >> 16u) + (second >> 16u));
-}
-
 fn wide_multiply(a: vec2u, b: vec2u) -> vec2u {
     return wide_product(a.x, b.x) + vec2(0u, a.x * b.y + a.y * b.x);
 }

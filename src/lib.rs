@@ -73,8 +73,8 @@ pub use question::table::Table;
 pub use question::target::Target;
 pub use question::{Claim, Question};
 pub use report::{
-    Backend, Bracket, Check, ClaimFacts, Count, Covered, Deepest, NetworkFacts, OutputRange, Point,
-    Report, Run, ShardFacts, Worst,
+    Backend, Bracket, Check, ClaimFacts, Compile, Count, Covered, Deepest, NetworkFacts,
+    OutputRange, Point, Report, Run, ShardFacts, Worst,
 };
 pub use run::{Comparison, Evaluation, Probe, Row, Trial, Tuning, checkpoint_share};
 pub use watch::{Observer, Progress};

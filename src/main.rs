@@ -9,5 +9,12 @@ fn main() -> ExitCode {
         // SAFETY: no other thread exists yet, so nothing reads the environment.
         unsafe { env::set_var("NODEVICE_SELECT", "1") };
     }
-    everyfloat::run_command_line(env::args_os()).into()
+    let code = everyfloat::run_command_line(env::args_os());
+    // An ordinary exit would wait for a GPU kernel that is still compiling, and no longer needed.
+    #[cfg(unix)]
+    if std::io::Write::flush(&mut std::io::stdout()).is_ok() {
+        // SAFETY: the run has closed its files, and nothing else is buffered.
+        unsafe { libc::_exit(code.into()) }
+    }
+    code.into()
 }

@@ -30,6 +30,8 @@ class RunOptions(TypedDict, total=False):
     """GPUs, by index, PCI id or part of the name."""
     no_native: bool
     """On a GPU, uses no kernel that relies on the device's own rounding."""
+    compile: Literal["auto", "always", "never"]
+    """When a GPU gets a kernel made for this network. "auto" makes one during a long run."""
     check: Literal["full", "sample", "off"] | None
     """How much a second engine repeats."""
     every_point: bool

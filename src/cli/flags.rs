@@ -17,8 +17,8 @@ use crate::run::client::Against;
 pub(super) use crate::run::client::{given, seconds};
 use crate::watch::{Watch, parse_size};
 use crate::{
-    Arithmetic, Backend, Check, Claim, Domain, Format, Network, Property, Question, Real, Result,
-    Settings, Table, Target,
+    Arithmetic, Backend, Check, Claim, Compile, Domain, Format, Network, Property, Question, Real,
+    Result, Settings, Table, Target,
 };
 
 /// One value of a flag, which stands for several arithmetics.
@@ -297,6 +297,10 @@ pub(super) struct RunFlags {
     #[arg(long)]
     pub no_native: bool,
 
+    /// When a GPU gets a kernel made for this network; `auto` makes one during a long run
+    #[arg(long, default_value = "auto", value_name = "WHEN", value_parser = compile_choices())]
+    pub compile: Compile,
+
     /// How much a second engine repeats [default: sample; on a GPU, all that the CPU has time for]
     #[arg(long, value_parser = PossibleValuesParser::new(["full", "sample", "off"])
         .try_map(|name| name.parse::<Check>()))]
@@ -319,6 +323,10 @@ pub(super) struct RunFlags {
     pub time_limit: Option<Duration>,
 }
 
+pub(super) fn compile_choices() -> impl TypedValueParser<Value = Compile> {
+    PossibleValuesParser::new(["auto", "always", "never"]).try_map(|name| name.parse::<Compile>())
+}
+
 impl RunFlags {
     /// Starts the clock and listens for signals, so call it first, and once. Runs with these
     /// settings show their progress, and share the one time limit.
@@ -331,7 +339,7 @@ impl RunFlags {
     /// Without progress, signals or the time limit.
     pub fn settings(&self) -> Settings {
         let mut settings = Settings::new().backend(self.backend).every_point(self.every_point);
-        settings = settings.no_native(self.no_native);
+        settings = settings.no_native(self.no_native).compile(self.compile);
         settings = given(settings, self.device.as_ref(), Settings::device);
         settings = given(settings, self.check, Settings::check);
         settings = given(settings, self.memory, Settings::memory);

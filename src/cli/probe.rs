@@ -2,11 +2,11 @@
 
 use clap::Args;
 
-use super::flags::given;
+use super::flags::{compile_choices, given};
 use super::{Exit, console, devices};
 use crate::report::columns::table;
 use crate::report::text::amount;
-use crate::{Arithmetic, Probe, Result, Settings};
+use crate::{Arithmetic, Compile, Probe, Result, Settings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,6 +29,10 @@ pub(super) struct ProbeCommand {
     #[arg(long)]
     no_native: bool,
 
+    /// Whether to test kernels made for the network; `auto` does so on a hardware GPU
+    #[arg(long, default_value = "auto", value_name = "WHEN", value_parser = compile_choices())]
+    compile: Compile,
+
     /// The number of threads [default: the cores of the machine, or of the Slurm job]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     threads: Option<usize>,
@@ -40,8 +44,8 @@ pub(super) struct ProbeCommand {
 
 impl ProbeCommand {
     pub fn run(self) -> Result<Exit> {
-        let settings =
-            given(Settings::new().no_native(self.no_native), self.device, Settings::device);
+        let settings = Settings::new().no_native(self.no_native).compile(self.compile);
+        let settings = given(settings, self.device, Settings::device);
         console::say("testing and timing each engine");
         let probe = Probe::run(&self.format, &given(settings, self.threads, Settings::threads))?;
         if self.json { console::print_json(&probe) } else { console::print(describe(&probe)) }?;
@@ -60,7 +64,7 @@ fn describe(probe: &Probe) -> String {
                 (None, 0) => "-".to_owned(),
                 (None, points) => format!("agrees at {} points", amount(points as f64)),
             },
-            trial.kernels.first().map_or("-", |kernel| kernel).to_owned(),
+            if trial.kernels.is_empty() { "-".to_owned() } else { trial.kernels.join(", ") },
             trial.device.clone(),
         ]
     });
@@ -73,6 +77,10 @@ fn describe(probe: &Probe) -> String {
         table(&["arithmetic", "engine", "MACs/s", "test", "kernel", "device"], &[], trials),
         devices::describe(&probe.devices),
     ];
+    for trial in &probe.trials {
+        let said = |flaw| format!("set aside in {}: {flaw}", trial.arithmetic);
+        parts.extend(trial.set_aside.iter().map(said));
+    }
     if !probe.native.is_empty() {
         let answer = |yes| if yes { "yes" } else { "no" };
         let rows = probe.native.iter().map(|own| {

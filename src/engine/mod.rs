@@ -20,6 +20,7 @@ pub(crate) use queue::{Answer, Done, Pending, Request, Wants, doze, wait_until};
 pub(crate) use sieve::{Sieve, Sifted};
 
 use crate::error::Result;
+use crate::program::Program;
 use crate::watch::Watch;
 
 /// How a GPU did its work.
@@ -27,8 +28,10 @@ use crate::watch::Watch;
 pub(crate) struct Usage {
     /// The names of the kernels that ran.
     pub kernels: BTreeSet<&'static str>,
+    /// Those that were to run and could not, each with the reason.
+    pub set_aside: BTreeSet<String>,
     pub bytes_read_back: u64,
-    /// Points that the host ran instead, since a function came too near a tie.
+    /// Points that the host ran instead, since they came too near a tie or left a guard.
     pub handed_back: u64,
 }
 
@@ -49,6 +52,11 @@ pub(crate) trait Engine: Send + Sync {
     /// Starts a batch. An engine on the host does it at once, and returns all outputs.
     fn submit(&self, requests: Vec<Request>, watch: &Watch) -> Result<Box<dyn Pending>> {
         Ok(Box::new(Done::by(|jobs| self.run(jobs, watch), requests)?))
+    }
+
+    /// Why its results for `program` could not be trusted, if a test of its own shows that.
+    fn flaw_for(&self, _: &Program) -> Option<String> {
+        None
     }
 
     /// The devices on which batches run while their caller does something else.

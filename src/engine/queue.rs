@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Job, Outcome, Sieve, Sifted};
 use crate::error::Result;
+use crate::program::Program;
 use crate::watch::Watch;
 
 /// A batch that has been submitted. It may stand still unless it is polled.
@@ -22,8 +23,10 @@ pub(crate) struct Done(pub Vec<Answer>);
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
     pub job: Job,
-    /// Another job on the same points, with as many outputs.
+    /// Another job with as many outputs, on the same points or on their [corners](Self::corners).
     pub baseline: Option<Job>,
+    /// If their programs were shortened, for each job a whole one that gives the very same outcome.
+    pub originals: Vec<Arc<Program>>,
     pub wants: Wants,
 }
 
@@ -46,7 +49,31 @@ pub(crate) struct Answer {
 impl Request {
     pub fn of(job: &Job, wants_outputs: bool) -> Self {
         let wants = if wants_outputs { Wants::Outputs } else { Wants::Nothing };
-        Self { job: job.clone(), baseline: None, wants }
+        Self { job: job.clone(), baseline: None, originals: Vec::new(), wants }
+    }
+
+    /// Its job, and then its baseline.
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        std::iter::once(&self.job).chain(&self.baseline)
+    }
+
+    /// The baseline's job, if the other's points are [cells](super::sieve::Cells).
+    pub fn corners(&self) -> Option<&Job> {
+        self.sieve()?.cells.as_ref().and(self.baseline.as_ref())
+    }
+
+    /// The program of each job, as it was before it was shortened.
+    pub fn whole_programs(&self) -> Vec<&Arc<Program>> {
+        let own = self.jobs().map(|job| &job.program).skip(self.originals.len());
+        self.originals.iter().chain(own).collect()
+    }
+
+    /// The same request, for those programs.
+    pub fn unshortened(&self) -> Self {
+        let mut whole = self.clone();
+        let jobs = std::iter::once(&mut whole.job).chain(&mut whole.baseline);
+        jobs.zip(&self.originals).for_each(|(job, original)| job.program = Arc::clone(original));
+        whole
     }
 
     pub fn sieve(&self) -> Option<&Sieve> {
@@ -58,8 +85,7 @@ impl Request {
 
     /// The work of one point.
     pub fn cost(&self) -> u64 {
-        let jobs = std::iter::once(&self.job).chain(&self.baseline);
-        jobs.map(|job| job.program.cost()).sum::<u64>() + self.sieve().map_or(0, Sieve::cost)
+        self.jobs().map(|job| job.program.cost()).sum::<u64>() + self.sieve().map_or(0, Sieve::cost)
     }
 }
 

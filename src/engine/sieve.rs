@@ -29,6 +29,30 @@ pub(crate) struct Sieve {
     pub inputs: Format,
     /// The format of [`SieveStep::Excess`] and [`SieveStep::PerUlp`].
     pub outputs: Format,
+    /// Present where the job's points are cells.
+    pub cells: Option<Cells>,
+}
+
+/// Cells, whose corners are the points of the baseline's job. Nothing is listed or counted. Instead
+/// they are grouped into *bricks*, each of which keeps the highest first score of its cells.
+#[derive(Clone, Debug)]
+pub(crate) struct Cells {
+    pub axes: Vec<CellAxis>,
+    /// How far each corner of a cell lies from its first, in the baseline's job.
+    pub corners: Vec<u32>,
+    /// For each output, how far the baseline may stray from the hull of a cell's corners.
+    pub strays: Vec<f64>,
+    pub bricks: usize,
+}
+
+/// An input that has several cells. One at place p along it adds p·`corner_pitch` to the number of
+/// its first corner, and (p >> `brick_shift`)·`brick_pitch` to that of its brick.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct CellAxis {
+    pub input: u32,
+    pub corner_pitch: u32,
+    pub brick_shift: u32,
+    pub brick_pitch: u32,
 }
 
 /// A score whose highest point is sought. A point is listed unless its score is surely below `least`,
@@ -47,21 +71,14 @@ pub(crate) enum Listing {
     All,
 }
 
-/// An axis of a job. A point takes its value number `point / divisor % length`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Stride {
-    pub divisor: u32,
-    pub length: u32,
-}
-
 /// Steps that answer a question give +∞ for yes and -∞ for no.
 #[derive(Clone, Debug)]
 pub(crate) enum SieveStep {
     Constant(Span),
-    /// A span for each value of an axis.
-    Table(Stride, Vec<Span>),
-    /// Neighbouring values, from this one on.
-    Input(Stride, Value),
+    /// A span for each value of this input.
+    Table(usize, Vec<Span>),
+    /// The input, which takes neighbouring values from this one on.
+    Input(usize, Value),
     /// Zero if the output is not finite.
     Output(usize),
     /// In doubt if the baseline's output is not finite.
@@ -109,14 +126,16 @@ pub(crate) struct Segment {
 }
 
 /// What a sieve made of a job. The counts leave out the points that are listed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Sifted {
     pub violations: u64,
     pub changed: u64,
     pub listed: Vec<Listed>,
+    /// With [`Cells`], the most that a score can be in each brick. It is +∞ where a cell is in doubt.
+    pub bricks: Vec<f32>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Listed {
     /// Its index in the job.
     pub point: u32,
@@ -128,12 +147,45 @@ impl Sieve {
     /// Within these, all loops of one point stay below the limit of Mesa 22.3.
     pub const MAX_STEPS: usize = 2048;
     pub const MAX_OUTPUTS: usize = 4096;
+    pub const MAX_TURNS: usize = 32_768;
     /// The spans of all tables together, which take 16 MiB.
     pub const MAX_SPANS: usize = 1 << 21;
 
     /// The work of one point, in the units of a program's cost.
     pub fn cost(&self) -> u64 {
         self.steps.len() as u64 * STEP_COST
+    }
+
+    /// The turns of the loops within its steps, for a point with so many `outputs`.
+    pub fn turns(&self, outputs: usize) -> usize {
+        let (axes, corners) =
+            self.cells.as_ref().map_or((0, 0), |cells| (cells.axes.len(), cells.corners.len()));
+        let of_step = |step: &SieveStep| match step {
+            SieveStep::Baseline(_) => axes + corners,
+            SieveStep::IsBroken(range) => range.len(),
+            SieveStep::HasNewLeader => outputs * (1 + axes + corners),
+            _ => 0,
+        };
+        axes + self.steps.iter().map(of_step).sum::<usize>()
+    }
+}
+
+/// The first `f32` that is not below `number`.
+pub(crate) fn at_least(number: f64) -> f32 {
+    let nearest = number as f32;
+    if f64::from(nearest) < number { nearest.next_up() } else { nearest }
+}
+
+impl Sifted {
+    /// Whether both can be true of the same points, if this one had more of them in doubt.
+    pub fn may_agree_with(&self, surer: &Self) -> bool {
+        let may_be_equal = |ours: u64, theirs: u64| {
+            ours <= theirs + surer.listed.len() as u64 && theirs <= ours + self.listed.len() as u64
+        };
+        let mut bricks = self.bricks.iter().zip(&surer.bricks);
+        may_be_equal(self.violations, surer.violations)
+            && may_be_equal(self.changed, surer.changed)
+            && bricks.all(|(&ours, &theirs)| ours == theirs || ours == f32::INFINITY)
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::settings::Settings;
 use crate::engine::cpu::{self, Cpu};
-use crate::engine::gpu::{self, Gpu};
+use crate::engine::gpu::{self, DRIVER_BYTES, Gpu};
 use crate::engine::reference::Reference;
 use crate::engine::{Engine, Job, Points, Usage, Values, Whole};
 use crate::error::{Error, Result, refuse};
@@ -22,8 +22,6 @@ const NOTICEABLE_WORK: f64 = 1e8;
 const SURELY_CHECKED_WORK: f64 = 1e9;
 /// Less work than this is over before a GPU is ready.
 const GPU_WORTHY_WORK: f64 = 1e8;
-/// About what a driver and its compiler take, in memory or in mere addresses.
-const DRIVER_BYTES: u64 = 400_000_000;
 /// About how much work is run to time the host.
 const TIMED_WORK: u64 = 1 << 22;
 const TIMING_TIME: Duration = Duration::from_millis(300);
@@ -46,7 +44,7 @@ pub(crate) struct Engines {
     pub room: Option<Room>,
     is_check_by_default: bool,
     is_reference_by_choice: bool,
-    /// Why `auto` did not take a GPU for work that is worth one.
+    /// Why the CPU runs work that was meant for a GPU, or is worth one.
     fallback: Option<String>,
     /// What the main engine had done before this run took it over.
     earlier_usage: Usage,
@@ -103,7 +101,12 @@ impl Engines {
         let arithmetic = &program.arithmetic;
         let threads = settings.thread_count()?;
         let mut fallback = None;
-        let main = match open_gpu(program, work, settings, watch, &mut fallback)? {
+        let mut gpu = open_gpu(program, work, settings, watch, &mut fallback)?;
+        if let Some(flaw) = gpu.as_ref().and_then(|gpu| gpu.flaw_for(program)) {
+            watch.notice(format!("running on the CPU, since {flaw}"));
+            (gpu, fallback) = (None, Some(flaw));
+        }
+        let main = match gpu {
             Some(gpu) => Chosen { backend: Backend::Gpu, engine: Arc::new(gpu) },
             None if settings.backend == Backend::Reference => Chosen::reference(),
             None => Chosen::cpu(program, !settings.every_point),
@@ -147,8 +150,10 @@ impl Engines {
 
     /// The engines for a baseline, which shares the GPU if that can run it.
     pub fn for_baseline(&self, program: &Program, prunes: bool) -> Self {
+        let suits_gpu =
+            || gpu::can_run(program).is_ok() && self.main.engine.flaw_for(program).is_none();
         let main = match self.main.backend {
-            Backend::Gpu if gpu::can_run(program).is_ok() => self.main.clone(),
+            Backend::Gpu if suits_gpu() => self.main.clone(),
             _ if self.is_reference_by_choice => Chosen::reference(),
             _ => Chosen::cpu(program, prunes),
         };
@@ -203,10 +208,16 @@ impl Engines {
         Self { earlier_usage: self.main.engine.usage(), ..self.clone() }
     }
 
+    /// Why the CPU runs work that was meant for a GPU, or is worth one.
+    pub fn fallback(&self) -> Option<&str> {
+        self.fallback.as_deref()
+    }
+
     pub fn blank_run(&self) -> Run {
         let usage = self.main.engine.usage();
         Run {
             kernels: usage.kernels.into_iter().map(str::to_owned).collect(),
+            set_aside: usage.set_aside.into_iter().collect(),
             bytes_read_back: (usage.bytes_read_back - self.earlier_usage.bytes_read_back).into(),
             handed_back: (usage.handed_back - self.earlier_usage.handed_back).into(),
             fallback: self.fallback.clone(),
@@ -242,7 +253,8 @@ fn open_gpu(
 ) -> Result<Option<Gpu>> {
     let device = settings.device.as_deref();
     let open = |allows_software| {
-        let options = gpu::Options { device, allows_software, is_portable: settings.no_native };
+        let (is_portable, compile) = (settings.no_native, settings.compile);
+        let options = gpu::Options { device, allows_software, is_portable, compile };
         gpu::can_run(program).and_then(|()| Gpu::open(options, watch))
     };
     match (settings.backend, device) {

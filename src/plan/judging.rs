@@ -1,9 +1,9 @@
 //! Putting a plan's question to whichever of its judges it has.
 
 use super::{Both, Plan};
-use crate::engine::{Values, Whole};
+use crate::engine::{Sieve, Values, Whole};
 use crate::error::Result;
-use crate::judge::{Effort, Findings, Records, Ruling, Test, UnsafeCase, View};
+use crate::judge::{Effort, Findings, Records, Ruling, SieveWriter, Test, UnsafeCase, View};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Rational, Value};
 use crate::question::grid::Tile;
@@ -120,6 +120,17 @@ impl Plan {
             Some(judge) => judge.screen(&self.grid, tile, outputs.tested, findings),
             None => (by_error != Ruling::Open).then_some(by_error),
         }
+    }
+
+    /// For a device that runs the [job](Self::job) of `tile`. `None` where the question is too much
+    /// for it.
+    pub fn sieve(&self, tile: &Tile, reads: &[bool], findings: &Findings) -> Option<Sieve> {
+        let outputs = (self.program.output_format, self.program.outputs());
+        let mut writer = SieveWriter::new((&self.grid, tile, reads), outputs, findings);
+        self.target.iter().try_for_each(|judge| writer.ask_target(judge))?;
+        self.baseline.iter().try_for_each(|baseline| writer.ask_baseline(&baseline.judge))?;
+        self.property.iter().try_for_each(|judge| writer.ask_property(judge))?;
+        writer.finish()
     }
 
     /// The outputs of the [jobs](Self::job) of `tile`, for the judges.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Result, refuse};
 use crate::question::grid::Shard;
-use crate::report::{Backend, Check};
+use crate::report::{Backend, Check, Compile};
 use crate::watch::{Observer, Watch};
 
 const MAX_THREADS: usize = 4096;
@@ -20,6 +20,7 @@ pub struct Settings {
     pub(crate) check: Option<Check>,
     pub(crate) every_point: bool,
     pub(crate) no_native: bool,
+    pub(crate) compile: Compile,
     pub(crate) threads: Option<usize>,
     pub(crate) time_limit: Option<Duration>,
     /// Where several runs share the time limit, when it began.
@@ -72,6 +73,12 @@ impl Settings {
     #[must_use]
     pub fn no_native(self, no_native: bool) -> Self {
         Self { no_native, ..self }
+    }
+
+    /// Sets when a GPU gets a kernel that is generated for the network. The results are the same.
+    #[must_use]
+    pub fn compile(self, compile: Compile) -> Self {
+        Self { compile, ..self }
     }
 
     /// Sets the number of threads. The default is the cores of the machine or of the Slurm job.

@@ -182,7 +182,7 @@ impl ProgramWriter {
 }
 
 /// [`Term::closes`](super::Term::closes) for term `k` of a neuron that reads these `places`.
-fn closes_of(places: &[usize], k: usize, summation: Summation) -> u8 {
+pub(crate) fn closes_of(places: &[usize], k: usize, summation: Summation) -> u8 {
     match summation {
         Summation::Chain { .. } | Summation::Exact => 0,
         Summation::Pairwise => k.trailing_ones() as u8,

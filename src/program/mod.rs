@@ -17,6 +17,7 @@ use std::ops::Range;
 
 pub(crate) use dot::{Dot, Sum, Term, Terms};
 pub(crate) use lower::Losses;
+pub(crate) use matrix::closes_of;
 pub(crate) use slots::Slots;
 
 pub(crate) use crate::model::ValueId;

@@ -56,6 +56,7 @@ impl<'py> Keywords<'py> {
         let device = self.read("device", |text| Ok(text.to_owned()))?;
         settings = given(settings, device, Settings::device);
         settings = given(settings, self.parse("backend")?, Settings::backend);
+        settings = given(settings, self.parse("compile")?, Settings::compile);
         settings = given(settings, self.parse("check")?, Settings::check);
         settings = given(settings, self.whole("threads")?, Settings::threads);
         settings = given(settings, self.read("memory", parse_size)?, Settings::memory);

@@ -23,7 +23,7 @@ pub(crate) use correction::Correction;
 pub use deepest::Deepest;
 pub(crate) use headline::ANY_ORDER;
 pub(crate) use kind::Kind;
-pub use run::{Backend, Check, Run};
+pub use run::{Backend, Check, Compile, Run};
 pub use seal::ShardFacts;
 
 use crate::error::{Error, Result, refuse};

@@ -18,14 +18,17 @@ pub struct Run {
     pub backend: String,
     /// Its hardware.
     pub device: String,
-    /// Why [`Backend::Auto`] took the CPU for work that was worth a GPU.
+    /// Why the CPU ran work that was meant for a GPU, or worth one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fallback: Option<String>,
     /// The GPU's kernels that ran.
     pub kernels: Vec<String>,
+    /// Those that failed their self-test or did not compile, each with the reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub set_aside: Vec<String>,
     /// The bytes that came back from the GPU.
     pub bytes_read_back: u128,
-    /// Points that the GPU left to the host, since a function came too near a tie.
+    /// Points that the GPU left to the host, since they came too near a tie or left a guard.
     pub handed_back: u128,
     /// The number of threads.
     pub threads: usize,
@@ -109,9 +112,12 @@ impl Run {
             *ours = ours.saturating_add(theirs);
         }
         self.lacked_memory |= other.lacked_memory;
-        self.kernels.extend_from_slice(&other.kernels);
-        self.kernels.sort();
-        self.kernels.dedup();
+        let lists = [(&mut self.kernels, &other.kernels), (&mut self.set_aside, &other.set_aside)];
+        for (ours, theirs) in lists {
+            ours.extend_from_slice(theirs);
+            ours.sort();
+            ours.dedup();
+        }
         self.fallback = self.fallback.take().or_else(|| other.fallback.clone());
         self.checked_by = self.checked_by.or(other.checked_by);
         self.check = self.check.into_iter().chain(other.check).min();
@@ -144,7 +150,7 @@ pub enum Backend {
     /// A hardware GPU where one can run the job, and otherwise [`Cpu`](Self::Cpu).
     #[default]
     Auto,
-    /// Compute shaders, even on a software adapter. Never falls back to the CPU.
+    /// Compute shaders, even on a software adapter. The CPU takes over only if no kernel works.
     Gpu,
     /// SIMD. Formats too wide for it run on [`Reference`](Self::Reference).
     Cpu,
@@ -163,6 +169,32 @@ pub enum Check {
     Sample,
     /// Every evaluated point.
     Full,
+}
+
+/// When a GPU gets a kernel that is generated for the network. The results are the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compile {
+    /// Once a run has gone on for a while. It goes on while the kernel compiles.
+    #[default]
+    Auto,
+    /// Before the first point, unless the network is too large for one.
+    Always,
+    /// The GPU interprets the network throughout.
+    Never,
+}
+
+impl FromStr for Compile {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "always" => Ok(Self::Always),
+            "never" => Ok(Self::Never),
+            _ => refuse!("can't compile {}: choose from auto, always and never", quote(text)),
+        }
+    }
 }
 
 impl FromStr for Backend {

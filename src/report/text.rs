@@ -207,6 +207,7 @@ impl Report {
         if !run.kernels.is_empty() {
             row(f, "kernels", excerpt(&run.kernels.join(", "), QUOTED))?;
         }
+        run.set_aside.iter().try_for_each(|flaw| row(f, "set aside", excerpt(flaw, 4 * QUOTED)))?;
         run.fallback.iter().try_for_each(|cause| row(f, "no GPU", excerpt(cause, 4 * QUOTED)))?;
         let (backend, device) = (excerpt(&run.backend, QUOTED), excerpt(&run.device, QUOTED));
         row(f, "time", format_args!("{} on {backend} ({device})", duration(run.seconds)))

@@ -8,9 +8,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 
-use rayon::prelude::*;
-
-use super::fit::fit_binade;
+use super::fit::fit_cubics;
 use crate::number::Unary;
 
 /// The coefficients of y = c₀ + c₁·t + c₂·t² + c₃·t³, where t runs from 0 to 1 along a segment.
@@ -68,12 +66,7 @@ impl Cubics {
     /// The segments of a binade, which are fitted on first use.
     #[inline(always)]
     pub fn binade(&self, index: usize) -> &[Cubic] {
-        self.binades[index].get_or_init(|| fit_binade(self.function, index))
-    }
-
-    /// The segments of every binade, in order.
-    pub fn binades(&self) -> Vec<&[Cubic]> {
-        (0..Self::BINADES).into_par_iter().map(|index| self.binade(index)).collect()
+        self.binades[index].get_or_init(|| fit_cubics(self.function, index))
     }
 
     /// The value at `x` of its segment's cubic.

@@ -1,5 +1,5 @@
 //! Functions of one value, prepared as data for the fast engines: tables for small formats,
-//! polynomials and cubics for the other formats within fp32, and segments for fp64.
+//! polynomials, cubics and quintics for the other formats within fp32, and segments for fp64.
 
 mod cubics;
 mod fit;
@@ -10,6 +10,7 @@ mod table;
 mod tests;
 
 pub(crate) use cubics::{Cubic, Cubics};
+pub(crate) use fit::{Quintic, fit_quintics};
 pub(crate) use polynomials::{Polynomial, Polynomials};
 pub(crate) use segments::Segments;
 pub(crate) use table::{MAX_TABLE_BITS, function_table};

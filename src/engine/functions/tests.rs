@@ -1,6 +1,6 @@
 use fastrand::Rng;
 
-use super::{Cubic, Cubics, Polynomials, Segments};
+use super::{Cubic, Cubics, Polynomials, Quintic, Segments, fit_quintics};
 use crate::number::{Format, Mode, Rounding, Unary};
 
 /// Checks the error bound at the ends of some segments of a binade, and inside them.
@@ -44,10 +44,36 @@ fn cubics_keep_their_error_bound_in_every_binade() {
 #[test]
 fn common_functions_have_a_cubic_for_nearly_every_finite_value() {
     for function in [Unary::Tanh, Unary::Sigmoid, Unary::Gelu, Unary::Exp] {
-        for (index, segments) in Cubics::of(function).binades().into_iter().enumerate() {
+        let cubics = Cubics::of(function);
+        for (index, segments) in (0..Cubics::BINADES).map(|index| (index, cubics.binade(index))) {
             let missing = segments.iter().filter(|cubic| cubic.0[0].is_nan()).count();
             let allowed = if index % 256 == 255 { 1 } else { segments.len() / 256 };
             assert!(missing <= allowed, "{function} lacks {missing} cubics in binade {index}");
+        }
+    }
+}
+
+#[test]
+fn quintics_keep_their_error_bound() {
+    let (mut rng, precise) = (Rng::with_seed(6), Rounding::new(Format::FP128, Mode::Even));
+    let exponents = [0, 1, 100, 124, 126, 127, 128, 129, 130, 150, 254];
+    for function in Unary::samples() {
+        for binade in exponents.into_iter().flat_map(|exponent| [exponent, exponent + 256]) {
+            let segments = fit_quintics(function, binade as usize);
+            let length = (1 << 23) / segments.len() as u32;
+            // The error is largest at the ends.
+            for offset in [0, length - 1, rng.u32(..length), rng.u32(..length)] {
+                let segment = rng.usize(..segments.len());
+                let Some(Quintic { coefficients, error }) = segments[segment] else { continue };
+                let x = f32::from_bits(binade << 23 | (segment as u32 * length + offset));
+                let t = (f64::from(offset) / f64::from(length)).into();
+                let step = |y, &c: &f64| precise.add(precise.mul(y, t), c.into());
+                let y = coefficients.iter().rfold(0.0.into(), step);
+                let truth = function.rounded(x.into(), &precise);
+                let overflows = y.to_f64().abs() == Cubic::OVERFLOW && truth.abs() >= y.abs();
+                let is_close = precise.add(y, -truth).to_f64().abs() <= error;
+                assert!(is_close || overflows, "{function} of {x:e} is {truth}, not {y}");
+            }
         }
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::flight::Flight;
+use super::kernel::GENERATED;
 use super::order::Order;
+use super::pace::Route;
 use super::packet::{Packed, Packet, Share};
 use super::session::Session;
 use super::settle::settle;
@@ -20,6 +22,8 @@ pub(super) struct Batch {
     pub session: Arc<Session>,
     pub usage: Usage,
     orders: Vec<Order>,
+    /// Whether each order knows what runs it.
+    has_kernels: bool,
     waiting: VecDeque<Share>,
     flights: VecDeque<Flight>,
 }
@@ -33,42 +37,59 @@ struct Returned {
 
 impl Batch {
     pub fn new(session: Arc<Session>, requests: Vec<Request>) -> Self {
-        let share = |(order, request): (usize, &Request)| Share {
-            order,
-            points: 0..request.job.len(),
-            may_hand_back_all: false,
-        };
-        let waiting = requests.iter().enumerate().map(share).collect();
-        let orders = requests.into_iter().map(Order::new).collect();
-        let (usage, flights) = Default::default();
-        let mut batch = Self { session, usage, orders, waiting, flights };
-        batch.write_tapes();
+        Self::of(session, requests.into_iter().map(Order::new).collect())
+    }
+
+    /// Runs up to `most` points of each order, on no other kernels than it has.
+    pub fn for_a_test(session: Arc<Session>, orders: Vec<Order>, most: usize) -> Self {
+        let mut batch = Self::of(session, orders);
+        batch.has_kernels = true;
+        for (share, order) in batch.waiting.iter_mut().zip(&batch.orders) {
+            (share.may_hand_back_all, share.may_list_all) = (true, true);
+            if order.request.corners().is_none() {
+                share.points.end = share.points.end.min(most);
+            }
+        }
         batch
+    }
+
+    fn of(session: Arc<Session>, orders: Vec<Order>) -> Self {
+        let share = |(order, own): (usize, &Order)| Share {
+            order,
+            points: 0..own.request.job.len(),
+            may_hand_back_all: false,
+            may_list_all: false,
+        };
+        let waiting = orders.iter().enumerate().map(share).collect();
+        let (usage, flights) = Default::default();
+        Self { session, usage, orders, has_kernels: false, waiting, flights }
     }
 
     /// Goes on with another session. Only the packets that have not been read run again.
     pub fn restart(&mut self, session: Arc<Session>) {
         let lost = self.flights.drain(..).flat_map(|flight| flight.packet.shares);
         self.waiting.extend(lost.map(|packed| packed.share));
-        self.session = session;
-        self.write_tapes();
+        (self.session, self.has_kernels) = (session, false);
     }
 
-    fn write_tapes(&mut self) {
-        let mut tapes = self.session.tapes(self.orders.iter().flat_map(Order::jobs)).into_iter();
-        for order in &mut self.orders {
-            order.tapes = tapes.by_ref().take(order.jobs().count()).collect();
-        }
+    pub fn choose_kernels(&mut self) -> Result<()> {
+        self.session.forget_dropped_programs();
+        self.orders.iter_mut().try_for_each(|order| order.choose_kernels(&self.session))?;
         // Neighbours that use the same kernels can share dispatches.
         let kernels = |share: &Share| {
             let order = &self.orders[share.order];
-            (order.main_kernel(), &order.tapes[0].kernels)
+            (order.route(), &order.tapes[0].kernels)
         };
         self.waiting.make_contiguous().sort_by_key(kernels);
+        self.has_kernels = true;
+        Ok(())
     }
 
     /// Reads the packets that have landed, and launches more. Returns whether the batch is done.
     pub fn advance(&mut self) -> Result<bool> {
+        if !self.has_kernels {
+            self.choose_kernels()?;
+        }
         loop {
             while self.flights.len() < FLIGHTS
                 && let Some(packet) = self.next_packet()
@@ -89,8 +110,8 @@ impl Batch {
 
     /// Packs as much of what waits as fits.
     pub fn next_packet(&mut self) -> Option<Packet> {
-        let kernel = self.orders[self.waiting.front()?.order].main_kernel();
-        let mut packet = Packet::new(kernel, self.session.budget(kernel));
+        let route = self.orders[self.waiting.front()?.order].route();
+        let mut packet = Packet::new(route, self.session.budget(route));
         while let Some(share) = self.waiting.front_mut() {
             let order = &self.orders[share.order];
             let room = packet.room(share, order);
@@ -98,7 +119,9 @@ impl Batch {
             if room < share.points.len() && !packet.shares.is_empty() {
                 break;
             }
-            let end = share.points.start + room.clamp(1, share.points.len());
+            // Cells share their corners, and so stay together. They have few enough outputs for that.
+            let least = order.request.corners().map_or(1, |_| share.points.len());
+            let end = share.points.start + room.clamp(least, share.points.len());
             packet.push(Share { points: share.points.start..end, ..*share }, order);
             share.points.start = end;
             if !share.points.is_empty() {
@@ -126,18 +149,25 @@ impl Batch {
         let returned = flight.read(&session.context, |tallies, outputs| {
             let read_share = |packed: &Packed| {
                 let order = &mut self.orders[packed.share.order];
-                read(packed, order, flight.ticket, tallies, outputs)
+                read(packed, order, (flight.ticket, packet.route), tallies, outputs)
             };
             packet.shares.iter().map(read_share).collect::<Result<Vec<_>>>()
         })?;
-        lock(&session.rates).record(packet.kernel, packet.work, flight.submitted, landed);
+        lock(&session.rates).record(packet.route, packet.work, flight.submitted, landed);
         self.usage.bytes_read_back += 4 * (packet.tally_words + packet.output_words) as u64;
-        let kernels = packet.waves.iter().flat_map(|wave| &wave.kernels);
-        self.usage.kernels.extend(kernels.map(|kernel| kernel.name()));
+        for wave in &packet.waves {
+            let kernels = wave.generated.as_ref().map_or(&wave.kernels, |own| &own.written.kernels);
+            self.usage.kernels.extend(kernels.iter().map(|kernel| kernel.name()));
+            self.usage.kernels.extend(wave.generated.as_ref().map(|_| GENERATED));
+        }
 
+        let mut overflowed = Vec::new();
         for (Packed { share, .. }, returned) in packet.shares.iter().zip(returned) {
             let Some(Returned { tallies, sifted }) = returned else {
-                self.waiting.push_front(Share { may_hand_back_all: true, ..share.clone() });
+                // The tape has the soft float for what lies outside the guards.
+                let may_hand_back_all = matches!(packet.route, Route::Tape(_));
+                self.waiting.push_front(Share { may_hand_back_all, ..share.clone() });
+                overflowed.push(share.order);
                 continue;
             };
             let order = &mut self.orders[share.order];
@@ -145,8 +175,7 @@ impl Batch {
             for (k, (tally, handed_back)) in tallies.into_iter().enumerate() {
                 order.add_tally(k, &tally);
                 if !handed_back.is_empty() {
-                    let Request { job, baseline, .. } = &order.request;
-                    let job = baseline.as_ref().filter(|_| k > 0).unwrap_or(job);
+                    let job = order.request.jobs().nth(k).expect("each tally has a job");
                     let settled = settle(job, &handed_back, order.outputs[k].as_deref_mut());
                     order.add_tally(k, &settled);
                     self.usage.handed_back += handed_back.len() as u64;
@@ -154,7 +183,7 @@ impl Batch {
             }
         }
         self.flights.pop_front().expect("there is a flight").retire(&session.context);
-        Ok(())
+        overflowed.into_iter().try_for_each(|order| self.orders[order].run_on_tape(&session))
     }
 }
 
@@ -163,7 +192,7 @@ impl Batch {
 fn read(
     packed: &Packed,
     order: &mut Order,
-    ticket: u32,
+    (ticket, route): (u32, Route),
     tallies: &[u32],
     outputs: &[u32],
 ) -> Result<Option<Returned>> {
@@ -171,19 +200,29 @@ fn read(
     let first_output = points.start * order.request.job.program.outputs();
     let mut results = Vec::new();
     for (places, kept) in packed.jobs.iter().zip(&mut order.outputs) {
-        places.check_work(tallies, ticket, points.len())?;
+        places.check_work(tallies, ticket)?;
         if let Some(kept) = kept {
             let values = bytemuck::cast_slice(&outputs[places.outputs.clone()]);
             kept[first_output..][..values.len()].copy_from_slice(values);
         }
         match places.handed_back(tallies) {
-            Some(list) if list.iter().all(|&point| points.contains(&(point as usize))) => {
+            Some(list) if list.iter().all(|&point| places.points.contains(&(point as usize))) => {
                 results.push((places.tally(tallies), list.to_vec()));
             }
             None if !may_hand_back_all => return Ok(None),
             _ => return Err(Error::device("it handed back points that it was not given")),
         }
     }
-    let sifted = packed.sifted.clone().map_or(Ok(None), |at| sieve::read(&tallies[at], points))?;
-    Ok(Some(Returned { tallies: results, sifted }))
+    let Some((at, has_cells)) = packed.sifted.clone() else {
+        return Ok(Some(Returned { tallies: results, sifted: None }));
+    };
+    let sifted = match has_cells {
+        true => Some(sieve::read_bricks(&tallies[at])?),
+        false => sieve::read(&tallies[at], points)?,
+    };
+    // What a generated kernel hands back also takes places in the sieve's list.
+    let may_be_crowded = matches!(route, Route::Generated(_))
+        && !may_hand_back_all
+        && results.iter().any(|(_, handed_back)| !handed_back.is_empty());
+    Ok((sifted.is_some() || !may_be_crowded).then_some(Returned { tallies: results, sifted }))
 }

@@ -5,19 +5,26 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::dialect::Dialect;
 use super::flight::Buffers;
-use super::kernel::{Kernel, Shader};
-use super::layout::{BINDINGS, Dispatch, Store};
+use super::kernel::Kernel;
+use super::layout::{BINDINGS, Dispatch, GROUP_POINTS, Store};
 use super::lock;
+use super::shader::{Shader, Source};
 use crate::error::{Error, Result};
 
 /// A device that has not answered for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(600);
 
+/// What a self-test found to be wrong, if anything.
+type Flaw = Option<String>;
+type Compiled = std::result::Result<wgpu::ComputePipeline, String>;
+
 /// All engines on a device share one context, and so its pipelines.
 pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    pub dialect: Dialect,
     pub bindings: wgpu::BindGroupLayout,
     /// The slots of a wave. Packets run one after another, so they share it. It is held while one
     /// is submitted.
@@ -25,10 +32,9 @@ pub(super) struct Context {
     /// The most of it to take. A large GPU needs many points at once to be busy.
     pub memory_bytes: u64,
     pub idle_buffers: Mutex<Vec<Buffers>>,
-    /// Whether each native kernel passed.
-    pub self_tests: Mutex<HashMap<Kernel, Arc<Mutex<Option<bool>>>>>,
+    pub self_tests: Mutex<HashMap<Shader, Arc<Mutex<Option<Flaw>>>>>,
     layout: wgpu::PipelineLayout,
-    pipelines: Mutex<HashMap<Shader, Arc<OnceLock<wgpu::ComputePipeline>>>>,
+    pipelines: Mutex<HashMap<Shader, Arc<OnceLock<Compiled>>>>,
     /// The first error of any kind. After one, nothing from this context is believed.
     failure: Arc<OnceLock<String>>,
 }
@@ -66,9 +72,11 @@ pub(super) fn largest_binding(device: &wgpu::Device) -> u64 {
 
 impl Context {
     pub fn open(adapter: &wgpu::Adapter) -> Result<Self> {
+        let welcome = wgpu::Features::SHADER_F16
+            | wgpu::Features::SHADER_INT64
+            | wgpu::Features::PASSTHROUGH_SHADERS;
         let descriptor = wgpu::DeviceDescriptor {
-            required_features: wgpu::Features::IMMEDIATES
-                | adapter.features() & wgpu::Features::SHADER_F16,
+            required_features: wgpu::Features::IMMEDIATES | adapter.features() & welcome,
             required_limits: adapter.limits(),
             memory_hints: wgpu::MemoryHints::MemoryUsage,
             ..Default::default()
@@ -104,6 +112,7 @@ impl Context {
             immediate_size: size_of::<Dispatch>() as u32,
         });
         let context = Self {
+            dialect: Dialect::of(&device),
             device,
             queue,
             bindings,
@@ -132,37 +141,80 @@ impl Context {
         Error::device(self.failure.get_or_init(|| cause.to_string()))
     }
 
-    /// Compiles a shader the first time that it is asked for.
-    pub fn pipeline(&self, shader: Shader) -> wgpu::ComputePipeline {
-        self.pipeline_from(shader, Shader::source)
+    /// Whether the device has the types and makes the promises that `kernel` needs.
+    pub fn offers(&self, kernel: Kernel) -> bool {
+        match kernel {
+            Kernel::NativeHalf => self.device.features().contains(wgpu::Features::SHADER_F16),
+            Kernel::NativeGradual => self.dialect.keeps_f32_subnormals(),
+            _ => true,
+        }
     }
 
-    /// The same, with the source that `source` gives for it.
+    /// Compiles a shader the first time that it is asked for.
+    pub fn pipeline(&self, shader: Shader) -> Result<wgpu::ComputePipeline> {
+        self.pipeline_from(shader, || shader.source(self.dialect))
+    }
+
+    /// The same, with the `source` that is given for it.
     pub fn pipeline_from(
         &self,
         shader: Shader,
-        source: impl FnOnce(Shader) -> String,
-    ) -> wgpu::ComputePipeline {
+        source: impl FnOnce() -> Source,
+    ) -> Result<wgpu::ComputePipeline> {
         let cell = Arc::clone(lock(&self.pipelines).entry(shader).or_default());
-        cell.get_or_init(|| self.compile(source(shader), Some(&self.layout))).clone()
+        let compile = || self.compile_kernel(&source()).map_err(|error| error.to_string());
+        cell.get_or_init(compile).clone().map_err(Error::device)
     }
 
+    pub fn compile_kernel(&self, source: &Source) -> Result<wgpu::ComputePipeline> {
+        self.compile(source, Some(&self.layout))
+    }
+
+    /// A shader that is rejected leaves the context sound.
     pub fn compile(
         &self,
-        source: String,
+        Source { text, dialect }: &Source,
         layout: Option<&wgpu::PipelineLayout>,
-    ) -> wgpu::ComputePipeline {
-        let source = wgpu::ShaderSource::Wgsl(source.into());
-        let module =
-            self.device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-        self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+    ) -> Result<wgpu::ComputePipeline> {
+        use wgpu::ErrorFilter::{Internal, OutOfMemory, Validation};
+        let rejected = |cause: &dyn Display| {
+            let cause = Vec::from_iter(cause.to_string().split_whitespace().map(str::to_owned));
+            Error::device(format!("it does not compile: {}", cause.join(" ")))
+        };
+        let spir_v = dialect.is_strict.then(|| dialect.spir_v(text)).transpose();
+        let spir_v = spir_v.map_err(|cause| rejected(&cause))?;
+        let scopes = [Validation, Internal, OutOfMemory].map(|k| self.device.push_error_scope(k));
+        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label: None,
             layout,
-            module: &module,
+            module: &spir_v.map_or_else(|| self.wgsl_module(text), |own| self.spir_v_module(own)),
             entry_point: Some("main"),
             compilation_options: wgpu::PipelineCompilationOptions::default(),
             cache: None,
-        })
+        });
+        let errors = scopes.into_iter().rev().map(|scope| pollster::block_on(scope.pop()));
+        errors.flatten().last().map_or(Ok(pipeline), |cause| Err(rejected(&cause)))
+    }
+
+    fn wgsl_module(&self, text: &str) -> wgpu::ShaderModule {
+        let source = wgpu::ShaderSource::Wgsl(text.into());
+        let checks = wgpu::ShaderRuntimeChecks { force_loop_bounding: false, ..Default::default() };
+        let descriptor = wgpu::ShaderModuleDescriptor { label: None, source };
+        // SAFETY: every loop of the shaders counts up to a bound.
+        unsafe { self.device.create_shader_module_trusted(descriptor, checks) }
+    }
+
+    fn spir_v_module(&self, words: Vec<u32>) -> wgpu::ShaderModule {
+        let workgroup_size = (GROUP_POINTS, 1, 1);
+        let entry = wgpu::PassthroughShaderEntryPoint { name: "main".into(), workgroup_size };
+        let descriptor = wgpu::ShaderModuleDescriptorPassthrough {
+            entry_points: vec![entry].into(),
+            spirv: Some(words.into()),
+            ..Default::default()
+        };
+        // SAFETY: naga wrote it from a valid module with this context's bindings, and it asks only
+        // for what the device lists.
+        unsafe { self.device.create_shader_module_passthrough(descriptor) }
     }
 
     pub fn encoder(&self) -> wgpu::CommandEncoder {

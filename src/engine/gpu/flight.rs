@@ -6,10 +6,10 @@ use std::time::Instant;
 use wgpu::BufferUsages;
 
 use super::context::{Context, Download, Growing};
-use super::kernel::Shader;
 use super::layout::{BINDINGS, Dispatch, Store};
 use super::lock;
 use super::packet::Packet;
+use super::shader::Shader;
 use super::wave::Wave;
 use crate::error::Result;
 
@@ -49,8 +49,9 @@ impl Flight {
     pub fn launch(context: &Context, packet: Packet) -> Result<Self> {
         static TICKETS: AtomicU32 = AtomicU32::new(1);
         // Consecutive tickets lie far apart, so that no lost work can make up for a stale one.
-        let ticket = TICKETS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9);
-        let dispatches = dispatches(context, &packet, ticket);
+        // Each has 20 bits, so that no count wraps.
+        let ticket = TICKETS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9) >> 12 | 1;
+        let dispatches = dispatches(context, &packet, ticket)?;
 
         let Context { device, queue, .. } = context;
         let mut buffers = lock(&context.idle_buffers).pop().unwrap_or_else(Buffers::new);
@@ -127,24 +128,30 @@ fn dispatches(
     context: &Context,
     packet: &Packet,
     ticket: u32,
-) -> Vec<(wgpu::ComputePipeline, Dispatch, u32, u64)> {
+) -> Result<Vec<(wgpu::ComputePipeline, Dispatch, u32, u64)>> {
     let mut dispatches = Vec::new();
-    for Wave { kernels, sifts, tally_phases, parts, groups, work, .. } in &packet.waves {
-        let mut push = |shader, phase, work| {
+    for Wave { kernels, generated, sifts, tally_phases, parts, groups, work, .. } in &packet.waves {
+        let mut push = |pipeline, phase, work| {
             let (first_part, parts) = (parts.start, parts.len() as u32);
             let dispatch = Dispatch { first_part, parts, phase, ticket, zero: 0 };
-            dispatches.push((context.pipeline(shader), dispatch, *groups as u32, work));
+            dispatches.push((pipeline, dispatch, *groups as u32, work));
         };
-        (0..)
-            .zip(kernels)
-            .for_each(|(phase, &kernel)| push(Shader::Evaluate(kernel), phase, *work));
-        if *sifts {
-            push(Shader::Sieve, 0, *work);
-            push(Shader::Sieve, 1, 0);
+        for (phase, &kernel) in (0..).zip(kernels) {
+            push(context.pipeline(Shader::Evaluate(kernel))?, phase, *work);
         }
-        (0..*tally_phases).for_each(|phase| push(Shader::Tally, phase, 0));
+        // A sieve takes two passes, and a generated kernel does all else in the first.
+        for (phase, work) in (0..).zip([*work, 0]) {
+            match generated {
+                Some(kernel) if *sifts || phase == 0 => push(kernel.pipeline.clone(), phase, work),
+                None if *sifts => push(context.pipeline(Shader::Sieve)?, phase, work),
+                _ => {}
+            }
+        }
+        for phase in (0..*tally_phases).filter(|_| generated.is_none()) {
+            push(context.pipeline(Shader::Tally)?, phase, 0);
+        }
     }
-    dispatches
+    Ok(dispatches)
 }
 
 fn bind<'a>(context: &Context, buffer: impl Fn(Store) -> &'a wgpu::Buffer) -> wgpu::BindGroup {

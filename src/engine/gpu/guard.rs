@@ -47,7 +47,8 @@ impl Sizes {
 pub(super) struct Guard {
     /// The least product or bias. Where f32 adds them, their last places are normal in f32, and so
     /// is any sum of them that isn't zero.
-    floor: f64,
+    /// `None` where the device's subnormals are exact.
+    floor: Option<f64>,
     /// Where the fast path can't follow an overflow, the accumulator's largest value.
     ceiling: Option<f64>,
     /// The accumulator's greatest relative error, and its greatest error among the subnormals.
@@ -67,12 +68,14 @@ impl Guard {
             Kernel::Soft | Kernel::Pairwise | Kernel::Blocks | Kernel::Exact => return None,
             Kernel::Normal | Kernel::Products => (0, true),
             Kernel::Carrier { confines, .. } => (p, confines && saturates),
-            Kernel::Native | Kernel::NativeSums | Kernel::NativeHalf => (p, false),
             Kernel::NativeFused => (2 * p + 1, false),
+            Kernel::Native | Kernel::NativeGradual | Kernel::NativeSums | Kernel::NativeHalf => {
+                (p, false)
+            }
         };
         let power = |exponent| Value::power_of_two(exponent).to_f64();
         Some(Self {
-            floor: power(added_bits - 126),
+            floor: (kernel != Kernel::NativeGradual).then(|| power(added_bits - 126)),
             ceiling: (!follows_overflow).then(|| format.limit().to_f64().min(HIGHEST)),
             relative_error: power(-p - 1),
             absolute_error: power(format.emin() - p - 1),
@@ -87,11 +90,15 @@ impl Guard {
             let growth = (1.0 + self.relative_error).powi(terms as i32 + 1).min(2.0);
             ceiling / (growth * SLACK) - biases.total - terms as f64 * self.absolute_error
         });
-        if weights.least < f32::MIN_POSITIVE.into() || biases.least < self.floor || room <= 0.0 {
+        if room <= 0.0 || weights.total.is_infinite() {
             return NEVER;
         }
-        let lowest = ((self.floor / weights.least * SLACK) as f32).max(f32::MIN_POSITIVE);
         let highest = (room / (weights.total * (1.0 + self.relative_error) * SLACK)) as f32;
+        let Some(floor) = self.floor else { return (0, highest.to_bits()) };
+        if weights.least < f32::MIN_POSITIVE.into() || biases.least < floor {
+            return NEVER;
+        }
+        let lowest = ((floor / weights.least * SLACK) as f32).max(f32::MIN_POSITIVE);
         (lowest.to_bits() - 1, highest.to_bits())
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::layout::{self, Axis, bits, words};
+use super::layout::{self, Axis, Digit, bits, words};
 use super::tape::Tape;
 use crate::engine::{Job, Lane, Points, Values, digest};
 use crate::number::{Format, Value};
@@ -95,7 +95,7 @@ impl Heap {
         let (lanes, axes, factor) = match &job.points {
             Points::Rows(values) => {
                 let lanes = self.place_rows(values, job.program.inputs, points);
-                (lanes, vec![axis(0, 0, 1, job.len() as u32)], 1)
+                (lanes, vec![axis(0, 0, Digit::new(1, job.len() as u32))], 1)
             }
             Points::Product(lanes) => self.place_product(lanes, job),
         };
@@ -116,8 +116,8 @@ impl Heap {
         };
         // Where row 0 would be. The shader's indices wrap in the same way.
         let origin = first.wrapping_sub((rows.start * inputs) as u32);
-        let (length, stride) = (rows.end as u32, inputs as u32);
-        let lane = |k| layout::Lane { divisor: 1, length, first: origin.wrapping_add(k), stride };
+        let (digit, stride) = (Digit::new(1, rows.end as u32), inputs as u32);
+        let lane = |k| layout::Lane { digit, first: origin.wrapping_add(k), stride };
         (0..stride).map(lane).collect()
     }
 
@@ -133,9 +133,10 @@ impl Heap {
                 }
                 Lane::Listed { values, .. } => (self.place_values(values), 1),
             };
-            placed.push(layout::Lane { divisor, length, first, stride });
+            let digit = Digit::new(divisor, length);
+            placed.push(layout::Lane { digit, first, stride });
             match lane.position() {
-                Some(position) if length > 1 => axes.push(axis(k, position, divisor, length)),
+                Some(position) if length > 1 => axes.push(axis(k, position, digit)),
                 Some(position) => {
                     factor = factor.wrapping_mul(digest::factor(digest::axis_seed(k), position, 1));
                 }
@@ -150,9 +151,9 @@ fn address<T: ?Sized>(shared: &Arc<T>) -> usize {
     Arc::as_ptr(shared).addr()
 }
 
-fn axis(k: usize, position: u64, divisor: u32, length: u32) -> Axis {
+fn axis(k: usize, position: u64, digit: Digit) -> Axis {
     let start = digest::axis_seed(k).wrapping_add(position);
-    Axis { divisor, length, low: start as u32, high: (start >> 32) as u32 }
+    Axis { digit, low: start as u32, high: (start >> 32) as u32 }
 }
 
 /// The number of steps from zero to `value`, in two's complement.

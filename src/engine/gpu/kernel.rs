@@ -1,20 +1,18 @@
-//! The kernels: which one suits an arithmetic, why it is exact there, and its source.
+//! The kernels: which one suits an arithmetic, why it is exact there, and its fast path.
 //!
-//! A kernel runs any task, with formats as data. Kernels differ in how they sum a neuron.
+//! A kernel runs any task. Kernels differ in how they sum a neuron.
 //!
 //! WGSL lets a driver round to either neighbour, flush subnormals, fuse, reassociate, and give
 //! anything for infinities and NaN. So every fast path runs within a [guard](super::guard). A
 //! portable kernel is then exact on any driver. A native one also needs the device to round to
-//! nearest even and to respect a barrier, which its [self-test](super::self_test) has to show.
+//! nearest even and to keep operations apart. Its [dialect](super::dialect) may promise that, and its
+//! [self-test](super::self_test) has to show it.
 
-use super::layout::{self, constant};
 use crate::number::{Arithmetic, Format, Mode, Overflow, Summation};
 
-macro_rules! shaders {
-    ($($name:literal),*) => {
-        concat!($(include_str!(concat!("../../../shaders/", $name, ".wgsl"))),*)
-    };
-}
+/// What reports call the other shaders.
+pub(super) const GENERATED: &str = "generated";
+pub(super) const SIEVE: &str = "sieve";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Kernel {
@@ -35,7 +33,9 @@ pub(super) enum Kernel {
     },
     /// The device's f32, for an accumulator of fp32.
     Native,
-    /// The same where products are exact, so that only sums need a barrier.
+    /// The same on a device that promises to keep subnormals, so that its guard has no lower end.
+    NativeGradual,
+    /// The device's `fma` where products are exact, so that it doesn't matter whether that is fused.
     NativeSums,
     /// The device's `fma`, which WGSL does not promise to fuse.
     NativeFused,
@@ -47,15 +47,23 @@ pub(super) enum Kernel {
     Exact,
 }
 
-/// All that is compiled into a pipeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Shader {
-    Evaluate(Kernel),
-    Sieve,
-    Tally,
-}
-
 impl Kernel {
+    /// All that suit `arithmetic`, from the fastest on.
+    pub fn candidates(arithmetic: &Arithmetic) -> Vec<Self> {
+        let native = Self::native(arithmetic);
+        let is_gradual = native == Some(Self::Native) && !arithmetic.accumulator().flush;
+        let is_running = matches!(arithmetic.summation(), Summation::Chain { .. });
+        let all = [
+            is_gradual.then_some(Self::NativeGradual),
+            native,
+            Some(Self::portable(arithmetic)),
+            is_running.then_some(Self::Soft),
+        ];
+        let mut candidates = Vec::from_iter(all.into_iter().flatten());
+        candidates.dedup();
+        candidates
+    }
+
     /// The fastest kernel that is exact on every driver.
     pub fn portable(arithmetic: &Arithmetic) -> Self {
         let fused = match arithmetic.summation() {
@@ -96,14 +104,18 @@ impl Kernel {
         }
     }
 
+    pub fn is_native(self) -> bool {
+        self.has_native_f32() || self == Self::NativeHalf
+    }
+
     /// Whether it relies on the device's f32 to round to nearest even.
     pub fn has_native_f32(self) -> bool {
-        matches!(self, Self::Native | Self::NativeSums | Self::NativeFused)
+        matches!(self, Self::Native | Self::NativeGradual | Self::NativeSums | Self::NativeFused)
     }
 
     /// Whether it runs neurons side by side. That pays where a term is cheaper than its loads.
     pub fn has_bundles(self) -> bool {
-        self.has_native_f32() || matches!(self, Self::Carrier { .. } | Self::NativeHalf)
+        self.is_native() || matches!(self, Self::Carrier { .. })
     }
 
     /// Whether it rounds each sum to the format as it stores it. With the others that is a task of
@@ -128,7 +140,7 @@ impl Kernel {
             Self::Soft | Self::Pairwise | Self::Blocks | Self::Exact => 1.0,
             Self::Normal | Self::Products => 4.0,
             Self::Carrier { .. } => 12.0,
-            Self::Native | Self::NativeSums | Self::NativeFused | Self::NativeHalf => 50.0,
+            _ => 50.0,
         }
     }
 
@@ -140,6 +152,7 @@ impl Kernel {
             Self::Products => "soft-sums",
             Self::Carrier { .. } => "carrier",
             Self::Native => "native-f32",
+            Self::NativeGradual => "native-f32-gradual",
             Self::NativeSums => "native-f32-sums",
             Self::NativeFused => "native-f32-fma",
             Self::NativeHalf => "native-f16",
@@ -149,50 +162,41 @@ impl Kernel {
         }
     }
 
-    fn source(self) -> String {
-        let (method, confines, subnormals) = match self {
-            Self::Soft | Self::Pairwise | Self::Blocks | Self::Exact => {
-                (layout::METHOD_SOFT, false, false)
-            }
-            Self::Normal => (layout::METHOD_NORMAL, false, false),
-            Self::Products => (layout::METHOD_PRODUCTS, false, false),
-            Self::Carrier { confines, subnormals } => {
-                (layout::METHOD_CARRIER, confines, subnormals)
-            }
-            Self::NativeHalf => (layout::METHOD_CARRIER, false, true),
-            Self::Native => (layout::METHOD_NATIVE, false, false),
-            Self::NativeSums => (layout::METHOD_NATIVE_SUMS, false, false),
-            Self::NativeFused => (layout::METHOD_NATIVE_FUSED, false, false),
-        };
-        let summation = match self {
-            Self::Pairwise => shaders!("pairwise"),
-            Self::Blocks => shaders!("blocks"),
-            Self::Exact => shaders!("exact"),
-            Self::NativeHalf => shaders!("chain", "bundle", "sixteen_f16"),
-            _ => shaders!("chain", "bundle", "sixteen"),
-        };
-        let switches = [
-            ("CONFINES", confines),
-            ("SUBNORMALS", subnormals),
-            ("BUNDLES", self.has_bundles()),
-            ("NARROWS", self.narrows()),
-        ];
-        switches.map(|(name, is_on)| format!("const {name} = {is_on};\n")).concat()
-            + &constant("METHOD", method)
-            + &constant("WIDE_PITCH", self.pitch(16) as u32)
-            + shaders!("evaluate", "values", "cubic", "fast", "dot")
-            + summation
+    /// The WGSL for the sum of two values of the accumulator, which rounds as `to` says.
+    pub fn fast_sum(self, to: &str, a: &str, b: &str) -> String {
+        match self {
+            _ if self.has_native_f32() => format!("native_sum({a}, {b})"),
+            _ if self.has_bundles() => self.confined(to, format!("carrier_sum({to}, {a}, {b})")),
+            _ => format!("add({to}, {a}, {b})"),
+        }
     }
-}
 
-impl Shader {
-    pub fn source(self) -> String {
-        let (directives, own) = match self {
-            Self::Evaluate(kernel @ Kernel::NativeHalf) => ("enable f16;\n", kernel.source()),
-            Self::Evaluate(kernel) => ("", kernel.source()),
-            Self::Sieve => ("", shaders!("spans", "sieve").to_owned()),
-            Self::Tally => ("", shaders!("tally").to_owned()),
-        };
-        [directives, &layout::prelude(), shaders!("point", "wide", "float"), &own].concat()
+    /// The same for a rounded product of factors with so many fraction `bits`. `None` where a product
+    /// goes into its sum as it is.
+    pub fn fast_product(self, to: &str, bits: &str, a: &str, b: &str) -> Option<String> {
+        let carried = |round| self.confined(to, format!("{round}({to}, exact_product({a}, {b}))"));
+        match self {
+            Self::Normal => Some(format!("multiply_normal({to}, {a}, {b}, {bits})")),
+            Self::Carrier { subnormals: false, .. } => Some(carried("round_fraction")),
+            Self::Carrier { .. } | Self::NativeHalf => Some(carried("round_scaled")),
+            Self::Native | Self::NativeGradual => Some(format!("native_product({a}, {b})")),
+            _ => None,
+        }
+    }
+
+    /// The same for `sum` + a·b.
+    pub fn fast_term(self, to: &str, bits: &str, sum: &str, a: &str, b: &str) -> String {
+        match self.fast_product(to, bits, a, b) {
+            Some(product) => self.fast_sum(to, sum, &product),
+            None if self.has_native_f32() => format!("native_fma({a}, {b}, {sum})"),
+            None => self.fast_sum(to, sum, &format!("exact_product({a}, {b})")),
+        }
+    }
+
+    fn confined(self, to: &str, rounded: String) -> String {
+        match self {
+            Self::Carrier { confines: true, .. } => format!("confine({to}, {rounded})"),
+            _ => rounded,
+        }
     }
 }

@@ -3,7 +3,6 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::engine::digest;
-use crate::engine::functions::Cubic;
 use crate::engine::sieve::Listed;
 use crate::number::{self, Mode, Value};
 
@@ -105,6 +104,8 @@ records! {
         sieve: u32,
         /// In `outputs`: those of the baseline that its sieve reads. Or [`UNWANTED`].
         baseline: u32,
+        /// The job of the baseline, where one generated kernel runs both.
+        partner: u32,
     }
 
     /// A sieve, on a range of a job's points.
@@ -129,12 +130,29 @@ records! {
         room: u32,
         inputs: Rounding,
         outputs: Rounding,
+        /// If its points are cells, in `quads`: for each axis, its input, its pitch among the corners,
+        /// the logarithm of a brick's side, and its pitch among the bricks.
+        cell_axes: u32,
+        cell_axis_count: u32,
+        /// In `words`: how far each corner of a cell lies from the first.
+        corners: u32,
+        corner_count: u32,
+        /// In `words`: a span for each output, by which the baseline may stray from its corners.
+        strays: u32,
     }
 
-    /// An input. A point takes value number `point / divisor % length`.
-    Lane {
-        divisor: u32,
+    /// The number `point / divisor % length`.
+    Digit {
+        /// The [`reciprocal`]s of the divisor, and of the divisor times the length.
+        step: u32,
+        period: u32,
         length: u32,
+    }
+
+    /// An input.
+    Lane {
+        /// Which of its values a point takes.
+        digit: Digit,
         /// The first value's place in `words`; with a stride of 0, its signed rank in the format.
         first: u32,
         stride: u32,
@@ -142,8 +160,7 @@ records! {
 
     /// An axis of the digest.
     Axis {
-        divisor: u32,
-        length: u32,
+        digit: Digit,
         /// Its seed plus its first position.
         low: u32,
         high: u32,
@@ -163,7 +180,8 @@ records! {
         length: u32,
         /// The number of a table, or what a way of summing needs to know.
         data: u32,
-        /// The fraction bits and the biased emin of a format that holds the operands.
+        /// The fraction bits and the biased emin of a format that holds the operands. The latter is
+        /// signed.
         source_bits: u32,
         source_emin: u32,
         /// Of a neuron, the accumulator's.
@@ -203,13 +221,9 @@ constants! {
     MODE_DOWN = 4;
     MODE_ODD = 5;
 
-    METHOD_SOFT = 0;
-    METHOD_NORMAL = 1;
-    METHOD_PRODUCTS = 2;
-    METHOD_CARRIER = 3;
-    METHOD_NATIVE = 4;
-    METHOD_NATIVE_SUMS = 5;
-    METHOD_NATIVE_FUSED = 6;
+    /// Magnitudes from 2^-63 to below 2^63 are moderate. A sum or a product of two is zero or normal.
+    MODERATE_ABOVE = (64 << 23) - 1;
+    MODERATE_BELOW = 190 << 23;
 
     TASK_DOT = 0;
     TASK_INPUT = 1;
@@ -218,7 +232,7 @@ constants! {
     TASK_COPY = 3;
     TASK_CONVERT = 4;
     TASK_TABLE = 5;
-    TASK_CUBIC = 6;
+    TASK_QUINTIC = 6;
     TASK_SQRT = 7;
     TASK_ABS = 8;
     TASK_NEG = 9;
@@ -258,18 +272,15 @@ constants! {
     /// The bits of a square root that are worked out: fp32's 24, and two for rounding.
     ROOT_BITS = 26;
 
-    /// A binade's word is the place of its cubics times this, plus the logarithm of their number.
-    CUBIC_DEPTHS = 16;
-    /// A cubic's unit is 2^(code - `CUBIC_SCALE_BIAS`), where the code is below `CUBIC_SCALES`.
-    CUBIC_SCALES = 512;
-    CUBIC_SCALE_BIAS = 190;
-    /// The code of a segment that has no cubic.
-    CUBIC_NONE = CUBIC_SCALES - 1;
-    /// A cubic's margin is 2^-`CUBIC_BITS` of its value, but at least this many of the smallest units.
-    CUBIC_BITS = 1023 - (Cubic::RELATIVE_ERROR.to_bits() >> 52) as u32;
-    CUBIC_LEAST_MARGIN = 1 << (CUBIC_SCALE_BIAS - 126 - CUBIC_BITS);
-    /// In units, a bound on all that fixed point adds to the error.
-    CUBIC_SLACK = CUBIC_SCALES + 16;
+    /// A binade's word is the place of its quintics times this, plus the logarithm of their number.
+    QUINTIC_DEPTHS = 16;
+    /// A quintic's margin is a power of two of units, with an exponent below this.
+    QUINTIC_MARGINS = 32;
+    /// Its unit is 2^(code - `QUINTIC_SCALE_BIAS`), where the code is below `QUINTIC_SCALES`.
+    QUINTIC_SCALES = 512;
+    QUINTIC_SCALE_BIAS = 190;
+    /// The code of a segment that has no quintic.
+    QUINTIC_NONE = QUINTIC_SCALES - 1;
 
     GROUP_POINTS = 128;
     /// A point's first slots hold its state, and its values follow.
@@ -278,7 +289,7 @@ constants! {
     SLOT_HASH = 2;
     STATE_SLOTS = 4;
     POINT_NON_FINITE = 1;
-    /// A function came too near a tie to be rounded, so the host runs the point instead.
+    /// The host runs the point instead: a result came too near a tie, or left a guard for good.
     POINT_HANDED_BACK = 2;
 
     /// A tally starts with three 64-bit sums. An extent for each output follows them.
@@ -388,6 +399,20 @@ pub(super) const fn words<T>() -> usize {
     size_of::<T>() / 4
 }
 
+impl Digit {
+    /// For points below 2^24, and a period of at most that.
+    pub fn new(divisor: u32, length: u32) -> Self {
+        Self { step: reciprocal(divisor), period: reciprocal(divisor * length), length }
+    }
+}
+
+/// A multiplier m, above five bits for a shift s, such that n / `divisor` is n·m >> (24 + s) for all
+/// n below 2^24. With 2^s ≥ `divisor`, rounding m up adds less than 1 / `divisor` to the quotient.
+pub(super) fn reciprocal(divisor: u32) -> u32 {
+    let shift = divisor.next_power_of_two().ilog2();
+    ((1u64 << (24 + shift)).div_ceil(divisor.into()) as u32) << 5 | shift
+}
+
 impl From<number::Rounding> for Rounding {
     fn from(rounding: number::Rounding) -> Self {
         let format = rounding.format;
@@ -428,4 +453,9 @@ pub(super) fn canonical(value: f32) -> u32 {
 pub(super) fn order_key(number: f32) -> u32 {
     let bits = canonical(number);
     if bits >= SIGN { !bits } else { bits | SIGN }
+}
+
+/// Undoes [`order_key`].
+pub(super) fn of_key(key: u32) -> f32 {
+    f32::from_bits(if key >= SIGN { key ^ SIGN } else { !key })
 }

@@ -1,13 +1,17 @@
 //! The GPU engine: WGSL kernels on wgpu, for every format within fp32. See `docs/gpu.md`.
 //!
-//! A program becomes a [`tape`]. A [`batch`] of jobs is cut into [`packet`]s that fit the device's
+//! A program becomes a [`tape`], and in a long run also a [generated](generate) kernel. A [`batch`] of jobs is cut into [`packet`]s that fit the device's
 //! buffers, and each takes a [`flight`] through the device.
 
 mod allocation;
+mod background;
 mod batch;
+mod compiler;
 mod context;
 mod devices;
+mod dialect;
 mod flight;
+mod generate;
 mod guard;
 mod heap;
 mod kernel;
@@ -15,12 +19,14 @@ mod layout;
 mod order;
 mod pace;
 mod packet;
+mod places;
 mod probe;
 mod runner;
 mod select;
 mod self_test;
 mod session;
 mod settle;
+mod shader;
 mod sieve;
 mod tape;
 #[cfg(test)]
@@ -37,12 +43,16 @@ pub(crate) use probe::probe_native;
 use super::{Engine, Job, Outcome, Pending, Request, Usage};
 use crate::error::{Result, refuse};
 use crate::program::Program;
+use crate::report::Compile;
 use crate::sync::lock;
 use crate::watch::Watch;
 use allocation::Allocation;
 use runner::Runner;
 use select::select;
 use session::Kernels;
+
+/// About what a driver and its compiler take, in memory or in mere addresses.
+pub(crate) const DRIVER_BYTES: u64 = 400_000_000;
 
 /// Says why the GPU engine can't run a program, if it can't.
 pub(crate) fn can_run(program: &Program) -> Result<()> {
@@ -81,6 +91,7 @@ pub(crate) struct Options<'a> {
     pub allows_software: bool,
     /// Whether native kernels are turned off.
     pub is_portable: bool,
+    pub compile: Compile,
 }
 
 /// One or more devices.
@@ -97,7 +108,9 @@ impl Gpu {
         let kernels = if options.is_portable { Kernels::Portable } else { Kernels::Fastest };
         let cards = chosen.into_iter().map(|index| Arc::clone(&devices::cards()[index]));
         Ok(Self {
-            runners: cards.map(|card| Runner::new(card, kernels, watch)).collect::<Result<_>>()?,
+            runners: cards
+                .map(|card| Runner::new(card, kernels, options.compile, watch))
+                .collect::<Result<_>>()?,
         })
     }
 
@@ -115,10 +128,18 @@ impl Engine for Gpu {
 
     /// The batch goes to the device that has the fewest.
     fn submit(&self, requests: Vec<Request>, _: &Watch) -> Result<Box<dyn Pending>> {
-        let mut jobs = requests.iter().flat_map(|r| std::iter::once(&r.job).chain(&r.baseline));
-        jobs.try_for_each(|job| can_run(&job.program))?;
+        requests.iter().flat_map(Request::jobs).try_for_each(|job| can_run(&job.program))?;
         let idlest = self.runners.iter().min_by_key(|runner| runner.load.load(Ordering::Relaxed));
         idlest.expect("there is a runner").submit(requests)
+    }
+
+    fn flaw_for(&self, program: &Program) -> Option<String> {
+        let flaw = |runner: &Arc<Runner>| {
+            let tested = runner.sound_session().and_then(|session| session.kernels_for(program));
+            let error = tested.err().filter(|error| !error.is_stop())?;
+            Some(error.at(&runner.card.device.name).to_string())
+        };
+        self.runners.iter().find_map(flaw)
     }
 
     fn devices(&self) -> usize {
@@ -143,7 +164,10 @@ impl Engine for Gpu {
 
     fn usage(&self) -> Usage {
         let mut usage = Usage::default();
-        self.runners.iter().for_each(|runner| usage.add(&lock(&runner.usage)));
+        for runner in &self.runners {
+            usage.add(&lock(&runner.usage));
+            usage.set_aside.extend(lock(&lock(&runner.session).flaws).clone());
+        }
         usage
     }
 

@@ -1,30 +1,37 @@
-//! A request on its way through a device: its tapes, and the results that have come back so far.
+//! A request on its way through a device: what runs it, and the results that have come back so far.
 
 use std::sync::Arc;
 
+use super::compiler::Generated;
 use super::kernel::Kernel;
-use super::tape::Tape;
-use crate::engine::{Answer, Job, Outcome, Request, Sifted, Tally, Values, Wants};
+use super::pace::Route;
+use super::session::Session;
+use super::tape::{self, Tape};
+use super::{kernel, self_test};
+use crate::engine::{Answer, Outcome, Request, Sifted, Tally, Values, Wants};
+use crate::error::Result;
 use crate::number::Extent;
 
 pub(super) struct Order {
     pub request: Request,
-    /// One for each of its [jobs](Self::jobs).
+    /// One for each of its jobs, once it is known what runs them.
     pub tapes: Vec<Arc<Tape>>,
+    /// Empty on the tape. Otherwise one that runs both of its jobs, or one for each.
+    pub generated: Vec<Arc<Generated>>,
     pub tallies: Vec<Tally>,
     pub outputs: Vec<Option<Vec<f32>>>,
     pub sifted: Option<Sifted>,
 }
 
 impl Order {
-    /// It has no tapes yet.
     pub fn new(request: Request) -> Self {
         let (points, width) = (request.job.len(), request.job.program.outputs());
-        let jobs = 1 + usize::from(request.baseline.is_some());
+        let jobs = request.jobs().count();
         let blank = Tally { non_finite: 0, digest: 0, extents: vec![Extent::empty(); width] };
         let outputs = || matches!(request.wants, Wants::Outputs).then(|| vec![0.0; points * width]);
         Self {
             tapes: Vec::new(),
+            generated: Vec::new(),
             tallies: vec![blank; jobs],
             outputs: (0..jobs).map(|_| outputs()).collect(),
             sifted: request.sieve().map(|_| Sifted::default()),
@@ -32,17 +39,52 @@ impl Order {
         }
     }
 
-    /// The request's job, and then its baseline.
-    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
-        std::iter::once(&self.request.job).chain(&self.request.baseline)
+    /// Takes the generated kernels that are ready, and otherwise the tape.
+    pub fn choose_kernels(&mut self, session: &Session) -> Result<()> {
+        if self.request.sieve().is_some() {
+            let kernel = session.kernel_for(tape::arithmetics(&self.request.job.program)[0])?;
+            if let Some(flaw) = self_test::flaw_of_sieve(session, kernel)? {
+                // With nothing sifted, the host asks for the outputs.
+                session.set_aside(kernel::SIEVE, &flaw);
+                if self.request.corners().is_some() {
+                    (self.request.baseline, self.request.originals) = (None, Vec::new());
+                }
+                (self.request.wants, self.sifted) = (Wants::Nothing, None);
+            }
+        }
+        let kernels = session.compiler.kernels_for(session, &self.request)?;
+        self.run_on(&kernels);
+        if kernels.is_empty() { self.run_on_tape(session) } else { Ok(()) }
     }
 
-    /// The kernel that its time is put down to: of those that it uses, the one that can fall furthest
-    /// behind its usual rate.
-    pub fn main_kernel(&self) -> Kernel {
+    pub fn run_on(&mut self, kernels: &[Arc<Generated>]) {
+        self.generated = kernels.to_vec();
+        if !kernels.is_empty() {
+            self.tapes = kernels.iter().flat_map(|kernel| kernel.written.tapes.clone()).collect();
+        }
+    }
+
+    pub fn run_on_tape(&mut self, session: &Session) -> Result<()> {
+        let tapes = self.request.jobs().map(|job| session.tape(&job.program));
+        (self.tapes, self.generated) = (tapes.collect::<Result<_>>()?, Vec::new());
+        Ok(())
+    }
+
+    /// What its time is put down to. On the tape, that is the kernel which can fall furthest behind
+    /// its usual rate.
+    pub fn route(&self) -> Route {
+        if let Some(kernel) = self.generated.first() {
+            return Route::Generated(kernel.id);
+        }
         let slowest = |a: &Kernel, b: &Kernel| a.worst_slowdown().total_cmp(&b.worst_slowdown());
         let kernels = self.tapes.iter().flat_map(|tape| &tape.kernels);
-        kernels.copied().max_by(slowest).expect("a tape has a phase")
+        Route::Tape(kernels.copied().max_by(slowest).expect("a tape has a phase"))
+    }
+
+    /// The work of one point.
+    pub fn cost(&self) -> u64 {
+        let costs = self.generated.iter().map(|kernel| kernel.cost);
+        costs.reduce(u64::saturating_add).unwrap_or_else(|| self.request.cost())
     }
 
     pub fn add_tally(&mut self, job: usize, more: &Tally) {
@@ -60,6 +102,7 @@ impl Order {
             total.violations += more.violations;
             total.changed += more.changed;
             total.listed.extend(more.listed);
+            total.bricks.extend(more.bricks);
             total
         });
     }

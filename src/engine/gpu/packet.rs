@@ -3,23 +3,27 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::generate::INVOCATION_WORDS;
 use super::heap::Heap;
-use super::kernel::Kernel;
 use super::layout::{self, GROUP_POINTS, Part, UNWANTED, words};
 use super::order::Order;
+use super::pace::Route;
+use super::places::{Places, tally_words};
 use super::sieve;
-use super::tape::Tape;
 use super::wave::{self, JobPoints, Wave};
-use crate::engine::{Job, Lane, Points, Sieve, Tally, Wants};
-use crate::error::{Error, Result};
-use crate::number::Extent;
+use crate::engine::{Job, Lane, Points, Sieve};
 
 /// The most work of a packet, in submissions.
 const PACKET_SUBMISSIONS: u64 = 64;
 /// A bound on a job's record, its axes, its first parts and their padding.
 const JOB_WORDS: usize = 256;
-/// There is room to hand back a point for this many cubics. One in about 5,000 is near a tie.
-const CUBICS_PER_PLACE: usize = 2048;
+/// There is room to hand back a point for this many unsure results, of which far fewer are near a tie.
+const UNSURE_PER_PLACE: usize = 1 << 15;
+
+/// A generated kernel has room for one in this many points besides, which may leave its guards.
+const POINTS_PER_PLACE: usize = 2048;
+/// It runs several points in an invocation only where a job still has this many workgroups.
+const FEWEST_GROUPS: usize = 32;
 
 /// The room that a packet has. Sizes are in words.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +44,15 @@ pub(super) struct Share {
     pub points: Range<usize>,
     /// Whether there has to be room to hand back every point.
     pub may_hand_back_all: bool,
+    /// The same for listing every point in its sieve, which only a self-test needs.
+    pub may_list_all: bool,
+}
+
+impl Share {
+    /// The points that its sieve can list.
+    fn list_room(&self) -> usize {
+        if self.may_list_all { self.points.len() } else { sieve::room(self.points.len()) }
+    }
 }
 
 /// A share, and where its results will be.
@@ -47,22 +60,13 @@ pub(super) struct Packed {
     pub share: Share,
     /// For each job of its order.
     pub jobs: Vec<Places>,
-    pub sifted: Option<Range<usize>>,
-}
-
-pub(super) struct Places {
-    pub outputs: Range<usize>,
-    tally: Range<usize>,
-    handed_back: Range<usize>,
-    /// What the shaders count for one point.
-    work: u32,
-    /// The digest's factor for the lanes that have one value.
-    factor: u64,
+    /// The tally of its sieve, and whether that has cells.
+    pub sifted: Option<(Range<usize>, bool)>,
 }
 
 pub(super) struct Packet {
-    /// The [main kernel](Order::main_kernel) of all its orders.
-    pub kernel: Kernel,
+    /// That of all its orders.
+    pub route: Route,
     pub budget: Budget,
     pub heap: Heap,
     pub shares: Vec<Packed>,
@@ -80,11 +84,11 @@ pub(super) struct Packet {
 }
 
 impl Packet {
-    pub fn new(kernel: Kernel, budget: Budget) -> Self {
+    pub fn new(route: Route, budget: Budget) -> Self {
         let (heap, shares, waves, tested, baselines) = Default::default();
         let (tally_words, output_words, resident_words, work, reserved) = Default::default();
         Self {
-            kernel,
+            route,
             budget,
             heap,
             shares,
@@ -101,15 +105,15 @@ impl Packet {
 
     /// How many points of a share still fit.
     pub fn room(&self, share: &Share, order: &Order) -> usize {
-        if order.main_kernel() != self.kernel {
+        if order.route() != self.route {
             return 0;
         }
         let (sieve, outputs) = (order.request.sieve(), order.request.job.program.outputs());
         let mut heap = self.heap.words.len() + self.reserved + sieve.map_or(0, sieve::heap_words);
         let mut results = self.tally_words + self.output_words + self.resident_words;
-        results += sieve.map_or(0, |_| sieve::tally_words(share.points.len()));
+        results += sieve.map_or(0, |sieve| sieve::tally_words(sieve, share.list_room()));
         let (mut group, mut point_heap, mut point_results) = (GROUP_POINTS as usize, 0, 0);
-        for (k, (job, tape)) in order.jobs().zip(&order.tapes).enumerate() {
+        for (k, (job, tape)) in order.request.jobs().zip(&order.tapes).enumerate() {
             let inputs = job.program.inputs;
             heap += self.heap.words_for(tape) + JOB_WORDS + inputs * words::<layout::Lane>();
             match &job.points {
@@ -119,10 +123,14 @@ impl Packet {
                 }
                 Points::Rows(_) => point_heap += inputs,
             }
-            group = group.min(self.group_points(tape.slots + sieve.map_or(0, sieve::slots)));
+            let slots = (tape.slots + sieve.map_or(0, sieve::slots)).max(1);
+            group = group.min(self.group_points(slots));
             let is_written = order.outputs[k].is_some() || (k > 0 && sieve.is_some());
-            results += tally_words(outputs) + 1;
-            point_results += usize::from(is_written) * outputs + usize::from(tape.cubics > 0);
+            let hands_back = tape.unsure > 0 || !order.generated.is_empty();
+            let each = usize::from(is_written) * outputs + usize::from(hands_back);
+            let more_corners = job.len() - order.request.job.len();
+            results += tally_words(outputs) + 1 + more_corners * each;
+            point_results += each;
         }
         // At worst, each workgroup is a part of its own.
         let group_heap = point_heap * group + order.tapes.len() * words::<Part>();
@@ -132,34 +140,45 @@ impl Packet {
         let has_tally = results <= self.budget.results;
         by_heap
             .min(by_results.unwrap_or(if has_tally { usize::MAX } else { 0 }))
-            .min((work / order.request.cost()) as usize)
+            .min((work / order.cost()) as usize)
     }
 
     pub fn push(&mut self, share: Share, order: &Order) {
-        let (request, count) = (&order.request, share.points.len());
-        let (sieve, wants_outputs) = (request.sieve(), matches!(request.wants, Wants::Outputs));
-        let (mut tested, places) =
-            self.seat(&share, &request.job, &order.tapes[0], wants_outputs, sieve);
+        let (sieve, count) = (order.request.sieve(), share.points.len());
+        let (mut tested, places) = self.seat(&share, order, (0, &order.request.job), sieve);
         let mut jobs = vec![places];
         let sifted = sieve.map(|sieve| {
-            let tally = take(&mut self.tally_words, sieve::tally_words(count));
-            tested.record.sieve =
-                sieve::place(&mut self.heap, sieve, tested.tape.slots, tally.start, count);
-            tally
+            let tally = take(&mut self.tally_words, sieve::tally_words(sieve, share.list_room()));
+            tested.record.sieve = sieve::place(
+                &mut self.heap,
+                sieve,
+                tested.tape.slots,
+                tally.start,
+                share.list_room(),
+            );
+            (tally, sieve.cells.is_some())
         });
-        if let Some(job) = &request.baseline {
-            let (mut baseline, places) =
-                self.seat(&share, job, &order.tapes[1], wants_outputs, None);
-            if sieve.is_some() {
-                let resident = take(&mut self.resident_words, count * job.program.outputs());
-                (tested.record.baseline, baseline.record.baseline) =
-                    (resident.start as u32, resident.start as u32);
+        if let Some(job) = &order.request.baseline {
+            let points = order.request.corners().map_or(share.points.clone(), |all| 0..all.len());
+            let (mut baseline, mut places) =
+                self.seat(&Share { points, ..share }, order, (1, job), None);
+            if order.generated.len() == 1 {
+                // One kernel runs both, and counts their work together.
+                tested.record.partner = self.heap.place(&[baseline.record]);
+                jobs[0].work = jobs[0].work.map(|work| work + baseline.tape.work as u32);
+                places.work = None;
+            } else {
+                if sieve.is_some() {
+                    let words = baseline.points.len() * job.program.outputs();
+                    let resident = take(&mut self.resident_words, words).start as u32;
+                    (tested.record.baseline, baseline.record.baseline) = (resident, resident);
+                }
+                self.baselines.push(baseline);
             }
-            self.baselines.push(baseline);
             jobs.push(places);
         }
         self.tested.push(tested);
-        self.work += count as u64 * request.cost();
+        self.work += count as u64 * order.cost();
         self.shares.push(Packed { share, jobs, sifted });
     }
 
@@ -177,34 +196,46 @@ impl Packet {
         self.waves = wave::arrange([baselines, tested], self.budget, &mut self.heap);
     }
 
-    /// Places one job of a share, and makes room for its results.
+    /// Places the points of job `k` of an order, and makes room for their results.
     fn seat(
         &mut self,
         share: &Share,
-        job: &Job,
-        tape: &Arc<Tape>,
-        wants_outputs: bool,
+        order: &Order,
+        (k, job): (usize, &Job),
         sieve: Option<&Sieve>,
     ) -> (JobPoints, Places) {
         let (count, width) = (share.points.len(), job.program.outputs());
-        let list = match tape.cubics {
-            0 => 0,
+        let (tape, wants_outputs) = (&order.tapes[k], order.outputs[k].is_some());
+        let generated = order.generated.get(k).or(order.generated.first());
+        let outside_guards = generated.map_or(0, |_| count / POINTS_PER_PLACE);
+        let list = match tape.unsure {
+            0 if generated.is_none() => 0,
             _ if share.may_hand_back_all => count,
-            cubics => count.min(count * cubics / CUBICS_PER_PLACE + 16),
+            unsure => count.min(count * unsure / UNSURE_PER_PLACE + outside_guards + 16),
         };
         let tally = take(&mut self.tally_words, tally_words(width));
         let handed_back = take(&mut self.tally_words, 1 + list);
         let outputs = take(&mut self.output_words, usize::from(wants_outputs) * count * width);
         let points = self.heap.place_points(job, &share.points);
-        let slots = tape.slots + sieve.map_or(0, sieve::slots);
-        let group_points = self.group_points(slots).min(count);
+        let (group_points, group_words) = match generated {
+            Some(kernel) => {
+                let group = GROUP_POINTS as usize;
+                let rounds = (count / (FEWEST_GROUPS * group)).clamp(1, kernel.written.rounds);
+                (rounds * group, INVOCATION_WORDS * group)
+            }
+            None => {
+                let slots = tape.slots + sieve.map_or(0, sieve::slots);
+                let group = self.group_points(slots).min(count);
+                // Aligned so, a warp's accesses fall in one cache line.
+                (group, (group * slots).next_multiple_of(32))
+            }
+        };
         self.reserved +=
             2 * words::<layout::Job>() + count.div_ceil(group_points) * words::<Part>();
         let record = layout::Job {
             first_point: share.points.start as u32,
             group_points: group_points as u32,
-            // Aligned so, a warp's accesses fall in one cache line.
-            group_words: (group_points * slots).next_multiple_of(32) as u32,
+            group_words: group_words as u32,
             lanes: points.lanes,
             output_count: width as u32,
             axes: points.axes,
@@ -217,12 +248,18 @@ impl Packet {
             baseline: UNWANTED,
             ..self.heap.place_tape(tape)
         };
-        let turns = tape.work + width + sieve.map_or(0, |sieve| sieve::work(sieve, width));
-        let (work, factor) = (turns as u32 + points.axis_count, points.factor);
-        let phase_cost = tape.phase_cost.max(sieve.map_or(0, Sieve::cost));
+        // The tape also loops over the outputs and over the steps.
+        let interpreted = width + sieve.map_or(0, |sieve| sieve.steps.len());
+        let turns = tape.work + sieve.map_or(0, |sieve| sieve.turns(width) + 1);
+        let work = Some((turns + generated.map_or(interpreted, |_| 0)) as u32 + points.axis_count);
+        let phase_cost = match generated {
+            Some(kernel) => kernel.cost,
+            None => tape.phase_cost.max(sieve.map_or(0, Sieve::cost)),
+        };
+        let (tape, generated, factor) = (Arc::clone(tape), generated.cloned(), points.factor);
         (
-            JobPoints { record, tape: Arc::clone(tape), points: share.points.clone(), phase_cost },
-            Places { outputs, tally, handed_back, work, factor },
+            JobPoints { record, tape, generated, points: share.points.clone(), phase_cost },
+            Places { points: share.points.clone(), outputs, tally, handed_back, work, factor },
         )
     }
 
@@ -230,52 +267,6 @@ impl Packet {
     fn group_points(&self, slots: usize) -> usize {
         (self.budget.memory / slots).clamp(1, GROUP_POINTS as usize)
     }
-}
-
-impl Places {
-    /// Fails unless the shaders counted all the work that was due for so many `points`.
-    pub fn check_work(&self, tallies: &[u32], ticket: u32, points: usize) -> Result<()> {
-        let due = points as u64 * u64::from(ticket.wrapping_add(self.work));
-        if self.sum(tallies, layout::TALLY_WORK) != due {
-            return Err(Error::device("it did not finish its work"));
-        }
-        Ok(())
-    }
-
-    /// The points that were handed back, unless there were more than the list holds.
-    pub fn handed_back<'a>(&self, tallies: &'a [u32]) -> Option<&'a [u32]> {
-        let (&count, list) = tallies[self.handed_back.clone()].split_first()?;
-        list.get(..count as usize)
-    }
-
-    /// The tally of the other points.
-    pub fn tally(&self, tallies: &[u32]) -> Tally {
-        let value =
-            |key: u32| f32::from_bits(if key >= layout::SIGN { key ^ layout::SIGN } else { !key });
-        let extent = |keys: &[u32]| {
-            let key = |at: u32| keys[at as usize];
-            let numbers = match (key(layout::EXTENT_MIN), key(layout::EXTENT_MAX)) {
-                (_, 0) => Extent::empty(),
-                (min, max) => Extent::between(value(!min).into(), value(max).into()),
-            };
-            Extent { nan: key(layout::EXTENT_NAN) != 0, ..numbers }
-        };
-        let extents = &tallies[self.tally.clone()][layout::TALLY_WORDS as usize..];
-        Tally {
-            non_finite: self.sum(tallies, layout::TALLY_NON_FINITE),
-            digest: self.sum(tallies, layout::TALLY_DIGEST).wrapping_mul(self.factor),
-            extents: extents.chunks(layout::EXTENT_WORDS as usize).map(extent).collect(),
-        }
-    }
-
-    fn sum(&self, tallies: &[u32], word: u32) -> u64 {
-        let low = self.tally.start + word as usize;
-        u64::from(tallies[low]) | u64::from(tallies[low + 1]) << 32
-    }
-}
-
-fn tally_words(outputs: usize) -> usize {
-    layout::TALLY_WORDS as usize + outputs * layout::EXTENT_WORDS as usize
 }
 
 /// The next `count` places after those `used`.

@@ -6,7 +6,9 @@ use wgpu::BufferUsages;
 
 use super::Gpu;
 use super::context::{Context, Growing};
+use super::dialect::Dialect;
 use super::layout::constant;
+use super::shader::Source;
 use crate::engine::wait_until;
 use crate::error::Result;
 use crate::number::{Format, Value};
@@ -90,7 +92,8 @@ fn run(context: &Context, name: &str, operands: &[f32]) -> Result<Vec<f32>> {
     let enable = if name == "f16" { "enable f16;\n" } else { "" };
     let rows = constant("ROWS", operands.len() as u32 / 3);
     let shader = include_str!("../../../shaders/probe.wgsl");
-    let pipeline = context.compile(format!("{enable}alias Native = {name};\n{rows}{shader}"), None);
+    let text = format!("{enable}alias Native = {name};\n{rows}{shader}");
+    let pipeline = context.compile(&Source { text, dialect: Dialect::default() }, None)?;
     let buffer =
         |usage| Growing::new(usage | BufferUsages::COPY_DST).fit(&context.device, operands.len());
     let cells = buffer(BufferUsages::STORAGE | BufferUsages::COPY_SRC);

@@ -9,6 +9,7 @@ use super::lock;
 use super::session::{Kernels, Session};
 use crate::engine::{Answer, Pending, Request, Usage};
 use crate::error::{Error, Result};
+use crate::report::Compile;
 use crate::watch::Watch;
 
 pub(super) struct Runner {
@@ -30,9 +31,14 @@ struct Submitted {
 struct Busy(Arc<Runner>);
 
 impl Runner {
-    pub fn new(card: Arc<Card>, kernels: Kernels, watch: &Watch) -> Result<Arc<Self>> {
+    pub fn new(
+        card: Arc<Card>,
+        kernels: Kernels,
+        compile: Compile,
+        watch: &Watch,
+    ) -> Result<Arc<Self>> {
         let context = card.context().map_err(|error| error.at(&card.device.name))?;
-        let session = Mutex::new(Arc::new(Session::new(context, kernels, watch)));
+        let session = Mutex::new(Arc::new(Session::new(context, kernels, compile, watch)));
         Ok(Arc::new(Self { card, session, usage: Mutex::default(), load: AtomicUsize::new(0) }))
     }
 
@@ -50,7 +56,8 @@ impl Runner {
         let mut session = lock(&self.session);
         if session.context.check().is_err() {
             let context = self.card.context().map_err(|error| error.at(&self.card.device.name))?;
-            let fresh = Session::new(context, session.kernels, &session.watch);
+            let fresh =
+                Session::new(context, session.kernels, session.compiler.policy, &session.watch);
             #[cfg(test)]
             let fresh = fresh.with_rig(&session.rig);
             *session = Arc::new(fresh);
@@ -63,6 +70,7 @@ impl Pending for Submitted {
     fn poll(&mut self) -> Result<bool> {
         let error = match self.batch.advance() {
             Ok(is_done) => return Ok(is_done),
+            Err(error) if error.is_stop() => return Err(error),
             Err(error) => self.batch.session.context.fail(error),
         };
         if std::mem::replace(&mut self.has_failed, true) {

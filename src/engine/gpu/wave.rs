@@ -1,9 +1,10 @@
 //! A packet runs in waves, which take turns at the memory for slots. A wave runs its programs, sifts
-//! their outputs and tallies them, each in as many phases as that takes.
+//! their outputs and tallies them, each in as many phases as that takes, or all in a generated kernel.
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::compiler::Generated;
 use super::heap::Heap;
 use super::kernel::Kernel;
 use super::layout::{self, Part, TALLY_OUTPUTS, UNWANTED};
@@ -17,6 +18,7 @@ const WAVE_GROUPS: usize = 65_535;
 pub(super) struct Wave {
     /// The kernel of each phase. A shorter tape has the first of them.
     pub kernels: Vec<Kernel>,
+    pub generated: Option<Arc<Generated>>,
     pub sifts: bool,
     pub tally_phases: u32,
     pub parts: Range<u32>,
@@ -30,6 +32,7 @@ pub(super) struct Wave {
 pub(super) struct JobPoints {
     pub record: layout::Job,
     pub tape: Arc<Tape>,
+    pub generated: Option<Arc<Generated>>,
     pub points: Range<usize>,
     /// The most work of one point in one phase.
     pub phase_cost: u64,
@@ -57,8 +60,10 @@ impl JobPoints {
         let (group_points, group_words) =
             (record.group_points as usize, record.group_words as usize);
         let group_work = group_points as u64 * self.phase_cost.max(1);
+        let id = |generated: &Option<Arc<Generated>>| generated.as_ref().map(|kernel| kernel.id);
         let room = |wave: &Wave| {
-            let has_same_kernels = wave.kernels.iter().zip(&tape.kernels).all(|(a, b)| a == b);
+            let has_same_kernels = wave.kernels.iter().zip(&tape.kernels).all(|(a, b)| a == b)
+                && id(&wave.generated) == id(&self.generated);
             (if has_same_kernels { WAVE_GROUPS - wave.groups } else { 0 })
                 .min(budget.memory.saturating_sub(wave.memory) / group_words)
                 .min((budget.work.saturating_sub(wave.work) / group_work) as usize)
@@ -66,7 +71,11 @@ impl JobPoints {
         while !points.is_empty() {
             if waves.last().map_or(0, room) == 0 {
                 let next = parts.len() as u32;
-                waves.push(Wave { parts: next..next, ..Wave::default() });
+                waves.push(Wave {
+                    parts: next..next,
+                    generated: self.generated.clone(),
+                    ..Wave::default()
+                });
             }
             let wave = waves.last_mut().expect("there is a wave");
             let groups = room(wave).clamp(1, points.len().div_ceil(group_points));

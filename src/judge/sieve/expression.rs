@@ -3,7 +3,7 @@
 use super::curve::Bend;
 use super::{SieveWriter, span};
 use crate::engine::Sieve;
-use crate::engine::sieve::{SieveStep, StepId, Stride};
+use crate::engine::sieve::{SieveStep, StepId};
 use crate::number::enclosure::{Function, Interval, Operator};
 use crate::question::grid::Axis;
 use crate::question::target::{Piece, Target};
@@ -79,10 +79,7 @@ impl SieveWriter<'_> {
         let length = axis.len(side) as usize;
         let is_long = length > SHORT_AXIS.max(self.points / POINTS_PER_VALUE);
         if is_long && matches!(axis, Axis::Every(format) if *format == self.sieve.inputs) {
-            return Some(Part::SieveStep(
-                self.push(SieveStep::Input(self.stride(k), side.lo))?,
-                range,
-            ));
+            return Some(Part::SieveStep(self.push(SieveStep::Input(k, side.lo))?, range));
         }
         let values = || axis.values(side).map(|x| Interval::between(x, x)).collect();
         (length <= Sieve::MAX_SPANS).then(|| Part::Along(k, values()))
@@ -96,10 +93,9 @@ impl SieveWriter<'_> {
         match part {
             Part::Constant(value) if value.is_unknown() => None,
             Part::Constant(value) => self.push(SieveStep::Constant(span(*value))),
-            Part::Along(k, values) => self.push(SieveStep::Table(
-                self.stride(*k),
-                values.iter().copied().map(span).collect(),
-            )),
+            Part::Along(k, values) => {
+                self.push(SieveStep::Table(*k, values.iter().copied().map(span).collect()))
+            }
             Part::SieveStep(step, _) => Some(*step),
         }
     }
@@ -148,11 +144,5 @@ impl SieveWriter<'_> {
     fn bend(&mut self, bend: Bend, x: &Part) -> Option<Part> {
         let &Part::SieveStep(x, range) = x else { return x.map(|x| bend.enclose(x)) };
         Some(Part::SieveStep(self.curve(bend, x, range)?, bend.enclose(range)))
-    }
-
-    fn stride(&self, k: usize) -> Stride {
-        let lengths = self.grid.lengths(self.tile).zip(self.reads).skip(k);
-        let mut lengths = lengths.filter(|(_, read)| **read).map(|(length, _)| length as u32);
-        Stride { length: lengths.next().unwrap_or(1), divisor: lengths.product() }
     }
 }

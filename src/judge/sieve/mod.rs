@@ -9,7 +9,7 @@ mod questions;
 
 use super::Findings;
 use crate::engine::Sieve;
-use crate::engine::sieve::{Contest, Listing, SieveStep, Span, StepId};
+use crate::engine::sieve::{Contest, Listing, SieveStep, Span, StepId, at_least};
 use crate::number::Format;
 use crate::number::enclosure::Interval;
 use crate::question::grid::{Grid, Tile};
@@ -55,12 +55,15 @@ impl<'a> SieveWriter<'a> {
             listed_violations,
             inputs: if grid.format.is_narrow() { grid.format } else { Format::FP32 },
             outputs: format,
+            cells: None,
         };
         Self { grid, tile, reads, points, width, findings, sieve, spans: 0 }
     }
 
     pub fn finish(self) -> Option<Sieve> {
-        (self.width <= Sieve::MAX_OUTPUTS).then_some(self.sieve)
+        let fits =
+            self.width <= Sieve::MAX_OUTPUTS && self.sieve.turns(self.width) <= Sieve::MAX_TURNS;
+        fits.then_some(self.sieve)
     }
 
     fn push(&mut self, step: SieveStep) -> Option<StepId> {
@@ -96,10 +99,4 @@ const ANY: (fn(StepId, StepId) -> SieveStep, f32) = (SieveStep::Max, f32::NEG_IN
 /// Rounds the ends outward.
 fn span(Interval { lo, hi }: Interval) -> Span {
     [-at_least(-lo), at_least(hi)]
-}
-
-/// The first `f32` that is not below `number`.
-fn at_least(number: f64) -> f32 {
-    let nearest = number as f32;
-    if f64::from(nearest) < number { nearest.next_up() } else { nearest }
 }

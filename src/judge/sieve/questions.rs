@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::expression::Part;
 use super::{ALL, ANY, NEVER, SieveWriter, at_least, span};
-use crate::engine::sieve::{Contest, SieveStep, StepId};
+use crate::engine::sieve::{Cells, Contest, Listing, Sieve, SieveStep, StepId};
 use crate::judge::{BaselineJudge, Margin, Measure, PropertyJudge, TargetJudge, Test};
 use crate::number::enclosure::{Interval, Operator};
 use crate::number::{Format, Mode, Rounding, Value};
@@ -39,12 +39,7 @@ impl SieveWriter<'_> {
     }
 
     pub fn ask_baseline(&mut self, judge: &BaselineJudge) -> Option<()> {
-        let error = self.join(judge.outputs.clone(), ANY, |writer, k| {
-            let [ours, theirs] =
-                [writer.push(SieveStep::Output(k))?, writer.push(SieveStep::Baseline(k))?];
-            writer.distance(ours, theirs)
-        })?;
-        let is_broken = self.push(SieveStep::IsBroken(judge.outputs.clone()))?;
+        let [error, is_broken] = self.error_from_baseline(judge)?;
         if judge.tracks {
             self.track(0, error, is_broken)?;
         }
@@ -62,6 +57,32 @@ impl SieveWriter<'_> {
         };
         self.sieve.violated = self.push(SieveStep::Max(fails, is_broken))?;
         Some(())
+    }
+
+    /// The whole sieve for `cells`. Their score is the error, or where classes are compared, at least
+    /// +0 unless the cell passes.
+    pub fn for_cells(mut self, judge: &BaselineJudge, cells: Cells) -> Option<Sieve> {
+        let score = if judge.compares_classes() {
+            // A brick has only one score, and so none to spare for the worst error.
+            (!judge.tracks).then(|| self.ask_baseline(judge))??;
+            self.sieve.violated
+        } else {
+            let [error, is_broken] = self.error_from_baseline(judge)?;
+            self.push(SieveStep::Max(error, is_broken))?
+        };
+        self.sieve.contests[0] = Contest { score, least: None };
+        (self.sieve.cells, self.sieve.listed_violations) = (Some(cells), Listing::None);
+        self.finish()
+    }
+
+    /// The error, and whether an output that it measures is not finite.
+    fn error_from_baseline(&mut self, judge: &BaselineJudge) -> Option<[StepId; 2]> {
+        let error = self.join(judge.outputs.clone(), ANY, |writer, k| {
+            let [ours, theirs] =
+                [writer.push(SieveStep::Output(k))?, writer.push(SieveStep::Baseline(k))?];
+            writer.distance(ours, theirs)
+        })?;
+        Some([error, self.push(SieveStep::IsBroken(judge.outputs.clone()))?])
     }
 
     /// The step for the claim is the point's margin.

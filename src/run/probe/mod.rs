@@ -16,7 +16,7 @@ use crate::model::{Activation, Layer, Network, Neuron};
 use crate::number::{Arithmetic, Format, Real, Value};
 use crate::plan::{Engines, Settings};
 use crate::program::Program;
-use crate::report::{Backend, Check};
+use crate::report::{Backend, Check, Compile};
 use crate::search::random;
 use crate::sync::thread_pool;
 use crate::watch::Watch;
@@ -57,8 +57,10 @@ pub struct Trial {
     pub backend: Backend,
     /// Its hardware.
     pub device: String,
-    /// The kernels that a GPU ran. A native one has passed its self-test.
+    /// The kernels that a GPU ran. Each has passed its self-test.
     pub kernels: Vec<&'static str>,
+    /// Those that gave way to another, each with the reason.
+    pub set_aside: Vec<String>,
     /// The points at which it agreed with the reference; 0 for the reference itself.
     pub compared: usize,
     /// Where it disagreed, or how its device failed.
@@ -69,20 +71,24 @@ pub struct Trial {
 }
 
 impl Probe {
-    /// Tries each engine in each of `arithmetics`. Of `settings`, the threads, the device and
-    /// `no_native` apply.
+    /// Tries each engine in each of `arithmetics`. Of `settings`, the threads, the device,
+    /// `no_native` and `compile` apply. By default only a hardware GPU gets generated kernels.
     pub fn run(arithmetics: &[Arithmetic], settings: &Settings) -> Result<Self> {
         let (threads, devices) = (settings.thread_count()?, gpu::devices());
         let wants_gpu = !devices.is_empty() || settings.device.is_some();
-        let mut trials = Vec::new();
+        let compile = match settings.compile {
+            Compile::Auto if devices.iter().all(|device| device.software) => Compile::Never,
+            Compile::Auto => Compile::Always,
+            chosen => chosen,
+        };
+        let (mut trials, no_native) = (Vec::new(), settings.no_native);
         for &arithmetic in arithmetics {
             let workload = Workload::new(arithmetic)?;
             let on_gpu =
                 (wants_gpu && gpu::can_run(&workload.timed).is_ok()).then_some(Backend::Gpu);
             for backend in [Backend::Reference, Backend::Cpu].into_iter().chain(on_gpu) {
                 let device = settings.device.clone().filter(|_| backend == Backend::Gpu);
-                let chosen =
-                    Settings { backend, device, no_native: settings.no_native, ..Settings::new() };
+                let chosen = Settings { backend, device, no_native, compile, ..Settings::new() };
                 trials.extend(workload.trial(&chosen.threads(threads).check(Check::Off))?);
             }
         }
@@ -90,7 +96,7 @@ impl Probe {
         let native = if passed && trials.iter().any(|trial| trial.backend == Backend::Gpu) {
             let device = settings.device.as_deref();
             gpu::probe_native(&Gpu::open(
-                gpu::Options { device, allows_software: true, is_portable: true },
+                gpu::Options { device, allows_software: true, ..gpu::Options::default() },
                 &Watch::default(),
             )?)?
         } else {
@@ -124,11 +130,22 @@ impl Workload {
     /// `None` where the engine hands this arithmetic on to another.
     fn trial(&self, settings: &Settings) -> Result<Option<Trial>> {
         let (arithmetic, backend) = (self.timed.arithmetic, settings.backend);
-        let (device, kernels, compared, fault, macs_per_second) = Default::default();
-        let mut trial =
-            Trial { arithmetic, backend, device, kernels, compared, fault, macs_per_second };
+        let (device, kernels, set_aside, compared, fault, macs_per_second) = Default::default();
+        let mut trial = Trial {
+            arithmetic,
+            backend,
+            device,
+            kernels,
+            set_aside,
+            compared,
+            fault,
+            macs_per_second,
+        };
         let outcome = match Engines::open(&self.timed, f64::INFINITY, settings, &Watch::default()) {
-            Ok(engines) if engines.main.backend != backend => return Ok(None),
+            Ok(engines) if engines.main.backend != backend => match engines.fallback() {
+                Some(flaw) => Err(Error::device(flaw)),
+                None => return Ok(None),
+            },
             opened => opened.and_then(|engines| self.measure(&engines, &mut trial)),
         };
         match outcome {
@@ -144,7 +161,9 @@ impl Workload {
             trial.compared = self.compare(engine)?;
         }
         trial.macs_per_second = Some(self.time(engines)?);
-        trial.kernels = engine.usage().kernels.into_iter().collect();
+        let usage = engine.usage();
+        trial.kernels = usage.kernels.into_iter().collect();
+        trial.set_aside = usage.set_aside.into_iter().collect();
         Ok(())
     }
 

@@ -8,7 +8,9 @@ use crate::model::{Network, Port, random};
 use crate::number::{Format, Mode, Real, Rounding, Value};
 use crate::plan::Plan;
 use crate::watch::Watch;
-use crate::{Arithmetic, Backend, Check, Claim, Question, Report, Settings, Shard, Verdict};
+use crate::{
+    Arithmetic, Backend, Check, Claim, Compile, Question, Report, Settings, Shard, Verdict,
+};
 
 const WIDE: Format = Format::ieee(8, 5);
 
@@ -57,8 +59,27 @@ fn decide(question: &Question, settings: &Settings) -> [Report; 2] {
 
 #[test]
 fn cells_agree_with_running_every_wide_input() {
+    let (with_cells, overflows) = decide_random_cases(160, |case| match case % 3 {
+        0 => Settings::new().backend(Backend::Cpu).threads(1).check(Check::Off),
+        _ => small_tiles().check(if case % 2 == 0 { Check::Full } else { Check::Off }),
+    });
+    assert!(with_cells > 40 && overflows > 3, "{with_cells}, {overflows}");
+}
+
+#[test]
+fn cells_that_a_gpu_judges_agree_with_running_every_wide_input() {
+    if crate::engine::gpu::tests::available() {
+        let gpu = Settings::new().backend(Backend::Gpu).threads(1).compile(Compile::Never);
+        let check = |case: usize| [Check::Off, Check::Full, Check::Sample][case % 3];
+        let (with_cells, _) = decide_random_cases(90, |case| gpu.clone().check(check(case)));
+        assert!(with_cells > 10, "{with_cells}");
+    }
+}
+
+/// Returns how many proofs ran cells, and how many cases overflow.
+fn decide_random_cases(cases: usize, settings: impl Fn(usize) -> Settings) -> (usize, usize) {
     let (mut rng, mut with_cells, mut overflows) = (Rng::with_seed(0), 0, 0);
-    for case in 0..160 {
+    for case in 0..cases {
         let ((tested, narrow), axes) =
             (draw(&mut rng, case), [(); 2].map(|()| wide_axis(&mut rng)));
         let original = fed_wide(random::chain(&mut rng, Format::ieee(3, 3).into(), 2, 2));
@@ -81,10 +102,7 @@ fn cells_agree_with_running_every_wide_input() {
         };
         let truth =
             exact.map(|worst| Rounding::new(Format::WIDEST, Mode::Up).round_rational(&worst));
-        let settings = match case % 3 {
-            0 => Settings::new().backend(Backend::Cpu).threads(1).check(Check::Off),
-            _ => small_tiles().check(if case % 2 == 0 { Check::Full } else { Check::Off }),
-        };
+        let settings = settings(case);
 
         let worst = question.worst(0.01, &settings).unwrap();
         for report in [&worst, &question.sweep(&settings).unwrap()] {
@@ -111,7 +129,7 @@ fn cells_agree_with_running_every_wide_input() {
         }
         overflows += usize::from(truth.is_none());
     }
-    assert!(with_cells > 40 && overflows > 3, "{with_cells}, {overflows}");
+    (with_cells, overflows)
 }
 
 /// The error is largest at a kink inside a cell, where no corner shows it.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use fastrand::Rng;
+
 use super::layout::Layout;
 use crate::engine::Values;
 use crate::error::Result;
@@ -18,6 +20,7 @@ pub(super) const SLACK: f64 = 1.0 / (1u64 << 50) as f64;
 const SLAB_CELLS: usize = 4096;
 
 /// Cells are numbered with the last input changing fastest.
+#[derive(Clone)]
 pub(crate) struct Lattice {
     part: usize,
     /// For each input, its cells.
@@ -26,7 +29,7 @@ pub(crate) struct Lattice {
     /// or where the baseline is constant along it too, value i stands for all of it.
     pub(super) corners: Vec<Vec<Value>>,
     /// For each output that the question reads, how far the baseline strays from the corners.
-    strays: Vec<(usize, f64)>,
+    pub(super) strays: Vec<(usize, f64)>,
 }
 
 /// The lower and the upper end of one output, for each point or each cell.
@@ -79,6 +82,48 @@ impl Lattice {
 
     pub(super) fn len(&self) -> usize {
         self.cells.iter().map(Vec::len).product()
+    }
+
+    /// The number of cells along each input.
+    pub(super) fn lengths(&self) -> impl Iterator<Item = usize> {
+        self.cells.iter().map(Vec::len)
+    }
+
+    /// Its cells at these places along each input.
+    pub(super) fn within(&self, places: &[Range<usize>]) -> Self {
+        let (mut cells, mut corners) = (Vec::new(), Vec::new());
+        for (k, &Range { start, end }) in places.iter().enumerate() {
+            cells.push(self.cells[k][start..end].to_vec());
+            corners.push(self.corners[k][start..end + usize::from(self.has_corners(k))].to_vec());
+        }
+        Self { part: self.part, cells, corners, strays: self.strays.clone() }
+    }
+
+    /// A box of at `most` so many of its cells.
+    pub(super) fn random_part(&self, most: usize, rng: &mut Rng) -> Self {
+        let mut places = Vec::from_iter(self.lengths().map(|length| 0..length));
+        while places.iter().map(Range::len).product::<usize>() > most {
+            let longest = places.iter_mut().max_by_key(|own| own.len()).expect("there is an input");
+            let middle = longest.start.midpoint(longest.end);
+            *longest = if rng.bool() { longest.start..middle } else { middle..longest.end };
+        }
+        self.within(&places)
+    }
+
+    /// With 2^`shifts[k]` cells made into one along input k. It has no corners to run.
+    pub(super) fn merged(&self, shifts: &[u32]) -> Self {
+        let merge = |(cells, shift): (&Vec<Side>, &u32)| {
+            let hull = |run: &[Side]| Side { lo: run[0].lo, hi: run[run.len() - 1].hi };
+            cells.chunks(1 << shift).map(hull).collect()
+        };
+        let cells = self.cells.iter().zip(shifts).map(merge).collect();
+        Self { part: self.part, cells, corners: Vec::new(), strays: Vec::new() }
+    }
+
+    /// The same, if the baseline strayed only this `share` as far.
+    pub(super) fn straying(&self, share: f64) -> Self {
+        let strays = self.strays.iter().map(|&(k, stray)| (k, stray * share)).collect();
+        Self { strays, ..self.clone() }
     }
 
     /// For each input, a value of each of its cells.
@@ -154,7 +199,7 @@ impl Lattice {
         }
     }
 
-    fn has_corners(&self, k: usize) -> bool {
+    pub(super) fn has_corners(&self, k: usize) -> bool {
         self.corners[k].len() > self.cells[k].len()
     }
 

@@ -6,6 +6,7 @@
 //! few others go back to the search as tiles. Cells on which the baseline is constant too, or which have
 //! a property in its place, are *flat*, and need no corners.
 
+mod bricks;
 mod lattice;
 mod layout;
 mod run;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::bricks::Bricks;
 use super::lattice::{Ends, Lattice, SLACK};
 use crate::engine::{Job, Lane, Outcome, Points, Values};
 use crate::error::Result;
@@ -9,11 +10,9 @@ use crate::judge::Ruling;
 use crate::number::enclosure::sub_up;
 use crate::number::{Extent, Value, larger};
 use crate::plan::Both;
-use crate::program::Program;
 use crate::search::check::{Checker, check_exponents};
 use crate::search::context::Context;
 use crate::search::region::Task;
-use crate::watch::Watch;
 
 /// The open cells go back in at most 2 to this many tiles. More would each be smaller, but bounding
 /// one costs as much as running some thousand cells again.
@@ -39,31 +38,25 @@ pub(crate) fn run(
     lattice: &Lattice,
     allowance: &dyn Fn() -> f64,
 ) -> Result<RanCells> {
-    let Context { plan, watch, .. } = context;
-    let points = Both { tested: &lattice.members(), baseline: Some(&lattice.corners) };
-    let jobs = context.checkers.as_ref().zip(task.programs.as_ref()).zip(points);
-    let (outputs, repeated) = jobs
-        .try_map(|((checker, shortened), points)| {
-            run_all(checker, &shortened.program, points, watch)
-        })?
-        .unzip();
-    // With no baseline, the network's own outputs stand in, and nothing reads them.
-    let theirs = outputs.baseline.as_ref().unwrap_or(&outputs.tested);
-    let ceilings = ceilings(context, lattice, [&outputs.tested, theirs]);
-
+    let (count, bricks) = (lattice.len(), Bricks::of(context, task, lattice)?);
+    let (ceilings, repeated) = match &bricks {
+        Some((bricks, repeated)) => (bricks.ceilings.clone(), *repeated),
+        None => on_host(context, task, lattice)?,
+    };
     // The worst of a cell is nearly always at a corner, and once it is known, fewer cells are open.
-    let highest = ceilings.iter().copied().fold(0.0, larger);
-    if highest > allowance() {
-        let top = ceilings.iter().position(|&ceiling| ceiling == highest).unwrap_or(0);
-        let corners = lattice.corners_of(top, TRIED_CORNERS);
-        let mut findings = context.records().findings();
-        for (corner, outputs) in corners.iter().zip(context.run_shortened(task, &corners)?.rows()) {
-            plan.judge_point(corner, outputs, &mut findings)?;
+    let (top, highest) = highest_of(&ceilings);
+    match &bricks {
+        _ if highest <= allowance() => {}
+        None => try_corners(context, task, lattice, top)?,
+        Some((bricks, _)) => {
+            let cells = bricks.cells_of(top, lattice);
+            try_corners(context, task, &cells, highest_of(&on_host(context, task, &cells)?.0).0)?;
         }
-        context.keep(findings);
     }
 
-    let (allowance, count, repeated) = (allowance(), lattice.len(), repeated.tested);
+    // From here on, a brick is like any cell.
+    let lattice = bricks.as_ref().map_or(lattice, |(bricks, _)| &bricks.lattice);
+    let allowance = allowance();
     if highest <= allowance {
         return Ok(RanCells { count, repeated, open: Vec::new(), cleared_ceiling: highest });
     }
@@ -78,33 +71,57 @@ pub(crate) fn run(
     Ok(RanCells { count, repeated, open: parts, cleared_ceiling: cleared.fold(0.0, larger) })
 }
 
-/// The outputs on each combination of `inputs`, and how many points a second engine ran again.
-fn run_all(
-    checker: &Checker,
-    program: &Arc<Program>,
-    inputs: &[Vec<Value>],
-    watch: &Watch,
-) -> Result<(Values, usize)> {
-    let loading = program.arithmetic.nearest();
-    let lane = |values: &Vec<Value>| match values[..] {
-        [value] => Lane::Pinned(loading.round(value)),
-        _ => {
-            Lane::Listed { values: values.iter().map(|&x| loading.round(x)).collect(), position: 0 }
-        }
+/// The first of the highest ceilings, after its place.
+fn highest_of(ceilings: &[f64]) -> (usize, f64) {
+    let highest = ceilings.iter().copied().fold(0.0, larger);
+    (ceilings.iter().position(|&ceiling| ceiling == highest).unwrap_or(0), highest)
+}
+
+fn try_corners(context: &Context, task: &Task, lattice: &Lattice, cell: usize) -> Result<()> {
+    let corners = lattice.corners_of(cell, TRIED_CORNERS);
+    let mut findings = context.records().findings();
+    for (corner, outputs) in corners.iter().zip(context.run_shortened(task, &corners)?.rows()) {
+        context.plan.judge_point(corner, outputs, &mut findings)?;
+    }
+    context.keep(findings);
+    Ok(())
+}
+
+/// The network under test runs on a member of each cell, and the baseline on the corners.
+pub(super) fn jobs(task: &Task, lattice: &Lattice) -> Both<Job> {
+    let points = Both { tested: &lattice.members(), baseline: Some(&lattice.corners) };
+    task.programs.as_ref().zip(points).map(|(shortened, inputs)| {
+        let loading = shortened.program.arithmetic.nearest();
+        let lane = |values: &Vec<Value>| match values[..] {
+            [value] => Lane::Pinned(loading.round(value)),
+            _ => {
+                let values = values.iter().map(|&x| loading.round(x)).collect();
+                Lane::Listed { values, position: 0 }
+            }
+        };
+        let points = Points::Product(inputs.iter().map(lane).collect());
+        Job { program: Arc::clone(&shortened.program), points }
+    })
+}
+
+/// The [`ceilings`] from all outputs, and how many cells a second engine ran again.
+fn on_host(context: &Context, task: &Task, lattice: &Lattice) -> Result<(Vec<f64>, usize)> {
+    let run = |(checker, job): (&Checker, Job)| -> Result<_> {
+        let outcome: Outcome = checker.engines.main.run(&job, &context.watch)?.into();
+        check_exponents(&job.program.arithmetic, outcome.tally.non_finite)?;
+        let repeated = checker.repeat_some(&job, &outcome, &context.watch)?;
+        Ok((outcome.outputs.expect("a whole outcome has outputs"), repeated))
     };
-    let job = Job {
-        program: Arc::clone(program),
-        points: Points::Product(inputs.iter().map(lane).collect()),
-    };
-    let outcome: Outcome = checker.engines.main.run(&job, watch)?.into();
-    check_exponents(&program.arithmetic, outcome.tally.non_finite)?;
-    let repeated = checker.repeat_some(&job, &outcome, watch)?;
-    Ok((outcome.outputs.expect("a whole outcome has outputs"), repeated))
+    let (outputs, repeated) =
+        context.checkers.as_ref().zip(jobs(task, lattice)).try_map(run)?.unzip();
+    Ok((ceilings(context, lattice, outputs.as_ref()), repeated.tested))
 }
 
 /// For each cell, an upper bound on its error. Under any other claim, that is 0 where the cell
 /// surely passes, and otherwise infinite.
-fn ceilings(context: &Context, lattice: &Lattice, values: [&Values; 2]) -> Vec<f64> {
+pub(super) fn ceilings(context: &Context, lattice: &Lattice, outputs: Both<&Values>) -> Vec<f64> {
+    // With no baseline, the network's own outputs stand in, and nothing reads them.
+    let values = [outputs.tested, outputs.baseline.unwrap_or(outputs.tested)];
     let (plan, width) = (context.plan, context.plan.program.outputs());
     let (mut ceilings, findings) = (vec![0.0; lattice.len()], context.records().findings());
     let mut extents = [vec![Extent::anything(); width], vec![Extent::anything(); width]];

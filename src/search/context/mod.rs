@@ -96,6 +96,14 @@ impl<'a> Context<'a> {
         Self { sinks, ..self }
     }
 
+    /// The whole programs, if they give the same outcomes on the tile of `task` as its own. Where
+    /// every point overflows, what is left of a program need not show it.
+    pub fn originals(&self, task: &Task) -> Vec<Arc<Program>> {
+        let are_alike = task.programs.iter().all(|shortened| !shortened.overflowed);
+        let originals = self.checkers.iter().map(|checker| Arc::clone(checker.original));
+        originals.filter(|_| are_alike).collect()
+    }
+
     /// The engines of the network under test.
     pub fn engines(&self) -> &Engines {
         &self.checkers.tested.engines

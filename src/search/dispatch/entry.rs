@@ -44,7 +44,9 @@ impl Entry {
     pub fn request(&mut self, context: &Context, wants: Wants) -> Request {
         self.is_sifted = matches!(wants, Wants::Sifted(_));
         let Both { tested: job, baseline } = self.jobs_together(context).map(Job::clone);
-        Request { job, baseline, wants }
+        let mut originals = context.originals(&self.leaf.task);
+        originals.truncate(1 + usize::from(baseline.is_some()));
+        Request { job, baseline, originals, wants }
     }
 
     /// Whether the second engine could repeat it while the first one runs.

@@ -9,7 +9,6 @@ use std::time::Instant;
 use super::batch::{BATCHES_PER_DEVICE, Waiting};
 use super::entry::{Entry, has_baseline_apart};
 use super::sampler::Sampler;
-use super::sifting::sieve;
 use crate::engine::{Answer, Pending, Request, Wants, doze};
 use crate::error::Result;
 use crate::plan::Both;
@@ -150,7 +149,8 @@ impl Pipeline {
         if is_on_host || !context.sinks.is_empty() || has_baseline_apart(context) || is_resting {
             Wants::Outputs
         } else if plan.has_judges() {
-            sieve(plan, leaf, &context.records().findings()).map_or(Wants::Outputs, Wants::Sifted)
+            let sieve = plan.sieve(&leaf.task.tile, &leaf.reads, &context.records().findings());
+            sieve.map_or(Wants::Outputs, |sieve| Wants::Sifted(sieve.into()))
         } else {
             Wants::Nothing
         }

@@ -1,29 +1,16 @@
-//! Judging on the device: the sieve for a tile, and the host's part in it.
+//! Judging on the device: the host's part in it.
 
-use std::sync::Arc;
-
-use crate::engine::{Sieve, Sifted, Values};
+use crate::engine::{Sifted, Values};
 use crate::error::Result;
-use crate::judge::{Effort, Findings, SieveWriter, View};
-use crate::plan::{Both, Plan};
+use crate::judge::{Effort, Findings, View};
+use crate::plan::Both;
 use crate::question::grid::Tile;
 use crate::search::check::mismatch;
 use crate::search::context::Context;
 use crate::search::ledger::Leaf;
 
-/// `None` where the question is too much for the device.
-pub(super) fn sieve(plan: &Plan, leaf: &Leaf, findings: &Findings) -> Option<Arc<Sieve>> {
-    let outputs = (plan.program.output_format, plan.program.outputs());
-    let mut writer =
-        SieveWriter::new((&plan.grid, &leaf.task.tile, &leaf.reads), outputs, findings);
-    plan.target.iter().try_for_each(|judge| writer.ask_target(judge))?;
-    plan.baseline.iter().try_for_each(|baseline| writer.ask_baseline(&baseline.judge))?;
-    plan.property.iter().try_for_each(|judge| writer.ask_property(judge))?;
-    writer.finish().map(Arc::new)
-}
-
 /// Runs and judges the points that a sieve has listed, and adds its counts of the others. Returns
-/// false if the effort ran out first, as [`Plan::judge`] does.
+/// false if the effort ran out first, as [`Plan::judge`](crate::plan::Plan::judge) does.
 pub(super) fn judge_sifted(
     context: &Context,
     leaf: &Leaf,

@@ -17,7 +17,7 @@ use crate::program::{Instruction, Operation, Program, Slots, ValueId};
 /// Beside a lane of 2^24 listed values, this much fits in the 128 MiB that every device can bind.
 pub(super) const MAX_WORDS: usize = 15 << 20;
 /// The turns of all loops in one phase. Mesa 22.3 silently ends an invocation's loops after 65,535.
-const PHASE_TURNS: usize = 56_000;
+pub(super) const PHASE_TURNS: usize = 56_000;
 /// At most, the turns that a task takes for itself, and a bundle or a result beside those of its
 /// operands. That driver spends a turn on leaving a loop, and one on each loop that it skips.
 const TASK_TURNS: usize = 20;
@@ -43,8 +43,8 @@ pub(super) struct Tape {
     pub work: usize,
     /// The greatest share of [`Program::cost`] that one phase has.
     pub phase_cost: u64,
-    /// How many of a point's results come from cubics, and so may hand it back to the host.
-    pub cubics: usize,
+    /// How many of a point's results are quintics or exact sums, and so may hand it back to the host.
+    pub unsure: usize,
 }
 
 /// About the words of a program's tape, tables and lanes, if it and all that pruning makes of it
@@ -79,15 +79,21 @@ pub(super) fn least_words(program: &Program) -> usize {
         + program.outputs()
 }
 
+/// Those of its layers in order, or the program's own if it has none.
+pub(super) fn arithmetics(program: &Program) -> Vec<&Arithmetic> {
+    let layers = program.instructions.iter().filter_map(|step| match &step.operation {
+        Operation::Dot(dot) => Some(&dot.arithmetic),
+        _ => None,
+    });
+    let layers = Vec::from_iter(layers);
+    if layers.is_empty() { vec![&program.arithmetic] } else { layers }
+}
+
 impl Tape {
     /// `choose` gives the kernel for an arithmetic.
     pub fn new(program: &Program, choose: &dyn Fn(&Arithmetic) -> Kernel, tables: &Tables) -> Self {
-        let first_arithmetic = program.instructions.iter().find_map(|step| match &step.operation {
-            Operation::Dot(dot) => Some(&dot.arithmetic),
-            _ => None,
-        });
         let mut writer = Writer::new(program, tables);
-        writer.start_phase(choose(first_arithmetic.unwrap_or(&program.arithmetic)));
+        writer.start_phase(choose(arithmetics(program)[0]));
         writer.load(program);
         for (results, instruction) in program.numbered().filter(|(results, _)| !results.is_empty())
         {
@@ -109,6 +115,12 @@ impl Tape {
         }
         writer.tape.output_names = writer.place(&writer.operands(&program.outputs));
         writer.tape
+    }
+
+    /// Each task, with the kernel of its phase.
+    pub fn tasks_with_kernels(&self) -> impl Iterator<Item = (Kernel, &Task)> {
+        let phase = |index| self.first_tasks.partition_point(|&first| first <= index) - 1;
+        (0..).zip(&self.tasks).map(move |(index, task)| (self.kernels[phase(index)], task))
     }
 
     /// The words that it takes on the heap, without its tables.

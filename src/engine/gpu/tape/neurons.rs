@@ -49,8 +49,7 @@ impl Writer<'_> {
             }
             Summation::Pairwise => task.data = self.free_slot,
             Summation::Blocks(block) => task.data = block.kept_bits,
-            // Such a sum may hand its point back, as a cubic may.
-            Summation::Exact => self.tape.cubics += dot.sums().len(),
+            Summation::Exact => self.tape.unsure += dot.sums().len(),
         }
         Layer::new(self, dot, sources, task).write(slot);
 

@@ -59,7 +59,7 @@ impl Writer<'_> {
         let length = task.length as usize;
         let (loop_turns, cost) = match task.kind {
             layout::TASK_SQRT => (ROOT_BITS as usize, 4),
-            layout::TASK_TABLE | layout::TASK_CUBIC => (0, 4),
+            layout::TASK_TABLE | layout::TASK_QUINTIC => (0, 4),
             layout::TASK_ADD.. => (length - 1, length),
             _ => (0, length),
         };
@@ -98,7 +98,7 @@ impl Writer<'_> {
                     Task { data, flags: FLAG_COUNTS, ..task(kind, slot, nearest) },
                     operands,
                 );
-                self.tape.cubics += if kind == layout::TASK_CUBIC { operands.len() } else { 0 };
+                self.tape.unsure += if kind == layout::TASK_QUINTIC { operands.len() } else { 0 };
             }
         }
     }

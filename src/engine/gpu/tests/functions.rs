@@ -58,13 +58,13 @@ fn few_points_are_handed_back() {
     if !available() {
         return;
     }
-    let (gpu, draw, length) = (fastest(), Draw::new("fp32"), 40_000);
+    let (gpu, draw, length) = (fastest(), Draw::new("fp32"), 100_000);
     let lane = |first: f32| Lane::Consecutive { first: first.into(), length, position: 3 };
     assert_matches_reference(&gpu, &[-1.3, 0.7].map(|first| job(&draw, Unary::Gelu, lane(first))));
-    assert!((1..80).contains(&gpu.usage().handed_back), "{:?}", gpu.usage());
+    assert!(gpu.usage().handed_back <= 2, "{:?}", gpu.usage());
 }
 
-/// The logarithm of a negative number has no cubic, so the list overflows.
+/// The logarithm of a negative number has no quintic, so the list overflows.
 #[test]
 fn more_points_are_handed_back_than_the_list_holds() {
     if !available() {

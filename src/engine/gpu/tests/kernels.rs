@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{available, fastest, full_job, full_program, portable};
 use crate::engine::gpu::guard::{Guard, Sizes};
 use crate::engine::gpu::kernel::Kernel;
-use crate::engine::gpu::layout::bits;
+use crate::engine::gpu::layout::{bits, reciprocal};
 use crate::engine::gpu::tape::{Tables, Tape};
 use crate::engine::gpu::{can_run, probe_native};
 use crate::engine::tests::assert_matches_reference;
@@ -211,4 +211,19 @@ fn the_probe_describes_native_arithmetic() {
     // Vulkan, Metal and DirectX allow no other rounding of a sum.
     let allowed = ["to nearest, ties to even", "toward zero"];
     assert!(facts.iter().all(|facts| allowed.contains(&facts.rounding)), "{facts:?}");
+}
+
+/// A quotient first goes wrong just below a multiple of the divisor, and for the largest points.
+#[test]
+fn a_reciprocal_divides_every_point_exactly() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let near_powers = (0..24).flat_map(|shift| [1 << shift, (1 << shift) + 1, (2 << shift) - 1]);
+    let drawn = Vec::from_iter((0..2400).map(|k| rng.u32(1..=2 << (k % 24))));
+    for divisor in near_powers.chain(drawn).chain([1 << 24]) {
+        let (word, last_multiple) = (reciprocal(divisor), (1 << 24) / divisor * divisor);
+        for point in [0, divisor - 1, last_multiple - 1, last_multiple % (1 << 24), (1 << 24) - 1] {
+            let high = ((u64::from(point << 8) * u64::from(word >> 5)) >> 32) as u32;
+            assert_eq!(high >> (word & 31), point / divisor, "{point} / {divisor}");
+        }
+    }
 }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{available, fastest, full_job, full_program, portable, session};
+use super::{available, engine_on, fastest, full_job, full_program, portable, session};
 use crate::engine::Request;
 use crate::engine::gpu::Gpu;
 use crate::engine::gpu::kernel::Kernel;
-use crate::engine::gpu::pace::Rates;
+use crate::engine::gpu::pace::{Rates, Route};
 use crate::engine::gpu::packet::Budget;
-use crate::engine::gpu::runner::Runner;
 use crate::engine::gpu::session::Kernels;
 use crate::engine::gpu::tape::{Tables, Tape};
 use crate::engine::reference::Reference;
@@ -108,9 +107,7 @@ fn threads_share_several_devices() {
     }
     let mut gpu = fastest();
     gpu.runners.truncate(1);
-    gpu.runners.push(
-        Runner::new(Arc::clone(&gpu.runners[0].card), Kernels::Fastest, &Watch::default()).unwrap(),
-    );
+    gpu.runners.extend(engine_on(Arc::clone(&gpu.runners[0].card), Kernels::Fastest).runners);
     assert!(gpu.device().starts_with("2 × ") && gpu.devices() == 2);
     std::thread::scope(|scope| {
         for seed in 0..4 {
@@ -242,6 +239,7 @@ fn each_kernel_has_its_own_pace() {
     let (mut rates, submitted) = (Rates::default(), Instant::now());
     let mut now = submitted;
     for (kernel, rate) in [(Kernel::Native, 1e13), (Kernel::Soft, 1e9)] {
+        let kernel = Route::Tape(kernel);
         let mut work = rates.submission_work(kernel);
         let mut seconds = 0.0;
         for _ in 0..40 {
@@ -255,5 +253,6 @@ fn each_kernel_has_its_own_pace() {
         }
         assert!(seconds > 0.03, "{seconds}");
     }
-    assert!(rates.submission_work(Kernel::Native) > 1000 * rates.submission_work(Kernel::Soft));
+    let [fast, slow] = [Kernel::Native, Kernel::Soft].map(Route::Tape);
+    assert!(rates.submission_work(fast) > 1000 * rates.submission_work(slow));
 }

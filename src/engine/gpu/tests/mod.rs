@@ -2,11 +2,12 @@
 
 mod faults;
 mod functions;
+mod generated;
 mod kernels;
 mod limits;
-mod native;
 mod pairs;
 mod selection;
+mod self_tests;
 mod shaders;
 
 use std::io::Write;
@@ -15,6 +16,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::batch::Batch;
 use super::context::Context;
 use super::devices::Card;
+use super::generate::Written;
 use super::kernel::Kernel;
 use super::packet::{Budget, Packet};
 use super::runner::Runner;
@@ -25,6 +27,7 @@ use crate::engine::{Job, Request};
 use crate::model::{Activation, Layer};
 use crate::number::Arithmetic;
 use crate::program::Program;
+use crate::report::Compile;
 use crate::watch::Watch;
 
 type Fault = fn(&Context, &mut Packet);
@@ -35,6 +38,8 @@ pub(super) struct Rig {
     pub budget: OnceLock<Budget>,
     /// One for each of the next packets, from the last.
     faults: Mutex<Vec<Fault>>,
+    /// Pieces of each generated kernel, each with what replaces it.
+    rewrites: OnceLock<Vec<[&'static str; 2]>>,
 }
 
 impl Rig {
@@ -43,6 +48,13 @@ impl Rig {
             fault(context, packet);
         }
     }
+
+    pub fn rewrite(&self, mut written: Written) -> Written {
+        for [right, wrong] in self.rewrites.get().into_iter().flatten() {
+            written.source.text = written.source.text.replace(right, wrong);
+        }
+        written
+    }
 }
 
 impl Session {
@@ -50,6 +62,10 @@ impl Session {
         let mut session = self;
         session.rig = Arc::clone(rig);
         session
+    }
+
+    pub fn with_rewrites_of(self, rig: &Rig) -> Self {
+        self.with_rig(&Arc::new(Rig { rewrites: rig.rewrites.clone(), ..Rig::default() }))
     }
 }
 
@@ -66,13 +82,16 @@ impl Packer {
 
     pub fn pack(&self, requests: Vec<Request>) {
         let mut batch = Batch::new(Arc::clone(&self.0), requests);
+        batch.choose_kernels().unwrap();
         while let Some(packet) = batch.next_packet() {
             std::hint::black_box(packet);
         }
     }
 }
 
-const ANY_DEVICE: Options = Options { device: None, allows_software: true, is_portable: false };
+/// Tests of the tape must not depend on how long they take.
+const ANY_DEVICE: Options =
+    Options { device: None, allows_software: true, is_portable: false, compile: Compile::Never };
 
 /// Whether there is an adapter. If not, says so past the harness's capture, or fails.
 pub(crate) fn available() -> bool {
@@ -93,6 +112,7 @@ fn is_offered(kernel: Kernel) -> bool {
     match kernel {
         Kernel::NativeHalf => types.any(|own| own.name == "f16" && own.rounding.ends_with("even")),
         Kernel::NativeFused => types.any(|own| own.name == "f32" && own.has_fma),
+        Kernel::NativeGradual => session(&fastest()).context.offers(kernel),
         _ => true,
     }
 }
@@ -107,8 +127,17 @@ fn portable() -> Gpu {
 
 /// An engine on a device that no other test uses.
 fn private() -> Gpu {
-    let card = Arc::new(Card::new(0, fastest().runners[0].card.adapter.clone()));
-    Gpu { runners: vec![Runner::new(card, Kernels::Fastest, &Watch::default()).unwrap()] }
+    engine_on(Arc::new(Card::new(0, fastest().runners[0].card.adapter.clone())), Kernels::Fastest)
+}
+
+fn engine_on(card: Arc<Card>, kernels: Kernels) -> Gpu {
+    Gpu { runners: vec![Runner::new(card, kernels, Compile::Never, &Watch::default()).unwrap()] }
+}
+
+/// An engine that waits for a generated kernel.
+fn compiling(is_portable: bool) -> Gpu {
+    let options = Options { is_portable, compile: Compile::Always, ..ANY_DEVICE };
+    Gpu::open(options, &Watch::default()).unwrap()
 }
 
 fn session(gpu: &Gpu) -> Arc<Session> {

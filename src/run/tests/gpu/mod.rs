@@ -1,5 +1,6 @@
 //! Whole runs on the GPU: its reports are the CPU's, and its faults are noticed.
 
+mod cells;
 mod faults;
 mod reports;
 mod stand_in;
@@ -12,7 +13,7 @@ use crate::engine::{Done, Engine, Job, Outcome, Pending, Request, Usage};
 use crate::plan::Plan;
 use crate::run::sweep::sweep_on;
 use crate::watch::Watch;
-use crate::{Backend, Check, Network, Question, Report, Result, Settings};
+use crate::{Backend, Check, Compile, Network, Question, Report, Result, Settings};
 
 type Submit = dyn Fn(&dyn Engine, Vec<Request>) -> Result<Box<dyn Pending>> + Send + Sync;
 
@@ -91,7 +92,7 @@ impl Setup {
 }
 
 fn on_gpu() -> Settings {
-    Settings::new().backend(Backend::Gpu).threads(1)
+    Settings::new().backend(Backend::Gpu).threads(1).compile(Compile::Never)
 }
 
 fn on_cpu(question: &Question) -> Result<Report> {

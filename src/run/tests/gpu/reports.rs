@@ -4,12 +4,12 @@
 use fastrand::Rng;
 
 use super::{Setup, available, on_cpu, on_gpu, wave};
-use crate::model::{Activation, Layer, Neuron};
-use crate::number::{Format, Real, Value};
+use crate::model::{Activation, Layer, Neuron, random};
+use crate::number::{Arithmetic, Format, Real, Value};
 use crate::plan::Plan;
 use crate::run::tests::{network, outside_run};
 use crate::watch::Watch;
-use crate::{Check, Claim, Network, Question, Run, Settings, Target, Verdict};
+use crate::{Check, Claim, Compile, Network, Question, Run, Settings, Target, Verdict};
 
 /// With so few points in a job, no list overflows, and so each verdict of the device counts.
 const TINY_JOBS: u64 = 8;
@@ -157,6 +157,48 @@ fn little_is_read_back_for_any_kind_of_claim() {
 }
 
 #[test]
+fn generated_kernels_give_the_same_reports() {
+    if !available() {
+        return;
+    }
+    let (wave, sensor) = (wave(), Network::load("examples/sensor.onnx").unwrap());
+    let question = Question::new(&wave).arithmetic(Format::FP16.into()).grid(Format::FP16);
+    let question = question.domain("0.5:0.6,0.5:0.7".parse().unwrap());
+    let of_sensor = Question::new(&sensor).arithmetic(Format::FP16.into()).grid(Format::FP16);
+    let of_sensor = of_sensor.domain("20:24,50:56,1000".parse().unwrap());
+    for question in [
+        question.clone().target("sin(3*x*y)".parse().unwrap()).claim(Claim::Eps(real(0.3))),
+        question.against(Format::BF16.into()).claim(Claim::SameClass(Some(real(0.6)))),
+        of_sensor.against(Format::FP32.into()),
+    ] {
+        let run =
+            assert_same(&question, &Setup::new(unchecked().compile(Compile::Always), 1 << 16));
+        assert!(run.kernels.contains(&"generated".to_owned()) && run.set_aside.is_empty());
+        assert!(is_sifted(&run) && run.handed_back * 10_000 <= run.evaluated, "{run:?}");
+    }
+}
+
+/// The boxes reach from the subnormals to overflow.
+#[test]
+fn random_graphs_have_the_same_reports_on_generated_kernels() {
+    if !available() {
+        return;
+    }
+    let mut rng = Rng::with_seed(2);
+    let names = "e5m2 e4m3fn+sat e5m2+acc=fp32 p3q4+fma+round=up p2q5+order=pairwise p2q5+acc=fp16";
+    for arithmetic in names.split(' ').map(|name| name.parse::<Arithmetic>().unwrap()) {
+        let (network, limit) =
+            (random::graph(&mut rng, arithmetic, 2, 1), arithmetic.format().limit());
+        let question = Question::new(&network).domain(format!("-{limit}:{limit}").parse().unwrap());
+        let question = question.target("x*y".parse().unwrap()).claim(Claim::MaxError(real(3.0)));
+        let always = unchecked().every_point(true).compile(Compile::Always);
+        let run = assert_same(&question, &Setup::new(always, 1 << 4));
+        assert!(run.kernels.contains(&"generated".to_owned()), "{arithmetic}: {run:?}");
+        assert_same(&question, &Setup::new(unchecked(), 1 << 10));
+    }
+}
+
+#[test]
 fn errors_at_the_bound_and_ties_for_the_worst_are_settled_exactly() {
     if !available() {
         return;
@@ -190,16 +232,16 @@ fn more_points_in_doubt_than_a_list_holds_are_all_judged() {
     assert_eq!(on_cpu(&question).unwrap().violations, Some(103 * 51));
 }
 
-/// In fp32, the device leaves a few results of GELU to the host.
+/// Near zero, a sigmoid is all but 1/2 + x/4, which in fp32 is often a tie.
 #[test]
 fn points_that_are_handed_back_are_judged_too() {
     if !available() {
         return;
     }
-    let sensor = Network::load("examples/sensor.onnx").unwrap();
-    let question = Question::new(&sensor).arithmetic(Format::FP16.into()).grid(Format::FP16);
-    let question = question.domain("20:20.5,50:51,1000".parse().unwrap());
-    let question = question.against(Format::FP32.into()).claim(Claim::MaxError(real(0.0003)));
+    let network = network(1, r#"{"activation": "sigmoid", "neurons": [{"weights": [1]}]}"#);
+    let question = Question::new(&network).arithmetic(Format::FP16.into()).grid(Format::FP16);
+    let question = question.domain("0:0.01".parse().unwrap());
+    let question = question.against(Format::FP32.into()).claim(Claim::MaxError(real(0.0001)));
     for job_points in [TINY_JOBS, 1 << 16] {
         let run = assert_same(&question, &Setup::new(unchecked().every_point(true), job_points));
         assert!(run.handed_back > 0, "{run:?}");

@@ -7,13 +7,10 @@ use std::sync::Arc;
 
 use self::slots::SlotReader;
 use super::{available, fastest, is_offered};
-use crate::engine::gpu::Gpu;
 use crate::engine::gpu::kernel::Kernel;
-use crate::engine::gpu::runner::Runner;
 use crate::engine::gpu::session::Kernels;
 use crate::engine::tests::all_pairs::{Path, Route, WIDE_LAYER};
 use crate::number::{Arithmetic, Format};
-use crate::watch::Watch;
 
 /// One kernel on one route.
 #[derive(Clone, Copy)]
@@ -49,8 +46,7 @@ impl Trial {
 
     fn check_non_finite(self, operands: Format, stride: usize) {
         let card = Arc::clone(&fastest().runners[0].card);
-        let runner = Runner::new(card, Kernels::Only(self.0), &Watch::default()).unwrap();
-        self.1.check_non_finite(&Gpu { runners: vec![runner] }, operands, stride);
+        self.1.check_non_finite(&super::engine_on(card, Kernels::Only(self.0)), operands, stride);
     }
 }
 

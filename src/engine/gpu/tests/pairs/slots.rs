@@ -12,7 +12,7 @@ use crate::engine::gpu::kernel::Kernel;
 use crate::engine::gpu::layout::{GROUP_POINTS, POINT_HANDED_BACK, SLOT_STATUS, canonical};
 use crate::engine::gpu::lock;
 use crate::engine::gpu::packet::Budget;
-use crate::engine::gpu::session::{Kernels, Session};
+use crate::engine::gpu::session::Session;
 use crate::engine::gpu::tests::{private, session};
 use crate::engine::{Job, Request, wait_until};
 use crate::watch::Watch;
@@ -24,10 +24,9 @@ pub(super) struct SlotReader {
 
 impl SlotReader {
     pub fn new(kernel: Kernel) -> Self {
-        let context = Arc::clone(&session(&private()).context);
+        let session = session(&private()).with_only(kernel);
         let copies = BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        *lock(&context.memory) = Growing::new(BufferUsages::STORAGE | copies);
-        let session = Arc::new(Session::new(context, Kernels::Only(kernel), &Watch::default()));
+        *lock(&session.context.memory) = Growing::new(BufferUsages::STORAGE | copies);
         let one_wave = Budget { heap: 1 << 25, results: 1 << 25, memory: 1 << 25, work: 1 << 40 };
         session.rig.budget.set(one_wave).unwrap();
         Self { session, download: Growing::new(BufferUsages::MAP_READ | BufferUsages::COPY_DST) }
@@ -37,6 +36,7 @@ impl SlotReader {
     fn run<T>(&mut self, job: &Job, reader: impl FnOnce(&[u32]) -> T) -> T {
         let context = &self.session.context;
         let mut batch = Batch::new(Arc::clone(&self.session), vec![Request::of(job, false)]);
+        batch.choose_kernels().unwrap();
         let mut packet = batch.next_packet().unwrap();
         let [wave] = &mut packet.waves[..] else { panic!("the job should fit in one wave") };
         wave.tally_phases = 0;
@@ -56,7 +56,7 @@ impl SlotReader {
 
     /// Compares each output of a job with `right`. Returns how many points were handed back instead.
     pub fn compare(&mut self, job: &Job, right: &[f32]) -> usize {
-        let (tape, width) = (self.session.tapes([job]).remove(0), job.program.outputs());
+        let (tape, width) = (self.session.tape(&job.program).unwrap(), job.program.outputs());
         assert_eq!(right.len(), job.len() * width);
         let output_slots = &tape.words[tape.output_names as usize..][..width];
         let (group, kernel) = (GROUP_POINTS as usize, self.session.kernels);

@@ -1,23 +1,21 @@
 // Running sums. A bundle first runs on the kernel's fast path, which notes the range of the sources
 // as it reads them. If that range turns out to leave the bundle's guard, the results are dropped,
 // and the bundle runs again on the soft float.
+//
+// src/engine/gpu/shader.rs supplies the fast path, as `fast_term` and `fast_add`.
 
-// The least magnitude other than zero, less one, and the greatest magnitude.
+// The magnitudes of the bundle's sources so far.
 var<private> magnitudes: vec2u;
-
-fn note_magnitude(value: u32) -> u32 {
-    let magnitude = value & MAGNITUDE;
-    magnitudes = vec2(min(magnitudes.x, magnitude - 1u), max(magnitudes.y, magnitude));
-    return value;
-}
 
 // The sources of a running sum close nothing, so their words are plain slots.
 fn noted_source(bundle: Bundle, term: u32) -> u32 {
-    return note_magnitude(read_slot(tape_word(bundle.sources + term)));
+    let source = read_slot(tape_word(bundle.sources + term));
+    magnitudes = with_magnitude(magnitudes, source);
+    return source;
 }
 
 fn is_within_guard(bundle: Bundle) -> bool {
-    return magnitudes.x >= bundle.above && magnitudes.y < bundle.below;
+    return are_within(magnitudes, bundle.above, bundle.below);
 }
 
 fn store_sum(slot: u32, sum: u32) {
@@ -27,8 +25,8 @@ fn store_sum(slot: u32, sum: u32) {
 fn run_bundle(bundle: Bundle) {
     let work_before = work;
     let status_before = status;
-    magnitudes = vec2(0xffffffffu, 0u);
-    if METHOD != METHOD_SOFT && bundle.above < bundle.below {
+    magnitudes = NO_MAGNITUDES;
+    if HAS_FAST_PATH && bundle.above < bundle.below {
         if BUNDLES && bundle.count > 4u {
             run_sixteen(bundle);
         } else if BUNDLES && bundle.count > 1u {
@@ -51,10 +49,10 @@ fn run_one(bundle: Bundle) {
     var sum = start_of(bundle, 0u);
     if has_flag(FLAG_RESUMES) {
         // The guard counts the sum so far as one more source, with a weight of 1.
-        note_magnitude(sum);
+        magnitudes = with_magnitude(magnitudes, sum);
     }
     for (var term = 0u; term < bundle.length; term++) {
-        sum = fast_term(sum, tape_word(bundle.weights + term), noted_source(bundle, term));
+        sum = fast_term(sum, weight_of(bundle, term), noted_source(bundle, term));
         work++;
     }
     // Outside the guard, the soft float still needs the sum that this slot holds.

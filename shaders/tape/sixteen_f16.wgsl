@@ -1,13 +1,8 @@
 // The inner loop of sixteen.wgsl in the device's own f16, with two neurons in each word. Every
 // conversion here is exact. A row of weights ends with its sixteen weights in f16.
 
-fn barrier_f16(pair: vec2h) -> u32 {
-    return bitcast<u32>(pair) ^ dispatch.zero;
-}
-
 fn two_terms(sums: u32, weights: u32, source: vec2h) -> u32 {
-    let products = barrier_f16(bitcast<vec2h>(weights) * source);
-    return barrier_f16(bitcast<vec2h>(sums) + bitcast<vec2h>(products));
+    return bitcast<u32>(half_sum(bitcast<vec2h>(sums), half_product(bitcast<vec2h>(weights), source)));
 }
 
 fn eight_terms(sums: vec4u, weights: vec4u, source: vec2h) -> vec4u {
@@ -21,7 +16,7 @@ fn eight_terms(sums: vec4u, weights: vec4u, source: vec2h) -> vec4u {
 
 fn to_f16(values: vec4u) -> vec2u {
     let numbers = bitcast<vec4f>(values);
-    return vec2(barrier_f16(vec2h(numbers.xy)), barrier_f16(vec2h(numbers.zw)));
+    return vec2(bitcast<u32>(barrier_f16(vec2h(numbers.xy))), bitcast<u32>(barrier_f16(vec2h(numbers.zw))));
 }
 
 fn from_f16(pairs: vec2u) -> vec4u {
@@ -33,7 +28,7 @@ fn sixteen_sums(bundle: Bundle, starts: Sixteen) -> Sixteen {
     var high = vec4(to_f16(starts.c), to_f16(starts.d));
     var row = quad_index(bundle.weights);
     for (var term = 0u; term < bundle.length; term++) {
-        let source = vec2(f16(bitcast<f32>(noted_source(bundle, term))));
+        let source = vec2(to_half(noted_source(bundle, term)));
         low = eight_terms(low, quads[row + 4u], source);
         high = eight_terms(high, quads[row + 5u], source);
         row += WIDE_PITCH / 4u;

@@ -4,7 +4,7 @@
 fn run_bundle(bundle: Bundle) {
     var depth = task.length;
     for (var term = 0u; term < bundle.length; term++) {
-        let weight = tape_word(bundle.weights + term);
+        let weight = weight_of(bundle, term);
         let product = multiply(task.rounding, weight, source_of(bundle, term), task.source_bits);
         let sum = fold(&depth, depth - closes_of(bundle, term), product);
         write_slot(task.data + depth, sum);

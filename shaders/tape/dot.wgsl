@@ -1,7 +1,11 @@
 // What all ways of summing share. Each supplies `run_bundle`.
 
 const SLOT_MASK = (1u << SLOT_BITS) - 1u;
-const NO_EXPONENT = -1000;
+
+// For a neuron that runs alone.
+fn weight_of(bundle: Bundle, term: u32) -> u32 {
+    return tape_word(bundle.weights + term);
+}
 
 fn source_of(bundle: Bundle, term: u32) -> u32 {
     return read_slot(tape_word(bundle.sources + term) & SLOT_MASK);
@@ -22,9 +26,4 @@ fn start_of(bundle: Bundle, neuron: u32) -> u32 {
 // What is added last. Adding zero to a rounded sum changes nothing.
 fn end_of(bundle: Bundle, neuron: u32) -> u32 {
     return select(tape_word(bundle.biases + neuron), 0u, has_flag(FLAG_BIAS_FIRST));
-}
-
-// An IEEE sum of zeros, infinities and NaNs.
-fn add_specials(a: u32, b: u32) -> u32 {
-    return select(NAN, a | b, a == 0u || b == 0u || a == b);
 }

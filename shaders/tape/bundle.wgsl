@@ -33,7 +33,7 @@ fn finish_one(bundle: Bundle, neuron: u32, sum: u32, bias: u32) {
         return;
     }
     if NARROWS {
-        store(bundle.slot + neuron, fast_narrow(fast_add(sum, bias)));
+        store(bundle.slot + neuron, fast_convert(task.narrowing, fast_add(sum, bias)));
     } else {
         store_finite(bundle.slot + neuron, fast_add(sum, bias));
     }
