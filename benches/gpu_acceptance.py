@@ -1,10 +1,10 @@
-"""Tests this machine's GPU in full, times it beside JAX, and prints tables for docs/gpu.md.
+"""Tests this machine's GPU, and times both kinds of kernel beside JAX, for docs/gpu.md.
 
     pip install 'jax[cuda12]'    # or the build of JAX for your card
     python benches/gpu_acceptance.py
 
-It needs cargo, and exits 1 if a test fails. The GPUs are those that a sweep would take, so choose
-one card with CUDA_VISIBLE_DEVICES.
+Once the program is built, it takes under 8 minutes. It exits 1 if a test fails. The GPUs are those
+that a sweep would take, so choose one card with CUDA_VISIBLE_DEVICES.
 """
 
 import argparse
@@ -25,9 +25,9 @@ os.environ["XLA_FLAGS"] = "--xla_allow_excess_precision=false"
 import jax
 import jax.numpy as jnp
 import numpy as np
+from gpu import ROOT, Layers, draw_layers, run, write_network
 from numpy.typing import NDArray
 
-ROOT = Path(__file__).resolve().parent.parent
 # For each arithmetic, the type of its values and that of its sums.
 ARITHMETICS = {
     "fp16": (jnp.float16, jnp.float16),
@@ -35,21 +35,11 @@ ARITHMETICS = {
     "fp16+acc=fp32": (jnp.float16, jnp.float32),
     "fp32": (jnp.float32, jnp.float32),
 }
+# With two inputs of fp16, a large GPU would be through every point in a fraction of a second.
 WIDTHS = [3, 32, 32, 1]
 MACS = sum(a * b for a, b in pairwise(WIDTHS))
 TARGET, BOUND = "sin(3*x)*y + z", 0.5
-LONGEST_SIDE = 8192
-
-Layers = list[tuple[NDArray[Any], NDArray[Any]]]
-
-
-def draw_layers() -> Layers:
-    """Weights and biases that every format holds. They are positive, so no term can be skipped."""
-    rng = np.random.default_rng(1)
-    return [
-        (rng.integers(16, 64, (n, m)) / 2 ** (4 + m.bit_length()), rng.integers(1, 16, n) / 64)
-        for m, n in pairwise(WIDTHS)
-    ]
+KINDS = {"tape": "never", "generated": "always"}
 
 
 def values_up_to_one(dtype: Any, count: int) -> NDArray[Any]:
@@ -59,24 +49,29 @@ def values_up_to_one(dtype: Any, count: int) -> NDArray[Any]:
     return values
 
 
-def sweep(program: Path, network: Path, name: str, side: int) -> Any:
-    """How a sweep of side³ points went, with the claim and the default cross-check."""
-    first = float(values_up_to_one(ARITHMETICS[name][0], side)[0])
-    command = [str(program), "sweep", str(network), "--format", name, "--backend", "gpu"]
-    command += ["--domain", f"{first.hex()}:1", "--every-point", "--json"]
-    command += ["--target", TARGET, "--max-error", str(BOUND)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode not in (0, 1):
-        sys.exit(done.stderr)
-    return json.loads(done.stdout)["run"]
+def time_everyfloat(program: Path, network: Path, name: str, kind: str, seconds: float) -> Any:
+    """How a sweep went, with the claim and the default cross-check. Its `rate` leaves out `start`,
+    which is what a tiny sweep takes to open the device, and to compile and test its kernels."""
 
+    def sweep(side: int, *flags: str) -> Any:
+        first = float(values_up_to_one(ARITHMETICS[name][0], side)[0])
+        question = ["--domain", f"{first.hex()}:1", "--target", TARGET, "--max-error", str(BOUND)]
+        how = ["--backend", "gpu", "--every-point", "--compile", KINDS[kind], *flags]
+        return run(
+            program,
+            "sweep",
+            network,
+            "--format",
+            name,
+            "--grid",
+            name.split("+")[0],
+            *question,
+            *how,
+        )
 
-def time_everyfloat(program: Path, network: Path, name: str, seconds: float) -> Any:
-    """Sweeps larger cubes until one takes long enough."""
-    side = 32
-    while (run := sweep(program, network, name, side))["seconds"] < seconds and side < LONGEST_SIDE:
-        side = min(LONGEST_SIDE, side * 3 // 2)
-    return run
+    start = sweep(8)["seconds"]
+    own = sweep(4096, "--time-limit", str(start + seconds))
+    return own | {"start": start, "rate": own["evaluated"] / (own["seconds"] - start)}
 
 
 def time_jax(layers: Layers, name: str, seconds: float) -> float:
@@ -122,40 +117,31 @@ def build() -> Path:
 
 
 def speed_table(program: Path, seconds: float) -> list[str]:
-    layers = draw_layers()
-    stored = [
-        {
-            "activation": "relu" if len(biases) > 1 else "none",
-            "neurons": [
-                {"weights": row, "bias": bias}
-                for row, bias in zip(weights.tolist(), biases.tolist(), strict=True)
-            ],
-        }
-        for weights, biases in layers
-    ]
+    layers = draw_layers(WIDTHS)
     peer = f"JAX on {jax.devices()[0].device_kind}"
-    lines = [
-        f"| Arithmetic | Kernel | MACs a second | Cross-checked | {peer} | Against JAX |",
-        "|---|---|--:|--:|--:|--:|",
-    ]
+    head = ["Arithmetic", "Kind", "Kernels", "Start, s", "MACs a second", "Cross-checked", peer]
+    lines = [f"| {' | '.join(head)} | Against JAX |", "|---|---|---|--:|--:|--:|--:|--:|"]
     with tempfile.TemporaryDirectory() as folder:
-        network = Path(folder, "network.json")
-        network.write_text(json.dumps({"version": 1, "inputs": WIDTHS[0], "layers": stored}))
+        network = write_network(layers, Path(folder, "network.json"))
         for name in ARITHMETICS:
             print(f"timing {name}", file=sys.stderr)
-            run = time_everyfloat(program, network, name, seconds)
-            ours, theirs = run["evaluated"] / run["seconds"], time_jax(layers, name, seconds)
-            cells = [f"`{name}`", ", ".join(run["kernels"]), f"{ours * MACS:.2e}"]
-            cells += [f"{run['cross_checked'] / run['evaluated']:.2%}", f"{theirs * MACS:.2e}"]
-            lines.append(f"| {' | '.join(cells)} | {ours / theirs:.2f}× |")
+            theirs = time_jax(layers, name, seconds)
+            for kind in KINDS:
+                own = time_everyfloat(program, network, name, kind, seconds)
+                checked = own["cross_checked"] / max(own["evaluated"], 1)
+                cells = [f"`{name}`", kind, "; ".join(own["kernels"] + own.get("set_aside", []))]
+                cells += [f"{own['start']:.1f}", f"{own['rate'] * MACS:.2e}", f"{checked:.2%}"]
+                cells += [f"{theirs * MACS:.2e}", f"{own['rate'] / theirs:.2f}×"]
+                lines.append(f"| {' | '.join(cells)} |")
     return lines
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--program", type=Path, help="test and time this build, and skip cargo")
-    parser.add_argument("--no-pairs", action="store_true", help="leave out all pairs in 16 bits")
-    parser.add_argument("--seconds", type=float, default=5, help="the least time of each sweep")
+    parser.add_argument("--program", type=Path, help="test and time this build, and make none")
+    parser.add_argument("--tests", action="store_true", help="also run the GPU's test suite")
+    parser.add_argument("--pairs", action="store_true", help="also run all pairs in 16 bits")
+    parser.add_argument("--seconds", type=float, default=8, help="the time of each sweep")
     options = parser.parse_args()
     program = options.program or build()
 
@@ -165,11 +151,11 @@ def main() -> int:
     trials = [trial for trial in probe["trials"] if trial["backend"] == "gpu"]
     if not trials:
         sys.exit("there is no GPU; `everyfloat sweep --backend gpu` says why")
-    kernels = ", ".join(kernel for trial in trials for kernel in trial["kernels"])
+    kernels = ", ".join(sorted({kernel for trial in trials for kernel in trial["kernels"]}))
     tests = {f"Self-tests, and the probe of {kernels}": probe["passed"]}
-    if not options.program:
+    if options.tests:
         tests["The GPU's tests"] = passes("gpu")
-    if not options.program and not options.no_pairs:
+    if options.pairs:
         tests["All pairs of fp16 and bf16"] = passes("gpu::tests::pairs", "--", "--ignored")
     speeds = speed_table(program, options.seconds) if probe["passed"] else []
 

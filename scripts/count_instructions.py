@@ -4,7 +4,8 @@
     python3 scripts/count_instructions.py target/shaders/*.spv
 
 For each shader it prints the registers and scratch memory that it takes, and the instructions of
-each innermost loop that does floating-point work or is long. It fails if a shader needs scratch.
+each innermost loop that does floating-point work or is long. Where a file's name has the widths of
+a network, it also divides the whole kernel by the multiply-adds. It fails if one needs scratch.
 """
 
 import ctypes
@@ -13,6 +14,7 @@ import re
 import struct
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 DRIVER = {
@@ -103,6 +105,9 @@ def describe(path: Path) -> bool:
     names = ["VGPRs", "Spilled VGPRs", "Scratch size", "Instructions"]
     figures = {name: int(re.findall(rf"^{name}: (\d+)", listing, re.M)[-1]) for name in names}
     print(f"{path.stem}: " + ", ".join(f"{name} {count}" for name, count in figures.items()))
+    if widths := re.search(r"\d+(-\d+){2,}", path.stem):
+        macs = sum(a * b for a, b in pairwise(map(int, widths[0].split("-"))))
+        print(f"    {figures['Instructions'] / macs:.2f} for each multiply-add")
     for loop in innermost_loops(listing):
         vector = [name for name in loop if name.startswith("v_")]
         floats = [name for name in vector if re.search(r"_(add|mul|fmac?)_f(16|32)", name)]

@@ -20,6 +20,9 @@ use crate::report::Compile;
 /// Compiling starts once the tape has run the same programs for this long, and on this many batches.
 const WARM_UP: Duration = Duration::from_millis(300);
 const WARM_UP_BATCHES: u64 = 8;
+/// An adapter in software shares its cores with the compiler. So it waits for that, once it is asked
+/// for this much work, which is about a second of its tape.
+const SOFTWARE_WARM_UP: u64 = 1 << 26;
 /// A tile's own programs stay on the tape if they are this many times shorter than the whole ones.
 const SHORTER_ON_TAPE: u64 = 3;
 
@@ -76,18 +79,22 @@ impl Compiler {
         if self.policy == Compile::Never || (self.policy == Compile::Auto && is_far_shorter) {
             return Ok(Vec::new());
         }
-        let stage = self.stage_of(request);
-        let stage = &mut *lock(&stage);
+        let (shared, is_software) = (self.stage_of(request), session.context.is_software);
+        let stage = &mut *lock(&shared);
         if let Stage::Counting { since, work } = stage {
             *work = work.saturating_add(request.job.len() as u64 * request.cost());
-            let is_warm = since.elapsed() >= WARM_UP
-                && *work >= WARM_UP_BATCHES * lock(&session.rates).batch_work();
+            let is_warm = if is_software {
+                *work >= SOFTWARE_WARM_UP
+            } else {
+                let batch = lock(&session.rates).batch_work();
+                since.elapsed() >= WARM_UP && *work >= WARM_UP_BATCHES * batch
+            };
             if is_warm || self.policy == Compile::Always {
-                *stage = start(session, request.unshortened())?;
+                *stage = start(session, request.unshortened(), Arc::downgrade(&shared))?;
             }
         }
         if let Stage::Compiling(thread) = stage {
-            if self.policy == Compile::Always {
+            if is_software || self.policy == Compile::Always {
                 wait_until(&session.watch, || Ok(thread.is_finished()))?;
             }
             if thread.is_finished() {
@@ -111,7 +118,8 @@ impl Compiler {
     }
 }
 
-fn start(session: &Session, request: Request) -> Result<Stage> {
+/// If `stage` is gone by the time that its turn comes, nothing is compiled.
+fn start(session: &Session, request: Request, stage: Weak<Mutex<Stage>>) -> Result<Stage> {
     // A driver that runs out of memory takes the process with it.
     if session.watch.room(DRIVER_BYTES).bytes < DRIVER_BYTES {
         return Ok(Stage::Done(Vec::new()));
@@ -119,7 +127,10 @@ fn start(session: &Session, request: Request) -> Result<Stage> {
     let mut order = Order::new(request);
     order.run_on_tape(session)?;
     let apart = session.apart();
-    let thread = background::spawn(move || compile(&apart, &order));
+    let thread = background::spawn(move || match stage.strong_count() {
+        0 => Ok(None),
+        _ => compile(&apart, &order),
+    });
     Ok(thread.map_or(Stage::Done(Vec::new()), Stage::Compiling))
 }
 

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{ANY_DEVICE, available, compiling, fastest, full_job, full_program, session};
+use super::{available, compiling, fastest, full_job, full_program, session};
+use crate::engine::gpu::context::Context;
 use crate::engine::gpu::dialect::Dialect;
 use crate::engine::gpu::generate::Blueprint;
-use crate::engine::gpu::{Gpu, Options};
+use crate::engine::gpu::session::{Kernels, Session};
+use crate::engine::gpu::{Gpu, lock};
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
 use crate::engine::{Engine, Job, Lane, Points, Request, Values};
@@ -184,8 +186,17 @@ fn a_long_run_moves_to_a_generated_kernel_unless_its_program_is_far_shorter() {
     if !available() {
         return;
     }
-    let open = || Gpu::open(Options { compile: Compile::Auto, ..ANY_DEVICE }, &Watch::default());
-    let (whole, pruned, mut draw) = (open().unwrap(), open().unwrap(), Draw::new("fp32"));
+    // It plays a hardware GPU, which does not wait for the compiler.
+    let open = || {
+        let gpu = fastest();
+        let mut context = Context::open(&gpu.runners[0].card.adapter).unwrap();
+        context.is_software = false;
+        let fresh =
+            Session::new(context.into(), Kernels::Fastest, Compile::Auto, &Watch::default());
+        *lock(&gpu.runners[0].session) = fresh.into();
+        gpu
+    };
+    let (whole, pruned, mut draw) = (open(), open(), Draw::new("fp32"));
     let job = full_job(&mut draw, &[2, 6, 1], 20_000, 0.0);
     let originals = vec![full_program(&mut draw, &[2, 30, 1], 0.0)];
     let shortened = Request { originals, ..Request::of(&job, false) };

@@ -67,11 +67,12 @@ fn sources(dialect: Dialect) -> Vec<(String, Source)> {
         let claimed = request_of(&question.clone().arithmetic(draw.arithmetic));
         let claimed = Request { job: Job { program, ..claimed.job }, ..claimed };
         sources.push((
-            format!("generated-{name}"),
+            format!("generated-2-32-32-1-{name}"),
             generated(Request::of(&claimed.job, false), dialect),
         ));
         if !others.split(' ').any(|other| other == name) {
-            sources.push((format!("generated-{name}-claim"), generated(claimed, dialect)));
+            sources
+                .push((format!("generated-2-32-32-1-{name}-claim"), generated(claimed, dialect)));
         }
     }
     sources.push(("generated-sensor".into(), generated(against_fp32(&sensor), dialect)));
