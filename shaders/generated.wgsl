@@ -31,6 +31,8 @@ var<private> peak: u32;
 var<private> counts: vec2u;
 var<private> reached: vec3u;
 var<private> highest: vec3u;
+// In the second pass, the bars.
+var<private> to_reach: vec3u;
 
 fn output_count() -> u32 {
     return OUTPUTS;
@@ -115,7 +117,8 @@ fn sift_point() {
         reached = max(reached, scores(false));
         highest = max(highest, scores(true));
     } else if !is_first_pass() {
-        is_listed = !in_doubt && any(scores(true) >= highest);
+        is_listed = !in_doubt && any(scores(true) >= to_reach);
+        // The first pass counted it. This wraps below zero, and back where it is added to the tally.
         counts -= select(vec2(0u), counts_of_point(), is_listed);
     }
     if is_listed {
@@ -148,12 +151,12 @@ fn run_point() {
     }
 }
 
-// Between the passes, an invocation keeps its highest scores in memory. In the second they give way
-// to the bars. Returns whether it has points to run again.
+// Between the passes, an invocation keeps its highest scores in memory. Returns whether it has points to
+// run again.
 fn start_second_pass() -> bool {
-    highest = bars();
+    to_reach = bars();
     let own = vec3(memory[column], memory[column + GROUP_POINTS], memory[column + 2u * GROUP_POINTS]);
-    return any(own >= highest);
+    return any(own >= to_reach);
 }
 
 fn finish_first_pass() {

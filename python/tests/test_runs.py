@@ -43,6 +43,8 @@ def test_sweep_gives_the_programs_report(wave, wave_file, program):
 
 
 def test_a_report_is_a_mapping_with_attributes(wave):
+    with pytest.raises(ValueError, match="auto, always and never"):
+        ef.sweep(wave, format="e4m3fn", compile="soon")
     report = ef.sweep(wave, format="e4m3fn", backend="reference", threads=1, every_point=True)
     assert report.run.evaluated == report["points"] == 57**2
     assert (report.run.backend, report.run.threads) == ("reference", 1)

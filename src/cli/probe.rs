@@ -29,7 +29,7 @@ pub(super) struct ProbeCommand {
     #[arg(long)]
     no_native: bool,
 
-    /// Whether to test kernels made for the network; `auto` does so on a hardware GPU
+    /// Whether to time kernels made for the network; `auto` does so on a hardware GPU
     #[arg(long, default_value = "auto", value_name = "WHEN", value_parser = compile_choices())]
     compile: Compile,
 

@@ -25,7 +25,8 @@ pub(crate) struct Request {
     pub job: Job,
     /// Another job with as many outputs, on the same points or on their [corners](Self::corners).
     pub baseline: Option<Job>,
-    /// If their programs were shortened, for each job a whole one that gives the very same outcome.
+    /// For each job, a program with the very same outcome that other requests have too: the whole one,
+    /// if its own was shortened. A device may compile these. It is empty where there are none.
     pub originals: Vec<Arc<Program>>,
     pub wants: Wants,
 }
@@ -49,7 +50,7 @@ pub(crate) struct Answer {
 impl Request {
     pub fn of(job: &Job, wants_outputs: bool) -> Self {
         let wants = if wants_outputs { Wants::Outputs } else { Wants::Nothing };
-        Self { job: job.clone(), baseline: None, originals: Vec::new(), wants }
+        Self { job: job.clone(), baseline: None, originals: vec![Arc::clone(&job.program)], wants }
     }
 
     /// Its job, and then its baseline.
@@ -62,13 +63,7 @@ impl Request {
         self.sieve()?.cells.as_ref().and(self.baseline.as_ref())
     }
 
-    /// The program of each job, as it was before it was shortened.
-    pub fn whole_programs(&self) -> Vec<&Arc<Program>> {
-        let own = self.jobs().map(|job| &job.program).skip(self.originals.len());
-        self.originals.iter().chain(own).collect()
-    }
-
-    /// The same request, for those programs.
+    /// The same request, for its [originals](Self::originals).
     pub fn unshortened(&self) -> Self {
         let mut whole = self.clone();
         let jobs = std::iter::once(&mut whole.job).chain(&mut whole.baseline);

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::check::{Checker, Replays, check_exponents};
 use super::random;
 use crate::bounds::{Shortened, median_face};
-use crate::engine::{Job, Points, Values, Whole};
+use crate::engine::{Job, Points, Request, Values, Whole};
 use crate::error::Result;
 use crate::number::{Extent, Value};
 use crate::plan::engines::bytes_to_run;
@@ -192,7 +192,13 @@ impl Runner<'_> {
             points: Points::Rows(self.inputs.gather(group.rows, self.width)),
         };
         let jobs: Vec<_> = groups.iter().map(job).collect();
-        let outcomes = self.checker.engines.main.engine.run(&jobs, self.watch)?;
+        let request = |(group, job): (&Group, &Job)| {
+            let original = (!group.network.overflowed).then_some(self.checker.original);
+            Request { originals: original.into_iter().cloned().collect(), ..Request::of(job, true) }
+        };
+        let requests = groups.iter().zip(&jobs).map(request).collect();
+        let pending = self.checker.engines.main.engine.submit(requests, self.watch)?;
+        let outcomes = pending.wait(self.watch)?.into_iter().map(|answer| answer.outcome);
         let mut results = Vec::new();
         for ((group, job), outcome) in groups.iter().zip(&jobs).zip(outcomes) {
             if group.repeated {

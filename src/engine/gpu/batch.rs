@@ -44,11 +44,9 @@ impl Batch {
     pub fn for_a_test(session: Arc<Session>, orders: Vec<Order>, most: usize) -> Self {
         let mut batch = Self::of(session, orders);
         batch.has_kernels = true;
-        for (share, order) in batch.waiting.iter_mut().zip(&batch.orders) {
-            (share.may_hand_back_all, share.may_list_all) = (true, true);
-            if order.request.corners().is_none() {
-                share.points.end = share.points.end.min(most);
-            }
+        for share in &mut batch.waiting {
+            (share.may_hand_back_all, share.is_for_a_test) = (true, true);
+            share.points.end = share.points.end.min(most);
         }
         batch
     }
@@ -58,7 +56,7 @@ impl Batch {
             order,
             points: 0..own.request.job.len(),
             may_hand_back_all: false,
-            may_list_all: false,
+            is_for_a_test: false,
         };
         let waiting = orders.iter().enumerate().map(share).collect();
         let (usage, flights) = Default::default();

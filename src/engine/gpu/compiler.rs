@@ -38,9 +38,11 @@ pub(super) struct Generated {
 
 pub(super) struct Compiler {
     pub policy: Compile,
-    /// By the addresses of the programs, and the shape of the sieve.
-    candidates: Mutex<HashMap<(Vec<usize>, Option<Shape>), Candidate>>,
+    candidates: Mutex<HashMap<Key, Candidate>>,
 }
+
+/// The addresses of the programs, and the shape of the sieve.
+type Key = (Vec<usize>, Option<Shape>);
 
 struct Candidate {
     /// They keep the addresses from being used again.
@@ -49,13 +51,21 @@ struct Candidate {
 }
 
 enum Stage {
+    /// It has `untested` kernels if a test of them has shown nothing. Later points may do better.
     Counting {
         since: Instant,
         work: u64,
+        untested: Kernels,
     },
-    Compiling(JoinHandle<Result<Option<Kernels>>>),
+    Compiling(JoinHandle<Result<Stage>>),
     /// Without kernels if they were too large, or failed.
     Done(Kernels),
+}
+
+impl Stage {
+    fn counting(untested: Kernels) -> Self {
+        Self::Counting { since: Instant::now(), work: 0, untested }
+    }
 }
 
 /// One for a request, and one more for the corners of its cells.
@@ -74,27 +84,21 @@ impl Compiler {
     /// The generated kernels for `request`. There are none while it is to run on the tape.
     pub fn kernels_for(&self, session: &Session, request: &Request) -> Result<Kernels> {
         let own_cost: u64 = request.jobs().map(|job| job.program.cost()).sum();
-        let whole_cost: u64 = request.whole_programs().iter().map(|whole| whole.cost()).sum();
-        let is_far_shorter = own_cost * SHORTER_ON_TAPE < whole_cost;
-        if self.policy == Compile::Never || (self.policy == Compile::Auto && is_far_shorter) {
+        let whole_cost: u64 = request.originals.iter().map(|whole| whole.cost()).sum();
+        let is_worth_it = match self.policy {
+            Compile::Auto => own_cost * SHORTER_ON_TAPE >= whole_cost,
+            policy => policy == Compile::Always,
+        };
+        if !is_worth_it || request.originals.len() != request.jobs().count() {
             return Ok(Vec::new());
         }
-        let (shared, is_software) = (self.stage_of(request), session.context.is_software);
-        let stage = &mut *lock(&shared);
-        if let Stage::Counting { since, work } = stage {
-            *work = work.saturating_add(request.job.len() as u64 * request.cost());
-            let is_warm = if is_software {
-                *work >= SOFTWARE_WARM_UP
-            } else {
-                let batch = lock(&session.rates).batch_work();
-                since.elapsed() >= WARM_UP && *work >= WARM_UP_BATCHES * batch
-            };
-            if is_warm || self.policy == Compile::Always {
-                *stage = start(session, request.unshortened(), Arc::downgrade(&shared))?;
-            }
+        let shared = self.stage_of(request);
+        if self.is_due(session, &shared, request) {
+            start(session, request, &shared)?;
         }
+        let stage = &mut *lock(&shared);
         if let Stage::Compiling(thread) = stage {
-            if is_software || self.policy == Compile::Always {
+            if session.context.is_software || self.policy == Compile::Always {
                 wait_until(&session.watch, || Ok(thread.is_finished()))?;
             }
             if thread.is_finished() {
@@ -105,59 +109,79 @@ impl Compiler {
     }
 
     fn stage_of(&self, request: &Request) -> Arc<Mutex<Stage>> {
-        let programs = || request.whole_programs().into_iter();
-        let addresses = programs().map(|program| Arc::as_ptr(program).addr()).collect();
+        let programs = &request.originals;
+        let addresses = programs.iter().map(|program| Arc::as_ptr(program).addr()).collect();
         let candidate = || Candidate {
-            programs: programs().map(Arc::downgrade).collect(),
-            stage: Arc::new(Mutex::new(Stage::Counting { since: Instant::now(), work: 0 })),
+            programs: programs.iter().map(Arc::downgrade).collect(),
+            stage: Arc::new(Mutex::new(Stage::counting(Vec::new()))),
         };
-        let mut candidates = lock(&self.candidates);
-        Arc::clone(
-            &candidates.entry((addresses, Shape::of(request))).or_insert_with(candidate).stage,
-        )
+        let (key, mut candidates) = ((addresses, Shape::of(request)), lock(&self.candidates));
+        Arc::clone(&candidates.entry(key).or_insert_with(candidate).stage)
+    }
+
+    /// Counts the work of `request`, and returns whether it is time to compile.
+    fn is_due(&self, session: &Session, stage: &Mutex<Stage>, request: &Request) -> bool {
+        let Stage::Counting { since, work, .. } = &mut *lock(stage) else { return false };
+        *work = work.saturating_add(request.job.len() as u64 * request.cost());
+        match self.policy {
+            Compile::Always => true,
+            _ if session.context.is_software => *work >= SOFTWARE_WARM_UP,
+            _ => {
+                let batch = lock(&session.rates).batch_work();
+                since.elapsed() >= WARM_UP && *work >= WARM_UP_BATCHES * batch
+            }
+        }
     }
 }
 
-/// If `stage` is gone by the time that its turn comes, nothing is compiled.
-fn start(session: &Session, request: Request, stage: Weak<Mutex<Stage>>) -> Result<Stage> {
-    // A driver that runs out of memory takes the process with it.
-    if session.watch.room(DRIVER_BYTES).bytes < DRIVER_BYTES {
-        return Ok(Stage::Done(Vec::new()));
-    }
-    let mut order = Order::new(request);
+fn start(session: &Session, request: &Request, shared: &Arc<Mutex<Stage>>) -> Result<()> {
+    // Writing a tape may run other work of the thread pool, so no lock is held meanwhile.
+    let mut order = Order::new(request.unshortened());
     order.run_on_tape(session)?;
-    let apart = session.apart();
-    let thread = background::spawn(move || match stage.strong_count() {
-        0 => Ok(None),
-        _ => compile(&apart, &order),
-    });
-    Ok(thread.map_or(Stage::Done(Vec::new()), Stage::Compiling))
+    let stage = &mut *lock(shared);
+    let Stage::Counting { untested, .. } = stage else { return Ok(()) };
+    let (untested, apart, asker) =
+        (std::mem::take(untested), session.apart(), Arc::downgrade(shared));
+    // By the time that its turn comes, the run may be over.
+    let work = move || match asker.strong_count() {
+        0 => Ok(Stage::Done(Vec::new())),
+        _ => compile_and_test(&apart, &order, untested),
+    };
+    // A driver that runs out of memory takes the process with it.
+    let has_room = session.watch.room(DRIVER_BYTES).bytes >= DRIVER_BYTES;
+    let thread = has_room.then(|| background::spawn(work)).flatten();
+    *stage = thread.map_or(Stage::Done(Vec::new()), Stage::Compiling);
+    Ok(())
 }
 
 fn finish(session: &Session, stage: &mut Stage) {
     if let Stage::Compiling(thread) = std::mem::replace(stage, Stage::Done(Vec::new())) {
         match thread.join().unwrap_or_else(|_| Err(Error::device("it could not be written"))) {
-            Ok(kernels) => *stage = Stage::Done(kernels.unwrap_or_default()),
+            Ok(next) => *stage = next,
             Err(flaw) => session.set_aside(GENERATED, &flaw),
         }
     }
 }
 
-/// Kernels for an order that has its tapes, which have passed their self-test. `None` if they would
-/// be too large.
-fn compile(session: &Arc<Session>, order: &Order) -> Result<Option<Kernels>> {
+fn compile_and_test(session: &Arc<Session>, order: &Order, untested: Kernels) -> Result<Stage> {
+    let kernels = if untested.is_empty() { compile(session, order)? } else { untested };
+    let is_settled = kernels.is_empty() || self_test::of_generated(session, order, &kernels)?;
+    Ok(if is_settled { Stage::Done(kernels) } else { Stage::counting(kernels) })
+}
+
+/// Kernels for an order that has its tapes. There are none if they would be too large.
+pub(super) fn compile(session: &Session, order: &Order) -> Result<Kernels> {
     static IDS: AtomicUsize = AtomicUsize::new(0);
     let mut kernels = Vec::new();
     for (blueprint, cost) in blueprints(order) {
-        let Some(written) = blueprint.write(session.context.dialect) else { return Ok(None) };
+        let Some(written) = blueprint.write(session.context.dialect) else { return Ok(Vec::new()) };
         #[cfg(test)]
         let written = session.rig.rewrite(written);
         let pipeline = session.context.compile_kernel(&written.source)?;
         let id = IDS.fetch_add(1, Ordering::Relaxed);
         kernels.push(Arc::new(Generated { id, written, pipeline, cost }));
     }
-    self_test::of_generated(session, order, &kernels)?;
-    Ok(Some(kernels))
+    Ok(kernels)
 }
 
 /// Each with the work of one point.

@@ -170,7 +170,7 @@ records! {
     Task {
         kind: u32,
         flags: u32,
-        /// The slot of the first result. The others follow it.
+        /// The slot of the first result. The others follow it. Neurons go by their bundles instead.
         slot: u32,
         /// The number of results, or of bundles.
         count: u32,

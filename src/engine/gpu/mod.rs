@@ -121,7 +121,9 @@ impl Gpu {
 
 impl Engine for Gpu {
     fn run(&self, jobs: &[Job], watch: &Watch) -> Result<Vec<Outcome>> {
-        let requests = jobs.iter().map(|job| Request::of(job, true)).collect();
+        // These jobs may each have a program of their own, which would not pay for compiling it.
+        let request = |job| Request { originals: Vec::new(), ..Request::of(job, true) };
+        let requests = jobs.iter().map(request).collect();
         let answers = self.submit(requests, watch)?.wait(watch)?;
         Ok(answers.into_iter().map(|answer| answer.outcome).collect())
     }

@@ -81,6 +81,11 @@ impl Order {
         Route::Tape(kernels.copied().max_by(slowest).expect("a tape has a phase"))
     }
 
+    /// Whether one generated kernel runs its job and any baseline. Cells and their corners take two.
+    pub fn has_one_kernel_for_both(&self) -> bool {
+        self.generated.len() == 1
+    }
+
     /// The work of one point.
     pub fn cost(&self) -> u64 {
         let costs = self.generated.iter().map(|kernel| kernel.cost);

@@ -44,14 +44,14 @@ pub(super) struct Share {
     pub points: Range<usize>,
     /// Whether there has to be room to hand back every point.
     pub may_hand_back_all: bool,
-    /// The same for listing every point in its sieve, which only a self-test needs.
-    pub may_list_all: bool,
+    /// A self-test can also list every point, and takes several rounds however few points it has.
+    pub is_for_a_test: bool,
 }
 
 impl Share {
     /// The points that its sieve can list.
     fn list_room(&self) -> usize {
-        if self.may_list_all { self.points.len() } else { sieve::room(self.points.len()) }
+        if self.is_for_a_test { self.points.len() } else { sieve::room(self.points.len()) }
     }
 }
 
@@ -162,8 +162,8 @@ impl Packet {
             let points = order.request.corners().map_or(share.points.clone(), |all| 0..all.len());
             let (mut baseline, mut places) =
                 self.seat(&Share { points, ..share }, order, (1, job), None);
-            if order.generated.len() == 1 {
-                // One kernel runs both, and counts their work together.
+            if order.has_one_kernel_for_both() {
+                // It counts their work together.
                 tested.record.partner = self.heap.place(&[baseline.record]);
                 jobs[0].work = jobs[0].work.map(|work| work + baseline.tape.work as u32);
                 places.work = None;
@@ -206,7 +206,7 @@ impl Packet {
     ) -> (JobPoints, Places) {
         let (count, width) = (share.points.len(), job.program.outputs());
         let (tape, wants_outputs) = (&order.tapes[k], order.outputs[k].is_some());
-        let generated = order.generated.get(k).or(order.generated.first());
+        let generated = order.generated.get(if order.has_one_kernel_for_both() { 0 } else { k });
         let outside_guards = generated.map_or(0, |_| count / POINTS_PER_PLACE);
         let list = match tape.unsure {
             0 if generated.is_none() => 0,
@@ -220,7 +220,8 @@ impl Packet {
         let (group_points, group_words) = match generated {
             Some(kernel) => {
                 let group = GROUP_POINTS as usize;
-                let rounds = (count / (FEWEST_GROUPS * group)).clamp(1, kernel.written.rounds);
+                let groups = if share.is_for_a_test { 1 } else { FEWEST_GROUPS };
+                let rounds = (count / (groups * group)).clamp(1, kernel.written.rounds);
                 (rounds * group, INVOCATION_WORDS * group)
             }
             None => {

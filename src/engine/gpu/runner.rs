@@ -58,6 +58,7 @@ impl Runner {
             let context = self.card.context().map_err(|error| error.at(&self.card.device.name))?;
             let fresh =
                 Session::new(context, session.kernels, session.compiler.policy, &session.watch);
+            *lock(&fresh.flaws) = lock(&session.flaws).clone();
             #[cfg(test)]
             let fresh = fresh.with_rig(&session.rig);
             *session = Arc::new(fresh);

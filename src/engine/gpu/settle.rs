@@ -1,6 +1,6 @@
 //! Runs on the host the points that the device handed back.
 //!
-//! With many functions in a network, that is about one point in a hundred, so they take the SIMD engine.
+//! Outside a function's domain that is every point, so they take the SIMD engine.
 
 use std::sync::Arc;
 

@@ -1,5 +1,7 @@
 //! Judging cells on a device. It returns no outputs, but one ceiling for each *brick* of neighbours.
 
+use std::ops::Range;
+
 use super::lattice::{Lattice, SLACK};
 use super::run::{ceilings, jobs};
 use crate::engine::sieve::{CellAxis, Cells};
@@ -45,11 +47,8 @@ impl Bricks {
         if sample == 0 {
             return Ok(Some((bricks, 0)));
         }
-        let part = cells.random_part(sample as usize, rng);
-        let apart = if part.len() < cells.len() { Self::run(context, task, &part)? } else { None };
-        let (checked, part) = apart.as_ref().map_or((&bricks, cells), |own| (own, &part));
-        checked.check(context, task, part)?;
-        let repeated = part.len();
+        let repeated =
+            bricks.check(context, task, cells, &cells.random_places(sample as usize, rng))?;
         Ok(Some((bricks, repeated)))
     }
 
@@ -100,9 +99,22 @@ impl Bricks {
         }))
     }
 
-    /// The second engine must give the same tallies, and no cell a higher ceiling than its brick has.
-    fn check(&self, context: &Context, task: &Task, cells: &Lattice) -> Result<()> {
-        let runs = context.checkers.as_ref().zip(jobs(task, cells)).zip(self.outcomes.as_ref());
+    /// Has the second engine run those of `all` cells at these `places`, and returns their number. No
+    /// cell may have a higher ceiling than its brick.
+    fn check(
+        &self,
+        context: &Context,
+        task: &Task,
+        all: &Lattice,
+        places: &[Range<usize>],
+    ) -> Result<usize> {
+        // Tallies can only be compared whole, so for those the device runs a part once more.
+        let cells = &all.within(places);
+        let again = if cells.len() < all.len() { Self::run(context, task, cells)? } else { None };
+        let Some(own) = again.as_ref().or((cells.len() == all.len()).then_some(self)) else {
+            return Ok(0);
+        };
+        let runs = context.checkers.as_ref().zip(jobs(task, cells)).zip(own.outcomes.as_ref());
         let outputs = runs.try_map(|((checker, job), ours)| {
             let second = checker.engines.second.as_ref().unwrap_or(&checker.engines.host);
             let right = second.run(&job, &context.watch)?;
@@ -111,14 +123,17 @@ impl Bricks {
         // The host pads its sums where the device rounds them outward. So only with shorter strays,
         // and less that padding, are its ceilings surely the lower ones.
         let ours = ceilings(context, &cells.straying(1023.0 / 1024.0), outputs.as_ref());
-        let places = Vec::from_iter((0..cells.inputs()).map(|k| cells.place_along(k)));
+        let along = |(k, own): (usize, &Range<usize>)| (own.start, cells.place_along(k));
+        let places = Vec::from_iter(places.iter().enumerate().map(along));
         let brick_of = |cell| {
             let sides = places.iter().zip(&self.shifts).zip(self.lattice.lengths());
-            sides.fold(0, |brick, ((place, shift), length)| brick * length + (place(cell) >> shift))
+            sides.fold(0, |brick, (((first, place), shift), length)| {
+                brick * length + ((first + place(cell)) >> shift)
+            })
         };
         let is_low =
             |&cell: &usize| self.ceilings[brick_of(cell)] < ours[cell] * (1.0 - 4.0 * SLACK);
-        (0..ours.len()).find(is_low).map_or(Ok(()), |cell| {
+        (0..ours.len()).find(is_low).map_or(Ok(cells.len()), |cell| {
             let tile = cells.hull(&[cell]);
             Err(mismatch(format!("gpu and the host judge the cell {tile} differently")))
         })

@@ -99,15 +99,15 @@ impl Lattice {
         Self { part: self.part, cells, corners, strays: self.strays.clone() }
     }
 
-    /// A box of at `most` so many of its cells.
-    pub(super) fn random_part(&self, most: usize, rng: &mut Rng) -> Self {
+    /// The places of a box of at `most` so many of its cells.
+    pub(super) fn random_places(&self, most: usize, rng: &mut Rng) -> Vec<Range<usize>> {
         let mut places = Vec::from_iter(self.lengths().map(|length| 0..length));
         while places.iter().map(Range::len).product::<usize>() > most {
             let longest = places.iter_mut().max_by_key(|own| own.len()).expect("there is an input");
             let middle = longest.start.midpoint(longest.end);
             *longest = if rng.bool() { longest.start..middle } else { middle..longest.end };
         }
-        self.within(&places)
+        places
     }
 
     /// With 2^`shifts[k]` cells made into one along input k. It has no corners to run.

@@ -131,8 +131,8 @@ impl<'a> Network<'a> {
                 layout::TASK_DOT => self.neurons(task, kernel),
                 _ => self.values(task),
             };
-            for (slot, result) in self.slots[task.slot as usize..].iter_mut().zip(results) {
-                *slot = result;
+            for (slot, result) in self.tape.result_slots(task).into_iter().zip(results) {
+                self.slots[slot as usize] = result;
             }
         }
         Some(self.operands(self.tape.output_names, outputs))

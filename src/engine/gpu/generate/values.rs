@@ -28,7 +28,7 @@ impl Network<'_> {
             (layout::TASK_SELECT, [condition, a, b]) => {
                 code.bind(format_args!("select({a}, {b}, {condition} == 0u)"))
             }
-            (..layout::TASK_ADD, [x]) => code.bind(unary(task, &to, x, is_fast)),
+            (_, [x]) => code.bind(unary(task, &to, x, is_fast)),
             _ => {
                 let join = |a, b| code.bind(binary(task, &to, &a, b, is_fast));
                 operands[1..].iter().fold(operands[0].clone(), join)
@@ -53,7 +53,8 @@ fn instructions(kind: u32, is_fast: bool) -> usize {
         layout::TASK_QUINTIC => 300,
         layout::TASK_DIV => 150,
         _ if is_fast => 20,
-        layout::TASK_CONVERT | layout::TASK_SQRT | layout::TASK_ADD..layout::TASK_MIN => 80,
+        layout::TASK_CONVERT | layout::TASK_SQRT => 80,
+        layout::TASK_ADD | layout::TASK_SUB | layout::TASK_MUL | layout::TASK_PRELU => 80,
         layout::TASK_TABLE => 15,
         _ => 4,
     }

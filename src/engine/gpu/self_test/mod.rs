@@ -48,27 +48,35 @@ pub(super) fn flaw_of_sieve(session: &Session, kernel: Kernel) -> Result<Option<
 }
 
 /// Tests the `kernels` for an order that has its tapes. They must give the reference's bits all over
-/// the range, and judge the first of its points as the tapes do.
+/// the range, and judge the first of its points as the tapes do. Returns false if they handed so many
+/// points back that this shows nothing.
 pub(super) fn of_generated(
     session: &Arc<Session>,
     order: &Order,
     kernels: &[Arc<Generated>],
-) -> Result<()> {
+) -> Result<bool> {
     let request = &order.request;
     let on = |kernels: &[Arc<Generated>], request| {
         let mut own = Order { tapes: order.tapes.clone(), ..Order::new(request) };
         own.run_on(kernels);
         vec![own]
     };
-    let jobs = jobs::across_the_range(request, PIECE_WORK / 2);
+    let kept_enough = |handed_back: u64, points: usize| 4 * handed_back <= 3 * points as u64;
+    let (jobs, mut is_telling) = (jobs::across_the_range(request, PIECE_WORK / 2), true);
+    // One kernel runs both jobs, unless they are cells and their corners.
     for (kernel, jobs) in kernels.iter().zip(jobs.chunks(jobs.len() / kernels.len())) {
         let rows = Request { baseline: jobs.get(1).cloned(), ..Request::of(&jobs[0], false) };
-        let (mut answers, _) = run(session, on(std::slice::from_ref(kernel), rows), usize::MAX)?;
+        let (mut answers, count) =
+            run(session, on(std::slice::from_ref(kernel), rows), usize::MAX)?;
         let Answer { outcome, baseline, .. } = answers.remove(0);
         match_reference(jobs, [outcome].into_iter().chain(baseline).map(|own| own.tally))?;
+        is_telling &= kept_enough(count, jobs.iter().map(Job::len).sum());
     }
     if matches!(request.wants, Wants::Sifted(_)) {
-        let piece = (PIECE_WORK / request.cost()).max(1) as usize;
+        let piece = match request.corners() {
+            Some(_) => request.job.len(),
+            None => request.job.len().min((PIECE_WORK / request.cost()).max(1) as usize),
+        };
         let (ours, our_count) = run(session, on(kernels, request.clone()), piece)?;
         let (theirs, their_count) = run(session, on(&[], request.clone()), piece)?;
         require(ours[0].outcome.tally == theirs[0].outcome.tally)?;
@@ -78,8 +86,9 @@ pub(super) fn of_generated(
             true => ours == theirs,
             false => ours.may_agree_with(theirs),
         }))?;
+        is_telling &= kept_enough(our_count, piece);
     }
-    Ok(())
+    Ok(is_telling)
 }
 
 /// Runs `test` to its end once on each context, with a session that has only `kernel`. A stop and a

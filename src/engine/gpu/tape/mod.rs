@@ -92,7 +92,17 @@ pub(super) fn arithmetics(program: &Program) -> Vec<&Arithmetic> {
 impl Tape {
     /// `choose` gives the kernel for an arithmetic.
     pub fn new(program: &Program, choose: &dyn Fn(&Arithmetic) -> Kernel, tables: &Tables) -> Self {
-        let mut writer = Writer::new(program, tables);
+        Self::with_phases_of(PHASE_TURNS, program, choose, tables)
+    }
+
+    /// The same, with so many `turns` in a phase.
+    pub fn with_phases_of(
+        turns: usize,
+        program: &Program,
+        choose: &dyn Fn(&Arithmetic) -> Kernel,
+        tables: &Tables,
+    ) -> Self {
+        let mut writer = Writer::new(program, tables, turns);
         writer.start_phase(choose(arithmetics(program)[0]));
         writer.load(program);
         for (results, instruction) in program.numbered().filter(|(results, _)| !results.is_empty())
@@ -123,6 +133,15 @@ impl Tape {
         (0..).zip(&self.tasks).map(move |(index, task)| (self.kernels[phase(index)], task))
     }
 
+    /// Where the results of `task` go, in order.
+    pub fn result_slots(&self, task: &Task) -> Vec<u32> {
+        if task.kind != layout::TASK_DOT {
+            return (task.slot..task.slot + task.count).collect();
+        }
+        let bundles = &self.bundles[task.first as usize..][..task.count as usize];
+        bundles.iter().flat_map(|bundle| bundle.slot..bundle.slot + bundle.count).collect()
+    }
+
     /// The words that it takes on the heap, without its tables.
     pub fn heap_words(&self) -> usize {
         (size_of_val(&*self.tasks) + size_of_val(&*self.bundles)) / 4
@@ -142,7 +161,8 @@ struct Writer<'a> {
     free_slot: u32,
     /// The words that bundles may still take beyond [`least_words`].
     spare_words: usize,
-    /// What the last phase holds so far.
+    /// The turns that a phase may hold, and what the last one holds so far.
+    phase_turns: usize,
     turns: usize,
     cost: u64,
 }
@@ -150,7 +170,7 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// The constants come first in the tape's words. Only those that neurons read get a slot too,
     /// which keeps the test for a constant out of the inner loops.
-    fn new(program: &Program, tables: &'a Tables) -> Self {
+    fn new(program: &Program, tables: &'a Tables, phase_turns: usize) -> Self {
         let constants = program.inputs..program.first_result();
         let mut needs_slot = vec![false; constants.len()];
         let dots = program.instructions.iter().filter(|i| matches!(i.operation, Operation::Dot(_)));
@@ -176,7 +196,7 @@ impl<'a> Writer<'a> {
         let words = program.constants.iter().copied().map(bits).collect();
         let tape = Tape { words, slots: free_slot as usize, ..Tape::default() };
         let spare_words = MAX_WORDS.saturating_sub(least_words(program));
-        Self { tape, tables, names, free_slot, spare_words, turns: 0, cost: 0 }
+        Self { tape, tables, names, free_slot, spare_words, phase_turns, turns: 0, cost: 0 }
     }
 
     /// Fills the slots of the inputs, and of the constants that have one.
@@ -231,7 +251,7 @@ impl<'a> Writer<'a> {
     /// full. Its own loops take at most `turns`.
     fn extend_task(&mut self, turns: usize, cost: usize) {
         let turns = turns + RESULT_TURNS;
-        if self.turns + turns > PHASE_TURNS {
+        if self.turns + turns > self.phase_turns {
             let task = *self.tape.tasks.last().expect("a task was started");
             let stride = if task.kind == layout::TASK_DOT { 1 } else { task.length };
             self.start_phase(self.kernel());

@@ -4,11 +4,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{available, compiling, fastest, full_job, full_program, session};
+use crate::engine::gpu::compiler::compile;
 use crate::engine::gpu::context::Context;
 use crate::engine::gpu::dialect::Dialect;
 use crate::engine::gpu::generate::Blueprint;
+use crate::engine::gpu::layout::TASK_DOT;
+use crate::engine::gpu::order::Order;
 use crate::engine::gpu::session::{Kernels, Session};
-use crate::engine::gpu::{Gpu, lock};
+use crate::engine::gpu::tape::{Tables, Tape};
+use crate::engine::gpu::{Gpu, lock, self_test};
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::{Draw, neuron};
 use crate::engine::{Engine, Job, Lane, Points, Request, Values};
@@ -34,12 +38,12 @@ fn assert_generated(gpu: &Gpu, draw: &mut Draw, program: Arc<Program>) -> [f64; 
     let (jobs, before) = (Vec::from_iter((0..24).map(job)), gpu.usage().handed_back);
     let outcomes = assert_matches_reference(gpu, &jobs);
     let usage = gpu.usage();
-    assert!(usage.kernels.contains("generated"), "{}: {usage:?}", draw.arithmetic);
     assert!(!usage.set_aside.iter().any(|flaw| flaw.starts_with("generated")), "{usage:?}");
     assert_matches_reference(&fastest(), &jobs);
     let non_finite: u64 = outcomes.iter().map(|outcome| outcome.tally.non_finite).sum();
     let points = (jobs.len() * FEW) as f64;
-    [1.0 - (usage.handed_back - before) as f64 / points, non_finite as f64 / points]
+    let kept = 1.0 - (usage.handed_back - before) as f64 / points;
+    [if usage.kernels.contains("generated") { kept } else { 0.0 }, non_finite as f64 / points]
 }
 
 /// Runs random graphs in each arithmetic. `EVERYFLOAT_GRAPHS` sets how many.
@@ -132,7 +136,7 @@ fn relu_in_f16_is_right_on_a_device_that_promises_subnormals() {
                 ),
             ],
         ));
-        assert_generated(&gpu, &mut draw, program);
+        assert!(assert_generated(&gpu, &mut draw, program)[0] > 0.5);
     }
 }
 
@@ -157,6 +161,38 @@ fn tiny_sources_are_handed_back_just_where_their_format_has_them() {
 }
 
 #[test]
+fn a_layer_may_go_on_in_the_next_phase_of_its_tape() {
+    if !available() {
+        return;
+    }
+    let (session, mut draw) = (session(&fastest()), Draw::new("fp32"));
+    let program = full_program(&mut draw, &[2, 40, 20, 1], 0.0);
+    let kernel = session.kernel_for(&draw.arithmetic).unwrap();
+    let tape = Tape::with_phases_of(150, &program, &|_| kernel, &Tables::default());
+    assert!(tape.tasks.iter().filter(|task| task.kind == TASK_DOT && task.count > 0).count() > 3);
+    let lane = Lane::Consecutive { first: Value::ONE, length: 20, position: 0 };
+    let request = Request::of(&Job { program, points: Points::Product(vec![lane; 2]) }, false);
+    let order = Order { tapes: vec![tape.into()], ..Order::new(request) };
+    let kernels = compile(&session, &order).unwrap();
+    assert!(self_test::of_generated(&session, &order, &kernels).unwrap());
+}
+
+#[test]
+fn a_kernel_waits_for_points_that_can_test_it() {
+    if !available() {
+        return;
+    }
+    let (gpu, watch, ordinary) = (compiling(false), &Watch::default(), self_test::jobs::of_sieve());
+    let rows = Values::Narrow(vec![1e-30; ordinary.job.len() * ordinary.job.program.inputs]);
+    let job = Job { points: Points::Rows(rows), ..ordinary.job.clone() };
+    for (request, is_generated) in [(Request { job, ..ordinary.clone() }, false), (ordinary, true)]
+    {
+        gpu.submit(vec![request], watch).unwrap().wait(watch).unwrap();
+        assert_eq!(gpu.usage().kernels.contains("generated"), is_generated);
+    }
+}
+
+#[test]
 fn a_job_that_leaves_the_guard_goes_back_to_the_tape() {
     if !available() {
         return;
@@ -168,7 +204,7 @@ fn a_job_that_leaves_the_guard_goes_back_to_the_tape() {
     let job = |lane| Job { program: Arc::clone(&program), points: Points::Product(vec![lane]) };
     let moderate = Lane::Consecutive { first: Value::ZERO, length: 15_001, position: 9 };
     assert_matches_reference(&gpu, &[job(moderate), job(lane)]);
-    assert_eq!(gpu.usage().handed_back, 0);
+    assert!(gpu.usage().handed_back == 0 && gpu.usage().kernels.contains("generated"));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A kernel runs only if it passes its self-test, and otherwise gives way to the next.
 
+use std::process::Command;
+
 use super::{available, compiling, fastest, full_job, is_offered, portable, private, session};
 use crate::engine::Engine;
 use crate::engine::gpu::kernel::Kernel;
@@ -7,7 +9,9 @@ use crate::engine::gpu::shader::{Shader, Source};
 use crate::engine::gpu::{Gpu, self_test};
 use crate::engine::tests::assert_matches_reference;
 use crate::engine::tests::draw::Draw;
+use crate::number::Format;
 use crate::watch::Watch;
+use crate::{Backend, Network, Question, Settings};
 
 const GUARD: &str = "return are_within(magnitudes, bundle.above, bundle.below);";
 const FAILED: &str = "it failed its self-test";
@@ -70,17 +74,32 @@ fn a_kernel_that_does_not_compile_gives_way() {
     }
 }
 
+/// It spoils the device that all runs of a process share, and so starts a process of its own.
 #[test]
-fn a_device_on_which_no_kernel_works_says_so() {
+fn a_run_on_which_no_kernel_works_takes_the_cpu_and_says_so() {
+    const IS_ALONE: &str = "EVERYFLOAT_TEST_IS_ALONE";
     if !available() {
         return;
     }
-    let (gpu, mut draw) = (private(), Draw::new("fp16+order=pairwise"));
+    if std::env::var_os(IS_ALONE).is_none() {
+        let mut test = Command::new(std::env::current_exe().unwrap());
+        let output = test.arg("on_which_no_kernel_works").env(IS_ALONE, "1").output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout);
+        return assert!(said.contains("ok. 1 passed"), "{said}");
+    }
     let tie = "let tie = select(1u, parity, to.mode == MODE_EVEN);";
-    plant(&gpu, Shader::Evaluate(Kernel::Pairwise), &[[tie, "let tie = 1u;"]]);
-    let job = full_job(&mut draw, &[2, 3, 1], 10, 0.0);
-    assert!(gpu.flaw_for(&job.program).unwrap().contains("pairwise: it failed its self-test"));
-    assert_eq!(gpu.flaw_for(&full_job(&mut Draw::new("bf16"), &[2, 1], 10, 0.0).program), None);
+    plant(&fastest(), Shader::Evaluate(Kernel::Pairwise), &[[tie, "let tie = 1u;"]]);
+    let (wave, flaw) =
+        (Network::load("examples/wave.onnx").unwrap(), format!("pairwise: {FAILED}"));
+    let [sound, spoilt] = ["fp16", "fp16+order=pairwise"].map(|name| name.parse().unwrap());
+    let sweep = |question: Question| {
+        let question = question.grid(Format::FP16).domain("0.5:0.51".parse().unwrap());
+        question.sweep(&Settings::new().backend(Backend::Gpu)).unwrap().run
+    };
+    let run = sweep(Question::new(&wave).arithmetic(spoilt));
+    assert!(run.backend == "cpu" && run.fallback.unwrap().contains(&flaw));
+    let run = sweep(Question::new(&wave).arithmetic(sound).against(spoilt));
+    assert!(run.backend == "gpu" && run.set_aside.contains(&flaw), "{run:?}");
 }
 
 #[test]

@@ -60,20 +60,20 @@ fn sources(dialect: Dialect) -> Vec<(String, Source)> {
     let claim = Claim::MaxError("0.01".parse().unwrap());
     let question = Question::new(&wave).domain("0.5:1".parse().unwrap()).grid(Format::FP16);
     let question = question.target("x*y".parse().unwrap()).claim(claim.clone());
-    let others = "bf16 fp32+round=zero fp16+order=pairwise fp16+unit=a100";
-    for name in ["fp16", "fp32", "fp16+acc=fp32"].into_iter().chain(others.split(' ')) {
+    let dense = |name: &str| {
         let mut draw = Draw::new(name);
         let program = full_program(&mut draw, &[2, 32, 32, 1], 0.0);
         let claimed = request_of(&question.clone().arithmetic(draw.arithmetic));
-        let claimed = Request { job: Job { program, ..claimed.job }, ..claimed };
-        sources.push((
-            format!("generated-2-32-32-1-{name}"),
-            generated(Request::of(&claimed.job, false), dialect),
-        ));
-        if !others.split(' ').any(|other| other == name) {
-            sources
-                .push((format!("generated-2-32-32-1-{name}-claim"), generated(claimed, dialect)));
-        }
+        Request { job: Job { program, ..claimed.job }, ..claimed }
+    };
+    // These have no loop over neurons, so their length is the work of a point.
+    for name in ["fp16", "fp32", "fp16+acc=fp32", "bf16"] {
+        let (claimed, name) = (dense(name), format!("generated-2-32-32-1-{name}"));
+        sources.push((name.clone(), generated(Request::of(&claimed.job, false), dialect)));
+        sources.push((name + "-claim", generated(claimed, dialect)));
+    }
+    for name in ["fp32+round=zero", "fp16+order=pairwise", "fp16+unit=a100"] {
+        sources.push((format!("generated-{name}"), generated(dense(name), dialect)));
     }
     sources.push(("generated-sensor".into(), generated(against_fp32(&sensor), dialect)));
     sources
