@@ -219,8 +219,15 @@ impl Values {
                 Extent::of_singles(values[start..].iter().step_by(stride).take(count))
             }
             Self::Wide(values) => {
-                let values = values[start..].iter().step_by(stride).take(count);
-                values.fold(Extent::empty(), |extent, &value| extent.join(Extent::of(value)))
+                let mut extent = Extent::empty();
+                for k in 0..count {
+                    // Few values move an end, so the ends are written only then.
+                    let value = &values[start + k * stride];
+                    if value.is_nan() || *value < extent.min || *value > extent.max {
+                        extent = extent.join(Extent::of(*value));
+                    }
+                }
+                extent
             }
         }
     }

@@ -154,6 +154,9 @@ impl Value {
 
     /// For a value that is not a normal `f64`.
     fn unusual_to_f64(self, mode: Mode) -> f64 {
+        if self.is_zero() {
+            return 0.0;
+        }
         let value = Rounding::new(Format::FP64, mode).round(self);
         let magnitude = match value.exponent {
             _ if value.is_nan() => return f64::NAN,

@@ -30,10 +30,22 @@ impl<const TERMS: usize> Jet<TERMS> {
         if self.0[1..].iter().all(|&term| term == ZERO) {
             return Self::fixed(value);
         }
+        let higher = higher();
+        // The usual argument is linear, and then each term is one coefficient times a power.
+        if self.0[2..].iter().all(|&term| term == ZERO)
+            && !higher[..TERMS - 1].iter().any(|term| term.is_unknown())
+        {
+            let mut power = Interval::ONE;
+            return Self(from_fn(|k| {
+                let Some(before) = k.checked_sub(1) else { return value };
+                power = power * self.0[1];
+                higher[before] * power
+            }));
+        }
         let mut change = *self;
         change.0[0] = ZERO;
         let horner = |sum: Self, term| (sum + Self::fixed(term)) * change;
-        let mut result = higher().into_iter().take(TERMS - 1).rfold(Self::fixed(ZERO), horner);
+        let mut result = higher.into_iter().take(TERMS - 1).rfold(Self::fixed(ZERO), horner);
         result.0[0] = value;
         result
     }
