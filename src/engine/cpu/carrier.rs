@@ -220,6 +220,30 @@ pub(super) fn surely_finite<S: Simd, T: Carrier>(row: Row<S, T>) -> bool {
     reduce!(row, add).is_finite().all()
 }
 
+/// Tests many rows at once, at a third of the cost of [`surely_finite`] on each.
+pub(super) struct FinitenessTest<S: Simd, T: Carrier>([Vector<S, T>; 2]);
+
+impl<S: Simd, T: Carrier> FinitenessTest<S, T> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        // Starting from one keeps the sums clear of subnormals, on which some processors are slow.
+        Self([Lanes::splat(simd, T::of(1.0)); 2])
+    }
+
+    /// No product or sum with an infinity or NaN is finite.
+    #[inline(always)]
+    pub fn add(&mut self, [a, b, c, d, e, f, g, h]: Row<S, T>) {
+        let [left, right] = self.0;
+        self.0 = [a.mul_add(b, c.mul_add(d, left)), e.mul_add(f, g.mul_add(h, right))];
+    }
+
+    /// False if any value was infinite or NaN, and also if some were very large.
+    #[inline(always)]
+    pub fn passes(self) -> bool {
+        (self.0[0] + self.0[1]).is_finite().all()
+    }
+}
+
 #[inline(always)]
 pub(super) fn non_finite<S: Simd, T: Carrier>(row: &Row<S, T>) -> PointSet {
     let mut points = 0;

@@ -3,7 +3,7 @@
 //! As with neurons, a quick way for ties to even comes first. It leaves a result that is not finite
 //! wherever it might be wrong, and the row is then done again with a [`Rounder`].
 
-use super::carrier::{Carrier, Row, VECTORS, Vector, splat, surely_finite};
+use super::carrier::{Carrier, FinitenessTest, Row, VECTORS, Vector, splat, surely_finite};
 use super::nearest::Nearest;
 use super::prepare::Task;
 use super::rounder::Rounder;
@@ -18,25 +18,38 @@ pub(super) struct Converter<T> {
     /// Where the carrier is the format, or has the two spare bits that rounding in it takes.
     own: Option<Rounder<T>>,
     wide: Rounder<f64>,
+    saturates: bool,
 }
 
 impl<T: Carrier> Converter<T> {
     pub fn new(rounding: Rounding) -> Self {
         let has_room = rounding.format.fraction_bits() + 2 <= T::FRACTION_BITS;
         // A quantizer's values fill the top binade, where the quick way gives up.
-        let is_quick = rounding.mode == Mode::Even && rounding.overflow != Overflow::Saturate;
+        let saturates = rounding.overflow == Overflow::Saturate;
+        let is_quick = rounding.mode == Mode::Even && !saturates;
         Self {
             quick: (has_room && is_quick).then(|| Nearest::new(rounding)),
             own: Some(Rounder::new(rounding)).filter(|own| has_room || own.is_native),
             wide: Rounder::new(rounding),
+            saturates,
         }
     }
 
     #[inline(never)]
     pub fn run<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>) {
         vectorized!(simd, {
-            for (slot, &source) in (task.first_slot..).zip(&task.sources) {
-                rows.set(slot, self.apply::<S>(rows.of(source)), task.detail);
+            let places = (task.first_slot..).zip(&task.sources);
+            if let Some(own) = self.own.filter(|_| self.saturates && rows.are_finite(&task.sources))
+            {
+                for (slot, &source) in places {
+                    let mut row = *rows.of(source);
+                    own.saturate::<S>(&mut row);
+                    rows.set_finite(slot, row, task.detail);
+                }
+            } else {
+                for (slot, &source) in places {
+                    rows.set(slot, self.apply::<S>(rows.of(source)), task.detail);
+                }
             }
         });
     }
@@ -111,6 +124,16 @@ fn snap<S: Simd, T: Carrier>(row: &mut Row<S, T>, scales: &Row<S, T>, element: &
     }
 }
 
+/// Replaces each vector `$a` of a row with an expression of it and of `$b` from another row.
+macro_rules! each {
+    ($left:expr, $right:expr, |$a:ident, $b:ident| $result:expr) => {
+        for (place, &$b) in $left.iter_mut().zip($right) {
+            let $a = *place;
+            *place = $result;
+        }
+    };
+}
+
 pub(super) struct Zipper<T> {
     zip: Zip,
     quick: Option<Nearest<T>>,
@@ -139,59 +162,88 @@ impl<T: Carrier> Zipper<T> {
     #[inline(never)]
     pub fn run<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>) {
         vectorized!(simd, {
+            let is_finite = self.quickly(simd, task, rows);
+            if is_finite != Some(true) {
+                self.carefully(simd, task, rows, is_finite.is_some());
+            }
+        });
+    }
+
+    /// Stores results that are right wherever they are finite, and returns whether all surely are.
+    /// `None` where there is no quick way.
+    #[inline(always)]
+    fn quickly<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>) -> Option<bool> {
+        let (mut test, detail) = (FinitenessTest::<S, T>::new(simd), task.detail);
+        let (mut sources, mut slot, length) = (&task.sources[..], task.first_slot, self.zip.length);
+        // A loop for each operator, so that none has a choice to make for each row.
+        macro_rules! all {
+            (|$a:ident, $b:ident| $result:expr $(, $nearest:ident)?) => {
+                while let Some(run) = sources.split_off(..length) {
+                    let mut row = *rows.of(run[0]);
+                    for &source in &run[1..] {
+                        each!(row, rows.of(source), |$a, $b| $result);
+                        $($nearest.flush_unscaled::<S>(&mut row);)?
+                    }
+                    test.add(row);
+                    rows.set_finite(slot, row, detail);
+                    slot += 1;
+                }
+            };
+        }
+        match (self.zip.operator, self.quick) {
+            (Binary::Min, _) if rows.are_finite(sources) => all!(|a, b| a.min(b)),
+            (Binary::Max, _) if rows.are_finite(sources) => all!(|a, b| a.max(b)),
+            (operator, Some(n)) if n.is_carrier => match operator {
+                Binary::Add => all!(|a, b| a + b, n),
+                Binary::Sub => all!(|a, b| a - b, n),
+                Binary::Mul => all!(|a, b| a * b, n),
+                Binary::Div => all!(|a, b| divide::<S, T>(a, b), n),
+                Binary::PRelu => all!(|a, b| scale_negative::<S, T>(a, b), n),
+                _ => return None,
+            },
+            // A subnormal sum is exact.
+            (Binary::Add, Some(n)) => all!(|a, b| n.convert_normal::<S>(a + b), n),
+            (Binary::Sub, Some(n)) => all!(|a, b| n.convert_normal::<S>(a - b), n),
+            (Binary::Mul, Some(n)) => all!(|a, b| n.round::<S>(a * n.scale * b) * n.unscale, n),
+            (Binary::Div, Some(n)) => {
+                all!(|a, b| n.round::<S>(divide::<S, T>(a * n.scale, b)) * n.unscale, n)
+            }
+            (Binary::PRelu, Some(n)) => {
+                all!(|a, b| n.round::<S>(scale_negative::<S, T>(a * n.scale, b)) * n.unscale, n)
+            }
+            _ => return None,
+        }
+        Some(test.passes())
+    }
+
+    /// Works out each result, but for the finite ones that the quick way `has_stored`.
+    #[inline(never)]
+    fn carefully<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>, has_stored: bool) {
+        vectorized!(simd, {
             let (operator, runs) = (self.zip.operator, task.sources.chunks_exact(self.zip.length));
             for (slot, sources) in (task.first_slot..).zip(runs) {
-                let mut row = *rows.of(sources[0]);
-                for &source in &sources[1..] {
-                    match self.quick {
-                        _ if !operator.rounds() => {
-                            exactly::<S, T>(&mut row, operator, rows.of(source))
-                        }
-                        Some(nearest) => {
-                            quickly::<S, T>(&mut row, operator, rows.of(source), nearest)
-                        }
-                        None => break,
-                    }
-                }
-                if (self.quick.is_some() || !operator.rounds()) && surely_finite::<S, T>(row) {
-                    rows.set_finite(slot, row, task.detail);
-                } else {
-                    let row = if operator.rounds() { self.carefully(sources, rows) } else { row };
-                    rows.set(slot, row, task.detail);
-                }
-            }
-        });
-    }
-
-    #[inline(never)]
-    fn carefully<S: Simd>(&self, sources: &[u32], rows: &Rows<S, T>) -> Row<S, T> {
-        let (mut row, operator) = (*rows.of(sources[0]), self.zip.operator);
-        vectorized!(row[0].token(), {
-            for &source in &sources[1..] {
-                if let Some(own) = self.own.as_ref().filter(|_| T::PARTS > 1) {
-                    combine::<S, T>(&mut row, operator, rows.of(source), own);
+                if has_stored && surely_finite::<S, T>(*rows.of(slot)) {
                     continue;
                 }
-                for part in 0..T::PARTS {
-                    let (mut left, right) =
-                        (T::widen::<S>(&row, part), T::widen::<S>(rows.of(source), part));
-                    combine::<S, f64>(&mut left, operator, &right, &self.wide);
-                    T::narrow::<S>(&left, part, &mut row);
+                let mut row = *rows.of(sources[0]);
+                for &source in &sources[1..] {
+                    if !operator.rounds() {
+                        exactly::<S, T>(&mut row, operator, rows.of(source));
+                    } else if let Some(own) = self.own.as_ref().filter(|_| T::PARTS > 1) {
+                        combine::<S, T>(&mut row, operator, rows.of(source), own);
+                    } else {
+                        for part in 0..T::PARTS {
+                            let (mut left, right) =
+                                (T::widen::<S>(&row, part), T::widen::<S>(rows.of(source), part));
+                            combine::<S, f64>(&mut left, operator, &right, &self.wide);
+                            T::narrow::<S>(&left, part, &mut row);
+                        }
+                    }
                 }
+                rows.set(slot, row, task.detail);
             }
         });
-        row
     }
-}
-
-/// Replaces each vector `$a` of a row with an expression of it and of `$b` from another row.
-macro_rules! each {
-    ($left:expr, $right:expr, |$a:ident, $b:ident| $result:expr) => {
-        for (place, &$b) in $left.iter_mut().zip($right) {
-            let $a = *place;
-            *place = $result;
-        }
-    };
 }
 
 /// Replaces `left` with the rounded results. The format is the carrier's own, or else 2P + 3 ≤ M and
@@ -208,51 +260,24 @@ fn combine<S: Simd, T: Carrier>(
     match operator {
         Binary::Add if !rounder.is_native => each!(left, right, |a, b| a.add_to_odd(b)),
         Binary::Sub if !rounder.is_native => each!(left, right, |a, b| a.add_to_odd(-b)),
-        _ => natively::<S, T>(left, operator, right),
+        Binary::Add => each!(left, right, |a, b| a + b),
+        Binary::Sub => each!(left, right, |a, b| a - b),
+        Binary::Mul => each!(left, right, |a, b| a * b),
+        Binary::Div => each!(left, right, |a, b| divide::<S, T>(a, b)),
+        _ => each!(left, right, |a, b| scale_negative::<S, T>(a, b)),
     }
     rounder.round::<S>(left);
 }
 
-/// Replaces `left` with the carrier's own results of an operator that rounds.
+/// Adding zero turns a divisor of -0 into +0.
 #[inline(always)]
-fn natively<S: Simd, T: Carrier>(left: &mut Row<S, T>, operator: Binary, right: &Row<S, T>) {
-    match operator {
-        Binary::Add => each!(left, right, |a, b| a + b),
-        Binary::Sub => each!(left, right, |a, b| a - b),
-        Binary::Mul => each!(left, right, |a, b| a * b),
-        // Adding zero turns a divisor of -0 into +0.
-        Binary::Div => each!(left, right, |a, b| a / (b + b.zeros())),
-        _ => each!(left, right, |a, b| a.simd_lt(a.zeros()).select(a * b, a)),
-    }
+fn divide<S: Simd, T: Carrier>(a: Vector<S, T>, b: Vector<S, T>) -> Vector<S, T> {
+    a / (b + b.zeros())
 }
 
-/// Replaces `left` with the rounded results, which are right wherever they are finite.
 #[inline(always)]
-fn quickly<S: Simd, T: Carrier>(
-    left: &mut Row<S, T>,
-    operator: Binary,
-    right: &Row<S, T>,
-    nearest: Nearest<T>,
-) {
-    if nearest.is_carrier {
-        natively::<S, T>(left, operator, right);
-    } else if matches!(operator, Binary::Add | Binary::Sub) {
-        // A subnormal sum is exact.
-        let scale = if operator == Binary::Add { nearest.scale } else { -nearest.scale };
-        each!(left, right, |a, b| {
-            let sum = b.mul_add(b.filled(scale), a * nearest.scale);
-            nearest.round_normal::<S>(sum) * nearest.unscale
-        });
-    } else {
-        for a in &mut *left {
-            *a = *a * nearest.scale;
-        }
-        natively::<S, T>(left, operator, right);
-        for a in &mut *left {
-            *a = nearest.round::<S>(*a) * nearest.unscale;
-        }
-    }
-    nearest.flush_unscaled::<S>(left);
+fn scale_negative<S: Simd, T: Carrier>(a: Vector<S, T>, b: Vector<S, T>) -> Vector<S, T> {
+    a.simd_lt(a.zeros()).select(a * b, a)
 }
 
 /// Replaces `left` with the results of an operator that chooses or compares.

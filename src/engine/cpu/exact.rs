@@ -11,31 +11,74 @@ use super::simd::{Lanes, Mask, Simd, vectorized};
 use crate::number::Value;
 use crate::program::{Dot, Sum};
 
+/// Widened rows take twice the room of the rows themselves, so a longer sum widens as it goes.
+pub(super) const MAX_WIDENED_TERMS: usize = 1 << 12;
+
 pub(super) struct Exact<'a> {
     dot: &'a Dot,
     weights: Vec<f64>,
     single: Rounder<f64>,
+    /// `f64` holds every sum of up to this many terms.
+    short_terms: usize,
 }
 
 impl<'a> Exact<'a> {
     pub fn new(dot: &'a Dot) -> Self {
         let weights = dot.weights.iter().map(|weight| weight.to_f64()).collect();
-        Self { dot, weights, single: Rounder::new(dot.arithmetic.accumulator()) }
+        // An integer is below 2^(P + 1), and `f64` holds all whole numbers up to 2^53.
+        let operands = dot.arithmetic.operand_format();
+        let most = (1u64 << 53).unbounded_shr(2 * operands.fraction_bits() + 2);
+        let short_terms = if operands.is_fixed_point() { most.min(1 << 31) as usize } else { 0 };
+        Self { dot, weights, single: Rounder::new(dot.arithmetic.accumulator()), short_terms }
     }
 
-    /// A neuron's finished sums.
-    #[inline(never)]
+    /// A neuron's finished sums. `widened` is empty, or as the last call with these `terms` left it.
+    #[inline(always)]
     pub fn sum<S: Simd, T: Carrier>(
         &self,
         simd: S,
         sum: &Sum,
         terms: &[LiveTerm],
         rows: &[Row<S, T>],
+        widened: &mut Vec<Row<S, f64>>,
     ) -> Row<S, T> {
-        // An integer is below 2^(P + 1), and `f64` holds all whole numbers up to 2^53.
-        let operands = self.dot.arithmetic.operand_format();
-        let are_short = operands.is_fixed_point()
-            && u128::from(sum.length) << (2 * operands.fraction_bits() + 2) <= 1 << 53;
+        if T::PARTS == 1 || terms.len() > self.short_terms.min(MAX_WIDENED_TERMS) {
+            return self.any_sum::<S, T>(simd, sum, terms, rows);
+        }
+        if widened.is_empty() {
+            for part in 0..T::PARTS {
+                for term in terms {
+                    widened.push(T::widen::<S>(&rows[term.slot as usize], part));
+                }
+            }
+        }
+        let (weights, bias) = (&self.weights[sum.weights()], T::of(sum.bias.to_f64()));
+        let mut row = splat(simd, T::ZERO);
+        for part in 0..T::PARTS {
+            let mut sums = splat::<S, f64>(simd, 0.0);
+            for (term, inputs) in terms.iter().zip(&widened[part * terms.len()..]) {
+                let weight = inputs[0].filled(weights[term.index as usize]);
+                for i in 0..VECTORS {
+                    sums[i] = inputs[i].mul_add(weight, sums[i]);
+                }
+            }
+            // Narrowing rounds the exact sum, and `f32` itself then adds the bias.
+            T::narrow::<S>(&sums, part, &mut row);
+        }
+        for x in &mut row {
+            *x = *x + x.filled(bias);
+        }
+        row
+    }
+
+    #[inline(never)]
+    fn any_sum<S: Simd, T: Carrier>(
+        &self,
+        simd: S,
+        sum: &Sum,
+        terms: &[LiveTerm],
+        rows: &[Row<S, T>],
+    ) -> Row<S, T> {
         vectorized!(simd, {
             let (weights, mut row) = (&self.weights[sum.weights()], splat(simd, T::ZERO));
             for part in 0..T::PARTS {
@@ -43,7 +86,7 @@ impl<'a> Exact<'a> {
                 for term in terms {
                     let inputs = T::widen::<S>(&rows[term.slot as usize], part);
                     let weight = inputs[0].filled(weights[term.index as usize]);
-                    if are_short {
+                    if terms.len() <= self.short_terms {
                         for i in 0..VECTORS {
                             sums[i] = inputs[i].mul_add(weight, sums[i]);
                         }

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::carrier::{Carrier, Row, VECTORS, flush, splat};
-use super::live::LiveTerm;
+use super::carrier::{Carrier, Row, VECTORS, Vector, flush, splat};
+use super::live::Live;
 use super::nearest::Nearest;
 use super::rows::exponent;
 use super::simd::{Lanes, Simd};
@@ -19,6 +19,8 @@ pub(super) struct FastLayer<T> {
     /// Each neuron's first addend and its last. One is its scaled bias, and the other zero.
     biases: Vec<(T, T)>,
     weights: Vec<Weight<T>>,
+    /// The largest [`Weight::plain_from`].
+    plain_from: i32,
 }
 
 /// A scaled weight w, with Cw and (C - 1)w. All are exact.
@@ -29,6 +31,14 @@ struct Weight<T> {
     exponent: i32,
     /// From this least exponent of a source on, [`Fast::add_plain`] takes the term.
     plain_from: i32,
+}
+
+impl<T: Carrier> Weight<T> {
+    /// By [`Nearest::round_normal_by_products`], with C moved into the weight.
+    #[inline(always)]
+    fn round_normal_product<S: Simd>(&self, x: Vector<S, T>) -> Vector<S, T> {
+        x.mul_sub(x.filled(self.spread), x * self.excess)
+    }
 }
 
 impl<T: Carrier> FastLayer<T> {
@@ -46,7 +56,15 @@ impl<T: Carrier> FastLayer<T> {
             Weight { scaled, spread, excess: spread - scaled, exponent, plain_from }
         };
         let biases = dot.sums().iter().map(biases).collect();
-        Self { fast, biases, weights: dot.weights.iter().map(weight).collect() }
+        let weights: Vec<_> = dot.weights.iter().map(weight).collect();
+        let plain_from = weights.iter().map(|weight| weight.plain_from).max().unwrap_or(0);
+        Self { fast, biases, weights, plain_from }
+    }
+
+    /// From this least exponent of a source on, the kernel needs to know no more about it.
+    pub fn ample_exponent(&self) -> i16 {
+        let is_enough = !(self.fast.rounds && self.fast.fused);
+        i16::try_from(self.plain_from).ok().filter(|_| is_enough).unwrap_or(i16::MAX)
     }
 
     /// Whether the accumulator is narrower than the carrier.
@@ -65,14 +83,34 @@ impl<T: Carrier> FastLayer<T> {
         simd: S,
         index: usize,
         sum: &Sum,
-        terms: &[LiveTerm],
+        live: &Live,
         rows: &[Row<S, T>],
     ) -> Row<S, T> {
         let (fast, nearest) = (&self.fast, self.fast.nearest);
+        let (terms, least) = (live.terms(), i32::from(live.least));
         let (weights, (first, last)) = (&self.weights[sum.weights()], self.biases[index]);
         let mut sums = splat(simd, first);
         let mut grain = if ROUNDS && FUSED { fast.grain_of(first) } else { 0 };
         let mut terms = terms.iter();
+        // A rounded product needs no adding to zero, and no second rounding.
+        if let Some(term) =
+            terms.as_slice().first().filter(|_| ROUNDS && !FUSED && !fast.bias_first)
+        {
+            let weight = &weights[term.index as usize];
+            if i32::from(term.exponents.low) >= weight.plain_from {
+                for (sum, &x) in sums.iter_mut().zip(&rows[term.slot as usize]) {
+                    *sum = weight.round_normal_product::<S>(x);
+                }
+                terms.next();
+            }
+        }
+        // Where every term is plain, none needs a test.
+        if !(ROUNDS && FUSED) && least >= self.plain_from {
+            for term in terms.by_ref() {
+                let weight = &weights[term.index as usize];
+                fast.add_plain::<S, ROUNDS, FUSED>(&mut sums, &rows[term.slot as usize], weight);
+            }
+        }
         'terms: loop {
             // Most terms are plain, and run fastest in a loop of their own.
             let (weight, term) = loop {
@@ -92,7 +130,7 @@ impl<T: Carrier> FastLayer<T> {
             let inputs = &rows[term.slot as usize];
             match (ROUNDS, FUSED) {
                 (false, false) => fast.add_native::<S>(&mut sums, inputs, weight),
-                (true, false) => fast.add_rounded::<S>(&mut sums, inputs, weight, low),
+                (true, false) => fast.add_rounded::<S>(&mut sums, inputs, weight, low..high),
                 (true, true) => {
                     fast.add_fused::<S>(&mut sums, inputs, weight, low..high, &mut grain)
                 }
@@ -183,12 +221,37 @@ impl<T: Carrier> Fast<T> {
         inputs: &Row<S, T>,
         weight: &Weight<T>,
     ) {
+        if ROUNDS {
+            // As `add_rounded`, by `round_normal_product` and `round_normal`. Each step is taken on
+            // four vectors before the next, which suits processors with short queues.
+            for half in [0..VECTORS / 2, VECTORS / 2..VECTORS] {
+                let mut steps = *inputs;
+                for i in half.clone() {
+                    steps[i] = inputs[i] * weight.excess;
+                }
+                for i in half.clone() {
+                    steps[i] = inputs[i].mul_sub(inputs[i].filled(weight.spread), steps[i]);
+                }
+                for i in half {
+                    sums[i] = sums[i] + steps[i];
+                }
+            }
+            for half in [0..VECTORS / 2, VECTORS / 2..VECTORS] {
+                let mut spreads = *sums;
+                for i in half.clone() {
+                    spreads[i] = sums[i] * self.nearest.spread;
+                }
+                for i in half.clone() {
+                    sums[i] = spreads[i] - sums[i];
+                }
+                for i in half {
+                    sums[i] = spreads[i] - sums[i];
+                }
+            }
+            return;
+        }
         for (sum, &x) in sums.iter_mut().zip(inputs) {
-            *sum = if ROUNDS {
-                // As `add_rounded`, by `round_normal_by_products` with C moved into the weight.
-                let product = x.mul_sub(x.filled(weight.spread), x * weight.excess);
-                self.nearest.round_normal::<S>(*sum + product)
-            } else if FUSED {
+            *sum = if FUSED {
                 x.mul_add_precise(x.filled(weight.scaled), *sum)
             } else {
                 *sum + x * weight.scaled
@@ -212,14 +275,21 @@ impl<T: Carrier> Fast<T> {
         sums: &mut Row<S, T>,
         inputs: &Row<S, T>,
         weight: &Weight<T>,
-        low: i32,
+        sizes: Range<i32>,
     ) {
         let nearest = self.nearest;
-        if !self.flushes {
+        if !self.flushes && sizes.end < self.emin {
+            // Below 2^(emin + 1) all values have one last place, so `Nearest::round` needs no binade.
+            let anchor = sums[0].filled(nearest.normal * nearest.spread * T::of(1.5));
+            for (sum, &x) in sums.iter_mut().zip(inputs) {
+                let product = x.mul_add(x.filled(weight.scaled), anchor) - anchor;
+                *sum = nearest.round_normal::<S>(*sum + product);
+            }
+        } else if !self.flushes {
             for (sum, &x) in sums.iter_mut().zip(inputs) {
                 *sum = nearest.round_normal::<S>(*sum + nearest.round::<S>(x * weight.scaled));
             }
-        } else if low >= self.emin {
+        } else if sizes.start >= self.emin {
             self.add_plain::<S, true, false>(sums, inputs, weight);
         } else {
             for (sum, &x) in sums.iter_mut().zip(inputs) {

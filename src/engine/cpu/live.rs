@@ -22,6 +22,8 @@ pub(super) struct Live {
     /// It only grows. The first `count` are in use.
     terms: Vec<LiveTerm>,
     count: usize,
+    /// The least exponent of a live source.
+    pub least: i16,
     /// Whether a pairwise sum's bias is first added to a partial sum of dead terms.
     pub ends_dead: bool,
 }
@@ -39,13 +41,14 @@ impl Live {
             let blank = LiveTerm { index: 0, slot: 0, exponents: Exponents::OF_ZEROS, closes: 0 };
             self.terms.resize(slots.len(), blank);
         }
-        let (terms, mut count) = (&mut self.terms[..], 0);
+        let (terms, mut count, mut least) = (&mut self.terms[..], 0, i16::MAX);
         for (index, &slot) in (0..).zip(slots) {
             let exponents = rows.exponents(slot);
             terms[count] = LiveTerm { index, slot, exponents, closes: 0 };
             count += usize::from(exponents.is_live());
+            least = least.min(if exponents.is_live() { exponents.low } else { i16::MAX });
         }
-        self.count = count;
+        (self.count, self.least) = (count, least);
     }
 
     /// Bounds on the exponents of all live sources.

@@ -30,7 +30,7 @@ pub(super) fn run<S: Simd, T: Carrier>(
     let mut machine = Machine { simd, rows, scratch: Scratch::new() };
     let program = prepared.program;
     for (slot, constant) in (program.inputs as u32..).zip(&program.constants) {
-        machine.rows.set(slot, splat(simd, T::of(constant.to_f64())), Detail::Exponents);
+        machine.rows.set(slot, splat(simd, T::of(constant.to_f64())), Detail::ALL);
     }
     let mut outcomes = Vec::with_capacity(jobs.len());
     for job in jobs {

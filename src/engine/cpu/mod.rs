@@ -2,6 +2,7 @@
 
 mod blocks;
 mod carrier;
+mod directed;
 mod elementwise;
 mod exact;
 mod fast;
@@ -86,7 +87,7 @@ pub(crate) fn slowness(program: &Program) -> Option<&'static str> {
         )
     } else if functions.any(is_smooth_in_fp64) {
         Some("works out functions one value at a time; fp32 is about ten times as fast")
-    } else if !runs_in_f32(program) && operations.any(is_general_in_f64) {
+    } else if !runs_in_f32(program, InstructionSet::chosen()) && operations.any(is_general_in_f64) {
         Some(
             "is several times slower than its plain format, since its sums need 64-bit floats and \
              a rounding step of their own",
@@ -97,11 +98,12 @@ pub(crate) fn slowness(program: &Program) -> Option<&'static str> {
 }
 
 /// Whether `f32` holds every value, and runs every neuron as fast as `f64` would. Otherwise `f64` does.
-fn runs_in_f32(program: &Program) -> bool {
+fn runs_in_f32(program: &Program, instructions: InstructionSet) -> bool {
     program.formats().all(Format::is_narrow)
         && program.instructions.iter().all(|instruction| match &instruction.operation {
             Operation::Dot(Dot { arithmetic, .. }) => match Fast::<f64>::new(arithmetic) {
                 Some(_) => Fast::<f32>::new(arithmetic).is_some(),
+                None if directed::takes(arithmetic) => instructions.directs_rounding(),
                 None => General::<f32>::takes(arithmetic),
             },
             _ => true,
@@ -126,7 +128,7 @@ impl Cpu {
     fn run_raw(&self, jobs: &[Job], pace: &mut Pace) -> Result<Vec<Raw>> {
         let mut all = Vec::with_capacity(jobs.len());
         for alike in jobs.chunk_by(|a, b| Arc::ptr_eq(&a.program, &b.program)) {
-            all.extend(match runs_in_f32(&alike[0].program) {
+            all.extend(match runs_in_f32(&alike[0].program, self.instructions) {
                 true => self.run_in::<f32>(alike, pace)?,
                 false => self.run_in::<f64>(alike, pace)?,
             });

@@ -51,6 +51,14 @@ impl<T: Carrier> Nearest<T> {
         self.flush_unscaled::<S>(row);
     }
 
+    /// [`Self::round_normal_by_products`] for a value that is not scaled, with the scale moved into
+    /// the factors.
+    #[inline(always)]
+    pub fn convert_normal<S: Simd>(self, x: Vector<S, T>) -> Vector<S, T> {
+        let excess = (self.spread - T::of(1.0)) * self.scale;
+        x.mul_sub(x.filled(self.spread * self.scale), x * excess) * self.unscale
+    }
+
     /// Under `+ftz`, flushes a row of values that are not scaled.
     #[inline(always)]
     pub fn flush_unscaled<S: Simd>(self, row: &mut Row<S, T>) {

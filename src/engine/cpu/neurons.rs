@@ -1,11 +1,13 @@
 //! Runs a layer of neurons on one block.
 //!
 //! Each neuron first tries the [fast](super::fast) kernel, if its arithmetic has one. That gives up
-//! near overflow, and the [general](super::general) one then takes over.
+//! near overflow, and the [general](super::general) one then takes over. [Exact](super::exact) and
+//! [directed](super::directed) sums have kernels of their own.
 
 use std::cell::{Cell, OnceCell};
 
 use super::carrier::{Carrier, Row, non_finite, splat, surely_finite};
+use super::directed::Directed;
 use super::exact::Exact;
 use super::fast::{Fast, FastLayer};
 use super::function::Function;
@@ -28,6 +30,7 @@ pub(super) struct Neurons<'a, T> {
     /// The blocks that are left before the fast kernel is tried again.
     resting: Cell<u32>,
     exact: Option<Exact<'a>>,
+    directed: Option<Directed<T>>,
     general: OnceCell<General<T>>,
     /// For values beyond the range of `T`.
     wide: OnceCell<General<f64>>,
@@ -44,12 +47,14 @@ pub(super) struct Scratch<S: Simd, T: Carrier> {
     exponents: Option<Exponents>,
     stack: Vec<Row<S, T>>,
     wide_stack: Vec<Row<S, f64>>,
+    /// The rows that `live` lists, once an exact sum has widened them.
+    widened: Vec<Row<S, f64>>,
 }
 
 impl<S: Simd, T: Carrier> Scratch<S, T> {
     pub fn new() -> Self {
-        let (live, stretch, exponents, stack, wide_stack) = Default::default();
-        Self { live, stretch, exponents, stack, wide_stack }
+        let (live, stretch, exponents, stack, wide_stack, widened) = Default::default();
+        Self { live, stretch, exponents, stack, wide_stack, widened }
     }
 
     #[inline(always)]
@@ -57,19 +62,10 @@ impl<S: Simd, T: Carrier> Scratch<S, T> {
         let stretch = Some((sum.first_source, sum.length));
         if self.stretch != stretch {
             (self.stretch, self.exponents) = (stretch, None);
+            self.widened.clear();
             self.live.gather(&task.sources[sum.sources()], rows);
         }
     }
-}
-
-/// What a layer needs to know of its sources to take shorter ways.
-pub(super) fn wanted_detail<T: Carrier>(dot: &Dot) -> Detail {
-    let accumulator = dot.arithmetic.accumulator();
-    let is_native = accumulator.format == T::FORMAT
-        && accumulator.mode == Mode::Even
-        && !accumulator.flush
-        && !matches!(dot.arithmetic.summation(), Summation::Blocks(_));
-    if is_native { Detail::Liveness } else { Detail::Exponents }
 }
 
 impl<'a, T: Carrier> Neurons<'a, T> {
@@ -82,11 +78,26 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             fast: Fast::new(&dot.arithmetic).map(|fast| FastLayer::new(fast, dot)),
             resting: Cell::new(0),
             exact: (dot.arithmetic.summation() == Summation::Exact).then(|| Exact::new(dot)),
+            directed: Directed::new(dot),
             general: OnceCell::new(),
             wide: OnceCell::new(),
             is_relu,
             activation: other
                 .map(|function| Function::new::<T>(function, nearest, dot.sums().len())),
+        }
+    }
+
+    /// What the layer needs to know of its sources to take shorter ways.
+    pub fn wanted_detail(&self) -> Detail {
+        let accumulator = self.dot.arithmetic.accumulator();
+        let is_native = accumulator.format == T::FORMAT
+            && (accumulator.mode == Mode::Even || self.directed.is_some())
+            && !accumulator.flush
+            && !matches!(self.dot.arithmetic.summation(), Summation::Blocks(_));
+        match &self.fast {
+            _ if is_native => Detail::Liveness,
+            Some(fast) => Detail::Exponents { ample: fast.ample_exponent() },
+            None => Detail::ALL,
         }
     }
 
@@ -112,6 +123,8 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             if 2 * run(self, simd, fast, task, rows, scratch, pace)? > self.dot.sums().len() {
                 self.resting.set(RESTING_BLOCKS);
             }
+        } else if let Some(exact) = &self.exact {
+            self.run_exact(simd, exact, task, rows, scratch, pace)?;
         } else {
             for (index, sum) in self.dot.sums().iter().enumerate() {
                 pace.spend(sum.length as usize)?;
@@ -140,8 +153,8 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             for (index, sum) in self.dot.sums().iter().enumerate() {
                 pace.spend(sum.length as usize)?;
                 scratch.gather(sum, task, rows);
-                let terms = scratch.live.terms();
-                let mut row = fast.sum::<S, ROUNDS, FUSED>(simd, index, sum, terms, rows.live());
+                let live = &scratch.live;
+                let mut row = fast.sum::<S, ROUNDS, FUSED>(simd, index, sum, live, rows.live());
                 if surely_finite::<S, T>(row) {
                     self.rectify::<S>(&mut row);
                     rows.set_finite(task.first_slot + index as u32, row, detail);
@@ -151,6 +164,28 @@ impl<'a, T: Carrier> Neurons<'a, T> {
                 }
             }
             Ok(failures)
+        })
+    }
+
+    #[inline(never)]
+    fn run_exact<S: Simd>(
+        &self,
+        simd: S,
+        exact: &Exact,
+        task: &Task<T>,
+        rows: &mut Rows<S, T>,
+        scratch: &mut Scratch<S, T>,
+        pace: &mut Pace,
+    ) -> Result<()> {
+        vectorized!(simd, {
+            for (index, sum) in self.dot.sums().iter().enumerate() {
+                pace.spend(sum.length as usize)?;
+                scratch.gather(sum, task, rows);
+                let (terms, widened) = (scratch.live.terms(), &mut scratch.widened);
+                let row = exact.sum::<S, T>(simd, sum, terms, rows.live(), widened);
+                self.finish(index, row, task, rows);
+            }
+            Ok(())
         })
     }
 
@@ -173,8 +208,8 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             let (terms, ends_dead) = (scratch.live.terms(), scratch.live.ends_dead);
             let neuron = Neuron { index, sum, terms, ends_dead, exponents };
             let general = || self.general.get_or_init(|| General::new(dot));
-            let mut row = if let Some(exact) = &self.exact {
-                exact.sum::<S, T>(simd, sum, terms, rows.live())
+            let row = if let Some(directed) = &self.directed {
+                directed.sum(simd, sum, terms, rows.live())
             } else if const { T::PARTS == 1 } || general().has_range_for(neuron) {
                 general().sum(simd, neuron, rows.live(), &mut scratch.stack)
             } else {
@@ -187,19 +222,31 @@ impl<'a, T: Carrier> Neurons<'a, T> {
                 }
                 row
             };
-            let (slot, detail) = (task.first_slot + index as u32, self.detail_of_sums(task));
-            if surely_finite::<S, T>(row) {
-                self.rectify::<S>(&mut row);
-                return rows.set_finite(slot, row, detail);
-            }
-            rows.flagged |= non_finite::<S, T>(&row);
-            if self.is_relu {
-                for x in &mut row {
-                    *x = x.simd_lt(x.zeros()).select(x.zeros(), *x);
-                }
-            }
-            rows.set(slot, row, detail);
+            self.finish(index, row, task, rows);
         });
+    }
+
+    /// Stores a neuron's finished sums, which may be any values.
+    #[inline(always)]
+    fn finish<S: Simd>(
+        &self,
+        index: usize,
+        mut row: Row<S, T>,
+        task: &Task<T>,
+        rows: &mut Rows<S, T>,
+    ) {
+        let (slot, detail) = (task.first_slot + index as u32, self.detail_of_sums(task));
+        if surely_finite::<S, T>(row) {
+            self.rectify::<S>(&mut row);
+            return rows.set_finite(slot, row, detail);
+        }
+        rows.flagged |= non_finite::<S, T>(&row);
+        if self.is_relu {
+            for x in &mut row {
+                *x = x.simd_lt(x.zeros()).select(x.zeros(), *x);
+            }
+        }
+        rows.set(slot, row, detail);
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::carrier::Carrier;
 use super::elementwise::{Converter, Snapper, Zipper};
 use super::function::Function;
-use super::neurons::{Neurons, wanted_detail};
+use super::neurons::Neurons;
 use super::rows::Detail;
 use crate::error::Result;
 use crate::program::{Instruction, Operation, Program, Slots};
@@ -40,30 +40,31 @@ impl<'a, T: Carrier> Prepared<'a, T> {
     pub fn new(program: &'a Program, pace: &mut Pace) -> Result<Self> {
         let slots = Slots::assign(program);
         let mut details = vec![Detail::Finiteness; program.values()];
-        for Instruction { operation, sources, .. } in &program.instructions {
-            let Operation::Dot(dot) = operation else { continue };
-            let wanted = wanted_detail::<T>(dot);
-            for &source in sources {
-                details[source as usize] = wanted.max(details[source as usize]);
+        let mut tasks = Vec::with_capacity(program.instructions.len());
+        let steps = || program.numbered().filter(|(results, _)| !results.is_empty());
+        for (results, instruction @ Instruction { operation, sources, .. }) in steps() {
+            pace.spend(instruction.cost() as usize)?;
+            let kernel = Kernel::new(operation, results.len());
+            if let Kernel::Neurons(neurons) = &kernel {
+                let wanted = neurons.wanted_detail();
+                for &source in sources {
+                    details[source as usize] = wanted.max(details[source as usize]);
+                }
             }
+            tasks.push(Task {
+                kernel,
+                sources: sources.iter().map(|&value| slots.of(value)).collect(),
+                first_slot: slots.of(results.start as u32),
+                detail: Detail::Finiteness,
+            });
         }
         let most = |values: Range<usize>| {
             details[values].iter().copied().fold(Detail::Finiteness, Detail::max)
         };
-        let tasks = program.numbered().filter(|(results, _)| !results.is_empty());
-        let tasks = tasks.map(|(results, instruction)| {
-            pace.spend(instruction.cost() as usize)?;
-            let sources: Vec<_> =
-                instruction.sources.iter().map(|&value| slots.of(value)).collect();
-            Ok(Task {
-                kernel: Kernel::new(&instruction.operation, results.len()),
-                sources,
-                first_slot: slots.of(results.start as u32),
-                detail: most(results),
-            })
-        });
-        let (tasks, input_detail) = (tasks.collect::<Result<_>>()?, most(0..program.inputs));
-        Ok(Self { program, slots, input_detail, tasks })
+        for (task, (results, _)) in tasks.iter_mut().zip(steps()) {
+            task.detail = most(results);
+        }
+        Ok(Self { program, slots, input_detail: most(0..program.inputs), tasks })
     }
 }
 

@@ -93,6 +93,17 @@ impl<T: Carrier> Rounder<T> {
         });
     }
 
+    /// [`Self::round`] for finite values, where overflow saturates. Rounding is monotonic and keeps
+    /// the largest value, so the limit may come first.
+    #[inline(always)]
+    pub fn saturate<S: Simd>(&self, row: &mut Row<S, T>) {
+        for x in &mut *row {
+            *x = x.min(x.filled(self.largest)).max(x.filled(-self.largest));
+        }
+        self.round_small::<S>(row);
+        self.flush::<S>(row);
+    }
+
     /// Rounds to P + 1 bits. That is right wherever the result is normal or exact.
     ///
     /// A carry runs on into the exponent, as it should. An infinity has no low bits to carry from,
@@ -117,6 +128,14 @@ impl<T: Carrier> Rounder<T> {
     #[inline(always)]
     pub fn round_small<S: Simd>(&self, row: &mut Row<S, T>) {
         if self.is_native {
+        } else if let Some((top, spread)) = self.anchoring
+            && top == self.normal * T::of(2.0)
+        {
+            // As below, where all values have one last place, as integers do.
+            let anchor = row[0].filled(self.normal * spread);
+            for x in row {
+                *x = (*x + anchor) - anchor;
+            }
         } else if let Some((top, spread)) = self.anchoring {
             // As `Nearest::round`. A value beyond `top` is rounded too finely, but stays beyond it.
             for x in row {

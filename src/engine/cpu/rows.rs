@@ -46,7 +46,14 @@ pub(super) enum Detail {
     Finiteness,
     /// Also whether it is all zeros.
     Liveness,
-    Exponents,
+    /// Also its exponents, unless all are at least `ample`, which is then enough to know.
+    Exponents {
+        ample: i16,
+    },
+}
+
+impl Detail {
+    pub const ALL: Self = Self::Exponents { ample: i16::MAX };
 }
 
 pub(super) struct Rows<S: Simd, T: Carrier> {
@@ -98,24 +105,48 @@ impl<S: Simd, T: Carrier> Rows<S, T> {
         }
     }
 
+    /// A row that is not finite after all must be [set](Self::set) again. Till then it can be read.
     #[inline(always)]
     pub fn set_finite(&mut self, slot: u32, row: Row<S, T>, detail: Detail) {
-        let any_bits = reduce!(row, or);
-        if detail != Detail::Finiteness && any_bits.simd_eq(any_bits.zeros()).all() {
+        let (zeros, most) = (row[0].zeros(), T::FORMAT.limit().exponent() as i16);
+        // Nearly every live row shows it in its first vector.
+        if detail != Detail::Finiteness
+            && row[0].simd_eq(zeros).all()
+            && reduce!(row, or).simd_eq(zeros).all()
+        {
             self.bounds[slot as usize] = Exponents::OF_ZEROS;
-        } else if detail == Detail::Exponents {
-            // Taking one from a magnitude's bits keeps the order, but sends zero to the top.
-            let (mut sizes, mut lowered) = (row, row);
-            for (size, lowered) in sizes.iter_mut().zip(&mut lowered) {
+        } else if let Detail::Exponents { ample } = detail {
+            let mut sizes = row;
+            for size in &mut sizes {
                 *size = size.abs();
-                *lowered = size.sub_bits(size.filled(T::of_bits(1)));
             }
-            let least = T::of_bits(reduce!(lowered, min_bits).reduce_min_bits() + 1);
-            let largest = reduce!(sizes, max).reduce_max();
-            self.store(slot, row, exponent(least.into()), exponent(largest.into()));
+            let least = reduce!(sizes, min);
+            if (T::FORMAT.emin()..=most.into()).contains(&ample.into()) {
+                let field = (ample + most) as u64;
+                if least.filled(T::of_bits(field << T::FRACTION_BITS)).simd_le(least).all() {
+                    return self.store(slot, row, ample, most);
+                }
+            }
+            // `max` may pass over a NaN, whose row must still count as live.
+            let high = exponent(reduce!(sizes, max).reduce_max().into()).max(ZERO + 1);
+            let mut least = least.reduce_min();
+            if least == T::ZERO {
+                // Taking one from a magnitude's bits keeps the order, but sends zero to the top.
+                for size in &mut sizes {
+                    *size = size.sub_bits(size.filled(T::of_bits(1)));
+                }
+                least = T::of_bits(reduce!(sizes, min_bits).reduce_min_bits() + 1);
+            }
+            self.store(slot, row, exponent(least.into()), high);
         } else {
-            self.store(slot, row, ZERO, T::FORMAT.limit().exponent() as i16);
+            self.store(slot, row, ZERO, most);
         }
+    }
+
+    /// Whether the rows of these slots are all finite.
+    #[inline(always)]
+    pub fn are_finite(&self, slots: &[u32]) -> bool {
+        slots.iter().all(|&slot| self.exponents(slot).is_finite())
     }
 
     #[inline(always)]

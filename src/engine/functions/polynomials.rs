@@ -21,7 +21,8 @@ const RADII: std::ops::RangeInclusive<i32> = -132..=127;
 const STEPS: i32 = 2 << FINEST;
 
 /// With s = `scale`·x + `offset`, the function lies between the two values of
-/// constant + `higher[0]`·s + `higher[1]`·s² + …, as Horner's rule gives them in `f64`, fused or not.
+/// constant + `higher[0]`·s + `higher[1]`·s² + …, both exactly and as Horner's rule gives them in
+/// `f64`, fused or not.
 #[derive(Debug)]
 pub(crate) struct Polynomial {
     /// The ends of its window. They are exact, or infinite where they lie beyond every `f32`.

@@ -1,11 +1,12 @@
 //! Evaluates a close approximation in `f64`, and keeps each result whose rounding is beyond doubt.
 //!
 //! Neighbouring points have similar values, so one polynomial mostly serves a whole row. A row that
-//! is spread out takes a cubic for each value instead.
+//! is spread out takes a cubic for each value instead, and a very narrow one a [`Parabola`].
 
 use std::cell::Cell;
 use std::sync::Arc;
 
+use super::parabola::{self, Parabola};
 use super::{Reference, is_plain};
 use crate::engine::cpu::carrier::{
     Carrier, MAX_POINTS, PointSet, Row, VECTORS, Vector, load, points, reduce, splat, store,
@@ -21,6 +22,7 @@ pub(super) struct Approximation {
     polynomials: &'static Polynomials,
     /// The polynomial that each row had in the last block, which mostly serves again.
     last: Vec<Cell<Option<&'static Polynomial>>>,
+    parabolas: Vec<Cell<Option<Parabola>>>,
     cubics: Arc<Cubics>,
     /// `None` for plain fp32 carried in `f32`, to which narrowing rounds by itself.
     nearest: Option<Nearest<f64>>,
@@ -38,6 +40,7 @@ impl Approximation {
         Self {
             polynomials: Polynomials::of(function),
             last: vec![Cell::new(None); width],
+            parabolas: vec![Cell::new(None); width],
             cubics: Cubics::of(function),
             nearest: (!is_own).then(|| Nearest::new(nearest)),
             reference,
@@ -51,35 +54,68 @@ impl Approximation {
         row: &Row<S, T>,
         is_finite: bool,
     ) -> Row<S, T> {
-        let polynomial = if is_finite { self.covering::<S, T>(index, row) } else { None };
+        if const { T::PARTS == 2 }
+            && let Some(parabola) = self.parabolas[index].get()
+        {
+            match parabola.apply::<S, T>(row) {
+                Some(results) => return results,
+                None => self.parabolas[index].set(None),
+            }
+        }
+        let (least, largest) = (reduce!(*row, min), reduce!(*row, max));
+        let polynomial =
+            if is_finite { self.covering::<S, T>(index, least, largest) } else { None };
         let Some(polynomial) = polynomial else { return self.by_cubics::<S, T>(row) };
-        // Without a loop, both rows stay in registers.
-        let [mut below, mut above] = [*row; 2];
-        let ends = evaluate::<S>(polynomial, T::widen::<S>(row, 0));
-        self.round::<S, T>(ends, 0, [&mut below, &mut above]);
-        if const { T::PARTS == 2 } {
-            let ends = evaluate::<S>(polynomial, T::widen::<S>(row, 1));
-            self.round::<S, T>(ends, 1, [&mut below, &mut above]);
+        // A parabola pays only if it lasts for a few blocks.
+        let narrow = largest.abs() * T::of(parabola::SHARE / 2.0);
+        if self.nearest.is_none() && (largest - least).simd_lt(narrow).all() {
+            let centre = largest.reduce_max().into() as f32;
+            self.parabolas[index].set(Parabola::new(polynomial, centre));
         }
-        let mut is_open = !below[0].simd_eq(above[0]);
-        for i in 1..VECTORS {
-            is_open = is_open | !below[i].simd_eq(above[i]);
+        if const { T::PARTS == 2 }
+            && self.nearest.is_none()
+            && let Some(results) = in_singles::<S, T>(polynomial, row)
+        {
+            return results;
         }
-        if !is_open.any() {
-            return below;
-        }
-        // A narrower window may have a smaller error.
-        self.last[index].set(None);
-        match differing::<S, T>(&below, &above) {
-            open if open.count_ones() > MAX_OPEN => self.by_cubics::<S, T>(row),
-            open => self.reference.apply::<S, T>(row, below, open),
-        }
+        self.by_polynomial::<S, T>(index, polynomial, row)
     }
 
-    /// A polynomial for all of a finite row.
+    #[inline(never)]
+    fn by_polynomial<S: Simd, T: Carrier>(
+        &self,
+        index: usize,
+        polynomial: &Polynomial,
+        row: &Row<S, T>,
+    ) -> Row<S, T> {
+        vectorized!(row[0].token(), {
+            let [mut below, mut above] = [*row; 2];
+            for part in 0..T::PARTS {
+                let ends = evaluate::<S>(polynomial, T::widen::<S>(row, part));
+                self.round::<S, T>(ends, part, [&mut below, &mut above]);
+            }
+            let open = differing::<S, T>(&below, &above);
+            if open == 0 {
+                return below;
+            }
+            // A narrower window may have a smaller error.
+            self.last[index].set(None);
+            match open.count_ones() > MAX_OPEN {
+                true => self.by_cubics::<S, T>(row),
+                false => self.reference.apply::<S, T>(row, below, open),
+            }
+        })
+    }
+
+    /// A polynomial for all of a finite row, from the least and the largest value in each lane.
     #[inline(always)]
-    fn covering<S: Simd, T: Carrier>(&self, index: usize, row: &Row<S, T>) -> Option<&Polynomial> {
-        let (least, largest, last) = (reduce!(*row, min), reduce!(*row, max), &self.last[index]);
+    fn covering<S: Simd, T: Carrier>(
+        &self,
+        index: usize,
+        least: Vector<S, T>,
+        largest: Vector<S, T>,
+    ) -> Option<&Polynomial> {
+        let last = &self.last[index];
         if let Some(polynomial) = last.get() {
             let [lo, hi] = polynomial.window;
             let (lo, hi) = (least.filled(T::of(lo.into())), least.filled(T::of(hi.into())));
@@ -143,6 +179,27 @@ fn round_ends<S: Simd>(nearest: Nearest<f64>, [mut low, mut high]: Enclosures<S>
         }
         [low, high]
     })
+}
+
+/// The results in plain fp32, unless one is in doubt. With no other case to allow for, nearly all
+/// of this stays in registers.
+#[inline(always)]
+fn in_singles<S: Simd, T: Carrier>(polynomial: &Polynomial, row: &Row<S, T>) -> Option<Row<S, T>> {
+    let (mut results, mut gaps) = (*row, row[0].zeros());
+    macro_rules! half {
+        ($part:literal) => {
+            let [low, high] = evaluate::<S>(polynomial, T::widen::<S>(row, $part));
+            let mut above = results;
+            T::narrow::<S>(&low, $part, &mut results);
+            T::narrow::<S>(&high, $part, &mut above);
+            for i in $part * VECTORS / 2..($part + 1) * VECTORS / 2 {
+                gaps = gaps.or(above[i] - results[i]);
+            }
+        };
+    }
+    half!(0);
+    half!(1);
+    gaps.simd_eq(gaps.zeros()).all().then_some(results)
 }
 
 /// Horner's rule, with the polynomial's error taken from its constant, and added to it.

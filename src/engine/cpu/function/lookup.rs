@@ -12,7 +12,7 @@ pub(super) struct Lookup {
     entries: Arc<[f32]>,
     smallest_normal: f32,
     fraction_bits: u32,
-    /// The bit pattern after that of the largest value.
+    /// The bit pattern after that of the largest value, or the last one of a magnitude.
     infinity: u32,
 }
 
@@ -20,11 +20,12 @@ impl Lookup {
     /// `None` where the format is too wide for a table. The function of NaN must be NaN.
     pub fn new(function: Unary, nearest: Rounding) -> Option<Self> {
         let (entries, format) = (function_table(function, nearest)?, nearest.format);
+        let after_largest = format.steps(Value::ZERO, format.limit())? as u32 + 1;
         Some(Self {
+            infinity: after_largest.min(entries.len() as u32 / 2 - 1),
             entries,
             smallest_normal: format.smallest_normal()?.to_f32(),
             fraction_bits: format.fraction_bits(),
-            infinity: format.steps(Value::ZERO, format.limit())? as u32 + 1,
         })
     }
 
@@ -35,7 +36,8 @@ impl Lookup {
             *x = self.index::<S, T>(*x);
         }
         store::<S, T>(&indices, &mut lanes);
-        look_up(&self.entries, &mut lanes[..points::<S, T>()]);
+        // SAFETY: an index is at most `infinity` plus half the length.
+        unsafe { look_up(bytemuck::cast_slice(&self.entries), &mut lanes[..points::<S, T>()]) };
         let mut results = load::<S, T>(row[0].token(), &lanes);
         if !is_finite {
             for (result, &x) in results.iter_mut().zip(row) {
@@ -62,13 +64,20 @@ impl Lookup {
 
 /// Replaces each index with its entry. This is compiled without the chosen instruction set, and so
 /// without gathers, which are no faster, and on some processors are far slower.
+///
+/// # Safety
+///
+/// The bits of each lane must be below the number of entries.
 #[inline(never)]
-fn look_up<T: Carrier>(entries: &[f32], lanes: &mut [T]) {
-    let mask = entries.len().checked_sub(1).expect("a table has entries");
+unsafe fn look_up<T: Carrier>(entries: &[u32], lanes: &mut [T]) {
     for chunk in lanes.as_chunks_mut::<16>().0 {
         for lane in chunk {
-            // SAFETY: the mask, which changes no index, keeps this below the length.
-            *lane = T::of(unsafe { *entries.get_unchecked(lane.bits() as usize & mask) }.into());
+            // Integer registers have more ports to memory than vector ones.
+            let bits = unsafe { *entries.get_unchecked(lane.bits() as usize) };
+            *lane = match T::PARTS {
+                2 => T::of_bits(bits.into()),
+                _ => T::of(f32::from_bits(bits).into()),
+            };
         }
     }
 }

@@ -3,6 +3,7 @@
 mod approximation;
 mod direct;
 mod lookup;
+mod parabola;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use self::approximation::Approximation;
 use self::direct::Direct;
 use self::lookup::Lookup;
-use super::carrier::{Carrier, MAX_POINTS, PointSet, Row, load, points, store};
+use super::carrier::{Carrier, FinitenessTest, MAX_POINTS, PointSet, Row, load, points, store};
 use super::rounder::Rounder;
 use super::rows::{Detail, Rows};
 use super::simd::{Lanes, Simd, vectorized};
@@ -66,37 +67,51 @@ impl Function {
         detail: Detail,
     ) {
         vectorized!(simd, {
-            for (index, slot) in (0..self.width).zip(first_slot..) {
-                let source = *sources.get(index).unwrap_or(&slot);
-                let (row, is_finite) = (rows.of(source), rows.exponents(source).is_finite());
-                let results = match &self.method {
-                    Method::Direct(direct) => direct.apply::<S, T>(row),
-                    Method::Rounded(direct, rounder) => {
-                        let mut results = *row;
-                        for part in 0..T::PARTS {
-                            let mut wide = direct.apply::<S, f64>(&T::widen::<S>(row, part));
-                            rounder.round::<S>(&mut wide);
-                            T::narrow::<S>(&wide, part, &mut results);
-                        }
-                        results
-                    }
-                    Method::Lookup(lookup) => lookup.apply::<S, T>(row, is_finite),
-                    Method::Approximation(approximation) => {
-                        approximation.apply::<S, T>(index, row, is_finite)
-                    }
-                    Method::Segments(segments, reference) => {
-                        let (mut lanes, mut open) = ([T::ZERO; MAX_POINTS], 0);
-                        store::<S, T>(row, &mut lanes);
-                        for (point, lane) in lanes[..points::<S, T>()].iter_mut().enumerate() {
-                            match segments.rounded((*lane).into()) {
-                                Some(result) => *lane = T::of(result),
-                                None => open |= 1 << point,
-                            }
-                        }
-                        reference.apply::<S, T>(row, load(simd, &lanes), open)
+            let mut test = FinitenessTest::<S, T>::new(simd);
+            // A loop for each method, so that each has the registers to itself.
+            macro_rules! all {
+                (|$index:pat_param, $row:ident, $is_finite:pat_param| $results:expr) => {
+                    for (index, slot) in (0..self.width).zip(first_slot..) {
+                        let source = *sources.get(index).unwrap_or(&slot);
+                        let ($index, $row) = (index, rows.of(source));
+                        let $is_finite = rows.exponents(source).is_finite();
+                        let results = $results;
+                        test.add(results);
+                        rows.set_finite(slot, results, detail);
                     }
                 };
-                rows.set(slot, results, detail);
+            }
+            match &self.method {
+                Method::Direct(direct) => all!(|_, row, _| direct.apply::<S, T>(row)),
+                Method::Rounded(direct, rounder) => all!(|_, row, _| {
+                    let mut results = *row;
+                    for part in 0..T::PARTS {
+                        let mut wide = direct.apply::<S, f64>(&T::widen::<S>(row, part));
+                        rounder.round::<S>(&mut wide);
+                        T::narrow::<S>(&wide, part, &mut results);
+                    }
+                    results
+                }),
+                Method::Lookup(lookup) => all!(|_, row, finite| lookup.apply::<S, T>(row, finite)),
+                Method::Approximation(approximation) => {
+                    all!(|index, row, finite| approximation.apply::<S, T>(index, row, finite))
+                }
+                Method::Segments(segments, reference) => all!(|_, row, _| {
+                    let (mut lanes, mut open) = ([T::ZERO; MAX_POINTS], 0);
+                    store::<S, T>(row, &mut lanes);
+                    for (point, lane) in lanes[..points::<S, T>()].iter_mut().enumerate() {
+                        match segments.rounded((*lane).into()) {
+                            Some(result) => *lane = T::of(result),
+                            None => open |= 1 << point,
+                        }
+                    }
+                    reference.apply::<S, T>(row, load(simd, &lanes), open)
+                }),
+            }
+            if !test.passes() {
+                for slot in (first_slot..).take(self.width) {
+                    rows.set(slot, *rows.of(slot), detail);
+                }
             }
         });
     }

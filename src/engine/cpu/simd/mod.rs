@@ -44,6 +44,11 @@ impl InstructionSet {
         named.or(Self::available().next()).expect("there is always a baseline")
     }
 
+    /// Whether it has the [kernel](super::directed) for fp32 in directed modes.
+    pub(super) fn directs_rounding(self) -> bool {
+        !matches!(self, Self::Baseline(_))
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             #[cfg(target_arch = "x86_64")]
