@@ -60,18 +60,19 @@ fn at_face(grid: &Grid, region: &Region) -> Option<[Tile; 2]> {
     Some(tile.split(face.input, sides))
 }
 
+/// Whether the small values of an input are probably absorbed.
+pub(super) fn spans_binades(tile: &Tile, k: usize) -> bool {
+    let side = tile.sides[k];
+    i64::from(side.largest_magnitude().exponent()) - i64::from(side.smallest_magnitude().exponent())
+        > MANY_BINADES
+}
+
 /// Cuts the input that is most to blame for the spread of the outputs and the target.
 pub(super) fn to_narrow(plan: &Plan, region: &Region, points: u128) -> Option<[Tile; 2]> {
     let (grid, tile, reads) = (&plan.grid, &region.task.tile, &region.reads);
     let (program, bounds) = (&region.task.programs.tested.program, &region.bounds.tested);
-    let spans_binades = |k: usize| {
-        let side = tile.sides[k];
-        i64::from(side.largest_magnitude().exponent())
-            - i64::from(side.smallest_magnitude().exponent())
-            > MANY_BINADES
-    };
-    let by_count =
-        grid.longest_axis(tile, |k| reads[k] && points <= LISTABLE_POINTS && spans_binades(k));
+    let by_count = grid
+        .longest_axis(tile, |k| reads[k] && points <= LISTABLE_POINTS && spans_binades(tile, k));
     if let Some(k) = by_count {
         return grid.halve(tile, k);
     }

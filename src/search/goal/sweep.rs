@@ -5,10 +5,17 @@ use crate::error::Result;
 use crate::number::Unary;
 use crate::plan::Plan;
 use crate::program::{Operation, Program};
+use crate::report::Backend;
 use crate::search::context::Context;
 use crate::search::hunt::Hunting;
 use crate::search::linear::Linearized;
 use crate::search::region::{Region, Task};
+
+/// The limits of a tile that [runs as it is](runs_as_it_is). It takes a few megabytes at most, and
+/// so little time that other threads needn't wait for it.
+const UNCUT_JOBS: u128 = 16;
+const UNCUT_OUTPUTS: u128 = 1 << 18;
+const UNCUT_WORK: u128 = 1 << 29;
 
 pub(crate) struct Sweep;
 
@@ -30,6 +37,9 @@ impl Goal for Sweep {
     }
 
     fn decide(&self, context: &Context, region: &mut Region) -> Result<Decision> {
+        if runs_as_it_is(context, region) {
+            return Ok(Decision::Run);
+        }
         // Halving by count parts the tiny values, which are often absorbed, from the rest.
         let halve = |_| cut::halves(&context.plan.grid, &region.task.tile, |k| region.reads[k]);
         Ok(cut::run_or_cut(context, region, halve))
@@ -44,6 +54,22 @@ impl Goal for Sweep {
     fn counts_every_point(&self) -> bool {
         true
     }
+}
+
+/// Whether a tile of a few jobs is not worth cutting. Bounds on its parts can cost the CPU a fifth of
+/// the run. They are unlikely to shorten a program that its own bounds left nearly whole, that has
+/// no neuron to switch off, and that has no input small enough to be absorbed.
+fn runs_as_it_is(context: &Context, region: &Region) -> bool {
+    let (task, plan) = (&region.task, context.plan);
+    let points = task.points_to_run(&plan.grid, &region.reads);
+    points <= UNCUT_JOBS * context.job_points(task)
+        && points * plan.program.outputs() as u128 <= UNCUT_OUTPUTS
+        && points * u128::from(task.cost()) <= UNCUT_WORK
+        && context.checkers.iter().all(|checker| checker.engines.main.backend == Backend::Cpu)
+        && task.cost() * 16 > region.bounding_cost * 15
+        && !task.programs.iter().any(|shortened| has_relu_beyond(0, &shortened.program))
+        && !cut::has_face(task)
+        && !(0..region.reads.len()).any(|k| cut::spans_binades(&task.tile, k))
 }
 
 /// Whether some ReLU may come after more than `depth` layers.
