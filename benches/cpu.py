@@ -1,11 +1,12 @@
-"""Times the CPU engine beside JAX, and each modifier, format and operator beside a plain one.
+"""Times the CPU engine beside JAX and onnxruntime, and each costly feature beside a plain run.
 
-    pip install jax ml_dtypes apytypes onnx
+    pip install jax ml_dtypes apytypes onnx onnxruntime
     python benches/cpu.py target/release/everyfloat [SECTION ...] [RELU.onnx TANH.onnx]
 
-The sections are `headline`, which is the default, `arithmetics`, `quantizers` and `operators`. Two
-networks with two inputs replace the random ones in the headline's last rows. Every run has
-`--every-point` and no cross-check, and each ratio is of the best times of several runs.
+The sections are `headline`, which is the default, `sweep`, `cliffs`, `arithmetics`, `quantizers`
+and `operators`. Two networks with two inputs replace the random ones in the headline's last rows.
+`sweep` is the README's, as a user runs it. Every other run has `--every-point` and no cross-check.
+Each ratio is of the best times of several runs that take turns.
 """
 
 import json
@@ -13,8 +14,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 # Importing `peers` ties this process to one core.
 CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
@@ -22,6 +25,7 @@ CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
 import jax  # noqa: E402
 import numpy as np  # noqa: E402
 import onnx  # noqa: E402
+import onnxruntime  # noqa: E402
 import peers  # noqa: E402
 
 ROUNDS = 4
@@ -38,7 +42,12 @@ QUANTIZERS = (
     "mxfp8 mxfp4 mxint8 nvfp4 e4m3fn/mx-up e4m3fn/row int8/row int8/tensor bf16+weights=int4/row "
     "e4m3fn/row+unit=h100 int16/row"
 )
+# The yardstick of the quantizers.
+BARE = "e4m3fn+sat+acc=fp32"
 OPERATORS = "LeakyRelu Tanh Sigmoid Gelu Elu Softplus HardSwish LayerNormalization Softmax"
+SENSOR = Path(__file__).parent.parent / "examples" / "sensor.onnx"
+SENSOR_BOX = [(20, 30), (40, 60), (1000, 1010)]
+BATCH = 4096
 
 
 @dataclass(frozen=True)
@@ -47,22 +56,31 @@ class Sweep:
     arithmetic: str
     domain: str
     threads: int = 1
+    flags: tuple[str, ...] = ("--every-point", "--check", "off")
 
-    def seconds_a_point(self, program: str) -> float:
+    def report(self, program: str) -> Any:
         command = [program, "sweep", str(self.network), "--format", self.arithmetic, "--json"]
         command += ["--domain", self.domain, "--backend", "cpu", "--threads", str(self.threads)]
-        command += ["--every-point", "--check", "off"]
+        command += self.flags
         # The program inherits this thread's cores.
         if CORES:
             os.sched_setaffinity(0, CORES if self.threads > 1 else {min(CORES)})
-        done = subprocess.run(command, check=True, capture_output=True)
-        report = json.loads(done.stdout)
+        return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+    def seconds_a_point(self, program: str) -> float:
+        report = self.report(program)
         return float(report["run"]["seconds"]) / float(report["points"])
 
+    def processor_seconds_a_point(self, program: str) -> float:
+        """With the start of the program, and without any time that it waited for a core."""
+        before, report, after = os.times(), self.report(program), os.times()
+        user = after.children_user - before.children_user
+        return (user + after.children_system - before.children_system) / float(report["points"])
 
-def race(program: str, sweeps: list[Sweep]) -> list[float]:
+
+def race(program: str, sweeps: list[Sweep], count: int = ROUNDS) -> list[float]:
     """The best seconds a point of each."""
-    rounds = [[sweep.seconds_a_point(program) for sweep in sweeps] for _ in range(ROUNDS)]
+    rounds = [[sweep.seconds_a_point(program) for sweep in sweeps] for _ in range(count)]
     return [min(times) for times in zip(*rounds, strict=True)]
 
 
@@ -128,6 +146,56 @@ def headline(program: str, relu: Path, tanh: Path) -> None:
     compare("One thread, against two", *times)
 
 
+def onnxruntime_seconds_a_point(batches: int) -> float:
+    """For the sensor's model in fp32, on one thread."""
+    model = onnx.load(SENSOR)
+    for end in (*model.graph.input, *model.graph.output):
+        end.type.tensor_type.shape.dim[0].dim_param = "batch"
+    del model.graph.value_info[:]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    low, high = np.transpose(SENSOR_BOX)
+    readings = np.random.default_rng(1).uniform(low, high, (BATCH, len(low))).astype(np.float32)
+    feed = {model.graph.input[0].name: readings}
+    session.run(None, feed)
+    start = time.process_time()
+    for _ in range(batches):
+        session.run(None, feed)
+    return (time.process_time() - start) / (batches * BATCH)
+
+
+def readme_sweep(program: str) -> None:
+    header(*COMPARISON)
+    domain = ",".join(f"{low}:{high}" for low, high in SENSOR_BOX)
+    flags = ("--grid", "fp16", "--against", "fp32", "--max-error", "0.055")
+    sweep = Sweep(SENSOR, "fp16", domain, flags=flags)
+    # Both run about as many points, so that neither is likelier to fit into a quiet moment.
+    rounds = [
+        (sweep.processor_seconds_a_point(program), onnxruntime_seconds_a_point(2000))
+        for _ in range(2 * ROUNDS)
+    ]
+    ours, theirs = (min(times) for times in zip(*rounds, strict=True))
+    compare("`sensor.onnx` in fp16 and fp32, against onnxruntime in fp32 alone", ours, theirs)
+
+
+def cliffs(program: str, folder: Path) -> None:
+    """A function, a rounding mode and a quantizer that plain kernels would make slow."""
+    header(*COMPARISON)
+    relu, tanh = (write_network(folder, name) for name in ("Relu", "Tanh"))
+    wide, plain = write_network(folder, "Relu", inputs=4), Sweep(relu, "fp32", FP32)
+    pairs = {
+        "`Tanh` in `fp32`, against `Relu`": [Sweep(tanh, "fp32", FP32), plain],
+        "`fp32+round=zero`, against `fp32`": [Sweep(relu, "fp32+round=zero", FP32), plain],
+        f"`int16/row`, against `{BARE}`": [
+            Sweep(wide, "int16/row", "0.875:1"),
+            Sweep(wide, BARE, "0x1p-4:1"),
+        ],
+    }
+    for what, sweeps in pairs.items():
+        compare(what, *race(program, sweeps, 4 * ROUNDS))
+
+
 def arithmetics(program: str, folder: Path) -> None:
     header(*COMPARISON)
     relu = write_network(folder, "Relu")
@@ -152,7 +220,7 @@ def quantizers(program: str, folder: Path) -> None:
     header(*COMPARISON)
     # Both grids have 33 values on each of 4 inputs.
     network, names = write_network(folder, "Relu", inputs=4), QUANTIZERS.split()
-    plain = Sweep(network, "e4m3fn+sat+acc=fp32", "0x1p-4:1")
+    plain = Sweep(network, BARE, "0x1p-4:1")
     first, *others = race(program, [plain, *(Sweep(network, name, "0.875:1") for name in names)])
     for name, seconds in zip(names, others, strict=True):
         compare(f"`{name}`, against `{plain.arithmetic}`", seconds, first)
@@ -176,6 +244,8 @@ def main(program: str, *arguments: str) -> None:
         networks = given or [write_network(folder, operator) for operator in ("Relu", "Tanh")]
         known = {
             "headline": lambda: headline(program, *networks),
+            "sweep": lambda: readme_sweep(program),
+            "cliffs": lambda: cliffs(program, folder),
             "arithmetics": lambda: arithmetics(program, folder),
             "quantizers": lambda: quantizers(program, folder),
             "operators": lambda: operators(program, folder),
