@@ -7,7 +7,7 @@
 const NO_MAGNITUDES = vec2(0xffffffffu, 0u);
 
 fn with_magnitude(magnitudes: vec2u, value: u32) -> vec2u {
-    let magnitude = value & MAGNITUDE;
+    let magnitude = absolute(value);
     return vec2(min(magnitudes.x, magnitude - 1u), max(magnitudes.y, magnitude));
 }
 
@@ -69,7 +69,7 @@ fn round_scaled(to: Rounding, bits: u32) -> u32 {
 // Applies saturation and `+ftz` to a rounded product or sum of a neuron. Its sources were checked
 // against its guard, so an accumulator that does not saturate has not overflowed.
 fn confine(to: Rounding, bits: u32) -> u32 {
-    let magnitude = min(bits & MAGNITUDE, to.largest);
+    let magnitude = min(absolute(bits), to.largest);
     return select((bits & SIGN) | magnitude, 0u, magnitude < to.smallest);
 }
 
@@ -85,8 +85,8 @@ fn round_carried(to: Rounding, bits: u32) -> u32 {
 fn fast_convert(to: Rounding, value: u32) -> u32 {
     let rounded = round_carried(to, value);
     let too_large = select(to.too_high, to.too_low, value >= SIGN);
-    let bounded = select(rounded, too_large, (rounded & MAGNITUDE) > to.largest);
-    return select(bounded, 0u, (rounded & MAGNITUDE) < max(to.smallest, 1u));
+    let bounded = select(rounded, too_large, absolute(rounded) > to.largest);
+    return select(bounded, 0u, absolute(rounded) < max(to.smallest, 1u));
 }
 
 // The fast paths may give -0.

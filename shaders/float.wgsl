@@ -5,6 +5,12 @@
 
 const HIDDEN = 0x800000u;
 
+// Lavapipe runs with subnormals flushed, and does not tell LLVM. Version 23 of that turns a test of
+// a magnitude for zero into a comparison of floats, unless the mask is hidden from it.
+fn absolute(value: u32) -> u32 {
+    return value & (MAGNITUDE ^ select(0u, dispatch.zero, HIDES_MAGNITUDES));
+}
+
 // A value other than zero, as significand · 2^(exponent - 127 - 23), with `HIDDEN` set.
 struct Unpacked {
     exponent: i32,
@@ -12,31 +18,31 @@ struct Unpacked {
 }
 
 fn unpack(value: u32) -> Unpacked {
-    let magnitude = value & MAGNITUDE;
+    let magnitude = absolute(value);
     let shift = clamp(countLeadingZeros(magnitude), 8u, 31u) - 8u;
     let exponent = i32(max(magnitude >> 23u, 1u)) - i32(shift);
     return Unpacked(exponent, ((magnitude << shift) & (HIDDEN - 1u)) | HIDDEN);
 }
 
 fn unpack_normal(value: u32) -> Unpacked {
-    return Unpacked(i32((value & MAGNITUDE) >> 23u), (value & (HIDDEN - 1u)) | HIDDEN);
+    return Unpacked(i32(absolute(value) >> 23u), (value & (HIDDEN - 1u)) | HIDDEN);
 }
 
 fn is_finite(value: u32) -> bool {
-    return (value & MAGNITUDE) < INFINITY;
+    return absolute(value) < INFINITY;
 }
 
 fn is_nan(value: u32) -> bool {
-    return (value & MAGNITUDE) > INFINITY;
+    return absolute(value) > INFINITY;
 }
 
 fn is_zero(value: u32) -> bool {
-    return (value & MAGNITUDE) == 0u;
+    return absolute(value) == 0u;
 }
 
 // Finite and not zero.
 fn is_ordinary(value: u32) -> bool {
-    return (value & MAGNITUDE) - 1u < INFINITY - 1u;
+    return absolute(value) - 1u < INFINITY - 1u;
 }
 
 // Zero and NaN have no sign.
@@ -98,7 +104,7 @@ fn round_units(to: Rounding, sign: u32, units: vec2u, scale: i32) -> u32 {
 // Zero and NaN stay. An infinity that meets a format without one overflows.
 fn admit(to: Rounding, special: u32) -> u32 {
     let overflow = select((special & SIGN) | to.infinity, NAN, to.infinity == NAN);
-    return select(special, overflow, (special & MAGNITUDE) == INFINITY);
+    return select(special, overflow, absolute(special) == INFINITY);
 }
 
 fn convert(to: Rounding, value: u32) -> u32 {
@@ -108,9 +114,9 @@ fn convert(to: Rounding, value: u32) -> u32 {
 }
 
 fn add(to: Rounding, a: u32, b: u32) -> u32 {
-    let larger = select(a, b, (b & MAGNITUDE) > (a & MAGNITUDE));
-    let large = larger & MAGNITUDE;
-    let small = min(a & MAGNITUDE, b & MAGNITUDE);
+    let larger = select(a, b, absolute(b) > absolute(a));
+    let large = absolute(larger);
+    let small = min(absolute(a), absolute(b));
     let opposed = ((a ^ b) & SIGN) != 0u;
     if large >= INFINITY {
         return select(admit(to, larger), NAN, opposed && small == INFINITY);
@@ -202,7 +208,7 @@ fn multiply_add(to: Rounding, a: u32, b: u32, c: u32, fraction_bits: u32) -> u32
 fn divide(to: Rounding, a: u32, b: u32) -> u32 {
     if !(is_ordinary(a) && is_ordinary(b)) {
         // Only the kind and the sign of the reciprocal matter.
-        let reciprocal = select(select(b, 0u, (b & MAGNITUDE) == INFINITY), INFINITY, b == 0u);
+        let reciprocal = select(select(b, 0u, absolute(b) == INFINITY), INFINITY, b == 0u);
         return admit(to, special_product(a, reciprocal));
     }
     let x = unpack(a);

@@ -70,7 +70,7 @@ fn guarded(value: u32) -> u32 {
 
 // For a result that makes the point count as non-finite.
 fn counted(value: u32) -> u32 {
-    peak = max(peak, value & MAGNITUDE);
+    peak = max(peak, absolute(value));
     return value;
 }
 

@@ -9,16 +9,12 @@ fn input_at(format: Rounding, index: u32) -> u32 {
     } else {
         input = value_at(format, lane.first + place);
     }
-    return select(input, 0u, (input & MAGNITUDE) < max(format.smallest, 1u));
+    return select(input, 0u, absolute(input) < max(format.smallest, 1u));
 }
 
 // `NAN` has no sign, and so stays. -0 becomes 0.
 fn relu(x: u32) -> u32 {
     return bitcast<u32>(max(bitcast<i32>(x), 0));
-}
-
-fn absolute(x: u32) -> u32 {
-    return x & MAGNITUDE;
 }
 
 fn unit_step(x: u32) -> u32 {
@@ -58,7 +54,7 @@ fn table_at(index: u32) -> u32 {
 // The table is that of src/engine/functions/table.rs.
 fn look_up(format: Rounding, table: u32, x: u32) -> u32 {
     // An infinity comes one step after the largest value.
-    let rank = rank_of(format, min(x & MAGNITUDE, format.largest)) + u32(!is_finite(x));
+    let rank = rank_of(format, min(absolute(x), format.largest)) + u32(!is_finite(x));
     // The table starts with the number of its entries for each sign.
     let index = 1u + rank + select(0u, words[table], x >= SIGN);
     return select(words[table + index], NAN, x == NAN);

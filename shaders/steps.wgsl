@@ -66,7 +66,7 @@ fn step_baseline(k: u32) -> vec2u {
 fn step_is_broken(first: u32, end: u32) -> vec2u {
     var largest = 0u;
     for (var k = first; k < end; k++) {
-        largest = max(largest, our_output(k) & MAGNITUDE);
+        largest = max(largest, absolute(our_output(k)));
         work++;
     }
     return select(YES, NO, is_finite(largest));

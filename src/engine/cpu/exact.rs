@@ -62,7 +62,7 @@ impl<'a> Exact<'a> {
                     sums[i] = inputs[i].mul_add(weight, sums[i]);
                 }
             }
-            // Narrowing rounds the exact sum, and `f32` itself then adds the bias.
+            // Exact sums are in plain fp32. So narrowing rounds one, and `f32` itself then adds the bias.
             T::narrow::<S>(&sums, part, &mut row);
         }
         for x in &mut row {

@@ -46,7 +46,8 @@ pub(super) enum Detail {
     Finiteness,
     /// Also whether it is all zeros.
     Liveness,
-    /// Also its exponents, unless all are at least `ample`, which is then enough to know.
+    /// Also its exponents, unless all are at least `ample`, which is then enough to know. Its
+    /// bounds are then `ample` and the carrier's largest exponent. A larger `ample` asks for more.
     Exponents {
         ample: i16,
     },

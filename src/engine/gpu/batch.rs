@@ -21,7 +21,7 @@ const FLIGHTS: usize = 2;
 pub(super) struct Batch {
     pub session: Arc<Session>,
     pub usage: Usage,
-    orders: Vec<Order>,
+    pub orders: Vec<Order>,
     /// Whether each order knows what runs it.
     has_kernels: bool,
     waiting: VecDeque<Share>,
@@ -176,6 +176,7 @@ impl Batch {
                     let job = order.request.jobs().nth(k).expect("each tally has a job");
                     let settled = settle(job, &handed_back, order.outputs[k].as_deref_mut());
                     order.add_tally(k, &settled);
+                    order.handed_back[k] += handed_back.len();
                     self.usage.handed_back += handed_back.len() as u64;
                 }
             }

@@ -26,6 +26,8 @@ const SOFTWARE_WARM_UP: u64 = 1 << 26;
 /// A tile's own programs stay on the tape if they are this many times shorter than the whole ones.
 const SHORTER_ON_TAPE: u64 = 3;
 
+pub(super) const UNTESTED: &str = "it handed back too many points to be tested";
+
 /// A kernel that has been written for some programs, and compiled.
 pub(super) struct Generated {
     /// No other has the same.
@@ -51,20 +53,27 @@ struct Candidate {
 }
 
 enum Stage {
-    /// It has `untested` kernels if a test of them has shown nothing. Later points may do better.
-    Counting {
-        since: Instant,
-        work: u64,
-        untested: Kernels,
-    },
+    Counting(Count),
     Compiling(JoinHandle<Result<Stage>>),
     /// Without kernels if they were too large, or failed.
     Done(Kernels),
 }
 
+/// What the tape has been asked for since some time.
+#[derive(Clone)]
+struct Count {
+    since: Instant,
+    work: u64,
+    requests: u64,
+    /// Kernels whose tests have shown nothing so far. Later points may do better, but each test
+    /// waits for twice as many requests as the last.
+    untested: Kernels,
+    tests: u32,
+}
+
 impl Stage {
-    fn counting(untested: Kernels) -> Self {
-        Self::Counting { since: Instant::now(), work: 0, untested }
+    fn counting(untested: Kernels, tests: u32) -> Self {
+        Self::Counting(Count { since: Instant::now(), work: 0, requests: 0, untested, tests })
     }
 }
 
@@ -113,7 +122,7 @@ impl Compiler {
         let addresses = programs.iter().map(|program| Arc::as_ptr(program).addr()).collect();
         let candidate = || Candidate {
             programs: programs.iter().map(Arc::downgrade).collect(),
-            stage: Arc::new(Mutex::new(Stage::counting(Vec::new()))),
+            stage: Arc::new(Mutex::new(Stage::counting(Vec::new(), 0))),
         };
         let (key, mut candidates) = ((addresses, Shape::of(request)), lock(&self.candidates));
         Arc::clone(&candidates.entry(key).or_insert_with(candidate).stage)
@@ -121,9 +130,13 @@ impl Compiler {
 
     /// Counts the work of `request`, and returns whether it is time to compile.
     fn is_due(&self, session: &Session, stage: &Mutex<Stage>, request: &Request) -> bool {
-        let Stage::Counting { since, work, .. } = &mut *lock(stage) else { return false };
+        let Stage::Counting(Count { since, work, requests, tests, .. }) = &mut *lock(stage) else {
+            return false;
+        };
+        *requests += 1;
         *work = work.saturating_add(request.job.len() as u64 * request.cost());
         match self.policy {
+            _ if requests.ilog2() + 1 < *tests => false,
             Compile::Always => true,
             _ if session.context.is_software => *work >= SOFTWARE_WARM_UP,
             _ => {
@@ -139,13 +152,12 @@ fn start(session: &Session, request: &Request, shared: &Arc<Mutex<Stage>>) -> Re
     let mut order = Order::new(request.unshortened());
     order.run_on_tape(session)?;
     let stage = &mut *lock(shared);
-    let Stage::Counting { untested, .. } = stage else { return Ok(()) };
-    let (untested, apart, asker) =
-        (std::mem::take(untested), session.apart(), Arc::downgrade(shared));
+    let Stage::Counting(count) = stage else { return Ok(()) };
+    let (count, apart, asker) = (count.clone(), session.apart(), Arc::downgrade(shared));
     // By the time that its turn comes, the run may be over.
     let work = move || match asker.strong_count() {
         0 => Ok(Stage::Done(Vec::new())),
-        _ => compile_and_test(&apart, &order, untested),
+        _ => compile_and_test(&apart, &order, count),
     };
     // A driver that runs out of memory takes the process with it.
     let has_room = session.watch.room(DRIVER_BYTES).bytes >= DRIVER_BYTES;
@@ -160,13 +172,20 @@ fn finish(session: &Session, stage: &mut Stage) {
             Ok(next) => *stage = next,
             Err(flaw) => session.set_aside(GENERATED, &flaw),
         }
+        let (untested, mut flaws) = (format!("{GENERATED}: {UNTESTED}"), lock(&session.flaws));
+        if matches!(stage, Stage::Counting(_)) {
+            flaws.insert(untested);
+        } else {
+            flaws.remove(&untested);
+        }
     }
 }
 
-fn compile_and_test(session: &Arc<Session>, order: &Order, untested: Kernels) -> Result<Stage> {
+fn compile_and_test(session: &Arc<Session>, order: &Order, count: Count) -> Result<Stage> {
+    let Count { untested, tests, .. } = count;
     let kernels = if untested.is_empty() { compile(session, order)? } else { untested };
     let is_settled = kernels.is_empty() || self_test::of_generated(session, order, &kernels)?;
-    Ok(if is_settled { Stage::Done(kernels) } else { Stage::counting(kernels) })
+    Ok(if is_settled { Stage::Done(kernels) } else { Stage::counting(kernels, tests + 1) })
 }
 
 /// Kernels for an order that has its tapes. There are none if they would be too large.

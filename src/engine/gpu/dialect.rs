@@ -21,6 +21,8 @@ pub(super) struct Dialect {
     /// Whether shaders go to the driver as marked SPIR-V, and so need no barriers.
     pub is_strict: bool,
     pub has_u64: bool,
+    /// An adapter in software needs a workaround, in `shaders/float.wgsl`, in every shader.
+    pub is_software: bool,
     pub nearest_even: Widths,
     pub subnormals: Widths,
     pub infinities: Widths,
@@ -31,7 +33,13 @@ impl Dialect {
         let has = |feature| device.features().contains(feature);
         let controls = has(wgpu::Features::PASSTHROUGH_SHADERS).then(|| float_controls(device));
         let has_u64 = has(wgpu::Features::SHADER_INT64);
-        controls.flatten().map_or_else(Self::default, |controls| Self { has_u64, ..controls })
+        let own = controls.flatten().map_or_else(Self::default, |own| Self { has_u64, ..own });
+        Self { is_software: device.adapter_info().device_type == wgpu::DeviceType::Cpu, ..own }
+    }
+
+    /// Plain WGSL, for the same device.
+    pub fn plain(self) -> Self {
+        Self { is_software: self.is_software, ..Self::default() }
     }
 
     pub fn keeps_f16_subnormals(self) -> bool {
@@ -138,10 +146,10 @@ fn float_controls(device: &wgpu::Device) -> Option<Dialect> {
     ];
     Some(Dialect {
         is_strict: true,
-        has_u64: false,
         nearest_even: together(nearest_even, listed.rounding_mode_independence),
         subnormals: together(subnormals, listed.denorm_behavior_independence),
         infinities: together(infinities, Independence::ALL),
+        ..Dialect::default()
     })
 }
 

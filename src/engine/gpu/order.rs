@@ -20,6 +20,7 @@ pub(super) struct Order {
     pub generated: Vec<Arc<Generated>>,
     pub tallies: Vec<Tally>,
     pub outputs: Vec<Option<Vec<f32>>>,
+    pub handed_back: Vec<usize>,
     pub sifted: Option<Sifted>,
 }
 
@@ -34,6 +35,7 @@ impl Order {
             generated: Vec::new(),
             tallies: vec![blank; jobs],
             outputs: (0..jobs).map(|_| outputs()).collect(),
+            handed_back: vec![0; jobs],
             sifted: request.sieve().map(|_| Sifted::default()),
             request,
         }

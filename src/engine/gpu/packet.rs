@@ -44,7 +44,7 @@ pub(super) struct Share {
     pub points: Range<usize>,
     /// Whether there has to be room to hand back every point.
     pub may_hand_back_all: bool,
-    /// A self-test can also list every point, and takes several rounds however few points it has.
+    /// A self-test can also list every point, and takes as many rounds as its points fill.
     pub is_for_a_test: bool,
 }
 

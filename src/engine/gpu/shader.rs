@@ -54,12 +54,13 @@ impl Source {
     /// Only native kernels leave plain WGSL, so the portable ones are a way out of any dialect.
     fn new(kernels: &[Kernel], offered: Dialect, own: &str) -> Self {
         let is_native = kernels.iter().any(|kernel| kernel.is_native());
-        let dialect = if is_native { offered } else { Dialect::default() };
+        let dialect = if is_native { offered } else { offered.plain() };
         let has_f16 = kernels.contains(&Kernel::NativeHalf);
         let parts = [
             if has_f16 { "enable f16;\n" } else { "" },
             &layout::prelude(),
             &switch("HAS_BARRIERS", !dialect.is_strict),
+            &switch("HIDES_MAGNITUDES", dialect.is_software),
             &switch("KEEPS_F16_SUBNORMALS", dialect.keeps_f16_subnormals()),
             if dialect.has_u64 { shaders!("product_u64") } else { shaders!("product") },
             shaders!("point", "wide", "float", "fast", "operations", "quintic", "unrounded"),

@@ -111,15 +111,24 @@ impl Bricks {
         // Tallies can only be compared whole, so for those the device runs a part once more.
         let cells = &all.within(places);
         let again = if cells.len() < all.len() { Self::run(context, task, cells)? } else { None };
-        let Some(own) = again.as_ref().or((cells.len() == all.len()).then_some(self)) else {
-            return Ok(0);
-        };
-        let runs = context.checkers.as_ref().zip(jobs(task, cells)).zip(own.outcomes.as_ref());
-        let outputs = runs.try_map(|((checker, job), ours)| {
-            let second = checker.engines.second.as_ref().unwrap_or(&checker.engines.host);
-            let right = second.run(&job, &context.watch)?;
-            checker.compare(&job, ours, &right.tally).map(|()| right.outputs)
+        let tallied = again.as_ref().or((cells.len() == all.len()).then_some(self));
+        let runs = context.checkers.as_ref().zip(jobs(task, cells));
+        let rights = runs.as_ref().try_map(|(checker, job)| {
+            checker
+                .engines
+                .second
+                .as_ref()
+                .unwrap_or(&checker.engines.host)
+                .run(job, &context.watch)
         })?;
+        if let Some(own) = tallied {
+            for ((checker, job), (ours, right)) in
+                runs.as_ref().zip(own.outcomes.as_ref().zip(rights.as_ref()))
+            {
+                checker.compare(job, ours, &right.tally)?;
+            }
+        }
+        let outputs = rights.map(|right| right.outputs);
         // The host pads its sums where the device rounds them outward. So only with shorter strays,
         // and less that padding, are its ceilings surely the lower ones.
         let ours = ceilings(context, &cells.straying(1023.0 / 1024.0), outputs.as_ref());

@@ -70,7 +70,11 @@ impl Approximation {
         let narrow = largest.abs() * T::of(parabola::SHARE / 2.0);
         if self.nearest.is_none() && (largest - least).simd_lt(narrow).all() {
             let centre = largest.reduce_max().into() as f32;
-            self.parabolas[index].set(Parabola::new(polynomial, centre));
+            // Each lane may be narrow where the row is not.
+            let width = f64::from(centre) - least.reduce_min().into();
+            if width < f64::from(centre.abs()) * parabola::SHARE / 2.0 {
+                self.parabolas[index].set(Parabola::new(polynomial, centre));
+            }
         }
         if const { T::PARTS == 2 }
             && self.nearest.is_none()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use crate::engine::gpu::kernel::Kernel;
+use crate::engine::gpu::layout::GROUP_POINTS;
 use crate::engine::sieve::{Contest, Listing, SieveStep};
 use crate::engine::{Job, Points, Request, Sieve, Values, Wants};
 use crate::number::{Arithmetic, Binary, Format, Mode, Rounding, Value};
@@ -14,6 +15,8 @@ const INPUTS: usize = 6;
 /// They run as a bundle of sixteen, a bundle of four, and one alone.
 const NEURONS: usize = 16 + 4 + 1;
 const POINTS: usize = 768;
+/// A generated kernel takes two rounds for these.
+pub(super) const FEWEST_POINTS: u64 = 2 * GROUP_POINTS as u64;
 
 pub(super) fn of_kernel(kernel: Kernel) -> Vec<Job> {
     // The results stay in the accumulator's format, so that no later rounding can hide a wrong bit.
@@ -87,7 +90,7 @@ pub(in crate::engine::gpu) fn of_sieve() -> Request {
 /// The programs of `request` on about so much `work`. Half of the points are its own, and the
 /// others lie all over the range.
 pub(super) fn across_the_range(request: &Request, work: u64) -> Vec<Job> {
-    let count = (work / request.cost()).clamp(64, POINTS as u64) as usize;
+    let count = (work / request.cost()).clamp(FEWEST_POINTS, POINTS as u64) as usize;
     let rows = |job: &Job| {
         let (mut draw, width) = (Draw::new(job.program.arithmetic), job.program.inputs);
         let mut inputs = draw.rows(count, width);

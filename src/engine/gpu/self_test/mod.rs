@@ -25,6 +25,8 @@ use crate::watch::Watch;
 const ANSWER_TIME: Duration = Duration::from_millis(300);
 /// About the work of a test on real points, which so fits one wave.
 const PIECE_WORK: u64 = 1 << 22;
+/// If a generated kernel hands back more than this share of its points, a test of it shows too little.
+const MOST_HANDED_BACK: f64 = 0.75;
 
 /// What is wrong with `kernel` on this device, if anything.
 pub(super) fn flaw_of_kernel(session: &Session, kernel: Kernel) -> Result<Option<String>> {
@@ -61,32 +63,35 @@ pub(super) fn of_generated(
         own.run_on(kernels);
         vec![own]
     };
-    let kept_enough = |handed_back: u64, points: usize| 4 * handed_back <= 3 * points as u64;
     let (jobs, mut is_telling) = (jobs::across_the_range(request, PIECE_WORK / 2), true);
     // One kernel runs both jobs, unless they are cells and their corners.
     for (kernel, jobs) in kernels.iter().zip(jobs.chunks(jobs.len() / kernels.len())) {
         let rows = Request { baseline: jobs.get(1).cloned(), ..Request::of(&jobs[0], false) };
-        let (mut answers, count) =
+        let (mut answers, shares) =
             run(session, on(std::slice::from_ref(kernel), rows), usize::MAX)?;
         let Answer { outcome, baseline, .. } = answers.remove(0);
         match_reference(jobs, [outcome].into_iter().chain(baseline).map(|own| own.tally))?;
-        is_telling &= kept_enough(count, jobs.iter().map(Job::len).sum());
+        is_telling &= shares.iter().all(|&share| share <= MOST_HANDED_BACK);
     }
     if matches!(request.wants, Wants::Sifted(_)) {
         let piece = match request.corners() {
             Some(_) => request.job.len(),
-            None => request.job.len().min((PIECE_WORK / request.cost()).max(1) as usize),
+            None => request
+                .job
+                .len()
+                .min((PIECE_WORK / request.cost()).max(jobs::FEWEST_POINTS) as usize),
         };
-        let (ours, our_count) = run(session, on(kernels, request.clone()), piece)?;
-        let (theirs, their_count) = run(session, on(&[], request.clone()), piece)?;
+        let (ours, our_shares) = run(session, on(kernels, request.clone()), piece)?;
+        let (theirs, their_shares) = run(session, on(&[], request.clone()), piece)?;
         require(ours[0].outcome.tally == theirs[0].outcome.tally)?;
         // A generated kernel also hands back what lies outside its guards, and then has to list it.
         let both = ours[0].sifted.as_ref().zip(theirs[0].sifted.as_ref());
-        require(both.is_some_and(|(ours, theirs)| match our_count == their_count {
+        require(both.is_some_and(|(ours, theirs)| match our_shares == their_shares {
             true => ours == theirs,
             false => ours.may_agree_with(theirs),
         }))?;
-        is_telling &= kept_enough(our_count, piece);
+        // A point is judged only if neither job hands it back.
+        is_telling &= our_shares.iter().sum::<f64>() <= MOST_HANDED_BACK;
     }
     Ok(is_telling)
 }
@@ -115,13 +120,16 @@ fn on_tape(session: &Session, request: Request) -> Result<Order> {
     order.run_on_tape(session).map(|()| order)
 }
 
-/// The answers for up to `most` points of each order, and how many of those were handed back.
-fn run(session: &Arc<Session>, orders: Vec<Order>, most: usize) -> Result<(Vec<Answer>, u64)> {
+/// The answers for up to `most` points of each order, and the share of those that each job of the
+/// first one handed back.
+fn run(session: &Arc<Session>, orders: Vec<Order>, most: usize) -> Result<(Vec<Answer>, Vec<f64>)> {
     let mut batch = Batch::for_a_test(Arc::clone(session), orders, most);
     batch.advance()?;
     wait_until(&session.watch.sparing(ANSWER_TIME), || batch.advance())?;
-    let handed_back = batch.usage.handed_back;
-    Ok((batch.into_answers(), handed_back))
+    let Order { request, handed_back, .. } = &batch.orders[0];
+    let share = |(job, &count): (&Job, &usize)| count as f64 / job.len().min(most) as f64;
+    let shares = request.jobs().zip(handed_back).map(share).collect();
+    Ok((batch.into_answers(), shares))
 }
 
 fn match_reference(jobs: &[Job], ours: impl Iterator<Item = Tally>) -> Result<()> {

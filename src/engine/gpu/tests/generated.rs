@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{available, compiling, fastest, full_job, full_program, session};
-use crate::engine::gpu::compiler::compile;
+use crate::engine::gpu::compiler::{UNTESTED, compile};
 use crate::engine::gpu::context::Context;
 use crate::engine::gpu::dialect::Dialect;
 use crate::engine::gpu::generate::Blueprint;
@@ -38,7 +38,8 @@ fn assert_generated(gpu: &Gpu, draw: &mut Draw, program: Arc<Program>) -> [f64; 
     let (jobs, before) = (Vec::from_iter((0..24).map(job)), gpu.usage().handed_back);
     let outcomes = assert_matches_reference(gpu, &jobs);
     let usage = gpu.usage();
-    assert!(!usage.set_aside.iter().any(|flaw| flaw.starts_with("generated")), "{usage:?}");
+    let is_wrong = |flaw: &String| flaw.starts_with("generated") && !flaw.ends_with(UNTESTED);
+    assert!(!usage.set_aside.iter().any(is_wrong), "{usage:?}");
     assert_matches_reference(&fastest(), &jobs);
     let non_finite: u64 = outcomes.iter().map(|outcome| outcome.tally.non_finite).sum();
     let points = (jobs.len() * FEW) as f64;
@@ -189,6 +190,18 @@ fn a_kernel_waits_for_points_that_can_test_it() {
     {
         gpu.submit(vec![request], watch).unwrap().wait(watch).unwrap();
         assert_eq!(gpu.usage().kernels.contains("generated"), is_generated);
+        assert_eq!(gpu.usage().set_aside.is_empty(), is_generated);
+    }
+}
+
+/// Unless `absolute` hides its mask, lavapipe 26.2 takes the later ones for zero.
+#[test]
+fn subnormal_inputs_reach_the_soft_float() {
+    if available() {
+        let mut draw = Draw::new("bf16+order=pairwise");
+        let copy = |k| neuron(&[(k, Value::ONE)], Value::ZERO);
+        let program = draw.lower(4, vec![Layer::new(Activation::None, (0..4).map(copy).collect())]);
+        assert_eq!(assert_generated(&compiling(true), &mut draw, program.into())[0], 1.0);
     }
 }
 

@@ -30,6 +30,7 @@ use crate::{Claim, Network, Question};
 const NAVI: Dialect = Dialect {
     is_strict: true,
     has_u64: true,
+    is_software: false,
     nearest_even: [true; 3],
     subnormals: [true; 3],
     infinities: [true; 3],
