@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::ceilings::{ceilings, jobs};
 use super::lattice::{Lattice, SLACK};
-use super::run::{ceilings, jobs};
 use crate::engine::sieve::{CellAxis, Cells};
 use crate::engine::{Outcome, Request, Wants};
 use crate::error::Result;

@@ -7,6 +7,7 @@
 //! a property in its place, are *flat*, and need no corners.
 
 mod bricks;
+mod ceilings;
 mod lattice;
 mod layout;
 mod run;
