@@ -212,12 +212,12 @@ fn read(
             _ => return Err(Error::device("it handed back points that it was not given")),
         }
     }
-    let Some((at, has_cells)) = packed.sifted.clone() else {
+    let Some(at) = packed.sifted.clone() else {
         return Ok(Some(Returned { tallies: results, sifted: None }));
     };
-    let sifted = match has_cells {
-        true => Some(sieve::read_bricks(&tallies[at])?),
-        false => sieve::read(&tallies[at], points)?,
+    let sifted = match order.request.corners() {
+        Some(_) => Some(sieve::read_bricks(&tallies[at])?),
+        None => sieve::read(&tallies[at], points)?,
     };
     // What a generated kernel hands back also takes places in the sieve's list.
     let may_be_crowded = matches!(route, Route::Generated(_))

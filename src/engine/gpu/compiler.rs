@@ -107,7 +107,7 @@ impl Compiler {
         }
         let stage = &mut *lock(&shared);
         if let Stage::Compiling(thread) = stage {
-            if session.context.is_software || self.policy == Compile::Always {
+            if session.context.dialect.is_software || self.policy == Compile::Always {
                 wait_until(&session.watch, || Ok(thread.is_finished()))?;
             }
             if thread.is_finished() {
@@ -138,7 +138,7 @@ impl Compiler {
         match self.policy {
             _ if requests.ilog2() + 1 < *tests => false,
             Compile::Always => true,
-            _ if session.context.is_software => *work >= SOFTWARE_WARM_UP,
+            _ if session.context.dialect.is_software => *work >= SOFTWARE_WARM_UP,
             _ => {
                 let batch = lock(&session.rates).batch_work();
                 since.elapsed() >= WARM_UP && *work >= WARM_UP_BATCHES * batch
@@ -149,8 +149,7 @@ impl Compiler {
 
 fn start(session: &Session, request: &Request, shared: &Arc<Mutex<Stage>>) -> Result<()> {
     // Writing a tape may run other work of the thread pool, so no lock is held meanwhile.
-    let mut order = Order::new(request.unshortened());
-    order.run_on_tape(session)?;
+    let order = Order::on_tape(session, request.unshortened())?;
     let stage = &mut *lock(shared);
     let Stage::Counting(count) = stage else { return Ok(()) };
     let (count, apart, asker) = (count.clone(), session.apart(), Arc::downgrade(shared));

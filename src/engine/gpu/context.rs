@@ -25,7 +25,6 @@ pub(super) struct Context {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub dialect: Dialect,
-    pub is_software: bool,
     pub bindings: wgpu::BindGroupLayout,
     /// The slots of a wave. Packets run one after another, so they share it. It is held while one
     /// is submitted.
@@ -114,7 +113,6 @@ impl Context {
         });
         let context = Self {
             dialect: Dialect::of(&device),
-            is_software: adapter.get_info().device_type == wgpu::DeviceType::Cpu,
             device,
             queue,
             bindings,

@@ -1,6 +1,7 @@
 //! The GPU engine: WGSL kernels on wgpu, for every format within fp32. See `docs/gpu.md`.
 //!
-//! A program becomes a [`tape`], and in a long run also a [generated](generate) kernel. A [`batch`] of jobs is cut into [`packet`]s that fit the device's
+//! A program becomes a [`tape`], and in a long run also a [generated](generate) kernel. A [`batch`]
+//! of jobs is cut into [`packet`]s that fit the device's
 //! buffers, and each takes a [`flight`] through the device.
 
 mod allocation;

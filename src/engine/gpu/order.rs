@@ -41,6 +41,11 @@ impl Order {
         }
     }
 
+    pub fn on_tape(session: &Session, request: Request) -> Result<Self> {
+        let mut order = Self::new(request);
+        order.run_on_tape(session).map(|()| order)
+    }
+
     /// Takes the generated kernels that are ready, and otherwise the tape.
     pub fn choose_kernels(&mut self, session: &Session) -> Result<()> {
         if self.request.sieve().is_some() {

@@ -60,8 +60,7 @@ pub(super) struct Packed {
     pub share: Share,
     /// For each job of its order.
     pub jobs: Vec<Places>,
-    /// The tally of its sieve, and whether that has cells.
-    pub sifted: Option<(Range<usize>, bool)>,
+    pub sifted: Option<Range<usize>>,
 }
 
 pub(super) struct Packet {
@@ -156,7 +155,7 @@ impl Packet {
                 tally.start,
                 share.list_room(),
             );
-            (tally, sieve.cells.is_some())
+            tally
         });
         if let Some(job) = &order.request.baseline {
             let points = order.request.corners().map_or(share.points.clone(), |all| 0..all.len());

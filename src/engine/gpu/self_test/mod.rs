@@ -32,7 +32,7 @@ const MOST_HANDED_BACK: f64 = 0.75;
 pub(super) fn flaw_of_kernel(session: &Session, kernel: Kernel) -> Result<Option<String>> {
     once(session, Shader::Evaluate(kernel), kernel, |only| {
         let jobs = jobs::of_kernel(kernel);
-        let orders = jobs.iter().map(|job| on_tape(only, Request::of(job, false)));
+        let orders = jobs.iter().map(|job| Order::on_tape(only, Request::of(job, false)));
         let (answers, _) = run(only, orders.collect::<Result<_>>()?, usize::MAX)?;
         match_reference(&jobs, answers.into_iter().map(|answer| answer.outcome.tally))
     })
@@ -43,7 +43,7 @@ pub(super) fn flaw_of_sieve(session: &Session, kernel: Kernel) -> Result<Option<
     once(session, Shader::Sieve, kernel, |only| {
         let request = jobs::of_sieve();
         let points = request.job.len() as u64;
-        let (answers, _) = run(only, vec![on_tape(only, request)?], usize::MAX)?;
+        let (answers, _) = run(only, vec![Order::on_tape(only, request)?], usize::MAX)?;
         let right = Sifted { violations: points, ..Sifted::default() };
         require(answers[0].sifted == Some(right))
     })
@@ -113,11 +113,6 @@ fn once(
         });
     }
     Ok(verdict.clone().flatten())
-}
-
-fn on_tape(session: &Session, request: Request) -> Result<Order> {
-    let mut order = Order::new(request);
-    order.run_on_tape(session).map(|()| order)
 }
 
 /// The answers for up to `most` points of each order, and the share of those that each job of the

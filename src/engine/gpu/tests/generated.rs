@@ -239,7 +239,7 @@ fn a_long_run_moves_to_a_generated_kernel_unless_its_program_is_far_shorter() {
     let open = || {
         let gpu = fastest();
         let mut context = Context::open(&gpu.runners[0].card.adapter).unwrap();
-        context.is_software = false;
+        context.dialect.is_software = false;
         let fresh =
             Session::new(context.into(), Kernels::Fastest, Compile::Auto, &Watch::default());
         *lock(&gpu.runners[0].session) = fresh.into();
