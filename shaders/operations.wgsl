@@ -25,6 +25,10 @@ fn signum(x: u32) -> u32 {
     return select(x, (x & SIGN) | ONE, x != 0u && x != NAN);
 }
 
+fn power_of_field(x: u32) -> u32 {
+    return x << 23u;
+}
+
 fn minimum(a: u32, b: u32) -> u32 {
     return select(lesser(a, b), NAN, a == NAN || b == NAN);
 }

@@ -55,6 +55,7 @@ mod report;
 mod run;
 mod search;
 mod sync;
+mod tflite;
 mod watch;
 
 #[cfg(feature = "cli")]

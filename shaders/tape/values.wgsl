@@ -5,7 +5,13 @@ fn result_at(first: u32) -> u32 {
     if task.kind == TASK_INPUT {
         return input_at(task.rounding, first);
     }
+    if task.kind >= TASK_MEAN {
+        return routine_at(first);
+    }
     var value = operand(first);
+    if task.kind == TASK_MUL_ADD {
+        return apply_fused(value, operand(first + 1u), operand(first + 2u));
+    }
     if task.kind == TASK_SELECT {
         return operand(first + select(1u, 2u, value == 0u));
     }
@@ -39,6 +45,7 @@ fn apply_unary(x: u32) -> u32 {
     value = select(value, absolute(x), task.kind == TASK_ABS);
     value = select(value, negate(x), task.kind == TASK_NEG);
     value = select(value, unit_step(x), task.kind == TASK_STEP);
+    value = select(value, power_of_field(x), task.kind == TASK_POWER);
     return select(value, signum(x), task.kind == TASK_SIGN);
 }
 
@@ -61,6 +68,14 @@ fn apply_binary(a: u32, b: u32) -> u32 {
         return add(task.rounding, a, second);
     }
     return multiply(task.rounding, a, b, task.source_bits);
+}
+
+// Where a moderate addend cancels a product, their last places are still normal.
+fn apply_fused(a: u32, b: u32, c: u32) -> u32 {
+    if has_flag(FLAG_FAST) && are_moderate(a, b) && are_moderate(c, c) {
+        return native_fma(a, b, c);
+    }
+    return multiply_add(task.rounding, a, b, c, 23u);
 }
 
 fn compare(a: u32, b: u32) -> u32 {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::interval::Lifted;
 use super::quick::{Ends, ends};
 use super::sum::Bounder;
-use super::{pair, quantized};
+use super::{pair, quantized, routine};
 use crate::error::Result;
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Mode, Rounding, Value};
@@ -106,6 +106,11 @@ impl Facts {
                 Operation::Snap { element } => facts.bound_each(sources, 2, |facts, pair| {
                     quantized::snap(element, facts.range(pair[0]), facts.range(pair[1]))
                 }),
+                Operation::Routine(own) => {
+                    facts.bound_each(sources, own.run_length(), |facts, run| {
+                        routine::range(own, &facts.ranges_of(run), run.get(1) == run.first())
+                    })
+                }
                 Operation::Select => facts.bound_each(sources, 3, |facts, run| {
                     pair::select([0, 1, 2].map(|k| facts.range(run[k])))
                 }),
@@ -118,6 +123,10 @@ impl Facts {
     #[inline]
     pub fn range(&self, value: ValueId) -> Extent {
         self.ranges[value as usize]
+    }
+
+    pub(super) fn ranges_of(&self, values: &[ValueId]) -> Vec<Extent> {
+        values.iter().map(|&value| self.range(value)).collect()
     }
 
     /// Notes that a finite `value` of `format` lies within `range` too.

@@ -11,6 +11,7 @@ pub(crate) mod linear;
 mod pair;
 mod quantized;
 mod quick;
+mod routine;
 mod simplify;
 mod sum;
 #[cfg(test)]

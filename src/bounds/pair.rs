@@ -74,7 +74,7 @@ fn holds_zero(x: Extent) -> bool {
     x.min <= Value::ZERO && Value::ZERO <= x.max
 }
 
-fn holds_infinity(x: Extent) -> bool {
+pub(super) fn holds_infinity(x: Extent) -> bool {
     !(x.min.is_finite() && x.max.is_finite())
 }
 

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use crate::engine::reference::{Event, Machine};
+use crate::number::routine::Routine;
 use crate::number::{Binary, Mode, Rational, Rounding};
 use crate::program::{Dot, Instruction, Operation, Program};
 use crate::report::text::{both_ways, counted};
@@ -118,6 +119,21 @@ impl Tracer<'_> {
                 let operation = format!("{format}({} ÷ {scale}) × {scale}", show(value));
                 (operation, Some(value), result, operands)
             }
+            Event::Routine { routine: Routine::MulAdd, run: &[a, b, c], result } => {
+                let sum = format!("{} + {}", product(a, b), show(c));
+                (sum, exactly(|r| r.mul_add(a, b, c)), result, format)
+            }
+            Event::Routine { routine: Routine::Rescale { channels, .. }, run, result } => {
+                let channel = channels[run[0].to_f64() as usize];
+                let sum: f64 = run[1..].iter().map(|piece| piece.to_f64()).sum();
+                let (sum, factor) = (sum + f64::from(channel.bias), channel.multiplier.factor());
+                let exact = exactly(|r| r.mul(sum.into(), factor.into()));
+                (format!("rescale({sum} × {factor})"), exact, result, format)
+            }
+            Event::Routine { routine, run, result } => {
+                let run = Vec::from_iter(run.iter().copied().map(show)).join(", ");
+                (format!("{}({run})", routine.name()), None, result, format)
+            }
             Event::Function { function, argument, result } => {
                 // A result that the widest format gives too is exact, or as good as exact.
                 let finest = function.rounded(argument, &Rounding::new(Format::FP128, Mode::Even));
@@ -148,6 +164,7 @@ impl Tracer<'_> {
             Operation::Convert { from, rounding } => (*from, *from, rounding.format),
             Operation::Zip(zip) => (zip.operands, zip.rounding.format, zip.rounding.format),
             Operation::Snap { element } => (Format::FP32, Format::FP32, element.format),
+            Operation::Routine(_) => (Format::FP32, Format::FP32, Format::FP32),
             Operation::Select => return Ok(()),
         };
         match (&instruction.operation, self.is_chain) {

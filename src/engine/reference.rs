@@ -2,6 +2,7 @@
 
 use super::{Engine, Job, Outcome, Values};
 use crate::error::Result;
+use crate::number::routine::Routine;
 use crate::number::{Arithmetic, Binary, Rounding, Summation, Unary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, Terms, ValueId};
 use crate::watch::{Pace, Watch};
@@ -76,6 +77,11 @@ pub(crate) enum Event<'a> {
     Function {
         function: Unary,
         argument: Value,
+        result: Value,
+    },
+    Routine {
+        routine: &'a Routine,
+        run: &'a [Value],
         result: Value,
     },
 }
@@ -166,6 +172,12 @@ impl<'a> Machine<'a> {
                 let (value, scale) = (source(0), source(1));
                 let result = element.snap(value, scale);
                 trace(Event::Snap { value, scale, result });
+                result
+            }
+            Operation::Routine(routine) => {
+                let run = &Vec::from_iter((0..sources.len()).map(source));
+                let result = routine.apply(run);
+                trace(Event::Routine { routine, run, result });
                 result
             }
         }

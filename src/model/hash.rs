@@ -106,10 +106,10 @@ impl Hasher {
                 self.count(length);
                 self.value(epsilon);
             }
-            Operator::Quantize { ref coding, saturate, is_fused, inner_type: _ } => {
+            Operator::Quantize { ref coding, saturate, is_fused, builtin, inner_type: _ } => {
                 self.coding(coding);
                 self.count(saturate.into());
-                self.count(is_fused.into());
+                self.count(usize::from(is_fused) + builtin.map_or(0, |own| 2 * (own as usize + 1)));
             }
             Operator::Dequantize(ref coding) => self.coding(coding),
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Activation, Network, Operator, ValueId};
 use crate::error::{Result, quote, refuse};
-use crate::number::Arithmetic;
+use crate::number::{Arithmetic, Runtime};
 
 /// The matrix layers that have an arithmetic of their own, each by its number.
 pub(crate) type LayerArithmetics = BTreeMap<usize, Arithmetic>;
@@ -69,6 +69,16 @@ impl Network {
     pub(crate) fn arithmetics(&self, chosen: Option<Arithmetic>) -> Result<Vec<Arithmetic>> {
         let usual = self.arithmetic_or(chosen)?;
         Ok([usual].into_iter().chain(self.layer_arithmetics.values().copied()).collect())
+    }
+
+    /// The runtime that runs the whole network, if its arithmetic is one.
+    pub(crate) fn runtime(&self, chosen: Option<Arithmetic>) -> Result<Option<Runtime>> {
+        match self.arithmetics(chosen)?.iter().find_map(Arithmetic::runtime) {
+            Some(runtime) if !self.layer_arithmetics.is_empty() => {
+                refuse!("{runtime} runs a whole network in its own way; drop --layer")
+            }
+            runtime => Ok(runtime),
+        }
     }
 
     /// The arithmetic that each node runs in.

@@ -12,6 +12,7 @@ mod loading;
 mod node;
 #[cfg(test)]
 pub(crate) mod random;
+mod runtimes;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -23,6 +24,7 @@ pub(crate) use hash::sha256;
 pub use layer::{Activation, Layer, Neuron};
 pub(crate) use layer_arithmetics::LayerArithmetics;
 pub(crate) use node::{Constant, Node, Operator, Reduction, ValueId};
+pub(crate) use runtimes::{Builtin, Vetting};
 
 use std::sync::Arc;
 
@@ -93,6 +95,7 @@ pub(crate) struct Labels {
     /// The lengths that the file was read with, and those of their names that it had.
     pub axis_lengths: AxisLengths,
     pub axes_found: Vec<String>,
+    pub onnxruntime: Vetting,
     /// What the user should know of how the file was read.
     pub notices: Vec<String>,
     /// The files that the network came from, which no output of a run may replace.
@@ -248,6 +251,10 @@ impl Network {
     pub(crate) fn arithmetic_or(&self, chosen: Option<Arithmetic>) -> Result<Arithmetic> {
         match chosen.or(self.arithmetic).or(self.graph.input_type.map(Arithmetic::from)) {
             Some(arithmetic) => Ok(arithmetic),
+            None if self.is_from_tflite() => refuse!(
+                "the runtimes of an int8 .tflite file give different results; choose --format \
+                 tflite-micro for a microcontroller, or --format litert for a desktop or a phone"
+            ),
             None => refuse!("the network names no format; choose one, as in --format fp16"),
         }
     }

@@ -3,7 +3,7 @@
 //! A graph has no tensors. Its values are numbered: first the inputs, then the results of each
 //! node in turn. A node lists the values that it reads, so reshaping and slicing are no nodes.
 
-use super::{Coding, Layer, Neuron};
+use super::{Builtin, Coding, Layer, Neuron};
 use crate::error::{Result, refuse};
 use crate::number::{Binary, Format, Real, Unary, Value};
 
@@ -50,8 +50,15 @@ pub(crate) enum Operator {
     /// The code of each value of one operand. Only float codes can do without `saturate`. With
     /// `is_fused`, the layer that it reads sums in integers in every arithmetic, as under
     /// `+qdq=fused`. Integer codes stay as they are through [extremes](Self::takes_extremes).
-    /// It divides in any `inner_type`, and otherwise in fp32.
-    Quantize { coding: Coding, saturate: bool, is_fused: bool, inner_type: Option<Format> },
+    /// It divides in any `inner_type`, and otherwise in fp32. Only TensorFlow Lite's runtimes
+    /// take notice of a `builtin`.
+    Quantize {
+        coding: Coding,
+        saturate: bool,
+        is_fused: bool,
+        inner_type: Option<Format>,
+        builtin: Option<Builtin>,
+    },
     /// The value of each code in one operand.
     Dequantize(Coding),
 }

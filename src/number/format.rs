@@ -63,6 +63,8 @@ impl Format {
     pub(crate) const E2M1FN: Self = Self::finite(1, 2, 0, 0b11, 2, Overflow::Saturate);
     /// The powers of two that scale a block, and zero.
     pub(crate) const E8M0: Self = Self::finite(0, 8, -127, 1, 127, Overflow::Saturate);
+    /// The values of fp32 that C can cast to 32 bits. Any other is NaN.
+    pub(crate) const CASTABLE: Self = Self::finite(23, 8, -126, (1 << 24) - 1, 30, Overflow::Nan);
     /// Holds every value of every format.
     pub(crate) const WIDEST: Self = Self::unbounded(112);
     /// Has exactly the integers among the values of `WIDEST`: its subnormals are 1 apart.
@@ -151,6 +153,7 @@ impl Format {
                 Some(format!("binary{}p{}s{domain}", 1 + p + q, p + 1))
             }
             _ if q == 1 => Some(format!("int{}", p + 2)),
+            _ if self == Self::CASTABLE => Some("within_int32".to_owned()),
             _ if self == Self::E8M0 => Some("e8m0".to_owned()),
             Overflow::Infinity => Some(format!("p{p}q{q}")),
             _ => None,

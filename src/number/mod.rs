@@ -16,12 +16,13 @@ mod quantized;
 mod quantizer;
 mod real;
 mod rounding;
+pub(crate) mod routine;
 #[cfg(test)]
 mod tests;
 mod value;
 
 pub use arithmetic::Arithmetic;
-pub(crate) use arithmetic::{Order, Summation};
+pub(crate) use arithmetic::{Order, Runtime, Summation};
 pub(crate) use binary::Binary;
 pub(crate) use block::Block;
 pub use count::Count;

@@ -10,7 +10,7 @@ use crate::number::{Format, Overflow};
 
 /// An element type, with its number in `TensorProto.DataType`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Element {
+pub(crate) enum Element {
     Fp32 = 1,
     Uint8 = 2,
     Int8 = 3,

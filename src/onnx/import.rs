@@ -14,6 +14,7 @@ use super::order::Needed;
 use super::proto::{self, Model, ValueInfo};
 use super::storage::Storage;
 use super::tensor::{self, Tensor};
+use super::vetting::Vetter;
 use super::walk::Walk;
 use super::{fusing, operators, own};
 use crate::error::{Error, Result, quote, refuse};
@@ -55,7 +56,7 @@ pub(super) fn read(
     };
     let exported_graph = proto::look_up(&model.metadata_props, own::GRAPH_KEY);
     let builder = Builder::new(Storage::new(folder), budget, exported_graph.is_some());
-    let mut walk = Walk::new(builder, model, opset.version);
+    let mut walk = Walk::new(builder, Vetter::new(model, graph), model, opset.version);
     let mut labels = Labels { notices: newer_opsets(model), axis_lengths, ..Labels::default() };
 
     let wanted = wanted_outputs(graph)?;
@@ -66,6 +67,7 @@ pub(super) fn read(
     walk.run(graph, &needed)?;
     let mut outputs = read_outputs(graph, &wanted, &mut walk, &mut labels)?;
 
+    labels.onnxruntime = walk.vetter.finish();
     let Builder { steps, mut budget, batches, images, has_quantized_weights, .. } = walk.builder;
     let recorded = |key| proto::look_up(&model.metadata_props, key);
     labels.has_quantized_weights = has_quantized_weights || recorded(own::QUANTIZED_KEY).is_some();
@@ -86,7 +88,18 @@ pub(super) fn read(
         Some(text) => Some(text.parse().map_err(|e: Error| e.at(own::FORMAT_KEY))?),
         None => own_format.map(Arithmetic::from),
     };
-    let mut graph = Graph { inputs, input_type, outputs, ..Graph::default() };
+    let graph = Graph { inputs, input_type, outputs, ..Graph::default() };
+    let network = Network { arithmetic, ..assemble(graph, steps, labels, budget.bytes)? };
+    Ok(Reading { network, batches: batches.into_values().map(|(_, axis)| axis).collect(), images })
+}
+
+/// Gives `graph` its nodes, which came from a file of so many `bytes`.
+pub(super) fn assemble(
+    mut graph: Graph,
+    steps: Vec<DraftNode>,
+    mut labels: Labels,
+    bytes: usize,
+) -> Result<Network> {
     for DraftNode { mut node, layer, origin, .. } in steps {
         if let Operator::Layer { index, .. } = &mut node.operator {
             *index = graph.layers.len();
@@ -96,9 +109,8 @@ pub(super) fn read(
         labels.nodes.push(origin.name);
         labels.operators.push(origin.operator);
     }
-    let network = Network { arithmetic, ..Network::of_graph(graph, labels)? };
-    network.check_growth(budget.bytes)?;
-    Ok(Reading { network, batches: batches.into_values().map(|(_, axis)| axis).collect(), images })
+    let network = Network::of_graph(graph, labels)?;
+    network.check_growth(bytes).map(|()| network)
 }
 
 fn recorded_outputs(text: &str, count: usize) -> Result<Vec<Port>> {

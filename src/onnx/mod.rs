@@ -11,6 +11,7 @@ mod budget;
 mod builder;
 mod call;
 mod data_files;
+mod draft;
 mod element;
 mod export;
 mod folding;
@@ -25,8 +26,12 @@ mod storage;
 mod tensor;
 #[cfg(test)]
 mod tests;
+mod vetting;
 mod walk;
 
 pub(crate) use data_files::data_files;
+pub(crate) use draft::{Draft, Setting};
+pub(crate) use element::Element;
 pub(crate) use export::export;
 pub(crate) use import::import;
+pub(crate) use tensor::Tensor;

@@ -11,7 +11,7 @@ const MAX_RANK: usize = 32;
 const MAX_ELEMENTS: usize = 1 << 30;
 
 #[derive(Clone, Debug)]
-pub(super) struct Tensor {
+pub(crate) struct Tensor {
     pub element: Element,
     /// Has passed [`count`].
     pub shape: Vec<usize>,
@@ -25,7 +25,7 @@ pub(super) type Codes = Rc<[(i32, f32)]>;
 
 /// A tensor's elements, with the last axis changing fastest.
 #[derive(Clone, Debug)]
-pub(super) enum Content {
+pub(crate) enum Content {
     /// Constants of any floating-point type.
     Floats(Rc<[f64]>),
     /// Constants of any other type.

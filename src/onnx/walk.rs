@@ -9,10 +9,12 @@ use super::order::{self, Needed};
 use super::own;
 use super::proto::{self, Graph, Model};
 use super::tensor::Tensor;
+use super::vetting::Vetter;
 use crate::error::{Error, Result, excerpt, quote, refuse};
 
 pub(super) struct Walk<'a> {
     pub builder: Builder<'a>,
+    pub vetter: Vetter<'a>,
     model: &'a Model,
     opset: i64,
     /// The functions of everyfloat's own that the model defines as they should be.
@@ -28,9 +30,9 @@ enum Named<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(builder: Builder<'a>, model: &'a Model, opset: i64) -> Self {
+    pub fn new(builder: Builder<'a>, vetter: Vetter<'a>, model: &'a Model, opset: i64) -> Self {
         let own_functions = own::defined_in(&model.functions);
-        Self { builder, model, opset, own_functions, names: HashMap::new() }
+        Self { builder, vetter, model, opset, own_functions, names: HashMap::new() }
     }
 
     /// Makes a graph's stored tensors known by their names.
@@ -109,7 +111,7 @@ impl<'a> Walk<'a> {
     pub fn run(&mut self, graph: &'a Graph, needed: &Needed) -> Result<()> {
         for n in needed.running_order()? {
             let node = &graph.node[n];
-            self.run_node(node, needed).map_err(|e| e.at(order::place(n, node)))?;
+            self.run_node(n, node, needed).map_err(|e| e.at(order::place(n, node)))?;
         }
         Ok(())
     }
@@ -126,7 +128,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    fn run_node(&mut self, node: &'a proto::Node, needed: &Needed) -> Result<()> {
+    fn run_node(&mut self, n: usize, node: &'a proto::Node, needed: &Needed) -> Result<()> {
         let Some(definition) = self.definition(node) else { refuse!("unsupported operator") };
         definition.check(node)?;
         let mut operands = Vec::new();
@@ -151,6 +153,7 @@ impl<'a> Walk<'a> {
             Meaning::Branch => self.run_branch(node, call.operand(0)?)?,
         }
         .into_iter();
+        self.vetter.see(n, node, &call, results.as_slice().first());
         for (k, name) in node.output.iter().enumerate() {
             match results.next() {
                 _ if !call.is_read[k] => {}

@@ -21,7 +21,7 @@ const CONSTANT: ValueId = 1 << 31;
 impl ProgramWriter {
     pub fn new(arithmetic: Arithmetic, inputs: usize) -> Self {
         let (constants, instructions, outputs) = Default::default();
-        let output_format = arithmetic.format();
+        let (arithmetic, output_format) = (arithmetic.without_runtime(), arithmetic.format());
         let program =
             Program { arithmetic, inputs, constants, instructions, outputs, output_format };
         Self { program, node: 0, constants: HashMap::new(), rectified: vec![false; inputs] }

@@ -6,10 +6,11 @@ use super::builder::{ProgramWriter, interleave};
 use super::composite::Steps;
 use super::matrix::{Matrix, Shape};
 use super::quantized::{Coded, MatrixLayer};
+use super::runtimes::{onnxruntime, tflite};
 use super::{Operation, Program, ValueId, Zip};
-use crate::error::Result;
-use crate::model::{Constant, Layer, Network, Node, Operator, Reduction};
-use crate::number::{Arithmetic, Binary, Format, Rounding, Value};
+use crate::error::{Result, refuse};
+use crate::model::{Constant, Layer, Network, Node, Operator, Reduction, Vetting};
+use crate::number::{Arithmetic, Binary, Format, Rounding, Runtime, Value};
 use crate::watch::{Pace, Watch};
 
 /// What rounding the parameters lost, and what else the user should know.
@@ -35,7 +36,12 @@ impl Losses {
             self.unfused_layers
         );
         let all = [(count, saturated), (self.unfused_layers, unfused)].into_iter();
-        all.filter(|&(count, _)| count > 0).map(|(_, notice)| notice).collect()
+        let caveats = match (&network.labels.onnxruntime, arithmetic.runtime()) {
+            (Vetting::Passed(caveats), Some(_)) => &caveats[..],
+            _ => &[],
+        };
+        let losses = all.filter(|&(count, _)| count > 0).map(|(_, notice)| notice);
+        losses.chain(caveats.iter().map(|&caveat| caveat.to_owned())).collect()
     }
 }
 
@@ -64,6 +70,15 @@ impl Program {
     ) -> Result<(Self, Losses)> {
         watch.afford(bytes_to_lower(network), "rounding the network")?;
         let (graph, arithmetics) = (&network.graph, network.node_arithmetics(chosen)?);
+        let runtime = network.runtime(chosen)?;
+        match runtime {
+            Some(Runtime::Onnxruntime) => onnxruntime::check(network)?,
+            Some(runtime) => {
+                let program = tflite::lower(network, runtime, loading, &mut Pace::new(watch))?;
+                return Ok((program, Losses::default()));
+            }
+            None => {}
+        }
         let (coded, amax) = (Coded::new(network, &arithmetics)?, network.calibrated_amax());
         let mut lowering = Lowering::new(loading, graph.inputs, coded, Pace::new(watch));
         for (index, (node, own)) in graph.nodes.iter().zip(arithmetics).enumerate() {
@@ -155,7 +170,7 @@ impl Lowering {
             length,
             is_loose: false,
         };
-        let builder = &mut self.builder;
+        let (builder, is_onnxruntime) = (&mut self.builder, arithmetic.runtime().is_some());
         let results = match node.operator {
             Operator::Constants { ref values, saturate } => {
                 self.constants(values, saturate, &arithmetic)?
@@ -175,7 +190,16 @@ impl Lowering {
                     &mut self.pace,
                 )?;
                 let activation = layer.activation.function();
-                if is_matrix_layer {
+                if is_onnxruntime {
+                    let has_codes = layer.neurons.iter().any(|neuron| neuron.codes.is_some());
+                    if has_codes || (is_matrix_layer && self.coded.is_quantized) {
+                        refuse!(
+                            "onnxruntime's bits are not known for a layer of a quantized model \
+                             that doesn't sum in integers"
+                        );
+                    }
+                    onnxruntime::layer(builder, matrix, operands[0], activation)?
+                } else if is_matrix_layer {
                     self.losses.unfused_layers += u64::from(arithmetic.fuses_qdq());
                     let skipped = operands.get(1).copied().unwrap_or_default();
                     let layer = MatrixLayer { matrix, arithmetic, activation, calibrated, skipped };
@@ -183,6 +207,9 @@ impl Lowering {
                 } else {
                     builder.dot(matrix, operands[0], arithmetic.outside_matrix_layers(), activation)
                 }
+            }
+            ref other if is_onnxruntime && !onnxruntime::is_ordinary(other) => {
+                onnxruntime::node(builder, other, &operands)?
             }
             Operator::Unary(function) => {
                 builder.push(Operation::Map { function, rounding: nearest }, operands[0].to_vec())

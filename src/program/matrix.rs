@@ -44,6 +44,15 @@ impl MatrixRow<'_> {
         self.places.as_ref().map_or(term, |places| places[term])
     }
 
+    /// Its terms at these `places`.
+    pub fn terms_within(&self, places: Range<usize>) -> Range<usize> {
+        let before = |place: usize| match &self.places {
+            Some(own) => own.partition_point(|&own| own < place),
+            None => place.min(self.weights.len()),
+        };
+        before(places.start)..before(places.end)
+    }
+
     /// Its terms, cut wherever their places pass a multiple of `length`.
     pub fn blocks(&self, length: usize) -> Vec<Range<usize>> {
         let count = self.weights.len();

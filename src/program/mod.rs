@@ -10,6 +10,7 @@ mod lower;
 mod matrix;
 mod quantized;
 mod rewrite;
+mod runtimes;
 mod slots;
 mod zero_sign;
 
@@ -21,6 +22,7 @@ pub(crate) use matrix::closes_of;
 pub(crate) use slots::Slots;
 
 pub(crate) use crate::model::ValueId;
+use crate::number::routine::Routine;
 use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
 
 /// What an engine runs: a whole network, or one shortened for a tile.
@@ -77,6 +79,8 @@ pub(crate) enum Operation {
     Snap {
         element: Rounding,
     },
+    /// A runtime's own step, on each run of sources.
+    Routine(Routine),
 }
 
 /// Joins each run of sources into one result, from first to last: (a ⊕ b) ⊕ c, and so on.
@@ -156,6 +160,7 @@ impl Program {
             Operation::Zip(zip) => Some([zip.operands, zip.rounding.format]),
             Operation::Select => None,
             Operation::Snap { element } => Some([Format::FP32, element.format]),
+            Operation::Routine(_) => Some([Format::FP32; 2]),
         });
         own.chain([[self.arithmetic.format(), self.output_format]]).flatten()
     }
@@ -170,6 +175,7 @@ impl Operation {
             Self::Snap { .. } => 2,
             Self::Select => 3,
             Self::Zip(zip) => zip.length,
+            Self::Routine(routine) => routine.run_length(),
         }
     }
 }
@@ -196,6 +202,9 @@ impl Instruction {
             Operation::Dot(dot) => (dot.term_count() + dot.sums().len()) as u64,
             Operation::Map { function, rounding } => {
                 self.sources.len() as u64 * function_cost(*function, rounding.format)
+            }
+            Operation::Routine(Routine::Function(_) | Routine::Share { .. }) => {
+                16 * self.width() as u64
             }
             _ => self.sources.len() as u64,
         }

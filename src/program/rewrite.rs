@@ -42,7 +42,7 @@ impl Program {
 
 impl Operation {
     fn is_same_as(&self, other: &Self) -> bool {
-        use Operation::{Convert, Map, Select, Snap, Zip};
+        use Operation::{Convert, Map, Routine, Select, Snap, Zip};
         match (self, other) {
             (Self::Dot(a), Self::Dot(b)) => {
                 let rules = |Dot { arithmetic: own, activation, .. }: &Dot| {
@@ -66,6 +66,7 @@ impl Operation {
                 (a.operator, a.rounding, a.length, a.is_loose)
                     == (b.operator, b.rounding, b.length, b.is_loose)
             }
+            (Routine(a), Routine(b)) => a == b,
             (Select, Select) => true,
             _ => false,
         }

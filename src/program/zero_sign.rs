@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Instruction, Operation, Program, ValueId, Zip};
 use crate::error::Result;
+use crate::number::routine::{Mlas, Routine};
 use crate::number::{Binary, Format, Mode, Rounding, Unary, Value};
 
 /// At one point, every choice of signs is tried for up to this many zeros.
@@ -152,6 +153,10 @@ impl Program {
                     }
                     Operation::Map { function, .. } => sign_of(*function, least()),
                     Operation::Convert { .. } | Operation::Snap { .. } => if_clear(),
+                    Operation::Routine(Routine::Function(Mlas::Exp | Mlas::Sigmoid)) => {
+                        SignBit::Clear
+                    }
+                    Operation::Routine(_) => SignBit::Unknown,
                     Operation::Select => each().skip(1).min().unwrap_or(SignBit::Unknown),
                     Operation::Zip(zip) => match zip.operator {
                         Binary::Less | Binary::LessOrEqual | Binary::Equal => SignBit::Clear,

@@ -6,8 +6,8 @@ use std::path::Path;
 use crate::error::{Result, quote, refuse};
 use crate::files::{self, FileRoles, OutputFile, Source};
 use crate::model::{AxisLengths, Network, axis_lengths, json};
-use crate::onnx;
 use crate::watch::Watch;
+use crate::{onnx, tflite};
 
 /// The role of a JSON network file, which alone can be written again with all that it held.
 const JSON_FILE: &str = "the network";
@@ -38,7 +38,7 @@ impl FileKind {
 }
 
 impl Network {
-    /// Reads a JSON network file or an ONNX model, telling them apart by their content.
+    /// Reads a JSON network file, an ONNX model or a `.tflite` file, telling them apart by their content.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::read(path.as_ref(), &AxisLengths::new(), &Watch::default())
     }
@@ -70,7 +70,13 @@ impl Network {
             Self::parse(&bytes, folder, lengths, watch).map_err(|e| e.at(path.display()))?;
         let data = |name| Source::new("the network's external data", folder.join(name));
         network.labels.sources = onnx::data_files(&bytes).into_iter().map(data).collect();
-        let role = if is_json(&start_of(&bytes)) { JSON_FILE } else { "the network's ONNX file" };
+        let role = if is_json(&start_of(&bytes)) {
+            JSON_FILE
+        } else if tflite::is_model(&bytes) {
+            "the network's .tflite file"
+        } else {
+            "the network's ONNX file"
+        };
         network.labels.sources.push(Source::new(role, path));
         Ok(network)
     }
@@ -127,8 +133,15 @@ impl Network {
             _ if bytes.starts_with(b"\x1f\x8b") => {
                 refuse!("it is compressed; unpack it with gunzip")
             }
+            _ if tflite::is_model(bytes) => {
+                let mut network = tflite::import(bytes, watch)?;
+                network.labels.axis_lengths.clone_from(lengths);
+                Ok(network)
+            }
             _ if bytes.starts_with(b"PK\x03\x04") => {
-                refuse!("it is an archive, as PyTorch and Keras save; export the model to ONNX")
+                refuse!(
+                    "it is an archive, as PyTorch and Keras save; export the model to ONNX or .tflite"
+                )
             }
             // The length of a header, and then the header in JSON.
             _ if bytes.get(4..10) == Some(b"\0\0\0\0{\"") => {

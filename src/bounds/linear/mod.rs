@@ -12,6 +12,7 @@ mod plane;
 mod program;
 mod quadratic;
 mod quantized;
+mod routine;
 mod slopes;
 mod stray;
 mod target;
@@ -50,7 +51,7 @@ pub(crate) struct Relaxation {
     /// The coefficient of each node in the last backward pass.
     coefficients: Vec<Lanes>,
     /// The baseline's steps that aren't linear, by [`Inherited::origin`].
-    twins: Vec<Option<Twin>>,
+    twins: Vec<Vec<Option<Twin>>>,
     relus: Vec<Relu>,
     products: Vec<Product>,
     /// After a stop nothing more is tightened, and adding a program fails.

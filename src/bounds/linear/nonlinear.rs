@@ -29,14 +29,22 @@ pub(super) struct Twin {
     result: NodeId,
 }
 
+/// The place of a result in a whole program, conversions aside. So the same step has the same origin
+/// in any arithmetic, even after a node that a runtime takes in other steps.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Origin {
+    pub node: u32,
+    pub result: u32,
+}
+
 /// What a step has to do with the other network.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Pairing {
     None,
     /// It is the baseline's step with this origin.
-    Lead(u32),
+    Lead(Origin),
     /// It is the tested network's step with this origin.
-    Follow(u32),
+    Follow(Origin),
 }
 
 impl Bend {
@@ -68,12 +76,16 @@ impl Relaxation {
         for (index, &(bend, pairing)) in steps.iter().enumerate() {
             match pairing {
                 Pairing::None => {}
-                Pairing::Lead(origin) => {
-                    self.twins.resize(self.twins.len().max(origin as usize + 1), None);
-                    self.twins[origin as usize] = Some(Twin { bend, result: results[index] });
+                Pairing::Lead(Origin { node, result }) => {
+                    let (node, result) = (node as usize, result as usize);
+                    self.twins.resize(self.twins.len().max(node + 1), Vec::new());
+                    let twins = &mut self.twins[node];
+                    twins.resize(twins.len().max(result + 1), None);
+                    twins[result] = Some(Twin { bend, result: results[index] });
                 }
-                Pairing::Follow(origin) => {
-                    let twin = self.twins.get(origin as usize).copied().flatten();
+                Pairing::Follow(Origin { node, result }) => {
+                    let twins = self.twins.get(node as usize);
+                    let twin = twins.and_then(|all| *all.get(result as usize)?);
                     let twin =
                         twin.filter(|twin| bend.is_like(twin.bend) && !self.is_straight(bend));
                     paired

@@ -5,24 +5,23 @@
 
 use std::ops::Range;
 
-use super::nonlinear::{Bend, Pairing};
+use super::nonlinear::{Bend, Origin, Pairing};
 use super::{NodeId, Relaxation, magnitude};
 use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
 use crate::bounds::{Bounds, Shortened};
 use crate::error::Result;
 use crate::number::enclosure::Interval;
+use crate::number::routine::Routine;
 use crate::number::{Binary, Extent, Format, Rounding, Unary, Value};
 use crate::program::{Dot, Instruction, Operation, Program, ValueId, Zip};
 
-const EVERYWHERE: Interval = Interval { lo: f64::NEG_INFINITY, hi: f64::INFINITY };
+pub(super) const EVERYWHERE: Interval = Interval { lo: f64::NEG_INFINITY, hi: f64::INFINITY };
 
 /// What a tile passes on to its parts about one result of its shortened program.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Inherited {
-    /// Its place among the results of the whole program, conversions aside. So the same step has
-    /// the same origin in any arithmetic.
-    pub(super) origin: u32,
+    pub(super) origin: Origin,
     /// Its range; for a neuron, that of its sum.
     pub(super) range: Interval,
 }
@@ -41,7 +40,7 @@ pub(crate) enum Tightening {
 struct Relaxer<'a> {
     relaxation: &'a mut Relaxation,
     tightening: Tightening,
-    pairing: fn(u32) -> Pairing,
+    pairing: fn(Origin) -> Pairing,
     /// The node of each value so far.
     nodes: Vec<NodeId>,
     /// For each result, what was inherited, and once it is relaxed, what is to be passed on.
@@ -100,7 +99,7 @@ impl Relaxation {
     }
 
     /// `exact`, rounded to a value that lies within `extent`.
-    fn round(&mut self, exact: NodeId, rounding: Rounding, extent: Extent) -> NodeId {
+    pub(super) fn round(&mut self, exact: NodeId, rounding: Rounding, extent: Extent) -> NodeId {
         if !self.is_usable(exact) {
             return self.free(interval(extent));
         }
@@ -195,6 +194,7 @@ impl Refiner for Relaxer<'_> {
                 .map(|(pair, nodes)| self.relaxation.snap(nodes[0], facts.range(pair[1]), *element))
                 .collect(),
             Operation::Zip(zip) => self.zip(zip, &operands, first),
+            Operation::Routine(routine) => self.routine(routine, &operands, first),
             Operation::Select => sources
                 .chunks(3)
                 .zip(operands.chunks(3))
@@ -314,6 +314,22 @@ impl Relaxer<'_> {
             .collect()
     }
 
+    fn routine(&mut self, routine: &Routine, operands: &[NodeId], first: usize) -> Vec<NodeId> {
+        let runs = || operands.chunks(routine.run_length());
+        let bends = runs().filter_map(|run| match routine {
+            Routine::Function(function) => Some(Bend::Function(function.exact(), run[0])),
+            Routine::MulAdd => Some(Bend::Product(run[0], run[1])),
+            _ => None,
+        });
+        let mut bent = self.bend_all(bends, first).into_iter();
+        if matches!(routine, Routine::Table { .. }) {
+            let is_usable = |&node: &NodeId| self.relaxation.is_usable(node);
+            let usable = Vec::from_iter(operands.iter().copied().filter(is_usable));
+            self.relaxation.tighten(usable);
+        }
+        runs().map(|run| self.relaxation.routine(routine, run, bent.next())).collect()
+    }
+
     /// A sum of a run, or the difference of two values.
     fn add_up(&mut self, zip: &Zip, run: &[NodeId]) -> NodeId {
         let relaxation = &mut *self.relaxation;
@@ -361,21 +377,21 @@ pub(crate) fn has_bias_below_fp64(program: &Program) -> bool {
 
 /// What the results of a whole program start from.
 fn origins(program: &Program) -> Vec<Inherited> {
-    let mut next = 0;
-    let each = program.instructions.chunk_by(|a, b| a.node == b.node).flat_map(|node| {
+    let (mut next, mut all) = (Origin::default(), Vec::new());
+    for node in program.instructions.chunk_by(|a, b| a.node == b.node) {
         // A quantized layer has many steps. Only its last stands for the neurons.
         let is_layer = node.iter().any(|step| matches!(step.operation, Operation::Dot(_)));
-        (1..).zip(node).flat_map(move |(place, instruction)| {
+        for (place, instruction) in (1..).zip(node) {
             let is_conversion = matches!(instruction.operation, Operation::Convert { .. });
             let counts = if is_layer { place == node.len() } else { !is_conversion };
-            std::iter::repeat_n(u32::from(counts), instruction.width())
-        })
-    });
-    each.map(|step| {
-        next += step;
-        Inherited { origin: next, range: EVERYWHERE }
-    })
-    .collect()
+            for _ in 0..instruction.width() {
+                next.result += u32::from(counts);
+                all.push(Inherited { origin: next, range: EVERYWHERE });
+            }
+        }
+        next = Origin { node: next.node + u32::from(next.result > 0), result: 0 };
+    }
+    all
 }
 
 /// A format that holds the operands and the results of an operation on a few values, if one is
@@ -385,7 +401,7 @@ pub(super) fn result_format(operation: &Operation) -> Option<Format> {
         Operation::Map { rounding, .. } => Some(rounding.format),
         Operation::Convert { from, rounding } => Some(from.hull(rounding.format)),
         Operation::Zip(zip) if !zip.is_loose => Some(zip.operands),
-        Operation::Snap { .. } => Some(Format::FP32),
+        Operation::Snap { .. } | Operation::Routine(_) => Some(Format::FP32),
         Operation::Zip(_) | Operation::Dot(_) | Operation::Select => None,
     }
 }

@@ -20,11 +20,12 @@ use std::ops::Range;
 use super::curve::Curve;
 use super::program::{Inherited, interval, result_format};
 use super::{is_moderate, magnitude};
-use crate::bounds::Shortened;
 use crate::bounds::error::{Errors, Factors, NeuronErrors, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
+use crate::bounds::{Shortened, routine};
 use crate::error::Result;
 use crate::number::enclosure::{Interval, add_up, mul_up, sub_up};
+use crate::number::routine::Routine;
 use crate::number::{Binary, Extent, Format, Mode, Rounding, Unary};
 use crate::program::{Dot, Operation, Sum, ValueId, Zip};
 use crate::watch::{Pace, Watch};
@@ -94,6 +95,9 @@ impl Shortened {
                         None => tape.free(range),
                     },
                     Operation::Snap { .. } => tape.free(range),
+                    Operation::Routine(routine) => {
+                        tape.routine(routine, &Vec::from_iter((0..sources.len()).map(node)), range)
+                    }
                 };
                 nodes.push(result);
             }
@@ -278,6 +282,33 @@ impl Tape {
         self.step(&[(x, slopes)], [self.sag(x, slopes, half_curvature), error], range)
     }
 
+    fn routine(&mut self, routine: &Routine, run: &[usize], range: Interval) -> usize {
+        let ranges = Vec::from_iter(run.iter().map(|&node| self.nodes[node].range));
+        match routine {
+            _ if !ranges.iter().copied().all(is_moderate) => self.free(range),
+            Routine::Function(function) => {
+                let [values, slopes, half_curvature] =
+                    Curve::of(function.exact()).first_terms(ranges[0]);
+                let error = routine::error_of(*function, ranges[0], values);
+                let sag = self.sag(run[0], slopes, half_curvature);
+                self.step(&[(run[0], slopes)], [sag, error], range)
+            }
+            Routine::MulAdd => {
+                let terms = [(run[0], ranges[1]), (run[1], ranges[0]), (run[2], Interval::ONE)];
+                let error = error_of(Rounding::SINGLE, ranges[0] * ranges[1] + ranges[2]);
+                self.step(&terms, [self.sag_of_product(run[0], run[1]), error], range)
+            }
+            _ => match routine::line(routine, &ranges) {
+                Some(line) => {
+                    let slopes = line.slopes.into_iter().map(Interval::point);
+                    let terms = Vec::from_iter(run.iter().copied().zip(slopes));
+                    self.step(&terms, [0.0, line.error], range)
+                }
+                None => self.free(range),
+            },
+        }
+    }
+
     /// The sag of a function of `x`. Numbers that spread by S lie on average at most S/2 from their
     /// mean, and their variance is at most S²/4. Less a line of the middle slope, the function moves
     /// by at most half the width of `slopes` times the former. With a curvature, Taylor's theorem
@@ -326,12 +357,16 @@ impl Tape {
         }
     }
 
-    /// ab - a′b′ = b·(a - a′) + a′·(b - b′). The sag is the covariance of the factors, which is at
-    /// most the product of their standard deviations, and each of those is at most half a spread.
+    /// ab - a′b′ = b·(a - a′) + a′·(b - b′).
     fn product(&mut self, a: usize, b: usize, rounding: Rounding, range: Interval) -> usize {
         let [x, y] = [a, b].map(|node| self.nodes[node].range);
-        let sag = mul_up(mul_up(self.nodes[a].spread, 0.25), self.nodes[b].spread);
-        self.step(&[(a, y), (b, x)], [sag, error_of(rounding, x * y)], range)
+        self.step(&[(a, y), (b, x)], [self.sag_of_product(a, b), error_of(rounding, x * y)], range)
+    }
+
+    /// The covariance of the factors is at most the product of their standard deviations, and each
+    /// of those is at most half a spread.
+    fn sag_of_product(&self, a: usize, b: usize) -> f64 {
+        mul_up(mul_up(self.nodes[a].spread, 0.25), self.nodes[b].spread)
     }
 
     /// The least or the greatest of `run`. The mean of the greatest passes the greatest of the means

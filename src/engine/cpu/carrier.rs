@@ -47,6 +47,9 @@ pub(super) trait Carrier:
     fn widen<S: Simd>(row: &Row<S, Self>, part: usize) -> Row<S, f64>;
     fn narrow<S: Simd>(wide: &Row<S, f64>, part: usize, row: &mut Row<S, Self>);
     fn into_values(numbers: Vec<Self>, format: Format) -> Values;
+    /// For values of fp32. A row of `f64` has half as many points, which then come twice.
+    fn to_singles<S: Simd>(row: &Row<S, Self>) -> Row<S, f32>;
+    fn of_singles<S: Simd>(row: Row<S, f32>) -> Row<S, Self>;
 
     /// Adds the whole part of `x` to a `count`, which starts as zeros. That is exact below 2^31.
     fn count_whole<S: Simd>(count: Vector<S, Self>, x: Vector<S, Self>) -> Vector<S, Self>;
@@ -95,6 +98,16 @@ impl Carrier for f32 {
 
     fn into_values(numbers: Vec<Self>, _: Format) -> Values {
         Values::Narrow(numbers)
+    }
+
+    #[inline(always)]
+    fn to_singles<S: Simd>(row: &Row<S, Self>) -> Row<S, f32> {
+        *row
+    }
+
+    #[inline(always)]
+    fn of_singles<S: Simd>(row: Row<S, f32>) -> Row<S, Self> {
+        row
     }
 
     #[inline(always)]
@@ -149,6 +162,19 @@ impl Carrier for f64 {
         } else {
             Values::Wide(numbers.into_iter().map(Value::from).collect())
         }
+    }
+
+    #[inline(always)]
+    fn to_singles<S: Simd>(row: &Row<S, Self>) -> Row<S, f32> {
+        let mut singles = splat::<S, f32>(row[0].token(), 0.0);
+        f32::narrow::<S>(row, 0, &mut singles);
+        f32::narrow::<S>(row, 1, &mut singles);
+        singles
+    }
+
+    #[inline(always)]
+    fn of_singles<S: Simd>(row: Row<S, f32>) -> Row<S, Self> {
+        f32::widen::<S>(&row, 0)
     }
 
     #[inline(always)]

@@ -2,12 +2,12 @@
 
 use super::Raw;
 use super::carrier::{Carrier, MAX_POINTS, flush, load, points, power_of_two, splat, store};
-use super::elementwise;
 use super::inputs::Inputs;
 use super::neurons::Scratch;
 use super::prepare::{Kernel, Prepared};
 use super::rows::{Detail, Rows};
 use super::simd::Simd;
+use super::{elementwise, routine};
 use crate::engine::Job;
 use crate::error::Result;
 use crate::watch::Pace;
@@ -76,6 +76,7 @@ impl<S: Simd, T: Carrier> Machine<S, T> {
                     Kernel::Convert(converter) => converter.run(simd, task, rows),
                     Kernel::Zip(zipper) => zipper.run(simd, task, rows),
                     Kernel::Snap(snapper) => snapper.run(simd, task, rows),
+                    Kernel::Routine(own) => routine::run(own, simd, task, rows),
                     Kernel::Select => elementwise::select(simd, task, rows),
                 }
             }

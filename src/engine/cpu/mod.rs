@@ -17,6 +17,7 @@ mod prepare;
 mod ranks;
 mod repeats;
 mod rounder;
+mod routine;
 mod rows;
 mod simd;
 #[cfg(test)]

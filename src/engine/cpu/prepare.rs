@@ -8,6 +8,7 @@ use super::function::Function;
 use super::neurons::Neurons;
 use super::rows::Detail;
 use crate::error::Result;
+use crate::number::routine::Routine;
 use crate::program::{Instruction, Operation, Program, Slots};
 use crate::watch::Pace;
 
@@ -34,6 +35,7 @@ pub(super) enum Kernel<'a, T> {
     Zip(Zipper<T>),
     Select,
     Snap(Snapper<T>),
+    Routine(&'a Routine),
 }
 
 impl<'a, T: Carrier> Prepared<'a, T> {
@@ -79,6 +81,7 @@ impl<'a, T: Carrier> Kernel<'a, T> {
             Operation::Zip(zip) => Self::Zip(Zipper::new(*zip)),
             Operation::Select => Self::Select,
             Operation::Snap { element } => Self::Snap(Snapper::new(*element)),
+            Operation::Routine(routine) => Self::Routine(routine),
         }
     }
 }

@@ -65,7 +65,9 @@ impl Guard {
         let p = format.fraction_bits() as i32;
         // The fraction bits of what f32 adds, and whether an overflow gives the right result.
         let (added_bits, follows_overflow) = match kernel {
-            Kernel::Soft | Kernel::Pairwise | Kernel::Blocks | Kernel::Exact => return None,
+            Kernel::Soft | Kernel::Pairwise | Kernel::Blocks | Kernel::Exact | Kernel::Routines => {
+                return None;
+            }
             Kernel::Normal | Kernel::Products => (0, true),
             Kernel::Carrier { confines, .. } => (p, confines && saturates),
             Kernel::NativeFused => (2 * p + 1, false),

@@ -1,6 +1,6 @@
 //! The kernels: which one suits an arithmetic, why it is exact there, and its fast path.
 //!
-//! A kernel runs any task. Kernels differ in how they sum a neuron.
+//! Kernels differ in how they sum a neuron. Each runs any other task, but for those of `Routines`.
 //!
 //! WGSL lets a driver round to either neighbour, flush subnormals, fuse, reassociate, and give
 //! anything for infinities and NaN. So every fast path runs within a [guard](super::guard). A
@@ -45,6 +45,8 @@ pub(super) enum Kernel {
     Pairwise,
     Blocks,
     Exact,
+    /// It has no neurons, and runs the routines that would lengthen every other kernel.
+    Routines,
 }
 
 impl Kernel {
@@ -137,7 +139,7 @@ impl Kernel {
     /// About how many times longer a term takes outside the guard than within it.
     pub fn worst_slowdown(self) -> f64 {
         match self {
-            Self::Soft | Self::Pairwise | Self::Blocks | Self::Exact => 1.0,
+            Self::Soft | Self::Pairwise | Self::Blocks | Self::Exact | Self::Routines => 1.0,
             Self::Normal | Self::Products => 4.0,
             Self::Carrier { .. } => 12.0,
             _ => 50.0,
@@ -159,6 +161,7 @@ impl Kernel {
             Self::Pairwise => "pairwise",
             Self::Blocks => "tensor-core",
             Self::Exact => "exact",
+            Self::Routines => "routines",
         }
     }
 

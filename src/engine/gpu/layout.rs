@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::engine::digest;
 use crate::engine::sieve::Listed;
+use crate::number::routine::fixed_point;
 use crate::number::{self, Mode, Value};
 
 macro_rules! records {
@@ -228,29 +229,41 @@ constants! {
     TASK_DOT = 0;
     TASK_INPUT = 1;
     TASK_SELECT = 2;
+    TASK_MUL_ADD = 3;
     /// The kinds from here on take one operand.
-    TASK_COPY = 3;
-    TASK_CONVERT = 4;
-    TASK_TABLE = 5;
-    TASK_QUINTIC = 6;
-    TASK_SQRT = 7;
-    TASK_ABS = 8;
-    TASK_NEG = 9;
-    TASK_STEP = 10;
-    TASK_SIGN = 11;
-    TASK_RELU = 12;
+    TASK_COPY = 4;
+    TASK_CONVERT = 5;
+    TASK_TABLE = 6;
+    TASK_QUINTIC = 7;
+    TASK_SQRT = 8;
+    TASK_ABS = 9;
+    TASK_NEG = 10;
+    TASK_STEP = 11;
+    TASK_SIGN = 12;
+    TASK_RELU = 13;
+    /// The power of two whose exponent's field is the operand's last bits.
+    TASK_POWER = 14;
     /// The kinds from here on join a run of operands, and round.
-    TASK_ADD = 13;
-    TASK_SUB = 14;
-    TASK_MUL = 15;
-    TASK_DIV = 16;
-    TASK_PRELU = 17;
+    TASK_ADD = 15;
+    TASK_SUB = 16;
+    TASK_MUL = 17;
+    TASK_DIV = 18;
+    TASK_PRELU = 19;
     /// The kinds from here on compare.
-    TASK_MIN = 18;
-    TASK_MAX = 19;
-    TASK_LESS = 20;
-    TASK_LESS_OR_EQUAL = 21;
-    TASK_EQUAL = 22;
+    TASK_MIN = 20;
+    TASK_MAX = 21;
+    TASK_LESS = 22;
+    TASK_LESS_OR_EQUAL = 23;
+    TASK_EQUAL = 24;
+    /// The kinds from here on have a kernel of their own.
+    TASK_MEAN = 25;
+    /// The kinds from here on read integers.
+    TASK_RESCALE = 26;
+    TASK_SCALED_SUM = 27;
+    TASK_ENTRY = 28;
+    TASK_SHARE = 29;
+    LEAST_TOTAL = fixed_point::LEAST_TOTAL as u32;
+    MOST_TOTAL = fixed_point::MOST_TOTAL as u32;
 
     /// A result that is infinite or NaN makes the point count as non-finite.
     FLAG_COUNTS = 1;

@@ -105,6 +105,13 @@ impl Session {
                 kernels.insert(*arithmetic, self.kernel_for(arithmetic)?);
             }
         }
+        if tape::has_routines(program)
+            && !matches!(self.kernels, Kernels::Only(Kernel::Routines))
+            && let Some(flaw) = self_test::flaw_of_kernel(self, Kernel::Routines)?
+        {
+            self.set_aside(Kernel::Routines.name(), &flaw);
+            return Err(Error::device(format!("the kernel for routines does not work ({flaw})")));
+        }
         Ok(kernels)
     }
 

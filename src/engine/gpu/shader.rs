@@ -47,7 +47,7 @@ impl Shader {
 impl Source {
     /// A generated kernel, whose own part is `written` for these `kernels`.
     pub fn generated(kernels: &[Kernel], offered: Dialect, written: &str) -> Self {
-        let frame = shaders!("totals", "spans", "steps", "sifting", "generated");
+        let frame = shaders!("totals", "spans", "steps", "sifting", "routines", "generated");
         Self::new(kernels, offered, &[frame, written].concat())
     }
 
@@ -98,8 +98,13 @@ fn evaluation(kernel: Kernel) -> String {
         Kernel::Pairwise => shaders!("tape/pairwise"),
         Kernel::Blocks => shaders!("tape/blocks"),
         Kernel::Exact => shaders!("tape/exact"),
+        Kernel::Routines => shaders!("routines", "tape/routines"),
         Kernel::NativeHalf => &running_sums(shaders!("tape/sixteen_f16")),
         _ => &running_sums(shaders!("tape/sixteen")),
     };
-    [shaders!("tape/evaluate", "tape/values", "tape/dot"), summation].concat()
+    let routines = match kernel {
+        Kernel::Routines => "",
+        _ => "fn routine_at(first: u32) -> u32 { return NAN; }\n",
+    };
+    [shaders!("tape/evaluate", "tape/values", "tape/dot"), summation, routines].concat()
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::numbers::{NeuronRecord, Number, Scale};
 use crate::error::{Error, Result, quote, refuse};
-use crate::model::{Activation, Code, Coding, Constant, Layer, Operator, Reduction};
+use crate::model::{Activation, Builtin, Code, Coding, Constant, Layer, Operator, Reduction};
 use crate::number::{Binary, Format, Real, Unary, Value};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -38,6 +38,8 @@ pub(super) struct NodeRecord<'a> {
     pub saturate: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fused: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tflite: Option<Builtin>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,7 +97,8 @@ impl<'a> NodeRecord<'a> {
             Operator::LayerNorm { length, epsilon, .. } => {
                 (record.length, record.epsilon) = (Some(length), Some(Number(Real::of(epsilon))));
             }
-            Operator::Quantize { ref coding, saturate, is_fused, .. } => {
+            Operator::Quantize { ref coding, saturate, is_fused, builtin, .. } => {
+                record.tflite = builtin;
                 record.give_coding(coding);
                 record.saturate = (!saturate).then_some(false);
                 record.fused = is_fused.then_some(true);
@@ -153,6 +156,7 @@ impl<'a> NodeRecord<'a> {
                     coding,
                     saturate,
                     is_fused: self.fused.take().unwrap_or(false),
+                    builtin: self.tflite.take(),
                     inner_type: self.inner_type.take(),
                 }
             }

@@ -35,7 +35,13 @@ pub(crate) fn quantized_graph(
     writer.graph.layers.push(Layer::new(Activation::None, neurons));
     let mut quantize = |coding: &Coding, is_fused| {
         let saturate = coding.code.range().is_some() || writer.rng.bool();
-        Operator::Quantize { coding: coding.clone(), saturate, is_fused, inner_type: None }
+        Operator::Quantize {
+            coding: coding.clone(),
+            saturate,
+            is_fused,
+            inner_type: None,
+            builtin: None,
+        }
     };
     let operators = [
         Some(quantize(&before, false)),

@@ -1,12 +1,16 @@
 //! A format with its modifiers, and the roundings and sums that follow from them.
 
 mod name;
+mod runtime;
+
+pub(crate) use runtime::Runtime;
 
 use super::{Block, Format, Mode, Overflow, Quantizer, Real, Rounding, Value};
 use crate::error::{Error, Result, quote, refuse};
 
 /// How a network computes: a format, then any modifiers, as in `e4m3fn+sat+acc=fp32` or
 /// `fp16+weights=int4/row`. A scaled quantizer such as `mxfp4` is short for `bf16+quant=mxfp4`.
+/// `onnxruntime`, `tflite-micro` and `litert` give the bits of those runtimes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Arithmetic {
     format: Format,
@@ -21,6 +25,7 @@ pub struct Arithmetic {
     unit: Option<(&'static str, Block)>,
     adds_bias_after: bool,
     fuses_qdq: bool,
+    runtime: Option<Runtime>,
     /// See [`Self::with_operands`].
     operands: Option<Format>,
     /// See [`Summation::Exact`].
@@ -108,6 +113,16 @@ impl Arithmetic {
     /// Whether a layer of a quantized model sums in integers, where it lies between such codes.
     pub(crate) fn fuses_qdq(&self) -> bool {
         self.fuses_qdq
+    }
+
+    /// The runtime whose bits it gives, if it is one.
+    pub(crate) fn runtime(&self) -> Option<Runtime> {
+        self.runtime
+    }
+
+    /// What engines see of it: under a runtime, the arithmetic of an ordinary step.
+    pub(crate) fn without_runtime(self) -> Self {
+        Self { runtime: None, ..self }
     }
 
     /// For the sums of a scaled layer, in a format that holds its operands and its accumulator.
@@ -313,6 +328,12 @@ impl Loaded {
     }
 }
 
+impl From<Runtime> for Arithmetic {
+    fn from(runtime: Runtime) -> Self {
+        Self { runtime: Some(runtime), fused: true, fuses_qdq: true, ..Format::FP32.into() }
+    }
+}
+
 impl From<Format> for Arithmetic {
     fn from(format: Format) -> Self {
         Self {
@@ -328,6 +349,7 @@ impl From<Format> for Arithmetic {
             unit: None,
             adds_bias_after: false,
             fuses_qdq: false,
+            runtime: None,
             operands: None,
             is_exact: false,
             trap: false,

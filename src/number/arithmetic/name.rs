@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Arithmetic, Order};
+use super::{Arithmetic, Order, Runtime};
 use crate::error::{Error, Result, quote, refuse};
 use crate::number::{Block, Format, Mode, Quantizer, serde_as_text};
 
@@ -32,7 +32,18 @@ impl FromStr for Arithmetic {
     fn from_str(text: &str) -> Result<Self> {
         let text = text.to_ascii_lowercase();
         let mut parts = text.split('+');
-        let mut arithmetic = match parts.next().unwrap_or_default().parse()? {
+        let first = parts.next().unwrap_or_default();
+        match (Runtime::named(first), parts.clone().next()) {
+            (Some(runtime), None) => return Ok(runtime.into()),
+            (Some(runtime), Some(_)) => {
+                refuse!("{runtime} fixes every rounding; drop its modifiers")
+            }
+            _ if ["tflite", "tflm", "tensorflow-lite"].contains(&first.trim()) => refuse!(
+                "TensorFlow Lite's runtimes round differently; choose tflite-micro or litert"
+            ),
+            _ => {}
+        }
+        let mut arithmetic = match first.parse()? {
             Quantizer { element, scaling: None } => Self::from(element),
             scaled => {
                 Self { weights: Some(scaled), activations: Some(scaled), ..Format::BF16.into() }
@@ -78,6 +89,9 @@ impl FromStr for Arithmetic {
 
 impl fmt::Display for Arithmetic {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(runtime) = self.runtime {
+            return runtime.fmt(f);
+        }
         let both = self.weights.filter(|_| self.weights == self.activations);
         let short = both.filter(|both| both.is_scaled() && self.format == Format::BF16);
         let [weights, activations] = self.quantizers().map(|one| one.filter(|_| both.is_none()));

@@ -188,7 +188,7 @@ fn write_node(
             to_rows(writer);
         }
         // Scales are in fp32, and so must be the values on either side of the codes.
-        Operator::Quantize { ref coding, saturate, is_fused, inner_type } => {
+        Operator::Quantize { ref coding, saturate, is_fused, inner_type, .. } => {
             if writer.element != Element::Fp32 {
                 cast(writer, Element::Fp32, CastKind::Formality, "singles");
             }

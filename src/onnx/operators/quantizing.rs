@@ -106,7 +106,7 @@ impl Spread {
             &data.retyped(Element::Fp64)
         };
         let (coding, saturate) = (self.coding(to)?, saturate || !to.is_float());
-        let operator = Operator::Quantize { coding, saturate, is_fused, inner_type };
+        let operator = Operator::Quantize { coding, saturate, is_fused, inner_type, builtin: None };
         let codes = builder.apply(operator, &[data])?;
         if !to.is_float() && codes.floats().is_ok_and(|all| all.iter().any(|code| code.is_nan())) {
             refuse!("it quantizes a constant to NaN, which {to} doesn't have");

@@ -7,7 +7,7 @@ use crate::number::{Binary, Format, Rounding, Value};
 use crate::program::builder::{ProgramWriter, interleave};
 use crate::program::{Operation, ValueId, Zip};
 
-pub(super) trait Calculator {
+pub(in crate::program) trait Calculator {
     type Number: Copy + Ord;
 
     fn number(&mut self, value: Value) -> Self::Number;
@@ -75,6 +75,7 @@ impl Calculator for AtOnce {
             }
             Operation::Select => run[if run[0].is_zero() { 2 } else { 1 }],
             Operation::Snap { element } => element.snap(run[0], run[1]),
+            Operation::Routine(routine) => routine.apply(run),
         };
         sources.chunks(operation.run_length()).map(result).collect()
     }

@@ -15,6 +15,7 @@ use crate::program::{ValueId, Zip};
 
 /// Lowers the quantized nodes of one network. Each method writes the builder's current node.
 pub(in crate::program) struct Coded {
+    pub is_quantized: bool,
     plan: Plan,
     /// For each dequantizing node so far, its codes less their zero points.
     centred: HashMap<usize, Vec<ValueId>>,
@@ -23,7 +24,8 @@ pub(in crate::program) struct Coded {
 impl Coded {
     /// `arithmetics` has that of each node.
     pub fn new(network: &Network, arithmetics: &[Arithmetic]) -> Result<Self> {
-        Ok(Self { plan: Plan::new(network, arithmetics)?, centred: HashMap::new() })
+        let (is_quantized, plan) = (network.graph.is_quantized(), Plan::new(network, arithmetics)?);
+        Ok(Self { is_quantized, plan, centred: HashMap::new() })
     }
 
     /// Whether this node is a layer that sums in integers.
@@ -107,17 +109,31 @@ impl Coded {
         let code = |source: &Option<(usize, usize)>| {
             source.map_or(zero, |(node, k)| self.centred[&node][k])
         };
-        let mut matrix = Matrix::new(shape);
+        let rows = rows.iter().map(|(weights, bias)| (&weights[..], *bias));
+        builder.integer_sums(shape, rows, &Vec::from_iter(sources.iter().map(code)), *most)
+    }
+}
+
+impl ProgramWriter {
+    /// The exact sum of each row of weights with its bias, rounded to fp32. `operand` holds integers of
+    /// at `most` this magnitude.
+    pub(in crate::program) fn integer_sums<'a>(
+        &mut self,
+        shape: Shape,
+        rows: impl Iterator<Item = (&'a [i32], i32)>,
+        operand: &[ValueId],
+        most: u32,
+    ) -> Vec<ValueId> {
+        let (mut matrix, mut largest) = (Matrix::new(shape), most);
         for (weights, bias) in rows {
-            matrix.push(None, weights.iter().copied().map(integer), integer(*bias));
+            matrix.push(None, weights.iter().copied().map(integer), integer(bias));
+            largest = weights.iter().map(|w| w.unsigned_abs()).fold(largest, u32::max);
         }
-        let largest =
-            rows.iter().flat_map(|row| &row.0).map(|w| w.unsigned_abs()).fold(*most, u32::max);
         // Engines count on integer operands having at most 16 bits.
         let bits = largest.max(1).ilog2() + 2;
         let factors = if bits <= 16 { Format::integer(bits) } else { Format::FP32 };
-        let integers = Integers { most: (*most).into(), blocks: None, sum_biases: true };
-        builder.exact_sums(matrix, &Vec::from_iter(sources.iter().map(code)), integers, factors)
+        let integers = Integers { most: most.into(), blocks: None, sum_biases: true };
+        self.exact_sums(matrix, operand, integers, factors)
     }
 }
 

@@ -10,5 +10,6 @@ mod scales;
 #[cfg(test)]
 mod tests;
 
+pub(super) use calculator::Calculator;
 pub(super) use coded::Coded;
 pub(super) use layer::MatrixLayer;

@@ -25,7 +25,7 @@ impl Summing<'_> {
         match self.kernel {
             Kernel::Blocks => 80,
             Kernel::Pairwise | Kernel::Exact => 140,
-            Kernel::Soft => 200,
+            Kernel::Soft | Kernel::Routines => 200,
             _ if !self.is_fast => 200,
             Kernel::Normal => 100,
             Kernel::Products => 60,

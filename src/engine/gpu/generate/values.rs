@@ -24,6 +24,26 @@ impl Network<'_> {
         let operands = Vec::from_iter(operands.chunks(length).map(<[_]>::to_vec));
         let size = instructions(task.kind, is_fast) * (length - 1).max(1);
         let recipe = |code: &mut Code, operands: &[Operand]| match (task.kind, operands) {
+            (layout::TASK_MEAN, _) => {
+                let add = |mean, (k, x)| {
+                    code.bind(format_args!("with_member({mean}, {x}, {k}u, {length}u)"))
+                };
+                let mean = operands.iter().enumerate().fold(named("NO_MEAN"), add);
+                code.bind(format_args!("mean_of({to}, {mean}, {length}u)"))
+            }
+            (kind @ layout::TASK_RESCALE.., [first, rest @ ..]) => {
+                let add = |sum, x| code.bind(format_args!("with_integer({sum}, {x})"));
+                let (sum, table) = (rest.iter().fold(named("NO_INTEGERS"), add), task.data);
+                code.bind(format_args!(
+                    "on_integers({kind}u, {to}, table_at({table}u), {first}, {sum})"
+                ))
+            }
+            (layout::TASK_MUL_ADD, [a, b, c]) if is_fast => code.bind(format_args!(
+                "without_zero_sign(native_fma(guarded({a}), guarded({b}), guarded({c})))"
+            )),
+            (layout::TASK_MUL_ADD, [a, b, c]) => {
+                code.bind(format_args!("multiply_add({to}, {a}, {b}, {c}, 23u)"))
+            }
             (layout::TASK_COPY, [x]) => x.clone(),
             (layout::TASK_SELECT, [condition, a, b]) => {
                 code.bind(format_args!("select({a}, {b}, {condition} == 0u)"))
@@ -42,6 +62,10 @@ impl Network<'_> {
     }
 }
 
+fn named(constant: &str) -> Operand {
+    Operand::Named(constant.to_owned())
+}
+
 fn may_be_moderate(operand: &Operand) -> bool {
     let Operand::Constant(bits) = operand else { return true };
     bits & MAGNITUDE == 0 || (MODERATE_ABOVE + 1..MODERATE_BELOW).contains(&(bits & MAGNITUDE))
@@ -51,8 +75,11 @@ fn may_be_moderate(operand: &Operand) -> bool {
 fn instructions(kind: u32, is_fast: bool) -> usize {
     match kind {
         layout::TASK_QUINTIC => 300,
-        layout::TASK_DIV => 150,
+        layout::TASK_SHARE => 300,
+        layout::TASK_DIV | layout::TASK_MEAN | layout::TASK_SCALED_SUM => 150,
+        layout::TASK_MUL_ADD if is_fast => 5,
         _ if is_fast => 20,
+        layout::TASK_MUL_ADD | layout::TASK_RESCALE | layout::TASK_ENTRY => 80,
         layout::TASK_CONVERT | layout::TASK_SQRT => 80,
         layout::TASK_ADD | layout::TASK_SUB | layout::TASK_MUL | layout::TASK_PRELU => 80,
         layout::TASK_TABLE => 15,
@@ -72,6 +99,7 @@ fn unary(task: &Task, to: &str, x: &Operand, is_fast: bool) -> String {
         layout::TASK_STEP => format!("unit_step({x})"),
         layout::TASK_SIGN => format!("signum({x})"),
         layout::TASK_RELU => format!("relu({x})"),
+        layout::TASK_POWER => format!("power_of_field({x})"),
         kind => unreachable!("task {kind} does not take one operand"),
     }
 }

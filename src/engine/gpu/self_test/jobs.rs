@@ -8,6 +8,7 @@ use crate::engine::gpu::kernel::Kernel;
 use crate::engine::gpu::layout::GROUP_POINTS;
 use crate::engine::sieve::{Contest, Listing, SieveStep};
 use crate::engine::{Job, Points, Request, Sieve, Values, Wants};
+use crate::number::routine::{Channel, Multiplier, Routine};
 use crate::number::{Arithmetic, Binary, Format, Mode, Rounding, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip, closes_of};
 
@@ -32,6 +33,7 @@ pub(super) fn of_kernel(kernel: Kernel) -> Vec<Job> {
         Kernel::NativeFused => &["fp32+fma"],
         Kernel::Pairwise => &["fp32+order=pairwise"],
         Kernel::Blocks => &["fp16+unit=v100"],
+        Kernel::Routines => return Draw::new(Format::FP32.into()).routines().into(),
     };
     let jobs_in = |name: &&str| {
         let mut draw = Draw::new(match kernel {
@@ -143,9 +145,40 @@ impl Draw {
     fn operations(&mut self) -> Job {
         let (rounding, operands) = (self.arithmetic.result(), self.arithmetic.format());
         let runs = [(Binary::Add, INPUTS), (Binary::Sub, 2), (Binary::Mul, 2), (Binary::Div, 2)];
-        self.job(runs.map(|(operator, length)| {
+        let zips = runs.map(|(operator, length)| {
             Operation::Zip(Zip { operator, rounding, operands, length, is_loose: false })
-        }))
+        });
+        let fused = (operands == Format::FP32).then_some(Operation::Routine(Routine::MulAdd));
+        self.job(zips.into_iter().chain(fused))
+    }
+
+    /// One job on any values, and one on integers that can each be the number of a channel.
+    fn routines(&mut self) -> [Job; 2] {
+        const CHANNELS: i32 = 256;
+        let mut rng = self.rng.fork();
+        let mut multiplier =
+            |exponents| Multiplier::new(rng.i32(..) >> 12 << rng.u32(..=12), rng.i32(exponents));
+        let channel = |k| Channel { bias: (k - 200) << (k % 12), multiplier: multiplier(-14..3) };
+        let (channels, pieces) = ((0..CHANNELS).map(channel).collect(), INPUTS - 1);
+        let sum = Routine::Add { multipliers: [17..21, 17..21, -22..0].map(multiplier), sign: -1 };
+        let entries: Arc<[i32]> = (0..CHANNELS / 2).map(|_| self.rng.i32(0..)).collect();
+        let on_integers = [
+            Routine::Rescale { channels, pieces },
+            sum,
+            Routine::Table { first: 9, entries: Arc::clone(&entries) },
+            Routine::Share { powers: entries, pieces },
+        ];
+        // The last of a run can be large, so that totals lie all over their range.
+        let mut program = self.program(on_integers.map(Operation::Routine));
+        program.instructions[1].sources = vec![0, 1, 2, 3, 4, 0];
+        program.instructions[0].sources[INPUTS - 1] = 1;
+        let integer = |k: usize| {
+            let size = if k % INPUTS + 1 == INPUTS { self.rng.u32(..20) } else { 0 };
+            Value::from((self.rng.i32(0..CHANNELS) << size) as f32)
+        };
+        let points = Points::Rows(Values::new(Format::FP32, (0..POINTS * INPUTS).map(integer)));
+        let means = [INPUTS, 3].map(|length| Operation::Routine(Routine::WideMean { length }));
+        [self.job(means), Job { program: Arc::new(program), points }]
     }
 
     fn job(&mut self, operations: impl IntoIterator<Item = Operation>) -> Job {

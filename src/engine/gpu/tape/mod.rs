@@ -1,6 +1,7 @@
 //! A program as the kernels read it: tasks on numbered slots, cut into phases.
 
 mod neurons;
+mod routines;
 mod tables;
 mod values;
 
@@ -69,6 +70,7 @@ pub(super) fn least_words(program: &Program) -> usize {
                 2 * instruction.sources.len() + table(*function, *rounding)
             }
             Operation::Snap { .. } => 2 * instruction.sources.len(),
+            Operation::Routine(routine) => routines::words(routine, instruction.sources.len()),
             _ => instruction.sources.len(),
         };
         own + 3 * words::<Task>()
@@ -87,6 +89,13 @@ pub(super) fn arithmetics(program: &Program) -> Vec<&Arithmetic> {
     });
     let layers = Vec::from_iter(layers);
     if layers.is_empty() { vec![&program.arithmetic] } else { layers }
+}
+
+/// Whether it has tasks for [`Kernel::Routines`].
+pub(super) fn has_routines(program: &Program) -> bool {
+    program.instructions.iter().any(|step| {
+        matches!(&step.operation, Operation::Routine(own) if routines::needs_own_kernel(own))
+    })
 }
 
 impl Tape {
@@ -120,7 +129,10 @@ impl Tape {
                 Operation::Snap { element } => {
                     writer.snap(*element, &writer.operands(sources), slot)
                 }
-                Operation::Select => writer.select(&writer.operands(sources), slot),
+                Operation::Select => {
+                    writer.select(&writer.operands(sources), slot, layout::FLAG_COUNTS)
+                }
+                Operation::Routine(own) => writer.routine(own, &writer.operands(sources), slot),
             }
         }
         writer.tape.output_names = writer.place(&writer.operands(&program.outputs));

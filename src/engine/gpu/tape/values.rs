@@ -118,8 +118,8 @@ impl Writer<'_> {
         self.results(Task { flags, ..task(layout::TASK_CONVERT, slot, rounding) }, operands);
     }
 
-    pub(super) fn select(&mut self, operands: &[u32], slot: u32) {
-        let (kind, flags) = (layout::TASK_SELECT, FLAG_COUNTS);
+    pub(super) fn select(&mut self, operands: &[u32], slot: u32, flags: u32) {
+        let kind = layout::TASK_SELECT;
         self.results(Task { kind, flags, slot, length: 3, ..Task::default() }, operands);
     }
 
@@ -138,6 +138,11 @@ impl Writer<'_> {
     }
 
     pub(super) fn zip(&mut self, zip: &Zip, operands: &[u32], slot: u32) {
+        self.zip_flagged(zip, operands, slot, FLAG_COUNTS);
+    }
+
+    /// With these flags on each finished result.
+    pub(super) fn zip_flagged(&mut self, zip: &Zip, operands: &[u32], slot: u32, last_flags: u32) {
         let Rounding { format, mode, .. } = zip.rounding;
         // These are the conditions of `Kernel::Carrier` and `Kernel::Native`.
         let is_native = format == Format::FP32 && self.kernel().has_native_f32();
@@ -149,7 +154,7 @@ impl Writer<'_> {
             flags,
             ..reading(zip.operands, task(kind_of(zip.operator), slot, zip.rounding))
         };
-        let whole = Task { flags: flags | FLAG_COUNTS, length: zip.length as u32, ..partial };
+        let whole = Task { flags: flags | last_flags, length: zip.length as u32, ..partial };
         if zip.length <= TASK_LENGTH {
             return self.results(whole, operands);
         }

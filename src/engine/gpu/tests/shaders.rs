@@ -42,7 +42,8 @@ fn sources(dialect: Dialect) -> Vec<(String, Source)> {
     let carriers = [(false, false), (false, true), (true, true)];
     let carriers = carriers.map(|(confines, subnormals)| Carrier { confines, subnormals });
     let natives = [Native, NativeSums, NativeFused, NativeHalf];
-    let kernels = [&[Soft, Normal, Products, Pairwise, Blocks, Exact][..], &carriers, &natives];
+    let kernels =
+        [&[Soft, Normal, Products, Pairwise, Blocks, Exact, Routines][..], &carriers, &natives];
     let shaders = kernels.concat().into_iter().map(Shader::Evaluate);
     let named = shaders.chain([Shader::Sieve, Shader::Tally]).map(|shader| {
         let name = match shader {
