@@ -59,6 +59,11 @@ fn feed(bytes: &[u8]) -> Result<()> {
         }
         "network" => drop(Network::from_json(&text)?.to_json()),
         "onnx" => drop(Network::load(file(bytes))?),
+        "tflite" => {
+            let network = Network::load(file(bytes))?;
+            let runtime = ["tflite-micro", "litert"][bytes.len() % 2].parse()?;
+            Question::new(&network).arithmetic(runtime).domain("1".parse()?).sweep(&settings())?;
+        }
         "property" => drop(question.claim(Claim::Property(text.parse()?)).sweep(&settings())?),
         "table" => drop(Table::load(file(bytes))?),
         "checkpoint" => {

@@ -42,7 +42,7 @@ class Network:
 
     @classmethod
     def load(cls, path: Path | OnnxModel | bytes, *, axes: Mapping[str, int] | None = None) -> Self:
-        """Reads an ONNX model or a JSON network file.
+        """Reads an ONNX model, a .tflite file or a JSON network file.
 
         In place of a path, it takes an `onnx.ModelProto`, as skl2onnx gives, or a file's bytes.
         What should be known of the reading, such as an output that is left out, is a warning.

@@ -143,6 +143,16 @@ def dead_channel(w: Writer) -> int:
     return w.add("FULLY_CONNECTED", [x, weights, biases], [result], "FullyConnected")
 
 
+def thresholds(w: Writer) -> int:
+    """Sums so near to where a code changes that the last bits of the multiplier decide."""
+    x, scale = w.input(1, 1), w.scale(2**-18)
+    weights, result = w.constant(np.ones((200, 1)), "int8", [scale]), w.coding(0.04)
+    unit = w.coding_of(x)[0] * scale
+    biases = w.constant((np.arange(-100, 100) + 0.5) * result[0] / unit, "int32", [unit])
+    reads, gives = [x, weights, biases], [w.codes([1, 200], (result[0], 0))]
+    return w.add("FULLY_CONNECTED", reads, gives, "FullyConnected")
+
+
 def windows(w: Writer, x: int, kernel: list[int], dilations: list[int]) -> tuple[list[int], Any]:
     """The height and the width of the result, and the options that give them."""
     padding, strides = w.between(0, 1), [w.between(1, 3), w.between(1, 2)]
@@ -187,6 +197,13 @@ def pair(w: Writer, name: str, is_constant: bool) -> int:
     reads = [x, other] if w.between(0, 1) else [other, x]
     result = w.codes([2, 12], w.coding(0.06))
     return w.add(name, reads, [result], name.title(), **w.activation())
+
+
+def all_pairs(w: Writer, name: str) -> int:
+    """Each input meets every code."""
+    x, (scale, zero) = w.input(1, 1), w.coding(0.03)
+    other = w.constant([range(-128, 128)], "int8", [scale], zero)
+    return w.add(name, [x, other], [w.codes([1, 256], w.coding(0.06))], name.title())
 
 
 def mean(w: Writer) -> int:
@@ -234,12 +251,25 @@ def moves(w: Writer) -> int:
     return dense(w, w.like("RESHAPE", [x, ints([1, 10])], [1, 10], "Reshape"), 6)
 
 
+def classifier(w: Writer) -> int:
+    image = convolution(w, False)
+    gate = w.add("LOGISTIC", [image], [w.codes(w.shape(image), (1 / 256, -128))])
+    x = w.add("MUL", [image, gate], [w.codes(w.shape(image), w.coding(0.04))], "Mul")
+    x = w.add("ADD", [x, image], [w.codes(w.shape(x), w.coding(0.08))], "Add")
+    window = {"strideH": 1, "strideW": 1, "filterHeight": 2, "filterWidth": 2}
+    x = w.like("MAX_POOL_2D", [x], w.shape(x), "Pool2D", **window)
+    means = w.codes([1, w.shape(x)[3]], w.coding(0.05))
+    x = dense(w, w.add("MEAN", [x, w.constant([1, 2])], [means], "Reducer"), 4)
+    return w.add("SOFTMAX", [x], [w.codes([1, 4], (1 / 256, -128))], "Softmax", beta=1)
+
+
 # For each model, the words with which LiteRT's is refused. With a `?`, only some are.
 MODELS: dict[str, tuple[Callable[[Writer], int], str]] = {
     "QUANTIZE": (lambda w: w.input(1, 16), ""),
     "FULLY_CONNECTED": (lambda w: dense(w, dense(w, w.input(2, 5), 40), 40), ""),
     "a long FULLY_CONNECTED": (lambda w: dense(w, w.input(1, 2500), 8), ""),
     "a dead channel": (dead_channel, ""),
+    "thresholds": (thresholds, ""),
     "CONV_2D": (lambda w: convolution(w, False), ""),
     "DEPTHWISE_CONV_2D": (lambda w: convolution(w, True), ""),
     "AVERAGE_POOL_2D": (lambda w: pool(w, "AVERAGE_POOL_2D"), ""),
@@ -248,6 +278,9 @@ MODELS: dict[str, tuple[Callable[[Writer], int], str]] = {
     "ADD of a constant": (lambda w: pair(w, "ADD", True), ""),
     "SUB": (lambda w: pair(w, "SUB", False), ""),
     "SUB of a constant": (lambda w: pair(w, "SUB", True), ""),
+    "ADD of all pairs": (lambda w: all_pairs(w, "ADD"), ""),
+    "SUB of all pairs": (lambda w: all_pairs(w, "SUB"), ""),
+    "MUL of all pairs": (lambda w: all_pairs(w, "MUL"), "MUL"),
     "MUL": (lambda w: pair(w, "MUL", False), "MUL"),
     "MUL by a constant": (lambda w: pair(w, "MUL", True), "MUL"),
     "MEAN": (mean, "MEAN"),
@@ -260,6 +293,7 @@ MODELS: dict[str, tuple[Callable[[Writer], int], str]] = {
     "QUANTIZE of codes": (lambda w: function(w, "QUANTIZE"), "?QUANTIZE"),
     "uint8": (unsigned, ""),
     "moves": (moves, ""),
+    "a classifier": (classifier, "? in litert"),
 }
 
 

@@ -9,7 +9,7 @@ use super::quick::ends;
 use super::sum::Bounder;
 use crate::engine::reference::Machine;
 use crate::model::{Activation, Layer, Network, Neuron, random};
-use crate::number::{Arithmetic, Extent, Format, Value};
+use crate::number::{Arithmetic, Extent, Format, Runtime, Value};
 use crate::program::{Program, Terms};
 use crate::watch::Watch;
 
@@ -32,12 +32,17 @@ pub(super) fn run(program: &Program, point: &[Value]) -> (Vec<Value>, bool) {
 
 #[test]
 fn shortening_a_chain_changes_nothing_within_its_box() {
-    check_shortening(random::chain);
+    check_shortening(random::chain, random::arithmetics());
 }
 
 #[test]
 fn shortening_a_graph_changes_nothing_within_its_box() {
-    check_shortening(random::graph);
+    check_shortening(random::graph, random::arithmetics());
+}
+
+#[test]
+fn shortening_changes_nothing_under_a_runtime() {
+    check_shortening(random::for_runtime, Runtime::ALL.into_iter().map(Arithmetic::from));
 }
 
 #[test]
@@ -72,9 +77,13 @@ fn shortening_changes_nothing_across_the_jumps_of_scales() {
     }
 }
 
-fn check_shortening(random_network: fn(&mut Rng, Arithmetic, usize, usize) -> Network) {
-    let (mut before, mut after, mut overflowed, mut collapsed) = (0, 0, 0, 0);
-    for (seed, arithmetic) in random::arithmetics().enumerate() {
+fn check_shortening(
+    random_network: fn(&mut Rng, Arithmetic, usize, usize) -> Network,
+    arithmetics: impl Iterator<Item = Arithmetic>,
+) {
+    let (mut before, mut after, mut overflowed, mut collapsed, mut least) = (0, 0, 0, 0, 0);
+    for (seed, arithmetic) in arithmetics.enumerate() {
+        least += 9;
         let mut rng = Rng::with_seed(seed as u64);
         for _ in 0..400 {
             let network = random_network(&mut rng, arithmetic, 3, 2);
@@ -125,7 +134,7 @@ fn check_shortening(random_network: fn(&mut Rng, Arithmetic, usize, usize) -> Ne
         }
     }
     assert!(
-        after * 2 < before && overflowed > 500 && collapsed > 500,
+        after * 2 < before && overflowed > least && collapsed > least,
         "{after} of {before}, {overflowed}, {collapsed}"
     );
 }

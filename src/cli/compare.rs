@@ -26,7 +26,7 @@ pub(super) const AGAINST_HELP: &str = "With no --target, measure against the sam
 #[command(mut_arg("grid", |flag| flag.help("Take every row's points from this format [default: fp16]")))]
 #[command(mut_arg("against", |flag| flag.help(AGAINST_HELP)))]
 pub(super) struct Compare {
-    /// The network: an ONNX model or a JSON network file
+    /// The network: an ONNX model, a .tflite file or a JSON network file
     network: PathBuf,
 
     /// The arithmetic of each row, as in mxfp8,bf16,fp16; a range is a family, as in p2..10q3..8

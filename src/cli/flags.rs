@@ -27,7 +27,7 @@ pub(super) type List = Vec<Arithmetic>;
 /// A network and its arithmetic.
 #[derive(Args)]
 pub(super) struct NetworkFlags {
-    /// The network: an ONNX model or a JSON network file
+    /// The network: an ONNX model, a .tflite file or a JSON network file
     pub network: PathBuf,
 
     /// The arithmetic, as in fp16, e4m3fn or bf16+acc=fp32+fma [default: the network's own]

@@ -38,7 +38,12 @@ An arithmetic is a format and any modifiers, as in e4m3fn+sat+acc=fp32:
   +unit=U      the block sums of a tensor core: v100, a100, ada, l40s, h100, h200 or b200
 
 A quantizer Q is a format, or an element with scales: e4m3fn/row, int8/tensor, e2m1fn/mx, e5m2/mx-up,
-mxfp8, mxfp6, mxfp4, mxint8 or nvfp4. Alone, one with scales is short for bf16+quant=Q.";
+mxfp8, mxfp6, mxfp4, mxint8 or nvfp4. Alone, one with scales is short for bf16+quant=Q.
+
+A runtime is an arithmetic too, and takes no modifiers. It gives that runtime's bits, or refuses:
+  onnxruntime   its CPU provider on x86-64 with FMA, for ONNX files
+  tflite-micro  TensorFlow Lite Micro's reference kernels, for .tflite files of int8
+  litert        LiteRT with XNNPACK, its default, for the same files";
 
 /// List the number formats, or describe one
 #[derive(Args)]

@@ -18,7 +18,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct InfoCommand {
-    /// The network: an ONNX model or a JSON network file
+    /// The network: an ONNX model, a .tflite file or a JSON network file
     network: PathBuf,
 
     #[command(flatten)]

@@ -1,9 +1,11 @@
 //! Seeded networks for tests: chains, and graphs with every operator.
 
 mod quantized;
+mod runtimes;
 
 use fastrand::Rng;
 pub(crate) use quantized::{coded_neuron, coding, quantized_graph};
+pub(crate) use runtimes::for_runtime;
 
 use super::{
     Activation, Calibration, Constant, Graph, Labels, Layer, Network, Neuron, Node, Operator,

@@ -14,8 +14,6 @@ pub(crate) enum Builtin {
     /// `QUANTIZE`, from other codes.
     Requantize,
     FullyConnected,
-    /// Where the weights have one scale, and not one for each row.
-    FullyConnectedWithOneScale,
     Conv2d,
     DepthwiseConv2d,
     AveragePool2d,
@@ -70,7 +68,7 @@ impl Builtin {
     pub fn name(self) -> &'static str {
         match self {
             Self::Quantize | Self::Requantize => "QUANTIZE",
-            Self::FullyConnected | Self::FullyConnectedWithOneScale => "FULLY_CONNECTED",
+            Self::FullyConnected => "FULLY_CONNECTED",
             Self::Conv2d => "CONV_2D",
             Self::DepthwiseConv2d => "DEPTHWISE_CONV_2D",
             Self::AveragePool2d => "AVERAGE_POOL_2D",

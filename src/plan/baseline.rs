@@ -35,7 +35,10 @@ impl Baseline {
             (None, Some(arithmetic)) => (question.network, format!("--against {arithmetic}")),
             (Some(other), _) => (other, "the network of --against".to_owned()),
         };
-        if question.against_network.is_none() && stays_quantized(network, question.against) {
+        // Nobody takes a runtime for the original: the question is then how two runtimes differ.
+        let is_runtime = question.against.is_some_and(|own| own.runtime().is_some());
+        let is_for_original = question.against_network.is_none() && !is_runtime;
+        if is_for_original && stays_quantized(network, question.against) {
             refuse!(
                 "the network is quantized, and stays so under {name}, so that is not its original; \
                  give the model that it was made from, as in --against original.onnx"

@@ -116,7 +116,7 @@ impl Info {
             "node",
             "name",
             "operator",
-            "ONNX",
+            "source",
             "type",
             "reads",
             "size",

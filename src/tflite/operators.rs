@@ -76,11 +76,9 @@ pub(super) fn kind_of(operator: &str) -> Option<Kind> {
 
 /// Which of a runtime's kernels runs `operator` on codes, if that is known.
 pub(super) fn builtin(operator: &str, inputs: &[Option<Stored>]) -> Option<Builtin> {
-    let scales = |k: usize| inputs.get(k)?.as_ref().map(|input| input.scales.len());
     let is_float = inputs.first()?.as_ref()?.element.is_float();
     match operator {
         "QUANTIZE" if !is_float => Some(Builtin::Requantize),
-        "FULLY_CONNECTED" if scales(1)? == 1 => Some(Builtin::FullyConnectedWithOneScale),
         _ => Builtin::ALL.into_iter().find(|builtin| builtin.name() == operator),
     }
 }

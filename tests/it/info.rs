@@ -19,7 +19,7 @@ output  name    shape   type  elements
      0  scores  [1, 3]  fp32  0 to 2
      1  rest    [3]     fp32  3 to 5
 
-node  name    operator                       ONNX                type    reads         size  parameters  matrix layer
+node  name    operator                       source              type    reads         size  parameters  matrix layer
    0  conv    layer+relu                     Conv+Relu           fp16    input0           4           3             -
    1  mix     layer                          Gemm                fp16    input1, 0        2           8             0
    2  norm    constants                      LayerNormalization  fp16    -                2           2             -

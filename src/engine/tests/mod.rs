@@ -8,6 +8,7 @@ mod networks;
 mod oracles;
 mod pairs;
 mod quantized;
+mod runtimes;
 
 use super::cpu::{self as simd, Cpu, InstructionSet};
 use super::gpu::tests as kernels;
@@ -126,6 +127,8 @@ macro_rules! suite {
                 quantized::graphs_under_quantizers,
                 quantized::quantized_models,
                 quantized::exact_sums_at_ties_and_at_length,
+                runtimes::random_networks_of_runtimes,
+                runtimes::functions_of_onnxruntime,
                 edges::products_at_the_ends_of_the_range,
                 edges::products_that_all_but_cancel,
                 edges::ties_decided_from_far_below,
@@ -189,6 +192,7 @@ mod gpu_portable {
         all_pairs::some_pairs_in_16_bits,
         networks::random_networks,
         graphs::graphs_of_mixed_types,
+        runtimes::functions_of_onnxruntime,
         edges::products_at_the_ends_of_the_range,
         edges::products_that_all_but_cancel,
         edges::ties_decided_from_far_below

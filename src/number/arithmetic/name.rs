@@ -41,6 +41,9 @@ impl FromStr for Arithmetic {
             _ if ["tflite", "tflm", "tensorflow-lite"].contains(&first.trim()) => refuse!(
                 "TensorFlow Lite's runtimes round differently; choose tflite-micro or litert"
             ),
+            _ if ["onnx", "ort", "onnx-runtime"].contains(&first.trim()) => {
+                refuse!("there is no format {}; did you mean onnxruntime?", quote(first))
+            }
             _ => {}
         }
         let mut arithmetic = match first.parse()? {

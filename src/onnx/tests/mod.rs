@@ -9,6 +9,7 @@ mod operators;
 mod quantized;
 mod refusals;
 mod storage;
+mod vetting;
 
 use std::path::Path;
 

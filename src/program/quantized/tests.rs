@@ -185,6 +185,7 @@ fn a_fused_layer_follows_its_definition() {
                 saturate: true,
                 is_fused: false,
                 inner_type: None,
+                builtin: None,
             },
             Operator::Dequantize(before.clone()),
             Operator::Layer { index: 0, vectors: 1, groups: 1 },
@@ -193,6 +194,7 @@ fn a_fused_layer_follows_its_definition() {
                 saturate: true,
                 is_fused: true,
                 inner_type: None,
+                builtin: None,
             },
         ];
         let node = |(n, operator): (u32, Operator)| {

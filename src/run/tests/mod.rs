@@ -9,6 +9,7 @@ mod oracle;
 mod planes;
 mod properties;
 mod random;
+mod runtimes;
 mod stops;
 mod worst;
 mod zero_sign;

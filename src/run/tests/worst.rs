@@ -39,37 +39,44 @@ fn brackets_and_proofs_agree_with_a_sweep_of_every_point() {
             if meets_a_zero_divisor(&question, &axes) {
                 continue;
             }
-            let every_point = Settings::new().threads(1).every_point(true).check(Check::Off);
-            let within = |bound: Real| question.clone().claim(Claim::MaxError(bound));
-            // A baseline that isn't finite is an error.
-            let Ok(swept) = within("1e300".parse().unwrap()).sweep(&every_point) else { continue };
-            let gap = [0.0, 0.25][rng.usize(..2)];
-            let report = question.worst(gap, &small_tiles().check(Check::Full)).unwrap();
-            let bracket = report.worst.unwrap();
-            assert!(bracket.closed && report.verdict.is_none(), "{report} of {question:?}");
-            if swept.verdict == Some(Verdict::Violated) {
-                assert!(bracket.lower.is_infinite() && report.counterexample.is_some(), "{report}");
-                infinite += 1;
-                continue;
+            match assert_brackets(&question, [0.0, 0.25][rng.usize(..2)]) {
+                Some(true) => finite += 1,
+                Some(false) => infinite += 1,
+                None => {}
             }
-
-            // The sweep's worst error is rounded to 30 bits.
-            let (truth, slack) = (swept.max_error.unwrap().value.to_f64(), 2f64.powi(-29));
-            assert!(bracket.lower <= truth * (1.0 + slack), "{report} of {question:?}");
-            assert!(bracket.upper <= bracket.lower * (1.0 + gap + slack), "{report}");
-            for bound in [bracket.upper, truth, truth * (1.0 - slack)] {
-                let question = within(bound.try_into().unwrap());
-                let verdict = question.sweep(&every_point).unwrap().verdict;
-                assert!(
-                    bound != bracket.upper || verdict == Some(Verdict::Holds),
-                    "{report} of {question:?}"
-                );
-                assert_proves(&question, verdict);
-            }
-            finite += 1;
         }
     }
     assert!(finite > 100 && infinite > 10, "{finite}, {infinite}");
+}
+
+/// Also proves claims at and beside the worst error. Returns whether that is finite, or `None` if the
+/// question is refused, as it is where a baseline is not finite.
+pub(super) fn assert_brackets(question: &Question, gap: f64) -> Option<bool> {
+    let every_point = Settings::new().threads(1).every_point(true).check(Check::Off);
+    let within = |bound: Real| question.clone().claim(Claim::MaxError(bound));
+    let swept = within("1e300".parse().unwrap()).sweep(&every_point).ok()?;
+    let report = question.worst(gap, &small_tiles().check(Check::Full)).unwrap();
+    let bracket = report.worst.unwrap();
+    assert!(bracket.closed && report.verdict.is_none(), "{report} of {question:?}");
+    if swept.verdict == Some(Verdict::Violated) {
+        assert!(bracket.lower.is_infinite() && report.counterexample.is_some(), "{report}");
+        return Some(false);
+    }
+
+    // The sweep's worst error is rounded to 30 bits.
+    let (truth, slack) = (swept.max_error.unwrap().value.to_f64(), 2f64.powi(-29));
+    assert!(bracket.lower <= truth * (1.0 + slack), "{report} of {question:?}");
+    assert!(bracket.upper <= bracket.lower * (1.0 + gap + slack), "{report}");
+    for bound in [bracket.upper, truth, truth * (1.0 - slack)] {
+        let question = within(bound.try_into().unwrap());
+        let verdict = question.sweep(&every_point).unwrap().verdict;
+        assert!(
+            bound != bracket.upper || verdict == Some(Verdict::Holds),
+            "{report} of {question:?}"
+        );
+        assert_proves(&question, verdict);
+    }
+    Some(true)
 }
 
 #[test]

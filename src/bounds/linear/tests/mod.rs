@@ -13,7 +13,7 @@ use crate::bounds::Shortened;
 use crate::bounds::tests::{random_side, run};
 use crate::model::{Network, random};
 use crate::number::enclosure::Interval;
-use crate::number::{Arithmetic, Extent, Format, Rational, Value};
+use crate::number::{Arithmetic, Extent, Format, Rational, Runtime, Value};
 use crate::program::Program;
 use crate::question::target::Target;
 use crate::watch::Watch;
@@ -205,6 +205,19 @@ fn planes_hold_on_quantized_models() {
         }
     }
     assert!(closer > 20, "{closer}");
+}
+
+#[test]
+fn planes_hold_under_runtimes() {
+    for runtime in Runtime::ALL {
+        let (mut rng, mut closer) = (Rng::with_seed(runtime as u64), 0);
+        for case in 0..200 {
+            let network = random::for_runtime(&mut rng, runtime.into(), 2, 2);
+            let grid = [Format::ieee(4, 3), Format::ieee(23, 3)][case % 2];
+            closer += check_random_box(&mut rng, &network, grid);
+        }
+        assert!(closer > 5, "{closer} under {runtime}");
+    }
 }
 
 /// A block's scale jumps wherever its largest value passes a power of two.

@@ -54,12 +54,15 @@ fn bound_and_truth(
 #[test]
 fn no_output_of_a_random_network_strays_further_than_its_bound() {
     let (mut rng, mut reached) = (Rng::with_seed(1), 0);
-    let names =
-        "fp32 p10q5 p8q5+fma p8q5+round=zero+ftz p8q5+acc=p12q5 p6q4+sat p9q5+order=pairwise";
-    for name in names.split(' ').cycle().take(700) {
+    let names = "fp32 p10q5 p8q5+fma p8q5+round=zero+ftz p8q5+acc=p12q5 p6q4+sat p9q5+order=pairwise \
+        onnxruntime tflite-micro litert";
+    for name in names.split(' ').cycle().take(1000) {
         let (arithmetic, grid): (Arithmetic, _) = (name.parse().unwrap(), Format::ieee(7, 4));
         let draw = [random::chain, random::graph, random::graph][rng.usize(..3)];
-        let network = draw(&mut rng, Format::ieee(4, 3).into(), 2, 3);
+        let network = match arithmetic.runtime() {
+            Some(_) => random::for_runtime(&mut rng, arithmetic, 2, 3),
+            None => draw(&mut rng, Format::ieee(4, 3).into(), 2, 3),
+        };
         let program = Program::lower(&network, Some(arithmetic)).unwrap().0;
         let first = [(); 2].map(|()| match rng.u8(..4) {
             0 => -grid.advance(Value::ZERO, rng.u128(..20)),

@@ -60,7 +60,9 @@ fn assert_random_graphs(names: &str, is_portable: bool) {
             // Wild weights can leave a guard with hardly any room, and then the kernel is not tried.
             for tries in 0.. {
                 assert!(tries < 30, "{} hands back nearly every point", draw.arithmetic);
-                let network = random::graph(&mut draw.rng, draw.arithmetic, 3, 3);
+                let is_runtime = draw.arithmetic.runtime().is_some();
+                let graph = if is_runtime { random::for_runtime } else { random::graph };
+                let network = graph(&mut draw.rng, draw.arithmetic, 3, 3);
                 let Ok((program, _)) = Program::lower(&network, None) else { continue };
                 let own = assert_generated(&compiling(is_portable), &mut draw, program.into());
                 if own[0] > 0.25 {
@@ -95,6 +97,11 @@ fn random_graphs_with_soft_rounding() {
 #[test]
 fn random_graphs_with_other_sums() {
     assert_random_graphs("bf16+order=pairwise fp16+unit=v100 fp32+quant=int8/tensor mxfp4", false);
+}
+
+#[test]
+fn random_graphs_of_runtimes() {
+    assert_random_graphs("onnxruntime onnxruntime tflite-micro tflite-micro litert", false);
 }
 
 /// Among these, layers are unrolled and rolled into loops, and f16 has an odd neuron.

@@ -49,10 +49,8 @@ pub(super) fn write(
             rescale(w, &values, factor, 0, scale.reach().into())?
         }
         Kernel::Layer(x, rows) => {
-            let factor = |&(_, step, _): &(_, f32, _)| match builtin {
-                Builtin::FullyConnectedWithOneScale => over_step((x.scale.step * step).into()),
-                _ => over_step(f64::from(x.scale.step) * f64::from(step)),
-            };
+            let factor =
+                |&(_, step, _): &(_, f32, _)| over_step(f64::from(x.scale.step) * f64::from(step));
             let factors = rows.neurons.iter().map(factor).collect::<Result<_>>()?;
             layer(w, &x, &rows, factors)?
         }
@@ -136,8 +134,7 @@ fn layer(
     Ok(w.push(Operation::Routine(Routine::Rescale { channels, pieces }), runs.collect()))
 }
 
-/// Both operands get 20 more bits, and a common scale of twice the larger one. `SUB` works out its
-/// factors in fp32, and `ADD` in fp64.
+/// Both operands get 20 more bits, and a common scale of twice the larger one.
 fn add(
     w: &mut ProgramWriter,
     [a, b]: [Codes; 2],
@@ -151,8 +148,6 @@ fn add(
         f64::from(b.scale.step) / common,
         common / (f64::from(to.step) * f64::from(1 << BITS)),
     ];
-    // A quotient of two values of fp32 is rounded through fp64 as if once.
-    let quotients = quotients.map(|own| if operator == Sub { (own as f32).into() } else { own });
     let [first, second, last] = quotients.map(Multiplier::nearest);
     let Some(((first, second), last)) = first.zip(second).zip(last.filter(|own| own.left == 0))
     else {
