@@ -3,8 +3,9 @@
     pip install jax ml_dtypes apytypes onnx onnxruntime
     python benches/cpu.py target/release/everyfloat [SECTION ...] [RELU.onnx TANH.onnx]
 
-The sections are `headline`, which is the default, `sweep`, `cliffs`, `arithmetics`, `quantizers`
-and `operators`. Two networks with two inputs replace the random ones in the headline's last rows.
+The sections are `headline`, which is the default, `sweep`, `cliffs`, `runtimes`, `arithmetics`,
+`quantizers` and `operators`. Two networks with two inputs replace the random ones in the headline's
+last rows.
 `sweep` is the README's, as a user runs it. Every other run has `--every-point` and no cross-check.
 Each ratio is of the best times of several runs that take turns.
 """
@@ -45,7 +46,8 @@ QUANTIZERS = (
 # The yardstick of the quantizers.
 BARE = "e4m3fn+sat+acc=fp32"
 OPERATORS = "LeakyRelu Tanh Sigmoid Gelu Elu Softplus HardSwish LayerNormalization Softmax"
-SENSOR = Path(__file__).parent.parent / "examples" / "sensor.onnx"
+EXAMPLES = Path(__file__).parent.parent / "examples"
+SENSOR = EXAMPLES / "sensor.onnx"
 SENSOR_BOX = [(20, 30), (40, 60), (1000, 1010)]
 BATCH = 4096
 
@@ -196,6 +198,25 @@ def cliffs(program: str, folder: Path) -> None:
         compare(what, *race(program, sweeps, 4 * ROUNDS))
 
 
+def runtimes(program: str, folder: Path) -> None:
+    """Each runtime, beside the nearest arithmetic that is none."""
+    header(*COMPARISON)
+    steps, fused = "0:1:2048", "fp32+qdq=fused"
+    readings = ",".join(f"{low}:{high}:160" for low, high in SENSOR_BOX)
+    networks = {name: write_network(folder, name) for name in ("Relu", "Tanh", "Gelu")}
+    rows = [(f"`{name}`", path, "onnxruntime", "fp32+fma", steps) for name, path in networks.items()]
+    rows += [
+        ("`Tanh`, neighbouring floats", networks["Tanh"], "onnxruntime", "fp32+fma", FP32),
+        ("`sensor.onnx`", SENSOR, "onnxruntime", "fp32+fma", readings),
+        ("`wave-int8.onnx`", EXAMPLES / "wave-int8.onnx", "onnxruntime", fused, steps),
+        ("`pump-int8.tflite`", EXAMPLES / "pump-int8.tflite", "tflite-micro", fused, steps),
+        ("`pump-int8.tflite`", EXAMPLES / "pump-int8.tflite", "litert", fused, steps),
+    ]
+    for what, network, runtime, nearest, domain in rows:
+        times = race(program, [Sweep(network, name, domain) for name in (runtime, nearest)])
+        compare(f"{what}: `{runtime}`, against `{nearest}`", *times)
+
+
 def arithmetics(program: str, folder: Path) -> None:
     header(*COMPARISON)
     relu = write_network(folder, "Relu")
@@ -246,6 +267,7 @@ def main(program: str, *arguments: str) -> None:
             "headline": lambda: headline(program, *networks),
             "sweep": lambda: readme_sweep(program),
             "cliffs": lambda: cliffs(program, folder),
+            "runtimes": lambda: runtimes(program, folder),
             "arithmetics": lambda: arithmetics(program, folder),
             "quantizers": lambda: quantizers(program, folder),
             "operators": lambda: operators(program, folder),

@@ -114,10 +114,11 @@ class Writer:
     def activation(self) -> dict[str, int]:
         return {"fusedActivationFunction": int(self.rng.choice([0, 0, 1, 2, 3]))}
 
-    def finish(self, codes: int) -> tuple[bytes, Array]:
+    def finish(self, last: int) -> tuple[bytes, Array]:
         """The file, and inputs that lie on codes, between them, and beyond their range."""
-        self.graph.outputs = [self.tensor(self.shape(codes), "float32")]
-        self.add("DEQUANTIZE", [codes], self.graph.outputs)
+        if self.graph.tensors[last].quantization:
+            last = self.add("DEQUANTIZE", [last], [self.tensor(self.shape(last), "float32")])
+        self.graph.outputs = [last]
         builder = flatbuffers.Builder()
         builder.Finish(self.model.Pack(builder), b"TFL3")
         shape = (ROWS, *self.shape(self.graph.inputs[0]))
@@ -214,6 +215,10 @@ def mean(w: Writer) -> int:
     return w.add("MEAN", [x, w.constant(axes)], [w.codes(shape, coding)], "Reducer", keepDims=keeps)
 
 
+def greatest(w: Writer) -> int:
+    return w.like("REDUCE_MAX", [w.input(1, 3, 4, 5), w.constant([1, 2])], [1, 5], "Reducer")
+
+
 def function(w: Writer, name: str, coding: Coding | None = None) -> int:
     x = w.input(1, 16, near=w.rng.choice([0.005, 0.03, 0.2]))
     return w.add(name, [x], [w.codes([1, 16], coding or w.coding(0.04))])
@@ -263,6 +268,34 @@ def classifier(w: Writer) -> int:
     return w.add("SOFTMAX", [x], [w.codes([1, 4], (1 / 256, -128))], "Softmax", beta=1)
 
 
+def floats(w: Writer) -> int:
+    """No sum rounds, so every order of summation gives the same bits."""
+    x = w.tensor([1, 4, 4, 2], "float32")
+    w.graph.inputs = [x]
+
+    def step(name: str, others: list[int], shape: Any = None, *table: str, **set: Any) -> None:
+        nonlocal x
+        x = w.add(name, [x, *others], [w.tensor(shape or w.shape(x), "float32")], *table, **set)
+
+    def numbers(*shape: int) -> int:
+        return w.constant(w.rng.integers(-2, 3, shape), "float32")
+
+    step("CONV_2D", [numbers(3, 2, 2, 2), numbers(3)], [1, 4, 4, 3], "Conv2D", strideH=1, strideW=1)
+    step("LEAKY_RELU", [], None, "LeakyRelu", alpha=0.25)
+    step("NEG", [])
+    step("PRELU", [numbers(1, 1, 3)])
+    step("DIV", [w.constant([1, -2, 1], "float32")], None, "Div")
+    step("MINIMUM", [w.constant([300], "float32")])
+    step("REDUCE_MAX", [w.constant([1])], [1, 4, 3], "Reducer")
+    step("MAXIMUM", [numbers(3)])
+    step("SUM", [w.constant([1])], [1, 3], "Reducer")
+    step("FULLY_CONNECTED", [numbers(4, 3), numbers(4)], [1, 4], "FullyConnected")
+    step("ABS", [])
+    step("SQUARED_DIFFERENCE", [numbers(4)])
+    step("SQUARE", [])
+    return x
+
+
 # For each model, the words with which LiteRT's is refused. With a `?`, only some are.
 MODELS: dict[str, tuple[Callable[[Writer], int], str]] = {
     "QUANTIZE": (lambda w: w.input(1, 16), ""),
@@ -284,6 +317,7 @@ MODELS: dict[str, tuple[Callable[[Writer], int], str]] = {
     "MUL": (lambda w: pair(w, "MUL", False), "MUL"),
     "MUL by a constant": (lambda w: pair(w, "MUL", True), "MUL"),
     "MEAN": (mean, "MEAN"),
+    "REDUCE_MAX": (greatest, ""),
     "TANH": (lambda w: function(w, "TANH", (1 / 128, 0)), "?near a tie"),
     "LOGISTIC": (lambda w: function(w, "LOGISTIC", (1 / 256, -128)), "?near a tie"),
     "SOFTMAX": (lambda w: softmax(w, w.between(2, 12)), "SOFTMAX"),
@@ -328,3 +362,6 @@ def cases(seed: int) -> Iterator[Case]:
         yield Case("tflite-micro", name, model, inputs, partial(micro_outputs, model, inputs))
         outputs = partial(litert_outputs, model, inputs)
         yield Case("litert", name, model, inputs, outputs, refusal.lstrip("?"), "?" in refusal)
+    writer = Writer(seed, len(MODELS))
+    model, inputs = writer.finish(floats(writer))
+    yield Case("fp32", "floats", model, inputs, partial(litert_outputs, model, inputs))

@@ -22,6 +22,7 @@ pub(crate) enum Builtin {
     Sub,
     Mul,
     Mean,
+    ReduceMax,
     Relu,
     Relu6,
     Tanh,
@@ -43,7 +44,7 @@ pub(crate) enum Vetting {
 
 impl Builtin {
     /// The usual one for each name.
-    pub const ALL: [Self; 15] = {
+    pub const ALL: [Self; 16] = {
         use Builtin::*;
         [
             Quantize,
@@ -56,6 +57,7 @@ impl Builtin {
             Sub,
             Mul,
             Mean,
+            ReduceMax,
             Relu,
             Relu6,
             Tanh,
@@ -77,6 +79,7 @@ impl Builtin {
             Self::Sub => "SUB",
             Self::Mul => "MUL",
             Self::Mean => "MEAN",
+            Self::ReduceMax => "REDUCE_MAX",
             Self::Relu => "RELU",
             Self::Relu6 => "RELU6",
             Self::Tanh => "TANH",

@@ -134,7 +134,7 @@ impl<'a> Reader<'a> {
         for ((&index, stored), tensor) in operator.outputs.iter().zip(&results).zip(tensors) {
             let shape = Vec::from_iter(tensor.shape.iter().map(|&length| length as i64));
             if shape != stored.shape {
-                refuse!("its result has shape {shape:?}, but the file says {:?}", stored.shape);
+                return misshapen(&tensor, &stored.shape);
             }
             if kind.only_moves() && coding_of(stored)? == coding {
                 self.keep(index, tensor)?;
@@ -231,6 +231,15 @@ impl<'a> Reader<'a> {
     fn keep(&mut self, index: i32, values: Tensor) -> Result<()> {
         self.known.insert(index, values).map_or(Ok(()), |_| Err(schema::damaged()))
     }
+}
+
+/// The converter states 1 for each length that it can't work out.
+pub(super) fn misshapen<T>(result: &Tensor, stated: &[i64]) -> Result<T> {
+    refuse!(
+        "its result has shape {:?}, but the file says {stated:?}; convert the model with no open \
+         axis, as in keras.Input(shape, batch_size=1)",
+        result.shape
+    )
 }
 
 const INT8: Code = Code::Integer { bits: 8, is_signed: true };

@@ -1,6 +1,6 @@
 //! The operators that only move values.
 
-use super::import::Call;
+use super::import::{Call, misshapen};
 use crate::error::{Result, refuse};
 use crate::onnx::Setting::{Int, Ints};
 use crate::onnx::{Element, Tensor};
@@ -54,8 +54,12 @@ pub(super) fn run(call: &mut Call) -> Result<Vec<Tensor>> {
 
 /// `data`, in the shape that the file states for result `k`.
 pub(super) fn reshape(call: &mut Call, data: &Tensor, k: usize) -> Result<Tensor> {
-    let shape = list(call.shapes[k].iter().copied());
-    call.draft.run("Reshape", &[data, &shape], &[("allowzero", Int(1))])
+    let stated = &call.shapes[k];
+    let size = stated.iter().try_fold(1, |size, &length| i64::checked_mul(size, length));
+    if size != Some(data.len() as i64) {
+        return misshapen(data, stated);
+    }
+    call.draft.run("Reshape", &[data, &list(stated.iter().copied())], &[("allowzero", Int(1))])
 }
 
 /// Each result takes the length that the file states for it, or just one place if the axis `is_dropped`.

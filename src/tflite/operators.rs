@@ -46,7 +46,7 @@ pub(super) fn kind_of(operator: &str) -> Option<Kind> {
         "REDUCE_MAX" => Reduce("ReduceMax"),
         "REDUCE_MIN" => Reduce("ReduceMin"),
         "ADD" => Pair("Add"),
-        "SUB" => Pair("Sub"),
+        "SUB" | "SQUARED_DIFFERENCE" => Pair("Sub"),
         "MUL" => Pair("Mul"),
         "DIV" => Pair("Div"),
         "MAXIMUM" => Pair("Max"),
@@ -67,7 +67,8 @@ pub(super) fn kind_of(operator: &str) -> Option<Kind> {
         "NEG" => Function("Neg"),
         "EXP" => Function("Exp"),
         "LOG" => Function("Log"),
-        "SQRT" => Function("Sqrt"),
+        "SQRT" | "RSQRT" => Function("Sqrt"),
+        "SQUARE" => Function("Identity"),
         "SIN" => Function("Sin"),
         "COS" => Function("Cos"),
         _ => return None,
@@ -120,6 +121,12 @@ pub(super) fn run(call: &mut Call, kind: Kind) -> Result<Vec<Tensor>> {
         }
         Kind::Function(operator) => (function(call, operator, data)?, None),
         Kind::Limit(number) => (limit(call, data.clone(), number)?, None),
+    };
+    // These take a second step.
+    let result = match call.name {
+        "SQUARE" | "SQUARED_DIFFERENCE" => call.draft.run("Mul", &[&result, &result], &[])?,
+        "RSQRT" => call.draft.run("Reciprocal", &[&result], &[])?,
+        _ => result,
     };
     let number = activation.map_or(Ok(0), |place| call.options.get(place, 0))?;
     Ok(vec![limit(call, result, number)?])

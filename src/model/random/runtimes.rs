@@ -136,7 +136,7 @@ impl Writer<'_> {
                 return (self.apply_layer(Layer::new(activation, neurons), row), coding, builtin);
             }
             AveragePool2d | Mean => reduce(Reduction::Mean),
-            MaxPool2d => reduce(Reduction::Max),
+            MaxPool2d | ReduceMax => reduce(Reduction::Max),
             Add => pair(Binary::Add),
             Sub => pair(Binary::Sub),
             Mul => pair(Binary::Mul),
@@ -146,7 +146,7 @@ impl Writer<'_> {
             Softmax => (Operator::Softmax { length, log: false }, vec![run.clone()]),
         };
         match builtin {
-            AveragePool2d | MaxPool2d | Relu6 => coding = x.coding.clone(),
+            AveragePool2d | MaxPool2d | ReduceMax | Relu6 => coding = x.coding.clone(),
             Tanh => coding = int8(1.0 / 128.0, 0),
             Logistic | Softmax => coding = int8(1.0 / 256.0, -128),
             _ => {}

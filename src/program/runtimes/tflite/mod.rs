@@ -100,7 +100,7 @@ pub(in crate::program) fn lower(
     if !network.is_from_tflite() {
         refuse!(
             "{runtime} is known only for .tflite files of int8. The bits of floats depend on its \
-             compiler and processor: try fp32 and fp32+fma, or let `identify` find them"
+             compiler and processor, and may be those of fp32 or fp32+fma"
         );
     }
     let values = (0..network.inputs() as ValueId).map(Held::Real).collect();
