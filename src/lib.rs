@@ -18,6 +18,7 @@
 //! |---|---|
 //! | Load, make or run a network | [`Network`], [`Network::evaluate`] |
 //! | Sweep a grid, prove a claim, bracket the worst error, compare arithmetics, or find one for each layer | [`Question`] |
+//! | Find the arithmetic that gave the outputs of a device | [`Network::identify`], [`Recording`] |
 //! | Build a network for a target or a table | [`Approximation`], [`Memorization`] |
 //! | Choose engines, threads, shards and checkpoints | [`Settings`] |
 //! | Read or merge results | [`Report`] |
@@ -63,6 +64,7 @@ pub use cli::run_command_line;
 pub use construct::{Approximation, Built, Memorization};
 pub use engine::gpu::{Device, NativeArithmetic, devices};
 pub use error::{Error, ErrorKind, Result};
+pub use files::FileFacts;
 pub use html::PlottedSweep;
 pub use judge::Verdict;
 pub use model::{Activation, Calibration, Layer, Network, Neuron};
@@ -70,12 +72,14 @@ pub use number::{Arithmetic, Format, Overflow, Real, Value};
 pub use plan::Settings;
 pub use question::grid::{Domain, Shard};
 pub use question::property::Property;
-pub use question::table::Table;
+pub use question::table::{Recording, Table};
 pub use question::target::Target;
 pub use question::{Claim, Question};
 pub use report::{
     Backend, Bracket, Check, ClaimFacts, Compile, Count, Covered, Deepest, NetworkFacts,
     OutputRange, Point, Report, Run, ShardFacts, Worst,
 };
-pub use run::{Comparison, Evaluation, Probe, Row, Trial, Tuning, checkpoint_share};
+pub use run::{
+    Candidate, Comparison, Evaluation, Identification, Probe, Row, Trial, Tuning, checkpoint_share,
+};
 pub use watch::{Observer, Progress};

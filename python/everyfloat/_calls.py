@@ -1,6 +1,7 @@
 """The program's commands, as functions."""
 
 import json
+import math
 import os
 import pathlib
 import tempfile
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Floats, as_array, numbers
+from ._arrays import Floats, Numbers, as_array, numbers
 from ._fields import Fields
 from ._keywords import Domain, Format, Layers, Number, Path, RunOptions, keywords, text
 from ._network import Network
@@ -48,6 +49,61 @@ def evaluate(
     given = keywords(run, format=format, layers=layers, calibrate=calibrate)
     outputs = _native.evaluate(native, numbers(array), given)
     return np.asarray(outputs).reshape(*array.shape[:-1], network.outputs)
+
+
+def identify(
+    network: Network,
+    inputs: ArrayLike | Path,
+    outputs: ArrayLike | Path | None = None,
+    formats: str | Sequence[Format] | None = None,
+    *,
+    columns: Sequence[str | int] | None = None,
+    output_columns: Sequence[str | int] | None = None,
+    layers: Layers | None = None,
+    calibrate: ArrayLike | Path | None = None,
+    **run: Unpack[RunOptions],
+) -> Report:
+    """Finds the arithmetic that gives the `outputs` which a device recorded for `inputs`.
+
+    Args:
+        inputs: An array with a row for each run, in the model's own shape or flat; or the path of
+            a CSV or .npy file.
+        outputs: The same for the outputs. By default, they follow the inputs in each row.
+        formats: The arithmetics to try. By default, each runtime and each likely arithmetic.
+        columns, output_columns: For a file, the columns to use, by name or by number from 0.
+        layers, calibrate: As for `sweep`.
+
+    Returns:
+        A report with the names that give every bit in `matches`, and all `candidates`, nearest
+        first. It is `ambiguous` where the rows can't tell several apart.
+    """
+    native = _unwrap(network)
+    given = keywords(
+        run,
+        formats=formats,
+        columns=columns,
+        output_columns=output_columns,
+        layers=layers,
+        calibrate=calibrate,
+    )
+    is_path = isinstance(inputs, str | os.PathLike) and isinstance(outputs, str | os.PathLike)
+    if outputs is None or (is_path and text(inputs) == text(outputs)):
+        both = _rows("rows", inputs, network.inputs + network.outputs)
+        return Report(_native.identify(native, both, None, given))
+    fed, recorded = (
+        _rows("inputs", inputs, network.inputs),
+        _rows("outputs", outputs, network.outputs),
+    )
+    return Report(_native.identify(native, fed, recorded, given))
+
+
+def _rows(name: str, data: ArrayLike | Path, width: int) -> Path | tuple[int, Numbers]:
+    if isinstance(data, str | os.PathLike):
+        return data
+    array = as_array(data)
+    if array.shape[-1:] != (width,) and math.prod(array.shape[1:]) != width:
+        raise ValueError(f"the {name} have the shape {array.shape}; give (rows, {width})")
+    return width, numbers(array)
 
 
 def round(array: ArrayLike, format: Format) -> Floats:
@@ -266,7 +322,7 @@ def merge(shards: Iterable[Fields | Path]) -> Report:
                 paths.append(path)
             else:
                 paths.append(shard)
-        return Report(_native.merge(paths))
+        return Report(_native.merge(paths, folder))
 
 
 def _json(report: Fields) -> str:

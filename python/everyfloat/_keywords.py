@@ -80,6 +80,10 @@ def _formats(formats: object) -> str:
     return ",".join(map(text, _items(formats)))
 
 
+def _columns(columns: object) -> list[str]:
+    return [text(column) for column in _items(columns)]
+
+
 def _layers(layers: object) -> list[tuple[str, str]]:
     if not _is_list(layers):
         raise TypeError("`layers` gives each layer its arithmetic, as in {0: 'fp16'}")
@@ -116,6 +120,7 @@ _CONVERSIONS: dict[str, Callable[[object], object]] = {
     "against_format": text,
     "formats": _formats,
     "candidates": _formats,
-    "columns": lambda columns: [text(column) for column in _items(columns)],
+    "columns": _columns,
+    "output_columns": _columns,
     "domain": _domain,
 }

@@ -37,7 +37,7 @@ impl Memorize {
     pub fn run(self) -> Result<Exit> {
         let (settings, _) = self.run.start()?;
         let table = Table::load_columns(&self.data, &self.columns)?;
-        self.build.check(&mut FileRoles::reading(table.source()))?;
+        self.build.check(&mut FileRoles::reading(table.source("the table", "table")))?;
         let built = Memorization::new(&table)
             .format(self.build.format)
             .activation(self.build.activation)

@@ -11,6 +11,7 @@ mod devices;
 mod eval;
 mod flags;
 mod formats;
+mod identify;
 mod info;
 mod memorize;
 mod merge;
@@ -63,6 +64,7 @@ enum Command {
     Prove(prove::Prove),
     Worst(worst::Worst),
     Eval(eval::Eval),
+    Identify(identify::Identify),
     Compare(compare::Compare),
     Tune(tune::Tune),
     Approximate(approximate::Approximate),
@@ -84,6 +86,7 @@ impl Command {
             Self::Prove(command) => command.run(),
             Self::Worst(command) => command.run(),
             Self::Eval(command) => command.run(),
+            Self::Identify(command) => command.run(),
             Self::Compare(command) => command.run(),
             Self::Tune(command) => command.run(),
             Self::Approximate(command) => command.run(),

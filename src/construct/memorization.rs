@@ -13,7 +13,7 @@ use crate::plan::Settings;
 use crate::program::Program;
 use crate::question::grid::{Axis, Grid, Side, Tile};
 use crate::question::table::Table;
-use crate::report::{OutputRange, Point, Report};
+use crate::report::{OutputRange, Point, Report, Run};
 use crate::search::rows::run_rows;
 use crate::watch::Watch;
 
@@ -69,7 +69,7 @@ impl<'a> Memorization<'a> {
         settings.watching(|watch| {
             Options::afford(cells.len() as f64 * self.options.cell_parameters(inputs, 0), watch)?;
             let mut network = self.options.network(&self.grid(&cells, inputs), &cells)?;
-            network.labels.sources.extend(self.table.source());
+            network.labels.sources.extend(self.table.source("the table", "table"));
             let report = self.verify(&network, &cells, (settings, watch))?;
             Ok(Built::new(network, report))
         })
@@ -182,7 +182,7 @@ impl<'a> Memorization<'a> {
             counterexample,
             non_finite: Some(ran.non_finite),
             outputs: vec![OutputRange::of(ran.outputs.extent(0, 1, cells.len()))],
-            run: ran.run,
+            run: Run { files: network.files(), ..ran.run },
             ..Report::new(network, format.into(), "the rows of the table".to_owned(), watch)?
         })
     }

@@ -2,6 +2,7 @@
 
 mod lock;
 mod roles;
+mod source;
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
@@ -11,7 +12,9 @@ use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result, refuse};
 pub(crate) use lock::Lock;
-pub(crate) use roles::{FileRoles, Source};
+pub(crate) use roles::FileRoles;
+pub use source::FileFacts;
+pub(crate) use source::Source;
 
 pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
 /// The longest chain of symbolic links that is followed, as on Linux.
@@ -28,6 +31,13 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
         refuse!("{}: a file must be smaller than 1 GiB", path.display());
     }
     Ok(bytes)
+}
+
+/// Reads a file that a report will name in this `role`, and hashes those very bytes.
+pub(crate) fn read_as(role: &str, path: &Path) -> Result<(Vec<u8>, FileFacts)> {
+    let bytes = read(path)?;
+    let facts = FileFacts::new(role, path, &bytes);
+    Ok((bytes, facts))
 }
 
 /// Decodes UTF-8, or the encoding that a byte-order mark names. Bad bytes become U+FFFD, which no number contains.

@@ -3,23 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::resolve;
+use super::{Source, resolve};
 use crate::error::{Result, refuse};
-
-/// A file that something was read from.
-#[derive(Clone, Debug)]
-pub(crate) struct Source {
-    /// What messages call it, as in "the network".
-    pub role: &'static str,
-    /// Absolute, so that it outlasts a change of the working directory.
-    pub path: PathBuf,
-}
-
-impl Source {
-    pub fn new(role: &'static str, path: impl AsRef<Path>) -> Self {
-        Self { role, path: resolve(path.as_ref()) }
-    }
-}
 
 /// The files that a job reads, and those that it has asked to write so far.
 #[derive(Default)]
@@ -41,7 +26,7 @@ enum Identity {
 
 impl FileRoles {
     pub fn reading(sources: impl IntoIterator<Item = Source>) -> Self {
-        let role = |Source { role, path }| (Identity::of(&path), Role::Input(role));
+        let role = |Source { role, path, .. }| (Identity::of(&path), Role::Input(role));
         Self(sources.into_iter().map(role).collect())
     }
 

@@ -18,13 +18,14 @@ use plots::Plots;
 
 use crate::construct::Built;
 use crate::error::{ErrorKind, Result, excerpt};
+use crate::judge::Verdict;
 use crate::plan::Settings;
 use crate::plot::canvas::Canvas;
 use crate::question::{Claim, Question};
 use crate::report::text::QUOTED;
-use crate::report::{ClaimFacts, Report};
-use crate::run::Tuning;
+use crate::report::{ClaimFacts, Report, Run};
 use crate::run::compare::Comparison;
+use crate::run::{Identification, Tuning};
 
 /// A finished sweep, with what its plots show. [`Question::sweep_for_html`] makes one.
 pub struct PlottedSweep<'a> {
@@ -105,7 +106,8 @@ impl Comparison {
     /// empty, as the way to repeat the run.
     pub fn html(&self, command: &str) -> String {
         let headline = self.conclusion().unwrap_or_else(|| "Arithmetics side by side".to_owned());
-        let sections = html! { (comparison::table(self)) (comparison::plot(self)) };
+        let sections =
+            html! { (comparison::table(self)) (comparison::plot(self)) (files(&self.asked.run)) };
         let (verdict, subject) = (self.verdict(), &self.introduction());
         Page { verdict, headline: &headline, caveat: None, subject, sections, command }.render()
     }
@@ -121,11 +123,37 @@ impl Tuning {
             (preformatted("To run it", &self.flags().unwrap_or_default()))
             (preformatted(&caption, &sensitivities))
             (paragraph("note", &self.effort()))
+            (files(&self.asked.run))
         };
         let (verdict, headline) = (Some(self.verdict()), &self.conclusion());
         let subject = &self.introduction();
         Page { verdict, headline, caveat: None, subject, sections, command }.render()
     }
+}
+
+impl Identification {
+    /// A page with the nearest arithmetics. It shows `command`, unless that is empty, as the way to
+    /// repeat the run.
+    pub fn html(&self, command: &str) -> String {
+        let sections = html! {
+            (preformatted("The nearest", &self.nearest()))
+            (preformatted("Not run", &self.refusals().join("\n")))
+            (files(&self.run))
+        };
+        let verdict = match self.matches().is_empty() {
+            false => Verdict::Holds,
+            true if self.fits().is_empty() => Verdict::Violated,
+            true => Verdict::Undecided,
+        };
+        let (verdict, caveat) = (Some(verdict), Some(self.caveats().join(" ")));
+        Page { verdict, headline: &self.headline(), caveat, subject: "", sections, command }
+            .render()
+    }
+}
+
+fn files(run: &Run) -> Markup {
+    let lines: Vec<_> = run.file_rows().into_iter().map(|(_, line)| line).collect();
+    preformatted("Files read, with their SHA-256", &lines.join("\n"))
 }
 
 fn report_page(report: &Report, plots: Markup, command: &str) -> String {

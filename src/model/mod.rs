@@ -269,6 +269,11 @@ impl Network {
         node.own_type.filter(|own| self.runs_in_own_types(chosen) || own.bits() < Some(16))
     }
 
+    /// The files that it was read from, as a report names them.
+    pub(crate) fn files(&self) -> Vec<crate::files::FileFacts> {
+        self.labels.sources.iter().filter_map(|source| source.facts.clone()).collect()
+    }
+
     /// How messages refer to a node.
     pub(crate) fn place_of(&self, node: usize) -> String {
         match self.labels.nodes.get(node).filter(|name| !name.is_empty()) {

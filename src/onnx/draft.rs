@@ -6,6 +6,7 @@ use super::budget::Budget;
 use super::builder::{Builder, Origin};
 use super::call::Call;
 use super::element::Element;
+use super::external::ExternalData;
 use super::operators::{self, Meaning};
 use super::proto::{self, Attribute};
 use super::storage::Storage;
@@ -33,7 +34,11 @@ pub(crate) enum Setting {
 impl Draft {
     /// For a file of so many `bytes`.
     pub fn new(bytes: usize, watch: &Watch) -> Self {
-        let builder = Builder::new(Storage::new(Path::new("")), Budget::new(bytes, watch), false);
+        let builder = Builder::new(
+            Storage::new(ExternalData::new(Path::new(""), watch)),
+            Budget::new(bytes, watch),
+            false,
+        );
         Self { builder, inputs: 0 }
     }
 

@@ -10,6 +10,7 @@ use super::batch::Reading;
 use super::budget::Budget;
 use super::builder::{Builder, DraftNode, Origin};
 use super::element::{Element, is_wide};
+use super::external::ExternalData;
 use super::order::Needed;
 use super::proto::{self, Model, ValueInfo};
 use super::storage::Storage;
@@ -30,24 +31,26 @@ pub(crate) fn import(
     watch: &Watch,
 ) -> Result<Network> {
     let model = Model::decode(bytes).unwrap_or_default();
-    let single = read(&model, Budget::new(bytes.len(), watch), folder, lengths.clone())?;
+    let data = &ExternalData::new(folder, watch);
+    let mut single = read(&model, Budget::new(bytes.len(), watch), data, lengths.clone())?;
     single.check_batches(watch, |entries| {
         let longer = single.batches.iter().map(|axis| (axis.place(), entries));
         // Each entry may take what the file alone may.
         read(
             &model,
             Budget::new(bytes.len() * entries, watch),
-            folder,
+            data,
             lengths.clone().into_iter().chain(longer).collect(),
         )
     })?;
+    single.network.labels.sources = data.sources();
     Ok(single.network)
 }
 
 pub(super) fn read(
     model: &Model,
     budget: Budget,
-    folder: &Path,
+    data: &ExternalData,
     axis_lengths: AxisLengths,
 ) -> Result<Reading> {
     let opset = model.opset_import.iter().find(|set| proto::is_standard(&set.domain));
@@ -55,7 +58,7 @@ pub(super) fn read(
         refuse!("neither a JSON network nor a whole ONNX model; was the file cut short?");
     };
     let exported_graph = proto::look_up(&model.metadata_props, own::GRAPH_KEY);
-    let builder = Builder::new(Storage::new(folder), budget, exported_graph.is_some());
+    let builder = Builder::new(Storage::new(data.clone()), budget, exported_graph.is_some());
     let mut walk = Walk::new(builder, Vetter::new(model, graph), model, opset.version);
     let mut labels = Labels { notices: newer_opsets(model), axis_lengths, ..Labels::default() };
 

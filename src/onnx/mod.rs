@@ -14,6 +14,7 @@ mod data_files;
 mod draft;
 mod element;
 mod export;
+mod external;
 mod folding;
 mod fusing;
 mod import;

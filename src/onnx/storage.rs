@@ -1,11 +1,8 @@
 //! Reading stored tensors, from the model or from a file beside it.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Component, Path};
-
 use super::budget::Budget;
 use super::element::Element;
+use super::external::ExternalData;
 use super::proto::{self, look_up};
 use super::tensor::{self, Tensor};
 use crate::error::{Error, Result, quote, refuse};
@@ -14,13 +11,13 @@ const MAX_EXTERNAL_BYTES: usize = 1 << 30;
 
 /// Where tensors come from.
 pub(super) struct Storage<'a> {
-    folder: &'a Path,
+    data: ExternalData<'a>,
     external_bytes: usize,
 }
 
 impl<'a> Storage<'a> {
-    pub fn new(folder: &'a Path) -> Self {
-        Self { folder, external_bytes: 0 }
+    pub fn new(data: ExternalData<'a>) -> Self {
+        Self { data, external_bytes: 0 }
     }
 
     pub fn read(&mut self, stored: &proto::Tensor, budget: &mut Budget) -> Result<Tensor> {
@@ -96,38 +93,13 @@ impl<'a> Storage<'a> {
             refuse!("external data must come to at most 1 GiB");
         }
         let (location, offset) = (look_up(entries, "location").unwrap_or(""), number("offset")?);
-        let mut file = self.open(location)?;
-        let mut bytes = Vec::new();
-        file.seek(SeekFrom::Start(offset.unwrap_or(0)))
-            .and_then(|_| file.take(length as u64).read_to_end(&mut bytes))
-            .map_err(|e| Error::input(format!("data file {}: {e}", quote(location))))?;
-        if bytes.len() < length {
+        let file = self.data.file(location)?;
+        let rest = usize::try_from(offset.unwrap_or(0)).ok().and_then(|at| file.bytes.get(at..));
+        let Some(bytes) = rest.unwrap_or_default().get(..length) else {
             refuse!("data file {} is cut short; copy it again", quote(location));
-        }
-        self.external_bytes += length;
-        Ok(bytes)
-    }
-
-    fn open(&self, location: &str) -> Result<File> {
-        let name = quote(location);
-        let outside = || {
-            Error::input(format!("data file {name} is outside the model's folder; move it there"))
         };
-        let unreadable =
-            |e| Error::input(format!("data file {name}: {e}; keep it beside the model"));
-        let descends = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-        if !Path::new(location).components().all(descends) {
-            return Err(outside());
-        }
-        let folder = self.folder.canonicalize().map_err(unreadable)?;
-        let path = folder.join(location).canonicalize().map_err(unreadable)?;
-        if !path.starts_with(&folder) {
-            return Err(outside());
-        }
-        if !path.is_file() {
-            refuse!("data file {name} is not a regular file");
-        }
-        File::open(path).map_err(unreadable)
+        self.external_bytes += length;
+        Ok(bytes.to_vec())
     }
 }
 

@@ -28,7 +28,7 @@ use crate::number::{Arithmetic, Format, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
 use crate::question::grid::{Axis, Grid, Side, Tile, affordable};
 use crate::question::{Claim, Question};
-use crate::report::{Bracket, Correction, Count, Covered, NetworkFacts, Report};
+use crate::report::{Bracket, Correction, Count, Covered, NetworkFacts, Report, Run};
 use crate::watch::Watch;
 
 pub(crate) struct Plan {
@@ -357,6 +357,7 @@ fn describe(
         against_own_types: other.is_some_and(|other| other.runs_in_own_types(question.against)),
         claim: question.claim.as_ref().map(Into::into),
         empty_boxes: question.property().map(|_| 0),
+        run: Run::reading(question.files()),
         ..Report::new(network, arithmetic, domain, watch)?
     })
 }

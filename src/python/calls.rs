@@ -1,6 +1,6 @@
 //! The package's functions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
 
@@ -14,8 +14,8 @@ use crate::error::refuse;
 use crate::run::client::given;
 use crate::run::vnncomp::ResultFile;
 use crate::{
-    Approximation, Arithmetic, Built, Format, Memorization, Question, Report, Result, Settings,
-    Table,
+    Approximation, Arithmetic, Built, Format, Memorization, Question, Recording, Report, Result,
+    Settings, Table,
 };
 
 /// A report in its three forms. The page is drawn on demand, since its plots take more runs.
@@ -52,6 +52,17 @@ impl Data {
             Self::Rows(columns, numbers) => numbers.table(columns),
         }
     }
+
+    fn recording(&self, columns: &[String]) -> Result<Recording> {
+        match self {
+            Self::File(path) => Recording::load_columns(path, columns),
+            _ if !columns.is_empty() => {
+                refuse!("columns are chosen in a file; for an array, write data[:, columns]")
+            }
+            Self::Rows(width, Numbers::Floats(floats)) => Recording::from_floats(*width, floats),
+            Self::Rows(width, Numbers::Written(texts)) => Recording::from_texts(*width, texts),
+        }
+    }
 }
 
 #[pyfunction]
@@ -69,6 +80,34 @@ pub(super) fn evaluate(
         };
         evaluation?.to_f64().map(Floats::from)
     })
+}
+
+#[pyfunction]
+pub(super) fn identify(
+    py: Python,
+    network: &PyNetwork,
+    inputs: Data,
+    outputs: Option<Data>,
+    keywords: Keywords,
+) -> PyResult<Outcome> {
+    let formats = keywords.read("formats", Arithmetic::list)?.unwrap_or_default();
+    let columns: Vec<String> = keywords.get("columns")?.unwrap_or_default();
+    let output_columns: Vec<String> = keywords.get("output_columns")?.unwrap_or_default();
+    let (network, settings) = (network.as_run(&keywords)?, keywords.settings()?);
+    let found = watch(py, &settings, |settings| {
+        let (inputs, outputs) = match (&inputs, &outputs) {
+            (_, Some(outputs)) => {
+                (inputs.recording(&columns)?, Some(outputs.recording(&output_columns)?))
+            }
+            (Data::File(path), None) => {
+                (Recording::load_both(path, network.inputs(), [&columns, &output_columns])?, None)
+            }
+            (_, None) => (inputs.recording(&[&columns[..], &output_columns].concat())?, None),
+        };
+        network.identify(&inputs, outputs.as_ref(), &formats, settings)
+    })?;
+    let (json, text) = (found.to_json(), found.to_string());
+    Ok(Outcome { json, text, page: Box::new(move |_| Ok(found.html(""))), settings })
 }
 
 #[pyfunction]
@@ -100,9 +139,11 @@ pub(super) fn worst(py: Python, network: &PyNetwork, keywords: Keywords) -> PyRe
     ask(py, network, &keywords, |question, settings| question.worst(gap, settings))
 }
 
+/// The reports in the folder `scratch` were objects, and are no files of the user's.
 #[pyfunction]
-pub(super) fn merge(py: Python, reports: Vec<PathBuf>) -> PyResult<Outcome> {
-    let report = detach(py, || Report::merge(&reports))?;
+pub(super) fn merge(py: Python, reports: Vec<PathBuf>, scratch: PathBuf) -> PyResult<Outcome> {
+    let mut report = detach(py, || Report::merge(&reports))?;
+    report.run.files.retain(|file| !Path::new(&file.path).starts_with(&scratch));
     let (json, text) = (report.to_json(), report.to_string());
     Ok(Outcome {
         json,

@@ -17,7 +17,8 @@ use crate::{Error, ErrorKind};
 mod native {
     #[pymodule_export]
     use super::calls::{
-        Outcome, approximate, compare, evaluate, memorize, merge, prove, sweep, tune, worst,
+        Outcome, approximate, compare, evaluate, identify, memorize, merge, prove, sweep, tune,
+        worst,
     };
     #[pymodule_export]
     use super::network::PyNetwork;

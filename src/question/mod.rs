@@ -11,7 +11,7 @@ pub use claim::Claim;
 use self::grid::Domain;
 use self::property::Property;
 use self::target::Target;
-use crate::files::Source;
+use crate::files::{FileFacts, Source};
 use crate::model::Network;
 use crate::number::{Arithmetic, Format};
 
@@ -149,6 +149,17 @@ impl<'a> Question<'a> {
         let property = self.property().and_then(|property| property.source.as_ref());
         let networks = self.against_network.into_iter().chain([self.network]);
         networks.flat_map(|network| &network.labels.sources).chain(property).cloned().collect()
+    }
+
+    /// Those that were read, as a report names them.
+    pub(crate) fn files(&self) -> Vec<FileFacts> {
+        let of_baseline = |file: FileFacts| match file.role.strip_prefix("network") {
+            Some(part) => file.in_role(&format!("baseline{part}")),
+            None => file.in_role(&format!("baseline_{}", file.role)),
+        };
+        let baseline = self.against_network.into_iter().flat_map(Network::files).map(of_baseline);
+        let property = self.property().and_then(|own| own.source.as_ref()?.facts.clone());
+        self.network.files().into_iter().chain(baseline).chain(property).collect()
     }
 
     pub(crate) fn property(&self) -> Option<&Property> {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::{Count, Deepest, Kind, Point, Report, Run, ShardFacts, Worst};
 use crate::error::{Error, Result, refuse};
+use crate::files;
 use crate::judge::Verdict;
 use crate::question::grid::Shard;
 
@@ -24,7 +25,10 @@ struct Merged<'a> {
 
 impl<'a> Merged<'a> {
     fn load(path: &'a Path) -> Result<Self> {
-        let mut whole = Report::load(path)?;
+        let (bytes, file) = files::read_as("shard", path)?;
+        let mut whole =
+            Report::from_json(&files::decode(&bytes)).map_err(|e| e.at(path.display()))?;
+        whole.run.files.push(file);
         let shard = whole.sealed_shard().map_err(|e| e.at(path.display()))?.clone();
         let stopped = whole.finished_shard().err().map(|e| e.at(path.display()));
         whole.run.widen_to_grid();
@@ -151,6 +155,7 @@ impl Report {
         let mut merged = Merged::load(first.as_ref())?;
         others.iter().try_for_each(|path| merged.add(path.as_ref()))?;
         merged.whole.shard = None;
+        merged.whole.run.files.sort_by_key(|file| file.role == "shard");
         match merged.first.1.kind {
             Kind::Sweep => merged.into_sweep(),
             Kind::Proof => merged.into_proof(),

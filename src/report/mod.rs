@@ -4,6 +4,7 @@ mod bracket;
 pub(crate) mod columns;
 mod correction;
 mod deepest;
+mod files;
 mod headline;
 pub(crate) mod info;
 mod kind;
@@ -27,7 +28,7 @@ pub use run::{Backend, Check, Compile, Run};
 pub use seal::ShardFacts;
 
 use crate::error::{Error, Result, refuse};
-use crate::files;
+use crate::files::{decode, read};
 use crate::judge::Verdict;
 use crate::model::{Calibration, Network, sha256};
 pub use crate::number::Count;
@@ -308,7 +309,7 @@ impl Report {
     /// Reads a JSON report.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        Self::from_json(&files::decode(&files::read(path)?)).map_err(|e| e.at(path.display()))
+        Self::from_json(&decode(&read(path)?)).map_err(|e| e.at(path.display()))
     }
 
     /// Reads the text of a JSON report.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, quote, refuse};
+use crate::files::FileFacts;
 
 /// How a run went. Unlike the rest of a report, this differs from one run to the next.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -75,6 +76,16 @@ pub struct Run {
     /// For a shard that was cut by width, the share of the grid that it holds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) share_of_grid: Option<f64>,
+    /// Each file that was read; for merged or resumed runs, those of all that took part.
+    pub files: Vec<FileFacts>,
+    /// Whether a release that didn't record its files did some of the work.
+    #[serde(default = "unless_stated")]
+    pub files_incomplete: bool,
+}
+
+/// Each release that records its files also writes whether they are all.
+fn unless_stated() -> bool {
+    true
 }
 
 impl Run {
@@ -111,6 +122,7 @@ impl Run {
         for (ours, theirs) in counts {
             *ours = ours.saturating_add(theirs);
         }
+        self.absorb_files(other);
         self.lacked_memory |= other.lacked_memory;
         let lists = [(&mut self.kernels, &other.kernels), (&mut self.set_aside, &other.set_aside)];
         for (ours, theirs) in lists {

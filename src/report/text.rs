@@ -210,7 +210,8 @@ impl Report {
         run.set_aside.iter().try_for_each(|flaw| row(f, "set aside", excerpt(flaw, 4 * QUOTED)))?;
         run.fallback.iter().try_for_each(|cause| row(f, "no GPU", excerpt(cause, 4 * QUOTED)))?;
         let (backend, device) = (excerpt(&run.backend, QUOTED), excerpt(&run.device, QUOTED));
-        row(f, "time", format_args!("{} on {backend} ({device})", duration(run.seconds)))
+        row(f, "time", format_args!("{} on {backend} ({device})", duration(run.seconds)))?;
+        run.file_rows().into_iter().try_for_each(|(label, line)| row(f, label, line))
     }
 
     /// What errors were measured against, if that was a baseline.

@@ -1,12 +1,13 @@
 //! Calibrating a network on a table.
 
 use crate::error::{Error, Result, refuse};
-use crate::files::Source;
 use crate::model::{Calibration, Graph, Network, Node, Operator, Reduction, ValueId, sha256};
 use crate::number::{Arithmetic, Format, Scaling, Unary, Value};
 use crate::plan::Settings;
 use crate::question::table::Table;
 use crate::report::Backend;
+
+const TABLE: &str = "the calibration table";
 
 impl Network {
     /// Fixes the scale that `/tensor` and `nvfp4` give each matrix layer's activations. It is then
@@ -30,9 +31,9 @@ impl Network {
         let Settings { threads, memory, .. } = *settings;
         let settings = &Settings { threads, memory, ..Settings::new().backend(Backend::Cpu) };
         let calibration = self.calibrate(table, settings).map_err(|e: Error| table.blame(e))?;
-        let source =
-            table.source().map(|source| Source { role: "the calibration table", ..source });
-        self.labels.sources.extend(source);
+        // An earlier calibration is gone, so no report may name its table.
+        self.labels.sources.retain(|source| source.role != TABLE);
+        self.labels.sources.extend(table.source(TABLE, "calibration"));
         Ok(Self { calibration: Some(calibration), ..self })
     }
 

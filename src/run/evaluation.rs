@@ -47,12 +47,10 @@ impl Network {
         let (chosen, arithmetic) = (arithmetic, self.loading_of_table(arithmetic, table)?);
         table.notices().iter().for_each(|notice| settings.notice(notice));
         let inputs = self.load_table(&arithmetic, table, settings).map_err(|e| table.blame(e))?;
-        self.evaluate_loaded(
-            chosen,
-            arithmetic,
-            &Values::new(arithmetic.format(), inputs),
-            settings,
-        )
+        let inputs = Values::new(arithmetic.format(), inputs);
+        let mut evaluation = self.evaluate_loaded(chosen, arithmetic, &inputs, settings)?;
+        evaluation.run.files.extend(table.facts("inputs"));
+        Ok(evaluation)
     }
 
     /// As [`evaluate`](Self::evaluate), for rows that lie one after another in `inputs`.
@@ -145,7 +143,8 @@ impl Network {
             let (arithmetic, format) = (self.arithmetic_or(chosen)?, program.output_format);
             losses.notices(&arithmetic, self).into_iter().for_each(|notice| watch.notice(notice));
             let rows = run_rows(&Arc::new(program), inputs, settings, watch)?;
-            Ok(Evaluation { outputs: rows.outputs, width: self.outputs(), format, run: rows.run })
+            let run = Run { files: self.files(), ..rows.run };
+            Ok(Evaluation { outputs: rows.outputs, width: self.outputs(), format, run })
         })
     }
 }

@@ -65,11 +65,11 @@ impl Network {
     pub(crate) fn read(path: &Path, lengths: &AxisLengths, watch: &Watch) -> Result<Self> {
         let length = path.metadata().map_or(0, |file| file.len().min(files::MAX_FILE_BYTES));
         watch.afford(3 * length, "reading the network")?;
-        let (bytes, folder) = (files::read(path)?, files::folder_of(path));
+        let ((bytes, facts), folder) = (files::read_as("network", path)?, files::folder_of(path));
         let mut network =
             Self::parse(&bytes, folder, lengths, watch).map_err(|e| e.at(path.display()))?;
         let data = |name| Source::new("the network's external data", folder.join(name));
-        network.labels.sources = onnx::data_files(&bytes).into_iter().map(data).collect();
+        network.labels.sources.extend(onnx::data_files(&bytes).into_iter().map(data));
         let role = if is_json(&start_of(&bytes)) {
             JSON_FILE
         } else if tflite::is_model(&bytes) {
@@ -77,7 +77,7 @@ impl Network {
         } else {
             "the network's ONNX file"
         };
-        network.labels.sources.push(Source::new(role, path));
+        network.labels.sources.insert(0, Source::read(role, path, facts));
         Ok(network)
     }
 

@@ -1,6 +1,8 @@
 //! Tests that drive the public API and the program. They share one binary, as linking is slow.
 
 #[cfg(unix)]
+mod audit;
+#[cfg(unix)]
 mod baselines;
 mod cheapest;
 mod cli;
@@ -12,6 +14,7 @@ mod coverage;
 #[cfg(unix)]
 mod files;
 mod html;
+mod identify;
 mod info;
 mod layers;
 #[cfg(unix)]

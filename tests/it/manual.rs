@@ -78,7 +78,14 @@ fn run_command(sandbox: &Sandbox, command: &str, shown: &str) -> Result<(), Stri
 
 /// The exit code that goes with the output that a page shows.
 fn exit_code(shown: &str) -> i32 {
-    let codes = [("VIOLATED", 1), ("error:", 2), ("UNDECIDED", 3), ("STOPPED", 75)];
+    let codes = [
+        ("VIOLATED", 1),
+        ("NO MATCH", 1),
+        ("TOO FEW", 1),
+        ("error:", 2),
+        ("UNDECIDED", 3),
+        ("STOPPED", 75),
+    ];
     let is_shown = |(word, _): &(&str, i32)| shown.lines().any(|line| line.starts_with(word));
     codes.into_iter().find(is_shown).map_or(0, |(_, code)| code)
 }

@@ -87,7 +87,8 @@ fn a_lack_of_memory_does_not_shorten_the_batch_that_is_tried() {
     let (model, watch) = (declaring("t,2", EACH), &Watch::default());
     let read = |entries| {
         let lengths = axis_lengths((entries > 1).then_some(("t", entries))).unwrap();
-        import::read(&model, Budget::new(1000, watch), Path::new("."), lengths)
+        let data = crate::onnx::external::ExternalData::new(Path::new("."), watch);
+        import::read(&model, Budget::new(1000, watch), &data, lengths)
     };
     let up_to_two =
         |entries| if entries > 2 { Err(Error::lack_of_memory("")) } else { read(entries) };

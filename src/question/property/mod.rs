@@ -80,8 +80,9 @@ impl Property {
     /// Reads a VNN-LIB file.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let property = Self::from_str(&files::decode(&files::read(path)?));
-        let source = Some(Source::new("the property", path));
+        let (bytes, facts) = files::read_as("property", path)?;
+        let property = Self::from_str(&files::decode(&bytes));
+        let source = Some(Source::read("the property", path, facts));
         Ok(Self { source, ..property.map_err(|e| e.at(path.display()))? })
     }
 

@@ -4,19 +4,22 @@ mod ambiguity;
 mod cell;
 mod layout;
 mod npy;
+mod recording;
 mod rows;
 mod skipped;
 #[cfg(test)]
 mod tests;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub(crate) use npy::header as npy_header;
+pub use recording::Recording;
+pub(crate) use recording::{Decimal, Recorded};
 
 use crate::error::{Error, Result, quote, refuse};
-use crate::files::{self, Source};
-use crate::number::Real;
+use crate::files::{self, FileFacts, Source};
+use crate::number::{Real, Value};
 
 const MAX_CELLS: usize = 1 << 25;
 
@@ -30,15 +33,34 @@ const MAX_CELLS: usize = 1 << 25;
 /// # Ok::<(), everyfloat::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Table {
+pub struct Table<C = Real> {
     columns: usize,
-    cells: Vec<Real>,
+    cells: Vec<C>,
     /// One for each column, or none.
     names: Vec<String>,
     /// The line of each row, where the table was text.
     lines: Vec<usize>,
     notices: Vec<String>,
-    file: Option<PathBuf>,
+    file: Option<Source>,
+}
+
+/// What a cell is read as.
+trait Cell: Sized {
+    /// What leaves a column out of such a table.
+    const FLAG: &str = "--columns";
+
+    fn of_text(text: &str) -> Result<Self>;
+    fn of_value(value: Value) -> Result<Self>;
+}
+
+impl Cell for Real {
+    fn of_text(text: &str) -> Result<Self> {
+        text.parse()
+    }
+
+    fn of_value(value: Value) -> Result<Self> {
+        value.try_into()
+    }
 }
 
 impl Table {
@@ -50,14 +72,28 @@ impl Table {
     /// Reads only the `chosen` columns, in that order; the others may hold anything. Each is
     /// given by its name, or its number from 0. Choosing none reads them all.
     pub fn load_columns(path: impl AsRef<Path>, chosen: &[String]) -> Result<Self> {
-        let path = path.as_ref();
-        let table = Self::parse(&files::read(path)?, chosen).map_err(|e| e.at(path.display()))?;
-        let notices = table.notices.iter().map(|notice| format!("{}: {notice}", path.display()));
-        Ok(Self { notices: notices.collect(), file: Some(path.to_owned()), ..table })
+        Self::read(path.as_ref(), chosen)
     }
 
     /// A table of `cells`, listed row by row.
     pub fn from_rows(columns: usize, cells: Vec<Real>) -> Result<Self> {
+        Self::of_cells(columns, cells)
+    }
+}
+
+impl<C> Table<C> {
+    fn read(path: &Path, chosen: &[String]) -> Result<Self>
+    where
+        C: Cell,
+    {
+        let (bytes, facts) = files::read_as("table", path)?;
+        let table = Self::parse(&bytes, chosen).map_err(|e| e.at(path.display()))?;
+        let notices = table.notices.iter().map(|notice| format!("{}: {notice}", path.display()));
+        let file = Some(Source::read("the table", path, facts));
+        Ok(Self { notices: notices.collect(), file, ..table })
+    }
+
+    fn of_cells(columns: usize, cells: Vec<C>) -> Result<Self> {
         if columns == 0 {
             refuse!("a table needs at least one column");
         }
@@ -83,7 +119,7 @@ impl Table {
     /// # Panics
     ///
     /// If there is no such row.
-    pub fn row(&self, i: usize) -> &[Real] {
+    pub fn row(&self, i: usize) -> &[C] {
         &self.cells[i * self.columns..][..self.columns]
     }
 
@@ -98,9 +134,14 @@ impl Table {
         &self.notices
     }
 
-    /// The file that it was read from.
-    pub(crate) fn source(&self) -> Option<Source> {
-        self.file.as_ref().map(|path| Source::new("the table", path))
+    /// The file that it was read from, with what messages call it, and its `role` in a report.
+    pub(crate) fn source(&self, called: &'static str, role: &str) -> Option<Source> {
+        Some(Source { role: called, facts: self.facts(role), ..self.file.clone()? })
+    }
+
+    /// The same file, as a report names it.
+    pub(crate) fn facts(&self, role: &str) -> Option<FileFacts> {
+        Some(self.file.as_ref()?.facts.as_ref()?.in_role(role))
     }
 
     /// Where row `i` came from, counted from 1: "line 7" or "row 3".
@@ -110,13 +151,16 @@ impl Table {
 
     /// Prefixes `error` with the name of the table's file, if it has one.
     pub(crate) fn blame(&self, error: Error) -> Error {
-        match &self.file {
-            Some(file) => error.at(file.display()),
+        match self.facts("") {
+            Some(file) => error.at(file.path),
             None => error,
         }
     }
 
-    fn parse(bytes: &[u8], chosen: &[String]) -> Result<Self> {
+    fn parse(bytes: &[u8], chosen: &[String]) -> Result<Self>
+    where
+        C: Cell,
+    {
         if bytes.starts_with(npy::MAGIC) {
             npy::parse(bytes, chosen)
         } else if bytes.starts_with(b"PK\x03\x04") {

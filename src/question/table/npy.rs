@@ -3,9 +3,9 @@
 use half::f16;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::{Table, check_size, choose};
+use super::{Cell, Table, check_size, choose};
 use crate::error::{Error, Result, refuse};
-use crate::number::{Real, Value};
+use crate::number::Value;
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -21,7 +21,7 @@ pub(crate) fn header(rows: u64, columns: usize) -> Vec<u8> {
     [MAGIC, &[1, 0, LENGTH, 0], padded.as_bytes()].concat()
 }
 
-pub(super) fn parse(bytes: &[u8], chosen: &[String]) -> Result<Table> {
+pub(super) fn parse<C: Cell>(bytes: &[u8], chosen: &[String]) -> Result<Table<C>> {
     let (header, data) = split(bytes)?;
     let DType::Plain(element) = header.dtype() else { refuse!("{NOT_PLAIN}") };
     let size = element.size_field() as usize;
@@ -55,10 +55,10 @@ pub(super) fn parse(bytes: &[u8], chosen: &[String]) -> Result<Table> {
         let append = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
         let is_big = element.endianness() == Endianness::Big;
         let bits = if is_big { bytes.fold(0, append) } else { bytes.rfold(0, append) };
-        Real::try_from(convert(bits, size)).map_err(|e| e.at(format_args!("row {}", row + 1)))
+        C::of_value(convert(bits, size)).map_err(|e| e.at(format_args!("row {}", row + 1)))
     };
     let cells = (0..rows).flat_map(|row| columns.iter().map(move |&column| cell(row, column)));
-    Table::from_rows(columns.len(), cells.collect::<Result<_>>()?)
+    Table::of_cells(columns.len(), cells.collect::<Result<_>>()?)
 }
 
 const NOT_PLAIN: &str = "the array has named fields; save a plain array of numbers";

@@ -2,11 +2,10 @@
 
 use super::layout::{self, Layout};
 use super::rows::{self, FilledRow};
-use super::{Table, ambiguity, cell, choose, skipped};
+use super::{Cell, Table, ambiguity, cell, choose, skipped};
 use crate::error::{Error, Result, quote, refuse};
-use crate::number::Real;
 
-pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
+pub(super) fn parse<C: Cell>(text: &str, chosen: &[String]) -> Result<Table<C>> {
     if text.contains('\0') {
         refuse!("this is neither text nor .npy; save the table as CSV, in UTF-8");
     }
@@ -78,7 +77,7 @@ pub(super) fn parse(text: &str, chosen: &[String]) -> Result<Table> {
     check_decimal_marks(&body, &columns, separator)?;
     let lines = body.iter().map(|row| row.line).collect();
     let notices = notices.into_iter().flatten().collect();
-    Ok(Table { names, lines, notices, ..Table::from_rows(columns.len(), cells)? })
+    Ok(Table { names, lines, notices, ..Table::of_cells(columns.len(), cells)? })
 }
 
 /// The positions of the `chosen` columns, and the names among which they were found.
@@ -107,11 +106,11 @@ fn uneven(row: &FilledRow, model: &FilledRow, separator: char) -> Error {
     ))
 }
 
-fn number(text: &str) -> Result<Real> {
+fn number<C: Cell>(text: &str) -> Result<C> {
     if text.is_empty() {
-        refuse!("the cell is empty; fill it in, or leave its column out with --columns");
+        refuse!("the cell is empty; fill it in, or leave its column out with {}", C::FLAG);
     }
-    cell::with_point(text).parse().or_else(|_| {
+    C::of_text(&cell::with_point(text)).or_else(|_| {
         let is_mark = |c: char| matches!(c, '.' | ',' | '\'') || c.is_whitespace();
         if text.split(is_mark).skip(1).any(|group| group.len() == 3)
             && text.replace(is_mark, "").parse::<i128>().is_ok()
@@ -120,11 +119,12 @@ fn number(text: &str) -> Result<Real> {
         }
         if !cell::is_numeric(text) {
             refuse!(
-                "{} is not a number; correct it, or leave its column out with --columns",
-                quote(text)
+                "{} is not a number; correct it, or leave its column out with {}",
+                quote(text),
+                C::FLAG
             );
         }
-        text.parse()
+        C::of_text(text)
     })
 }
 

@@ -238,14 +238,14 @@ impl Comparison {
         self.rows.iter().any(|row| row.outcome.is_ok())
     }
 
-    /// `{"reports": […], "narrowest": …, "stopped": …}`, with an entry of `reports` for each row.
+    /// `{"reports": […], "narrowest": …, "stopped": …, "run": …}`, with an entry of `reports` for each row.
     pub fn to_json(&self) -> String {
         let reports: Vec<_> = self.rows.iter().map(Row::to_json).collect();
         let narrowest = self.narrowest().map(Row::arithmetic);
-        format!(
-            "{:#}",
-            json!({"reports": reports, "narrowest": narrowest, "stopped": self.stopped})
-        )
+        let (stopped, run) = (self.stopped, json!({"files": self.asked.run.files}));
+        let all =
+            json!({"reports": reports, "narrowest": narrowest, "stopped": stopped, "run": run});
+        format!("{all:#}")
     }
 }
 

@@ -236,6 +236,7 @@ impl fmt::Display for Comparison {
         if !notes.is_empty() {
             write!(f, "\n\n{}", notes.join("\n"))?;
         }
-        self.conclusion().map_or(Ok(()), |conclusion| write!(f, "\n\n{conclusion}"))
+        let ending = [self.asked.run.files_in_words(), self.conclusion()];
+        ending.into_iter().flatten().try_for_each(|paragraph| write!(f, "\n\n{paragraph}"))
     }
 }

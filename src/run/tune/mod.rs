@@ -18,6 +18,7 @@ use witnesses::Witnesses;
 
 use super::cost::Cost;
 use crate::error::{Result, refuse};
+use crate::files::FileFacts;
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format};
 use crate::plan::{Plan, Settings};
@@ -31,7 +32,7 @@ const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug)]
 pub struct Tuning {
     /// The question, with no findings.
-    asked: Report,
+    pub(crate) asked: Report,
     /// The grid, if the question names one.
     named_grid: Option<Format>,
     candidates: Vec<Arithmetic>,
@@ -217,10 +218,11 @@ impl Tuning {
     /// The JSON report.
     pub fn to_json(&self) -> String {
         #[derive(Serialize)]
-        struct Effort {
+        struct Effort<'a> {
             #[serde(flatten)]
             tally: Counts,
             seconds: f64,
+            files: &'a [FileFacts],
         }
         let of_layer = |cells: &Vec<Measurement>| -> serde_json::Map<_, _> {
             let number = |error: f64| if error.is_finite() { json!(error) } else { json!("inf") };
@@ -239,7 +241,7 @@ impl Tuning {
             "sensitivity_is_exact": self.sensitivity.is_exact,
             "stopped": self.stopped,
             "report": self.report(),
-            "run": Effort { tally: self.tally, seconds: self.seconds },
+            "run": Effort { tally: self.tally, seconds: self.seconds, files: &self.asked.run.files },
         });
         format!("{report:#}")
     }

@@ -111,6 +111,7 @@ impl fmt::Display for Tuning {
         let [caption, sensitivities] = self.sensitivities();
         let parts = [
             Some(self.introduction()),
+            self.asked.run.files_in_words(),
             Some(format!("{caption}:")),
             Some(sensitivities),
             self.assignment(),

@@ -190,6 +190,7 @@ impl<'a> Walk<'a> {
     /// The work so far, which has taken this `time`, with that of the runs that this one resumes.
     pub fn run(&self, time: Duration) -> Run {
         let mut run = self.context.engines().blank_run();
+        run.absorb(&self.context.plan.asked.run);
         run.absorb(&self.summary.run);
         let seconds = run.seconds + time.as_secs_f64();
         let Self { stopped, lacked_memory, .. } = *self;
