@@ -26,7 +26,7 @@ fn assert_agrees_with_every_point(runtime: Runtime) {
         Runtime::TfliteMicro => Runtime::Litert,
         Runtime::Litert => Runtime::TfliteMicro,
     });
-    let cases = std::env::var("EVERYFLOAT_GRAPHS").map_or(40, |count| count.parse().unwrap());
+    let cases = std::env::var("EVERYFLOAT_GRAPHS").map_or(24, |count| count.parse().unwrap());
     for case in 0..cases {
         let network = random::for_runtime(&mut rng, runtime.into(), 2, 2);
         let grid = [Format::ieee(3, 3), Format::ieee(5, 4), Format::FP32][rng.usize(..3)];

@@ -60,6 +60,7 @@ impl Writer<'_> {
         let (loop_turns, cost) = match task.kind {
             layout::TASK_SQRT => (ROOT_BITS as usize, 4),
             layout::TASK_TABLE | layout::TASK_QUINTIC => (0, 4),
+            layout::TASK_MEAN => (length, length),
             layout::TASK_ADD.. => (length - 1, length),
             _ => (0, length),
         };

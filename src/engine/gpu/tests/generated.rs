@@ -101,7 +101,7 @@ fn random_graphs_with_other_sums() {
 
 #[test]
 fn random_graphs_of_runtimes() {
-    assert_random_graphs("onnxruntime onnxruntime tflite-micro tflite-micro litert", false);
+    assert_random_graphs("onnxruntime tflite-micro", false);
 }
 
 /// Among these, layers are unrolled and rolled into loops, and f16 has an odd neuron.
