@@ -31,23 +31,29 @@ OTHER_NUMBERS = re.compile(r"bool|u?int(2|4|8|16|32|64)")
 FIRST_CONSTANT = {
     "BatchNormalization": 1,
     "Conv": 1,
+    "ConvInteger": 1,
     "ConvTranspose": 1,
     "DequantizeLinear": 1,
     "Dropout": 1,
+    "GRU": 1,
     "If": 0,
+    "LSTM": 1,
+    "MatMulInteger": 2,
     "Pow": 1,
     "QLinearConv": 1,
     "QLinearMatMul": 1,
     "QuantizeLinear": 1,
+    "RNN": 1,
     "Range": 0,
 }
-READ_CODES = {"DequantizeLinear", "QLinearConv", "QLinearMatMul"}
+READ_CODES = {"ConvInteger", "DequantizeLinear", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
 # Cases that expect more precision than the manual's steps have in the case's own type, each with an
 # arithmetic in which it must pass instead.
 MORE_PRECISE = {
     r"test_logsoftmax_small_log_probability_.*": "fp128",
-    r"test_attention_4d_causal_fp16_expanded": "fp32",
+    r"test_attention_4d_causal_fp16(_expanded)?|test_reduce_log_sum_exp_float16_large_sum": "fp32",
     r"test_(attention|causal_conv)_.*(fp16|float16).*_expanded": "fp16+acc=fp32",
+    r"test_attention_4d_(gqa_(with_past_and_present|causal_nonpad_decode)_)?fp16": "fp16+acc=fp32",
     r"test_attention_.*bf16_expanded": "bf16+acc=fp32",
 }
 # This case counts the places that `ceil_mode` adds as padding. PyTorch and onnxruntime don't.
@@ -89,12 +95,12 @@ def reason_to_skip(graph: Any, inputs: list[Array], outputs: list[Array]) -> str
         return "it is in training mode"
     if node.op_type == "MaxPool" and len(outputs) == 2:
         return "it asks for the indices of MaxPool"
-    if "dynamicquantizelinear" in graph.name:
-        return "its scale and zero point depend on the input"
+    if re.search(r"dynamicquantizelinear.*expanded", graph.name):
+        return "its QuantizeLinear has a scale that depends on the input"
     if re.search(r"FLOAT(16)?_to_U?INT[24]", graph.name):
         return "it casts numbers to integers that can't hold them"
-    if {"Mod", "ReduceProd"} & {node.op_type} and is_float(inputs[0]):
-        return "Mod and ReduceProd are supported only for shapes, and it has floats"
+    if node.op_type == "Mod" and is_float(inputs[0]):
+        return "Mod is supported only for shapes, and it has floats"
     return None
 
 
@@ -130,8 +136,8 @@ def from_floats(name: str, element: int) -> list[Any]:
     if element == TensorProto.BOOL:
         return [helper.make_node("Cast", [f"{name} in"], [name], to=element)]
     return [
-        helper.make_node("Constant", [], ["one"], value_float=1.0),
-        helper.make_node("QuantizeLinear", [f"{name} in", "one"], [name], output_dtype=element),
+        helper.make_node("Constant", [], [one := f"{name} scale"], value_float=1.0),
+        helper.make_node("QuantizeLinear", [f"{name} in", one], [name], output_dtype=element),
     ]
 
 
@@ -148,20 +154,23 @@ def rewritten(
     if not any(opset.domain == "" for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid("", 21))
     del graph.input[:], graph.output[:]
+    # Codes at a model's ends would stand for their real values.
+    reads_codes = graph.node[0].op_type in READ_CODES
+    gives_codes = graph.node[-1].op_type == "QuantizeLinear"
     point = []
     for declared, array in zip(original.graph.input, inputs, strict=True):
         name, element = declared.name, declared.type.tensor_type.elem_type
         if name not in free:
             graph.initializer.append(numpy_helper.from_array(array, name))
             continue
-        if not is_float(array):
+        if not is_float(array) or (reads_codes and name == original.graph.node[0].input[0]):
             graph.node.extend(from_floats(name, element))
             name, element = f"{name} in", TensorProto.FLOAT
         graph.input.append(helper.make_tensor_value_info(name, element, array.shape))
         point.append(array.astype(np.float64).ravel())
     for declared, array in zip(original.graph.output, outputs, strict=True):
         name = declared.name
-        if not is_float(array):
+        if not is_float(array) or gives_codes:
             cast = helper.make_node("Cast", [name], [f"{name} out"], to=TensorProto.DOUBLE)
             graph.node.append(cast)
             name = f"{name} out"

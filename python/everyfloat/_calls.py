@@ -29,6 +29,7 @@ def evaluate(
     *,
     layers: Layers | None = None,
     calibrate: ArrayLike | Path | None = None,
+    columns: Sequence[str | int] | None = None,
     **run: Unpack[RunOptions],
 ) -> Floats:
     """The network's outputs, with each operation rounded in `format`.
@@ -37,7 +38,7 @@ def evaluate(
         inputs: An array with the shape (..., inputs). Each number is rounded once into the
             format, and must be finite there.
         format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
-        layers, calibrate: As for `sweep`.
+        layers, calibrate, columns: As for `sweep`.
         run: See `RunOptions`.
 
     Returns:
@@ -46,7 +47,7 @@ def evaluate(
     native, array = _unwrap(network), as_array(inputs)
     if array.shape[-1:] != (network.inputs,):
         raise ValueError(f"the inputs have the shape {array.shape}; give (rows, {network.inputs})")
-    given = keywords(run, format=format, layers=layers, calibrate=calibrate)
+    given = keywords(run, format=format, layers=layers, calibrate=calibrate, columns=columns)
     outputs = _native.evaluate(native, numbers(array), given)
     return np.asarray(outputs).reshape(*array.shape[:-1], network.outputs)
 
@@ -122,6 +123,7 @@ def sweep(
     format: Format | None = None,
     layers: Layers | None = None,
     calibrate: ArrayLike | Path | None = None,
+    columns: Sequence[str | int] | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -154,6 +156,7 @@ def sweep(
             the layer's number, from 0, or its node's name. A list has an entry for each layer.
         calibrate: Points that fix the scales of activations under "/tensor" and "nvfp4": an array
             with the shape (..., inputs), or the path of a CSV or .npy file.
+        columns: The columns of that file that hold the inputs, by name or by number from 0.
         domain: The box: (lo, hi) or "lo:hi" for all inputs, or a list with an entry for each.
             (lo, hi, n) takes n points, a number pins its input, and "all" is every finite
             value. A baseline needs it, and otherwise the default is (0, 1).
@@ -183,6 +186,7 @@ def sweep(
         format=format,
         layers=layers,
         calibrate=calibrate,
+        columns=columns,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -209,6 +213,7 @@ def prove(
     format: Format | None = None,
     layers: Layers | None = None,
     calibrate: ArrayLike | Path | None = None,
+    columns: Sequence[str | int] | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -239,6 +244,7 @@ def prove(
         format=format,
         layers=layers,
         calibrate=calibrate,
+        columns=columns,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -265,6 +271,7 @@ def worst(
     format: Format | None = None,
     layers: Layers | None = None,
     calibrate: ArrayLike | Path | None = None,
+    columns: Sequence[str | int] | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -291,6 +298,7 @@ def worst(
         format=format,
         layers=layers,
         calibrate=calibrate,
+        columns=columns,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -336,6 +344,7 @@ def compare(
     *,
     layers: Layers | None = None,
     calibrate: ArrayLike | Path | None = None,
+    columns: Sequence[str | int] | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -361,6 +370,7 @@ def compare(
         formats=formats,
         layers=layers,
         calibrate=calibrate,
+        columns=columns,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,
@@ -382,6 +392,7 @@ def tune(
     format: Format | None = None,
     layers: Layers | None = None,
     calibrate: ArrayLike | Path | None = None,
+    columns: Sequence[str | int] | None = None,
     domain: Domain | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
@@ -413,6 +424,7 @@ def tune(
         format=format,
         layers=layers,
         calibrate=calibrate,
+        columns=columns,
         domain=domain,
         grid=grid,
         round_inputs=round_inputs,

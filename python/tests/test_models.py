@@ -118,7 +118,7 @@ def test_several_inputs_and_outputs():
         (Residual().eval(), {"shape": (1, 3), "example": [[1, 2, 3]]}, "not both"),
         (Residual().eval(), {"shape": (1, 4)}, r"can't export the model on the shape \(1, 4\)"),
         (Residual(), {"shape": (1, 3)}, r"model\.block\.3: Dropout is random"),
-        (nn.GRU(2, 2), {"shape": (1, 1, 2)}, "unsupported operator: GRU"),
+        (nn.Upsample(scale_factor=2), {"shape": (1, 1, 2)}, "unsupported operator: Resize"),
         (torch.sin, {"shape": (1, 1)}, "give a torch.nn.Module"),
     ],
 )

@@ -15,6 +15,15 @@ def test_calibration_takes_an_array_or_a_file(wave, checkout):
     assert reports[0].digest == reports[1].digest != reports[2].digest
 
 
+def test_calibration_takes_chosen_columns(tmp_path):
+    total = ef.Network.from_arrays([np.ones((1, 2))], [np.zeros(1)])
+    format, table = "fp32+activations=int4/tensor", tmp_path / "seen.csv"
+    table.write_text("Label,A,B\n99,1,-3.5\n")
+    assert ef.evaluate(total, [7, 0.6], format, calibrate=table, columns=["a", 2]) == [4]
+    with pytest.raises(ValueError, match="`columns` is for a file"):
+        ef.evaluate(total, [7, 0.6], format, calibrate=[[1, 2]], columns=[0, 1])
+
+
 def test_calibrated_activations_saturate():
     total = ef.Network.from_arrays([np.ones((1, 2))], [np.zeros(1)])
     format = "fp32+activations=int4/tensor"

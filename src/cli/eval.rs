@@ -34,10 +34,6 @@ pub(super) struct Eval {
     #[arg(long, value_name = "FILE", group = "points")]
     inputs: Option<PathBuf>,
 
-    /// The table's columns that hold the inputs, by name or by number from 0
-    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "at")]
-    columns: Vec<String>,
-
     /// Show each rounding, and mark the inexact ones; with --json, on stderr
     #[arg(long)]
     trace: bool,
@@ -51,11 +47,12 @@ pub(super) struct Eval {
 }
 
 impl Eval {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(mut self) -> Result<Exit> {
+        self.network.layers.calibration.shares_columns = self.inputs.is_some();
         let (settings, stop) = self.run.start()?;
         let network = self.network.load_alone(&settings)?;
         let table = match &self.inputs {
-            Some(path) => Table::load_columns(path, &self.columns)?,
+            Some(path) => Table::load_columns(path, &self.network.layers.calibration.columns)?,
             None => typed_points(&self.at, network.inputs()).map_err(|e| e.at("--at"))?,
         };
         let evaluation = network.evaluate(None, &table, &settings)?;

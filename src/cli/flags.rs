@@ -130,6 +130,14 @@ pub(super) struct CalibrationFlags {
     /// Fix the activations' scales under /tensor and nvfp4 from these points: CSV or .npy
     #[arg(long, value_name = "TABLE")]
     pub calibrate: Option<PathBuf>,
+
+    /// The columns of a table that hold the inputs, by name or by number from 0
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub columns: Vec<String>,
+
+    /// Whether `--columns` is also for a table of the command's own.
+    #[arg(skip)]
+    pub shares_columns: bool,
 }
 
 impl CalibrationFlags {
@@ -139,8 +147,17 @@ impl CalibrationFlags {
         tested: &[Arithmetic],
         settings: &Settings,
     ) -> Result<Network> {
-        let Some(path) = &self.calibrate else { return Ok(network) };
-        let table = Table::load(path).map_err(|e| e.at("--calibrate"))?;
+        let Some(path) = &self.calibrate else {
+            if !self.columns.is_empty() && !self.shares_columns {
+                refuse!("--columns has no table to choose from; drop it, or give the table");
+            }
+            return Ok(network);
+        };
+        let table = match self.shares_columns {
+            true => Table::load_beside(path, &self.columns, network.inputs()),
+            false => Table::load_columns(path, &self.columns),
+        };
+        let table = table.map_err(|e| e.at("--calibrate"))?;
         table.notices().iter().for_each(|notice| console::say(format_args!("note: {notice}")));
         network.calibrated_for(tested, &table, settings).map_err(|e| e.at("--calibrate"))
     }

@@ -36,10 +36,6 @@ pub(super) struct Identify {
     #[arg(long = "outputs", value_name = "TABLE")]
     recorded: Option<PathBuf>,
 
-    /// The columns that hold the inputs, by name or by number from 0
-    #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    columns: Vec<String>,
-
     /// The columns that hold the outputs
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     output_columns: Vec<String>,
@@ -59,7 +55,8 @@ pub(super) struct Identify {
 }
 
 impl Identify {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(mut self) -> Result<Exit> {
+        self.layers.calibration.shares_columns = true;
         let ((settings, _), formats) = (self.run.start()?, self.formats.concat());
         let network = self.layers.load(&self.network, &formats, &settings)?;
         network.refuse_unknown_axes(None)?;
@@ -68,7 +65,8 @@ impl Identify {
         let roles = &mut FileRoles::reading(tables.chain(network.labels.sources.iter().cloned()));
         self.outputs.check(roles)?;
         self.page.check(roles)?;
-        let (columns, output_columns) = (&self.columns[..], &self.output_columns[..]);
+        let (columns, output_columns) =
+            (&self.layers.calibration.columns[..], &self.output_columns[..]);
         let (inputs, outputs) = match self.recorded.filter(|path| *path != self.inputs) {
             Some(path) => (
                 Recording::load_columns(&self.inputs, columns)?,

@@ -3,11 +3,15 @@
 mod lock;
 mod roles;
 mod source;
+#[cfg(test)]
+mod tests;
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf, is_separator};
 
+use flate2::bufread::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result, refuse};
@@ -40,8 +44,25 @@ pub(crate) fn read_as(role: &str, path: &Path) -> Result<(Vec<u8>, FileFacts)> {
     Ok((bytes, facts))
 }
 
+/// What the file at `path` holds: its `bytes`, unpacked if they are gzip's.
+pub(crate) fn unpack(bytes: Vec<u8>, path: &Path) -> Result<Vec<u8>> {
+    unpack_within(bytes, MAX_FILE_BYTES).map_err(|e| e.at(path.display()))
+}
+
+fn unpack_within(bytes: Vec<u8>, limit: u64) -> Result<Vec<u8>> {
+    if !bytes.starts_with(b"\x1f\x8b") {
+        return Ok(bytes);
+    }
+    let mut content = Vec::new();
+    match MultiGzDecoder::new(&bytes[..]).take(limit).read_to_end(&mut content) {
+        Ok(length) if (length as u64) < limit => Ok(content),
+        Ok(_) => refuse!("once it is unpacked, a file must be smaller than 1 GiB"),
+        Err(cause) => refuse!("it is gzipped, but damaged or cut short ({cause}); copy it again"),
+    }
+}
+
 /// Decodes UTF-8, or the encoding that a byte-order mark names. Bad bytes become U+FFFD, which no number contains.
-pub(crate) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 

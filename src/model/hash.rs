@@ -51,7 +51,11 @@ impl Hasher {
         self.count(*inputs);
         self.own_type(*input_type);
         self.count(nodes.len());
-        for Node { operator, operands, own_type } in nodes {
+        for Node { operator, operands, own_type, is_pinned } in nodes {
+            // No operator has this name, and any other node adds no bytes for it.
+            if *is_pinned {
+                self.text("pinned");
+            }
             self.operator(operator, layers);
             self.count(operands.len());
             operands.iter().for_each(|operand| self.ids(operand));

@@ -138,6 +138,7 @@ impl Network {
                 operator: Operator::Layer { index, vectors: 1, groups: 1 },
                 operands: vec![std::mem::replace(&mut graph.outputs, results)],
                 own_type: None,
+                is_pinned: false,
             });
             next += count;
         }
@@ -266,7 +267,8 @@ impl Network {
 
     /// The type of `node`, unless this choice of arithmetic replaces it.
     pub(crate) fn kept_type(&self, node: &Node, chosen: Option<Arithmetic>) -> Option<Format> {
-        node.own_type.filter(|own| self.runs_in_own_types(chosen) || own.bits() < Some(16))
+        let keeps_any = node.is_pinned || self.runs_in_own_types(chosen);
+        node.own_type.filter(|own| keeps_any || own.bits() < Some(16))
     }
 
     /// The files that it was read from, as a report names them.

@@ -18,6 +18,8 @@ pub(crate) struct Node {
     /// The type that it runs in. `None` stands for the network's arithmetic, which also replaces
     /// any type of 16 bits or more. A node first rounds what it reads to nearest in its type.
     pub own_type: Option<Format>,
+    /// Whether no arithmetic replaces its own type, as for the steps of an operator on integers.
+    pub is_pinned: bool,
 }
 
 /// What a node does. Those with a `length` cut each operand into runs of that many values.
@@ -191,6 +193,9 @@ impl Node {
         }
         if let Operator::Quantize { coding, .. } | Operator::Dequantize(coding) = &self.operator {
             coding.check(size)?;
+        }
+        if self.is_pinned && self.own_type.is_none() {
+            refuse!("it is pinned to its type, but has none; give it a `type`");
         }
         let wide = [Format::FP16, Format::BF16, Format::FP32, Format::FP64];
         if let Some(other) = self.operator.inner_type().filter(|inner| !wide.contains(inner)) {

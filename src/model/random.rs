@@ -304,7 +304,7 @@ impl<'a> Writer<'a> {
             }
         };
         let operands = (0..operands).map(|_| self.operand(runs * length)).collect();
-        self.push(Node { operator, operands, own_type });
+        self.push(Node { operator, operands, own_type, is_pinned: false });
     }
 
     fn add_layer(&mut self, format: Format, own_type: Option<Format>) {
@@ -317,7 +317,7 @@ impl<'a> Writer<'a> {
         let operator = Operator::Layer { index: self.graph.layers.len(), vectors, groups };
         self.graph.layers.push(Layer::new(activation(rng), neurons));
         let operands = vec![self.operand(vectors * groups * width)];
-        self.push(Node { operator, operands, own_type });
+        self.push(Node { operator, operands, own_type, is_pinned: false });
     }
 
     fn push(&mut self, node: Node) {

@@ -101,15 +101,17 @@ fn ports_or_one(ports: &[Port], size: usize) -> Vec<Port> {
 
 impl Node {
     /// Every layer is a matrix layer, except one in which neuron i reads only value i of each
-    /// vector, as in `Mul` with a constant or a `MatMul` of size 1×1.
+    /// vector, as in `Mul` with a constant or a `MatMul` of size 1×1. Nor is a pinned layer, since
+    /// no arithmetic or quantizer may change it.
     pub fn is_matrix_layer(&self, layers: &[Layer]) -> bool {
         let Operator::Layer { index, vectors, groups } = self.operator else { return false };
         let neurons = &layers[index].neurons;
         let values_per_group = self.operands[0].len() / (vectors * groups);
         let neurons_per_group = neurons.len() / groups;
-        neurons.iter().enumerate().any(|(i, neuron)| {
-            let group_start = i / neurons_per_group * values_per_group;
-            neuron.terms().any(|(input, _)| group_start + input != i)
-        })
+        !self.is_pinned
+            && neurons.iter().enumerate().any(|(i, neuron)| {
+                let group_start = i / neurons_per_group * values_per_group;
+                neuron.terms().any(|(input, _)| group_start + input != i)
+            })
     }
 }

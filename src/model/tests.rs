@@ -72,7 +72,6 @@ fn other_files_are_named_for_what_they_are() {
     assert_eq!(parse(&wide).unwrap(), Network::from_json(FILE).unwrap());
     for (bytes, expected) in [
         (&b""[..], "empty"),
-        (b"\x1f\x8b\x08", "gunzip"),
         (b"PK\x03\x04", "export the model to ONNX"),
         (b"x,y\n1,2\n", "starts with `x,y"),
         (b"\x08\x07", "cut short"),

@@ -1,6 +1,6 @@
 //! The graph that an import is building.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -8,13 +8,16 @@ use super::axes::OpenAxis;
 use super::budget::{self, Budget};
 use super::call::Call;
 use super::element::{Element, is_wide};
+use super::ends::Codings;
 use super::folding;
 use super::own::INNER_TYPE_KEY;
 use super::proto::look_up;
 use super::storage::Storage;
 use super::tensor::{self, Codes, Content, Tensor};
 use crate::error::{Error, Result, refuse};
-use crate::model::{Activation, Constant, Layer, Neuron, Node, Operator, Reduction, ValueId};
+use crate::model::{
+    Activation, Coding, Constant, Layer, Neuron, Node, Operator, Reduction, ValueId,
+};
 use crate::number::{Format, Value};
 
 pub(super) struct Builder<'a> {
@@ -31,8 +34,16 @@ pub(super) struct Builder<'a> {
     pub is_exported_graph: bool,
     /// Whether some constants were dequantized, or cast up from a narrow type.
     pub has_quantized_weights: bool,
+    /// Whether the next steps are [pinned](Node::is_pinned).
+    pub is_pinning: bool,
+    /// The scales that codes are made with, and read with.
+    pub codings: Codings,
+    /// The values that are sums of products of codes, as integers or cast to fp32.
+    pub integer_sums: HashSet<ValueId>,
+    /// The values that are scales for those.
+    pub dynamic_scales: HashSet<ValueId>,
     /// The number of values so far.
-    values: usize,
+    pub values: usize,
     /// The values that are codes, in order.
     codes: Vec<Range<ValueId>>,
 }
@@ -83,6 +94,10 @@ impl<'a> Builder<'a> {
             images,
             is_exported_graph,
             has_quantized_weights,
+            is_pinning: false,
+            codings: Codings::default(),
+            integer_sums: HashSet::new(),
+            dynamic_scales: HashSet::new(),
             values: 0,
             codes,
         }
@@ -115,6 +130,34 @@ impl<'a> Builder<'a> {
         self.add(Operator::Layer { index: 0, vectors, groups }, Some(layer), &[operand])
     }
 
+    /// Has `build` add steps that run in their own types in every arithmetic.
+    pub fn pinned<T>(&mut self, build: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let before = std::mem::replace(&mut self.is_pinning, true);
+        let built = build(self);
+        self.is_pinning = before;
+        built
+    }
+
+    /// The codes of `element` that are nearest to some `numbers` of fp32, with `zero_point` added.
+    pub fn codes_near(
+        &mut self,
+        numbers: &Tensor,
+        element: Element,
+        zero_point: i32,
+    ) -> Result<Tensor> {
+        let coding = Coding::new(element.to_string().parse()?, vec![Value::ONE], vec![zero_point]);
+        let operator = Operator::Quantize {
+            coding,
+            saturate: true,
+            is_fused: false,
+            inner_type: None,
+            builtin: None,
+        };
+        Ok(self
+            .pinned(|builder| builder.elementwise(operator, &[numbers], false))?
+            .retyped(element))
+    }
+
     /// Gives the newest step, which is a layer on `patches` of `whole`, the values that it skips.
     pub fn add_skipped(&mut self, whole: &Tensor, patches: &Tensor) {
         let (Some(whole), Some(patches)) = (whole.values(), patches.values()) else { return };
@@ -136,10 +179,12 @@ impl<'a> Builder<'a> {
         Ok((0..count).map(neuron).collect())
     }
 
-    /// Whether a tensor of integers has quantized values, and not just truth values.
+    /// Whether a tensor of integers has quantized values or their sums, and not just truth values.
     pub fn holds_codes(&self, tensor: &Tensor) -> bool {
         let values = tensor.values().filter(|_| !tensor.element.is_float());
-        values.is_some_and(|values| values.iter().any(|&value| self.is_code(value)))
+        let is_quantized =
+            |value: &ValueId| self.is_code(*value) || self.integer_sums.contains(value);
+        values.is_some_and(|values| values.iter().any(is_quantized))
     }
 
     fn is_code(&self, value: ValueId) -> bool {
@@ -177,6 +222,7 @@ impl<'a> Builder<'a> {
     pub fn alike(&mut self, operands: &[&Tensor], saturate: bool) -> Result<Vec<Tensor>> {
         let computed = operands.iter().find(|operand| operand.is_computed());
         let element = computed.unwrap_or(&operands[0]).element;
+        let are_codes = operands.iter().any(|operand| self.holds_codes(operand));
         let match_up = |operand: &&Tensor| {
             // A constant is exact whatever its type, so a slip there leaves no doubt.
             let is_near =
@@ -185,6 +231,12 @@ impl<'a> Builder<'a> {
                 refuse!("its operands are {element} and {}, and must be alike", operand.element);
             }
             let operand = operand.retyped(element);
+            if are_codes && !operand.is_computed() {
+                // Constants among codes, such as padding, must escape the format too.
+                let numbers = operand.retyped(Element::Fp32);
+                let loaded = self.pinned(|builder| builder.load(&numbers, false))?;
+                return self.codes_near(&loaded, element, 0);
+            }
             if computed.is_some() { self.load(&operand, saturate) } else { Ok(operand) }
         };
         operands.iter().map(match_up).collect()
@@ -202,7 +254,7 @@ impl<'a> Builder<'a> {
         self.budget.spend(tensor.len(), budget::PARAMETER)?;
         let values = numbers.floats()?.iter().map(|&n| Constant::from(Value::from(n))).collect();
         let operator = Operator::Constants { values, saturate };
-        let node = Node { operator, operands: Vec::new(), own_type: None };
+        let node = Node { operator, operands: Vec::new(), own_type: None, is_pinned: false };
         self.push(node, None, tensor.element)?.reshaped(tensor.shape.clone())
     }
 
@@ -243,13 +295,18 @@ impl<'a> Builder<'a> {
         let operands = operands.iter().flat_map(|operand| operand.values());
         let operands = operands.map(|values| values.to_vec()).collect();
         let first = self.values as ValueId;
-        let results = self.push(Node { operator, operands, own_type: None }, layer, element)?;
+        let results = self.push(
+            Node { operator, operands, own_type: None, is_pinned: false },
+            layer,
+            element,
+        )?;
         self.codes.extend(gives_codes.then_some(first..self.values as ValueId));
         Ok(results)
     }
 
     fn push(&mut self, node: Node, layer: Option<Layer>, element: Element) -> Result<Tensor> {
-        let node = Node { own_type: self.own_type(element), ..node };
+        let own_type = self.own_type(element);
+        let node = Node { own_type, is_pinned: self.is_pinning && own_type.is_some(), ..node };
         let step = DraftNode { node, layer, bias: Bias::Settled, origin: self.origin.clone() };
         let width = step.width();
         self.budget.spend(1, width + budget::NODE + self.origin.name.len() / 16)?;

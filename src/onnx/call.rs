@@ -16,6 +16,16 @@ pub(super) struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// The same node on other operands, for an operator that is built on another.
+    pub fn on(&self, operands: impl IntoIterator<Item = Tensor>) -> Self {
+        Self { operands: operands.into_iter().map(Some).collect(), is_read: Vec::new(), ..*self }
+    }
+
+    /// Whether the node has a result `k` that something reads.
+    pub fn gives(&self, k: usize) -> bool {
+        self.is_read.get(k) == Some(&true)
+    }
+
     pub fn optional(&self, k: usize) -> Option<&Tensor> {
         self.operands.get(k)?.as_ref()
     }
@@ -57,6 +67,10 @@ impl Call<'_> {
 
     pub fn ints(&self, name: &str) -> Result<Option<&[i64]>> {
         Ok(self.attribute(name, Attribute::INTS)?.map(|attribute| &*attribute.ints))
+    }
+
+    pub fn floats(&self, name: &str) -> Result<Option<&[f32]>> {
+        Ok(self.attribute(name, Attribute::FLOATS)?.map(|attribute| &*attribute.floats))
     }
 
     /// A list that older operator sets give as the attribute `name`, and newer ones as operand `k`.

@@ -14,7 +14,8 @@ pub(crate) fn data_files(bytes: &[u8]) -> BTreeSet<String> {
     let Model { graph, functions } = Model::decode(bytes).unwrap_or_default();
     let Graph { node, initializer, sparse_initializer } = graph.unwrap_or_default();
     let nodes = node.iter().chain(functions.iter().flat_map(|function| &function.node));
-    let attributes = || nodes.clone().flat_map(|node| &node.attribute);
+    let defaults = functions.iter().flat_map(|function| &function.attribute_proto);
+    let attributes = || nodes.clone().flat_map(|node| &node.attribute).chain(defaults.clone());
     let sparse = sparse_initializer.iter().chain(attributes().flat_map(|a| &a.sparse_tensor));
     let tensors = (initializer.iter().chain(attributes().flat_map(|attribute| &attribute.t)))
         .chain(sparse.flat_map(|sparse| sparse.values.iter().chain(&sparse.indices)));
@@ -46,6 +47,8 @@ struct Graph {
 struct Function {
     #[prost(message, repeated, tag = "7")]
     node: Vec<Node>,
+    #[prost(message, repeated, tag = "11")]
+    attribute_proto: Vec<Attribute>,
 }
 
 #[derive(Message)]

@@ -69,7 +69,8 @@ fn floats(
     }
     let mut numbers = 0 as ValueId..;
     let operands = operands.iter().map(|operand| numbers.by_ref().take(operand.len()).collect());
-    let node = Node { operator, operands: operands.collect(), own_type: Some(format) };
+    let node =
+        Node { operator, operands: operands.collect(), own_type: Some(format), is_pinned: false };
     let graph = Graph {
         inputs: point.len(),
         input_type: Some(Format::FP64),

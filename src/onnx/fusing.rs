@@ -68,6 +68,7 @@ fn absorb(
     let Some(layer) = source.layer.as_mut().filter(is_open) else { return Ok(false) };
     match (&source.bias, &reader.layer, activation_of(&reader.node)) {
         _ if source.node.own_type != reader.node.own_type => return Ok(false),
+        _ if source.node.is_pinned != reader.node.is_pinned => return Ok(false),
         (_, _, Some(activation)) => layer.activation = activation,
         (Bias::Awaited(product), Some(shift), _) if **product == *tensor => {
             let Bias::Offered(codes) = &reader.bias else { return Ok(false) };

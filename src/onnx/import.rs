@@ -17,9 +17,9 @@ use super::storage::Storage;
 use super::tensor::{self, Tensor};
 use super::vetting::Vetter;
 use super::walk::Walk;
-use super::{fusing, operators, own};
+use super::{ends, fusing, inlining, operators, own};
 use crate::error::{Error, Result, quote, refuse};
-use crate::model::{AxisLengths, Graph, Labels, MAX_WIDTH, Network, Operator, Port, ValueId};
+use crate::model::{AxisLengths, Code, Graph, Labels, MAX_WIDTH, Network, Operator, Port, ValueId};
 use crate::number::{Arithmetic, Format};
 use crate::watch::Watch;
 
@@ -30,7 +30,8 @@ pub(crate) fn import(
     lengths: &AxisLengths,
     watch: &Watch,
 ) -> Result<Network> {
-    let model = Model::decode(bytes).unwrap_or_default();
+    let mut model = Model::decode(bytes).unwrap_or_default();
+    inlining::inline(&mut model, Budget::new(bytes.len(), watch))?;
     let data = &ExternalData::new(folder, watch);
     let mut single = read(&model, Budget::new(bytes.len(), watch), data, lengths.clone())?;
     single.check_batches(watch, |entries| {
@@ -53,13 +54,12 @@ pub(super) fn read(
     data: &ExternalData,
     axis_lengths: AxisLengths,
 ) -> Result<Reading> {
-    let opset = model.opset_import.iter().find(|set| proto::is_standard(&set.domain));
-    let (Some(graph), Some(opset)) = (&model.graph, opset) else {
+    let (Some(graph), Some(opset)) = (&model.graph, opset_of(model)) else {
         refuse!("neither a JSON network nor a whole ONNX model; was the file cut short?");
     };
     let exported_graph = proto::look_up(&model.metadata_props, own::GRAPH_KEY);
     let builder = Builder::new(Storage::new(data.clone()), budget, exported_graph.is_some());
-    let mut walk = Walk::new(builder, Vetter::new(model, graph), model, opset.version);
+    let mut walk = Walk::new(builder, Vetter::new(model, graph), model, opset);
     let mut labels = Labels { notices: newer_opsets(model), axis_lengths, ..Labels::default() };
 
     let wanted = wanted_outputs(graph)?;
@@ -68,6 +68,7 @@ pub(super) fn read(
     walk.store(graph);
     let (inputs, input_type) = read_inputs(graph, &needed, &mut walk, &mut labels)?;
     walk.run(graph, &needed)?;
+    ends::scale_inputs(&mut walk.builder, &mut labels)?;
     let mut outputs = read_outputs(graph, &wanted, &mut walk, &mut labels)?;
 
     labels.onnxruntime = walk.vetter.finish();
@@ -116,6 +117,16 @@ pub(super) fn assemble(
     network.check_growth(bytes).map(|()| network)
 }
 
+/// The version of the standard operators. A model that has none of its own may leave it out, as
+/// one linear model does, or one call of a function.
+fn opset_of(model: &Model) -> Option<i64> {
+    let needs_it =
+        |node: &proto::Node| proto::is_standard(&node.domain) && inlining::opset_of(node).is_none();
+    let can_lack_it =
+        !model.opset_import.is_empty() && !model.graph.as_ref()?.node.iter().any(needs_it);
+    proto::standard_version(&model.opset_import).or(can_lack_it.then_some(operators::NEWEST_OPSET))
+}
+
 fn recorded_outputs(text: &str, count: usize) -> Result<Vec<Port>> {
     match serde_json::from_str::<Vec<Port>>(text) {
         Ok(ports) if ports.iter().map(Port::size).fold(0, usize::saturating_add) == count => {
@@ -155,6 +166,8 @@ fn wanted_outputs(graph: &proto::Graph) -> Result<Vec<&str>> {
         let picks = matches!(&*node.op_type, "ArgMax" | "ArgMin");
         if picks || node.input.iter().any(|name| picked.contains(name)) {
             picked.extend(node.output.iter().filter(|name| !name.is_empty()));
+        } else if node.op_type == "LinearClassifier" {
+            picked.extend(node.output.first().filter(|name| !name.is_empty()));
         }
     }
     let is_label = |output: &ValueInfo| {
@@ -200,14 +213,17 @@ fn read_inputs<'a>(
     if inputs.is_empty() {
         refuse!("the graph has no inputs");
     }
-    let formats = inputs.iter().filter_map(|(_, tensor)| tensor.element.format());
+    // Integers are codes, which the user gives as values of fp32.
+    let formats = inputs.iter().map(|(_, tensor)| tensor.element.format().unwrap_or(Format::FP32));
     let widest = formats.filter(|&format| is_wide(format)).reduce(|a, b| match (a, b) {
         _ if a.contains(b) => a,
         _ if b.contains(a) => b,
         _ => Format::FP32,
     });
     for (name, mut tensor) in inputs {
-        if tensor.element.format() != widest {
+        if !tensor.element.is_float() {
+            tensor = ends::quantize_input(&mut walk.builder, name, &tensor)?;
+        } else if tensor.element.format() != widest {
             let operator = "Cast".into();
             walk.builder.origin = Origin { name: name.into(), operator, stated_type: None };
             tensor =
@@ -227,7 +243,7 @@ fn declared(
         refuse!("it has no shape; export the model with one");
     };
     let element = Element::numbered((*elem_type).into())?;
-    if !element.is_float() {
+    if !element.is_float() && element.to_string().parse::<Code>().is_err() {
         refuse!("it is {element}; export the model with floating-point inputs");
     }
     let (shape, batch) = axes::shape(&input.name, &shape.dim, labels)?;
@@ -248,7 +264,7 @@ fn read_outputs(
         refuse!("the output does not depend on the input");
     }
     let mut outputs = outputs.into_iter().peekable();
-    let mut values = Vec::new();
+    let (mut values, mut scales) = (Vec::new(), None);
     for ValueInfo { name, .. } in &graph.output {
         let tensor = match outputs.next_if(|(kept, _)| kept == name) {
             Some((_, tensor)) if tensor.is_computed() || tensor.element.is_float() => tensor,
@@ -259,6 +275,8 @@ fn read_outputs(
             }
         };
         let builder = &mut walk.builder;
+        let tensor = ends::dequantize_output(builder, (name, tensor), &mut scales, labels)
+            .map_err(|e| at(name, e))?;
         builder.origin =
             Origin { name: name.clone(), operator: "Constant".into(), stated_type: None };
         let tensor = builder.load(&tensor, false).map_err(|e| at(name, e))?;
@@ -285,14 +303,15 @@ enum Types {
 
 /// If the steps have one type of 16 bits or more, leaves it to the network's arithmetic.
 fn settle_types(steps: &mut [DraftNode], input_type: Option<Format>) -> Types {
-    let types = steps.iter().filter_map(|step| step.node.own_type);
+    let types =
+        steps.iter().filter(|step| !step.node.is_pinned).filter_map(|step| step.node.own_type);
     let mut wide = input_type.into_iter().chain(types.filter(|&format| is_wide(format)));
     let first = wide.next().unwrap_or(Format::FP32);
     let has_inner_type = |step: &DraftNode| step.node.operator.inner_type().is_some();
     if wide.any(|other| other != first) || steps.iter().any(has_inner_type) {
         return Types::Mixed(input_type.unwrap_or(Format::FP32));
     }
-    for step in steps {
+    for step in steps.iter_mut().filter(|step| !step.node.is_pinned) {
         step.node.own_type.take_if(|format| *format == first);
     }
     Types::One(first)

@@ -24,6 +24,8 @@ pub(super) const OUTPUTS_KEY: &str = "everyfloat.outputs";
 pub(super) const QUANTIZED_KEY: &str = "everyfloat.quantized_weights";
 /// In the metadata of such a graph's node: its own type.
 pub(super) const TYPE_KEY: &str = "everyfloat.type";
+/// In the metadata of such a graph's node: no arithmetic replaces that type.
+pub(super) const PINNED_KEY: &str = "everyfloat.pinned";
 /// In the metadata of such a graph's node: its inner type.
 pub(super) const INNER_TYPE_KEY: &str = "everyfloat.inner_type";
 /// In the metadata of such a graph's `Cast`: the name of its [`CastKind`].
@@ -111,6 +113,7 @@ pub(super) fn function(name: &str, opset: i64) -> Function {
         output: vec!["y".into()],
         node,
         opset_import: vec![OperatorSet { domain: String::new(), version: opset }],
+        ..Function::default()
     }
 }
 

@@ -6,16 +6,15 @@ use super::builder::{Builder, Origin};
 use super::call::{Call, required};
 use super::operators::{self, Definition, Meaning};
 use super::order::{self, Needed};
-use super::own;
 use super::proto::{self, Graph, Model};
 use super::tensor::Tensor;
 use super::vetting::Vetter;
+use super::{inlining, own};
 use crate::error::{Error, Result, excerpt, quote, refuse};
 
 pub(super) struct Walk<'a> {
     pub builder: Builder<'a>,
     pub vetter: Vetter<'a>,
-    model: &'a Model,
     opset: i64,
     /// The functions of everyfloat's own that the model defines as they should be.
     own_functions: Vec<&'static str>,
@@ -30,9 +29,9 @@ enum Named<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(builder: Builder<'a>, vetter: Vetter<'a>, model: &'a Model, opset: i64) -> Self {
+    pub fn new(builder: Builder<'a>, vetter: Vetter<'a>, model: &Model, opset: i64) -> Self {
         let own_functions = own::defined_in(&model.functions);
-        Self { builder, vetter, model, opset, own_functions, names: HashMap::new() }
+        Self { builder, vetter, opset, own_functions, names: HashMap::new() }
     }
 
     /// Makes a graph's stored tensors known by their names.
@@ -96,12 +95,7 @@ impl<'a> Walk<'a> {
             let more = if *uses > 1 { &format!(", and {} more", uses - 1) } else { "" };
             format!("{} ({first}{more})", excerpt(&format!("{domain}{operator}"), 100))
         };
-        let is_function = |f: &proto::Function| missing.contains_key(&(&*f.name, &*f.domain));
-        let fix = if self.model.functions.iter().any(is_function) {
-            "expand the model's own functions with onnx.inliner"
-        } else {
-            "docs/operators.md lists those that are supported"
-        };
+        let fix = "docs/operators.md lists those that are supported";
         let plural = if missing.len() > 1 { "s" } else { "" };
         let list: Vec<_> = missing.iter().map(describe).collect();
         refuse!("unsupported operator{plural}: {}; {fix}", list.join(", "))
@@ -140,7 +134,9 @@ impl<'a> Walk<'a> {
             operands.push(operand);
         }
         let is_read = node.output.iter().map(|name| needed.names.contains(&**name)).collect();
-        let call = Call { node, operands, is_read, opset: self.opset };
+        let opset = inlining::opset_of(node).unwrap_or(self.opset);
+        let call = Call { node, operands, is_read, opset };
+        self.builder.is_pinning = proto::look_up(&node.metadata_props, own::PINNED_KEY).is_some();
         let stated_type = proto::look_up(&node.metadata_props, own::TYPE_KEY).map(str::parse);
         self.builder.origin = Origin {
             name: node.name.clone(),
@@ -153,6 +149,7 @@ impl<'a> Walk<'a> {
             Meaning::Branch => self.run_branch(node, call.operand(0)?)?,
         }
         .into_iter();
+        self.builder.is_pinning = false;
         self.vetter.see(n, node, &call, results.as_slice().first());
         for (k, name) in node.output.iter().enumerate() {
             match results.next() {

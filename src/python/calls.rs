@@ -93,7 +93,7 @@ pub(super) fn identify(
     let formats = keywords.read("formats", Arithmetic::list)?.unwrap_or_default();
     let columns: Vec<String> = keywords.get("columns")?.unwrap_or_default();
     let output_columns: Vec<String> = keywords.get("output_columns")?.unwrap_or_default();
-    let (network, settings) = (network.as_run(&keywords)?, keywords.settings()?);
+    let (network, settings) = (network.as_run_sharing(&keywords, true)?, keywords.settings()?);
     let found = watch(py, &settings, |settings| {
         let (inputs, outputs) = match (&inputs, &outputs) {
             (_, Some(outputs)) => {

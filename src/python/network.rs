@@ -18,7 +18,7 @@ use crate::plan::Settings;
 use crate::report::info::Info;
 use crate::run::client::given;
 use crate::watch::Watch;
-use crate::{Activation, Arithmetic, Error, Layer, Network, Neuron, Result};
+use crate::{Activation, Arithmetic, Error, Layer, Network, Neuron, Result, Table};
 
 /// Reports share it, to draw their plots later.
 #[pyclass(name = "Network", module = "everyfloat._native", frozen)]
@@ -54,9 +54,30 @@ impl From<Network> for PyNetwork {
 impl PyNetwork {
     /// The network as a call runs it, after `layers` and `calibrate`.
     pub fn as_run(&self, keywords: &Keywords) -> PyResult<Arc<Network>> {
+        self.as_run_sharing(keywords, false)
+    }
+
+    /// The same. With `shares_columns`, `columns` is also for a table of the call's own.
+    pub fn as_run_sharing(
+        &self,
+        keywords: &Keywords,
+        shares_columns: bool,
+    ) -> PyResult<Arc<Network>> {
         let (network, py) = (self.with_layers(keywords)?, keywords.py());
-        let Some(data) = keywords.get::<Data>("calibrate")? else { return Ok(network) };
-        let table = data.table(&[]).map_err(|e| e.at("--calibrate"))?;
+        let columns: Vec<String> = keywords.get("columns")?.unwrap_or_default();
+        let table = match keywords.get::<Data>("calibrate")? {
+            Some(Data::File(path)) if shares_columns => {
+                Table::load_beside(&path, &columns, network.inputs())
+            }
+            None | Some(Data::Rows(..)) if !shares_columns && !columns.is_empty() => {
+                let cause =
+                    "`columns` is for a file in `calibrate`; for an array, write data[:, columns]";
+                return Err(Error::input(cause).into());
+            }
+            Some(data) => data.table(&columns),
+            None => return Ok(network),
+        };
+        let table = table.map_err(|e| e.at("--calibrate"))?;
         table.notices().iter().try_for_each(|notice| warn(py, notice))?;
         let list = |name| keywords.read(name, Arithmetic::list);
         let tested =

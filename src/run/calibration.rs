@@ -71,7 +71,7 @@ impl Network {
         }
         if columns != self.inputs() {
             refuse!(
-                "the table has {columns} columns, but the number of inputs is {}; give one column for each, and no labels",
+                "the table has {columns} columns, but the number of inputs is {}; give one column for each, or choose them with --columns",
                 self.inputs()
             );
         }
@@ -109,6 +109,7 @@ impl Network {
                 operator,
                 operands: vec![operand],
                 own_type: None,
+                is_pinned: false,
             }));
             graph.outputs.push(largest);
             next = largest + 1;

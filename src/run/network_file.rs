@@ -66,6 +66,10 @@ impl Network {
         let length = path.metadata().map_or(0, |file| file.len().min(files::MAX_FILE_BYTES));
         watch.afford(3 * length, "reading the network")?;
         let ((bytes, facts), folder) = (files::read_as("network", path)?, files::folder_of(path));
+        let bytes = files::unpack(bytes, path)?;
+        if bytes.len() as u64 > length {
+            watch.afford(2 * bytes.len() as u64, "reading the network")?;
+        }
         let mut network =
             Self::parse(&bytes, folder, lengths, watch).map_err(|e| e.at(path.display()))?;
         let data = |name| Source::new("the network's external data", folder.join(name));
@@ -130,9 +134,6 @@ impl Network {
         let start = start_of(bytes);
         let is_binary = start.contains(|c: char| c.is_control() && !c.is_whitespace());
         match start.trim_start() {
-            _ if bytes.starts_with(b"\x1f\x8b") => {
-                refuse!("it is compressed; unpack it with gunzip")
-            }
             _ if tflite::is_model(bytes) => {
                 let mut network = tflite::import(bytes, watch)?;
                 network.labels.axis_lengths.clone_from(lengths);

@@ -72,6 +72,34 @@ fn eval_reads_chosen_columns() {
 }
 
 #[test]
+fn columns_are_chosen_for_calibration_too() {
+    let sandbox = Sandbox::new();
+    let sum = r#"{"version": 1, "inputs": 2, "layers": [{"activation": "none", "neurons": [{"weights": [1, 1]}]}]}"#;
+    sandbox.write("sum.json", sum);
+    sandbox.write("seen.csv", "Label,B,A\n99,-3.5,1\n");
+    sandbox.write("bare.csv", "1,-3.5\n");
+    sandbox.write("named.csv", "u,v\n1,-3.5\n");
+    sandbox.write("points.csv", "a,time,b\n7,50,0.6\n");
+    let eval = |flags: &str, code| {
+        sandbox.run(&format!("eval sum.json --format fp32+activations=int4/tensor {flags}"), code)
+    };
+    for flags in [
+        "--at 7,0.6 --calibrate seen.csv",
+        "--inputs points.csv --calibrate seen.csv",
+        "--inputs points.csv --calibrate bare.csv",
+    ] {
+        assert_eq!(eval(&format!("{flags} --columns a,b"), 0).stdout, "4 (0x1p+2)\n");
+    }
+    for (flags, words) in [
+        ("--at 7,0.6 --calibrate seen.csv", "choose them with --columns"),
+        ("--at 7,0.6 --columns a,b", "--columns has no table"),
+        ("--inputs points.csv --calibrate named.csv --columns a,b", "no column `a`"),
+    ] {
+        assert!(eval(flags, 2).stderr.contains(words), "{flags}");
+    }
+}
+
+#[test]
 fn a_trace_marks_just_the_inexact_operations() {
     let sandbox = Sandbox::new();
     sandbox.write(

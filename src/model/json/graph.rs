@@ -72,6 +72,7 @@ impl<'a> GraphRecord<'a> {
                     id: own_id(id, &label(&labels.nodes, n)),
                     onnx: label(&labels.operators, n),
                     own_type: node.own_type,
+                    pinned: node.is_pinned,
                     reads: node.operands.iter().map(|operand| writer.write(operand)).collect(),
                     ..NodeRecord::of(&node.operator, &graph.layers)
                 }
@@ -146,9 +147,10 @@ impl OutputRecord {
 }
 
 fn add_node(record: NodeRecord, graph: &mut Graph, reader: &mut Reader) -> Result<()> {
-    let (id, own_type) = (record.id().to_owned(), record.own_type);
+    let (id, own_type, is_pinned) = (record.id().to_owned(), record.own_type, record.pinned);
     let operands = record.reads.iter().map(|list| reader.read(list)).collect::<Result<_>>()?;
-    let node = Node { operator: record.into_operator(&mut graph.layers)?, operands, own_type };
+    let node =
+        Node { operator: record.into_operator(&mut graph.layers)?, operands, own_type, is_pinned };
     node.check(&graph.layers, reader.known)?;
     reader.define(&id, node.width(&graph.layers))?;
     graph.nodes.push(node);

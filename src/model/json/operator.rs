@@ -22,6 +22,8 @@ pub(super) struct NodeRecord<'a> {
     pub onnx: String,
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub own_type: Option<Format>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pinned: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reads: Vec<String>,
 
@@ -212,7 +214,7 @@ impl<'a> NodeRecord<'a> {
 
     /// A field for some operators that has not been taken.
     fn field_left_over(self) -> Option<String> {
-        const OF_EVERY_NODE: [&str; 6] = ["name", "id", "op", "onnx", "type", "reads"];
+        const OF_EVERY_NODE: [&str; 7] = ["name", "id", "op", "onnx", "type", "pinned", "reads"];
         let fields = serde_json::to_value(Self { reads: Vec::new(), ..self }).ok()?;
         fields.as_object()?.keys().find(|field| !OF_EVERY_NODE.contains(&field.as_str())).cloned()
     }

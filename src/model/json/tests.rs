@@ -86,7 +86,8 @@ fn every_operator_survives_the_file_and_has_its_own_hash() {
             [(None, None), (Some(Format::BF16), None), (None, Some(Format::BF16))]
         {
             let operands = vec![vec![1, 0]; operands];
-            let nodes = vec![Node { operator: operator.clone(), operands, own_type }];
+            let nodes =
+                vec![Node { operator: operator.clone(), operands, own_type, is_pinned: false }];
             let graph =
                 Graph { inputs: 2, input_type, nodes, outputs: vec![2], layers: Vec::new() };
             let network = Network::of_graph(graph, Labels::default()).unwrap();

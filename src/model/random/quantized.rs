@@ -53,7 +53,7 @@ pub(crate) fn quantized_graph(
     ];
     for operator in operators.into_iter().flatten() {
         let first = writer.values;
-        writer.push(Node { operator, operands: vec![newest], own_type: None });
+        writer.push(Node { operator, operands: vec![newest], own_type: None, is_pinned: false });
         newest = (first..writer.values).collect();
     }
     // Nothing else may read the sums.

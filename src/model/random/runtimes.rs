@@ -48,7 +48,7 @@ impl Writer<'_> {
     /// Returns the node's values.
     fn apply(&mut self, operator: Operator, operands: Vec<Vec<ValueId>>) -> Vec<ValueId> {
         let first = self.values;
-        self.push(Node { operator, operands, own_type: None });
+        self.push(Node { operator, operands, own_type: None, is_pinned: false });
         (first..self.values).collect()
     }
 

@@ -33,9 +33,10 @@ pub(super) fn write(network: &Network, writer: &mut Writer) -> Result<()> {
             operands.push(writer.newest.clone());
         }
         (writer.prefix, writer.own_type) = (format!("node{n}"), node.own_type);
+        writer.is_pinned = node.is_pinned;
         write_node(writer, node, &graph.layers, &operands)
             .map_err(|e| e.at(network.place_of(n)))?;
-        writer.own_type = None;
+        (writer.own_type, writer.is_pinned) = (None, false);
         let width = node.width(&graph.layers);
         sources.push(Source { name: writer.newest.clone(), first, width, is_read: false });
         first += width as ValueId;

@@ -19,12 +19,13 @@ pub(super) struct Writer {
     pub prefix: String,
     /// The type that the next nodes state as their own.
     pub own_type: Option<Format>,
+    pub is_pinned: bool,
 }
 
 impl Writer {
     pub fn new(element: Element) -> Self {
-        let (graph, prefix, own_type) = Default::default();
-        Self { graph, element, newest: INPUT.into(), prefix, own_type }
+        let (graph, prefix, own_type, is_pinned) = Default::default();
+        Self { graph, element, newest: INPUT.into(), prefix, own_type, is_pinned }
     }
 
     /// The graph, whose output is the result of its last node.
@@ -44,6 +45,8 @@ impl Writer {
         }
         let entry = |format: Format| Entry { key: own::TYPE_KEY.into(), value: format.to_string() };
         node.metadata_props.extend(self.own_type.map(entry));
+        let mark = || Entry { key: own::PINNED_KEY.into(), value: String::new() };
+        node.metadata_props.extend(self.is_pinned.then(mark));
         node
     }
 

@@ -1,6 +1,6 @@
 //! Changing a tensor's type.
 
-use super::elementwise;
+use super::{elementwise, integers};
 use crate::error::{Result, refuse};
 use crate::model::Operator;
 use crate::number::{Binary, Real};
@@ -19,6 +19,9 @@ pub(super) fn cast(builder: &mut Builder, call: &Call) -> Result<Tensor> {
         // The first operator set gave the type by name.
         (None, Err(_)) => call.choice("to", &NAMES)?,
     };
+    if let Some(sums) = integers::cast(builder, data, target)? {
+        return Ok(sums);
+    }
     let is_narrow = target.format().is_some_and(|format| !is_wide(format));
     match CastKind::stated_by(call.node).filter(|_| builder.is_exported_graph) {
         Some(CastKind::Formality) => Ok(data.retyped(target)),

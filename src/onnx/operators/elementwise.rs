@@ -1,5 +1,6 @@
 //! Operators that combine, choose or compare the elements of several tensors.
 
+use super::integers;
 use crate::error::{Result, refuse};
 use crate::model::{Neuron, Operator};
 use crate::number::{Binary, Format, Real, Unary};
@@ -15,7 +16,26 @@ pub(super) fn arithmetic(builder: &mut Builder, call: &Call, operation: Binary) 
     {
         return builder.elementwise(Operator::Binary(operation), &[left, &right], false);
     }
+    if operation == Binary::Mul
+        && let Some(scaled) = integers::multiply(builder, left, &right)?
+    {
+        return Ok(scaled);
+    }
     combine(builder, operation, left, &right)
+}
+
+/// An operation on two tensors, which is never a layer.
+pub(super) fn operation(
+    builder: &mut Builder,
+    binary: Binary,
+    a: &Tensor,
+    b: &Tensor,
+) -> Result<Tensor> {
+    builder.elementwise(Operator::Binary(binary), &[a, b], false)
+}
+
+pub(super) fn function(builder: &mut Builder, unary: Unary, data: &Tensor) -> Result<Tensor> {
+    builder.elementwise(Operator::Unary(unary), &[data], false)
 }
 
 /// Whether adding `mask` hides some of the `scores` from a softmax, as attention does with -∞.
@@ -104,13 +124,7 @@ pub(super) fn first_to_last(
 /// A bound that is left out is the end of the type's range, so no result is infinite.
 pub(super) fn clip(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let mut data = call.operand(0)?.clone();
-    let end = match data.element.format() {
-        _ if (6..11).contains(&call.opset) => Some(Format::FP32),
-        _ if !data.may_be_infinite() => None,
-        // A bound saturates as it loads. So it suits an fp16 model, and its baseline in fp32 too.
-        Some(own) if data.is_computed() => Some(own.hull(Format::FP32)),
-        own => own,
-    };
+    let end = if (6..11).contains(&call.opset) { Some(Format::FP32) } else { finite_range(&data) };
     let end = end.map(|format| format.limit().to_f64());
     let bounds = [(1, "min", end.map(|end| -end), Binary::Max), (2, "max", end, Binary::Min)];
     for (k, name, default, operation) in bounds {
@@ -123,9 +137,43 @@ pub(super) fn clip(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     Ok(data)
 }
 
+/// `data`, with the end of its type's range in place of ±∞.
+pub(super) fn finite(builder: &mut Builder, data: &Tensor) -> Result<Tensor> {
+    match finite_range(data) {
+        Some(format) => within(builder, data, format.limit().to_f64()),
+        None => Ok(data.clone()),
+    }
+}
+
+/// `data`, clipped to ±`end`.
+pub(super) fn within(builder: &mut Builder, data: &Tensor, end: f64) -> Result<Tensor> {
+    let [least, most] = [-end, end].map(|bound| Tensor::scalar(data.element, bound));
+    let raised = builder.elementwise(Operator::Binary(Binary::Max), &[data, &least], true)?;
+    builder.elementwise(Operator::Binary(Binary::Min), &[&raised, &most], true)
+}
+
+/// A format whose ends stop just the infinities of `data`, if it may have any.
+fn finite_range(data: &Tensor) -> Option<Format> {
+    match data.element.format() {
+        _ if !data.may_be_infinite() => None,
+        // A bound saturates as it loads. So it suits an fp16 model, and its baseline in fp32 too.
+        Some(own) if data.is_computed() => Some(own.hull(Format::FP32)),
+        own => own,
+    }
+}
+
 /// `Where`.
 pub(super) fn choose(builder: &mut Builder, call: &Call) -> Result<Tensor> {
-    let (condition, a, b) = (truth(call.operand(0)?)?, call.operand(1)?, call.operand(2)?);
+    choose_by(builder, truth(call.operand(0)?)?, call.operand(1)?, call.operand(2)?)
+}
+
+/// `a` where the `condition` is not 0, and otherwise `b`.
+pub(super) fn choose_by(
+    builder: &mut Builder,
+    condition: &Tensor,
+    a: &Tensor,
+    b: &Tensor,
+) -> Result<Tensor> {
     let element = if b.is_computed() { b.element } else { a.element };
     builder.elementwise(Operator::Where, &[&condition.retyped(element), a, b], false)
 }
@@ -170,7 +218,7 @@ fn comparison(builder: &mut Builder, relation: Binary, a: &Tensor, b: &Tensor) -
     Ok(builder.elementwise(Operator::Binary(relation), &[a, b], false)?.retyped(Element::Bool))
 }
 
-fn truth(operand: &Tensor) -> Result<&Tensor> {
+pub(super) fn truth(operand: &Tensor) -> Result<&Tensor> {
     if operand.element != Element::Bool {
         refuse!("an operand is {}, where bool is needed", operand.element);
     }

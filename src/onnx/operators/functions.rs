@@ -11,7 +11,7 @@ use crate::onnx::call::Call;
 use crate::onnx::tensor::{Content, Tensor};
 
 pub(super) fn apply(builder: &mut Builder, call: &Call, function: Unary) -> Result<Tensor> {
-    builder.elementwise(Operator::Unary(function), &[call.operand(0)?], false)
+    elementwise::function(builder, function, call.operand(0)?)
 }
 
 pub(super) fn celu(builder: &mut Builder, call: &Call) -> Result<Tensor> {

@@ -60,6 +60,17 @@ pub(super) fn gemm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     combine(builder, Binary::Add, &result, &addend)
 }
 
+pub(super) fn with_bias(
+    builder: &mut Builder,
+    sums: Tensor,
+    bias: Option<&Tensor>,
+) -> Result<Tensor> {
+    match bias {
+        Some(bias) => combine(builder, Binary::Add, &sums, bias),
+        None => Ok(sums),
+    }
+}
+
 /// An operand of `Gemm` as a matrix, which is transposed if `is_turned`.
 fn matrix(builder: &mut Builder, operand: &Tensor, is_turned: bool) -> Result<Tensor> {
     let matrix = match operand.rank() {

@@ -3,19 +3,26 @@
 //! An operator takes every form that it has had, whichever operator set the model names, unless
 //! two forms look alike and differ in meaning.
 
+mod attention;
 mod casts;
 mod constants;
 mod convolutions;
 mod elementwise;
 mod functions;
+mod integers;
+mod linear_models;
 mod matrices;
 mod moving;
 mod normalizing;
+mod on_codes;
 mod quantizing;
+mod recurrent;
 mod reducing;
 mod reshaping;
 mod windows;
 
+use self::recurrent::{Kind, unroll};
+use self::reducing::Total;
 use super::builder::Builder;
 use super::call::Call;
 use super::proto;
@@ -50,6 +57,13 @@ const ANY: usize = usize::MAX;
 const BROADCAST: &str = "axis broadcast";
 const REDUCE: &str = "axes keepdims noop_with_empty_axes";
 
+/// The attributes of a recurrent operator, with those of its own.
+macro_rules! recurrent {
+    ($own:literal) => {
+        concat!("activation_alpha activation_beta activations clip direction hidden_size layout output_sequence ", $own)
+    };
+}
+
 #[rustfmt::skip]
 pub(super) fn standard(operator: &str) -> Option<Definition> {
     use {elementwise as each, functions::apply};
@@ -77,7 +91,6 @@ pub(super) fn standard(operator: &str) -> Option<Definition> {
         "Shape" => one(1, "start end", constants::shape),
         "Size" => one(1, "", constants::size),
         "Mod" => one(2, "fmod", constants::modulo),
-        "ReduceProd" => one(2, REDUCE, reducing::product),
         "If" => Definition { most_operands: 1, attributes: "then_branch else_branch", meaning: Meaning::Branch },
 
         "Cast" => one(1, "to saturate round_mode", casts::cast),
@@ -135,16 +148,29 @@ pub(super) fn standard(operator: &str) -> Option<Definition> {
         "Gemm" => one(3, "alpha beta transA transB broadcast", matrices::gemm),
         "Conv" => one(3, "auto_pad dilations group kernel_shape pads strides", convolutions::conv),
         "ConvTranspose" => one(3, "auto_pad dilations group kernel_shape output_padding output_shape pads strides", convolutions::conv_transpose),
+        "RNN" => several(6, recurrent!(""), |b, call| unroll(b, call, Kind::Rnn)),
+        "GRU" => several(6, recurrent!("linear_before_reset"), |b, call| unroll(b, call, Kind::Gru)),
+        "LSTM" => several(8, recurrent!("input_forget"), |b, call| unroll(b, call, Kind::Lstm)),
+        "Attention" => several(7, "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale softcap softmax_precision", attention::attention),
 
         "QuantizeLinear" => one(3, "axis block_size output_dtype precision saturate", quantizing::quantize),
         "DequantizeLinear" => one(3, "axis block_size output_dtype", quantizing::dequantize),
         "QLinearMatMul" => one(8, "", quantizing::matmul),
         "QLinearConv" => one(9, "auto_pad dilations group kernel_shape pads strides", quantizing::conv),
+        "DynamicQuantizeLinear" => several(1, "", integers::quantize),
+        "MatMulInteger" => one(4, "", integers::matmul),
+        "ConvInteger" => one(4, "auto_pad dilations group kernel_shape pads strides", integers::conv),
 
         "ReduceSum" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Sum)),
         "ReduceMean" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Mean)),
         "ReduceMin" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Min)),
         "ReduceMax" => one(2, REDUCE, |b, call| reducing::reduce(b, call, Reduction::Max)),
+        "ReduceProd" => one(2, REDUCE, reducing::product),
+        "ReduceL1" => one(2, REDUCE, |b, call| reducing::total(b, call, Total::L1)),
+        "ReduceL2" => one(2, REDUCE, |b, call| reducing::total(b, call, Total::L2)),
+        "ReduceSumSquare" => one(2, REDUCE, |b, call| reducing::total(b, call, Total::SumSquare)),
+        "ReduceLogSum" => one(2, REDUCE, |b, call| reducing::total(b, call, Total::LogSum)),
+        "ReduceLogSumExp" => one(2, REDUCE, |b, call| reducing::total(b, call, Total::LogSumExp)),
         "MaxPool" => one(1, "auto_pad ceil_mode dilations kernel_shape pads storage_order strides", |b, call| reducing::pool(b, call, Reduction::Max)),
         "AveragePool" => one(1, "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", |b, call| reducing::pool(b, call, Reduction::Mean)),
         "GlobalMaxPool" => one(1, "", |b, call| reducing::global_pool(b, call, Reduction::Max)),
@@ -153,15 +179,21 @@ pub(super) fn standard(operator: &str) -> Option<Definition> {
         "Softmax" => one(1, "axis", |b, call| normalizing::softmax(b, call, false)),
         "LogSoftmax" => one(1, "axis", |b, call| normalizing::softmax(b, call, true)),
         "LayerNormalization" => several(3, "axis epsilon stash_type", normalizing::layer_norm),
+        "RMSNormalization" => one(2, "axis epsilon stash_type", normalizing::rms_norm),
+        "LpNormalization" => one(1, "axis p", normalizing::lp_norm),
         "BatchNormalization" => one(5, "epsilon is_test momentum spatial training_mode", normalizing::batch_norm),
         _ => return None,
     })
 }
 
 /// The operators of [`ML_DOMAIN`], which skl2onnx writes.
+#[rustfmt::skip]
 pub(super) fn machine_learning(operator: &str) -> Option<Definition> {
     Some(match operator {
         "ArrayFeatureExtractor" => one(2, "", moving::extract_features),
+        "LinearClassifier" => several(1, "classlabels_ints classlabels_strings coefficients intercepts multi_class post_transform", linear_models::classifier),
+        "LinearRegressor" => one(1, "coefficients intercepts post_transform targets", linear_models::regressor),
+        "Normalizer" => one(1, "norm", normalizing::normalizer),
         "Scaler" => one(1, "offset scale", normalizing::scaler),
         "ZipMap" => one(1, "classlabels_int64s classlabels_strings", reshaping::identity),
         _ => return None,
@@ -169,12 +201,25 @@ pub(super) fn machine_learning(operator: &str) -> Option<Definition> {
 }
 
 /// The operators of [`RUNTIME_DOMAIN`], which onnxruntime's quantizer writes.
+#[rustfmt::skip]
 pub(super) fn of_runtime(operator: &str) -> Option<Definition> {
-    match operator {
-        "QGemm" => Some(one(9, "alpha transA transB", quantizing::gemm)),
-        "QuantizeLinear" | "DequantizeLinear" => standard(operator),
-        _ => None,
-    }
+    Some(match operator {
+        "QuantizeLinear" | "DequantizeLinear" => return standard(operator),
+        "QGemm" => one(9, "alpha transA transB", quantizing::gemm),
+        "QLinearAdd" => one(8, "", |b, call| on_codes::pair(b, call, Binary::Add)),
+        "QLinearMul" => one(8, "", |b, call| on_codes::pair(b, call, Binary::Mul)),
+        "QLinearSigmoid" => one(5, "", |b, call| on_codes::function(b, call, |b, call| functions::apply(b, call, Unary::Sigmoid))),
+        "QLinearLeakyRelu" => one(5, "alpha", |b, call| on_codes::function(b, call, functions::leaky_relu)),
+        "QLinearSoftmax" => one(5, "axis opset", on_codes::softmax),
+        "QLinearConcat" => one(ANY, "axis", on_codes::concat),
+        "QLinearWhere" => one(9, "", on_codes::choose),
+        "QLinearAveragePool" => one(5, "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides", on_codes::pool),
+        "QLinearGlobalAveragePool" => one(5, "channels_last", on_codes::global_pool),
+        "DynamicQuantizeMatMul" => one(5, "", integers::dynamic_matmul),
+        "MatMulIntegerToFloat" => one(7, "", integers::matmul_to_float),
+        "DynamicQuantizeLSTM" => several(12, recurrent!("input_forget"), |b, call| unroll(b, call, Kind::QuantizedLstm)),
+        _ => return None,
+    })
 }
 
 /// An operator with one result.

@@ -25,8 +25,11 @@ pub(super) fn concat(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     if parts.iter().any(|part| part.shape != [0]) {
         parts.retain(|part| part.shape != [0]);
     }
+    join(builder, &parts, parts[0].axis(call.int("axis")?.unwrap_or(1))?)
+}
+
+pub(super) fn join(builder: &mut Builder, parts: &[&Tensor], axis: usize) -> Result<Tensor> {
     let mut shape = parts[0].shape.clone();
-    let axis = parts[0].axis(call.int("axis")?.unwrap_or(1))?;
     let fits = |part: &Tensor| {
         part.rank() == shape.len()
             && (0..shape.len()).all(|k| k == axis || part.shape[k] == shape[k])

@@ -1,15 +1,15 @@
 //! Softmax, and the operators that centre and scale values.
 
 use super::casts;
-use super::elementwise::combine;
+use super::elementwise::{choose_by, combine, function, operation};
 use super::matrices::dense_neurons;
+use super::reducing::Total;
 use crate::error::{Result, refuse};
 use crate::model::{Neuron, Operator, Reduction};
 use crate::number::{Binary, Format, Mode, Rounding, Unary, Value};
 use crate::onnx::builder::Builder;
 use crate::onnx::call::Call;
 use crate::onnx::element::Element;
-use crate::onnx::proto::Attribute;
 use crate::onnx::tensor::{self, Tensor, position};
 
 const EPSILON: f32 = 1e-5;
@@ -67,6 +67,74 @@ pub(super) fn layer_norm(builder: &mut Builder, call: &Call) -> Result<Vec<Tenso
     Ok(results)
 }
 
+/// (x ⊘ √(mean(x ⊗ x) ⊕ epsilon)) ⊗ scale. All before the scale runs in the `stash_type`.
+pub(super) fn rms_norm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let (data, scale) = (call.operand(0)?, call.operand(1)?);
+    let axis = position(call.int("axis")?.unwrap_or(-1), data.rank())?;
+    let length = data.shape[axis..].iter().product();
+    if length == 0 || builder.common_shape(&[data, scale])? != data.shape {
+        refuse!("its scale does not fit an input of shape {:?}", data.shape);
+    }
+    let stash_type = call.element("stash_type")?.unwrap_or(Element::Fp32);
+    let runs =
+        casts::to(builder, data, stash_type, false)?.reshaped(vec![data.len() / length, length])?;
+    let squares = operation(builder, Binary::Mul, &runs, &runs)?;
+    let means =
+        builder.apply(Operator::Reduce { reduction: Reduction::Mean, length }, &[&squares])?;
+    let epsilon = Tensor::scalar(stash_type, call.finite("epsilon", EPSILON)?.into());
+    let raised = operation(builder, Binary::Add, &means, &epsilon)?;
+    let roots = function(builder, Unary::Sqrt, &raised)?.reshaped(vec![means.len(), 1])?;
+    let normalized =
+        operation(builder, Binary::Div, &runs, &roots)?.reshaped(data.shape.clone())?;
+    let normalized = casts::to(builder, &normalized, scale.element, false)?;
+    combine(builder, Binary::Mul, &normalized, scale)
+}
+
+/// `LpNormalization`, which gives zeros where the norm is 0.
+pub(super) fn lp_norm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let total = match call.int("p")?.unwrap_or(2) {
+        1 => Total::L1,
+        2 => Total::L2,
+        other => refuse!("`p` is {other}, and must be 1 or 2"),
+    };
+    let data = call.operand(0)?;
+    let axis = position(call.int("axis")?.unwrap_or(-1), data.rank())?;
+    let order = Vec::from_iter((0..data.rank()).filter(|&other| other != axis).chain([axis]));
+    let runs = builder.permuted(data, &order)?;
+    let (quotients, norms) = divided_by_norms(builder, &runs, Some(total))?;
+    let results = choose_by(builder, &norms, &quotients, &Tensor::scalar(data.element, 0.0))?;
+    builder.unpermuted(&results, &order)
+}
+
+/// `Normalizer`. Its `MAX` is the largest value, and not the largest magnitude.
+pub(super) fn normalizer(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    let total =
+        call.choice("norm", &[("MAX", None), ("L1", Some(Total::L1)), ("L2", Some(Total::L2))])?;
+    let data = casts::to(builder, call.operand(0)?, Element::Fp32, false)?;
+    if !(1..=2).contains(&data.rank()) {
+        refuse!("its input has shape {:?}, and must be rows of features", data.shape);
+    }
+    Ok(divided_by_norms(builder, &data, total)?.0)
+}
+
+/// Each run along the last axis, divided by its `total` or else its largest value, unless that
+/// norm is 0. The norms come second.
+fn divided_by_norms(
+    builder: &mut Builder,
+    runs: &Tensor,
+    total: Option<Total>,
+) -> Result<(Tensor, Tensor)> {
+    let (leading, length) = (&runs.shape[..runs.rank() - 1], runs.shape[runs.rank() - 1]);
+    let norms = match total {
+        _ if length == 0 => return Ok((runs.clone(), runs.clone())),
+        Some(total) => total.of(builder, runs, length)?,
+        None => builder.apply(Operator::Reduce { reduction: Reduction::Max, length }, &[runs])?,
+    };
+    let norms = norms.reshaped([leading, &[1]].concat())?;
+    let divisors = choose_by(builder, &norms, &norms, &Tensor::scalar(runs.element, 1.0))?;
+    Ok((operation(builder, Binary::Div, runs, &divisors)?, norms))
+}
+
 /// A layer a ⊗ x ⊕ b, with a = scale ⊘ √(variance ⊕ epsilon) and b = bias ⊖ mean ⊗ a.
 pub(super) fn batch_norm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let gives_statistics = call.node.output.iter().skip(1).any(|name| !name.is_empty());
@@ -121,8 +189,8 @@ pub(super) fn batch_norm(builder: &mut Builder, call: &Call) -> Result<Tensor> {
 pub(super) fn scaler(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let mut data = call.operand(0)?.clone();
     for (name, operation) in [("offset", Binary::Sub), ("scale", Binary::Mul)] {
-        let Some(given) = call.attribute(name, Attribute::FLOATS)? else { continue };
-        let constants = Tensor::of_floats(Element::Fp32, given.floats.iter().map(|&n| n.into()));
+        let Some(given) = call.floats(name)? else { continue };
+        let constants = Tensor::of_floats(Element::Fp32, given.iter().map(|&n| n.into()));
         if constants.len() != 1 && data.shape.last() != Some(&constants.len()) {
             refuse!("`{name}` has {} numbers, for shape {:?}", constants.len(), data.shape);
         }

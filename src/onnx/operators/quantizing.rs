@@ -1,7 +1,7 @@
 //! Quantized models. An operator on integers is read as the float operator between dequantizing and
 //! quantizing nodes, with the last marked so that a run always fuses them.
 
-use super::{convolutions, matrices};
+use super::{convolutions, matrices, on_codes};
 use crate::error::{Error, Result, refuse};
 use crate::model::{Code, Coding, Operator};
 use crate::number::{Format, Mode, Rounding, Value};
@@ -87,6 +87,13 @@ impl Spread {
         Ok(Self { scales: scales.iter().map(|&scale| scale.into()).collect(), zero_points })
     }
 
+    fn for_tensor(builder: &mut Builder, call: &Call, k: usize, data: &Tensor) -> Result<Self> {
+        if call.operand(k)?.len() != 1 || call.optional(k + 1).is_some_and(|list| list.len() != 1) {
+            refuse!("operand {k} must be one scale for a whole tensor, with one zero point");
+        }
+        Self::new(builder, call, k, Layout::along(0), data)
+    }
+
     fn coding(self, element: Element) -> Result<Coding> {
         let code: Code = element.to_string().parse()?;
         let narrow = |zero: i64| zero.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
@@ -106,8 +113,15 @@ impl Spread {
             &data.retyped(Element::Fp64)
         };
         let (coding, saturate) = (self.coding(to)?, saturate || !to.is_float());
-        let operator = Operator::Quantize { coding, saturate, is_fused, inner_type, builtin: None };
+        let operator = Operator::Quantize {
+            coding: coding.clone(),
+            saturate,
+            is_fused,
+            inner_type,
+            builtin: None,
+        };
         let codes = builder.apply(operator, &[data])?;
+        builder.codings.made.extend(codes.values().map(|values| (values.clone(), coding)));
         if !to.is_float() && codes.floats().is_ok_and(|all| all.iter().any(|code| code.is_nan())) {
             refuse!("it quantizes a constant to NaN, which {to} doesn't have");
         }
@@ -118,8 +132,10 @@ impl Spread {
         let Some(format) = to.format().filter(|&format| is_wide(format)) else {
             refuse!("it gives {to}, where fp16, bf16 or fp32 is needed");
         };
-        if codes.is_computed() {
-            let operator = Operator::Dequantize(self.coding(codes.element)?);
+        if let Some(values) = codes.values() {
+            let coding = self.coding(codes.element)?;
+            builder.codings.read.push((values.clone(), coding.clone()));
+            let operator = Operator::Dequantize(coding);
             return builder.apply(operator, &[&codes.retyped(to)])?.reshaped(codes.shape.clone());
         }
         builder.has_quantized_weights = true;
@@ -164,8 +180,37 @@ pub(super) fn dequantize(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     Spread::new(builder, call, 1, Layout::of(call)?, codes)?.dequantize(builder, codes, to)
 }
 
+/// The values, in fp32, of the codes that are operand `k`. Their scale and zero point follow them.
+pub(super) fn dequantized(builder: &mut Builder, call: &Call, k: usize) -> Result<Tensor> {
+    let codes = call.operand(k)?;
+    Spread::for_tensor(builder, call, k + 1, codes)?.dequantize(builder, codes, Element::Fp32)
+}
+
+/// Codes of the type `to`, with the scale that is operand `k` and the zero point after it.
+pub(super) fn quantized(
+    builder: &mut Builder,
+    call: &Call,
+    (data, to): (&Tensor, Element),
+    k: usize,
+) -> Result<Tensor> {
+    Spread::for_tensor(builder, call, k, data)?.quantize(builder, data, (to, None), [true, false])
+}
+
+/// The one scale that is operand `k`, with the zero point after it.
+pub(super) fn coding_for_tensor(
+    builder: &mut Builder,
+    call: &Call,
+    k: usize,
+    element: Element,
+) -> Result<Coding> {
+    Spread::for_tensor(builder, call, k, &Tensor::scalar(element, 0.0))?.coding(element)
+}
+
 /// `QLinearMatMul`.
 pub(super) fn matmul(builder: &mut Builder, call: &Call) -> Result<Tensor> {
+    if call.operand(0)?.is_computed() == call.operand(3)?.is_computed() {
+        return on_codes::matmul(builder, call);
+    }
     on_integers(builder, call, Form { axes: [-2, -1], bias: None, result: 6 }, matrices::matmul)
 }
 
@@ -216,12 +261,12 @@ fn on_integers(
     let mut operands = Vec::new();
     for (k, (codes, axis)) in [1, 4].into_iter().zip(factors.into_iter().zip(form.axes)) {
         let spread = Spread::new(builder, call, k, Layout::along(axis), codes)?;
-        operands.push(Some(spread.dequantize(builder, codes, float)?));
+        operands.push(spread.dequantize(builder, codes, float)?);
     }
     if let Some(bias) = form.bias.and_then(|k| call.optional(k)) {
-        operands.push(Some(bias_of(builder, call, bias)?));
+        operands.push(bias_of(builder, call, bias)?);
     }
-    let sums = product(builder, &Call { operands, is_read: Vec::new(), ..*call })?;
+    let sums = product(builder, &call.on(operands))?;
     if !sums.is_computed() {
         refuse!("it has nothing to multiply");
     }

@@ -3,13 +3,25 @@
 use std::collections::BTreeMap;
 
 use super::casts;
+use super::elementwise::{self, function, operation};
 use super::windows::{Tap, Windows};
 use crate::error::{Error, Result, refuse};
 use crate::model::{Operator, Reduction};
+use crate::number::{Binary, Unary};
 use crate::onnx::builder::Builder;
 use crate::onnx::call::{Call, required};
 use crate::onnx::element::Element;
 use crate::onnx::tensor::{self, Tensor};
+
+/// A reduction that is a sum with steps before or after it.
+#[derive(Clone, Copy)]
+pub(super) enum Total {
+    L1,
+    L2,
+    SumSquare,
+    LogSum,
+    LogSumExp,
+}
 
 pub(super) fn reduce(builder: &mut Builder, call: &Call, reduction: Reduction) -> Result<Tensor> {
     let Some((runs, length, shape)) = runs(builder, call)? else { return call.operand(0).cloned() };
@@ -20,18 +32,74 @@ pub(super) fn reduce(builder: &mut Builder, call: &Call, reduction: Reduction) -
             Reduction::Min => f64::INFINITY,
             Reduction::Max => f64::NEG_INFINITY,
         };
-        let result = match runs.element {
-            Element::Bool => Tensor::scalar(Element::Bool, (of_nothing > 0.0).into()),
-            other => casts::to(builder, &Tensor::scalar(Element::Fp64, of_nothing), other, false)?,
-        };
-        return builder.broadcast_to(&result, &shape);
+        return filled(builder, of_nothing, runs.element, &shape);
     }
     builder.apply(Operator::Reduce { reduction, length }, &[&runs])?.reshaped(shape)
 }
 
-/// `ReduceProd`, of integers only.
+fn filled(builder: &mut Builder, number: f64, element: Element, shape: &[usize]) -> Result<Tensor> {
+    let result = match element {
+        Element::Bool => Tensor::scalar(Element::Bool, (number > 0.0).into()),
+        other => casts::to(builder, &Tensor::scalar(Element::Fp64, number), other, false)?,
+    };
+    builder.broadcast_to(&result, shape)
+}
+
+/// With no axes to reduce, each value still takes the other steps.
+pub(super) fn total(builder: &mut Builder, call: &Call, total: Total) -> Result<Tensor> {
+    let data = call.operand(0)?;
+    let (runs, length, shape) =
+        runs(builder, call)?.unwrap_or_else(|| (data.clone(), 1, data.shape.clone()));
+    if length == 0 {
+        let is_log = matches!(total, Total::LogSum | Total::LogSumExp);
+        return filled(builder, if is_log { f64::NEG_INFINITY } else { 0.0 }, runs.element, &shape);
+    }
+    total.of(builder, &runs, length)?.reshaped(shape)
+}
+
+impl Total {
+    /// A list with the result for each run of `length` values, which is not 0.
+    pub fn of(self, b: &mut Builder, runs: &Tensor, length: usize) -> Result<Tensor> {
+        let reduce = |reduction| Operator::Reduce { reduction, length };
+        match self {
+            Self::L1 => {
+                let magnitudes = function(b, Unary::Abs, runs)?;
+                b.apply(reduce(Reduction::Sum), &[&magnitudes])
+            }
+            Self::L2 => {
+                let squares = Self::SumSquare.of(b, runs, length)?;
+                function(b, Unary::Sqrt, &squares)
+            }
+            Self::SumSquare => b.apply(Operator::Products { length }, &[runs, runs]),
+            Self::LogSum => {
+                let sums = b.apply(reduce(Reduction::Sum), &[runs])?;
+                function(b, Unary::Log, &sums)
+            }
+            Self::LogSumExp => {
+                // The shift keeps exp from overflowing. It must be finite, since ∞ ⊖ ∞ is NaN.
+                let largest = b.apply(reduce(Reduction::Max), &[runs])?;
+                let shift = elementwise::finite(b, &largest)?.reshaped(vec![largest.len(), 1])?;
+                let shifted =
+                    operation(b, Binary::Sub, &runs.reshaped(vec![shift.len(), length])?, &shift)?;
+                let powers = function(b, Unary::Exp, &shifted)?;
+                let logarithms = Self::LogSum.of(b, &powers, length)?;
+                operation(b, Binary::Add, &logarithms, &shift.reshaped(vec![shift.len()])?)
+            }
+        }
+    }
+}
+
+/// `ReduceProd`, which multiplies from first to last.
 pub(super) fn product(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let Some((runs, length, shape)) = runs(builder, call)? else { return call.operand(0).cloned() };
+    if runs.element.is_float() {
+        if runs.len() == 0 {
+            return filled(builder, 1.0, runs.element, &shape);
+        }
+        let factors = |k: usize| runs.picked(&Vec::from_iter((k..runs.len()).step_by(length)));
+        let multiply = |so_far: Tensor, k| operation(builder, Binary::Mul, &so_far, &factors(k));
+        return (1..length).try_fold(factors(0), multiply)?.reshaped(shape);
+    }
     let (integers, count) = (runs.integers()?, tensor::count(&shape)?);
     builder.budget.spend(count, 1)?;
     let multiply = |k: usize| {
@@ -112,7 +180,7 @@ pub(super) fn pool(builder: &mut Builder, call: &Call, reduction: Reduction) -> 
     builder.merged(&parts)?.reshaped(shape)
 }
 
-fn images<'a>(call: &'a Call) -> Result<&'a Tensor> {
+pub(super) fn images<'a>(call: &'a Call) -> Result<&'a Tensor> {
     let data = call.operand(0)?;
     if data.rank() < 3 || data.len() == 0 {
         refuse!("shape {:?} is not that of images: a batch, channels, and more axes", data.shape);

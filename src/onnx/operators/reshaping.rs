@@ -17,7 +17,7 @@ pub(super) fn dropout(builder: &mut Builder, call: &Call) -> Result<Vec<Tensor>>
     }
     let data = call.operand(0)?;
     let mut results = vec![data.clone()];
-    if call.is_read.get(1) == Some(&true) {
+    if call.gives(1) {
         let mask_type = if call.opset < 10 { data.element } else { Element::Bool };
         results.push(builder.broadcast_to(&Tensor::scalar(mask_type, 1.0), &data.shape)?);
     }

@@ -51,7 +51,7 @@ fn sparse_layers_stay_small() {
 fn a_sparse_layer_must_have_its_own_definition() {
     let mut model = Model::decode(&*export(&varied()).unwrap()).unwrap();
     model.functions[0].node[1].op_type = "Div".into();
-    assert!(load(&model).unwrap_err().to_string().contains("everyfloat.SparseLayer"));
+    assert!(load(&model).unwrap_err().to_string().contains("ScatterElements"));
 }
 
 #[test]
@@ -147,6 +147,7 @@ fn line(nodes: &[(Operator, usize)], output: u32) -> Network {
         operator: operator.clone(),
         operands: (n + 1 - reads..=n).map(|value| vec![value as u32]).collect(),
         own_type: None,
+        is_pinned: false,
     };
     let nodes = nodes.iter().enumerate().map(node).collect();
     let graph =

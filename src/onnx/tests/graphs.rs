@@ -162,12 +162,13 @@ fn every_output_that_depends_on_the_input_counts_or_is_refused() {
     for (element, nodes, expected) in [
         (Element::Bool, &["other = Greater x half"][..], [0.0, 1.0]),
         (Element::Int64, &["g = Less x half", "other = Cast g to=7"], [1.0, 0.0]),
-        (Element::Uint8, &["other = QuantizeLinear x half"], [0.0, 6.0]),
     ] {
         let network = with_output(element, nodes).unwrap();
         assert_eq!(outputs(&network, "", &[0.25, 3.0]), [[-0.25, -3.0], expected].concat());
         assert_eq!(network.notices(), [""; 0]);
     }
+    let coded = with_output(Element::Uint8, &["other = QuantizeLinear x half"]).unwrap();
+    assert_eq!(outputs(&coded, "", &[0.25, 3.0]), [-0.25, -3.0, 0.0, 3.0]);
     for (element, nodes, cause) in [
         (Element::Bool, &["other = IsNaN x"][..], "IsNaN"),
         (Element::Bool, &["a = ArgMax x", "other = Equal a one"], "ArgMax"),

@@ -67,7 +67,11 @@ fn quantizing_divides_in_its_precision_or_from_operator_set_23_in_the_type_of_it
         (23, " precision=1", codes(&in_fp32)),
         (23, " precision=16", codes(&in_bf16)),
     ] {
-        let nodes = ["s = Cast [0.0123] to=10", &format!("y = QuantizeLinear x s{setting}")];
+        let nodes = [
+            "s = Cast [0.0123] to=10",
+            &format!("q = QuantizeLinear x s{setting}"),
+            "y = Cast q to=10",
+        ];
         let point = Vec::from_iter(all.iter().map(|x| x.to_f64()));
         for network in of_halves(opset, all.len() as i64, &nodes) {
             assert_eq!(outputs(&network, "", &point), expected, "{opset}{setting}");
@@ -82,7 +86,7 @@ fn a_quotient_in_fp64_is_rounded_to_its_code_only_once() {
     let (scale, x) = (1.0 + f32::EPSILON * 3.0, 2.5 + f32::EPSILON * 8.0);
     assert_eq!(x / scale, 2.5);
     for (setting, code) in [("precision=1", 2.0), ("precision=11", 3.0)] {
-        let node = format!("y = QuantizeLinear x [{scale}] {setting}");
-        assert_eq!(outputs(&network(&[1], &[&node]), "", &[x.into()]), [code]);
+        let node = format!("q = QuantizeLinear x [{scale}] {setting}");
+        assert_eq!(outputs(&network(&[1], &[&node, "y = Cast q to=1"]), "", &[x.into()]), [code]);
     }
 }

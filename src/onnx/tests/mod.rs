@@ -2,9 +2,13 @@
 
 mod axes;
 mod chains;
+mod composite;
+mod ends;
 mod exports;
+mod functions;
 mod graphs;
 mod inner_types;
+mod integers;
 mod operators;
 mod quantized;
 mod refusals;
@@ -58,12 +62,19 @@ fn node(text: &str) -> Node {
                 let floats = items.flat_map(str::parse).collect();
                 node.with(name, Attribute { floats, kind: Attribute::FLOATS, ..empty })
             }
+            (true, false, _) if value.starts_with(char::is_uppercase) => {
+                let strings = value.split_terminator(',').map(Vec::from).collect();
+                node.with(name, Attribute { strings, kind: Attribute::STRINGS, ..empty })
+            }
             (true, false, _) => {
                 let ints = items.flat_map(str::parse).collect();
                 node.with(name, Attribute { ints, kind: Attribute::INTS, ..empty })
             }
             (false, true, _) => node.with_float(name, value.parse().unwrap()),
             (false, false, Ok(int)) => node.with_int(name, int),
+            (false, false, Err(_)) if value.starts_with('@') => {
+                node.with(name, Attribute { ref_attr_name: value[1..].into(), ..empty })
+            }
             (false, false, Err(_)) => node.with_text(name, value),
         }
     })
@@ -123,6 +134,20 @@ fn outputs(network: &Network, arithmetic: &str, point: &[f64]) -> Vec<f64> {
     run(network, chosen, &point).unwrap().0.into_iter().map(Value::to_f64).collect()
 }
 
+/// The outputs, which both kinds of file must keep.
+fn kept_outputs(network: &Network, arithmetic: &str, point: &[f64]) -> Vec<f64> {
+    let (onnx, json) = (export(network).unwrap(), network.to_json());
+    assert_eq!(&Network::from_json(&json).unwrap(), network);
+    let found = outputs(network, arithmetic, point);
+    assert_eq!(outputs(&import(&onnx, Path::new(".")).unwrap(), arithmetic, point), found);
+    found
+}
+
+fn assert_refused(outcome: Result<Network>, words: &str) {
+    let message = outcome.expect_err(words).to_string();
+    assert!(message.contains(words), "{message}");
+}
+
 fn empty(name: &str, element: Element, dims: &[i64]) -> Tensor {
     Tensor { name: name.into(), dims: dims.into(), data_type: element as i32, ..Tensor::default() }
 }
@@ -133,6 +158,10 @@ fn floats(name: &str, dims: &[i64], numbers: &[f32]) -> Tensor {
 
 fn ints(name: &str, dims: &[i64], numbers: &[i64]) -> Tensor {
     Tensor { int64_data: numbers.into(), ..empty(name, Element::Int64, dims) }
+}
+
+fn stored(name: &str, element: Element, dims: &[i64], numbers: &[i32]) -> Tensor {
+    Tensor { int32_data: numbers.into(), ..empty(name, element, dims) }
 }
 
 fn constants() -> Vec<Tensor> {

@@ -3,11 +3,7 @@
 use super::*;
 use crate::model::Operator;
 
-fn stored(name: &str, element: Element, dims: &[i64], numbers: &[i32]) -> Tensor {
-    Tensor { int32_data: numbers.into(), ..empty(name, element, dims) }
-}
-
-fn parameters() -> Vec<Tensor> {
+pub(super) fn parameters() -> Vec<Tensor> {
     vec![
         floats("s", &[], &[0.5]),
         floats("one", &[], &[1.0]),
@@ -31,18 +27,13 @@ fn parameters() -> Vec<Tensor> {
     ]
 }
 
-fn quantized(shape: &[i64], nodes: &[&str]) -> Result<Network> {
+pub(super) fn quantized(shape: &[i64], nodes: &[&str]) -> Result<Network> {
     load(&model(shape, nodes, &parameters()))
 }
 
-/// The outputs, which both kinds of file must keep.
-fn results(shape: &[i64], nodes: &[&str], arithmetic: &str, point: &[f64]) -> Vec<f64> {
+pub(super) fn results(shape: &[i64], nodes: &[&str], arithmetic: &str, point: &[f64]) -> Vec<f64> {
     let network = quantized(shape, nodes).unwrap_or_else(|e| panic!("{nodes:?}: {e}"));
-    let (onnx, json) = (export(&network).unwrap(), network.to_json());
-    assert_eq!(Network::from_json(&json).unwrap(), network);
-    let found = outputs(&network, arithmetic, point);
-    assert_eq!(outputs(&import(&onnx, Path::new(".")).unwrap(), arithmetic, point), found);
-    found
+    kept_outputs(&network, arithmetic, point)
 }
 
 #[test]
@@ -168,11 +159,10 @@ fn what_has_no_meaning_here_is_refused() {
         (&["q = QuantizeLinear x s z precision=17", QDQ[1]], "computes in e4m3fn"),
         (&[QDQ[0], "a = Add q q", "y = DequantizeLinear a s"], "computes in int8"),
         (&[QDQ[0], "a = Cast q to=2", "y = DequantizeLinear a s"], "casts quantized values"),
-        (&[QDQ[0], "r = QLinearMatMul q s z q s z s z", QDQ[6]], "just one of its factors"),
+        (&[QDQ[0], "r = com.microsoft.QGemm q s z q s z _ s z", QDQ[6]], "just one of its factors"),
         (&[QDQ[0], "y = com.microsoft.QGemm q s z W ws z0"], "a quantized result"),
     ] {
-        let message = quantized(&[1, 2], nodes).expect_err(words).to_string();
-        assert!(message.contains(words), "{message}");
+        assert_refused(quantized(&[1, 2], nodes), words);
     }
 }
 

@@ -199,7 +199,7 @@ fn a_fused_layer_follows_its_definition() {
         ];
         let node = |(n, operator): (u32, Operator)| {
             let operand = n * width..n * width + if n < 3 { width } else { 2 };
-            Node { operator, operands: vec![operand.collect()], own_type: None }
+            Node { operator, operands: vec![operand.collect()], own_type: None, is_pinned: false }
         };
         let graph = Graph {
             inputs: width as usize,

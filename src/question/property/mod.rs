@@ -81,7 +81,7 @@ impl Property {
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (bytes, facts) = files::read_as("property", path)?;
-        let property = Self::from_str(&files::decode(&bytes));
+        let property = Self::from_str(&files::decode(&files::unpack(bytes, path)?));
         let source = Some(Source::read("the property", path, facts));
         Ok(Self { source, ..property.map_err(|e| e.at(path.display()))? })
     }

@@ -70,9 +70,17 @@ impl Table {
     }
 
     /// Reads only the `chosen` columns, in that order; the others may hold anything. Each is
-    /// given by its name, or its number from 0. Choosing none reads them all.
+    /// given by its name, in any case that leaves no doubt, or by its number from 0. Choosing none
+    /// reads them all.
     pub fn load_columns(path: impl AsRef<Path>, chosen: &[String]) -> Result<Self> {
         Self::read(path.as_ref(), chosen)
+    }
+
+    /// Reads a table of `inputs`, with columns that were `chosen` for another table too. A choice
+    /// that doesn't fit can't be meant for one that has just the inputs, and no names.
+    pub(crate) fn load_beside(path: &Path, chosen: &[String], inputs: usize) -> Result<Self> {
+        let is_bare = |table: &Self| table.names.is_empty() && table.columns == inputs;
+        Self::read(path, chosen).or_else(|error| Self::load(path).ok().filter(is_bare).ok_or(error))
     }
 
     /// A table of `cells`, listed row by row.
@@ -87,6 +95,7 @@ impl<C> Table<C> {
         C: Cell,
     {
         let (bytes, facts) = files::read_as("table", path)?;
+        let bytes = files::unpack(bytes, path)?;
         let table = Self::parse(&bytes, chosen).map_err(|e| e.at(path.display()))?;
         let notices = table.notices.iter().map(|notice| format!("{}: {notice}", path.display()));
         let file = Some(Source::read("the table", path, facts));

@@ -72,6 +72,18 @@ fn rows_know_their_lines() {
 }
 
 #[test]
+fn the_case_of_a_name_counts_only_where_columns_differ_by_it() {
+    let first = |text, name| read(text, &[name]).map(|table| table.row(0)[0].readable());
+    assert_eq!(first("Zeit,Größe\n1,2\n", "GRÖßE").unwrap(), "2");
+    assert_eq!(first("dT,dt\n1,2\n", "dt").unwrap(), "2");
+    let doubt = first("dT,dt\n1,2\n", "DT").unwrap_err().to_string();
+    assert!(doubt.contains("could be the column `dT` or `dt`"), "{doubt}");
+    // The unit of the second column must not take the name of the first.
+    assert_eq!(first("T,Mass\nK,t\n1,2\n", "T").unwrap(), "1");
+    assert_eq!(first("T,Mass\nK,t\n1,2\n", "mass").unwrap(), "2");
+}
+
+#[test]
 fn columns_are_chosen_by_name_or_number() {
     let text = ",label,x,y,notes\n0,\"a, b\",1,2,\n1,run #3,3,4,it rained; 5 mm\n";
     let table = read(text, &["y", "1"]).unwrap();

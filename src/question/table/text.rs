@@ -87,10 +87,32 @@ fn choose_by_either(
     other_names: Option<Vec<String>>,
     count: usize,
 ) -> Result<(Vec<usize>, Vec<String>)> {
+    let all_names = Vec::from_iter(names.iter().chain(other_names.iter().flatten()));
+    let chosen = chosen.iter().map(|wanted| as_spelled(wanted.trim(), &all_names));
+    let chosen = &chosen.collect::<Result<Vec<_>>>()?;
     choose(chosen, &names, count).map(|picked| (picked, names)).or_else(|error| {
         let names = other_names.unwrap_or_default();
         choose(chosen, &names, count).map(|picked| (picked, names)).map_err(|_| error)
     })
+}
+
+/// `wanted`, or else the one name that differs from it only in letter case.
+fn as_spelled(wanted: &str, names: &[&String]) -> Result<String> {
+    let lower = wanted.to_lowercase();
+    let mut alike = names.iter().filter(|name| name.to_lowercase() == lower);
+    if alike.clone().any(|name| *name == wanted) {
+        return Ok(wanted.into());
+    }
+    let Some(&first) = alike.next() else { return Ok(wanted.into()) };
+    match alike.find(|&&name| name != first) {
+        None => Ok(first.clone()),
+        Some(second) => refuse!(
+            "{} could be the column {} or {}; write it as the table does",
+            quote(wanted),
+            quote(first),
+            quote(second)
+        ),
+    }
 }
 
 fn uneven(row: &FilledRow, model: &FilledRow, separator: char) -> Error {

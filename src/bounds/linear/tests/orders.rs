@@ -101,7 +101,12 @@ fn bounds_on_a_neuron_cover_every_order() {
 #[test]
 fn bounds_on_a_composite_operator_cover_every_order() {
     let operands = vec![vec![0, 1, 2], vec![1, 2, 2]];
-    let nodes = vec![Node { operator: Operator::Products { length: 3 }, operands, own_type: None }];
+    let nodes = vec![Node {
+        operator: Operator::Products { length: 3 },
+        operands,
+        own_type: None,
+        is_pinned: false,
+    }];
     let graph = Graph { inputs: 3, nodes, outputs: vec![3], ..Graph::default() };
     let network = Network::of_graph(graph, Labels::default()).unwrap();
     let (mut rng, mut varying) = (Rng::with_seed(2), 0);
