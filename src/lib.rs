@@ -33,6 +33,7 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod bounds;
+mod c;
 #[cfg(feature = "cli")]
 mod cli;
 mod construct;

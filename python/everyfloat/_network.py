@@ -136,7 +136,7 @@ class Network:
         return Info(*self._native.info())
 
     def save(self, path: Path) -> None:
-        """Writes ONNX or JSON, by the ending .onnx or .json."""
+        """Writes ONNX, JSON, or C with its header, by the ending .onnx, .json or .c."""
         self._native.save(path)
 
     def to_json(self) -> str:

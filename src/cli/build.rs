@@ -29,7 +29,7 @@ pub(super) struct BuildFlags {
     #[arg(allow_negative_numbers = true)]
     pub max_parameters: u64,
 
-    /// Save the network once it is verified: as ONNX or JSON, by the ending .onnx or .json
+    /// Save the network once it is verified: as ONNX, JSON or C, by the ending .onnx, .json or .c
     #[arg(short = 'o', long, value_name = "FILE")]
     save: Option<PathBuf>,
 

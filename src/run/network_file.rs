@@ -1,13 +1,14 @@
-//! Loading and saving networks, as JSON or as ONNX.
+//! Loading and saving networks, as JSON or as ONNX, and saving them as C.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use crate::error::{Result, quote, refuse};
 use crate::files::{self, FileRoles, OutputFile, Source};
 use crate::model::{AxisLengths, Network, axis_lengths, json};
 use crate::watch::Watch;
-use crate::{onnx, tflite};
+use crate::{c, onnx, tflite};
 
 /// The role of a JSON network file, which alone can be written again with all that it held.
 const JSON_FILE: &str = "the network";
@@ -19,6 +20,7 @@ const BYTES_PER_JSON_BYTE: u64 = 6;
 pub(crate) enum FileKind {
     Json,
     Onnx,
+    C,
 }
 
 impl FileKind {
@@ -28,8 +30,9 @@ impl FileKind {
         match name.rsplit_once('.').map(|(_, ending)| ending) {
             None | Some("json") => Ok(Self::Json),
             Some("onnx") => Ok(Self::Onnx),
+            Some("c") => Ok(Self::C),
             Some(ending) => refuse!(
-                "{}: a network can't be written as {}; end the name in .onnx or .json",
+                "{}: a network can't be written as {}; end the name in .onnx, .json or .c",
                 path.display(),
                 quote(&format!(".{ending}"))
             ),
@@ -88,6 +91,9 @@ impl Network {
     /// Writes ONNX where the name ends in `.onnx`, and JSON where it ends in `.json` or has no
     /// ending. The file appears whole or not at all.
     ///
+    /// A name that ends in `.c` gets C with the bits of the network's own arithmetic, and a header
+    /// beside it. That replaces no header but one that was written in this way.
+    ///
     /// ONNX has no numbers wider than fp64. If a parameter needs more, as 0.1 does, all are
     /// rounded as the network's own arithmetic loads them; without one, that is an error.
     ///
@@ -98,11 +104,36 @@ impl Network {
         let kind = FileKind::named(path);
         let is_json = matches!(kind, Ok(FileKind::Json));
         let kept = sources.filter(|source| !(is_json && source.role == JSON_FILE));
-        FileRoles::reading(kept.cloned()).write("saving here", Some(path))?;
+        let mut roles = FileRoles::reading(kept.cloned());
+        roles.write("saving here", Some(path))?;
         let (kind, file) = (kind?, OutputFile::create(path)?);
-        if kind == FileKind::Json {
-            return file.finish(|out| json::write(self, out));
+        match kind {
+            FileKind::Json => file.finish(|out| json::write(self, out)),
+            FileKind::Onnx => self.save_onnx(path, file),
+            FileKind::C => self.save_c(path, file, roles),
         }
+    }
+
+    fn save_c(&self, path: &Path, file: OutputFile, mut roles: FileRoles) -> Result<()> {
+        let (header_path, name) = c_names(path);
+        roles.write("its header", Some(&header_path))?;
+        let header_file = OutputFile::create(&header_path)?;
+        // Nobody named this file, so it may be one of the user's own.
+        let mut start = Vec::new();
+        let old = std::fs::File::open(&header_path);
+        let read = old.and_then(|old| old.take(c::MARK.len() as u64).read_to_end(&mut start));
+        if header_path.exists() && !(read.is_ok() && c::MARK.as_bytes().starts_with(&start)) {
+            refuse!(
+                "{}: everyfloat didn't write this header, so it stays; remove it, or choose another name",
+                header_path.display()
+            );
+        }
+        let c::Files { source, header } = c::files(self, &name)?;
+        file.finish(|out| out.write_all(source.as_bytes()))?;
+        header_file.finish(|out| out.write_all(header.as_bytes()))
+    }
+
+    fn save_onnx(&self, path: &Path, file: OutputFile) -> Result<()> {
         if !self.layer_arithmetics.is_empty() {
             refuse!("an ONNX file holds one arithmetic; save as JSON, or drop --layer");
         }
@@ -161,6 +192,12 @@ impl Network {
             text => refuse!("neither ONNX nor a JSON network, as it starts with {}", quote(text)),
         }
     }
+}
+
+/// The header that goes with a C file, and the name of its function.
+pub(crate) fn c_names(path: &Path) -> (PathBuf, String) {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    (path.with_extension("h"), c::function_name(&stem))
 }
 
 fn start_of(bytes: &[u8]) -> Cow<'_, str> {

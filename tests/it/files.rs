@@ -109,7 +109,7 @@ fn a_network_is_saved_only_as_the_kind_that_its_name_promises() {
     let before = sandbox.files();
     for line in ["convert thrice.json", "approximate x --eps 0.1 -o", "memorize data.csv -o"] {
         for name in ["out.tflite", ".tflite"] {
-            sandbox.refuses(&format!("{line} {name}"), "end the name in .onnx or .json");
+            sandbox.refuses(&format!("{line} {name}"), "end the name in .onnx, .json or .c");
         }
     }
     assert_eq!(sandbox.files(), before);

@@ -12,7 +12,7 @@ pub(crate) use definition::Unary;
 
 use self::definition::Rule;
 use self::shape::Shape;
-use super::enclosure::{Interval, Jet};
+use super::enclosure::{Enclosure, Interval, Jet};
 use super::{Real, Value};
 use crate::error::{Result, quote, refuse};
 
@@ -54,6 +54,14 @@ impl Unary {
         match self {
             Self::Pow { exponent } => exponent.is_negative() && exponent.is_odd(),
             other => other == Self::Reciprocal,
+        }
+    }
+
+    /// Its formula at `x`, which lies within its domain. `None` for a function with no formula.
+    pub fn formula<T: Enclosure>(self, x: T) -> Option<T> {
+        match self.definition().rule {
+            Rule::Exact(_) => None,
+            Rule::Formula { formula, .. } => Some(formula(x)),
         }
     }
 

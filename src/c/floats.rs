@@ -1,0 +1,130 @@
+//! A program's instructions as steps on floats.
+
+use super::operations::Operations;
+use super::step::{Procedure, Source, Step, Terms, operands_of};
+use crate::error::{Result, refuse};
+use crate::number::{Binary, Format, Rounding, Summation};
+use crate::program::{Dot, Instruction, Operation, Program, ValueId};
+
+impl Operations<'_> {
+    /// A procedure that loads inputs of the format `given`, and runs the instructions of `program`
+    /// that are `wanted`. With it comes the source of each value that those give.
+    pub fn procedure(
+        &mut self,
+        program: &Program,
+        given: Format,
+        wanted: &dyn Fn(&Instruction) -> bool,
+    ) -> Result<(Procedure, impl Fn(&ValueId) -> Source + use<>)> {
+        let loaded = self.rounded("inputs[i]", given, program.arithmetic.nearest());
+        let (mut procedure, inputs) = Procedure::loading(program.inputs, self.real, loaded);
+        let constants = program.constants.iter().copied().map(Source::Constant);
+        let mut sources = Vec::from_iter(inputs.into_iter().chain(constants).map(Some));
+        let source = |sources: &[Option<Source>], id: ValueId| {
+            sources[id as usize].expect("what is wanted reads nothing else")
+        };
+        for (results, instruction) in program.numbered() {
+            if wanted(instruction) {
+                let read = instruction.sources.iter().map(|&id| source(&sources, id)).collect();
+                sources.extend(procedure.push(self.step(instruction, read)?).into_iter().map(Some));
+            }
+            sources.resize(results.end, None);
+        }
+        Ok((procedure, move |&id: &ValueId| source(&sources, id)))
+    }
+
+    /// `sources` stand for those of `instruction`.
+    pub fn step(&mut self, instruction: &Instruction, sources: Vec<Source>) -> Result<Step> {
+        let (node, real) = (Some(instruction.node), self.real);
+        let code = match instruction.operation {
+            Operation::Dot(ref dot) => return Ok(Step { node, ..self.neurons(dot, sources)? }),
+            Operation::Zip(zip) if zip.length > 2 => {
+                let joined = self.binary(("sum", zip.operator, "x"), zip.operands, zip.rounding);
+                let real = real.name();
+                let code = format!(
+                    "{real} sum = 0;\nfor (int32_t k = 0; k < $n; k++) {{\n    \
+                     const {real} x = $x;\n    sum = k == 0 ? x : {joined};\n}}"
+                );
+                let terms = Some(Terms::runs(code, sources, zip.length));
+                let step = Step::each(node, self.real, "sum".to_owned(), Vec::new());
+                return Ok(Step { width: instruction.width(), terms, ..step });
+            }
+            Operation::Zip(zip) => {
+                self.binary(("$0", zip.operator, "$1"), zip.operands, zip.rounding)
+            }
+            Operation::Map { function, rounding } => self.function(function, "$0", rounding)?,
+            Operation::Convert { from, rounding } => self.rounded("$0", from, rounding),
+            Operation::Select => "$0 != 0 ? $1 : $2".to_owned(),
+            Operation::Snap { element } => {
+                format!("ef_mul32({}, $1)", self.call("div", "$0, $1", Format::FP32, element))
+            }
+        };
+        Ok(Step::each(node, real, code, operands_of(&sources, instruction.operation.run_length())))
+    }
+
+    fn neurons(&mut self, dot: &Dot, sources: Vec<Source>) -> Result<Step> {
+        let (arithmetic, sums) = (&dot.arithmetic, dot.sums());
+        let mut code = self.sum(dot)?;
+        let mut result = "sum".to_owned();
+        if arithmetic.accumulator_format() != arithmetic.format() {
+            let narrowed =
+                self.rounded("sum", arithmetic.accumulator_format(), arithmetic.result());
+            if narrowed != result {
+                code += &format!("\nsum = {narrowed};");
+            }
+        }
+        if let Some(function) = dot.activation {
+            result = self.function(function, "sum", arithmetic.result().to_nearest())?;
+        }
+        let terms = Terms {
+            code,
+            rows: sums.iter().map(|sum| sum.sources()).collect(),
+            sources,
+            first_weights: sums.iter().map(|sum| sum.first_weight.into()).collect(),
+            weights: dot.weights.to_vec(),
+        };
+        let biases = sums.iter().map(|sum| Source::Constant(sum.bias)).collect();
+        Ok(Step { terms: Some(terms), ..Step::each(None, self.real, result, vec![biases]) })
+    }
+
+    /// Statements that leave a neuron's sum in `sum`. Its bias is `$0`.
+    fn sum(&mut self, dot: &Dot) -> Result<String> {
+        const EACH: &str = "for (int32_t k = 0; k < $n; k++)";
+        let (to, real) = (dot.arithmetic.accumulator(), self.real.name());
+        let operands = dot.arithmetic.format().hull(to.format);
+        let mut apply = |a: &str, operator, b: &str| self.binary((a, operator, b), operands, to);
+        Ok(match dot.arithmetic.summation() {
+            Summation::Chain { fused, bias_first } => {
+                let (start, end) = match bias_first {
+                    true => ("$0", String::new()),
+                    false => ("0", format!("\nsum = {};", apply("sum", Binary::Add, "$0"))),
+                };
+                let next = if fused {
+                    self.call("fma", "$w, $x, sum", operands, to)
+                } else {
+                    let product = apply("$w", Binary::Mul, "$x");
+                    apply("sum", Binary::Add, &product)
+                };
+                format!("{real} sum = {start};\n{EACH}\n    sum = {next};{end}")
+            }
+            Summation::Pairwise => {
+                let longest = dot.sums().iter().map(|sum| sum.length).max().unwrap_or(0);
+                include_str!("templates/pairwise.c")
+                    .replace("$product", &apply("$w", Binary::Mul, "$x"))
+                    .replace("$joined", &apply("waiting[--depth]", Binary::Add, "sum"))
+                    .replace("$deepest", &(longest.max(1).ilog2() + 1).to_string())
+            }
+            Summation::Exact => {
+                let end = apply("sum", Binary::Add, "$0");
+                format!(
+                    "ef_total total = {{ef_exactly(0, 20), 0}};\n{EACH}\n    \
+                     ef_add_exactly(&total, (double)$w * $x);\n\
+                     {real} sum = ef_round_total(&total, {});\nsum = {end};",
+                    self.rounding(Rounding::SINGLE)
+                )
+            }
+            Summation::Blocks(_) => {
+                refuse!("a tensor core's sums can't be written as C; leave out `+unit`")
+            }
+        })
+    }
+}

@@ -1,0 +1,473 @@
+//! A program's instructions as steps on integers, where every value can be had from those.
+//!
+//! It follows the range of each integer, which shows where the program's floats round nothing.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::ends::{Ends, values_at};
+use super::step::{Procedure, Source, Step, Terms, operands_of};
+use super::tables::Type;
+use crate::model::{Network, Operator};
+use crate::number::{Binary, Format, Mode, Rounding, Summation, Value};
+use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip};
+
+/// The most entries in a table of a function of a code.
+const TABLE_LENGTH: i64 = 1 << 12;
+/// Integers stay below this, so that a product with 24 more bits fits `ef_rescale`.
+const LARGEST: f64 = (1u64 << 38) as f64;
+
+/// A variable of the C, or a constant, and the least and the greatest that it can be.
+#[derive(Clone, Copy, PartialEq)]
+struct Integer {
+    source: Source,
+    range: [i64; 2],
+}
+
+/// What is known of a value of the program.
+#[derive(Clone)]
+enum Known<'a> {
+    Exactly(Integer),
+    /// Its nearest integer, with ties to even.
+    Nearly(Integer),
+    /// A function of an integer, as a dequantized code is.
+    Function(Integer, Rc<Table>),
+    /// An exact sum of integers times fractions, which is a piece of a longer one.
+    Piece(&'a Instruction, &'a Dot, Sum),
+    /// A constant that is no integer.
+    Constant(Value),
+    Nothing,
+}
+
+#[derive(PartialEq)]
+struct Table {
+    least: i64,
+    results: Vec<Value>,
+}
+
+/// A neuron whose weights, sources and bias are all integers.
+struct Row {
+    terms: Vec<(f64, Integer)>,
+    bias: f64,
+}
+
+struct Translator<'a> {
+    network: &'a Network,
+    procedure: Procedure,
+    known: Vec<Known<'a>>,
+    /// That of the instruction at hand.
+    node: Option<usize>,
+}
+
+/// From the codes of the inputs to those of the outputs, unless something between them needs floats.
+pub(super) fn procedure(network: &Network, program: &Program, ends: &Ends) -> Option<Procedure> {
+    let [least, most] = ends.inputs.range;
+    // The type of C may hold more than the codes, and a table must not be read beyond its end.
+    let load = match most - least {
+        0xff | 0xffff => "inputs[i]".to_owned(),
+        _ => format!("ef_least(ef_greatest(inputs[i], {least}), {most})"),
+    };
+    let kind = Type::of_integers([least, most]);
+    let (procedure, codes) = Procedure::loading(program.inputs, kind, load);
+    let mut known = vec![Known::Nothing; program.values()];
+    for (known, &value) in known[program.inputs..].iter_mut().zip(&program.constants) {
+        *known = Integer::of(value.to_f64()).map_or(Known::Constant(value), Known::Exactly);
+    }
+    let mut translator = Translator { network, procedure, known, node: None };
+    let codes =
+        Vec::from_iter(codes.into_iter().map(|source| Integer { source, range: [least, most] }));
+    let inputs = translator.shifted(codes, Binary::Sub, &ends.inputs.offsets)?;
+    for (&value, integer) in ends.inputs.values.iter().zip(inputs) {
+        translator.known[value as usize] = Known::Exactly(integer);
+    }
+    for (results, instruction) in program.numbered() {
+        translator.node = Some(instruction.node);
+        if !ends.quantizing.contains(&instruction.node)
+            && let Some(known) = translator.translate(instruction)
+        {
+            translator.known[results].clone_from_slice(&known);
+        }
+    }
+    translator.node = None;
+    let outputs = translator.integers(&ends.outputs.values)?;
+    let codes = translator.shifted(outputs, Binary::Add, &ends.outputs.offsets)?;
+    let [least, most] = hull(&codes);
+    (ends.outputs.range[0] <= least && most <= ends.outputs.range[1]).then_some(())?;
+    let store = format!("outputs[i] = ({})$0;", ends.outputs.type_name());
+    Some(translator.procedure.storing(Type::Int32, store, sources(&codes)))
+}
+
+impl Integer {
+    fn of(number: f64) -> Option<Self> {
+        let is_integer = number.fract() == 0.0 && number.abs() < LARGEST;
+        is_integer
+            .then(|| Self { source: Source::Constant(number.into()), range: [number as i64; 2] })
+    }
+
+    fn size(self) -> f64 {
+        self.range[1].max(-self.range[0]) as f64
+    }
+}
+
+fn sources(integers: &[Integer]) -> Vec<Source> {
+    integers.iter().map(|integer| integer.source).collect()
+}
+
+fn hull(integers: &[Integer]) -> [i64; 2] {
+    let join = |[a, b]: [i64; 2], Integer { range: [c, d], .. }: &Integer| [a.min(*c), b.max(*d)];
+    integers.iter().fold([i64::MAX, i64::MIN], join)
+}
+
+/// Whether `rounding` leaves every multiple of 2^`grain` as it is, up to this size.
+fn keeps(rounding: &Rounding, size: f64, grain: i32) -> bool {
+    let format = rounding.format;
+    let finest = if rounding.flush { format.emin() } else { format.last_place() };
+    finest <= grain
+        && size <= format.limit().to_f64()
+        && size <= 2f64.powi(format.fraction_bits() as i32 + 1 + grain)
+}
+
+impl<'a> Translator<'a> {
+    fn integers(&self, values: &[ValueId]) -> Option<Vec<Integer>> {
+        let integer = |&value: &ValueId| match self.known[value as usize] {
+            Known::Exactly(integer) => Some(integer),
+            _ => None,
+        };
+        values.iter().map(integer).collect()
+    }
+
+    /// Adds `step`, whose results have these ranges.
+    fn push(&mut self, step: Step, ranges: Vec<[i64; 2]>) -> Vec<Integer> {
+        let kind = Type::of_integers(ranges.iter().flatten().copied());
+        let results =
+            self.procedure.push(Step { node: self.node, kind, width: ranges.len(), ..step });
+        results.into_iter().zip(ranges).map(|(source, range)| Integer { source, range }).collect()
+    }
+
+    fn each(
+        &mut self,
+        code: &str,
+        operands: Vec<Vec<Source>>,
+        ranges: Vec<[i64; 2]>,
+    ) -> Vec<Integer> {
+        self.push(Step::each(None, Type::Int64, code.to_owned(), operands), ranges)
+    }
+
+    fn shifted(&mut self, x: Vec<Integer>, operator: Binary, by: &[i64]) -> Option<Vec<Integer>> {
+        if by.iter().all(|&offset| offset == 0) {
+            return Some(x);
+        }
+        let pair = |(&x, &offset): (&Integer, &i64)| Some([x, Integer::of(offset as f64)?]);
+        let pairs: Vec<_> = x.iter().zip(by).map(pair).collect::<Option<_>>()?;
+        self.joined(operator, pairs.as_flattened(), 2, None)
+    }
+
+    /// What is known of the results of `instruction`.
+    fn translate(&mut self, instruction: &'a Instruction) -> Option<Vec<Known<'a>>> {
+        let exactly = |all: Vec<Integer>| Some(all.into_iter().map(Known::Exactly).collect());
+        let node = &self.network.graph.nodes[instruction.node];
+        let (values, integers) = (&instruction.sources[..], self.integers(&instruction.sources));
+        let first = self.known[*values.first()? as usize].clone();
+        match (&instruction.operation, integers) {
+            (Operation::Dot(dot), _) => self.neurons(instruction, dot),
+            (Operation::Zip(zip @ Zip { operator: Binary::Min | Binary::Max, .. }), _) => {
+                self.extremes(zip, values)
+            }
+            (Operation::Zip(Zip { operator: Binary::Mul, rounding, .. }), _)
+                if matches!(
+                    (&node.operator, &first),
+                    (Operator::Quantize { .. }, Known::Exactly(_))
+                ) =>
+            {
+                self.rescaled(values).filter(|_| *rounding == Rounding::SINGLE)
+            }
+            (Operation::Zip(zip @ Zip { operator: Binary::Add | Binary::Sub, .. }), Some(all)) => {
+                exactly(self.joined(zip.operator, &all, zip.length, Some(&zip.rounding))?)
+            }
+            (Operation::Convert { rounding, .. }, Some(all))
+                if all.iter().all(|x| keeps(rounding, x.size(), 0)) =>
+            {
+                exactly(all)
+            }
+            (Operation::Convert { rounding, .. }, _) if matches!(first, Known::Nearly(_)) => {
+                (rounding.format.is_fixed_point() && rounding.mode == Mode::Even).then_some(())?;
+                let kept = |&value: &ValueId| match self.known[value as usize] {
+                    Known::Nearly(x) if keeps(rounding, x.size(), 0) => Some(x),
+                    _ => None,
+                };
+                exactly(values.iter().map(kept).collect::<Option<_>>()?)
+            }
+            _ => self.tabulated(instruction),
+        }
+    }
+
+    /// The sum, difference, minimum or maximum of each run, unless `rounding` could change one.
+    fn joined(
+        &mut self,
+        operator: Binary,
+        all: &[Integer],
+        length: usize,
+        rounding: Option<&Rounding>,
+    ) -> Option<Vec<Integer>> {
+        let join = |[a, b]: [i64; 2], Integer { range: [c, d], .. }: &Integer| {
+            let range = match operator {
+                Binary::Add => [a + c, b + d],
+                Binary::Sub => [a - d, b - c],
+                Binary::Min => [a.min(*c), b.min(*d)],
+                _ => [a.max(*c), b.max(*d)],
+            };
+            let size = range[1].max(-range[0]) as f64;
+            (size < LARGEST && rounding.is_none_or(|own| keeps(own, size, 0))).then_some(range)
+        };
+        let range = |run: &[Integer]| run[1..].iter().try_fold(run[0].range, join);
+        let ranges = all.chunks(length).map(range).collect::<Option<Vec<_>>>()?;
+        let total = |run: &[Integer]| run.iter().map(|x| x.size() as i64).sum();
+        let kind = Type::of_integers(all.chunks(length).map(total)).max(Type::Int32).name();
+        let code = |a: &str, b: &str| match operator {
+            Binary::Add => format!("({kind}){a} + {b}"),
+            Binary::Sub => format!("({kind}){a} - {b}"),
+            Binary::Min => format!("ef_least({a}, {b})"),
+            _ => format!("ef_greatest({a}, {b})"),
+        };
+        if length == 2 {
+            return Some(self.each(&code("$0", "$1"), operands_of(&sources(all), 2), ranges));
+        }
+        let code = format!(
+            "{kind} sum = 0;\nfor (int32_t k = 0; k < $n; k++)\n    sum = k == 0 ? $x : {};",
+            code("sum", "$x")
+        );
+        let terms = Some(Terms::runs(code, sources(all), length));
+        let step = Step { terms, ..Step::each(None, Type::Int64, "sum".to_owned(), Vec::new()) };
+        Some(self.push(step, ranges))
+    }
+
+    /// Whatever never falls, as rounding doesn't, may come after an extreme instead of before it.
+    fn extremes(&mut self, zip: &Zip, values: &[ValueId]) -> Option<Vec<Known<'a>>> {
+        let all = Vec::from_iter(values.iter().map(|&value| self.known[value as usize].clone()));
+        let inner = |known: &Known| match (known, &all[0]) {
+            (Known::Exactly(x), Known::Exactly(_) | Known::Nearly(_))
+            | (Known::Nearly(x), Known::Nearly(_)) => Some(*x),
+            (Known::Function(x, own), Known::Function(_, table)) if Rc::ptr_eq(own, table) => {
+                Some(*x)
+            }
+            _ => None,
+        };
+        let rises = match &all[0] {
+            Known::Function(_, table) => {
+                table.results.is_sorted() && !table.results.contains(&Value::NAN)
+            }
+            _ => true,
+        };
+        let Some(integers) = all.iter().map(inner).collect::<Option<Vec<_>>>().filter(|_| rises)
+        else {
+            let operation = Operation::Zip(*zip);
+            return self.tabulated(&Instruction { operation, sources: values.to_vec(), node: 0 });
+        };
+        let outer = |x| match &all[0] {
+            Known::Function(_, table) => Known::Function(x, Rc::clone(table)),
+            Known::Nearly(_) => Known::Nearly(x),
+            _ => Known::Exactly(x),
+        };
+        Some(
+            self.joined(zip.operator, &integers, zip.length, None)?
+                .into_iter()
+                .map(outer)
+                .collect(),
+        )
+    }
+
+    /// The product in fp32 of each pair of an integer and a constant.
+    fn rescaled(&mut self, pairs: &[ValueId]) -> Option<Vec<Known<'a>>> {
+        let (mut operands, mut ranges) = (Vec::new(), Vec::new());
+        for pair in pairs.chunks(2) {
+            let (x, factor) = (self.integers(&pair[..1])?[0], self.constant(pair[1])?);
+            // One bit of slack covers the rounding.
+            let size = 2.0 * x.size() * factor.to_f64().abs() + 1.0;
+            (size < LARGEST && factor.exponent() < 24).then_some(())?;
+            // Below 2^-63 of the largest product, every result is zero, subnormal or not.
+            let shift = if factor.is_zero() { 0 } else { 23 - factor.exponent() };
+            let multiplier = Integer::of(factor.scaled(shift).to_f64())?.source;
+            operands.extend([x.source, multiplier, Integer::of(shift.min(63).into())?.source]);
+            ranges.push([-size as i64, size as i64]);
+        }
+        let results = self.each("ef_rescale($0, $1, $2)", operands_of(&operands, 3), ranges);
+        Some(results.into_iter().map(Known::Nearly).collect())
+    }
+
+    fn constant(&self, value: ValueId) -> Option<Value> {
+        match self.known[value as usize] {
+            Known::Constant(value)
+            | Known::Exactly(Integer { source: Source::Constant(value), .. }) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Where each result is one and the same function of a small integer, the reference engine runs
+    /// the instruction on all of those. The C has a table only once the results are codes again.
+    fn tabulated(&mut self, instruction: &Instruction) -> Option<Vec<Known<'a>>> {
+        let length = instruction.operation.run_length();
+        let argument = |&value: &ValueId| match &self.known[value as usize] {
+            _ if self.constant(value).is_some() => None,
+            Known::Exactly(x) | Known::Function(x, _) => Some(*x),
+            _ => None,
+        };
+        let (runs, mut arguments) = (instruction.sources.chunks(length), Vec::new());
+        for run in runs {
+            let x = run.iter().find_map(argument)?;
+            let is_alike = |(own, first): (&ValueId, &ValueId)| match (
+                &self.known[*own as usize],
+                &self.known[*first as usize],
+            ) {
+                _ if self.constant(*first).is_some() => {
+                    self.constant(*own) == self.constant(*first)
+                }
+                (Known::Exactly(own), Known::Exactly(_)) => *own == x,
+                (Known::Function(own, a), Known::Function(_, b)) => *own == x && Rc::ptr_eq(a, b),
+                _ => false,
+            };
+            run.iter().zip(&instruction.sources).all(is_alike).then_some(())?;
+            arguments.push(x);
+        }
+        let [least, most] = hull(&arguments);
+        (most - least < TABLE_LENGTH).then_some(())?;
+        let first_run = &instruction.sources[..length];
+        let point = |x: i64| {
+            first_run.iter().map(move |&value| (x, value)).map(|(x, value)| {
+                match &self.known[value as usize] {
+                    Known::Function(_, table) => table.results[(x - table.least) as usize],
+                    _ => self.constant(value).unwrap_or((x as f64).into()),
+                }
+            })
+        };
+        let points = Vec::from_iter((least..=most).flat_map(point));
+        let alone =
+            Instruction { sources: (0..length as ValueId).collect(), ..instruction.clone() };
+        let program = Program {
+            arithmetic: Format::FP64.into(),
+            inputs: length,
+            constants: Vec::new(),
+            instructions: vec![alone],
+            outputs: Vec::new(),
+            output_format: Format::FP64,
+        };
+        let results = values_at(&program, &[length as ValueId], &points);
+
+        let gives_codes = matches!(instruction.operation, Operation::Convert { rounding, .. } if rounding.format.is_fixed_point());
+        if !gives_codes {
+            let table = Rc::new(Table { least, results });
+            return Some(
+                arguments.into_iter().map(|x| Known::Function(x, Rc::clone(&table))).collect(),
+            );
+        }
+        let codes: Vec<_> =
+            results.iter().map(|code| Integer::of(code.to_f64())).collect::<Option<_>>()?;
+        let table = Vec::from_iter(codes.iter().map(|code| code.range[0]));
+        if !table.iter().copied().eq(least..=most) {
+            let code = format!("$table[$0 - {least}]").replace("- -", "+ ").replace(" - 0]", "]");
+            let step = Step::each(None, Type::Int64, code, vec![sources(&arguments)]);
+            arguments =
+                self.push(Step { table: Some(table), ..step }, vec![hull(&codes); arguments.len()]);
+        }
+        Some(arguments.into_iter().map(Known::Exactly).collect())
+    }
+
+    /// Neurons whose sums are exact until the bias is added, and are then rounded to fp32.
+    fn neurons(&mut self, instruction: &'a Instruction, dot: &'a Dot) -> Option<Vec<Known<'a>>> {
+        let is_plain =
+            [dot.arithmetic.accumulator(), dot.arithmetic.result()] == [Rounding::SINGLE; 2];
+        (is_plain && dot.activation.is_none()).then_some(())?;
+        let (mut terms, mut biases, mut ranges) =
+            (Terms::runs(String::new(), Vec::new(), 1), Vec::new(), Vec::new());
+        let (mut lists, mut rows) = (HashMap::new(), HashMap::new());
+        for sum in dot.sums() {
+            let row = self.row(instruction, dot, sum)?;
+            let size = row.size() + row.bias.abs();
+            let is_whole = |number: f64| number.fract() == 0.0;
+            if !(size < LARGEST
+                && is_whole(row.bias)
+                && row.terms.iter().all(|term| is_whole(term.0)))
+            {
+                // A piece is not rounded at all.
+                let is_piece = |sum: &Sum| {
+                    sum.bias.is_zero()
+                        && self.row(instruction, dot, sum).is_some_and(|row| row.is_exact())
+                };
+                let piece =
+                    |sum: &Sum| is_piece(sum).then_some(Known::Piece(instruction, dot, *sum));
+                return dot.sums().iter().map(piece).collect();
+            }
+            let (weights, list): (Vec<_>, Vec<_>) =
+                row.terms.iter().map(|(w, x)| (Value::from(*w), x.source)).unzip();
+            let first =
+                *lists.entry(list).or_insert_with_key(|list| appended(&mut terms.sources, list));
+            terms.rows.push(first..first + weights.len());
+            let first =
+                *rows.entry(weights).or_insert_with_key(|row| appended(&mut terms.weights, row));
+            terms.first_weights.push(first as i64);
+            biases.push(Source::Constant(row.bias.into()));
+            // Rounding to fp32 may add 2^-24 of the size.
+            let size = size as i64 + (size as i64 >> 24);
+            ranges.push([-size, size]);
+        }
+        let largest = ranges.iter().map(|range| range[1]).max()?;
+        let kind = Type::of_integers([largest]).max(Type::Int32).name();
+        terms.code = format!(
+            "{kind} sum = $0;\nfor (int32_t k = 0; k < $n; k++)\n    sum += ({kind})$w * $x;"
+        );
+        let code = if largest <= 1 << 24 { "sum" } else { "ef_to_24_bits(sum)" };
+        let step = Step::each(None, Type::Int64, code.to_owned(), vec![biases]);
+        Some(
+            self.push(Step { terms: Some(terms), ..step }, ranges)
+                .into_iter()
+                .map(Known::Exactly)
+                .collect(),
+        )
+    }
+
+    /// A neuron with its pieces multiplied out, if its result is their sum rounded once.
+    fn row(&self, instruction: &Instruction, dot: &Dot, sum: &Sum) -> Option<Row> {
+        let mut row = Row { terms: Vec::new(), bias: sum.bias.to_f64() };
+        let is_exact = dot.arithmetic.summation() == Summation::Exact;
+        for term in dot.terms(sum, &instruction.sources).iter() {
+            let weight = term.weight.to_f64();
+            match &self.known[term.source as usize] {
+                // An exact sum takes its bias as weights of constant ones.
+                Known::Exactly(Integer { range: [1, 1], .. }) if is_exact => row.bias += weight,
+                Known::Exactly(x) => row.terms.push((weight, *x)),
+                Known::Piece(instruction, dot, sum) => {
+                    let piece = self.row(instruction, dot, sum)?;
+                    (piece.bias == 0.0).then_some(())?;
+                    row.terms.extend(piece.terms.into_iter().map(|(own, x)| (own * weight, x)));
+                }
+                _ => return None,
+            }
+        }
+        let rounds_once = match dot.arithmetic.summation() {
+            Summation::Exact => {
+                sum.bias.is_zero() || (row.is_exact() && row.bias == sum.bias.to_f64())
+            }
+            Summation::Chain { bias_first: false, .. } => row.is_exact(),
+            _ => false,
+        };
+        rounds_once.then_some(row)
+    }
+}
+
+impl Row {
+    /// A bound on every partial sum without the bias. It is exact wherever it is small enough to matter.
+    fn size(&self) -> f64 {
+        self.terms.iter().map(|(weight, x)| weight.abs() * x.size()).sum()
+    }
+
+    /// Whether fp32 holds every such sum.
+    fn is_exact(&self) -> bool {
+        let weights = self.terms.iter().map(|term| Value::from(term.0)).filter(|w| !w.is_zero());
+        keeps(&Rounding::SINGLE, self.size(), weights.map(|w| w.odd_parts().1).min().unwrap_or(0))
+    }
+}
+
+/// Appends `more`, and returns where it starts.
+fn appended<T: Copy>(all: &mut Vec<T>, more: &[T]) -> usize {
+    all.extend_from_slice(more);
+    all.len() - more.len()
+}

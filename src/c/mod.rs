@@ -1,0 +1,224 @@
+//! A network as C that gives the reference engine's bits. docs/c.md says what it promises.
+//!
+//! `floats` and `integers` turn a program's instructions into steps. `stages` and `loops` make a
+//! function of those, and `helpers` adds what it calls from `templates/`.
+
+mod ends;
+mod floats;
+mod formula;
+mod functions;
+mod header;
+mod helpers;
+mod indices;
+mod integers;
+mod loops;
+mod names;
+mod operations;
+mod self_test;
+mod stages;
+mod step;
+mod tables;
+#[cfg(all(test, unix))]
+mod tests;
+
+pub(crate) use header::MARK;
+pub(crate) use names::function_name;
+
+use self::ends::Ends;
+use self::helpers::{Helpers, uses};
+use self::operations::Operations;
+use self::step::{Procedure, Source, Step};
+use self::tables::{Definitions, Type, is_single};
+use crate::error::{Result, refuse};
+use crate::model::{Network, Operator};
+use crate::number::{Binary, Format, Rounding, Value};
+use crate::program::Program;
+
+pub(crate) struct Files {
+    pub source: String,
+    pub header: String,
+}
+
+/// What both files are written from.
+struct Model<'a> {
+    network: &'a Network,
+    program: Program,
+    /// That of the function.
+    name: &'a str,
+    /// The type of its inputs and outputs, and the one that it computes in.
+    outer: Type,
+    real: Type,
+}
+
+/// The C for `network` in its own arithmetic, as a function called `name`.
+pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
+    for arithmetic in network.arithmetics(None)? {
+        if arithmetic.is_any_order() {
+            refuse!("`+order=any` can't be written as C, which sums in one order; name one");
+        }
+    }
+    let (program, _) = Program::lower(network, None)?;
+    if let Some(format) = program.formats().find(|&format| !Format::FP64.contains(format)) {
+        refuse!(
+            "{format} can't be written as C, as it goes beyond fp64; choose a format within that"
+        );
+    }
+    let outer = Type::of_formats([program.arithmetic.format(), program.output_format].into_iter());
+    let model = Model { network, name, outer, real: Type::of_formats(program.formats()), program };
+    let codes = Ends::of(network, &model.program)
+        .and_then(|ends| Some((integers::procedure(network, &model.program, &ends)?, ends)));
+    let (title, header) = (model.title()?, model.header(codes.as_ref().map(|(_, ends)| ends)));
+    let code = match codes {
+        Some((procedure, ends)) => model.with_codes(procedure, &ends)?,
+        None => model.in_floats()?,
+    };
+    // The source stands alone, since a file's name need not be one that `#include` can take.
+    Ok(Files {
+        source: format!("{title}\n#include <stdint.h>\n\n{code}"),
+        header: title + "\n" + &header,
+    })
+}
+
+impl Model<'_> {
+    fn given(&self) -> Format {
+        if self.outer == Type::Float { Format::FP32 } else { Format::FP64 }
+    }
+
+    fn in_floats(&self) -> Result<String> {
+        let (Self { network, program, name, real, .. }, mut definitions) =
+            (self, Definitions::default());
+        let mut operations = Operations { definitions: &mut definitions, real: *real };
+        let (procedure, source) = operations.procedure(program, self.given(), &|_| true)?;
+        let procedure = self.storing(procedure, program.outputs.iter().map(source).collect());
+        let (body, outer) = (loops::body(procedure, network, &mut definitions), self.outer.name());
+        let code = format!("void {name}(const {outer} *inputs, {outer} *outputs) {{\n{body}}}\n");
+        let points = self_test::points(program, self.given(), None);
+        let (code, test) = self.float_part(code, &points, definitions, &mut Helpers::new());
+        Ok(format!("{code}\nint {name}_self_test(void) {{\n{test}    return 0;\n}}\n"))
+    }
+
+    /// The integers come first, so that a macro can leave all the floats out.
+    fn with_codes(&self, procedure: Procedure, ends: &Ends) -> Result<String> {
+        let Self { network, program, name, .. } = self;
+        let (mut definitions, mut helpers) = (Definitions::default(), Helpers::new());
+        let [input, output] = [&ends.inputs, &ends.outputs].map(|end| end.type_name());
+        let points = self_test::points(program, self.given(), Some(&ends.inputs));
+        let body = loops::body(procedure, network, &mut definitions);
+        let code =
+            format!("void {name}_codes(const {input} *inputs, {output} *outputs) {{\n{body}}}\n\n");
+        let code = definitions.take_text() + &code;
+        let test = self_test::of_codes(name, program, (&points, ends), &mut definitions);
+        let integers = helpers.take_for(&code) + &code + &definitions.take_text() + &test;
+
+        let mut operations = Operations { definitions: &mut definitions, real: self.real };
+        let procedures =
+            [self.quantizing(ends, &mut operations)?, self.dequantizing(ends, &mut operations)?];
+        let [quantize, dequantize] =
+            procedures.map(|own| loops::body(own, network, &mut definitions));
+        let code = include_str!("templates/around_codes.c")
+            .replace("$quantize", &quantize)
+            .replace("$dequantize", &dequantize)
+            .replace("$outer", self.outer.name())
+            .replace("$input_code", input)
+            .replace("$output_code", output)
+            .replace("$inputs", &program.inputs.to_string())
+            .replace("$outputs", &program.outputs().to_string())
+            .replace("$net", name);
+        let (floats, test) = self.float_part(code, &points, definitions, &mut helpers);
+        let unless = format!("#ifndef {}_NO_FLOAT\n", name.to_uppercase());
+        Ok(format!(
+            "{integers}\n{unless}\n{floats}\n#endif\n\nint {name}_self_test(void) {{\n\
+             {unless}{test}#endif\n    return ef_test_codes() ? 0 : 2;\n}}\n"
+        ))
+    }
+
+    fn quantizing(&self, ends: &Ends, operations: &mut Operations) -> Result<Procedure> {
+        let wanted = |step: &crate::program::Instruction| ends.quantizing.contains(&step.node);
+        let (mut procedure, source) = operations.procedure(&self.program, self.given(), &wanted)?;
+        let values = ends.inputs.values.iter().map(source).collect();
+        let codes =
+            self.shifted(&mut procedure, operations, (values, Binary::Add, &ends.inputs.offsets));
+        let store =
+            format!("if ($0 != $0) return 0;\noutputs[i] = ({})$0;", ends.inputs.type_name());
+        Ok(procedure.storing(self.real, store, codes))
+    }
+
+    fn dequantizing(&self, ends: &Ends, operations: &mut Operations) -> Result<Procedure> {
+        let Ends { outputs, scaling, .. } = ends;
+        let (mut procedure, codes) =
+            Procedure::loading(outputs.values.len(), self.real, "inputs[i]".to_owned());
+        let centred =
+            self.shifted(&mut procedure, operations, (codes, Binary::Sub, &outputs.offsets));
+        let pair = |(k, code)| [code, Source::Constant(outputs.coding.scale(k))];
+        let step =
+            operations.step(scaling, centred.into_iter().enumerate().flat_map(pair).collect())?;
+        let values = procedure.push(step);
+        Ok(self.storing(procedure, values))
+    }
+
+    /// Adds or subtracts zero points.
+    fn shifted(
+        &self,
+        procedure: &mut Procedure,
+        operations: &mut Operations,
+        (codes, operator, offsets): (Vec<Source>, Binary, &[i64]),
+    ) -> Vec<Source> {
+        if offsets.iter().all(|&offset| offset == 0) {
+            return codes;
+        }
+        let offsets =
+            offsets.iter().map(|&offset| Source::Constant((offset as f64).into())).collect();
+        let code = operations.binary(("$0", operator, "$1"), Format::FP32, Rounding::SINGLE);
+        procedure.push(Step::each(None, self.real, code, vec![codes, offsets]))
+    }
+
+    fn storing(&self, procedure: Procedure, outputs: Vec<Source>) -> Procedure {
+        procedure.storing(self.real, "outputs[i] = ef_output($0);".to_owned(), outputs)
+    }
+
+    /// `code` with all that it needs and its test, and the statements that run that test.
+    fn float_part(
+        &self,
+        code: String,
+        points: &[Value],
+        mut definitions: Definitions,
+        helpers: &mut Helpers,
+    ) -> (String, String) {
+        let code = definitions.take_text() + &code + "\n";
+        let test =
+            self_test::of_floats(self.name, &self.program, (points, self.outer), &mut definitions);
+        let code = code + &definitions.take_text() + &test;
+        let fused = ["ef_fma32", "ef_fma64"].into_iter().filter(|name| uses(&code, name));
+        let fused: String = fused.map(|name| format!(" || !{name}_is_sound()")).collect();
+        let run = format!(
+            "    if (!ef_floats_are_sound(){fused}) return 1;\n    if (!ef_test_floats()) return 2;\n"
+        );
+        let text = [
+            include_str!("templates/guards.c"),
+            "\n",
+            &helpers.take_for(&(code.clone() + &run)),
+            &code,
+        ]
+        .concat();
+        let digits = self.digits(&code).to_string();
+        (text.replace("$real", self.real.name()).replace("$digits", &digits), run)
+    }
+
+    /// The length of the longest numbers. A sine loses as many bits as its argument has before the
+    /// point, and the tail of `erfc` as many as its result has after it. Over 200 more are left.
+    fn digits(&self, code: &str) -> u32 {
+        let has_wide_parameter = |node: &crate::model::Node| match node.operator {
+            Operator::Unary(function) => {
+                function.parameters().iter().any(|(_, own)| !is_single(*own))
+            }
+            _ => false,
+        };
+        let is_wide =
+            self.real == Type::Double || self.network.graph.nodes.iter().any(has_wide_parameter);
+        match uses(code, "ef_total") {
+            _ if is_wide && uses(code, "ef_span") => 48,
+            true => 20,
+            false => 12,
+        }
+    }
+}
