@@ -100,10 +100,8 @@ fn input_end(network: &Network, program: &Program) -> Option<(End, HashSet<usize
         }
     }
     let mut end = End::new(&codings.into_iter().collect::<Option<Vec<_>>>()?, values)?;
-    // Zero has the code of the zero point. A scale that is zero or overflows makes NaN of one of these.
-    let largest = program.arithmetic.format().limit();
-    let points = [Value::ZERO, largest, -largest].map(|x| vec![x; program.inputs]).concat();
-    let found = values_at(program, &end.values, &points);
+    // Zero has the code of the zero point, unless a scale of zero makes it NaN.
+    let found = values_at(program, &end.values, &vec![Value::ZERO; program.inputs]);
     end.offsets.iter_mut().zip(&found).for_each(|(offset, zero)| *offset -= zero.to_f64() as i64);
     found.iter().all(|code| code.is_finite()).then_some((end, quantizing))
 }

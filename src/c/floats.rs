@@ -44,15 +44,17 @@ impl Operations<'_> {
                     "{real} sum = 0;\nfor (int32_t k = 0; k < $n; k++) {{\n    \
                      const {real} x = $x;\n    sum = k == 0 ? x : {joined};\n}}"
                 );
-                let terms = Some(Terms::runs(code, sources, zip.length));
-                let step = Step::each(node, self.real, "sum".to_owned(), Vec::new());
-                return Ok(Step { width: instruction.width(), terms, ..step });
+                let terms = Terms::runs(code, sources, zip.length);
+                return Ok(Step { node, ..Step::of_runs(self.real, "sum".to_owned(), terms) });
             }
             Operation::Zip(zip) => {
                 self.binary(("$0", zip.operator, "$1"), zip.operands, zip.rounding)
             }
             Operation::Map { function, rounding } => self.function(function, "$0", rounding)?,
             Operation::Convert { from, rounding } => self.rounded("$0", from, rounding),
+            Operation::Routine(ref routine) => {
+                return Ok(Step { node, ..self.routine(routine, sources) });
+            }
             Operation::Select => "$0 != 0 ? $1 : $2".to_owned(),
             Operation::Snap { element } => {
                 format!("ef_mul32({}, $1)", self.call("div", "$0, $1", Format::FP32, element))

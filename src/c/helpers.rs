@@ -3,12 +3,13 @@
 //! A template is paragraphs between blank lines. A paragraph defines the private names that no
 //! earlier one mentions, since C wants everything declared before its use.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::names::PRIVATE;
 
-const TEMPLATES: [&str; 7] = [
+const TEMPLATES: [&str; 8] = [
     include_str!("templates/integers.c"),
+    include_str!("templates/routines.c"),
     include_str!("templates/basics.c"),
     include_str!("templates/rounding.c"),
     include_str!("templates/quick.c"),
@@ -42,16 +43,15 @@ impl Helpers {
     /// What must come before `code`.
     pub fn take_for(&mut self, code: &str) -> String {
         let mut used: HashSet<_> = private_names(code).map(str::to_owned).collect();
-        let mut taken = HashMap::new();
-        for (place, Paragraph { text, defines }) in self.0.iter().enumerate().rev() {
-            if defines.iter().any(|name| used.contains(name)) {
-                used.extend(private_names(text).map(str::to_owned));
-                taken.insert(place, text.clone());
+        let mut taken = Vec::new();
+        for place in (0..self.0.len()).rev() {
+            if self.0[place].defines.iter().any(|name| used.contains(name)) {
+                let Paragraph { text, .. } = self.0.remove(place);
+                used.extend(private_names(&text).map(str::to_owned));
+                taken.push(text);
             }
         }
-        let text = (0..self.0.len()).filter_map(|place| taken.get(&place).cloned()).collect();
-        taken.keys().for_each(|&place| self.0[place].defines.clear());
-        text
+        taken.into_iter().rev().collect()
     }
 }
 

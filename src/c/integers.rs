@@ -3,12 +3,14 @@
 //! It follows the range of each integer, which shows where the program's floats round nothing.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::ends::{Ends, values_at};
+use super::routines;
 use super::step::{Procedure, Source, Step, Terms, operands_of};
-use super::tables::Type;
-use crate::model::{Network, Operator};
+use super::tables::{Type, integer_table};
+use crate::number::routine::Routine;
 use crate::number::{Binary, Format, Mode, Rounding, Summation, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip};
 
@@ -52,15 +54,16 @@ struct Row {
 }
 
 struct Translator<'a> {
-    network: &'a Network,
     procedure: Procedure,
     known: Vec<Known<'a>>,
+    /// The results of each instruction of neurons so far.
+    sums: Vec<Range<usize>>,
     /// That of the instruction at hand.
     node: Option<usize>,
 }
 
 /// From the codes of the inputs to those of the outputs, unless something between them needs floats.
-pub(super) fn procedure(network: &Network, program: &Program, ends: &Ends) -> Option<Procedure> {
+pub(super) fn procedure(program: &Program, ends: &Ends) -> Option<Procedure> {
     let [least, most] = ends.inputs.range;
     // The type of C may hold more than the codes, and a table must not be read beyond its end.
     let load = match most - least {
@@ -73,7 +76,7 @@ pub(super) fn procedure(network: &Network, program: &Program, ends: &Ends) -> Op
     for (known, &value) in known[program.inputs..].iter_mut().zip(&program.constants) {
         *known = Integer::of(value.to_f64()).map_or(Known::Constant(value), Known::Exactly);
     }
-    let mut translator = Translator { network, procedure, known, node: None };
+    let mut translator = Translator { procedure, known, sums: Vec::new(), node: None };
     let codes =
         Vec::from_iter(codes.into_iter().map(|source| Integer { source, range: [least, most] }));
     let inputs = translator.shifted(codes, Binary::Sub, &ends.inputs.offsets)?;
@@ -82,6 +85,9 @@ pub(super) fn procedure(network: &Network, program: &Program, ends: &Ends) -> Op
     }
     for (results, instruction) in program.numbered() {
         translator.node = Some(instruction.node);
+        if let Operation::Dot(_) = instruction.operation {
+            translator.sums.push(results.clone());
+        }
         if !ends.quantizing.contains(&instruction.node)
             && let Some(known) = translator.translate(instruction)
         {
@@ -144,6 +150,15 @@ impl<'a> Translator<'a> {
         results.into_iter().zip(ranges).map(|(source, range)| Integer { source, range }).collect()
     }
 
+    /// The same, where the program rounds those results to fp32.
+    fn push_rounded(&mut self, mut step: Step, mut ranges: Vec<[i64; 2]>) -> Vec<Integer> {
+        if ranges.iter().flatten().any(|end| end.abs() > 1 << 24) {
+            step.code = format!("ef_to_24_bits({})", step.code);
+            ranges.iter_mut().flatten().for_each(|end| *end = *end as f32 as i64);
+        }
+        self.push(step, ranges)
+    }
+
     fn each(
         &mut self,
         code: &str,
@@ -165,25 +180,25 @@ impl<'a> Translator<'a> {
     /// What is known of the results of `instruction`.
     fn translate(&mut self, instruction: &'a Instruction) -> Option<Vec<Known<'a>>> {
         let exactly = |all: Vec<Integer>| Some(all.into_iter().map(Known::Exactly).collect());
-        let node = &self.network.graph.nodes[instruction.node];
         let (values, integers) = (&instruction.sources[..], self.integers(&instruction.sources));
         let first = self.known[*values.first()? as usize].clone();
+        let reads_sums = self.sums.iter().any(|sums| sums.contains(&(values[0] as usize)));
         match (&instruction.operation, integers) {
             (Operation::Dot(dot), _) => self.neurons(instruction, dot),
             (Operation::Zip(zip @ Zip { operator: Binary::Min | Binary::Max, .. }), _) => {
                 self.extremes(zip, values)
             }
-            (Operation::Zip(Zip { operator: Binary::Mul, rounding, .. }), _)
-                if matches!(
-                    (&node.operator, &first),
-                    (Operator::Quantize { .. }, Known::Exactly(_))
-                ) =>
-            {
+            (Operation::Zip(Zip { operator: Binary::Mul, rounding, .. }), _) if reads_sums => {
                 self.rescaled(values).filter(|_| *rounding == Rounding::SINGLE)
             }
-            (Operation::Zip(zip @ Zip { operator: Binary::Add | Binary::Sub, .. }), Some(all)) => {
-                exactly(self.joined(zip.operator, &all, zip.length, Some(&zip.rounding))?)
-            }
+            (
+                Operation::Zip(zip @ Zip { operator: Binary::Add | Binary::Sub | Binary::Mul, .. }),
+                Some(all),
+            ) => match self.joined(zip.operator, &all, zip.length, Some(&zip.rounding)) {
+                Some(results) => exactly(results),
+                None => self.tabulated(instruction),
+            },
+            (Operation::Routine(routine), Some(all)) => exactly(self.routine(routine, &all)?),
             (Operation::Convert { rounding, .. }, Some(all))
                 if all.iter().all(|x| keeps(rounding, x.size(), 0)) =>
             {
@@ -201,7 +216,14 @@ impl<'a> Translator<'a> {
         }
     }
 
-    /// The sum, difference, minimum or maximum of each run, unless `rounding` could change one.
+    fn routine(&mut self, routine: &Routine, all: &[Integer]) -> Option<Vec<Integer>> {
+        let step = routines::on_integers(routine, &sources(all), "(int32_t)")?;
+        let all = Vec::from_iter(all.iter().map(|x| x.range));
+        let ranges = all.chunks(routine.run_length()).map(|run| routines::range(routine, run));
+        Some(self.push_rounded(step, ranges.collect()))
+    }
+
+    /// The sum, difference, product, minimum or maximum of each run, unless `rounding` could change one.
     fn joined(
         &mut self,
         operator: Binary,
@@ -213,6 +235,10 @@ impl<'a> Translator<'a> {
             let range = match operator {
                 Binary::Add => [a + c, b + d],
                 Binary::Sub => [a - d, b - c],
+                Binary::Mul => {
+                    let ends = [(a, c), (a, d), (b, c), (b, d)].map(|(x, y)| x.saturating_mul(*y));
+                    [ends.into_iter().min()?.max(-i64::MAX), ends.into_iter().max()?]
+                }
                 Binary::Min => [a.min(*c), b.min(*d)],
                 _ => [a.max(*c), b.max(*d)],
             };
@@ -222,10 +248,13 @@ impl<'a> Translator<'a> {
         let range = |run: &[Integer]| run[1..].iter().try_fold(run[0].range, join);
         let ranges = all.chunks(length).map(range).collect::<Option<Vec<_>>>()?;
         let total = |run: &[Integer]| run.iter().map(|x| x.size() as i64).sum();
-        let kind = Type::of_integers(all.chunks(length).map(total)).max(Type::Int32).name();
+        let kind = Type::of_integers(all.chunks(length).map(total).chain(ranges.concat()))
+            .max(Type::Int32)
+            .name();
         let code = |a: &str, b: &str| match operator {
             Binary::Add => format!("({kind}){a} + {b}"),
             Binary::Sub => format!("({kind}){a} - {b}"),
+            Binary::Mul => format!("({kind}){a} * {b}"),
             Binary::Min => format!("ef_least({a}, {b})"),
             _ => format!("ef_greatest({a}, {b})"),
         };
@@ -236,8 +265,8 @@ impl<'a> Translator<'a> {
             "{kind} sum = 0;\nfor (int32_t k = 0; k < $n; k++)\n    sum = k == 0 ? $x : {};",
             code("sum", "$x")
         );
-        let terms = Some(Terms::runs(code, sources(all), length));
-        let step = Step { terms, ..Step::each(None, Type::Int64, "sum".to_owned(), Vec::new()) };
+        let terms = Terms::runs(code, sources(all), length);
+        let step = Step::of_runs(Type::Int64, "sum".to_owned(), terms);
         Some(self.push(step, ranges))
     }
 
@@ -365,8 +394,10 @@ impl<'a> Translator<'a> {
         if !table.iter().copied().eq(least..=most) {
             let code = format!("$table[$0 - {least}]").replace("- -", "+ ").replace(" - 0]", "]");
             let step = Step::each(None, Type::Int64, code, vec![sources(&arguments)]);
-            arguments =
-                self.push(Step { table: Some(table), ..step }, vec![hull(&codes); arguments.len()]);
+            arguments = self.push(
+                Step { table: Some(integer_table(&table)), ..step },
+                vec![hull(&codes); arguments.len()],
+            );
         }
         Some(arguments.into_iter().map(Known::Exactly).collect())
     }
@@ -405,23 +436,16 @@ impl<'a> Translator<'a> {
                 *rows.entry(weights).or_insert_with_key(|row| appended(&mut terms.weights, row));
             terms.first_weights.push(first as i64);
             biases.push(Source::Constant(row.bias.into()));
-            // Rounding to fp32 may add 2^-24 of the size.
-            let size = size as i64 + (size as i64 >> 24);
-            ranges.push([-size, size]);
+            ranges.push([-size as i64, size as i64]);
         }
         let largest = ranges.iter().map(|range| range[1]).max()?;
         let kind = Type::of_integers([largest]).max(Type::Int32).name();
         terms.code = format!(
             "{kind} sum = $0;\nfor (int32_t k = 0; k < $n; k++)\n    sum += ({kind})$w * $x;"
         );
-        let code = if largest <= 1 << 24 { "sum" } else { "ef_to_24_bits(sum)" };
-        let step = Step::each(None, Type::Int64, code.to_owned(), vec![biases]);
-        Some(
-            self.push(Step { terms: Some(terms), ..step }, ranges)
-                .into_iter()
-                .map(Known::Exactly)
-                .collect(),
-        )
+        let step = Step::each(None, Type::Int64, "sum".to_owned(), vec![biases]);
+        let sums = self.push_rounded(Step { terms: Some(terms), ..step }, ranges);
+        Some(sums.into_iter().map(Known::Exactly).collect())
     }
 
     /// A neuron with its pieces multiplied out, if its result is their sum rounded once.

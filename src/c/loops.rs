@@ -89,7 +89,8 @@ impl Writer<'_> {
         self.stem = step.node.map_or("ends".to_owned(), |node| format!("node{node}"));
         let mut code = step.code.clone();
         if let Some(table) = &step.table {
-            code = code.replace("$table", &self.definitions.integers(&self.name("table"), table));
+            code =
+                code.replace("$table", &self.definitions.add(&self.name("table"), table.clone()));
         }
         let terms = step.terms.as_ref().map(|terms| self.terms(terms, step.kind));
         let mut statements = terms.unwrap_or_default();
@@ -131,6 +132,12 @@ impl Writer<'_> {
         let what = if step.terms.is_some() { "biases" } else { "constants" };
         match kept.iter().map(constant).collect::<Option<Vec<_>>>().as_deref() {
             Some(&[only]) => step.kind.literal(only),
+            Some(all)
+                if step.kind.is_integer()
+                    && all.iter().zip(0..).all(|(own, k)| own.to_f64() == f64::from(k)) =>
+            {
+                format!("({place})")
+            }
             Some(all) => {
                 format!("{}[{place}]", self.definitions.values(&self.name(what), step.kind, all))
             }
@@ -144,11 +151,15 @@ impl Writer<'_> {
         let mut numbers = numbers.into_iter().map(|number| -1 - number);
         let entries = sources.iter().filter_map(|s| self.place(s).or_else(|| numbers.next()));
         let entries = Vec::from_iter(entries);
+        if constants.is_empty() && !sources.is_empty() {
+            let counter = if place.contains(' ') { format!("({place})") } else { place.to_owned() };
+            return format!(
+                "v[{}]",
+                strided(&entries, &counter, &self.name("places"), self.definitions)
+            );
+        }
         let entry =
             format!("{}[{place}]", self.definitions.integers(&self.name("places"), &entries));
-        if constants.is_empty() && !sources.is_empty() {
-            return format!("v[{entry}]");
-        }
         let table = self.definitions.values(&self.name("constants"), kind, &constants);
         match entries.iter().any(|&entry| entry >= 0) {
             true => format!("({entry} < 0 ? {table}[-1 - {entry}] : v[{entry}])"),

@@ -14,6 +14,7 @@ mod integers;
 mod loops;
 mod names;
 mod operations;
+mod routines;
 mod self_test;
 mod stages;
 mod step;
@@ -30,13 +31,15 @@ use self::operations::Operations;
 use self::step::{Procedure, Source, Step};
 use self::tables::{Definitions, Type, is_single};
 use crate::error::{Result, refuse};
-use crate::model::{Network, Operator};
+use crate::model::{Network, Node, Operator};
 use crate::number::{Binary, Format, Rounding, Value};
-use crate::program::Program;
+use crate::program::{Instruction, Program};
 
 pub(crate) struct Files {
     pub source: String,
     pub header: String,
+    /// What the user should know of them.
+    pub notices: Vec<String>,
 }
 
 /// What both files are written from.
@@ -57,7 +60,7 @@ pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
             refuse!("`+order=any` can't be written as C, which sums in one order; name one");
         }
     }
-    let (program, _) = Program::lower(network, None)?;
+    let (program, losses) = Program::lower(network, None)?;
     if let Some(format) = program.formats().find(|&format| !Format::FP64.contains(format)) {
         refuse!(
             "{format} can't be written as C, as it goes beyond fp64; choose a format within that"
@@ -66,8 +69,15 @@ pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
     let outer = Type::of_formats([program.arithmetic.format(), program.output_format].into_iter());
     let model = Model { network, name, outer, real: Type::of_formats(program.formats()), program };
     let codes = Ends::of(network, &model.program)
-        .and_then(|ends| Some((integers::procedure(network, &model.program, &ends)?, ends)));
+        .and_then(|ends| Some((integers::procedure(&model.program, &ends)?, ends)));
     let (title, header) = (model.title()?, model.header(codes.as_ref().map(|(_, ends)| ends)));
+    let mut notices = losses.notices(&network.arithmetic_or(None)?, network);
+    if codes.is_none() && network.graph.is_quantized() {
+        notices.push(format!(
+            "there is no {name}_codes, since some of this model runs in floats; that function needs \
+             integer codes from end to end, and sums in integers, as under +qdq=fused"
+        ));
+    }
     let code = match codes {
         Some((procedure, ends)) => model.with_codes(procedure, &ends)?,
         None => model.in_floats()?,
@@ -76,6 +86,7 @@ pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
     Ok(Files {
         source: format!("{title}\n#include <stdint.h>\n\n{code}"),
         header: title + "\n" + &header,
+        notices,
     })
 }
 
@@ -133,7 +144,7 @@ impl Model<'_> {
     }
 
     fn quantizing(&self, ends: &Ends, operations: &mut Operations) -> Result<Procedure> {
-        let wanted = |step: &crate::program::Instruction| ends.quantizing.contains(&step.node);
+        let wanted = |step: &Instruction| ends.quantizing.contains(&step.node);
         let (mut procedure, source) = operations.procedure(&self.program, self.given(), &wanted)?;
         let values = ends.inputs.values.iter().map(source).collect();
         let codes =
@@ -207,7 +218,7 @@ impl Model<'_> {
     /// The length of the longest numbers. A sine loses as many bits as its argument has before the
     /// point, and the tail of `erfc` as many as its result has after it. Over 200 more are left.
     fn digits(&self, code: &str) -> u32 {
-        let has_wide_parameter = |node: &crate::model::Node| match node.operator {
+        let has_wide_parameter = |node: &Node| match node.operator {
             Operator::Unary(function) => {
                 function.parameters().iter().any(|(_, own)| !is_single(*own))
             }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::ends::{End, Ends, values_at};
-use super::tables::{Definitions, Type};
+use super::tables::{Definitions, Type, table};
 use crate::number::{Format, Mode, Rounding, Value};
 use crate::program::Program;
 
@@ -42,7 +42,7 @@ pub(super) fn of_floats(
     let outputs = values_at(program, &program.outputs, points);
     let [inputs, outputs] =
         [("test_inputs", points), ("test_outputs", &outputs)].map(|(stem, all)| {
-            to.table(stem, kind.name(), all.iter().map(|&value| kind.literal(value)))
+            to.add(stem, table(kind.name(), all.iter().map(|&value| kind.literal(value))))
         });
     let test = function("floats", name, program, points, [&inputs, &outputs]);
     test.replace("$type", kind.name()).replace("$same", "ef_is_same(ef_got[ef_k], ef_wanted[ef_k])")
@@ -58,10 +58,12 @@ pub(super) fn of_codes(
     let [inputs, outputs] =
         [("test_input_codes", &ends.inputs), ("test_output_codes", &ends.outputs)].map(
             |(stem, end)| {
-                to.table(
+                to.add(
                     stem,
-                    end.type_name(),
-                    end.codes_at(program, points).iter().map(i64::to_string),
+                    table(
+                        end.type_name(),
+                        end.codes_at(program, points).iter().map(i64::to_string),
+                    ),
                 )
             },
         );

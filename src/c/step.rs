@@ -29,8 +29,8 @@ pub(super) struct Step {
     /// Each has a source for each result.
     pub operands: Vec<Vec<Source>>,
     pub terms: Option<Terms>,
-    /// What `code` knows as `$table`.
-    pub table: Option<Vec<i64>>,
+    /// The definition of what `code` knows as `$table`.
+    pub table: Option<String>,
 }
 
 /// The many values that each result of a step is made of.
@@ -74,6 +74,12 @@ impl Step {
     pub fn each(node: Option<usize>, kind: Type, code: String, operands: Vec<Vec<Source>>) -> Self {
         let width = operands.first().map_or(0, Vec::len);
         Self { node, width, kind, code, operands, terms: None, table: None }
+    }
+
+    /// A step with terms, and no operands.
+    pub fn of_runs(kind: Type, code: String, terms: Terms) -> Self {
+        let width = terms.rows.len();
+        Self { width, terms: Some(terms), ..Self::each(None, kind, code, Vec::new()) }
     }
 
     /// The step of each result that it reads.

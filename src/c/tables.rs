@@ -61,6 +61,26 @@ pub(super) fn is_single(value: Value) -> bool {
     Value::from(value.to_f32()) == value
 }
 
+/// The [definition](Definitions::add) of a table of these literals, or of a zero if there are none.
+pub(super) fn table(kind: &str, items: impl Iterator<Item = String>) -> String {
+    let (mut body, mut count, mut column) = (String::new(), 0, WIDTH);
+    for item in items {
+        if column + item.len() + 2 > WIDTH {
+            body += "\n   ";
+            column = 3;
+        }
+        body.extend([" ", &item, ","]);
+        (count, column) = (count + 1, column + item.len() + 2);
+    }
+    let body = if count == 0 { "0" } else { body.trim_end_matches(',') };
+    format!("static const {kind} $name[{}] = {{{body}}};", count.max(1))
+}
+
+pub(super) fn integer_table(integers: &[i64]) -> String {
+    let kind = Type::of_integers(integers.iter().copied());
+    table(kind.name(), integers.iter().map(i64::to_string))
+}
+
 /// What is defined outside the functions of a file. Equal definitions are written once.
 #[derive(Default)]
 pub(super) struct Definitions {
@@ -86,24 +106,8 @@ impl Definitions {
         name
     }
 
-    /// A table of these literals, or of a zero if there are none.
-    pub fn table(&mut self, stem: &str, kind: &str, items: impl Iterator<Item = String>) -> String {
-        let (mut body, mut count, mut column) = (String::new(), 0, WIDTH);
-        for item in items {
-            if column + item.len() + 2 > WIDTH {
-                body += "\n   ";
-                column = 3;
-            }
-            body.extend([" ", &item, ","]);
-            (count, column) = (count + 1, column + item.len() + 2);
-        }
-        let body = if count == 0 { "0" } else { body.trim_end_matches(',') };
-        self.add(stem, format!("static const {kind} $name[{}] = {{{body}}};", count.max(1)))
-    }
-
     pub fn integers(&mut self, stem: &str, integers: &[i64]) -> String {
-        let kind = Type::of_integers(integers.iter().copied());
-        self.table(stem, kind.name(), integers.iter().map(i64::to_string))
+        self.add(stem, integer_table(integers))
     }
 
     /// A table for code that computes in `kind`. Its own type is the narrowest that will do.
@@ -113,7 +117,7 @@ impl Definitions {
             _ if values.iter().copied().all(is_single) => Type::Float,
             _ => Type::Double,
         };
-        self.table(stem, kind.name(), values.iter().map(|&value| kind.literal(value)))
+        self.add(stem, table(kind.name(), values.iter().map(|&value| kind.literal(value))))
     }
 
     /// The text of all that was added since the last call.

@@ -9,8 +9,8 @@ use fastrand::Rng;
 
 use super::ends::values_at;
 use crate::model::{
-    Activation, Code, Coding, Constant, Graph, Labels, Layer, Network, Node, Operator, Reduction,
-    ValueId, random,
+    Activation, Builtin, Code, Coding, Constant, Graph, Labels, Layer, Network, Node, Operator,
+    Reduction, ValueId, random,
 };
 use crate::number::{Arithmetic, Binary, Format, Summation, Unary, Value};
 use crate::program::Program;
@@ -144,9 +144,18 @@ impl Builder {
     }
 
     fn requantized(&mut self, coding: &Coding, x: &[ValueId]) -> Vec<ValueId> {
-        let own = coding.clone();
+        self.requantized_by(None, coding, x)
+    }
+
+    fn requantized_by(
+        &mut self,
+        builtin: Option<Builtin>,
+        coding: &Coding,
+        x: &[ValueId],
+    ) -> Vec<ValueId> {
+        let (own, is_fused, inner_type) = (coding.clone(), false, None);
         let quantize =
-            Operator::Quantize { coding: own, saturate: true, is_fused: false, inner_type: None };
+            Operator::Quantize { coding: own, saturate: true, is_fused, inner_type, builtin };
         let codes = self.push(quantize, &[x]);
         self.push(Operator::Dequantize(coding.clone()), &[&codes])
     }
@@ -363,4 +372,88 @@ fn a_convolution_needs_no_table_of_its_terms() {
     let length = |line: &str| line.split(['[', ']']).nth(1).unwrap().parse::<usize>().unwrap();
     let others: usize = tables.filter(|line| !line.contains("weights")).map(length).sum();
     assert!((256..600).contains(&others), "{others}");
+}
+
+/// Every kernel of `runtime`, each with its results among the outputs.
+fn tflite_network(rng: &mut Rng, runtime: &str, side: usize) -> Network {
+    use Builtin::*;
+    let int8 =
+        |scale: f32, zero| Coding::new("int8".parse().unwrap(), vec![scale.into()], vec![zero]);
+    let coding =
+        |rng: &mut Rng, reach: f32| int8(reach / 256.0 * (0.5 + rng.f32()), rng.i32(-50..50));
+    let layer = |rng: &mut Rng, neurons, width, before: &Coding| {
+        let neuron = |_| random::coded_neuron(rng, (width, 8), Some(before.scale(0)));
+        Layer::new(Activation::None, (0..neurons).map(neuron).collect())
+    };
+    let [first, second, third] = [4.0, 16.0, 20.0 * side as f32].map(|reach| coding(rng, reach));
+    let (mut builder, x) = Builder::new(2 * side * side);
+    let x = builder.requantized_by(Some(Quantize), &first, &x);
+    let patches = builder.patches(&x, side);
+    let y = builder.layer(layer(rng, 2, 18, &first), side * side, &patches);
+    let y = builder.requantized_by(Some(Conv2d), &second, &y);
+    let sums = builder.layer(layer(rng, 3, y.len(), &second), 1, &y);
+    let mut outputs = builder.requantized_by(Some(FullyConnected), &third, &sums);
+    let reduce = |reduction| Operator::Reduce { reduction, length: 6 };
+    let kernels = [
+        (Add, Operator::Binary(Binary::Add), coding(rng, 16.0)),
+        (Sub, Operator::Binary(Binary::Sub), coding(rng, 8.0)),
+        (Tanh, Operator::Unary(Unary::Tanh), int8(1.0 / 128.0, 0)),
+        (MaxPool2d, reduce(Reduction::Max), second.clone()),
+        (AveragePool2d, reduce(Reduction::Mean), second.clone()),
+        (Mul, Operator::Binary(Binary::Mul), coding(rng, 16.0)),
+        (Mean, reduce(Reduction::Mean), coding(rng, 8.0)),
+        (Softmax, Operator::Softmax { length: 3, log: false }, int8(1.0 / 256.0, -128)),
+        (Softmax, Operator::Softmax { length: 48, log: false }, int8(1.0 / 256.0, -128)),
+    ];
+    for (builtin, operator, coding) in
+        kernels.into_iter().take(if runtime == "litert" { 5 } else { 9 })
+    {
+        let count = if matches!(operator, Operator::Binary(_)) { 2 } else { 1 };
+        let results = builder.push(operator, &[&y[..48], &x[..48]][..count]);
+        outputs.extend(builder.requantized_by(Some(builtin), &coding, &results));
+    }
+    builder.finish(outputs, runtime.parse().unwrap())
+}
+
+#[test]
+fn the_kernels_of_tensorflow_lite_give_the_reference_bits() {
+    if !has_compilers() {
+        return;
+    }
+    let rng = &mut Rng::with_seed(4);
+    for (runtime, side) in [("tflite-micro", 5), ("tflite-micro", 25), ("litert", 25)] {
+        let mut network = tflite_network(rng, runtime, side);
+        let all = points(rng, Format::FP16, 500 / side * network.inputs());
+        assert!(compare(&network, &all).contains("net_codes("), "{runtime}");
+        if side == 5 {
+            // With an output that has no code, the kernels run on floats.
+            std::sync::Arc::make_mut(&mut network.graph).outputs.push(0);
+            assert!(!compare(&network, &all).contains("net_codes("));
+        }
+    }
+}
+
+#[test]
+fn the_routines_of_onnxruntime_give_the_reference_bits() {
+    if !has_compilers() {
+        return;
+    }
+    let (rng, (mut builder, x)) = (&mut Rng::with_seed(5), Builder::new(270));
+    let functions = [Unary::Tanh, Unary::Sigmoid, Unary::Erf, Unary::Gelu, Unary::GeluTanh];
+    let mut outputs =
+        Vec::from_iter(functions.into_iter().flat_map(|f| builder.push(Operator::Unary(f), &[&x])));
+    outputs.extend(builder.push(Operator::Softmax { length: 5, log: false }, &[&x]));
+    let norm = Operator::LayerNorm { length: 18, epsilon: 1e-5f32.into(), inner_type: None };
+    outputs.extend(builder.push(norm, &[&x, &x, &x]));
+    let neuron = |_| random::coded_neuron(rng, (270, 8), Some(Value::ONE));
+    outputs.extend(builder.layer(
+        Layer::new(Activation::None, (0..3).map(neuron).collect()),
+        1,
+        &x,
+    ));
+    let mut network = builder.finish(outputs, "onnxruntime".parse().unwrap());
+    network.labels.onnxruntime = crate::model::Vetting::Passed(Vec::new());
+    let all =
+        [Format::FP32, Format::ieee(23, 4)].map(|format| points(rng, format, 10 * 270)).concat();
+    compare(&network, &all);
 }

@@ -29,7 +29,9 @@ pub(super) struct Convert {
 impl Convert {
     pub fn run(self) -> Result<Exit> {
         let network = self.network.load_alone(&Settings::new())?;
-        network.save(&self.out)?;
+        for notice in network.save_with_notices(&self.out)? {
+            console::say(format_args!("note: {notice}"));
+        }
         let mut written = self.out.display().to_string();
         if FileKind::named(&self.out)? == FileKind::C {
             let (header, name) = c_names(&self.out);

@@ -100,7 +100,12 @@ impl Network {
     /// JSON may replace the JSON file that the network was loaded from. No other file that it came
     /// from is replaced, since an ONNX model holds more than a network keeps of it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, sources) = (path.as_ref(), self.labels.sources.iter());
+        self.save_with_notices(path.as_ref()).map(drop)
+    }
+
+    /// Also gives what the user should know of the file.
+    pub(crate) fn save_with_notices(&self, path: &Path) -> Result<Vec<String>> {
+        let sources = self.labels.sources.iter();
         let kind = FileKind::named(path);
         let is_json = matches!(kind, Ok(FileKind::Json));
         let kept = sources.filter(|source| !(is_json && source.role == JSON_FILE));
@@ -108,13 +113,13 @@ impl Network {
         roles.write("saving here", Some(path))?;
         let (kind, file) = (kind?, OutputFile::create(path)?);
         match kind {
-            FileKind::Json => file.finish(|out| json::write(self, out)),
-            FileKind::Onnx => self.save_onnx(path, file),
+            FileKind::Json => file.finish(|out| json::write(self, out)).map(|()| Vec::new()),
+            FileKind::Onnx => self.save_onnx(path, file).map(|()| Vec::new()),
             FileKind::C => self.save_c(path, file, roles),
         }
     }
 
-    fn save_c(&self, path: &Path, file: OutputFile, mut roles: FileRoles) -> Result<()> {
+    fn save_c(&self, path: &Path, file: OutputFile, mut roles: FileRoles) -> Result<Vec<String>> {
         let (header_path, name) = c_names(path);
         roles.write("its header", Some(&header_path))?;
         let header_file = OutputFile::create(&header_path)?;
@@ -128,9 +133,9 @@ impl Network {
                 header_path.display()
             );
         }
-        let c::Files { source, header } = c::files(self, &name)?;
+        let c::Files { source, header, notices } = c::files(self, &name)?;
         file.finish(|out| out.write_all(source.as_bytes()))?;
-        header_file.finish(|out| out.write_all(header.as_bytes()))
+        header_file.finish(|out| out.write_all(header.as_bytes())).map(|()| notices)
     }
 
     fn save_onnx(&self, path: &Path, file: OutputFile) -> Result<()> {

@@ -4,6 +4,8 @@
 mod audit;
 #[cfg(unix)]
 mod baselines;
+#[cfg(unix)]
+mod c;
 mod cheapest;
 mod cli;
 #[cfg(unix)]

@@ -1,4 +1,4 @@
-/* Gives 0 if an input is NaN, which has no code. */
+/* Gives 0 if an input has no code, as NaN has none. */
 static int ef_quantize(const $outer *inputs, $input_code *outputs) {
 $quantize    return 1;
 }

@@ -120,3 +120,8 @@ static float ef_div(float a, float b, const ef_rounding *to) {
 static float ef_fma(float a, float b, float c, const ef_rounding *to) {
     return (float)ef_round(ef_sum_to_odd((double)a * b, c), to);
 }
+
+/* 2^exponent, for an integer from -126 to 127, and otherwise zero. */
+static float ef_two_to(float exponent) {
+    return exponent >= -126 && exponent <= 127 ? (float)ef_power_of_two((int32_t)exponent) : 0;
+}
