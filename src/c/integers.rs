@@ -392,7 +392,7 @@ impl<'a> Translator<'a> {
             results.iter().map(|code| Integer::of(code.to_f64())).collect::<Option<_>>()?;
         let table = Vec::from_iter(codes.iter().map(|code| code.range[0]));
         if !table.iter().copied().eq(least..=most) {
-            let code = format!("$table[$0 - {least}]").replace("- -", "+ ").replace(" - 0]", "]");
+            let code = format!("$table[$0 - {least}]").replace(" - 0]", "]");
             let step = Step::each(None, Type::Int64, code, vec![sources(&arguments)]);
             arguments = self.push(
                 Step { table: Some(integer_table(&table)), ..step },

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::indices::{Window, numbered, of_term, strided, without_repeats};
 use super::names::in_comment;
-use super::stages::Stages;
+use super::stages::{Array, Stages};
 use super::step::{Procedure, Source, Step, Terms};
 use super::tables::{Definitions, Type};
 use crate::model::Network;
@@ -23,8 +23,8 @@ struct Writer<'a> {
 /// The statements of `procedure`.
 pub(super) fn body(procedure: Procedure, network: &Network, to: &mut Definitions) -> String {
     let (stages, mut text) = (Stages::of(procedure), String::new());
-    if stages.length > 0 {
-        let _ = writeln!(text, "    {} v[{}] = {{0}};", stages.kind.name(), stages.length);
+    for Array { name, kind, length } in stages.arrays.iter().filter(|array| array.length > 0) {
+        let _ = writeln!(text, "    {} {name}[{length}] = {{0}};", kind.name());
     }
     if stages.loops[0][0] != 0 {
         text += "    (void)inputs;\n";
@@ -70,10 +70,11 @@ impl Writer<'_> {
                 code.lines().map(str::to_owned).collect()
             } else if n + 1 == steps.len() {
                 let place = added(self.stages.starts[number].to_string(), "i".to_owned());
-                let array = self.stages.kind;
+                let Array { name, kind: array, .. } =
+                    self.stages.arrays[self.stages.array_of(number)];
                 let code =
                     if array < Type::Int32 { format!("({})({code})", array.name()) } else { code };
-                vec![format!("v[{place}] = {code};")]
+                vec![format!("{name}[{place}] = {code};")]
             } else if declared.contains(&kind) {
                 vec![format!("{variable} = {code};")]
             } else {
@@ -105,7 +106,11 @@ impl Writer<'_> {
             (code, statements) = (code.replace(&mark, &source), statements.replace(&mark, &source));
         }
         self.lines.extend(statements.lines().map(str::to_owned));
-        code
+        // `y` has 32 bits already, and a negative constant needs no second sign.
+        match step.kind.is_integer() {
+            true => code.replace("(int32_t)y", "y").replace("- -", "+ ").replace("+ -", "- "),
+            false => code,
+        }
     }
 
     fn name(&self, what: &str) -> String {
@@ -123,10 +128,16 @@ impl Writer<'_> {
         }
     }
 
+    /// The name of the array that has `sources`.
+    fn array(&self, sources: &[Source]) -> &'static str {
+        let step = sources.iter().find_map(|source| source.step());
+        self.stages.arrays[step.map_or(0, |step| self.stages.array_of(step))].name
+    }
+
     /// An expression for `sources[i]`.
     fn operand(&mut self, sources: &[Source], step: &Step) -> String {
         if let Some(places) = sources.iter().map(|s| self.place(s)).collect::<Option<Vec<_>>>() {
-            return format!("v[{}]", self.strided(&places, "places"));
+            return format!("{}[{}]", self.array(sources), self.strided(&places, "places"));
         }
         let (kept, place) = without_repeats(sources);
         let what = if step.terms.is_some() { "biases" } else { "constants" };
@@ -150,11 +161,11 @@ impl Writer<'_> {
         let (constants, numbers) = numbered(sources.iter().filter_map(constant));
         let mut numbers = numbers.into_iter().map(|number| -1 - number);
         let entries = sources.iter().filter_map(|s| self.place(s).or_else(|| numbers.next()));
-        let entries = Vec::from_iter(entries);
+        let (entries, array) = (Vec::from_iter(entries), self.array(sources));
         if constants.is_empty() && !sources.is_empty() {
             let counter = if place.contains(' ') { format!("({place})") } else { place.to_owned() };
             return format!(
-                "v[{}]",
+                "{array}[{}]",
                 strided(&entries, &counter, &self.name("places"), self.definitions)
             );
         }
@@ -162,7 +173,7 @@ impl Writer<'_> {
             format!("{}[{place}]", self.definitions.integers(&self.name("places"), &entries));
         let table = self.definitions.values(&self.name("constants"), kind, &constants);
         match entries.iter().any(|&entry| entry >= 0) {
-            true => format!("({entry} < 0 ? {table}[-1 - {entry}] : v[{entry}])"),
+            true => format!("({entry} < 0 ? {table}[-1 - {entry}] : {array}[{entry}])"),
             false => format!("{table}[-1 - {entry}]"),
         }
     }
@@ -202,7 +213,8 @@ impl Writer<'_> {
         };
         let start = self.strided(&for_results(&starts), "starts");
         let offset = of_term(&offsets, &self.name("offsets"), self.definitions);
-        let source = format!("v[{}]", added(self.variable("start", start), offset));
+        let source =
+            format!("{}[{}]", self.array(sources), added(self.variable("start", start), offset));
         let Some(&padding) = padding.first() else { return Some(source) };
 
         // Few patches differ in which terms are padding, and few terms in the patches where they are.

@@ -17,7 +17,7 @@ pub(super) fn on_integers(routine: &Routine, sources: &[Source], read: &str) -> 
         format!("{{{bias}, {fraction}, {left}, {right}}}")
     };
     let lookup = |entries: &[i32], start: i32| {
-        let place = if start == 0 { first.clone() } else { format!("{first} - ({start})") };
+        let place = if start == 0 { first.clone() } else { format!("{first} - {start}") };
         let table = integer_table(&Vec::from_iter(entries.iter().copied().map(i64::from)));
         (format!("$table[ef_clamp({place}, 0, {})]", entries.len() - 1), table)
     };

@@ -1,4 +1,4 @@
-//! Joining steps into loops, and giving the results of each loop a place in one array.
+//! Joining steps into loops, and giving the results of each loop a place in an array.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -16,9 +16,15 @@ pub(super) struct Stages {
     turns: Vec<Vec<u32>>,
     /// For each step that is stored, where its results start.
     pub starts: Vec<usize>,
-    /// The length and the type of the array.
-    pub length: usize,
+    /// The second has the integers of over 16 bits, if they can be kept apart from the codes.
+    pub arrays: [Array; 2],
+    keeps_sums_apart: bool,
+}
+
+pub(super) struct Array {
+    pub name: &'static str,
     pub kind: Type,
+    pub length: usize,
 }
 
 impl Stages {
@@ -26,7 +32,12 @@ impl Stages {
         let readers = readers(&steps);
         let turns = steps.iter().map(|step| (0..step.width as u32).collect()).collect();
         let (loops, starts) = (Vec::new(), vec![0; steps.len()]);
-        let mut stages = Self { steps, loops, turns, starts, length: 0, kind: Type::Int8 };
+        let arrays = ["v", "sums"].map(|name| Array { name, kind: Type::Int8, length: 0 });
+        let keeps_sums_apart = steps.iter().flat_map(Step::lists).all(|list| {
+            let mut kinds = list.iter().filter_map(|source| Some(is_sum(&steps[source.step()?])));
+            kinds.next().is_none_or(|first| kinds.all(|other| other == first))
+        });
+        let mut stages = Self { steps, loops, turns, starts, arrays, keeps_sums_apart };
         let last = stages.steps.len() - 1;
         for step in (0..=last).filter(|&step| step == last || !readers[step].is_empty()) {
             let before = stages.loops.last().map(|steps| steps[steps.len() - 1]);
@@ -42,7 +53,12 @@ impl Stages {
         stages
     }
 
-    /// Where result `index` of a step that is stored lies in the array.
+    /// Which of the arrays has the results of a step that is stored.
+    pub fn array_of(&self, step: usize) -> usize {
+        usize::from(self.keeps_sums_apart && is_sum(&self.steps[step]))
+    }
+
+    /// Where result `index` of a step that is stored lies in its array.
     pub fn place(&self, step: u32, index: u32) -> i64 {
         self.starts[step as usize] as i64 + i64::from(self.turns[step as usize][index as usize])
     }
@@ -78,9 +94,11 @@ impl Stages {
 
     /// Each loop gets the first gap that is wide enough, among the results that are still needed.
     fn allocate(&mut self, readers: &[BTreeSet<usize>]) {
-        let mut held: Vec<(Range<usize>, usize)> = Vec::new();
+        let mut all_held: [Vec<(Range<usize>, usize)>; 2] = Default::default();
         for steps in &self.loops[..self.loops.len() - 1] {
             let stored = steps[steps.len() - 1];
+            let array = self.array_of(stored);
+            let held = &mut all_held[array];
             held.retain(|(_, step)| readers[*step].last() >= Some(&steps[0]));
             let (mut start, width) = (0, self.steps[stored].width);
             let mut gaps = held.iter();
@@ -91,10 +109,14 @@ impl Stages {
             });
             held.insert(place.unwrap_or(held.len()), (start..start + width, stored));
             self.starts[stored] = start;
-            self.length = self.length.max(start + width);
-            self.kind = self.kind.max(self.steps[stored].kind);
+            let Array { length, kind, .. } = &mut self.arrays[array];
+            (*length, *kind) = ((start + width).max(*length), self.steps[stored].kind.max(*kind));
         }
     }
+}
+
+fn is_sum(step: &Step) -> bool {
+    matches!(step.kind, Type::Int32 | Type::Int64)
 }
 
 /// For each step, those that read it and that the outputs depend on.

@@ -84,8 +84,12 @@ impl Step {
 
     /// The step of each result that it reads.
     pub fn reads(&self) -> impl Iterator<Item = usize> {
-        let terms = self.terms.iter().flat_map(|terms| &terms.sources);
-        self.operands.iter().flatten().chain(terms).filter_map(|source| source.step())
+        self.lists().flatten().filter_map(|source| source.step())
+    }
+
+    /// Its operands, and the sources of its terms.
+    pub fn lists(&self) -> impl Iterator<Item = &Vec<Source>> {
+        self.operands.iter().chain(self.terms.iter().map(|terms| &terms.sources))
     }
 }
 

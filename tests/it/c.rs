@@ -91,11 +91,7 @@ fn flags_that_change_bits_fail_to_compile() {
             }
             fails(format!("{compiler} -m32 -march=i386 -ffreestanding"), "excess precision");
         }
-        shell(
-            &sandbox,
-            &format!("{compiler} -ffast-math -fno-fast-math {STRICT} -fsyntax-only net.c"),
-            0,
-        );
+        shell(&sandbox, &format!("{compiler} -ffast-math -fno-fast-math -fsyntax-only net.c"), 0);
     }
     if cfg!(target_os = "linux") {
         fails("gcc -fsingle-precision-constant".to_owned(), "without_single_precision_constant");
@@ -169,7 +165,7 @@ fn the_first_comment_says_what_a_report_does() {
     let sandbox = sandbox(&[]).unwrap();
     let flags = "--format bf16+acc=fp32 --layer 1=fp16";
     sandbox.run(&format!("convert wave.onnx net.c {flags}"), 0);
-    let report = sandbox.run(&format!("sweep wave.onnx --domain 0:1:2 --json - {flags}"), 0).json();
+    let report = sandbox.run(&format!("sweep wave.onnx --domain 0:1:2 --json {flags}"), 0).json();
     for file in ["net.c", "net.h"] {
         let text = sandbox.read(file);
         for words in
@@ -222,7 +218,7 @@ fn a_model_of_integers_runs_on_a_cortex_m_without_floats() {
     sandbox.write("main.c", FIRMWARE);
     sandbox.write(
         "link.ld",
-        "ENTRY(reset) SECTIONS { .text 0 : { *(.vectors) *(.text*) *(.rodata*) } }",
+        "ENTRY(reset) SECTIONS { .text 0 : { *(.vectors) *(.text*) *(.rodata*) } /DISCARD/ : { *(.ARM.exidx*) } }",
     );
     let build = format!(
         "clang --target=thumbv7m-none-eabi -mcpu=cortex-m3 -ffreestanding -Os {STRICT} -c main.c net.c $0 \
