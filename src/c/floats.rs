@@ -7,29 +7,40 @@ use crate::number::{Binary, Format, Rounding, Summation};
 use crate::program::{Dot, Instruction, Operation, Program, ValueId};
 
 impl Operations<'_> {
-    /// A procedure that loads inputs of the format `given`, and runs the instructions of `program`
-    /// that are `wanted`. With it comes the source of each value that those give.
+    /// A procedure that loads inputs of the format `given` and works out the values that are
+    /// `wanted`, and their sources in it.
     pub fn procedure(
         &mut self,
         program: &Program,
         given: Format,
-        wanted: &dyn Fn(&Instruction) -> bool,
-    ) -> Result<(Procedure, impl Fn(&ValueId) -> Source + use<>)> {
-        let loaded = self.rounded("inputs[i]", given, program.arithmetic.nearest());
+        wanted: &[ValueId],
+    ) -> Result<(Procedure, Vec<Source>)> {
+        // Compilers warn of whatever is defined for a step that nothing needs.
+        let mut is_needed = vec![false; program.values()];
+        wanted.iter().for_each(|&id| is_needed[id as usize] = true);
+        for (results, instruction) in Vec::from_iter(program.numbered()).into_iter().rev() {
+            if is_needed[results].contains(&true) {
+                instruction.sources.iter().for_each(|&id| is_needed[id as usize] = true);
+            }
+        }
+        let loaded = match is_needed[..program.inputs].contains(&true) {
+            true => self.rounded("inputs[i]", given, program.arithmetic.nearest()),
+            false => String::new(),
+        };
         let (mut procedure, inputs) = Procedure::loading(program.inputs, self.real, loaded);
         let constants = program.constants.iter().copied().map(Source::Constant);
         let mut sources = Vec::from_iter(inputs.into_iter().chain(constants).map(Some));
-        let source = |sources: &[Option<Source>], id: ValueId| {
-            sources[id as usize].expect("what is wanted reads nothing else")
+        let read = |sources: &[Option<Source>], ids: &[ValueId]| {
+            Vec::from_iter(ids.iter().map(|&id| sources[id as usize].expect("it is needed")))
         };
         for (results, instruction) in program.numbered() {
-            if wanted(instruction) {
-                let read = instruction.sources.iter().map(|&id| source(&sources, id)).collect();
-                sources.extend(procedure.push(self.step(instruction, read)?).into_iter().map(Some));
+            if is_needed[results.clone()].contains(&true) {
+                let step = self.step(instruction, read(&sources, &instruction.sources))?;
+                sources.extend(procedure.push(step).into_iter().map(Some));
             }
             sources.resize(results.end, None);
         }
-        Ok((procedure, move |&id: &ValueId| source(&sources, id)))
+        Ok((procedure, read(&sources, wanted)))
     }
 
     /// `sources` stand for those of `instruction`.

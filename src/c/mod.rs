@@ -33,7 +33,7 @@ use self::tables::{Definitions, Type, is_single};
 use crate::error::{Result, refuse};
 use crate::model::{Network, Node, Operator};
 use crate::number::{Binary, Format, Rounding, Value};
-use crate::program::{Instruction, Program};
+use crate::program::Program;
 
 pub(crate) struct Files {
     pub source: String,
@@ -99,8 +99,8 @@ impl Model<'_> {
         let (Self { network, program, name, real, .. }, mut definitions) =
             (self, Definitions::default());
         let mut operations = Operations { definitions: &mut definitions, real: *real };
-        let (procedure, source) = operations.procedure(program, self.given(), &|_| true)?;
-        let procedure = self.storing(procedure, program.outputs.iter().map(source).collect());
+        let (procedure, outputs) = operations.procedure(program, self.given(), &program.outputs)?;
+        let procedure = self.storing(procedure, outputs);
         let (body, outer) = (loops::body(procedure, network, &mut definitions), self.outer.name());
         let code = format!("void {name}(const {outer} *inputs, {outer} *outputs) {{\n{body}}}\n");
         let points = self_test::points(program, self.given(), None);
@@ -144,9 +144,8 @@ impl Model<'_> {
     }
 
     fn quantizing(&self, ends: &Ends, operations: &mut Operations) -> Result<Procedure> {
-        let wanted = |step: &Instruction| ends.quantizing.contains(&step.node);
-        let (mut procedure, source) = operations.procedure(&self.program, self.given(), &wanted)?;
-        let values = ends.inputs.values.iter().map(source).collect();
+        let (mut procedure, values) =
+            operations.procedure(&self.program, self.given(), &ends.inputs.values)?;
         let codes =
             self.shifted(&mut procedure, operations, (values, Binary::Add, &ends.inputs.offsets));
         let store =

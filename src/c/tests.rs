@@ -9,8 +9,8 @@ use fastrand::Rng;
 
 use super::ends::values_at;
 use crate::model::{
-    Activation, Builtin, Code, Coding, Constant, Graph, Labels, Layer, Network, Node, Operator,
-    Reduction, ValueId, random,
+    Activation, Builtin, Code, Coding, Constant, Graph, Labels, Layer, Network, NeuronCodes, Node,
+    Operator, Reduction, ValueId, random,
 };
 use crate::number::{Arithmetic, Binary, Format, Summation, Unary, Value};
 use crate::program::Program;
@@ -49,7 +49,8 @@ fn has_compilers() -> bool {
     let Some(tool) = ["gcc", "clang"].into_iter().find(is_missing) else { return true };
     assert!(std::env::var_os("EVERYFLOAT_REQUIRE_C").is_none(), "the tests of C need {tool}");
     // The test harness would hide what `eprintln!` prints.
-    writeln!(io::stderr(), "SKIPPED a test of C, which needs {tool}").unwrap();
+    let notice = format!("SKIPPED a test of C, which needs {tool}\n");
+    io::stderr().write_all(notice.as_bytes()).unwrap();
     false
 }
 
@@ -360,6 +361,31 @@ fn models_of_integers_give_the_reference_bits() {
     }
     let network = network_of_integers(rng, ("int8", 8), 5, "fp32");
     assert!(!compare(&network, &points(rng, Format::FP16, 500)).contains("net_codes"));
+}
+
+/// Products that fp32 rounds onto a tie of the codes, from sums that it may have rounded already.
+#[test]
+fn a_rescaled_sum_rounds_as_often_as_in_fp32() {
+    if !has_compilers() {
+        return;
+    }
+    let (rng, (mut builder, x)) = (&mut Rng::with_seed(6), Builder::new(1));
+    let coding = Coding::new("int8".parse().unwrap(), vec![Value::ONE], vec![0]);
+    let neuron = |_| {
+        let bias = rng.i32(200..400) << rng.choice([0, 16, 17, 18, 22]).unwrap();
+        let scale =
+            Value::from(((f64::from(rng.i8(..)) + 0.5) / f64::from(bias + rng.i32(-9..9))) as f32);
+        let mut neuron = random::coded_neuron(rng, (1, 8), Some(Value::ONE));
+        *neuron.codes.as_deref_mut().unwrap() =
+            NeuronCodes { weights: vec![1], scale, bias: Some((bias, scale)) };
+        neuron
+    };
+    let x = builder.requantized(&coding, &x);
+    let sums = builder.layer(Layer::new(Activation::None, (0..200).map(neuron).collect()), 1, &x);
+    let outputs = builder.requantized(&coding, &sums);
+    let network = builder.finish(outputs, "fp32+qdq=fused".parse().unwrap());
+    let all = Vec::from_iter((-64..64).map(|code| Value::from(f64::from(code))));
+    assert!(compare(&network, &all).contains("ef_to_24_bits(sum)"));
 }
 
 #[test]

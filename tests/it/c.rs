@@ -16,12 +16,14 @@ fn sandbox(tools: &[&str]) -> Option<Sandbox> {
     if let Some(tool) = tools.iter().find(is_missing) {
         assert!(std::env::var_os("EVERYFLOAT_REQUIRE_C").is_none(), "the tests of C need {tool}");
         // The test harness would hide what `eprintln!` prints.
-        writeln!(std::io::stderr(), "SKIPPED a test of C, which needs {tool}").unwrap();
+        let notice = format!("SKIPPED a test of C, which needs {tool}\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
         return None;
     }
     let sandbox = Sandbox::new();
     sandbox.write("sensor.onnx", include_bytes!("../../examples/sensor.onnx"));
     sandbox.write("int8.onnx", include_bytes!("../../examples/wave-int8.onnx"));
+    sandbox.write("pump.tflite", include_bytes!("../../examples/pump-int8.tflite"));
     sandbox.write("main.c", SELF_TEST);
     Some(sandbox)
 }
@@ -40,6 +42,7 @@ fn the_examples_give_the_bits_of_eval() {
         ("sensor.onnx", "bf16+acc=fp32+fma", "clang -std=c99 -O1".to_owned()),
         ("wave.onnx", "onnxruntime", format!("clang -std=c99 {fusing}")),
         ("int8.onnx", "onnxruntime", "gcc -std=c99 -O2".to_owned()),
+        ("pump.tflite", "tflite-micro", "clang -std=c99 -O2".to_owned()),
     ] {
         sandbox.run(&format!("convert {model} net.c --format {format}"), 0);
         let network = Network::load(sandbox.path(model)).unwrap();
@@ -229,8 +232,12 @@ fn a_model_of_integers_runs_on_a_cortex_m_without_floats() {
     assert_says(&printed.stderr, "undefined symbol: __aeabi_f");
 
     let qemu = "qemu-system-arm -M mps2-an385 -display none -nic none -semihosting -kernel a.out";
-    let source = sandbox.read("net.c");
-    for (source, code) in [(source.clone(), 40), (source.replace("sum += ", "sum -= "), 42)] {
+    let of_onnx = sandbox.read("net.c");
+    sandbox.run("convert pump.tflite net.c --format tflite-micro", 0);
+    let of_tflite = sandbox.read("net.c");
+    for (source, code) in
+        [(of_onnx.replace("sum += ", "sum -= "), 42), (of_onnx, 40), (of_tflite, 40)]
+    {
         sandbox.write("net.c", source);
         run(sandbox.tool("sh", "-c").args([&build, "-DNET_NO_FLOAT"]), 0);
         shell(&sandbox, &format!("exec {qemu}"), code);

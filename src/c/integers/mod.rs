@@ -2,20 +2,21 @@
 //!
 //! It follows the range of each integer, which shows where the program's floats round nothing.
 
-use std::collections::HashMap;
+mod neurons;
+mod tabulated;
+
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::ends::{Ends, values_at};
+use self::tabulated::Table;
+use super::ends::Ends;
 use super::routines;
 use super::step::{Procedure, Source, Step, Terms, operands_of};
-use super::tables::{Type, integer_table};
+use super::tables::Type;
 use crate::number::routine::Routine;
-use crate::number::{Binary, Format, Mode, Rounding, Summation, Value};
+use crate::number::{Binary, Mode, Rounding, Value};
 use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip};
 
-/// The most entries in a table of a function of a code.
-const TABLE_LENGTH: i64 = 1 << 12;
 /// Integers stay below this, so that a product with 24 more bits fits `ef_rescale`.
 const LARGEST: f64 = (1u64 << 38) as f64;
 
@@ -39,18 +40,6 @@ enum Known<'a> {
     /// A constant that is no integer.
     Constant(Value),
     Nothing,
-}
-
-#[derive(PartialEq)]
-struct Table {
-    least: i64,
-    results: Vec<Value>,
-}
-
-/// A neuron whose weights, sources and bias are all integers.
-struct Row {
-    terms: Vec<(f64, Integer)>,
-    bias: f64,
 }
 
 struct Translator<'a> {
@@ -330,168 +319,4 @@ impl<'a> Translator<'a> {
             _ => None,
         }
     }
-
-    /// Where each result is one and the same function of a small integer, the reference engine runs
-    /// the instruction on all of those. The C has a table only once the results are codes again.
-    fn tabulated(&mut self, instruction: &Instruction) -> Option<Vec<Known<'a>>> {
-        let length = instruction.operation.run_length();
-        let argument = |&value: &ValueId| match &self.known[value as usize] {
-            _ if self.constant(value).is_some() => None,
-            Known::Exactly(x) | Known::Function(x, _) => Some(*x),
-            _ => None,
-        };
-        let (runs, mut arguments) = (instruction.sources.chunks(length), Vec::new());
-        for run in runs {
-            let x = run.iter().find_map(argument)?;
-            let is_alike = |(own, first): (&ValueId, &ValueId)| match (
-                &self.known[*own as usize],
-                &self.known[*first as usize],
-            ) {
-                _ if self.constant(*first).is_some() => {
-                    self.constant(*own) == self.constant(*first)
-                }
-                (Known::Exactly(own), Known::Exactly(_)) => *own == x,
-                (Known::Function(own, a), Known::Function(_, b)) => *own == x && Rc::ptr_eq(a, b),
-                _ => false,
-            };
-            run.iter().zip(&instruction.sources).all(is_alike).then_some(())?;
-            arguments.push(x);
-        }
-        let [least, most] = hull(&arguments);
-        (most - least < TABLE_LENGTH).then_some(())?;
-        let first_run = &instruction.sources[..length];
-        let point = |x: i64| {
-            first_run.iter().map(move |&value| (x, value)).map(|(x, value)| {
-                match &self.known[value as usize] {
-                    Known::Function(_, table) => table.results[(x - table.least) as usize],
-                    _ => self.constant(value).unwrap_or((x as f64).into()),
-                }
-            })
-        };
-        let points = Vec::from_iter((least..=most).flat_map(point));
-        let alone =
-            Instruction { sources: (0..length as ValueId).collect(), ..instruction.clone() };
-        let program = Program {
-            arithmetic: Format::FP64.into(),
-            inputs: length,
-            constants: Vec::new(),
-            instructions: vec![alone],
-            outputs: Vec::new(),
-            output_format: Format::FP64,
-        };
-        let results = values_at(&program, &[length as ValueId], &points);
-
-        let gives_codes = matches!(instruction.operation, Operation::Convert { rounding, .. } if rounding.format.is_fixed_point());
-        if !gives_codes {
-            let table = Rc::new(Table { least, results });
-            return Some(
-                arguments.into_iter().map(|x| Known::Function(x, Rc::clone(&table))).collect(),
-            );
-        }
-        let codes: Vec<_> =
-            results.iter().map(|code| Integer::of(code.to_f64())).collect::<Option<_>>()?;
-        let table = Vec::from_iter(codes.iter().map(|code| code.range[0]));
-        if !table.iter().copied().eq(least..=most) {
-            let code = format!("$table[$0 - {least}]").replace(" - 0]", "]");
-            let step = Step::each(None, Type::Int64, code, vec![sources(&arguments)]);
-            arguments = self.push(
-                Step { table: Some(integer_table(&table)), ..step },
-                vec![hull(&codes); arguments.len()],
-            );
-        }
-        Some(arguments.into_iter().map(Known::Exactly).collect())
-    }
-
-    /// Neurons whose sums are exact until the bias is added, and are then rounded to fp32.
-    fn neurons(&mut self, instruction: &'a Instruction, dot: &'a Dot) -> Option<Vec<Known<'a>>> {
-        let is_plain =
-            [dot.arithmetic.accumulator(), dot.arithmetic.result()] == [Rounding::SINGLE; 2];
-        (is_plain && dot.activation.is_none()).then_some(())?;
-        let (mut terms, mut biases, mut ranges) =
-            (Terms::runs(String::new(), Vec::new(), 1), Vec::new(), Vec::new());
-        let (mut lists, mut rows) = (HashMap::new(), HashMap::new());
-        for sum in dot.sums() {
-            let row = self.row(instruction, dot, sum)?;
-            let size = row.size() + row.bias.abs();
-            let is_whole = |number: f64| number.fract() == 0.0;
-            if !(size < LARGEST
-                && is_whole(row.bias)
-                && row.terms.iter().all(|term| is_whole(term.0)))
-            {
-                // A piece is not rounded at all.
-                let is_piece = |sum: &Sum| {
-                    sum.bias.is_zero()
-                        && self.row(instruction, dot, sum).is_some_and(|row| row.is_exact())
-                };
-                let piece =
-                    |sum: &Sum| is_piece(sum).then_some(Known::Piece(instruction, dot, *sum));
-                return dot.sums().iter().map(piece).collect();
-            }
-            let (weights, list): (Vec<_>, Vec<_>) =
-                row.terms.iter().map(|(w, x)| (Value::from(*w), x.source)).unzip();
-            let first =
-                *lists.entry(list).or_insert_with_key(|list| appended(&mut terms.sources, list));
-            terms.rows.push(first..first + weights.len());
-            let first =
-                *rows.entry(weights).or_insert_with_key(|row| appended(&mut terms.weights, row));
-            terms.first_weights.push(first as i64);
-            biases.push(Source::Constant(row.bias.into()));
-            ranges.push([-size as i64, size as i64]);
-        }
-        let largest = ranges.iter().map(|range| range[1]).max()?;
-        let kind = Type::of_integers([largest]).max(Type::Int32).name();
-        terms.code = format!(
-            "{kind} sum = $0;\nfor (int32_t k = 0; k < $n; k++)\n    sum += ({kind})$w * $x;"
-        );
-        let step = Step::each(None, Type::Int64, "sum".to_owned(), vec![biases]);
-        let sums = self.push_rounded(Step { terms: Some(terms), ..step }, ranges);
-        Some(sums.into_iter().map(Known::Exactly).collect())
-    }
-
-    /// A neuron with its pieces multiplied out, if its result is their sum rounded once.
-    fn row(&self, instruction: &Instruction, dot: &Dot, sum: &Sum) -> Option<Row> {
-        let mut row = Row { terms: Vec::new(), bias: sum.bias.to_f64() };
-        let is_exact = dot.arithmetic.summation() == Summation::Exact;
-        for term in dot.terms(sum, &instruction.sources).iter() {
-            let weight = term.weight.to_f64();
-            match &self.known[term.source as usize] {
-                // An exact sum takes its bias as weights of constant ones.
-                Known::Exactly(Integer { range: [1, 1], .. }) if is_exact => row.bias += weight,
-                Known::Exactly(x) => row.terms.push((weight, *x)),
-                Known::Piece(instruction, dot, sum) => {
-                    let piece = self.row(instruction, dot, sum)?;
-                    (piece.bias == 0.0).then_some(())?;
-                    row.terms.extend(piece.terms.into_iter().map(|(own, x)| (own * weight, x)));
-                }
-                _ => return None,
-            }
-        }
-        let rounds_once = match dot.arithmetic.summation() {
-            Summation::Exact => {
-                sum.bias.is_zero() || (row.is_exact() && row.bias == sum.bias.to_f64())
-            }
-            Summation::Chain { bias_first: false, .. } => row.is_exact(),
-            _ => false,
-        };
-        rounds_once.then_some(row)
-    }
-}
-
-impl Row {
-    /// A bound on every partial sum without the bias. It is exact wherever it is small enough to matter.
-    fn size(&self) -> f64 {
-        self.terms.iter().map(|(weight, x)| weight.abs() * x.size()).sum()
-    }
-
-    /// Whether fp32 holds every such sum.
-    fn is_exact(&self) -> bool {
-        let weights = self.terms.iter().map(|term| Value::from(term.0)).filter(|w| !w.is_zero());
-        keeps(&Rounding::SINGLE, self.size(), weights.map(|w| w.odd_parts().1).min().unwrap_or(0))
-    }
-}
-
-/// Appends `more`, and returns where it starts.
-fn appended<T: Copy>(all: &mut Vec<T>, more: &[T]) -> usize {
-    all.extend_from_slice(more);
-    all.len() - more.len()
 }
