@@ -190,9 +190,12 @@ impl Writer<'_> {
         }
         let source = self.in_window(terms, kind).unwrap_or_else(|| {
             let starts = Vec::from_iter(terms.rows.iter().map(|row| row.start as i64));
-            let start = self.strided(&starts, "starts");
-            let place = added(self.variable("start", start), "k".to_owned());
-            self.listed(&terms.sources, &place, kind)
+            let source = self.listed(&terms.sources, "start + k", kind);
+            if source.contains("start + k") {
+                let start = self.strided(&starts, "starts");
+                self.lines.push(format!("const int32_t start = {start};"));
+            }
+            source
         });
         code.replace("$x", &source)
     }

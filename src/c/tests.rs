@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::process::Command;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, io};
 
 use fastrand::Rng;
@@ -15,7 +14,7 @@ use crate::model::{
 use crate::number::{Arithmetic, Binary, Format, Summation, Unary, Value};
 use crate::program::Program;
 
-/// Each file is compiled in the next of these ways.
+/// Each file is compiled in one of these ways, which its length picks.
 const COMPILERS: [&str; 7] = [
     "gcc -std=c99 -O0",
     "gcc -std=gnu99 -O3 -march=native -ffp-contract=fast",
@@ -56,7 +55,6 @@ fn has_compilers() -> bool {
 
 /// Compares every bit at `points`, and returns the source. A failure leaves the files behind.
 fn compare(network: &Network, points: &[Value]) -> String {
-    static TURN: AtomicUsize = AtomicUsize::new(0);
     let (files, mut folder) = (super::files(network, "net").unwrap(), tempfile::tempdir().unwrap());
     folder.disable_cleanup(true);
     let real = if files.header.contains("net(const float") { "float" } else { "double" };
@@ -71,7 +69,7 @@ fn compare(network: &Network, points: &[Value]) -> String {
     ] {
         fs::write(folder.path().join(name), bytes).unwrap();
     }
-    let compiler = COMPILERS[TURN.fetch_add(1, Ordering::Relaxed) % COMPILERS.len()];
+    let compiler = COMPILERS[files.source.len() % COMPILERS.len()];
     let line =
         format!("{compiler} -Wall -Wextra -Werror -pedantic -DREAL={real} main.c net.c && ./a.out");
     let ran = Command::new("sh").args(["-c", &line]).current_dir(&folder).output().unwrap();
