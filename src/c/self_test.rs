@@ -7,13 +7,15 @@ use super::tables::{Definitions, Type, table};
 use crate::number::{Format, Mode, Rounding, Value};
 use crate::program::Program;
 
-/// The points and their outputs come to about this many numbers, within these counts of points.
+/// Within these counts of points, a test has at most so many inputs and outputs, and so many terms.
 const NUMBERS: usize = 2048;
+const TERMS: u64 = 1 << 22;
 const POINTS: [usize; 2] = [2, 16];
 
 /// Points of `given`, one after another. They are the same on every run.
 pub(super) fn points(program: &Program, given: Format, codes: Option<&End>) -> Vec<Value> {
-    let count = (NUMBERS / (program.inputs + program.outputs())).clamp(POINTS[0], POINTS[1]);
+    let count = NUMBERS / (program.inputs + program.outputs());
+    let count = count.min((TERMS / program.cost()) as usize).clamp(POINTS[0], POINTS[1]);
     let (mut rng, loading) = (Rng::with_seed(0), program.arithmetic.format());
     let mut input = |point: usize, k: usize| match codes {
         Some(End { coding, range: [least, most], .. }) => {
