@@ -243,6 +243,8 @@ fn compare_functions(arithmetic: Arithmetic, count: usize) {
     let mut all = vec![smallest, format.advance(smallest, 2), largest, Value::INFINITY, Value::NAN];
     let edges = [0.0, 0.5, 1.0, 1.5, 2.0, 2.5, 3.0, 9.0, 14.0, 38.5, 103.5, 709.5, 745.0, 4096.0];
     all.extend(edges.map(number));
+    // Its sigmoid is within 2^-72 of a tie of fp32, which no estimate in doubles can settle.
+    all.push(number(1.5).scaled(-23));
     // The doubles that lie nearest to a multiple of π/2.
     all.extend([number(std::f64::consts::PI), number(6_381_956_970_095_103.0).scaled(797)]);
     all.extend((0..count).map(|_| number(rng.f64()).scaled(rng.i32(-3..6))));
