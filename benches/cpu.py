@@ -204,7 +204,7 @@ def runtimes(program: str, folder: Path) -> None:
     steps, fused = "0:1:2048", "fp32+qdq=fused"
     readings = ",".join(f"{low}:{high}:160" for low, high in SENSOR_BOX)
     networks = {name: write_network(folder, name) for name in ("Relu", "Tanh", "Gelu")}
-    rows = [(f"`{name}`", path, "onnxruntime", "fp32+fma", steps) for name, path in networks.items()]
+    rows = [(f"`{key}`", path, "onnxruntime", "fp32+fma", steps) for key, path in networks.items()]
     rows += [
         ("`Tanh`, neighbouring floats", networks["Tanh"], "onnxruntime", "fp32+fma", FP32),
         ("`sensor.onnx`", SENSOR, "onnxruntime", "fp32+fma", readings),

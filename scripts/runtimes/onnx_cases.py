@@ -249,6 +249,17 @@ def outputs(model: bytes, inputs: Array) -> Array:
     return np.concatenate([session.run(None, {"x": x})[0] for x in np.split(inputs, range(1, 9))])
 
 
+def with_codes_out(model: bytes, inputs: Array) -> tuple[bytes, Callable[[], Array]]:
+    """The model without its last DequantizeLinear, and what gives its real outputs."""
+    cut = onnx.load_from_string(model)
+    last, stored = cut.graph.node.pop(), {own.name: own for own in cut.graph.initializer}
+    scale, zero = (onnx.numpy_helper.to_array(stored[name]) for name in last.input[1:])
+    kind = stored[last.input[2]].data_type
+    cut.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info(last.input[0], kind, None))
+    model = cut.SerializeToString()
+    return model, lambda: (outputs(model, inputs).astype(np.float32) - zero) * scale
+
+
 def cases(seed: int) -> Iterator[Case]:
     for models in (FLOATS, QUANTIZED):
         for salt, (name, (build, refusal)) in enumerate(models.items()):
@@ -258,3 +269,7 @@ def cases(seed: int) -> Iterator[Case]:
                 name, model = f"quantized {name}", quantized(model, inputs, seed)
             run = partial(outputs, model, inputs)
             yield Case("onnxruntime", name, model, inputs, run, refusal.lstrip("?"), "?" in refusal)
+    writer = Writer(seed, 0)
+    model, inputs = writer.finish(perceptron("Relu")(writer))
+    model, real = with_codes_out(quantized(model, inputs, seed), inputs)
+    yield Case("onnxruntime", "codes out", model, inputs, real, "int8" if seed % 3 == 1 else "")

@@ -131,7 +131,8 @@ impl Builder {
 
     fn push(&mut self, operator: Operator, operands: &[&[ValueId]]) -> Vec<ValueId> {
         let operands = operands.iter().map(|operand| operand.to_vec()).collect();
-        let (node, first) = (Node { operator, operands, own_type: None }, self.next);
+        let (node, first) =
+            (Node { operator, operands, own_type: None, is_pinned: false }, self.next);
         self.next += node.width(&self.graph.layers) as ValueId;
         self.graph.nodes.push(node);
         (first..self.next).collect()

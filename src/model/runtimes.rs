@@ -37,7 +37,7 @@ pub(crate) enum Vetting {
     #[default]
     Unseen,
     /// With what the user should know of other processors.
-    Passed(Vec<&'static str>),
+    Passed(Vec<String>),
     /// With the node that is in the way, and why.
     Failed(String),
 }

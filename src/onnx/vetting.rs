@@ -30,6 +30,7 @@ const JOINED_WITH_CODES: &str = "Add Mul Softmax Where";
 /// Up to this many terms, it doesn't matter whether a sum starts from its bias.
 const SHORT: usize = 256;
 
+const LONE_INT8: &str = " of int8, unless each code is dequantized at once, and only once; quantize activations to uint8";
 const SATURATION: &str = "on x86 processors without VNNI, onnxruntime saturates pairs of products with \
     weights this large; quantize with `reduce_range`, or set its option `session.x64quantprecision` to 1";
 const SOFTMAX: &str = "under AVX-512, onnxruntime's Softmax gives subnormals where this gives 0";
@@ -40,8 +41,9 @@ pub(super) struct Vetter<'a> {
     /// How often each name is read, the model's outputs included.
     readers: HashMap<&'a str, usize>,
     made: HashMap<&'a str, Made<'a>>,
-    /// Objections to the `MatMul` that makes a name, which hold unless it becomes a `Gemm`.
-    unless_gemm: HashMap<&'a str, String>,
+    /// Objections to the node that makes a name, which the right reader lifts: the `Add` that turns a
+    /// `MatMul` into a `Gemm`, or the `DequantizeLinear` that pairs with int8 codes.
+    pending: HashMap<&'a str, String>,
     objection: Option<String>,
     caveats: BTreeSet<&'static str>,
 }
@@ -78,8 +80,8 @@ impl<'a> Vetter<'a> {
         // Before version 4, every stored tensor had to be an input too.
         let input = Made { is_default: model.ir_version >= 4, ..Made::default() };
         let made = graph.input.iter().map(|own| (&*own.name, input)).collect();
-        let (unless_gemm, objection, caveats) = Default::default();
-        Self { readers, made, unless_gemm, objection, caveats }
+        let (pending, objection, caveats) = Default::default();
+        Self { readers, made, pending, objection, caveats }
     }
 
     /// Takes note of a node that has run, and of its first result.
@@ -96,7 +98,12 @@ impl<'a> Vetter<'a> {
             Ok(made) => {
                 if node.op_type == "MatMul" && self.source(node, 0).factor.is_some() {
                     let why = " of a tensor that was scaled, since it joins the two".to_owned();
-                    self.unless_gemm.insert(&node.output[0], word(why));
+                    self.pending.insert(&node.output[0], word(why));
+                }
+                if node.op_type == "QuantizeLinear"
+                    && result.is_some_and(|own| own.is_computed() && own.element == Element::Int8)
+                {
+                    self.pending.insert(&node.output[0], word(LONE_INT8.to_owned()));
                 }
                 self.made.extend(node.output.iter().map(|name| (&**name, made)));
             }
@@ -104,9 +111,9 @@ impl<'a> Vetter<'a> {
     }
 
     pub fn finish(self) -> Vetting {
-        match self.objection.or(self.unless_gemm.into_values().min()) {
+        match self.objection.or(self.pending.into_values().min()) {
             Some(objection) => Vetting::Failed(objection),
-            None => Vetting::Passed(self.caveats.into_iter().collect()),
+            None => Vetting::Passed(self.caveats.into_iter().map(str::to_owned).collect()),
         }
     }
 
@@ -170,8 +177,8 @@ impl<'a> Vetter<'a> {
             _ if !is_computed => Ok(made),
             "MatMul" | "Gemm" | "Conv" => self.product(node, call, made),
             "QLinearMatMul" | "QLinearConv" | "QGemm" => {
-                if !call.operand(0)?.is_computed() {
-                    refuse!(" with its weights on the left");
+                if call.operand(3)?.is_computed() {
+                    refuse!(" unless its second factor is constant");
                 }
                 self.mind_saturation(call.operand(3)?);
                 Ok(made)
@@ -235,7 +242,7 @@ impl<'a> Vetter<'a> {
                 _ if made.coding.is_some() => {
                     refuse!(" of a product of codes; use a Gemm with a bias")
                 }
-                true => drop(self.unless_gemm.remove(&*node.input[k])),
+                true => drop(self.pending.remove(&*node.input[k])),
                 false if made.is_long => {
                     refuse!(" of a product of over {SHORT} terms, unless it adds a row to a matrix")
                 }
@@ -332,10 +339,10 @@ impl<'a> Vetter<'a> {
             && (is_quantizing
                 || (source.by == "QuantizeLinear" && !source.is_moved && source.coding == coding));
         if element == Element::Int8 && !is_lone {
-            refuse!(" of int8, unless each code has one reader; quantize activations to uint8");
+            refuse!("{LONE_INT8}");
         }
         match source {
-            _ if !is_quantizing => {}
+            _ if !is_quantizing => drop(self.pending.remove(&*node.input[0])),
             Made { on_codes: Some(operator), .. } => {
                 refuse!(" after {operator} of codes, which it makes one operator on integers")
             }

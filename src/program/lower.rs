@@ -41,7 +41,7 @@ impl Losses {
             _ => &[],
         };
         let losses = all.filter(|&(count, _)| count > 0).map(|(_, notice)| notice);
-        losses.chain(caveats.iter().map(|&caveat| caveat.to_owned())).collect()
+        losses.chain(caveats.iter().cloned()).collect()
     }
 }
 

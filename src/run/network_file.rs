@@ -145,6 +145,9 @@ impl Network {
         if self.calibration.is_some() {
             refuse!("an ONNX file holds no calibration; save as JSON, or drop --calibrate");
         }
+        if self.is_from_tflite() && self.arithmetic().is_some_and(|own| own.runtime().is_some()) {
+            refuse!("an ONNX file can't hold TensorFlow Lite's roundings; save as JSON or as C");
+        }
         let bytes = onnx::export(self).map_err(|e| e.at(path.display()))?;
         file.finish(|out| out.write_all(&bytes))
     }
@@ -194,7 +197,10 @@ impl Network {
             }
             _ if is_binary => onnx::import(bytes, folder, lengths, watch),
             "" => refuse!("the file is empty"),
-            text => refuse!("neither ONNX nor a JSON network, as it starts with {}", quote(text)),
+            text => refuse!(
+                "neither ONNX, .tflite nor a JSON network, as it starts with {}",
+                quote(text)
+            ),
         }
     }
 }

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::Version;
 use super::operator::NodeRecord;
 use super::references::{self, Reader, Writer, is_id};
-use crate::error::{Result, quote, refuse};
-use crate::model::{Calibration, Graph, Labels, LayerArithmetics, Network, Node, Port, ValueId};
+use crate::error::{Result, excerpt, quote, refuse};
+use crate::model::{
+    Calibration, Graph, Labels, LayerArithmetics, Network, Node, Port, ValueId, Vetting,
+};
 use crate::number::{Arithmetic, Format};
 
 /// A longer name is not written as an id, since references repeat it.
@@ -28,6 +30,9 @@ pub(super) struct GraphRecord<'a> {
     input_type: Option<Format>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     quantized_weights: bool,
+    /// Present where onnxruntime's bits are known, with the notices that go with them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    onnxruntime: Option<Vec<String>>,
     inputs: Vec<InputRecord>,
     nodes: Vec<NodeRecord<'a>>,
     outputs: Vec<OutputRecord>,
@@ -92,6 +97,10 @@ impl<'a> GraphRecord<'a> {
             calibration: calibration.clone(),
             input_type: graph.input_type,
             quantized_weights: labels.has_quantized_weights,
+            onnxruntime: match &labels.onnxruntime {
+                Vetting::Passed(notices) => Some(notices.clone()),
+                Vetting::Unseen | Vetting::Failed(_) => None,
+            },
             inputs: inputs.collect(),
             nodes: nodes.collect(),
             outputs: outputs.collect(),
@@ -103,6 +112,10 @@ impl<'a> GraphRecord<'a> {
         let mut graph = Graph { input_type: self.input_type, ..Graph::default() };
         let mut labels =
             Labels { has_quantized_weights: self.quantized_weights, ..Labels::default() };
+        if let Some(notices) = self.onnxruntime {
+            labels.onnxruntime =
+                Vetting::Passed(notices.iter().map(|own| excerpt(own, 300)).collect());
+        }
         for (n, InputRecord { name, id, shape, element }) in self.inputs.into_iter().enumerate() {
             let port = Port { name, shape, element };
             let id = id.as_ref().unwrap_or(&port.name);

@@ -1,7 +1,7 @@
 //! The models that `onnxruntime` refuses, each beside the nearest that it takes.
 
 use super::{constants, floats, load, model, outputs};
-use crate::model::{Network, Vetting};
+use crate::model::Network;
 use crate::number::Runtime;
 use crate::program::Program;
 
@@ -66,10 +66,13 @@ fn what_it_would_rewrite_or_compute_otherwise_is_refused_by_name() {
 }
 
 #[test]
-fn a_graph_from_json_is_refused_unless_it_is_a_chain() {
-    for (nodes, is_taken) in [(&["y = Gemm x W b"][..], true), (&["y = Mul x x"], false)] {
+fn json_keeps_whether_a_graph_is_taken() {
+    for (nodes, is_taken) in [
+        (&["y = Gemm x W b"][..], true),
+        (&["y = Mul x x"], true),
+        (&["r = Div [1.0] x", "y = Mul x r"], false),
+    ] {
         let copy = Network::from_json(&network(&[1, 2], nodes).to_json()).unwrap();
-        assert_eq!(copy.labels.onnxruntime, Vetting::Unseen);
         assert_eq!(Program::lower(&copy, Some(Runtime::Onnxruntime.into())).is_ok(), is_taken);
     }
 }

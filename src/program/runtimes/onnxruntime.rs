@@ -29,8 +29,8 @@ pub(in crate::program) fn check(network: &Network) -> Result<()> {
             refuse!("onnxruntime runs no .tflite file; choose tflite-micro or litert")
         }
         Vetting::Unseen if !network.is_chain() => refuse!(
-            "onnxruntime's bits depend on how an ONNX file writes the graph; give that file, or \
-             `convert` this network to one"
+            "onnxruntime's bits depend on how an ONNX file writes the graph; give the ONNX file \
+             that it will run"
         ),
         Vetting::Unseen | Vetting::Passed(_) => Ok(()),
     }
