@@ -177,6 +177,27 @@ def forked(w: Writer) -> str:
     return w("Concat", w.dense(x, 8, 8), w.dense(x, 8, 8), axis=1)
 
 
+def on_codes(*steps: str, bias: Build = lambda w: w.constant(w.weights(20))) -> Build:
+    """A layer between codes, as training with quantization writes it, with `steps` after it."""
+
+    def through_codes(w: Writer, x: str, zero: int) -> str:
+        codes = w("QuantizeLinear", x, 0.03, np.uint8(zero))
+        return w("DequantizeLinear", codes, 0.03, np.uint8(zero))
+
+    def build(w: Writer) -> str:
+        weights = w("DequantizeLinear", w.rng.integers(-60, 60, (8, 20), np.int8), 0.01, np.int8(0))
+        x = w("Gemm", through_codes(w, w.input(8), 128), weights, bias(w))
+        for step in steps:
+            x = w(step, x)
+        return through_codes(w, x, 0)
+
+    return build
+
+
+def coded_bias(kind: Any, zero: int) -> Build:
+    return lambda w: w("DequantizeLinear", np.arange(20, dtype=kind), 0.0003, kind(zero))
+
+
 PLAIN = (
     "Relu Tanh Sigmoid Erf Gelu HardSwish Softsign Abs Neg Sign Floor Ceil Round Sqrt Reciprocal"
 )
@@ -197,6 +218,12 @@ FLOATS: dict[str, tuple[Build, str]] = {
     "LayerNormalization": (layer_norm(8, 16), ""),
     "a long LayerNormalization": (layer_norm(17, 80), ""),
     "the sensor": (sensor, ""),
+    "Relu between codes": (on_codes("Relu"), ""),
+    "Relu and Flatten between codes": (on_codes("Relu", "Flatten"), "follows its product"),
+    "Flatten and Relu between codes": (on_codes("Flatten", "Relu"), "Relu unless"),
+    "a bias with two axes": (on_codes(bias=lambda w: w.constant(w.weights(1, 20))), "its bias"),
+    "a bias of int8": (on_codes(bias=coded_bias(np.int8, 0)), "its bias"),
+    "a bias with a zero point": (on_codes(bias=coded_bias(np.int32, 500)), "zero point"),
     "Elu": (function("Elu"), "Elu"),
     "Conv": (convolution, "Conv"),
     "a long Softmax": (lambda w: w("Softmax", w.input(17)), "Softmax"),

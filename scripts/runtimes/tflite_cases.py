@@ -323,7 +323,7 @@ MODELS: dict[str, tuple[Callable[[Writer], int], str]] = {
     "SOFTMAX": (lambda w: softmax(w, w.between(2, 12)), "SOFTMAX"),
     "a long SOFTMAX": (lambda w: softmax(w, w.between(33, 100)), "SOFTMAX"),
     "RELU": (lambda w: function(w, "RELU"), "?RELU"),
-    "RELU6": (lambda w: w.like("RELU6", [w.input(1, 16)], [1, 16]), ""),
+    "RELU6": (lambda w: w.like("RELU6", [w.input(1, 16)], [1, 16]), "?is a tie"),
     "QUANTIZE of codes": (lambda w: function(w, "QUANTIZE"), "?QUANTIZE"),
     "uint8": (unsigned, ""),
     "moves": (moves, ""),

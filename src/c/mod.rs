@@ -78,9 +78,17 @@ pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
              integer codes from end to end, and sums in integers, as under +qdq=fused"
         ));
     }
+    let inputs = codes.as_ref().map(|(_, ends)| &ends.inputs);
+    let (points, telling) = self_test::points(&model.program, model.given(), inputs);
+    if telling == 1 {
+        notices.push(format!(
+            "{name}_self_test tells little, since every input that was tried gave the same outputs; \
+             also compare with `eval` on inputs of your own"
+        ));
+    }
     let code = match codes {
-        Some((procedure, ends)) => model.with_codes(procedure, &ends)?,
-        None => model.in_floats()?,
+        Some((procedure, ends)) => model.with_codes(procedure, &ends, &points)?,
+        None => model.in_floats(&points)?,
     };
     // The source stands alone, since a file's name need not be one that `#include` can take.
     Ok(Files {
@@ -95,7 +103,7 @@ impl Model<'_> {
         if self.outer == Type::Float { Format::FP32 } else { Format::FP64 }
     }
 
-    fn in_floats(&self) -> Result<String> {
+    fn in_floats(&self, points: &[Value]) -> Result<String> {
         let (Self { network, program, name, real, .. }, mut definitions) =
             (self, Definitions::default());
         let mut operations = Operations { definitions: &mut definitions, real: *real };
@@ -103,22 +111,20 @@ impl Model<'_> {
         let procedure = self.storing(procedure, outputs);
         let (body, outer) = (loops::body(procedure, network, &mut definitions), self.outer.name());
         let code = format!("void {name}(const {outer} *inputs, {outer} *outputs) {{\n{body}}}\n");
-        let points = self_test::points(program, self.given(), None);
-        let (code, test) = self.float_part(code, &points, definitions, &mut Helpers::new());
+        let (code, test) = self.float_part(code, points, definitions, &mut Helpers::new());
         Ok(format!("{code}\nint {name}_self_test(void) {{\n{test}    return 0;\n}}\n"))
     }
 
     /// The integers come first, so that a macro can leave all the floats out.
-    fn with_codes(&self, procedure: Procedure, ends: &Ends) -> Result<String> {
+    fn with_codes(&self, procedure: Procedure, ends: &Ends, points: &[Value]) -> Result<String> {
         let Self { network, program, name, .. } = self;
         let (mut definitions, mut helpers) = (Definitions::default(), Helpers::new());
         let [input, output] = [&ends.inputs, &ends.outputs].map(|end| end.type_name());
-        let points = self_test::points(program, self.given(), Some(&ends.inputs));
         let body = loops::body(procedure, network, &mut definitions);
         let code =
             format!("void {name}_codes(const {input} *inputs, {output} *outputs) {{\n{body}}}\n\n");
         let code = definitions.take_text() + &code;
-        let test = self_test::of_codes(name, program, (&points, ends), &mut definitions);
+        let test = self_test::of_codes(name, program, (points, ends), &mut definitions);
         let integers = helpers.take_for(&code) + &code + &definitions.take_text() + &test;
 
         let mut operations = Operations { definitions: &mut definitions, real: self.real };
@@ -135,7 +141,7 @@ impl Model<'_> {
             .replace("$inputs", &program.inputs.to_string())
             .replace("$outputs", &program.outputs().to_string())
             .replace("$net", name);
-        let (floats, test) = self.float_part(code, &points, definitions, &mut helpers);
+        let (floats, test) = self.float_part(code, points, definitions, &mut helpers);
         let unless = format!("#ifndef {}_NO_FLOAT\n", name.to_uppercase());
         Ok(format!(
             "{integers}\n{unless}\n{floats}\n#endif\n\nint {name}_self_test(void) {{\n\

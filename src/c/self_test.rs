@@ -1,5 +1,7 @@
 //! The points that a C file tests itself on.
 
+use std::iter::zip;
+
 use fastrand::Rng;
 
 use super::ends::{End, Ends, values_at};
@@ -11,27 +13,75 @@ use crate::program::Program;
 const NUMBERS: usize = 2048;
 const TERMS: u64 = 1 << 22;
 const POINTS: [usize; 2] = [2, 16];
+/// The most points that are tried, if the program is small.
+const TRIES: usize = 2000;
 
-/// Points of `given`, one after another. They are the same on every run.
-pub(super) fn points(program: &Program, given: Format, codes: Option<&End>) -> Vec<Value> {
+#[derive(Clone)]
+struct Trial {
+    point: Vec<Value>,
+    outputs: Vec<Value>,
+}
+
+/// Points of `given`, one after another, and how many of them have outputs of their own. They are the
+/// same on every run.
+///
+/// Where a network saturates or gives NaN, a wrong step wouldn't show. So a point that repeats some
+/// outputs is moved toward one that has others, by halving, until it has new ones.
+pub(super) fn points(program: &Program, given: Format, codes: Option<&End>) -> (Vec<Value>, usize) {
+    let affordable = (TERMS / program.cost()) as usize;
     let count = NUMBERS / (program.inputs + program.outputs());
-    let count = count.min((TERMS / program.cost()) as usize).clamp(POINTS[0], POINTS[1]);
-    let (mut rng, loading) = (Rng::with_seed(0), program.arithmetic.format());
-    let mut input = |point: usize, k: usize| match codes {
+    let count = count.min(affordable).clamp(POINTS[0], POINTS[1]);
+    let (largest, rounding) =
+        (program.arithmetic.format().limit(), Rounding::new(given, Mode::Zero));
+    let (mut rng, mut kept, mut repeats) = (Rng::with_seed(0), Vec::<Trial>::new(), Vec::new());
+    let mut between: Option<[Trial; 2]> = None;
+    for _ in 0..(4 * affordable).clamp(count, TRIES) {
+        let numbers: Vec<_> = match &between {
+            Some([a, b]) => {
+                zip(&a.point, &b.point).map(|(a, b)| a.to_f64().midpoint(b.to_f64())).collect()
+            }
+            None => draw(&mut rng, program, codes, kept.len() + repeats.len()),
+        };
+        let load = |number: f64| rounding.round(Value::from(number).clamp(-largest, largest));
+        let point = Vec::from_iter(numbers.into_iter().map(load));
+        let trial = Trial { outputs: values_at(program, &program.outputs, &point), point };
+        let differs = |other: &&Trial| other.outputs != trial.outputs;
+        between = match between {
+            _ if kept.iter().all(|other| differs(&other)) => {
+                kept.push(trial);
+                None
+            }
+            Some(ends) if ends.iter().any(|end| end.point == trial.point) => None,
+            Some([a, b]) => Some(if differs(&&a) { [a, trial] } else { [trial, b] }),
+            None => {
+                repeats.push(trial.point.clone());
+                let other = rng.choice(Vec::from_iter(kept.iter().filter(differs))).cloned();
+                other.map(|other| [trial, other])
+            }
+        };
+        if kept.len() == count {
+            break;
+        }
+    }
+    let all = kept.iter().map(|trial| &trial.point).chain(&repeats);
+    (all.take(count).flatten().copied().collect(), kept.len())
+}
+
+/// Any codes, or else numbers of about one size: first the usual ones and subnormals, and then any.
+fn draw(rng: &mut Rng, program: &Program, codes: Option<&End>, number: usize) -> Vec<f64> {
+    let subnormal = Value::power_of_two(program.arithmetic.format().emin()).to_f64();
+    let (least, size) = match [1.0, 0.25, 4.0, 1.0, 0.01, 2.0, 100.0, subnormal].get(number) {
+        Some(&size) => (-1.0, size),
+        None => (if rng.bool() { -1.0 } else { 0.0 }, 2f64.powi(rng.i32(-2..=20))),
+    };
+    let input = |k: usize| match codes {
         Some(End { coding, range: [least, most], .. }) => {
             let code = *least as f64 + rng.f64() * (most - least) as f64;
             (code - f64::from(coding.zero_point(k))) * coding.scale(k).to_f64()
         }
-        None => {
-            let subnormal = Value::power_of_two(loading.emin()).to_f64();
-            (2.0 * rng.f64() - 1.0) * [1.0, 0.25, 4.0, 1.0, 0.01, 2.0, 100.0, subnormal][point % 8]
-        }
+        None => (least + (1.0 - least) * rng.f64()) * size,
     };
-    let (largest, rounding) = (loading.limit(), Rounding::new(given, Mode::Zero));
-    let places = (0..count).flat_map(|point| (0..program.inputs).map(move |k| (point, k)));
-    places
-        .map(|(point, k)| rounding.round(Value::from(input(point, k)).clamp(-largest, largest)))
-        .collect()
+    (0..program.inputs).map(input).collect()
 }
 
 /// A function `ef_test_floats`, which says whether `name` gives the program's outputs at `points`.

@@ -44,13 +44,22 @@ pub(crate) fn read_as(role: &str, path: &Path) -> Result<(Vec<u8>, FileFacts)> {
     Ok((bytes, facts))
 }
 
+const GZIP: &[u8] = b"\x1f\x8b";
+
 /// What the file at `path` holds: its `bytes`, unpacked if they are gzip's.
 pub(crate) fn unpack(bytes: Vec<u8>, path: &Path) -> Result<Vec<u8>> {
     unpack_within(bytes, MAX_FILE_BYTES).map_err(|e| e.at(path.display()))
 }
 
+/// The length that a gzipped file states at its end. A damaged one may state any.
+pub(crate) fn unpacked_length(bytes: &[u8]) -> Option<u64> {
+    let stated = u64::from(u32::from_le_bytes(*bytes.strip_prefix(GZIP)?.last_chunk()?));
+    // Deflate shrinks nothing by more than this.
+    Some(stated.min(1032 * bytes.len() as u64).min(MAX_FILE_BYTES))
+}
+
 fn unpack_within(bytes: Vec<u8>, limit: u64) -> Result<Vec<u8>> {
-    if !bytes.starts_with(b"\x1f\x8b") {
+    if !bytes.starts_with(GZIP) {
         return Ok(bytes);
     }
     let mut content = Vec::new();

@@ -33,6 +33,7 @@ fn a_gzipped_file_is_unpacked_whole_or_not_at_all() {
     assert_eq!(unpack_within(both.clone(), 14).unwrap(), b"first, second");
     assert!(unpack_within(both, 13).unwrap_err().to_string().contains("must be smaller"));
     let whole = packed(b"some content");
+    assert_eq!([&whole[..], b"some content"].map(unpacked_length), [Some(12), None]);
     for length in 2..whole.len() {
         let message = unpack_within(whole[..length].into(), 99).unwrap_err().to_string();
         assert!(message.contains("cut short"), "{message}");

@@ -9,6 +9,8 @@ use super::{Network, Operator};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Builtin {
+    /// No operator, but the codes that the model takes. Every runtime is handed the same ones.
+    Input,
     /// From real numbers.
     Quantize,
     /// `QUANTIZE`, from other codes.
@@ -69,7 +71,7 @@ impl Builtin {
     /// TensorFlow Lite's name for it.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Quantize | Self::Requantize => "QUANTIZE",
+            Self::Input | Self::Quantize | Self::Requantize => "QUANTIZE",
             Self::FullyConnected => "FULLY_CONNECTED",
             Self::Conv2d => "CONV_2D",
             Self::DepthwiseConv2d => "DEPTHWISE_CONV_2D",

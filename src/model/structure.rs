@@ -80,7 +80,7 @@ impl Network {
             blocks += own.len() as u64;
         }
         let scales = quantizer.scale_bits(neurons.len() as u64, blocks);
-        Some(weights * u64::from(quantizer.element.bits()?) + scales)
+        Some(weights * u64::from(arithmetic.code_bits().or(quantizer.element.bits())?) + scales)
     }
 }
 

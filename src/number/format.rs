@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Mode, Real, Rounding, Value, serde_as_text};
+use super::{Mode, Real, Rounding, Runtime, Value, serde_as_text};
 use crate::error::{Error, Result, quote, refuse};
 
 /// A set of floating-point values. Parse one from a name such as `fp16`, `p3q4` or `binary8p4se`.
@@ -282,6 +282,9 @@ impl FromStr for Format {
             Some((p @ 1..=112, Some(q @ 2..=15))) => Ok(Self::ieee(p, q)),
             Some(_) => {
                 refuse!("{} is out of range: pPqQ needs 1 ≤ P ≤ 112 and 2 ≤ Q ≤ 15", quote(text))
+            }
+            None if Runtime::named(&name).is_some() => {
+                refuse!("{name} is a runtime, and no format of numbers; see docs/runtimes.md")
             }
             None => refuse!(
                 "unknown format {}: write a name such as fp16, bf16 or e4m3fn, or pPqQ for P fraction \

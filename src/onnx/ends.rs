@@ -21,6 +21,9 @@ pub(super) struct Codings {
 #[derive(Default)]
 pub(super) struct Scales(HashMap<ValueId, Option<(Value, i32)>>);
 
+/// Codes whose scale is computed, as in dynamic quantization, stand for themselves.
+const UNSCALED: Option<(Value, i32)> = Some((Value::ONE, 0));
+
 impl Scales {
     fn of(tensors: &[(Rc<[ValueId]>, Coding)]) -> Self {
         let mut scales = Self::default();
@@ -127,14 +130,21 @@ pub(super) fn dequantize_output(
     let Some(values) = output.values().filter(|_| may_be_codes) else { return Ok(output) };
     let scales = scales.get_or_insert_with(|| {
         let mut scales = Scales::of(&builder.codings.made);
-        builder
-            .steps
-            .iter()
-            .zip(starts(builder))
-            .for_each(|(step, start)| scales.pass(choices(step, start)));
+        for (step, start) in builder.steps.iter().zip(starts(builder)) {
+            if matches!(step.node.operator, Operator::Quantize { .. }) {
+                for code in start..start + step.width() as ValueId {
+                    scales.0.entry(code).or_insert(UNSCALED);
+                }
+            }
+            scales.pass(choices(step, start));
+        }
         scales
     });
-    let Some(coding) = scales.coding(values, element)? else { return Ok(output) };
+    let is_scaled =
+        values.iter().any(|code| scales.0.get(code).is_some_and(|own| *own != UNSCALED));
+    let Some(coding) = scales.coding(values, element)?.filter(|_| is_scaled) else {
+        return Ok(output);
+    };
     let shown = quote(name);
     labels.notices.push(format!("output {shown} is {element}, and gives real values, not codes"));
     builder.origin =

@@ -21,6 +21,13 @@ pub(super) fn inline(model: &mut Model, budget: Budget) -> Result<()> {
     let is_inlined = |f: &&Function| f.domain != own::DOMAIN || !kept.contains(&&*f.name);
     let mut functions = HashMap::new();
     for f in model.functions.iter().filter(is_inlined) {
+        if proto::is_standard(&f.domain) || ["ai.onnx.ml", "com.microsoft"].contains(&&*f.domain) {
+            refuse!(
+                "the function {} is in a domain of operators, where a runtime may run its own \
+                 instead; give it a domain of its own",
+                quote(&f.name)
+            );
+        }
         if functions.insert([&f.domain, &f.name, &f.overload].map(String::clone), f).is_some() {
             refuse!("the function {} is defined twice", quote(&f.name));
         }

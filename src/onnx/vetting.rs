@@ -64,8 +64,11 @@ struct Made<'a> {
     coding: Option<(Element, f64, i64)>,
     /// An operator among [`JOINED_WITH_CODES`] that read codes, and was followed by no more than a limit.
     on_codes: Option<&'a str>,
-    /// A constant that a caller may replace, as an input of the same name allows.
-    is_default: bool,
+    /// A constant that onnxruntime works out at each run: one that comes from an input, from a stored
+    /// tensor that an input of its name may replace, or from dequantized codes.
+    is_unfolded: bool,
+    /// Whether it was dequantized from int32.
+    is_from_int32: bool,
     /// Whether onnxruntime may not know its rank.
     is_reshaped: bool,
 }
@@ -78,7 +81,7 @@ impl<'a> Vetter<'a> {
             *readers.entry(&**name).or_default() += 1;
         }
         // Before version 4, every stored tensor had to be an input too.
-        let input = Made { is_default: model.ir_version >= 4, ..Made::default() };
+        let input = Made { is_unfolded: model.ir_version >= 4, ..Made::default() };
         let made = graph.input.iter().map(|own| (&*own.name, input)).collect();
         let (pending, objection, caveats) = Default::default();
         Self { readers, made, pending, objection, caveats }
@@ -147,24 +150,21 @@ impl<'a> Vetter<'a> {
         }
 
         let sources = Vec::from_iter((0..node.input.len()).map(|k| self.source(node, k)));
-        let is_default = |(made, own): (&Made, &Option<Tensor>)| {
-            made.is_default && own.as_ref().is_some_and(|own| !own.is_computed())
+        let stays = |(made, own): (&Made, &Option<Tensor>)| {
+            !made.is_folded() || own.as_ref().is_some_and(Tensor::is_computed)
         };
+        let is_constant = !result.is_some_and(Tensor::is_computed);
         let has_computed_shape = matches!(operator, "Reshape" | "Expand" | "Squeeze" | "Unsqueeze")
             && sources.get(1).is_some_and(|shape| !matches!(shape.by, "" | "Constant"));
         let inherited = Made {
-            is_default: !is_computed && sources.iter().zip(&call.operands).any(is_default),
+            is_unfolded: is_constant && sources.iter().zip(&call.operands).any(stays),
             is_reshaped: has_computed_shape || sources.iter().any(|made| made.is_reshaped),
             ..Made::default()
         };
         let first = sources.first().copied().unwrap_or_default();
-        if is_among(MOVES) {
-            return Ok(Made {
-                is_moved: true,
-                is_default: inherited.is_default,
-                is_reshaped: inherited.is_reshaped,
-                ..first
-            });
+        if let Some(moved) = is_among(MOVES).then_some(first).or(passed_on(call, &sources)) {
+            let Made { is_unfolded, is_reshaped, .. } = inherited;
+            return Ok(Made { is_moved: true, is_unfolded, is_reshaped, ..moved });
         }
         let reads_codes = sources.iter().any(|made| made.by == "DequantizeLinear");
         let on_codes = match operator {
@@ -183,6 +183,13 @@ impl<'a> Vetter<'a> {
                 self.mind_saturation(call.operand(3)?);
                 Ok(made)
             }
+            // It is dropped, and the product is joined with the codes after it.
+            "Relu" if first.is_product() && first.coding.is_some() => {
+                if first.is_moved || !self.is_read_once(&node.output[0]) {
+                    refuse!(" unless it stands right between a product of codes and its codes");
+                }
+                Ok(first)
+            }
             "Add" | "Sum" => self.sum(node, call, &sources).map(|()| made),
             "Mul" | "Div" => self.scaling(call, &sources, made),
             _ => self.function(call, first).map(|()| made),
@@ -197,13 +204,19 @@ impl<'a> Vetter<'a> {
             _ if weights.is_computed() || !data.is_computed() => {
                 refuse!(" unless its second operand is constant")
             }
-            _ if of_weights.is_default => {
-                refuse!(" with weights that are also inputs; take them off that list")
-            }
+            _ if of_weights.is_unfolded => refuse!(
+                " with weights that are also inputs, or that it works out at each run; store them"
+            ),
             _ if is_coded.contains(&true) => {
                 let is_direct = is_coded == [true; 2] && !of_data.is_moved && !of_weights.is_moved;
                 if !(is_direct && self.is_read_once(&node.output[0])) {
                     refuse!(" unless it stands right between its codes");
+                }
+                let of_bias = self.source(node, 2);
+                let is_plain =
+                    of_bias.is_folded() || (of_bias.is_from_int32 && !of_bias.is_unfolded);
+                if addend.is_some_and(|bias| bias.rank() != 1 || !is_plain) {
+                    refuse!(" of codes, unless its bias is a stored list of floats or of int32");
                 }
             }
             "Conv" => refuse!(" of floats, whose sums depend on the processor"),
@@ -285,6 +298,12 @@ impl<'a> Vetter<'a> {
                 )
             }
             "Pow" if call.operand(1)?.len() != 1 => refuse!(" with several exponents"),
+            "Pow"
+                if call.operand(1)?.floats().is_ok_and(|exponent| exponent == [3.0])
+                    && call.operand(0)?.shape.last().is_none_or(|&length| length == 1) =>
+            {
+                refuse!(" by 3 where the last axis has length 1, for which it calls the C library")
+            }
             "Softmax" => drop(self.caveats.insert(SOFTMAX)),
             "Swish" => drop(self.caveats.insert(SILU)),
             "LayerNormalization" => {
@@ -324,11 +343,14 @@ impl<'a> Vetter<'a> {
         {
             refuse!(" with blocks, or with other codes than those of 8 bits");
         }
+        let zero_point = call.optional(2).map(Tensor::integers).transpose()?.unwrap_or(&[0]);
+        if is_bias && zero_point.iter().any(|&zero| zero != 0) {
+            refuse!(" of int32 with a zero point, which it ignores in a bias");
+        }
         if !data.is_computed() {
             self.mind_saturation(data);
-            return Ok(made);
+            return Ok(Made { is_from_int32: is_bias, ..made });
         }
-        let zero_point = call.optional(2).map(Tensor::integers).transpose()?.unwrap_or(&[0]);
         let (&[scale], &[zero_point]) = (call.operand(1)?.floats()?, zero_point) else {
             refuse!(" with several scales for its activations");
         };
@@ -371,7 +393,26 @@ impl<'a> Vetter<'a> {
     }
 }
 
+/// Where a node adds 0 or multiplies by 1, its other operand. onnxruntime drops such a node.
+fn passed_on<'a>(call: &Call, sources: &[Made<'a>]) -> Option<Made<'a>> {
+    let (neutral, places) = match call.node.op_type.as_str() {
+        "Add" => (0.0, 0..2),
+        "Sub" => (0.0, 1..2),
+        "Mul" => (1.0, 0..2),
+        "Div" => (1.0, 1..2),
+        _ => return None,
+    };
+    let is_neutral = |own: &Tensor| own.floats().is_ok_and(|all| all == [neutral]);
+    let mut places = places.filter(|&k| call.optional(k).is_some_and(is_neutral));
+    places.find(|&k| sources[k].is_folded()).map(|k| sources[1 - k])
+}
+
 impl Made<'_> {
+    /// For a constant: whether onnxruntime takes it as stored.
+    fn is_folded(&self) -> bool {
+        !self.is_unfolded && self.by != "DequantizeLinear"
+    }
+
     fn is_product(&self) -> bool {
         matches!(self.by, "MatMul" | "Gemm" | "Conv")
     }

@@ -195,7 +195,8 @@ impl Lowering {
                     if has_codes || (is_matrix_layer && self.coded.is_quantized) {
                         refuse!(
                             "onnxruntime's bits are not known for a layer of a quantized model \
-                             that doesn't sum in integers"
+                             that doesn't sum in integers; it must lie right between its codes, with at \
+                             most a Relu before codes that start at zero"
                         );
                     }
                     onnxruntime::layer(builder, matrix, operands[0], activation)?

@@ -69,10 +69,10 @@ impl Network {
         let length = path.metadata().map_or(0, |file| file.len().min(files::MAX_FILE_BYTES));
         watch.afford(3 * length, "reading the network")?;
         let ((bytes, facts), folder) = (files::read_as("network", path)?, files::folder_of(path));
-        let bytes = files::unpack(bytes, path)?;
-        if bytes.len() as u64 > length {
-            watch.afford(2 * bytes.len() as u64, "reading the network")?;
+        if let Some(length) = files::unpacked_length(&bytes) {
+            watch.afford(3 * length, "reading the network")?;
         }
+        let bytes = files::unpack(bytes, path)?;
         let mut network =
             Self::parse(&bytes, folder, lengths, watch).map_err(|e| e.at(path.display()))?;
         let data = |name| Source::new("the network's external data", folder.join(name));
@@ -92,7 +92,7 @@ impl Network {
     /// ending. The file appears whole or not at all.
     ///
     /// A name that ends in `.c` gets C with the bits of the network's own arithmetic, and a header
-    /// beside it. That replaces no header but one that was written in this way.
+    /// beside it. That replaces no files but those that were written in this way.
     ///
     /// ONNX has no numbers wider than fp64. If a parameter needs more, as 0.1 does, all are
     /// rounded as the network's own arithmetic loads them; without one, that is an error.
@@ -123,15 +123,15 @@ impl Network {
         let (header_path, name) = c_names(path);
         roles.write("its header", Some(&header_path))?;
         let header_file = OutputFile::create(&header_path)?;
-        // Nobody named this file, so it may be one of the user's own.
-        let mut start = Vec::new();
-        let old = std::fs::File::open(&header_path);
-        let read = old.and_then(|old| old.take(c::MARK.len() as u64).read_to_end(&mut start));
-        if header_path.exists() && !(read.is_ok() && c::MARK.as_bytes().starts_with(&start)) {
-            refuse!(
-                "{}: everyfloat didn't write this header, so it stays; remove it, or choose another name",
-                header_path.display()
-            );
+        for path in [&header_path, path] {
+            let (mut start, old) = (Vec::new(), std::fs::File::open(path));
+            let read = old.and_then(|old| old.take(c::MARK.len() as u64).read_to_end(&mut start));
+            if path.exists() && !(read.is_ok() && c::MARK.as_bytes().starts_with(&start)) {
+                refuse!(
+                    "{}: everyfloat didn't write this file, so it stays; remove it, or choose another name",
+                    path.display()
+                );
+            }
         }
         let c::Files { source, header, notices } = c::files(self, &name)?;
         file.finish(|out| out.write_all(source.as_bytes()))?;
@@ -145,8 +145,12 @@ impl Network {
         if self.calibration.is_some() {
             refuse!("an ONNX file holds no calibration; save as JSON, or drop --calibrate");
         }
-        if self.is_from_tflite() && self.arithmetic().is_some_and(|own| own.runtime().is_some()) {
-            refuse!("an ONNX file can't hold TensorFlow Lite's roundings; save as JSON or as C");
+        if let Some(runtime) = self.arithmetic().and_then(|own| own.runtime())
+            && !self.is_chain()
+        {
+            refuse!(
+                "a graph that is written as ONNX loses the bits of {runtime}; save as JSON or C"
+            );
         }
         let bytes = onnx::export(self).map_err(|e| e.at(path.display()))?;
         file.finish(|out| out.write_all(&bytes))

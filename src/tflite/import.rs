@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
             stored.iter().map(|own| self.draft.input(&own.shape)).collect::<Result<Vec<_>>>()?;
         for ((&index, stored), tensor) in indices.iter().zip(&stored).zip(numbered) {
             self.draft.start(excerpt(stored.name, 200), "QUANTIZE");
-            let defined = self.define(index, stored, tensor, Some(Builtin::Quantize));
+            let defined = self.define(index, stored, tensor, Some(Builtin::Input));
             defined.map_err(|e| e.at(format_args!("input {}", quote(stored.name))))?;
         }
         Ok(stored.iter().map(port).collect())

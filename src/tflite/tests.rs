@@ -2,6 +2,7 @@
 
 use super::{import, is_model};
 use crate::corrupt;
+use crate::engine::reference::Machine;
 use crate::model::Network;
 use crate::number::{Format, Runtime};
 use crate::program::Program;
@@ -27,6 +28,23 @@ fn floats_run_in_fp32_and_codes_in_a_runtime_that_must_be_named() {
     assert!(refusal(CODES, Some(Runtime::Onnxruntime)).contains("runs no .tflite file"));
     assert!(refusal(FLOATS, Some(Runtime::TfliteMicro)).contains("only for .tflite files of int8"));
     assert!(refusal(CLASSIFIER, Some(Runtime::Litert)).contains("MUL in litert"));
+}
+
+#[test]
+fn both_runtimes_are_handed_the_same_codes() {
+    let network = read(CODES);
+    let step = network.graph.codings().next().unwrap().scale(0).to_f32();
+    for runtime in [Runtime::TfliteMicro, Runtime::Litert] {
+        let program = Program::lower(&network, Some(runtime.into())).unwrap().0;
+        let at = |steps: f32| {
+            let mut machine = Machine::new(&program);
+            assert!(machine.run_untraced(&[(steps * step).into(), 0.5.into()]));
+            machine.outputs().next()
+        };
+        let ties = (0..255u8).map(|k| f32::from(k) + 0.5).filter(|tie| tie * step / step == *tie);
+        assert!(ties.clone().count() > 100 && ties.clone().all(|tie| at(tie) == at(tie.ceil())));
+        assert_eq!(at(1e30), at(255.0));
+    }
 }
 
 #[test]

@@ -102,6 +102,19 @@ fn flags_that_change_bits_fail_to_compile() {
 }
 
 #[test]
+fn the_self_test_finds_inputs_at_which_a_network_does_not_saturate() {
+    let Some(sandbox) = sandbox(&["gcc"]) else { return };
+    let layer = r#"{"activation": "tanh", "neurons": [{"weights": [1, 2], "bias": -5000}]}"#;
+    sandbox.write("far.json", format!(r#"{{"version": 1, "inputs": 2, "layers": [{layer}]}}"#));
+    sandbox.run("convert far.json net.c --format fp32", 0);
+    let source = sandbox.read("net.c");
+    for (text, code) in [(source.clone(), 0), (source.replace("-5000.0f", "-5000.5f"), 2)] {
+        sandbox.write("net.c", text);
+        shell(&sandbox, "gcc main.c net.c && ./a.out", code);
+    }
+}
+
+#[test]
 fn the_self_test_catches_what_no_compiler_can_see() {
     let Some(sandbox) = sandbox(&["gcc"]) else { return };
     sandbox.run("convert wave.onnx net.c --format fp32+fma", 0);
@@ -193,7 +206,8 @@ fn a_refusal_names_its_cause_and_loses_nothing() {
     ] {
         sandbox.refuses(&format!("convert wave.onnx net.c --format {format}"), words);
     }
-    sandbox.refuses("convert wave.onnx mine.c", "didn't write this header");
+    sandbox.refuses("convert wave.onnx mine.c", "mine.h: everyfloat didn't write");
+    sandbox.refuses("convert wave.onnx main.c", "main.c: everyfloat didn't write");
     assert_eq!(sandbox.files(), before);
     assert_says(&sandbox.run("convert int8.onnx net.c", 0).stderr, "+qdq=fused");
     assert!(!sandbox.read("net.h").contains("net_codes"));

@@ -55,6 +55,14 @@ fn enough_digits_in_any_style_name_the_arithmetic() {
 }
 
 #[test]
+fn a_match_on_outputs_that_hardly_vary_says_so() {
+    let (sandbox, _) = device(1);
+    sandbox.write("x.csv", "0,0,0,0,0,0\n".repeat(9));
+    sandbox.write("y.csv", "0.3100586\n".repeat(9));
+    assert_says(&sandbox.run(&format!("{TWO_TABLES} --formats fp16"), 0).stdout, "only 1 value");
+}
+
+#[test]
 fn one_wrong_bit_is_no_match() {
     let (sandbox, points) = device(100);
     let y = |x: &[f32; 6]| match fused_from_the_bias(x) {

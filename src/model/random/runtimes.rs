@@ -97,8 +97,9 @@ impl Writer<'_> {
 
     /// A few operators of TensorFlow Lite, as its reader writes them.
     fn with_codes(mut self) -> Self {
-        let coding = self.any_coding();
-        let mut tensors = vec![self.code((0..self.values).collect(), coding, Builtin::Quantize)];
+        let (coding, first) =
+            (self.any_coding(), self.rng.choice([Builtin::Input, Builtin::Quantize]));
+        let mut tensors = vec![self.code((0..self.values).collect(), coding, first.unwrap())];
         for _ in 0..self.rng.usize(1..=4) {
             let other = self.rng.choice(&tensors).unwrap().clone();
             let (real, coding, builtin) = self.builtin(&tensors[tensors.len() - 1], &other);
@@ -125,7 +126,7 @@ impl Writer<'_> {
         let pair = |operator| (Operator::Binary(operator), vec![run.clone(), others]);
         let map = |function| (Operator::Unary(function), vec![run.clone()]);
         let (operator, operands) = match builtin {
-            Quantize | Requantize => return (run, coding, Requantize),
+            Input | Quantize | Requantize => return (run, coding, Requantize),
             FullyConnected | Conv2d | DepthwiseConv2d => {
                 // The sums of so long a row are not exact in fp32.
                 let width = if self.rng.u8(..30) == 0 { 2500 } else { length };

@@ -102,7 +102,12 @@ impl Arithmetic {
     pub(crate) fn activation_bits(&self) -> Option<f64> {
         let quantizer = self.activations.unwrap_or(self.format.into());
         let share = quantizer.block_length().map_or(0.0, |length| 8.0 / length as f64);
-        Some(f64::from(quantizer.element.bits()?) + share)
+        Some(f64::from(self.code_bits().or(quantizer.element.bits())?) + share)
+    }
+
+    /// For a runtime that takes only models of codes, their bits.
+    pub(crate) fn code_bits(&self) -> Option<u32> {
+        matches!(self.runtime?, Runtime::TfliteMicro | Runtime::Litert).then_some(8)
     }
 
     /// Whether a matrix layer rounds its sum to the format, and only then adds its bias.

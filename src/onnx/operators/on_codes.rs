@@ -50,6 +50,8 @@ pub(super) fn function(
 /// ⌊1 ⊘ s_y⌋, as onnxruntime does.
 pub(super) fn softmax(builder: &mut Builder, call: &Call) -> Result<Tensor> {
     let opset = required(call.int("opset")?, "opset")?;
+    // Its default is the last axis in every operator set.
+    let opset = if call.int("axis")?.is_some() { opset } else { 13 };
     let coding = coding_for_tensor(builder, call, 3, call.operand(0)?.element)?;
     let steps = Rounding::SINGLE.div(Value::ONE, coding.scale(0)).to_f64().floor();
     builder.pinned(|builder| {

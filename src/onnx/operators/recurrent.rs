@@ -10,7 +10,7 @@ use crate::error::{Result, quote, refuse};
 use crate::number::Binary::{Add, Less, Mul, Sub};
 use crate::number::Unary;
 use crate::onnx::builder::Builder;
-use crate::onnx::call::Call;
+use crate::onnx::call::{Call, required};
 use crate::onnx::proto::Attribute;
 use crate::onnx::tensor::Tensor;
 
@@ -337,8 +337,9 @@ fn activations(call: &Call, kind: Kind, directions: usize) -> Result<Vec<Activat
     if alphas.clone().chain(betas.clone()).any(|number| !number.is_finite()) {
         refuse!("`activation_alpha` and `activation_beta` must be finite");
     }
-    let mut alpha = |default: f32| alphas.next().copied().unwrap_or(default);
-    let mut beta = |default: f32| betas.next().copied().unwrap_or(default);
+    let (mut alpha, mut beta) = (|| alphas.next().copied(), || betas.next().copied());
+    // Runtimes disagree on the defaults of the last three.
+    let stated = |number: Option<f32>| required(number, "activation_alpha` or `activation_beta");
     let read = |name: &Vec<u8>| {
         let name = String::from_utf8_lossy(name);
         Ok(match &*name.to_lowercase() {
@@ -347,14 +348,15 @@ fn activations(call: &Call, kind: Kind, directions: usize) -> Result<Vec<Activat
             "sigmoid" => Function(Unary::Sigmoid),
             "softsign" => Function(Unary::Softsign),
             "softplus" => Function(Unary::Softplus),
-            "elu" => Function(Unary::Elu { alpha: alpha(1.0).into() }),
-            "leakyrelu" => Function(Unary::LeakyRelu { alpha: alpha(0.01).into() }),
-            "hardsigmoid" => {
-                Function(Unary::HardSigmoid { alpha: alpha(0.2).into(), beta: beta(0.5).into() })
-            }
-            "affine" => Affine(alpha(1.0), beta(0.0)),
-            "scaledtanh" => ScaledTanh(alpha(1.0), beta(1.0)),
-            "thresholdedrelu" => Thresholded(alpha(1.0)),
+            "elu" => Function(Unary::Elu { alpha: alpha().unwrap_or(1.0).into() }),
+            "leakyrelu" => Function(Unary::LeakyRelu { alpha: alpha().unwrap_or(0.01).into() }),
+            "hardsigmoid" => Function(Unary::HardSigmoid {
+                alpha: alpha().unwrap_or(0.2).into(),
+                beta: beta().unwrap_or(0.5).into(),
+            }),
+            "affine" => Affine(stated(alpha())?, stated(beta())?),
+            "scaledtanh" => ScaledTanh(stated(alpha())?, stated(beta())?),
+            "thresholdedrelu" => Thresholded(stated(alpha())?),
             _ => refuse!("the activation {} is not supported", quote(&name)),
         })
     };

@@ -34,8 +34,7 @@ fn a_sequence_runs_in_each_direction_for_its_own_length() {
     let point = [1., 10., 2., 20., 4., 40.];
     let each_step = [1., 10., 7., 10., 3., 0., 6., 0., 7., 0., 4., 0.];
     assert_eq!(at(&[3, 2, 1], &[sums], &point), [&each_step[..], &[7., 10., 7., 10.]].concat());
-    let clipped =
-        "y,last = RNN x one one clip=2.5 layout=1 activations=Affine, activation_beta=0.5,";
+    let clipped = "y,last = RNN x one one clip=2.5 layout=1 activations=Affine, activation_alpha=1.0, activation_beta=0.5,";
     assert_eq!(at(&[1, 3, 1], &[clipped], &[1., 2., -4.]), [1.5, 3., -0.5, -0.5]);
 }
 

@@ -39,6 +39,13 @@ fn a_scale_reaches_the_ends_through_moves_and_pooling() {
 }
 
 #[test]
+fn dynamic_codes_borrow_no_scale() {
+    let both =
+        ["d,ds,dz = DynamicQuantizeLinear x", "q = QuantizeLinear x s", "y = Concat d q axis=0"];
+    assert_eq!(kept_outputs(&quantized(&[1], &both).unwrap(), "", &[2.0]), [255.0, 2.0]);
+}
+
+#[test]
 fn narrow_floats_are_codes_only_where_they_have_a_scale() {
     let scaled = ["d = DequantizeLinear x s f8", "y = QuantizeLinear d s f8"];
     assert_eq!(outputs(&taking(Element::E4m3fn, &[1], &scaled).unwrap(), "", &[300.0]), [224.0]);

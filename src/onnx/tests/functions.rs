@@ -47,6 +47,12 @@ fn attributes_and_missing_operands_pass_through_nested_calls() {
 }
 
 #[test]
+fn a_function_may_not_take_the_place_of_an_operator() {
+    let shadow = Function { domain: String::new(), ..function("Relu", &["r = Neg a"]) };
+    assert_refused(calling(&[1], &["y = Relu x"], vec![shadow]), "a domain of its own");
+}
+
+#[test]
 fn a_function_keeps_its_operator_set() {
     let mut old = function("Old", &["r = Softmax a"]);
     old.opset_import[0].version = 11;

@@ -51,6 +51,19 @@ fn what_it_would_rewrite_or_compute_otherwise_is_refused_by_name() {
             "m = MatMul x L; y = Add m b",
         ),
         (&[1, 2], "r = Div [1.0] x; y = Mul x r", "a division", "r = Div [2.0] x; y = Mul x r"),
+        (
+            &[1, 2],
+            "s = Mul x [0.3]; a = Add [0.0] s; y = MatMul a W",
+            "was scaled",
+            "s = Mul x [0.3]; a = Add [0.5] s; y = MatMul a W",
+        ),
+        (
+            &[1, 2],
+            "c = CastLike W x; y = MatMul x c",
+            "at each run",
+            "c = Cast W to=1; y = MatMul x c",
+        ),
+        (&[2, 1], "y = Pow x [3.0]", "last axis", "y = Pow x [2.0]"),
         (&[1, 2], "d = Div x [1.4142135]; y = Erf d", "GELU", "d = Div x [1.5]; y = Erf d"),
         (
             &[1, 1, 3],

@@ -5,7 +5,7 @@
 
 use super::{join, spread};
 use crate::error::{Result, refuse};
-use crate::model::{Network, Operator, Reduction, Vetting};
+use crate::model::{Layer, Network, Node, Operator, Reduction, Vetting};
 use crate::number::Binary::{self, Add, Div, Max, Min, Mul, Sub};
 use crate::number::routine::{Mlas, Routine};
 use crate::number::{Arithmetic, Format, Rounding, Runtime, Unary, Value};
@@ -28,12 +28,20 @@ pub(in crate::program) fn check(network: &Network) -> Result<()> {
         Vetting::Unseen if network.is_from_tflite() => {
             refuse!("onnxruntime runs no .tflite file; choose tflite-micro or litert")
         }
-        Vetting::Unseen if !network.is_chain() => refuse!(
+        Vetting::Unseen if !is_dense_chain(network) => refuse!(
             "onnxruntime's bits depend on how an ONNX file writes the graph; give the ONNX file \
              that it will run"
         ),
         Vetting::Unseen | Vetting::Passed(_) => Ok(()),
     }
+}
+
+/// Only such a network is converted to plain `Gemm` nodes.
+fn is_dense_chain(network: &Network) -> bool {
+    let is_dense = |(node, layer): (&Node, &Layer)| {
+        layer.neurons.iter().all(|neuron| neuron.weights.len() == node.operands[0].len())
+    };
+    network.is_chain() && network.graph.nodes.iter().zip(network.layers()).all(is_dense)
 }
 
 const ADVICE: &str = "docs/runtimes.md lists what is known, and `--format fp32+fma` comes near";

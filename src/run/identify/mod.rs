@@ -6,6 +6,7 @@ mod outcome;
 mod rows;
 mod table;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use outcome::{Candidate, Identification};
@@ -161,6 +162,7 @@ impl Trials<'_> {
             rows: self.rows.inputs.rows(),
             outputs: self.rows.outputs.len(),
             has_one_reading: self.possible.len() == 1,
+            variety: BTreeSet::from_iter(self.possible.first().into_iter().flatten()).len(),
             has_rounded_inputs: self.rows.has_rounded_inputs,
             columns: self.rows.names.clone(),
             may_be_codes: self.rows.may_be_codes(),

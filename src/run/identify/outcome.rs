@@ -14,6 +14,8 @@ pub struct Identification {
     pub(super) outputs: usize,
     /// Whether all candidates that the recording allows give the same bits.
     pub(super) has_one_reading: bool,
+    /// How many different values the first of them gives.
+    pub(super) variety: usize,
     pub(super) has_rounded_inputs: bool,
     pub(super) may_be_codes: bool,
     /// The names of the columns of inputs, and of outputs.

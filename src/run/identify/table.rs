@@ -52,6 +52,11 @@ impl Identification {
                 "The rows are too few to be sure: {name} differs in only {}. Record more.",
                 counted(lead as u128, "output")
             )),
+            (is_matched && self.variety < CLEAR_LEAD).then(|| format!(
+                "The outputs take only {}, which other arithmetics may give too. Record rows from all \
+                 over the range, with %a or %.9g.",
+                counted(self.variety as u128, "value")
+            )),
             (fitting > 0 && !is_matched).then(|| {
                 "Print the outputs with %a or %.9g, or save them as .npy.".to_owned()
             }),

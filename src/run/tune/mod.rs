@@ -88,6 +88,12 @@ impl Question<'_> {
         (settings, watch): (&Settings, &Watch),
     ) -> Result<Tuning> {
         let (started, question) = (Instant::now(), self.to_tune(settings)?);
+        let all = [&self.network.arithmetics(question.arithmetic)?[..], candidates].concat();
+        if let Some(runtime) = all.iter().find_map(Arithmetic::runtime) {
+            refuse!(
+                "{runtime} runs every layer in its own way, so `tune` takes it only as --against"
+            );
+        }
         let plan = Plan::of_proof(&question, watch)?;
         plan.refuse_every_point(settings)?;
         let candidates = distinct(candidates, plan.asked.arithmetic)?;

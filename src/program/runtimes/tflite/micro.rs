@@ -32,6 +32,9 @@ pub(super) fn write(
 ) -> Result<Results> {
     let over_step = |product: f64| multiplier(product / f64::from(to.step));
     let integers = match kernel {
+        Kernel::Quantize(x) if builtin == Builtin::Input => {
+            return Ok(Results::Floats(w.with_constant(&x, Div, to.step.into()), Mode::Away));
+        }
         Kernel::Quantize(x) => {
             let quotients = w.with_constant(&x, Div, to.step.into());
             // The kernel casts to 32 bits first, which is undefined for a larger number.

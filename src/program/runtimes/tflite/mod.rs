@@ -218,8 +218,15 @@ impl<'a> Lowering<'a> {
             if members.iter().any(|member| member.2 != limits) {
                 return self.unknown(node);
             }
-            // XNNPACK has no such pooling of integers, so LiteRT's own kernel runs.
-            let is_delegated = self.runtime == Runtime::Litert && builtin != Builtin::AveragePool2d;
+            // XNNPACK makes no input's codes, and leaves this pooling to LiteRT's own kernel.
+            let is_delegated = self.runtime == Runtime::Litert
+                && !matches!(builtin, Builtin::Input | Builtin::AveragePool2d);
+            let is_tie = |&limit: &f32| micro::code_of(limit, to) != xnnpack::code_of(limit, to);
+            if is_delegated && builtin == Builtin::Relu6 && limits.iter().any(is_tie) {
+                refuse!(
+                    "RELU6 in litert: 6 is a tie of its codes, which XNNPACK rounds either way"
+                );
+            }
             let (results, code_of): (_, fn(_, _) -> _) = match is_delegated {
                 true => (xnnpack::write(&mut self.writer, kernel, builtin, to), xnnpack::code_of),
                 false => (micro::write(&mut self.writer, kernel, builtin, to), micro::code_of),
@@ -253,7 +260,7 @@ impl<'a> Lowering<'a> {
         let node = &self.network.graph.nodes[n];
         let first = &node.operands[0];
         Ok(match node.operator {
-            Operator::Quantize { .. } if builtin == Builtin::Quantize => {
+            Operator::Quantize { .. } if matches!(builtin, Builtin::Input | Builtin::Quantize) => {
                 Kernel::Quantize(self.reals(first)?)
             }
             Operator::Quantize { .. } => Kernel::Requantize(self.codes(first, n)?),
