@@ -204,10 +204,15 @@ def runtimes(program: str, folder: Path) -> None:
     steps, fused = "0:1:2048", "fp32+qdq=fused"
     readings = ",".join(f"{low}:{high}:160" for low, high in SENSOR_BOX)
     networks = {name: write_network(folder, name) for name in ("Relu", "Tanh", "Gelu")}
-    rows = [(f"`{key}`", path, "onnxruntime", "fp32+fma", steps) for key, path in networks.items()]
+    near, floats = "20:20.0003,40:40.0006,1000:1000.01", ("onnxruntime", "fp32+fma")
+    rows = [
+        (f"`{name}`, {what}", path, *floats, domain)
+        for name, path in networks.items()
+        for what, domain in [("even steps", steps), ("neighbouring floats", FP32)]
+    ]
     rows += [
-        ("`Tanh`, neighbouring floats", networks["Tanh"], "onnxruntime", "fp32+fma", FP32),
-        ("`sensor.onnx`", SENSOR, "onnxruntime", "fp32+fma", readings),
+        ("`sensor.onnx`, even steps", SENSOR, *floats, readings),
+        ("`sensor.onnx`, neighbouring floats", SENSOR, *floats, near),
         ("`wave-int8.onnx`", EXAMPLES / "wave-int8.onnx", "onnxruntime", fused, steps),
         ("`pump-int8.tflite`", EXAMPLES / "pump-int8.tflite", "tflite-micro", fused, steps),
         ("`pump-int8.tflite`", EXAMPLES / "pump-int8.tflite", "litert", fused, steps),

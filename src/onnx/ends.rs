@@ -21,7 +21,7 @@ pub(super) struct Codings {
 #[derive(Default)]
 pub(super) struct Scales(HashMap<ValueId, Option<(Value, i32)>>);
 
-/// Codes whose scale is computed, as in dynamic quantization, stand for themselves.
+/// Such codes are their own real values.
 const UNSCALED: Option<(Value, i32)> = Some((Value::ONE, 0));
 
 impl Scales {
@@ -131,11 +131,6 @@ pub(super) fn dequantize_output(
     let scales = scales.get_or_insert_with(|| {
         let mut scales = Scales::of(&builder.codings.made);
         for (step, start) in builder.steps.iter().zip(starts(builder)) {
-            if matches!(step.node.operator, Operator::Quantize { .. }) {
-                for code in start..start + step.width() as ValueId {
-                    scales.0.entry(code).or_insert(UNSCALED);
-                }
-            }
             scales.pass(choices(step, start));
         }
         scales

@@ -36,12 +36,8 @@ pub(super) fn run<S: Simd, T: Carrier>(
     match routine {
         Routine::Function(function) => functions!(function, Tanh Sigmoid Erf Gelu GeluTanh Exp),
         Routine::MulAdd => all!(|run| {
-            let (mut a, b, c) =
-                (singles(rows, run[0]), singles(rows, run[1]), singles(rows, run[2]));
-            for i in 0..VECTORS {
-                a[i] = a[i].mul_add_precise(b[i], c[i]);
-            }
-            a
+            let (a, b, c) = (singles(rows, run[0]), singles(rows, run[1]), singles(rows, run[2]));
+            Hardware(simd).mul_add(a, b, c)
         }),
         Routine::WideMean { .. } => all!(|run| wide_mean(simd, rows, run)),
         _ => on_integers(routine, simd, task, rows),
@@ -54,12 +50,12 @@ fn singles<S: Simd, T: Carrier>(rows: &Rows<S, T>, slot: u32) -> Row<S, f32> {
 }
 
 #[inline(always)]
-fn apply<S: Simd>(function: Mlas, mut row: Row<S, f32>) -> Row<S, f32> {
-    for x in &mut row {
-        let result = function.apply(&mut Hardware(x.token()), *x);
-        *x = x.simd_eq(*x).select(result, *x);
+fn apply<S: Simd>(function: Mlas, row: Row<S, f32>) -> Row<S, f32> {
+    let mut results = function.apply(&mut Hardware(row[0].token()), row);
+    for (result, x) in results.iter_mut().zip(row) {
+        *result = x.simd_eq(x).select(*result, x);
     }
-    row
+    results
 }
 
 #[inline(always)]
@@ -158,41 +154,69 @@ fn add_up<S: Simd, T: Carrier>(simd: S, rows: &Rows<S, T>, slots: &[u32], sums: 
     store::<S, f32>(&total, bytemuck::cast_slice_mut(sums));
 }
 
+/// Each step is taken for a whole row, so that its vectors hide each other's latency.
 struct Hardware<S>(S);
 
 impl<S: Simd> Singles for Hardware<S> {
-    type Number = S::Singles;
+    type Number = Row<S, f32>;
 
     #[inline(always)]
-    fn constant(&mut self, number: f32) -> S::Singles {
-        Lanes::splat(self.0, number)
+    fn constant(&mut self, number: f32) -> Self::Number {
+        splat(self.0, number)
     }
 
     #[inline(always)]
-    fn join(&mut self, a: S::Singles, operator: Binary, b: S::Singles) -> S::Singles {
-        match operator {
-            Binary::Add => a + b,
-            Binary::Sub => a - b,
-            Binary::Mul => a * b,
-            Binary::Div => a / b,
-            Binary::Min => a.min(b),
-            _ => a.max(b),
+    fn join(&mut self, mut a: Self::Number, operator: Binary, b: Self::Number) -> Self::Number {
+        for i in 0..VECTORS {
+            a[i] = match operator {
+                Binary::Add => a[i] + b[i],
+                Binary::Sub => a[i] - b[i],
+                Binary::Mul => a[i] * b[i],
+                Binary::Div => a[i] / b[i],
+                Binary::Min => a[i].min(b[i]),
+                _ => a[i].max(b[i]),
+            };
         }
+        a
     }
 
     #[inline(always)]
-    fn mul_add(&mut self, a: S::Singles, b: S::Singles, c: S::Singles) -> S::Singles {
-        a.mul_add_precise(b, c)
+    fn mul_add(&mut self, mut a: Self::Number, b: Self::Number, c: Self::Number) -> Self::Number {
+        for i in 0..VECTORS {
+            a[i] = a[i].mul_add_precise(b[i], c[i]);
+        }
+        a
     }
 
     #[inline(always)]
-    fn if_less(&mut self, [a, b]: [S::Singles; 2], yes: S::Singles, no: S::Singles) -> S::Singles {
-        a.simd_lt(b).select(yes, no)
+    fn if_less(
+        &mut self,
+        [a, b]: [Self::Number; 2],
+        mut yes: Self::Number,
+        no: Self::Number,
+    ) -> Self::Number {
+        for i in 0..VECTORS {
+            yes[i] = a[i].simd_lt(b[i]).select(yes[i], no[i]);
+        }
+        yes
+    }
+
+    /// Neighbouring points nearly always agree.
+    #[inline(always)]
+    fn is_less(&mut self, [a, b]: [Self::Number; 2]) -> Option<bool> {
+        let (mut less, mut other) = (a[0].simd_lt(b[0]), !a[0].simd_lt(b[0]));
+        for i in 1..VECTORS {
+            (less, other) = (less | a[i].simd_lt(b[i]), other | !a[i].simd_lt(b[i]));
+        }
+        (less.any() != other.any()).then_some(less.any())
     }
 
     /// Its bits are the integer (`exponent` + 127)·2^23.
     #[inline(always)]
-    fn power_of_two(&mut self, exponent: S::Singles) -> S::Singles {
-        S::to_integers((exponent + exponent.filled(127.0)) * 8_388_608.0)
+    fn power_of_two(&mut self, mut exponents: Self::Number) -> Self::Number {
+        for exponent in &mut exponents {
+            *exponent = S::to_integers((*exponent + exponent.filled(127.0)) * 8_388_608.0);
+        }
+        exponents
     }
 }

@@ -32,6 +32,8 @@ pub(super) fn functions_of_onnxruntime(subject: Subject) {
     let mut values = Vec::from_iter(near.flat_map(|x| [x, -x]).map(Value::from));
     values.extend((0..1000).map(|_| draw.value(0.5)));
     values.extend((0..1000).map(|_| Value::from((draw.rng.f32() - 0.5) * 24.0)));
+    // In order, whole rows take one formula.
+    values.extend((-600..600).map(|k| Value::from(k as f32 / 199.0)));
 
     let step = |function| {
         let operation = Operation::Routine(Routine::Function(function));

@@ -35,6 +35,11 @@ pub(crate) trait Singles {
         yes: Self::Number,
         no: Self::Number,
     ) -> Self::Number;
+    /// What [`Self::if_less`] would choose, if that is known and the same for all of a number's lanes.
+    #[inline(always)]
+    fn is_less(&mut self, _: [Self::Number; 2]) -> Option<bool> {
+        None
+    }
     /// For an integer from -127 to 127. The least gives 0.
     fn power_of_two(&mut self, exponent: Self::Number) -> Self::Number;
 }
@@ -203,22 +208,35 @@ fn exp<S: Singles>(s: &mut S, x: S::Number, polynomial: &[f32]) -> S::Number {
 
 #[inline(always)]
 fn erf<S: Singles>(s: &mut S, x: S::Number) -> S::Number {
-    let (zero, one, border) = (s.constant(0.0), s.constant(1.0), s.constant(0.921875));
+    let (zero, border) = (s.constant(0.0), s.constant(0.921875));
     let opposite = s.join(zero, Sub, x);
     let size = s.join(x, Max, opposite);
     let size = with(s, size, Min, ERF_END);
+    let result = match s.is_less([border, size]) {
+        Some(true) => erf_far(s, size),
+        Some(false) => erf_near(s, size),
+        None => {
+            let (far, near) = (erf_far(s, size), erf_near(s, size));
+            s.if_less([border, size], far, near)
+        }
+    };
+    let negative = s.join(zero, Sub, result);
+    s.if_less([x, zero], negative, result)
+}
 
+#[inline(always)]
+fn erf_near<S: Singles>(s: &mut S, size: S::Number) -> S::Number {
+    let square = s.join(size, Mul, size);
+    let excess = horner(s, square, polynomials::ERF_NEAR_ZERO);
+    s.mul_add(excess, size, size)
+}
+
+#[inline(always)]
+fn erf_far<S: Singles>(s: &mut S, size: S::Number) -> S::Number {
+    let (zero, one) = (s.constant(0.0), s.constant(1.0));
     let excess = horner(s, size, polynomials::ERF_EXPONENT);
     let exponent = s.mul_add(excess, size, size);
     let exponent = s.join(zero, Sub, exponent);
     let complement = exp(s, exponent, polynomials::EXP_IN_ERF);
-    let far = s.join(one, Sub, complement);
-
-    let square = s.join(size, Mul, size);
-    let excess = horner(s, square, polynomials::ERF_NEAR_ZERO);
-    let near = s.mul_add(excess, size, size);
-
-    let result = s.if_less([border, size], far, near);
-    let negative = s.join(zero, Sub, result);
-    s.if_less([x, zero], negative, result)
+    s.join(one, Sub, complement)
 }

@@ -6,9 +6,9 @@
 use super::elementwise::{choose_by, function, operation};
 use super::{convolutions, matrices};
 use crate::error::{Result, refuse};
-use crate::model::{Code, Operator, Reduction};
+use crate::model::{Code, Coding, Operator, Reduction};
 use crate::number::Binary::{Add, Div, Max, Min, Mul, Sub};
-use crate::number::{Format, Unary};
+use crate::number::{Format, Unary, Value};
 use crate::onnx::builder::Builder;
 use crate::onnx::call::Call;
 use crate::onnx::element::Element::{self, Fp32, Fp64, Int32, Uint8};
@@ -49,7 +49,12 @@ fn quantize_dynamically(builder: &mut Builder, data: &Tensor) -> Result<[Tensor;
         let centred = function(b, Unary::Round, &quotients)?;
         let shifted = operation(b, Add, &centred, &zero_point.retyped(Fp32))?;
         b.dynamic_scales.extend(scale.values().iter().flat_map(|values| values.iter()));
-        Ok([b.codes_near(&shifted, Uint8, 0)?, scale, zero_point])
+        let codes = b.codes_near(&shifted, Uint8, 0)?;
+        // As outputs they stand for themselves, and take no scale from other codes beside them.
+        let unscaled = Coding::new(Uint8.to_string().parse()?, vec![Value::ONE], vec![0]);
+        let made = [&codes, &zero_point].into_iter().filter_map(Tensor::values);
+        b.codings.made.extend(made.map(|values| (values.clone(), unscaled.clone())));
+        Ok([codes, scale, zero_point])
     })
 }
 
