@@ -229,6 +229,13 @@ def softmax(w: Writer, classes: int) -> int:
     return w.add("SOFTMAX", [x], [w.codes([2, classes], (1 / 256, -128))], "Softmax", beta=beta)
 
 
+def six_at_a_tie(w: Writer) -> int:
+    x, w.input_scale = w.input(1, 16), 12 / 401
+    coding = w.graph.tensors[x].quantization
+    coding.scale, coding.zeroPoint = [w.input_scale], [-128]
+    return w.like("RELU6", [x], [1, 16])
+
+
 def unsigned(w: Writer) -> int:
     x = w.input(1, 8)
     scale, zero = w.coding_of(x)
@@ -324,6 +331,7 @@ MODELS: dict[str, tuple[Callable[[Writer], int], str]] = {
     "a long SOFTMAX": (lambda w: softmax(w, w.between(33, 100)), "SOFTMAX"),
     "RELU": (lambda w: function(w, "RELU"), "?RELU"),
     "RELU6": (lambda w: w.like("RELU6", [w.input(1, 16)], [1, 16]), "?is a tie"),
+    "RELU6 at a tie": (six_at_a_tie, "is a tie"),
     "QUANTIZE of codes": (lambda w: function(w, "QUANTIZE"), "?QUANTIZE"),
     "uint8": (unsigned, ""),
     "moves": (moves, ""),

@@ -10,7 +10,7 @@ use crate::watch::Watch;
 
 const FLOATS: &[u8] = include_bytes!("../../examples/pump.tflite");
 const CODES: &[u8] = include_bytes!("../../examples/pump-int8.tflite");
-/// The model that `scripts/runtimes/tflite_cases.py` calls `a classifier`.
+/// A model of the kind that `scripts/runtimes/tflite_cases.py` calls `a classifier`.
 const CLASSIFIER: &[u8] = include_bytes!("../../tests/fixtures/classifier.tflite");
 
 fn read(file: &[u8]) -> Network {

@@ -39,6 +39,14 @@ fn a_sequence_runs_in_each_direction_for_its_own_length() {
 }
 
 #[test]
+fn an_activation_with_disputed_defaults_must_state_its_parameters() {
+    for name in ["Affine", "ScaledTanh", "ThresholdedRelu"] {
+        let node = format!("y = RNN x one one activations={name},");
+        assert_refused(with_weights(&[1, 1, 1], &[&node]), "activation_alpha");
+    }
+}
+
+#[test]
 fn gates_follow_their_formulas() {
     // With x = 1 and h = 1: z = 0.5 and r = 1. With h = 2: z = 0.75 and r = 1.5.
     let gru = |rest: &str| {

@@ -93,6 +93,11 @@ fn operators_on_codes_give_the_same_codes_in_every_format() {
     on(&["r = com.microsoft.QLinearSigmoid q s z bs z"], &[12.0, 4.0, 20.0, 20.0]);
     on(&["r = com.microsoft.QLinearLeakyRelu q s z ws z alpha=0.5"], &[5.0, -8.0, 130.0, 130.0]);
     on(&["r = com.microsoft.QLinearSoftmax q s z ys z opset=13"], &[0.0, 0.0, 0.0, 3.0]);
+    // Each row has a softmax of its own, though the float operator of that set would join them.
+    on(
+        &["m = Reshape q [1,2,2]", "r = com.microsoft.QLinearSoftmax m s z ys z opset=11"],
+        &[3.0, 0.0, 0.0, 3.0],
+    );
     on(&["r = com.microsoft.QLinearGlobalAveragePool q s z s z"], &[48.0]);
     // The mean 30.5 is a tie, which goes to the even code, and so to an odd distance from -3.
     on(&["r = com.microsoft.QLinearAveragePool q s z s z kernel_shape=2,"], &[-1.0, 31.0, 96.0]);
