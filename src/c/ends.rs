@@ -1,10 +1,9 @@
 //! The codes at the two ends of a quantized model.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use crate::engine::reference::Machine;
-use crate::model::{Code, Coding, Network, Operator};
+use crate::model::{Code, Coding, Network, Operator, origin};
 use crate::number::{Binary, Value};
 use crate::program::{Instruction, Operation, Program, ValueId, Zip};
 
@@ -107,7 +106,7 @@ fn input_end(network: &Network, program: &Program) -> Option<(End, HashSet<usize
 }
 
 fn output_end(network: &Network, program: &Program) -> Option<(End, Instruction)> {
-    let nodes = Vec::from_iter(network.sources().skip(network.input_ports().len()));
+    let nodes = network.node_results();
     let (results, steps): (Vec<_>, Vec<_>) = program.numbered().unzip();
     let (mut codings, mut values, mut scaling) = (Vec::new(), Vec::new(), None);
     for (&in_graph, &in_program) in network.graph.outputs.iter().zip(&program.outputs) {
@@ -123,10 +122,4 @@ fn output_end(network: &Network, program: &Program) -> Option<(End, Instruction)
         values.push(steps[step].sources_of(index)[0]);
     }
     Some((End::new(&codings, values)?, steps[scaling?.1].clone()))
-}
-
-/// Which of these ascending ranges holds `value`, and where.
-fn origin(ranges: &[Range<usize>], value: ValueId) -> Option<(usize, usize)> {
-    let which = ranges.partition_point(|range| range.start <= value as usize).checked_sub(1)?;
-    Some((which, value as usize - ranges[which].start))
 }

@@ -1,10 +1,10 @@
 //! A program's instructions as steps on floats.
 
 use super::operations::Operations;
-use super::step::{Procedure, Source, Step, Terms, operands_of};
+use super::step::{Procedure, Source, Step, Terms};
 use crate::error::{Result, refuse};
 use crate::number::{Binary, Format, Rounding, Summation};
-use crate::program::{Dot, Instruction, Operation, Program, ValueId};
+use crate::program::{Dot, Instruction, Operation, Program, ValueId, columns};
 
 impl Operations<'_> {
     /// A procedure that loads inputs of the format `given` and works out the values that are
@@ -71,7 +71,7 @@ impl Operations<'_> {
                 format!("ef_mul32({}, $1)", self.call("div", "$0, $1", Format::FP32, element))
             }
         };
-        Ok(Step::each(node, real, code, operands_of(&sources, instruction.operation.run_length())))
+        Ok(Step::each(node, real, code, columns(&sources, instruction.operation.run_length())))
     }
 
     fn neurons(&mut self, dot: &Dot, sources: Vec<Source>) -> Result<Step> {

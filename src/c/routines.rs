@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use super::operations::Operations;
-use super::step::{Source, Step, Terms, operands_of};
+use super::step::{Source, Step, Terms};
 use super::tables::{Type, integer_table, table};
 use crate::number::routine::{Mlas, Multiplier, Routine, Singles};
 use crate::number::{Binary, Format, Rounding};
+use crate::program::columns;
 
 /// A routine on integers, as a step whose expression is an `int32_t`. `None` for any other routine.
 pub(super) fn on_integers(routine: &Routine, sources: &[Source], read: &str) -> Option<Step> {
@@ -37,7 +38,7 @@ pub(super) fn on_integers(routine: &Routine, sources: &[Source], read: &str) -> 
         }
         Routine::Function(_) | Routine::MulAdd | Routine::WideMean { .. } => return None,
     };
-    let step = Step::each(None, Type::Int32, code, operands_of(sources, length));
+    let step = Step::each(None, Type::Int32, code, columns(sources, length));
     Some(Step { table: Some(table), ..step })
 }
 
@@ -88,7 +89,7 @@ impl Operations<'_> {
                 return Step { kind: real, code, ..step };
             }
         };
-        Step::each(None, real, code, operands_of(&sources, length))
+        Step::each(None, real, code, columns(&sources, length))
     }
 
     /// Defines one of onnxruntime's functions, and returns its name.

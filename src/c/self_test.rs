@@ -6,8 +6,10 @@ use fastrand::Rng;
 
 use super::ends::{End, Ends, values_at};
 use super::tables::{Definitions, Type, table};
+use crate::engine::reference::Machine;
 use crate::number::{Format, Mode, Rounding, Value};
 use crate::program::Program;
+use crate::watch::Pace;
 
 /// Within these counts of points, a test has at most so many inputs and outputs, and so many terms.
 const NUMBERS: usize = 2048;
@@ -34,6 +36,7 @@ pub(super) fn points(program: &Program, given: Format, codes: Option<&End>) -> (
     let (largest, rounding) =
         (program.arithmetic.format().limit(), Rounding::new(given, Mode::Zero));
     let (mut rng, mut kept, mut repeats) = (Rng::with_seed(0), Vec::<Trial>::new(), Vec::new());
+    let (mut machine, pace) = (Machine::new(program), &mut Pace::default());
     let mut between: Option<[Trial; 2]> = None;
     for _ in 0..(4 * affordable).clamp(count, TRIES) {
         let numbers: Vec<_> = match &between {
@@ -44,7 +47,8 @@ pub(super) fn points(program: &Program, given: Format, codes: Option<&End>) -> (
         };
         let load = |number: f64| rounding.round(Value::from(number).clamp(-largest, largest));
         let point = Vec::from_iter(numbers.into_iter().map(load));
-        let trial = Trial { outputs: values_at(program, &program.outputs, &point), point };
+        let outputs = machine.outputs_at(&point, pace).expect("nothing can stop it");
+        let trial = Trial { point, outputs };
         let differs = |other: &&Trial| other.outputs != trial.outputs;
         between = match between {
             _ if kept.iter().all(|other| differs(&other)) => {

@@ -109,8 +109,3 @@ impl Source {
         }
     }
 }
-
-/// Runs of `length` sources, as `length` operands.
-pub(super) fn operands_of(sources: &[Source], length: usize) -> Vec<Vec<Source>> {
-    (0..length).map(|k| sources[k..].iter().step_by(length).copied().collect()).collect()
-}

@@ -7,6 +7,7 @@ use std::{fs, io};
 use fastrand::Rng;
 
 use super::ends::values_at;
+use crate::model::random::parsed;
 use crate::model::{
     Activation, Builtin, Code, Coding, Constant, Graph, Labels, Layer, Network, NeuronCodes, Node,
     Operator, Reduction, ValueId, random,
@@ -107,10 +108,6 @@ fn points(rng: &mut Rng, format: Format, count: usize) -> Vec<Value> {
     (0..count).map(value).collect()
 }
 
-fn parsed(names: &str) -> impl Iterator<Item = Arithmetic> {
-    names.split_whitespace().map(|name| name.parse().unwrap())
-}
-
 fn is_writable(network: &Network) -> bool {
     network.arithmetics(None).unwrap().iter().all(|own| {
         own.accumulator_format().is_bounded() && !matches!(own.summation(), Summation::Blocks(_))
@@ -153,9 +150,7 @@ impl Builder {
         coding: &Coding,
         x: &[ValueId],
     ) -> Vec<ValueId> {
-        let (own, is_fused, inner_type) = (coding.clone(), false, None);
-        let quantize =
-            Operator::Quantize { coding: own, saturate: true, is_fused, inner_type, builtin };
+        let quantize = Operator::quantize(coding.clone(), builtin);
         let codes = self.push(quantize, &[x]);
         self.push(Operator::Dequantize(coding.clone()), &[&codes])
     }
@@ -304,6 +299,12 @@ fn every_operation_rounds_in_every_mode() {
     }
 }
 
+/// Neurons with so many weights of so many bits, which read codes of the coding `before`.
+fn coded_layer(rng: &mut Rng, neurons: usize, weights: (usize, u32), before: &Coding) -> Layer {
+    let neuron = |_| random::coded_neuron(rng, weights, Some(before.scale(0)));
+    Layer::new(Activation::None, (0..neurons).map(neuron).collect())
+}
+
 /// A padded convolution, a function, pooling and a dense layer, each between codes.
 fn network_of_integers(
     rng: &mut Rng,
@@ -319,15 +320,11 @@ fn network_of_integers(
             reach / (most - least + 1) as f32 * if rng.bool() { 1.0 } else { 0.5 + rng.f32() };
         Coding::new(code, vec![scale.into()], vec![rng.i32(least / 2 + most / 4..=most / 2)])
     };
-    let layer = |rng: &mut Rng, neurons, width, before: &Coding| {
-        let neuron = |_| random::coded_neuron(rng, (width, bits), Some(before.scale(0)));
-        Layer::new(Activation::None, (0..neurons).map(neuron).collect())
-    };
     let [first, second, third, last] = [4.0, 16.0, 2.0, 64.0].map(|reach| coding(rng, reach));
     let (mut builder, x) = Builder::new(2 * side * side);
     let x = builder.requantized(&first, &x);
     let x = builder.patches(&x, side);
-    let x = builder.layer(layer(rng, 4, 18, &first), side * side, &x);
+    let x = builder.layer(coded_layer(rng, 4, (18, bits), &first), side * side, &x);
     let mut x = builder.requantized(&second, &x);
     if most < 1 << 8 {
         x = builder.push(Operator::Unary(Unary::Tanh), &[&x]);
@@ -336,7 +333,7 @@ fn network_of_integers(
         x = builder.requantized(&third, &x);
     }
     let before = if most < 1 << 8 { &third } else { &second };
-    let x = builder.layer(layer(rng, 3, x.len(), before), 1, &x);
+    let x = builder.layer(coded_layer(rng, 3, (x.len(), bits), before), 1, &x);
     let outputs = builder.requantized(&last, &x);
     builder.finish(outputs, arithmetic.parse().unwrap())
 }
@@ -408,17 +405,13 @@ fn tflite_network(rng: &mut Rng, runtime: &str, side: usize) -> Network {
         |scale: f32, zero| Coding::new("int8".parse().unwrap(), vec![scale.into()], vec![zero]);
     let coding =
         |rng: &mut Rng, reach: f32| int8(reach / 256.0 * (0.5 + rng.f32()), rng.i32(-50..50));
-    let layer = |rng: &mut Rng, neurons, width, before: &Coding| {
-        let neuron = |_| random::coded_neuron(rng, (width, 8), Some(before.scale(0)));
-        Layer::new(Activation::None, (0..neurons).map(neuron).collect())
-    };
     let [first, second, third] = [4.0, 16.0, 20.0 * side as f32].map(|reach| coding(rng, reach));
     let (mut builder, x) = Builder::new(2 * side * side);
     let x = builder.requantized_by(Some(Quantize), &first, &x);
     let patches = builder.patches(&x, side);
-    let y = builder.layer(layer(rng, 2, 18, &first), side * side, &patches);
+    let y = builder.layer(coded_layer(rng, 2, (18, 8), &first), side * side, &patches);
     let y = builder.requantized_by(Some(Conv2d), &second, &y);
-    let sums = builder.layer(layer(rng, 3, y.len(), &second), 1, &y);
+    let sums = builder.layer(coded_layer(rng, 3, (y.len(), 8), &second), 1, &y);
     let mut outputs = builder.requantized_by(Some(FullyConnected), &third, &sums);
     let reduce = |reduction| Operator::Reduce { reduction, length: 6 };
     let kernels = [

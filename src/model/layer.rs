@@ -46,6 +46,11 @@ impl Layer {
         self.neurons.iter().map(|neuron| neuron.weights.len()).sum()
     }
 
+    /// Whether each neuron reads all of so many `inputs`.
+    pub(crate) fn is_dense(&self, inputs: usize) -> bool {
+        self.neurons.iter().all(|neuron| neuron.weights.len() == inputs)
+    }
+
     /// A layer of these neurons.
     pub fn new(activation: Activation, neurons: Vec<Neuron>) -> Self {
         Self { activation, neurons }

@@ -25,6 +25,7 @@ pub use layer::{Activation, Layer, Neuron};
 pub(crate) use layer_arithmetics::LayerArithmetics;
 pub(crate) use node::{Constant, Node, Operator, Reduction, ValueId};
 pub(crate) use runtimes::{Builtin, Vetting};
+pub(crate) use structure::origin;
 
 use std::sync::Arc;
 

@@ -88,6 +88,11 @@ impl From<Value> for Constant {
 }
 
 impl Operator {
+    /// A [`Self::Quantize`] that saturates, divides in fp32, and is fused only on request.
+    pub fn quantize(coding: Coding, builtin: Option<Builtin>) -> Self {
+        Self::Quantize { coding, saturate: true, is_fused: false, inner_type: None, builtin }
+    }
+
     /// Its name in network files, hashes and listings.
     pub fn name(&self) -> &'static str {
         match self {

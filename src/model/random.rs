@@ -51,7 +51,7 @@ pub(crate) fn scaled_arithmetics() -> impl Iterator<Item = Arithmetic> {
     )
 }
 
-fn parsed(names: &str) -> impl Iterator<Item = Arithmetic> {
+pub(crate) fn parsed(names: &str) -> impl Iterator<Item = Arithmetic> {
     names.split_whitespace().map(|name| name.parse().unwrap())
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Layer, Network, Neuron, Node, Operator, Port};
+use super::{Layer, Network, Neuron, Node, Operator, Port, ValueId};
 use crate::number::Arithmetic;
 
 impl Port {
@@ -46,6 +46,11 @@ impl Network {
             *next += size;
             Some(*next - size..*next)
         })
+    }
+
+    /// The results of each node.
+    pub(crate) fn node_results(&self) -> Vec<Range<usize>> {
+        self.sources().skip(self.input_ports().len()).collect()
     }
 
     /// The node of each matrix layer. Their order here is their numbering, from 0.
@@ -114,4 +119,10 @@ impl Node {
                 neuron.terms().any(|(input, _)| group_start + input != i)
             })
     }
+}
+
+/// Which of these adjoining ranges holds `value`, and where. `None` if it lies before them.
+pub(crate) fn origin(ranges: &[Range<usize>], value: ValueId) -> Option<(usize, usize)> {
+    let which = ranges.partition_point(|range| range.start <= value as usize).checked_sub(1)?;
+    Some((which, value as usize - ranges[which].start))
 }

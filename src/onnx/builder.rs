@@ -146,13 +146,7 @@ impl<'a> Builder<'a> {
         zero_point: i32,
     ) -> Result<Tensor> {
         let coding = Coding::new(element.to_string().parse()?, vec![Value::ONE], vec![zero_point]);
-        let operator = Operator::Quantize {
-            coding,
-            saturate: true,
-            is_fused: false,
-            inner_type: None,
-            builtin: None,
-        };
+        let operator = Operator::quantize(coding, None);
         Ok(self
             .pinned(|builder| builder.elementwise(operator, &[numbers], false))?
             .retyped(element))

@@ -8,10 +8,9 @@ use super::call::Call;
 use super::element::Element;
 use super::external::ExternalData;
 use super::operators::{self, Meaning};
-use super::proto::{self, Attribute};
 use super::storage::Storage;
 use super::tensor::{self, Tensor};
-use super::{fusing, import};
+use super::{fusing, import, proto};
 use crate::error::{Result, refuse};
 use crate::model::{Graph, Labels, MAX_WIDTH, Network, Operator, ValueId};
 use crate::watch::Watch;
@@ -23,7 +22,6 @@ pub(crate) struct Draft {
 }
 
 /// The value of an attribute.
-#[derive(Clone)]
 pub(crate) enum Setting {
     Int(i64),
     Ints(Vec<i64>),
@@ -79,8 +77,13 @@ impl Draft {
         settings: &[(&str, Setting)],
     ) -> Result<Tensor> {
         self.spend(operands.iter().map(|operand| operand.len()).sum())?;
-        let attribute = settings.iter().map(|(name, setting)| setting.named(name)).collect();
-        let node = &proto::Node { op_type: operator.into(), attribute, ..proto::Node::default() };
+        let bare = proto::Node { op_type: operator.into(), ..proto::Node::default() };
+        let node = &settings.iter().fold(bare, |node, (name, setting)| match setting {
+            Setting::Int(value) => node.with_int(name, *value),
+            Setting::Ints(values) => node.with_ints(name, values),
+            Setting::Float(value) => node.with_float(name, *value),
+            Setting::Text(text) => node.with_text(name, text),
+        });
         let operands = operands.iter().map(|&operand| Some(operand.clone())).collect();
         let call = Call { node, operands, is_read: vec![true], opset: operators::NEWEST_OPSET };
         match operators::standard(operator).map(|definition| definition.meaning) {
@@ -108,17 +111,5 @@ impl Draft {
         steps.iter_mut().for_each(|step| step.node.own_type = None);
         let graph = Graph { inputs: self.inputs, outputs, ..Graph::default() };
         import::assemble(graph, steps, labels, budget.bytes)
-    }
-}
-
-impl Setting {
-    fn named(&self, name: &str) -> Attribute {
-        let blank = Attribute { name: name.into(), ..Attribute::default() };
-        match self.clone() {
-            Self::Int(i) => Attribute { kind: Attribute::INT, i: Some(i), ..blank },
-            Self::Ints(ints) => Attribute { kind: Attribute::INTS, ints, ..blank },
-            Self::Float(f) => Attribute { kind: Attribute::FLOAT, f: Some(f), ..blank },
-            Self::Text(text) => Attribute { kind: Attribute::STRING, s: text.into(), ..blank },
-        }
     }
 }

@@ -101,13 +101,7 @@ pub(super) fn scale_inputs(builder: &mut Builder, labels: &mut Labels) -> Result
         };
         builder.codings.made.push((codes, coding.clone()));
         let DraftNode { node, origin, .. } = &mut builder.steps[n];
-        node.operator = Operator::Quantize {
-            coding,
-            saturate: true,
-            is_fused: false,
-            inner_type: None,
-            builtin: None,
-        };
+        node.operator = Operator::quantize(coding, None);
         (node.own_type, node.is_pinned) = (Some(Format::FP32), false);
         origin.operator = "QuantizeLinear".into();
         port.element = Element::Fp32.to_string();

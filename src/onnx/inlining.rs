@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use prost::Message;
 
 use super::budget::{self, Budget};
+use super::operators::{ML_DOMAIN, RUNTIME_DOMAIN};
 use super::proto::{self, Attribute, Entry, Function, Graph, Model, Node, look_up};
 use super::{order, own};
 use crate::error::{Result, quote, refuse};
@@ -21,7 +22,7 @@ pub(super) fn inline(model: &mut Model, budget: Budget) -> Result<()> {
     let is_inlined = |f: &&Function| f.domain != own::DOMAIN || !kept.contains(&&*f.name);
     let mut functions = HashMap::new();
     for f in model.functions.iter().filter(is_inlined) {
-        if proto::is_standard(&f.domain) || ["ai.onnx.ml", "com.microsoft"].contains(&&*f.domain) {
+        if proto::is_standard(&f.domain) || [ML_DOMAIN, RUNTIME_DOMAIN].contains(&&*f.domain) {
             refuse!(
                 "the function {} is in a domain of operators, where a runtime may run its own \
                  instead; give it a domain of its own",

@@ -221,3 +221,8 @@ fn function_cost(function: Unary, format: Format) -> u64 {
         _ => 160,
     }
 }
+
+/// The first member of each run of `length`, then the second of each, and so on.
+pub(crate) fn columns<T: Copy>(runs: &[T], length: usize) -> Vec<Vec<T>> {
+    (0..length).map(|k| runs[k..].iter().step_by(length).copied().collect()).collect()
+}

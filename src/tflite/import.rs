@@ -214,14 +214,7 @@ impl<'a> Reader<'a> {
         builtin: Option<Builtin>,
     ) -> Result<()> {
         if let Some(coding) = coding_of(stored)? {
-            let (saturate, is_fused, inner_type) = (true, false, None);
-            let quantize = Operator::Quantize {
-                coding: coding.clone(),
-                saturate,
-                is_fused,
-                inner_type,
-                builtin,
-            };
+            let quantize = Operator::quantize(coding.clone(), builtin);
             let codes = self.draft.apply(quantize, &[&values])?;
             values = self.draft.apply(Operator::Dequantize(coding), &[&codes])?;
         }

@@ -11,11 +11,11 @@ use std::rc::Rc;
 use self::tabulated::Table;
 use super::ends::Ends;
 use super::routines;
-use super::step::{Procedure, Source, Step, Terms, operands_of};
+use super::step::{Procedure, Source, Step, Terms};
 use super::tables::Type;
 use crate::number::routine::Routine;
 use crate::number::{Binary, Mode, Rounding, Value};
-use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip};
+use crate::program::{Dot, Instruction, Operation, Program, Sum, ValueId, Zip, columns};
 
 /// Integers stay below this, so that a product with 24 more bits fits `ef_rescale`.
 const LARGEST: f64 = (1u64 << 38) as f64;
@@ -248,7 +248,7 @@ impl<'a> Translator<'a> {
             _ => format!("ef_greatest({a}, {b})"),
         };
         if length == 2 {
-            return Some(self.each(&code("$0", "$1"), operands_of(&sources(all), 2), ranges));
+            return Some(self.each(&code("$0", "$1"), columns(&sources(all), 2), ranges));
         }
         let code = format!(
             "{kind} sum = 0;\nfor (int32_t k = 0; k < $n; k++)\n    sum = k == 0 ? $x : {};",
@@ -308,7 +308,7 @@ impl<'a> Translator<'a> {
             operands.extend([x.source, multiplier, Integer::of(shift.min(63).into())?.source]);
             ranges.push([-size as i64, size as i64]);
         }
-        let results = self.each("ef_rescale($0, $1, $2)", operands_of(&operands, 3), ranges);
+        let results = self.each("ef_rescale($0, $1, $2)", columns(&operands, 3), ranges);
         Some(results.into_iter().map(Known::Nearly).collect())
     }
 

@@ -162,13 +162,7 @@ impl Writer<'_> {
     }
 
     fn code(&mut self, real: Vec<ValueId>, coding: Coding, builtin: Builtin) -> Coded {
-        let quantize = Operator::Quantize {
-            coding: coding.clone(),
-            saturate: true,
-            is_fused: false,
-            inner_type: None,
-            builtin: Some(builtin),
-        };
+        let quantize = Operator::quantize(coding.clone(), Some(builtin));
         let codes = self.apply(quantize, vec![real]);
         Coded { values: self.apply(Operator::Dequantize(coding.clone()), vec![codes]), coding }
     }

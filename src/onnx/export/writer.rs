@@ -72,7 +72,7 @@ impl Writer {
     pub fn sums(&mut self, layer: &Layer, inputs: usize) -> Result<()> {
         let (neurons, width) = (&layer.neurons, layer.neurons.len());
         let weights = || neurons.iter().flat_map(|neuron| &neuron.weights);
-        let is_dense = neurons.iter().all(|neuron| neuron.weights.len() == inputs);
+        let is_dense = layer.is_dense(inputs);
         let one = Real::from(1);
         let only_shifts = |(n, neuron): (usize, &Neuron)| neuron.terms().eq([(n, &one)]);
         let mut node = if is_dense {

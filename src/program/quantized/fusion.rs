@@ -1,9 +1,12 @@
 //! Finding the layers of a quantized model that sum in integers, and the steps that can then go.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 
 use crate::error::{Result, refuse};
-use crate::model::{Activation, Coding, Constant, Network, Neuron, Node, Operator, ValueId};
+use crate::model::{
+    Activation, Coding, Constant, Network, Neuron, Node, Operator, ValueId, origin,
+};
 use crate::number::{Arithmetic, Format, Rounding, Value};
 
 /// Nodes are given by their numbers.
@@ -34,8 +37,8 @@ pub(super) struct Fused {
 struct Links<'a> {
     network: &'a Network,
     nodes: &'a [Node],
-    /// The first result of each node.
-    starts: Vec<usize>,
+    /// The results of each node.
+    results: Vec<Range<usize>>,
     /// For each node, the nodes that read it. The outputs count as `None`.
     readers: Vec<BTreeSet<Option<usize>>>,
 }
@@ -81,10 +84,9 @@ impl Plan {
 
 impl<'a> Links<'a> {
     fn new(network: &'a Network) -> Self {
-        let (graph, ports) = (&network.graph, network.input_ports().len());
-        let starts = network.sources().skip(ports).map(|results| results.start).collect();
+        let (graph, results) = (&network.graph, network.node_results());
         let readers = vec![BTreeSet::new(); graph.nodes.len()];
-        let mut links = Self { network, nodes: &graph.nodes, starts, readers };
+        let mut links = Self { network, nodes: &graph.nodes, results, readers };
         let operands = graph
             .nodes
             .iter()
@@ -102,8 +104,7 @@ impl<'a> Links<'a> {
 
     /// The node that gives `value`, and its place among the results. `None` for an input.
     fn origin(&self, value: ValueId) -> Option<(usize, usize)> {
-        let node = self.starts.partition_point(|&start| start <= value as usize).checked_sub(1)?;
-        Some((node, value as usize - self.starts[node]))
+        origin(&self.results, value)
     }
 
     /// The readers of node `n`, if it has some, and all are nodes that read nothing else.
@@ -173,7 +174,7 @@ impl<'a> Links<'a> {
             let is_bare = layer.activation == Activation::None
                 || (layer.activation == Activation::Relu && saturates_at_zero);
             is_bare.then_some(())?;
-            let of_value = |&value: &ValueId| products[value as usize - self.starts[n]];
+            let of_value = |&value: &ValueId| products[value as usize - self.results[n].start];
             multipliers
                 .push((reader, self.nodes[reader].operands[0].iter().map(of_value).collect()));
         }

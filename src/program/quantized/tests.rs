@@ -180,13 +180,7 @@ fn a_fused_layer_follows_its_definition() {
             (0..2).map(|_| random::coded_neuron(&mut rng, (width as usize, bits), unit)),
         );
         let operators = [
-            Operator::Quantize {
-                coding: before.clone(),
-                saturate: true,
-                is_fused: false,
-                inner_type: None,
-                builtin: None,
-            },
+            Operator::quantize(before.clone(), None),
             Operator::Dequantize(before.clone()),
             Operator::Layer { index: 0, vectors: 1, groups: 1 },
             Operator::Quantize {

@@ -12,7 +12,7 @@ use crate::number::{Arithmetic, Format, Rounding, Runtime, Unary, Value};
 use crate::program::builder::{ProgramWriter, interleave};
 use crate::program::matrix::Matrix;
 use crate::program::quantized::Calculator;
-use crate::program::{Operation, ValueId};
+use crate::program::{Operation, ValueId, columns};
 
 /// A sum of products starts again from 0 after this many.
 const BLOCK: usize = 256;
@@ -38,9 +38,7 @@ pub(in crate::program) fn check(network: &Network) -> Result<()> {
 
 /// Only such a network is converted to plain `Gemm` nodes.
 fn is_dense_chain(network: &Network) -> bool {
-    let is_dense = |(node, layer): (&Node, &Layer)| {
-        layer.neurons.iter().all(|neuron| neuron.weights.len() == node.operands[0].len())
-    };
+    let is_dense = |(node, layer): (&Node, &Layer)| layer.is_dense(node.operands[0].len());
     network.is_chain() && network.graph.nodes.iter().zip(network.layers()).all(is_dense)
 }
 
@@ -249,9 +247,4 @@ fn map(w: &mut ProgramWriter, function: Unary, x: &[ValueId]) -> Vec<ValueId> {
 
 fn routine(w: &mut ProgramWriter, routine: Routine, operands: &[&[ValueId]]) -> Vec<ValueId> {
     w.push(Operation::Routine(routine), interleave(operands))
-}
-
-/// The first value of each run, then the second of each, and so on.
-fn columns(x: &[ValueId], length: usize) -> Vec<Vec<ValueId>> {
-    (0..length).map(|k| x[k..].iter().step_by(length).copied().collect()).collect()
 }

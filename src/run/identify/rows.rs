@@ -4,7 +4,7 @@ use super::digits::{Printed, Reading};
 use super::outcome::Score;
 use crate::error::{Error, Result, refuse};
 use crate::files::FileFacts;
-use crate::model::{Network, Operator};
+use crate::model::{Network, Operator, origin};
 use crate::number::{Format, Mode, Real, Rounding, Value};
 use crate::question::table::{Recorded, Recording, Table};
 use crate::report::text::counted;
@@ -146,18 +146,15 @@ fn as_fed(printed: &Printed, watch: &Watch) -> Result<(Table, bool)> {
 }
 
 fn steps(network: &Network) -> Vec<Option<Value>> {
-    let results: Vec<_> = network.sources().skip(network.input_ports().len()).collect();
-    let step = |value: usize| {
-        let node = results.partition_point(|own| own.end <= value);
-        let is_result = results.get(node)?.contains(&value);
+    let results = network.node_results();
+    let step = |&output: &_| {
+        let (node, place) = origin(&results, output)?;
         match &network.graph.nodes[node].operator {
-            Operator::Dequantize(coding) if is_result && coding.code.range().is_some() => coding
-                .scales
-                .get(value - results[node].start)
-                .or(coding.scales.first())
-                .map(|own| own.abs()),
+            Operator::Dequantize(coding) if coding.code.range().is_some() => {
+                Some(coding.scale(place).abs())
+            }
             _ => None,
         }
     };
-    network.graph.outputs.iter().map(|&output| step(output as usize)).collect()
+    network.graph.outputs.iter().map(step).collect()
 }

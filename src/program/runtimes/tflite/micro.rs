@@ -32,14 +32,13 @@ pub(super) fn write(
 ) -> Result<Results> {
     let over_step = |product: f64| multiplier(product / f64::from(to.step));
     let integers = match kernel {
-        Kernel::Quantize(x) if builtin == Builtin::Input => {
-            return Ok(Results::Floats(w.with_constant(&x, Div, to.step.into()), Mode::Away));
-        }
         Kernel::Quantize(x) => {
-            let quotients = w.with_constant(&x, Div, to.step.into());
+            let mut quotients = w.with_constant(&x, Div, to.step.into());
             // The kernel casts to 32 bits first, which is undefined for a larger number.
-            let defined = w.convert(&quotients, Rounding::new(Format::CASTABLE, Mode::Even));
-            return Ok(Results::Floats(defined, Mode::Away));
+            if builtin != Builtin::Input {
+                quotients = w.convert(&quotients, Rounding::new(Format::CASTABLE, Mode::Even));
+            }
+            return Ok(Results::Floats(quotients, Mode::Away));
         }
         Kernel::Requantize(x) if builtin == Builtin::Relu6 => {
             x.scale.require_same(to).map(|()| x.values)?
@@ -63,10 +62,7 @@ pub(super) fn write(
             rescale(w, &products, factor, 0, (a.scale.reach() * b.scale.reach()).into())?
         }
         Kernel::Pair(a, operator, b) => add(w, [a, b], operator, to)?,
-        Kernel::Reduce(x, Reduction::Max, length) => {
-            x.scale.require_same(to)?;
-            return Ok(Results::Codes(join(w, Max, length, &x.values)));
-        }
+        Kernel::Reduce(x, Reduction::Max, length) => return x.maxima(w, length, to),
         Kernel::Reduce(_, _, 32_769..) => refuse!("it averages more than 32,768 values"),
         Kernel::Reduce(x, _, length) if builtin == Builtin::Mean => {
             let whole = over_step(x.scale.step.into())?;

@@ -9,6 +9,7 @@ mod xnnpack;
 
 use std::collections::BTreeMap;
 
+use super::join;
 use crate::error::{Result, refuse};
 use crate::model::{Builtin, Coding, Constant, Layer, Network, Node, Operator, Reduction};
 use crate::number::Binary::{self, Max, Min, Mul};
@@ -385,6 +386,14 @@ impl Scale {
             refuse!("its input and its output must have the same scale and zero point");
         }
         Ok(())
+    }
+}
+
+impl Codes {
+    /// The greatest of each run, which is the same in every runtime.
+    fn maxima(&self, w: &mut ProgramWriter, length: usize, to: Scale) -> Result<Results> {
+        self.scale.require_same(to)?;
+        Ok(Results::Codes(join(w, Max, length, &self.values)))
     }
 }
 

@@ -4,12 +4,11 @@
 use super::{Codes, Kernel, Results, Scale, overflows};
 use crate::error::{Result, refuse};
 use crate::model::{Builtin, Reduction};
-use crate::number::Binary::{Max, Mul, Sub};
+use crate::number::Binary::{Mul, Sub};
 use crate::number::routine::{Multiplier, Routine};
 use crate::number::{Binary, Mode, Rounding, Unary, Value};
 use crate::program::builder::{ProgramWriter, interleave};
 use crate::program::quantized::Calculator;
-use crate::program::runtimes::join;
 use crate::program::{Operation, ValueId};
 
 /// The code of an activation's limit.
@@ -54,10 +53,7 @@ pub(super) fn write(
         Kernel::Pair(a, operator, b) if operator != Mul => {
             Results::Integers(add(w, [a, b], operator, to)?)
         }
-        Kernel::Reduce(x, Reduction::Max, length) => {
-            x.scale.require_same(to)?;
-            Results::Codes(join(w, Max, length, &x.values))
-        }
+        Kernel::Reduce(x, Reduction::Max, length) => x.maxima(w, length, to)?,
         Kernel::Function(x, function) => Results::Codes(table(w, &x, function, to)?),
         _ => refuse!(
             "its bits are not known, or depend on the processor; docs/runtimes.md lists the \
