@@ -68,14 +68,27 @@ fn greater(a: u32, b: u32) -> u32 {
     return select(max(a, b), min(a, b), (a | b) >= SIGN);
 }
 
+// To a float with the exponents of fp32.
+fn directed(fraction_bits: u32, mode: u32, largest: u32, too_high: u32, too_low: u32) -> Rounding {
+    return Rounding(fraction_bits, 1u, mode, largest, 0u, too_high, too_low, INFINITY, largest, FAMILY_FLOAT, 0u, 0u);
+}
+
 // The one rounding routine. `significand` has its leading one in bit 30, and ends in a sticky bit.
 fn pack(to: Rounding, sign: u32, true_exponent: i32, significand: u32) -> u32 {
+    let last_place = i32(to.emin) - i32(to.fraction_bits);
+    var fraction_bits = to.fraction_bits;
+    if to.family >= FAMILY_HIFLOAT8 {
+        let tapered = tapered_bits(to, true_exponent - 127);
+        if to.family == FAMILY_POSIT && tapered <= 0 {
+            return sign | pack_exponent(to, true_exponent - 127, significand, tapered);
+        }
+        fraction_bits = u32(tapered);
+    }
     // Below half of the smallest value, all that matters is that the result isn't zero.
-    let lowest = i32(to.emin) - i32(to.fraction_bits) - 1;
-    let bits = select(significand, 1u, true_exponent < lowest);
-    let exponent = max(true_exponent, lowest);
+    let bits = select(significand, 1u, true_exponent < last_place - 1);
+    let exponent = max(true_exponent, last_place - 1);
 
-    let dropped = 30u - to.fraction_bits + u32(max(i32(to.emin) - exponent, 0));
+    let dropped = u32(30 - min(i32(fraction_bits), exponent - last_place));
     let rest = (1u << dropped) - 1u;
     let parity = (bits >> dropped) & 1u;
     let to_nearest = to.mode == MODE_EVEN || to.mode == MODE_AWAY;
@@ -88,9 +101,34 @@ fn pack(to: Rounding, sign: u32, true_exponent: i32, significand: u32) -> u32 {
     // The leading one adds itself to the exponent field, and so does a carry out of it.
     let field = max(exponent, 1);
     let magnitude = (u32(field - 1) << 23u) + (kept << (dropped - 7u - u32(field - exponent)));
+    if to.family == FAMILY_WRAPPING {
+        // From 2^24 steps on, `kept` lacks the last ones.
+        status |= select(0u, POINT_HANDED_BACK, exponent > i32(to.emin));
+        return value_at(to, bitcast<u32>(extractBits(select(i32(kept), -i32(kept), sign != 0u), 0u, to.bits)));
+    }
     let too_large = select(to.too_high, to.too_low, sign != 0u);
-    let value = select(sign | magnitude, too_large, magnitude > to.largest);
+    let value = select(sign | magnitude, too_large, magnitude > select(to.largest, to.lowest, sign != 0u));
     return select(value, 0u, kept == 0u || magnitude < to.smallest);
+}
+
+// As `Taper::fraction_bits`. This exponent has no bias.
+fn tapered_bits(to: Rounding, exponent: i32) -> i32 {
+    if to.family == FAMILY_HIFLOAT8 {
+        return clamp(4 - firstLeadingBit(abs(exponent)), 0, 3);
+    }
+    let regime = max(exponent, ~exponent) >> to.exponent_bits;
+    return max(i32(to.bits) - 3 - regime, 0) - i32(to.exponent_bits);
+}
+
+// The magnitude of a posit that has no fraction bit. It ends with what is left of its exponent, so that
+// is rounded, counted from a regime whose code is even.
+fn pack_exponent(to: Rounding, exponent: i32, significand: u32, fraction_bits: i32) -> u32 {
+    let top = i32((to.bits - 2u) << to.exponent_bits);
+    let offset = top + (1i << to.exponent_bits);
+    let code = (u32(clamp(exponent, -top - 1, top) + offset) << 2u) | ((significand >> 28u) & 2u) | u32((significand << 3u) != 0u);
+    let dropped = u32(2 - fraction_bits);
+    let kept = (code + (1u << (dropped - 1u)) - 1u + ((code >> dropped) & 1u)) >> dropped;
+    return u32(clamp(i32(kept << (dropped - 2u)) - offset, -top, top) + 127) << 23u;
 }
 
 // Rounds `units` · 2^scale, which is below 2^63 units.
@@ -103,7 +141,8 @@ fn round_units(to: Rounding, sign: u32, units: vec2u, scale: i32) -> u32 {
 
 // Zero and NaN stay. An infinity that meets a format without one overflows.
 fn admit(to: Rounding, special: u32) -> u32 {
-    let overflow = select((special & SIGN) | to.infinity, NAN, to.infinity == NAN);
+    let opposite = SIGN | select(to.lowest, INFINITY, to.infinity == INFINITY);
+    let overflow = select(to.infinity, opposite, special >= SIGN && to.infinity != NAN);
     return select(special, overflow, absolute(special) == INFINITY);
 }
 
@@ -249,7 +288,7 @@ fn square_root(to: Rounding, value: u32) -> u32 {
     return select(select(admit(to, value), rounded, is_ordinary(value)), NAN, value >= SIGN);
 }
 
-// The number of steps from zero to a finite magnitude of the format.
+// The number of steps from zero to a finite magnitude, in the format's envelope.
 fn rank_of(format: Rounding, magnitude: u32) -> u32 {
     let field = max(magnitude >> 23u, 1u);
     let normal = min(field, format.emin);

@@ -58,7 +58,7 @@ fn table_at(index: u32) -> u32 {
 // The table is that of src/engine/functions/table.rs.
 fn look_up(format: Rounding, table: u32, x: u32) -> u32 {
     // An infinity comes one step after the largest value.
-    let rank = rank_of(format, min(absolute(x), format.largest)) + u32(!is_finite(x));
+    let rank = rank_of(format, min(absolute(x), format.lowest)) + u32(!is_finite(x));
     // The table starts with the number of its entries for each sign.
     let index = 1u + rank + select(0u, words[table], x >= SIGN);
     return select(words[table + index], NAN, x == NAN);

@@ -29,12 +29,8 @@ fn round_quintic(to: Rounding, table: u32, x: u32) -> u32 {
     let margin = vec2(1u << (top.x % QUINTIC_MARGINS), 0u);
     let scale_code = top.z % QUINTIC_SCALES;
     let scale = i32(scale_code) - i32(QUINTIC_SCALE_BIAS);
-    let sign = y.y & SIGN;
-    let magnitude = select(y, wide_subtract(vec2(0u), y), sign != 0u);
-    let inner = wide_subtract(magnitude, margin);
-    // If the interval holds zero, it is settled only if its farther end rounds to zero.
-    let result = round_units(to, sign, select(inner, vec2(0u), inner.y >= SIGN), scale);
-    let outer = round_units(to, sign, wide_add(magnitude, margin), scale);
+    let result = round_total(to, wide_subtract(y, margin), scale);
+    let outer = round_total(to, wide_add(y, margin), scale);
     if result != outer || scale_code == QUINTIC_NONE {
         status |= POINT_HANDED_BACK;
     }

@@ -66,7 +66,7 @@ fn finish_block(survey: Survey, totals: vec2u, kept_bits: u32) -> u32 {
     let sign = select(0u, SIGN, totals.y > totals.x);
     let fraction_bits = min(kept_bits, 23u);
     let highest = INFINITY - (HIDDEN >> fraction_bits);
-    let cut = Rounding(fraction_bits, 1u, MODE_ZERO, highest, 0u, highest, SIGN | highest, INFINITY);
+    let cut = directed(fraction_bits, MODE_ZERO, highest, highest, SIGN | highest);
     return pack(cut, sign, grain_of(survey, kept_bits) + 31 - i32(shift), (total << shift) >> 1u);
 }
 
@@ -99,11 +99,13 @@ fn add_exactly(window: Window, weight: u32, source: u32, fraction_bits: u32) -> 
 
 fn close_window(to: Rounding, survey: Survey, window: Window) -> u32 {
     if survey.special != 0u {
-        return survey.special;
+        return admit(to, survey.special);
     }
     let scale = window.exponent - 254 - 60;
     let sum = round_total(to, window.total, scale);
-    if window.lost != 0u && sum != round_total(to, wide_add(window.total, vec2(window.lost, 0u)), scale) {
+    // Two ends may also be equal for wrapping by whole turns, or for overflowing to NaN on both sides.
+    let is_open = to.family == FAMILY_WRAPPING || sum == NAN;
+    if window.lost != 0u && (is_open || sum != round_total(to, wide_add(window.total, vec2(window.lost, 0u)), scale)) {
         status |= POINT_HANDED_BACK;
     }
     return sum;

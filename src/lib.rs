@@ -69,7 +69,7 @@ pub use files::FileFacts;
 pub use html::PlottedSweep;
 pub use judge::Verdict;
 pub use model::{Activation, Calibration, Layer, Network, Neuron};
-pub use number::{Arithmetic, Format, Overflow, Real, Value};
+pub use number::{Arithmetic, Family, Format, Overflow, Real, Value};
 pub use plan::Settings;
 pub use question::grid::{Domain, Shard};
 pub use question::property::Property;

@@ -14,6 +14,7 @@ fn store_finite(slot: u32, value: u32) {
 
 fn store(slot: u32, value: u32) {
     status |= select(POINT_NON_FINITE, 0u, is_finite(value) || !has_flag(FLAG_COUNTS));
+    status |= select(POINT_HANDED_BACK, 0u, is_finite(value) || !has_flag(FLAG_HAS_TWINS));
     store_finite(slot, value);
 }
 

@@ -40,7 +40,7 @@ fn toward(up: bool) -> Rounding {
     let largest = INFINITY - 1u;
     let too_high = select(largest, INFINITY, up);
     let too_low = SIGN | select(INFINITY, largest, up);
-    return Rounding(23u, 1u, select(MODE_DOWN, MODE_UP, up), largest, 0u, too_high, too_low, INFINITY);
+    return directed(23u, select(MODE_DOWN, MODE_UP, up), largest, too_high, too_low);
 }
 
 // A sieve's first slot says whether the point is in doubt. Two for each step follow.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::error::Partial;
 use super::interval::Lifted;
 use super::quick::{Ends, ends};
 use super::sum::Bounder;
@@ -148,6 +149,13 @@ impl Facts {
         }
     }
 
+    /// Notes that a neuron's sum overflows nowhere, and so is a value of `format` within `range`.
+    pub(super) fn clear_of_overflow(&mut self, value: ValueId, range: Interval, format: Format) {
+        let (own, all) = (self.range(value), Partial::exact(range).extent(format));
+        self.ranges[value as usize] = Extent::between(own.min.max(all.min), own.max.min(all.max));
+        self.doubtful[value as usize] = false;
+    }
+
     /// Visits the terms that can change neuron `index` of the layer that was bounded last, and
     /// returns its bias, or zero if that can't.
     #[inline]
@@ -191,7 +199,7 @@ impl Facts {
         pace: &mut Pace,
     ) -> Result<()> {
         let bounder = Bounder::new(&dot.arithmetic);
-        if bounder.quick.is_some() {
+        if bounder.is_quick() {
             quick_ends.extend(self.ranges[quick_ends.len()..].iter().copied().map(ends));
         }
         self.live_terms.reserve(dot.weights.len());

@@ -1,7 +1,8 @@
 //! Rounded operations on sets of values.
 //!
 //! Every rounding is monotonic, and so are sums and products by a constant. The results at the
-//! ends of an extent therefore bound all that are not NaN, with no further error term.
+//! ends of an extent therefore bound all that are not NaN, with no further error term. Wrapping is
+//! not monotonic, so the ends are rounded as if the format went on, and are wrapped together.
 
 use crate::number::{Binary, Block, Extent, Format, Mode, Overflow, Rounding, Value};
 
@@ -18,7 +19,9 @@ impl Lifted {
     pub fn new(rounding: Rounding) -> Self {
         let overflows_to_nan = rounding.overflow == Overflow::Nan;
         let overflow = if overflows_to_nan { Overflow::Infinity } else { rounding.overflow };
-        Self { exact: rounding, ends: Rounding { overflow, ..rounding }, overflows_to_nan }
+        let ends =
+            if rounding.wraps() { rounding.unlimited() } else { Rounding { overflow, ..rounding } };
+        Self { exact: rounding, ends, overflows_to_nan }
     }
 
     pub fn round(&self, x: Extent) -> Extent {
@@ -58,6 +61,21 @@ impl Lifted {
         )
     }
 
+    /// For [`Summation::Exact`](crate::number::Summation::Exact), which is monotonic in each source.
+    pub fn sum_of_products(
+        &self,
+        factors: impl Iterator<Item = (Value, Extent)> + Clone,
+    ) -> Extent {
+        if factors.clone().any(|(_, x)| !x.is_finite()) {
+            return self.round(Extent::anything());
+        }
+        let [min, max] = [0, 1].map(|end| {
+            let at_end = |(weight, x)| (weight, <[_; 2]>::from(ends_by_sign(weight, x))[end]);
+            self.ends.sum_of_products(factors.clone().map(at_end))
+        });
+        self.extent(min, max, false)
+    }
+
     /// For a product, or a quotient whose divisor keeps its sign. Either is monotonic in each
     /// operand while the other is fixed, so its extremes are at corners. Both extents have numbers.
     pub fn at_corners(&self, a: Extent, operator: Binary, b: Extent, nan: bool) -> Extent {
@@ -84,7 +102,8 @@ impl Lifted {
         }
         let least = if large.min.is_negative() { -large.max } else { large.min };
         // To nearest, less than half the gap to either neighbour changes nothing. The gaps around
-        // a value are at least 2^(e-P), or half of that just below a power of two.
+        // a value are at least 2^(e-P), or half of that just below a power of two. A posit's boundary
+        // is no nearer than half of that least gap either.
         let half_gap =
             i64::from(least.exponent()) - i64::from(self.ends.format.fraction_bits()) - 1;
         let is_power_of_two = least.significand() << 1 == 0;
@@ -95,7 +114,9 @@ impl Lifted {
 
     #[inline(always)]
     fn extent(&self, min: Value, max: Value, nan: bool) -> Extent {
-        if min.is_finite() && max.is_finite() {
+        if self.exact.wraps() {
+            self.exact.wrap_extent(Extent { min, max, nan })
+        } else if min.is_finite() && max.is_finite() {
             Extent { min, max, nan }
         } else {
             self.mend(min, max, nan)
@@ -104,12 +125,13 @@ impl Lifted {
 
     #[cold]
     fn mend(&self, min: Value, max: Value, nan: bool) -> Extent {
-        let Some(largest) = self.ends.format.largest() else { return Extent::anything() };
+        let format = self.ends.format;
+        let Some(largest) = format.largest() else { return Extent::anything() };
         // An end is NaN where one operand is nothing but an infinity, which all numbers then equal.
         let min = if min.is_nan() { Value::INFINITY } else { min };
         let max = if max.is_nan() { -Value::INFINITY } else { max };
         let extent = match self.overflows_to_nan {
-            true => Extent { min: min.max(-largest), max: max.min(largest), nan: true },
+            true => Extent { min: min.max(format.lowest()), max: max.min(largest), nan: true },
             false => Extent { min, max, nan },
         };
         if extent.has_numbers() { extent } else { Extent::of(Value::NAN) }

@@ -5,23 +5,6 @@ use crate::number::{Extent, Rounding, Value};
 /// Snapping is bounded exactly for this many of the largest scales.
 const EXACT_SCALES: i32 = 4;
 
-/// For [`Summation::Exact`](crate::number::Summation::Exact), which is monotonic in each source.
-pub(super) fn sum_of_products(
-    rounding: &Rounding,
-    factors: impl Iterator<Item = (Value, Extent)> + Clone,
-) -> Extent {
-    if factors.clone().any(|(_, x)| !x.is_finite()) {
-        return Extent::anything();
-    }
-    let end = |is_upper: bool| {
-        let at_end = |(weight, x): (Value, Extent)| {
-            (weight, if is_upper == weight.is_negative() { x.min } else { x.max })
-        };
-        rounding.sum_of_products(factors.clone().map(at_end))
-    };
-    Extent::between(end(false), end(true))
-}
-
 /// For [`Operation::Snap`](crate::program::Operation::Snap). It is monotonic in the value for each
 /// scale, but not in the scale, so it is bounded for one power of two at a time.
 pub(super) fn snap(element: &Rounding, value: Extent, scale: Extent) -> Extent {

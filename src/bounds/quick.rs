@@ -34,13 +34,14 @@ impl Quick {
         };
         let rounding = arithmetic.accumulator();
         let (format, p) = (rounding.format, rounding.format.fraction_bits() as i32);
-        (format.is_narrow() && rounding.mode == Mode::Even && !rounding.flush).then(|| Self {
-            bias_first,
-            smallest_normal: 2f64.powi(format.emin()),
-            largest: format.limit().to_f64(),
-            anchor: 1.5 * 2f64.powi(52 - p),
-            half_gap: 2f64.powi(-p - 1),
-        })
+        (format.is_float() && format.is_narrow() && rounding.mode == Mode::Even && !rounding.flush)
+            .then(|| Self {
+                bias_first,
+                smallest_normal: 2f64.powi(format.emin()),
+                largest: format.limit().to_f64(),
+                anchor: 1.5 * 2f64.powi(52 - p),
+                half_gap: 2f64.powi(-p - 1),
+            })
     }
 
     /// As `Bounder::chain`. `None` where some value is not finite; `kept` then has nothing of use.

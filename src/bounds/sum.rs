@@ -2,7 +2,6 @@
 
 use super::error::{Factors, NeuronErrors, moderate};
 use super::interval::{Lifted, block_sum, exact_product};
-use super::quantized::sum_of_products;
 use super::quick::{Ends, Quick};
 use crate::number::{Arithmetic, Extent, Format, Summation, Value};
 use crate::program::{Term, Terms};
@@ -11,7 +10,11 @@ pub(super) struct Bounder {
     operands: Format,
     summation: Summation,
     accumulator: Lifted,
+    /// Where it is enough to [wrap once](Arithmetic::wraps_once), `accumulator` has no limit, and this
+    /// wraps the finished sum. So one that wraps and comes back stays narrow.
+    wrapping: Option<Lifted>,
     narrowing: Option<Lifted>,
+    twins: Option<Box<[Self; 2]>>,
     /// Whether adding zero leaves every partial sum alone. That needs an accumulator that
     /// holds every value of the format.
     may_drop: bool,
@@ -22,22 +25,51 @@ pub(super) struct Bounder {
 
 impl Bounder {
     pub fn new(arithmetic: &Arithmetic) -> Self {
-        let (format, wide) = (arithmetic.format(), arithmetic.accumulator_format());
-        let may_drop = wide.contains(format) && wide.emin() <= format.emin();
+        let (may_drop, wraps_once) =
+            (arithmetic.accumulator_holds_format(), arithmetic.wraps_once());
+        let sums = if wraps_once { arithmetic.with_unlimited_sums() } else { *arithmetic };
         Self {
             operands: arithmetic.operand_format(),
             summation: arithmetic.summation(),
-            accumulator: Lifted::new(arithmetic.accumulator()),
-            narrowing: (format != wide).then(|| Lifted::new(arithmetic.result())),
+            accumulator: Lifted::new(sums.accumulator()),
+            wrapping: wraps_once.then(|| Lifted::new(arithmetic.accumulator())),
+            narrowing: (arithmetic.format() != arithmetic.accumulator_format())
+                .then(|| Lifted::new(arithmetic.result())),
+            twins: arithmetic.twins().map(|twins| Box::new(twins.each_ref().map(Self::new))),
             may_drop,
-            quick: Quick::new(arithmetic).filter(|_| may_drop),
-            any_order: arithmetic.is_any_order().then(|| (NeuronErrors::new(arithmetic), wide)),
+            quick: Quick::new(&sums).filter(|_| may_drop),
+            any_order: sums
+                .is_any_order()
+                .then(|| (NeuronErrors::new(&sums), sums.accumulator_format())),
         }
+    }
+
+    /// Whether [`Self::sum`] reads its `ends`.
+    pub fn is_quick(&self) -> bool {
+        self.quick.is_some() || self.twins.iter().any(|twins| twins.iter().any(Self::is_quick))
     }
 
     /// Appends the places of the terms that matter to `kept`. Returns the finished sums, and the
     /// bias, which is zero if it doesn't matter. `ends` repeats `ranges` if there is a quick way.
     pub fn sum(
+        &self,
+        terms: Terms,
+        bias: Value,
+        ranges: &[Extent],
+        ends: &[Ends],
+        kept: &mut Vec<u32>,
+    ) -> (Extent, Value) {
+        let start = kept.len();
+        let own = self.own_sum(terms, bias, ranges, ends, kept);
+        let Some(twins) = self.twins.as_deref().filter(|_| !own.0.is_finite()) else { return own };
+        let [a, b] = twins.each_ref().map(|twin| twin.own_sum(terms, bias, ranges, ends, kept).0);
+        kept.truncate(start);
+        kept.extend(0..terms.weights.len() as u32);
+        (agreed(a, b), bias)
+    }
+
+    /// The same, with no regard to twins.
+    fn own_sum(
         &self,
         terms: Terms,
         bias: Value,
@@ -78,8 +110,11 @@ impl Bounder {
                 let is_live = |(_, term): &(u32, Term)| input(*term) != zero;
                 kept.extend((0..).zip(terms.iter()).filter(is_live).map(|(place, _)| place));
                 let factors = terms.iter().map(|term| (term.weight, input(term)));
-                let sum = sum_of_products(&self.accumulator.exact, factors);
-                (self.accumulator.add(sum, Extent::of(bias)), bias)
+                (
+                    self.accumulator
+                        .sum_of_products(factors.chain([(bias, Extent::of(Value::ONE))])),
+                    bias,
+                )
             }
             Summation::Blocks(block) => {
                 kept.extend(0..terms.weights.len() as u32);
@@ -94,6 +129,11 @@ impl Bounder {
                 (self.accumulator.add(sum, Extent::of(bias)), bias)
             }
         };
+        let sum = self.wrapping.map_or(sum, |wrapping| match sum.is_finite() {
+            true => wrapping.round(sum),
+            // A sum that passed the unlimited accumulator too may wrap to anything.
+            false => wrapping.round(Extent::anything()),
+        });
         (self.narrowing.map_or(sum, |narrowing| narrowing.round(sum)), bias)
     }
 
@@ -154,4 +194,14 @@ impl Bounder {
         }
         (if bias_first { sum } else { rounding.add(sum, Extent::of(bias)) }, bias)
     }
+}
+
+/// The finite values that members of `a` and `b` agree on, and NaN unless they surely agree.
+fn agreed(a: Extent, b: Extent) -> Extent {
+    let both = Extent {
+        min: a.min.max(b.min),
+        max: a.max.min(b.max),
+        nan: a != b || a.single().is_none(),
+    };
+    if both.has_numbers() && !both.is_never_finite() { both } else { Extent::of(Value::NAN) }
 }

@@ -3,7 +3,7 @@
 use super::operations::Operations;
 use super::step::{Procedure, Source, Step, Terms};
 use crate::error::{Result, refuse};
-use crate::number::{Binary, Format, Rounding, Summation};
+use crate::number::{Binary, Format, Summation};
 use crate::program::{Dot, Instruction, Operation, Program, ValueId, columns};
 
 impl Operations<'_> {
@@ -127,12 +127,11 @@ impl Operations<'_> {
                     .replace("$deepest", &(longest.max(1).ilog2() + 1).to_string())
             }
             Summation::Exact => {
-                let end = apply("sum", Binary::Add, "$0");
                 format!(
                     "ef_total total = {{ef_exactly(0, 20), 0}};\n{EACH}\n    \
                      ef_add_exactly(&total, (double)$w * $x);\n\
-                     {real} sum = ef_round_total(&total, {});\nsum = {end};",
-                    self.rounding(Rounding::SINGLE)
+                     ef_add_exactly(&total, $0);\n{real} sum = ef_round_total(&total, {});",
+                    self.rounding(to)
                 )
             }
             Summation::Blocks(_) => {

@@ -19,10 +19,10 @@ fn native_bits(rounding: Rounding) -> Option<u32> {
 impl Operations<'_> {
     /// The address of the data of `rounding`.
     pub fn rounding(&mut self, rounding: Rounding) -> String {
-        let Rounding { format, mode, overflow, flush } = rounding;
+        let Rounding { format, mode, overflow, flush, .. } = rounding;
         let beyond = match overflow {
             Overflow::Infinity => Value::INFINITY,
-            Overflow::Nan => Value::NAN,
+            Overflow::Nan | Overflow::Wrap => Value::NAN,
             Overflow::Saturate => format.limit(),
         };
         let [largest, beyond] = [format.limit(), beyond].map(|value| Type::Double.literal(value));

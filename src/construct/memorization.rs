@@ -122,7 +122,7 @@ impl<'a> Memorization<'a> {
             for number in table.row(i) {
                 let loaded = arithmetic.load(number).map_err(|e| e.at(table.place(i)))?;
                 rounded += usize::from(number.as_value() != Some(loaded.value));
-                saturated += usize::from(loaded.saturated);
+                saturated += usize::from(loaded.overflowed);
                 values.push(loaded.value);
             }
         }

@@ -82,6 +82,11 @@ impl Options {
             refuse!("the builders take the activation `relu` or `step`");
         }
         let (format, p) = (self.format, self.format.fraction_bits());
+        if !format.is_float() {
+            refuse!(
+                "the builders rely on how floats round, and {format} is none; take one such as fp16"
+            );
+        }
         let is_covered = |q: u32| {
             q >= 5 && format == Format::ieee(p, q) && (4..=(1 << (q - 2)) + 2).contains(&p)
         };

@@ -30,7 +30,7 @@ pub(crate) enum Points {
 pub(crate) enum Lane {
     /// One value, whose factor in the digest is 1.
     Pinned(Value),
-    /// Neighbouring values of the format, ascending, with zero counted once.
+    /// Neighbouring values of a format that is not tapered, ascending, with zero counted once.
     Consecutive {
         first: Value,
         length: u32,

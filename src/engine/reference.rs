@@ -191,19 +191,20 @@ impl<'a> Machine<'a> {
         pace: &mut Pace,
         trace: &mut impl FnMut(Event),
     ) -> Result<bool> {
-        let (adder, narrowing) = (Adder::new(&dot.arithmetic), dot.arithmetic.result());
+        let adder = Adder::new(&dot.arithmetic);
+        let twins = dot.arithmetic.twins().map(|twins| twins.each_ref().map(Adder::new));
         let mut finite = true;
         for (index, sum @ Sum { bias, .. }) in dot.sums().iter().enumerate() {
             pace.spend(sum.length as usize + 1)?;
             trace(Event::Result { instruction, index });
-            let mut value =
-                adder.sum(dot.terms(sum, &instruction.sources), *bias, &self.values, trace);
-            if adder.rounding.format != narrowing.format {
-                value = convert(value, &narrowing, trace);
-            }
+            let terms = dot.terms(sum, &instruction.sources);
+            let mut value = match &twins {
+                None => adder.finished_sum(terms, *bias, &self.values, trace),
+                Some(twins) => agreed_sum(twins, terms, *bias, &self.values),
+            };
             finite &= value.is_finite();
             if let Some(function) = dot.activation {
-                value = apply(function, value, &narrowing.to_nearest(), trace);
+                value = apply(function, value, &adder.narrowing.to_nearest(), trace);
                 finite &= value.is_finite();
             }
             self.values.push(value);
@@ -244,17 +245,43 @@ fn combine(
     result
 }
 
-/// Forms a neuron's sum, in the accumulator's format.
+/// The finite sum that both [twins](Arithmetic::twins) give, or else NaN.
+#[inline(never)]
+fn agreed_sum(twins: &[Adder; 2], terms: Terms, bias: Value, values: &[Value]) -> Value {
+    let [a, b] = twins.each_ref().map(|twin| twin.finished_sum(terms, bias, values, &mut |_| {}));
+    if a == b && a.is_finite() { a } else { Value::NAN }
+}
+
+/// Forms a neuron's sum.
 struct Adder {
     arithmetic: Arithmetic,
     rounding: Rounding,
+    narrowing: Rounding,
 }
 
 impl Adder {
     fn new(arithmetic: &Arithmetic) -> Self {
-        Self { arithmetic: *arithmetic, rounding: arithmetic.accumulator() }
+        let (rounding, narrowing) = (arithmetic.accumulator(), arithmetic.result());
+        Self { arithmetic: *arithmetic, rounding, narrowing }
     }
 
+    /// In the format.
+    fn finished_sum(
+        &self,
+        terms: Terms,
+        bias: Value,
+        values: &[Value],
+        trace: &mut impl FnMut(Event),
+    ) -> Value {
+        let sum = self.sum(terms, bias, values, trace);
+        if self.rounding.format == self.narrowing.format {
+            sum
+        } else {
+            convert(sum, &self.narrowing, trace)
+        }
+    }
+
+    /// In the accumulator's format.
     fn sum(
         &self,
         terms: Terms,
@@ -305,9 +332,9 @@ impl Adder {
             }
             Summation::Exact => {
                 let factors = terms.iter().map(|term| (term.weight, values[term.source as usize]));
-                let result = self.rounding.sum_of_products(factors);
-                trace(Event::Block { terms, values, addend: Value::ZERO, result });
-                self.add(result, bias, trace)
+                let result = self.rounding.sum_of_products(factors.chain([(bias, Value::ONE)]));
+                trace(Event::Block { terms, values, addend: bias, result });
+                result
             }
         }
     }

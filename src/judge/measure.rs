@@ -132,7 +132,9 @@ impl Measure {
             return limit;
         }
         let largest = format.limit().to_f64_rounding(Mode::Down);
-        let in_range = -largest <= t.lo && t.hi <= largest;
+        // Near the ends of a tapered format, values are more than a last place apart.
+        let is_spaced = self == Self::Ulps || format.taper().is_none();
+        let in_range = is_spaced && -largest <= t.lo && t.hi <= largest;
         match in_range.then(|| ulp_exponents(format, &[t.lo, t.hi])[1]).flatten() {
             Some(ulp) if self == Self::Ulps => limit.scaled(ulp, true),
             Some(ulp) => sub_up(limit, -1.0.scaled(ulp - 1, true)),
@@ -151,7 +153,8 @@ fn distance<S: Scalar>(a: &S, b: &S, up: bool) -> S {
 
 /// |f - t| - |t - round(t)|, and at least 0. `None` where `S` can't hold round(t).
 fn excess<S: Scalar>(format: Format, f: &S, t: &S, up: bool) -> Option<S> {
-    let nearest = Rounding { overflow: Overflow::Saturate, ..Rounding::new(format, Mode::Even) };
+    // Ties don't change the distance, and only in this mode does a posit take the nearest value.
+    let nearest = Rounding { overflow: Overflow::Saturate, ..Rounding::new(format, Mode::Away) };
     let r = &S::exactly(t.rounded(&nearest))?;
     // With round(t) between f and t, t cancels out. Leaving it out of the sum keeps ties exact.
     if (f <= r && r <= t) || (t <= r && r <= f) {
@@ -164,7 +167,7 @@ fn excess<S: Scalar>(format: Format, f: &S, t: &S, up: bool) -> Option<S> {
 pub(super) fn ulp_exponents<S: Scalar>(format: Format, t: &Ends<S>) -> Ends<Option<i64>> {
     let (a, b) = (t[0].floor_log2(), t[1].floor_log2());
     let holds_zero = t[0] <= S::zero() && S::zero() <= t[1];
-    let emin = format.is_bounded().then(|| i64::from(format.emin()));
+    let of_zero = format.is_bounded().then(|| i64::from(format.last_place()));
     let exponents = [if holds_zero { None } else { a.min(b) }, a.max(b)];
-    exponents.map(|exponent| Some(exponent.max(emin)? - i64::from(format.fraction_bits())))
+    exponents.map(|exponent| Some(format.last_place_at(exponent.or(of_zero)?)))
 }

@@ -248,7 +248,8 @@ impl TargetJudge {
     /// largest give the same excess, so this applies where nothing else is measured.
     fn ceiling(&self) -> Option<Value> {
         let is_excess = self.bound.as_ref().is_some_and(|bound| bound.measure == Measure::Excess);
-        self.format.largest().filter(|_| is_excess && self.tracked.is_empty())
+        (is_excess && self.tracked.is_empty() && self.format.is_bounded())
+            .then(|| -self.format.lowest())
     }
 
     pub(super) fn rough_ends(&self, t: Interval) -> Ends<f64> {

@@ -47,7 +47,7 @@ impl Network {
         for number in inputs {
             let number = number.borrow();
             // Whoever loads it reports the overflow, with its place.
-            let Ok(held) = loading.load(number) else { return Ok(loading) };
+            let Ok(held) = loading.load_input(number) else { return Ok(loading) };
             rounds_twice |=
                 roundings.iter().any(|to| to.round(held.value) != to.round_real(number));
         }

@@ -24,7 +24,16 @@ pub(crate) fn arithmetics() -> impl Iterator<Item = Arithmetic> {
         p2q4+order=bias-first p2q4+order=reverse p2q4+order=pairwise e4m3fn+order=pairwise+round=zero
         e4m3fn+unit=h100 e5m2+unit=h100+sat fp16+unit=v100 bf16+unit=a100 bf16 fp16+acc=fp32
         binary8p4se binary6p3sf binary6p3se+round=down binary10p3se+ftz e5m2+unit=ada";
-    parsed(names).chain(quantizing_arithmetics())
+    parsed(names).chain(quantizing_arithmetics()).chain(hardware_arithmetics())
+}
+
+/// Fixed point, tapered formats and exact sums, on tiny formats.
+pub(crate) fn hardware_arithmetics() -> impl Iterator<Item = Arithmetic> {
+    parsed(
+        "fixed7i3 fixed6i4+sat+round=even fixed7i3+round=zero+fma fixed6i2+acc=fixed11i4+round=up
+        p2q4+acc=fixed8i3+order=bias-first fixed6i3+acc=exact posit8 posit6e0+order=pairwise
+        posit6e3+acc=exact hif8 e4m3fn+acc=exact",
+    )
 }
 
 /// Each kind of quantizer, and `+bias`, mostly on tiny formats.
@@ -111,7 +120,7 @@ pub(crate) fn value(rng: &mut Rng, format: Format) -> Value {
         }
         _ => format.round(&(rng.f64() * 2.0).try_into().unwrap()).min(largest),
     };
-    magnitude.with_sign(rng.bool())
+    if magnitude == largest { format.end(rng.bool()) } else { magnitude.with_sign(rng.bool()) }
 }
 
 /// Up to three sparse layers, whose parameters are values of the arithmetic's format.

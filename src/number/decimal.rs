@@ -3,14 +3,14 @@
 use dashu_base::{BitTest, Sign, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 
-use super::{Format, Mode, Rational, Rounding, Value};
+use super::{Format, Rational, Rounding, Value};
 
 /// Beyond this exponent, a decimal takes too long to work out.
 const MAX_EXPONENT: i32 = 1 << 20;
 
 impl Format {
     /// The shortest decimal that reads back as `value` in this format. Whole numbers of up to
-    /// seven digits are written in full.
+    /// seven digits are written in full, and so is fixed point, which may read in any mode.
     pub fn decimal(self, value: Value) -> String {
         if value.is_zero() {
             return "0".to_owned();
@@ -19,10 +19,13 @@ impl Format {
             return value.to_string();
         }
         let number = value.to_rational();
+        if self.is_fixed() {
+            return exact(&number);
+        }
         let magnitude =
             (f64::from(value.exponent() + 1) * std::f64::consts::LOG10_2).floor() as i64;
         let coarsest = if value.abs() < Value::from(1e7) { magnitude.min(0) } else { magnitude };
-        let nearest = Rounding::new(self, Mode::Even);
+        let nearest = Rounding::new(self, self.usual_mode());
         for scale in (magnitude - 40..=coarsest).rev() {
             let unit = power_of_ten(scale);
             let closest = (&number / &unit).round();

@@ -6,17 +6,18 @@ mod block;
 mod count;
 mod decimal;
 pub(crate) mod enclosure;
+mod exact;
 mod extent;
 mod family;
 mod format;
 pub(crate) mod function;
 mod min_max;
 mod ordinals;
-mod quantized;
 mod quantizer;
 mod real;
 mod rounding;
 pub(crate) mod routine;
+mod taper;
 #[cfg(test)]
 mod tests;
 mod value;
@@ -27,13 +28,14 @@ pub(crate) use binary::Binary;
 pub(crate) use block::Block;
 pub use count::Count;
 pub(crate) use extent::Extent;
-pub use format::{Format, Overflow};
+pub use format::{Family, Format, Overflow};
 pub(crate) use function::Unary;
 pub(crate) use min_max::{larger, smaller};
 pub(crate) use quantizer::{Quantizer, Scaling};
 pub use real::Real;
 pub(crate) use real::{Rational, floor_log2, power_of_two};
 pub(crate) use rounding::{Mode, Rounding};
+pub(crate) use taper::Taper;
 pub use value::Value;
 
 /// Implements serde for a type through its `Display` and `FromStr`.

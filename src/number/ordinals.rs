@@ -7,13 +7,20 @@ use super::{Format, Value};
 impl Format {
     /// Every finite value, ascending. Empty where the exponent is unbounded.
     pub fn values(self) -> impl Iterator<Item = Value> {
-        let first = self.largest().map(|largest| -largest);
+        let first = self.is_bounded().then(|| self.lowest());
         std::iter::successors(first, move |&v| (v < self.limit()).then(|| self.advance(v, 1)))
     }
 
     /// How `value` is stored; `None` for NaN, and where the exponent is unbounded.
     pub fn bit_pattern(self, value: Value) -> Option<u128> {
         let (p, q) = (self.fraction_bits(), self.exponent_bits().filter(|_| !value.is_nan())?);
+        if let Some(taper) = self.taper() {
+            return Some(taper.bit_pattern(value).into());
+        }
+        if self.is_fixed() {
+            let steps = self.steps(self.lowest(), self.round_into(value))?;
+            return Some(steps ^ 2 << p);
+        }
         let (binade, fraction) = match value.is_finite() {
             true => self.fields(self.round_into(value)),
             false => ((1 << q) - 1, if self.is_p3109() { (1 << p) - 1 } else { 0 }),
@@ -25,14 +32,19 @@ impl Format {
         super::Rounding::new(self, super::Mode::Zero).round(value)
     }
 
-    /// The exponent and fraction fields of a magnitude, as IEEE 754 would lay them out.
+    /// The number of steps from zero to a magnitude, cut in two after its last P bits. In IEEE 754
+    /// those are its exponent and fraction fields.
     #[inline]
     fn fields(self, value: Value) -> (u128, u128) {
         let p = self.fraction_bits();
+        if let Some(taper) = self.taper() {
+            let rank = u128::from(taper.rank(value));
+            return (rank >> p, rank & ((1 << p) - 1));
+        }
         let above = i64::from(value.exponent()) - i64::from(self.emin());
         match above {
             _ if value.is_zero() => (0, 0),
-            0.. => (above as u128 + 1, value.significand() << 1 >> (128 - p)),
+            0.. => (above as u128 + 1, (value.significand() << 1).unbounded_shr(128 - p)),
             _ => (0, value.significand() >> (127 - p + above.unsigned_abs() as u32)),
         }
     }
@@ -40,6 +52,9 @@ impl Format {
     #[inline]
     fn value_of(self, negative: bool, binade: u128, fraction: u128) -> Value {
         let p = self.fraction_bits();
+        if let Some(taper) = self.taper() {
+            return taper.magnitude((binade << p | fraction) as u64).with_sign(negative);
+        }
         let leading = u128::from(binade > 0) << p;
         Value::from_parts(
             negative,

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Format, Mode, Overflow, Rounding};
+use super::{Format, Overflow, Rounding};
 use crate::error::{Error, Result, quote, refuse};
 
 /// An element, and the scales that bring values into its range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Quantizer {
-    /// A float format, or with a scaling also [integers](Format::integer).
+    /// With a scaling it is a float, or [integers](Format::integer).
     pub element: Format,
     /// `None` for a bare format.
     pub scaling: Option<Scaling>,
@@ -72,12 +72,12 @@ impl Quantizer {
     /// Rounds to the element. Under a power of two, integers count in steps of 2^(2-N).
     pub fn rounding(self) -> Rounding {
         let format = match self.scaling {
-            Some(Scaling::Mx | Scaling::MxUp) if self.element.is_fixed_point() => {
+            Some(Scaling::Mx | Scaling::MxUp) if self.element.is_integers() => {
                 self.element.below_two()
             }
             _ => self.element,
         };
-        let nearest = Rounding::new(format, Mode::Even);
+        let nearest = Rounding::new(format, format.usual_mode());
         if format.is_bounded() {
             Rounding { overflow: Overflow::Saturate, ..nearest }
         } else {
@@ -139,7 +139,7 @@ impl FromStr for Quantizer {
                 );
             }
             let element = element_named(text)?;
-            if element.is_fixed_point() {
+            if element.is_integers() {
                 refuse!("`{element}` needs a scale: write `{element}/row` or `{element}/tensor`");
             }
             return Ok(element.into());
@@ -153,6 +153,11 @@ impl FromStr for Quantizer {
             refuse!("`{name}` has its scales already: write `{name}` or `{element}/{suffix}`");
         }
         let element = element_named(element)?;
+        if !element.is_float() {
+            refuse!(
+                "scales bring values up to the largest element, which suits floats and integers, but not {element}; write `{element}` alone, or `int8/{suffix}`"
+            );
+        }
         if !element.is_narrow() {
             refuse!(
                 "scales are worked out in fp32, whose precision or normal range is too small for {element}; write `fp16/{suffix}`, or a narrower element"

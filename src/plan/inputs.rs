@@ -210,13 +210,13 @@ fn one_of_each_cell(grid: &Grid, program: &Program, format: Format) -> Option<Gr
     Some(Grid::of_box(format, axes, sides)).filter(|cells| cells.points() != grid.points())
 }
 
-/// Refuses a grid whose points overflow as they are loaded, or notes that they saturate.
+/// Refuses a grid whose points overflow or wrap as they are loaded, or notes that they saturate.
 pub(crate) fn check_loading(grid: &Grid, program: &Program) -> Result<Option<String>> {
     let mut notice = None;
     for (k, side) in grid.boxes.iter().flat_map(|tile| tile.sides.iter().enumerate()) {
         for end in [side.lo, side.hi] {
             let loaded = program.arithmetic.load(&Real::of(end));
-            if loaded.map_err(|e| e.at(format_args!("input {k}")))?.saturated {
+            if loaded.map_err(|e| e.at(format_args!("input {k}")))?.overflowed {
                 notice = Some(format!(
                     "input {k} reaches {}, which saturates in {}",
                     grid.format.decimal(end),

@@ -159,9 +159,11 @@ impl Plan {
         let property = inputs.property_judge(question);
         let Inputs { grid, domain, round_inputs } = inputs;
         // An input that a user could feed is covered even if it overflows.
-        let holding = [Format::FP32, Format::FP64, Format::FP128].into_iter().find(|wide| {
-            wide.contains(grid.format) && question.grid.is_none() && question.has_baseline()
-        });
+        let may_overflow = program.arithmetic.nearest().wraps()
+            || (question.grid.is_none() && question.has_baseline());
+        let holding = [Format::FP32, Format::FP64, Format::FP128, Format::WIDEST]
+            .into_iter()
+            .find(|wide| may_overflow && wide.contains(grid.format));
         let wide = match check_loading(&grid, &program) {
             Err(error) if error.is_overflow() => Some(holding.ok_or(error)?),
             other => other.map(|saturated| notices.extend(saturated)).map(|()| None)?,
@@ -319,7 +321,7 @@ impl Plan {
             let side = tile.sides[k];
             match axis {
                 _ if !reads[k] => Lane::Pinned(loading.round(side.lo)),
-                Axis::Every(own) if *own == format => Lane::Consecutive {
+                Axis::Every(own) if *own == format && own.taper().is_none() => Lane::Consecutive {
                     first: side.lo,
                     length: axis.len(side) as u32,
                     position: self.grid.position(tile, k),

@@ -106,13 +106,15 @@ impl Partition {
 }
 
 impl InputStep {
+    /// NaN where it would wrap.
     fn apply(&self, value: Value) -> Value {
-        match self {
-            Self::Round(rounding) => rounding.round(value),
-            Self::With(operator, constant, rounding) => operator.apply(value, *constant, rounding),
-            Self::From(constant, operator, rounding) => operator.apply(*constant, value, rounding),
+        match *self {
+            Self::Round(to) => to.monotonic().round(value),
+            Self::With(operator, constant, to) => operator.apply(value, constant, &to.monotonic()),
+            Self::From(constant, operator, to) => operator.apply(constant, value, &to.monotonic()),
             Self::Neuron { weight, bias, accumulator, result } => {
-                result.round(accumulator.add(accumulator.mul(*weight, value), *bias))
+                let accumulator = accumulator.monotonic();
+                result.monotonic().round(accumulator.add(accumulator.mul(weight, value), bias))
             }
         }
     }

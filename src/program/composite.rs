@@ -12,6 +12,8 @@ pub(super) struct Steps<'a> {
     result: Rounding,
     length: usize,
     is_any_order: bool,
+    /// Whether it looks for overflows, and a sum that wraps and comes back is none.
+    checks_finished_sums: bool,
 }
 
 /// Values, with a format that holds them.
@@ -29,6 +31,7 @@ impl<'a> Steps<'a> {
             result: arithmetic.result(),
             length,
             is_any_order: arithmetic.is_any_order(),
+            checks_finished_sums: arithmetic.traps() && arithmetic.wraps_once(),
         }
     }
 
@@ -47,8 +50,10 @@ impl<'a> Steps<'a> {
 
     /// Σ a ⊗ b.
     pub fn products(mut self, a: &[ValueId], b: &[ValueId]) -> Vec<ValueId> {
-        let products = self.step(&self.given(a), Binary::Mul, &self.given(b));
-        let sum = self.add_up(products);
+        let sum = self.summing(2, |steps| {
+            let products = steps.step(&steps.given(a), Binary::Mul, &steps.given(b));
+            steps.add_up(products)
+        });
         self.finish(sum)
     }
 
@@ -167,13 +172,31 @@ impl<'a> Steps<'a> {
 
     /// The sum of each run of the operator's own operand.
     fn add_up_given(&mut self, x: &[ValueId]) -> Operand {
-        if self.accumulator.keeps(&self.result) {
-            return self.add_up(self.held(x.to_vec()));
+        self.summing(1, |steps| {
+            if steps.accumulator.keeps(&steps.result) {
+                return steps.add_up(steps.held(x.to_vec()));
+            }
+            // An accumulator holds only its own values, so the first term is added to zero.
+            let zero = steps.builder.constant(Value::ZERO);
+            let runs = x.chunks(steps.length).flat_map(|run| [&[zero], run].concat());
+            steps.zip(Binary::Add, steps.length + 1, steps.given(&Vec::from_iter(runs)))
+        })
+    }
+
+    /// The `sums` of terms that have so many `factors`. Where only finished sums may count as
+    /// overflows, they are formed in an accumulator that no partial sum passes.
+    fn summing(&mut self, factors: i32, sums: impl FnOnce(&mut Self) -> Operand) -> Operand {
+        if !self.checks_finished_sums {
+            return sums(self);
         }
-        // An accumulator holds only its own values, so the first term is added to zero.
-        let zero = self.builder.constant(Value::ZERO);
-        let runs = x.chunks(self.length).flat_map(|run| [&[zero], run].concat());
-        self.zip(Binary::Add, self.length + 1, self.given(&Vec::from_iter(runs)))
+        let (own, bits) = (self.accumulator, |format: Format| format.lowest().exponent() + 1);
+        let needed = factors * bits(self.result.format) + self.length.ilog2() as i32 + 1;
+        let wide = own.format.widened((needed - bits(own.format)).max(0) as u32);
+        self.accumulator.format = wide;
+        let sums = sums(self).values;
+        let wide = std::mem::replace(&mut self.accumulator, own);
+        let sums = self.builder.rounded(&sums, wide, own);
+        self.held(sums)
     }
 
     /// The count is exact, even where the accumulator doesn't hold it.

@@ -10,7 +10,7 @@ use super::runtimes::{onnxruntime, tflite};
 use super::{Operation, Program, ValueId, Zip};
 use crate::error::{Result, refuse};
 use crate::model::{Constant, Layer, Network, Node, Operator, Reduction, Vetting};
-use crate::number::{Arithmetic, Binary, Format, Rounding, Runtime, Value};
+use crate::number::{Arithmetic, Binary, Format, Real, Rounding, Runtime, Unary, Value};
 use crate::watch::{Pace, Watch};
 
 /// What rounding the parameters lost, and what else the user should know.
@@ -103,6 +103,24 @@ fn bytes_to_lower(network: &Network) -> u64 {
     (28 * network.parameters() + 64 * network.neurons() + 12 * operands.sum::<usize>()) as u64
 }
 
+/// A truth is 1 or 0, and no step rounds it.
+fn check_truths(operator: &Operator, layers: &[Layer], format: Format) -> Result<()> {
+    let is_truth = |function| matches!(function, Unary::Step | Unary::Sign);
+    let needs_one = match *operator {
+        Operator::Layer { index, .. } => layers[index].activation.function().is_some_and(is_truth),
+        Operator::Unary(function) => is_truth(function),
+        Operator::Binary(Binary::Less | Binary::LessOrEqual | Binary::Equal) => true,
+        Operator::Where => true,
+        _ => false,
+    };
+    if needs_one && format.round(&Real::from(1)) != Value::ONE {
+        refuse!(
+            "a comparison gives 1, which is no value of {format}; take fixedWiI with I from 2 to W"
+        );
+    }
+    Ok(())
+}
+
 struct Lowering {
     builder: ProgramWriter,
     coded: Coded,
@@ -130,7 +148,7 @@ impl Lowering {
         let outputs = outputs.iter().map(|&output| self.values[output as usize]);
         let formats = outputs.clone().map(|(_, kind)| self.kinds[kind as usize].format);
         // Integer codes are reported as numbers of fp32.
-        let formats = formats.map(|own| if own.is_fixed_point() { Format::FP32 } else { own });
+        let formats = formats.map(|own| if own.is_integers() { Format::FP32 } else { own });
         let format = formats.reduce(Format::hull).unwrap_or(self.kinds[0].format);
         (self.builder.finish(outputs.map(|(output, _)| output).collect(), format), self.losses)
     }
@@ -150,6 +168,7 @@ impl Lowering {
             Operator::Cast { saturate: true } => arithmetic.saturating(),
             _ => arithmetic,
         };
+        check_truths(&node.operator, layers, arithmetic.format())?;
         let (rounding, nearest) = (arithmetic.result(), arithmetic.result().to_nearest());
         let reading = match &node.operator {
             _ if self.coded.reads_as_is(self.builder.node) => None,
@@ -255,7 +274,7 @@ impl Lowering {
         }
         let kind = |&id: &ValueId| self.kinds[self.values[id as usize].1 as usize];
         let mut kinds = node.operands.iter().flatten().map(kind);
-        let first = kinds.next().filter(|first| first.format.is_fixed_point())?;
+        let first = kinds.next().filter(|first| first.format.is_integers())?;
         kinds.all(|other| other == first).then_some(first)
     }
 
@@ -316,7 +335,7 @@ impl Lowering {
                     let loaded =
                         loading.load(number).map_err(|e| e.at(format_args!("constant {k}")))?;
                     // A bound beyond the largest value means the same as the largest value.
-                    self.losses.saturated_parameters += u64::from(loaded.saturated && !are_bounds);
+                    self.losses.saturated_parameters += u64::from(loaded.overflowed && !are_bounds);
                     loaded.value
                 }
             };

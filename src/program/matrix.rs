@@ -125,14 +125,14 @@ impl<'a> Matrix<'a> {
         for (k, weight) in neuron.weights.iter().enumerate() {
             let loaded =
                 arithmetic.load_weight(weight).map_err(|e| e.at(format_args!("weight {k}")))?;
-            losses.saturated_parameters += u64::from(loaded.saturated);
+            losses.saturated_parameters += u64::from(loaded.overflowed);
             losses.vanished_weights +=
                 u64::from(loaded.value.is_zero() && weight.as_value() != Some(Value::ZERO));
             self.weights.push(loaded.value);
         }
         let loaded = neuron.bias().map(|bias| arithmetic.load(bias)).transpose();
         let loaded = loaded.map_err(|e| e.at("bias"))?;
-        losses.saturated_parameters += u64::from(loaded.is_some_and(|bias| bias.saturated));
+        losses.saturated_parameters += u64::from(loaded.is_some_and(|bias| bias.overflowed));
         self.rows.push(MatrixRow {
             places: neuron.inputs.as_deref().map(Cow::Borrowed),
             weights: first..self.weights.len(),
@@ -153,7 +153,7 @@ impl ProgramWriter {
     ) -> Vec<ValueId> {
         let (is_reversed, summation) =
             (arithmetic.order() == Order::Reverse, arithmetic.summation());
-        let first_bias = arithmetic.rounds_first_bias().then(|| arithmetic.accumulator());
+        let first_bias = arithmetic.rounding_of_first_bias();
         for row in &mut matrix.rows {
             if is_reversed {
                 matrix.weights[row.weights.clone()].reverse();

@@ -17,7 +17,7 @@ impl Program {
     }
 
     /// The same program for inputs of the format `wide`, which its first instruction rounds. Engines
-    /// take only finite inputs, and this lets one overflow as any other step can.
+    /// take only finite inputs, and this lets one overflow or wrap as any other step can.
     pub fn loading_from(&self, wide: Format) -> Self {
         let (inputs, first) = (self.inputs as ValueId, self.first_result() as ValueId);
         let moved = |&value: &ValueId| match value {
@@ -25,7 +25,8 @@ impl Program {
             _ if value < first => value,
             _ => value + inputs,
         };
-        let operation = Operation::Convert { from: wide, rounding: self.arithmetic.nearest() };
+        let rounding = self.arithmetic.result().to_nearest();
+        let operation = Operation::Convert { from: wide, rounding };
         let load = Instruction { operation, sources: (0..inputs).collect(), node: usize::MAX };
         let others = self.instructions.iter().map(|instruction| Instruction {
             sources: instruction.sources.iter().map(moved).collect(),

@@ -213,7 +213,7 @@ impl Zip {
 
 impl Instruction {
     /// The value whose zero would give its sign to result `index`, and a format that holds it. In a
-    /// format without a largest value, a division by zero is an error anyway.
+    /// format without a largest value, a division by zero is an error anyway, and only floats have a -0.
     fn divisor(&self, index: usize) -> Option<(ValueId, Format)> {
         let (place, format) = match self.operation {
             Operation::Zip(Zip { operator: Binary::Div, operands, .. }) => (1, operands),
@@ -222,7 +222,7 @@ impl Instruction {
             }
             _ => return None,
         };
-        format.is_bounded().then(|| (self.sources_of(index)[place], format))
+        (format.is_float() && format.is_bounded()).then(|| (self.sources_of(index)[place], format))
     }
 }
 

@@ -90,7 +90,7 @@ impl Correction {
         let mut arithmetics = layers.chain(&report.against).chain([&report.arithmetic]);
         let network = &report.network;
         let all = [
-            (Self::FirstBias, report.arithmetic.rounds_first_bias()),
+            (Self::FirstBias, report.arithmetic.rounding_of_first_bias().is_some()),
             (Self::FewerBlocks, Shard::has_fewer_blocks(network.inputs, network.parameters)),
             (Self::ClampedReciprocals, arithmetics.any(may_clamp)),
         ];

@@ -81,14 +81,13 @@ impl Network {
             (loaded, overflowed)
         });
         for &index in &overflowed {
-            let saturated =
-                Real::try_from(inputs[index]).and_then(|number| arithmetic.load(&number));
-            let value = saturated
+            let value = Real::try_from(inputs[index])
+                .and_then(|number| arithmetic.load_input(&number))
                 .map_err(|e| e.at(format_args!("row {}, input {}", index / width, index % width)))?
                 .value;
             loaded.scatter(&Values::new(arithmetic.format(), [value]), &[index], 1);
         }
-        notice_saturation(overflowed.len(), &arithmetic, settings);
+        notice_overflows(overflowed.len(), &arithmetic, settings);
         self.evaluate_loaded(chosen, arithmetic, &loaded, settings)
     }
 
@@ -115,17 +114,17 @@ impl Network {
                 self.inputs()
             );
         }
-        let (mut inputs, mut saturated) = (Vec::with_capacity(table.rows() * self.inputs()), 0);
+        let (mut inputs, mut overflowed) = (Vec::with_capacity(table.rows() * self.inputs()), 0);
         for row in 0..table.rows() {
             for (k, number) in table.row(row).iter().enumerate() {
                 let loaded = arithmetic
-                    .load(number)
+                    .load_input(number)
                     .map_err(|e| e.at(format_args!("{}, input {k}", table.place(row))))?;
-                saturated += usize::from(loaded.saturated);
+                overflowed += usize::from(loaded.overflowed);
                 inputs.push(loaded.value);
             }
         }
-        notice_saturation(saturated, arithmetic, settings);
+        notice_overflows(overflowed, arithmetic, settings);
         Ok(inputs)
     }
 
@@ -149,9 +148,10 @@ impl Network {
     }
 }
 
-fn notice_saturation(count: usize, arithmetic: &Arithmetic, settings: &Settings) {
+fn notice_overflows(count: usize, arithmetic: &Arithmetic, settings: &Settings) {
     if count > 0 {
-        settings.notice(&format!("inputs too large for {arithmetic} were saturated: {count}"));
+        let fate = if arithmetic.nearest().wraps() { "wrapped around" } else { "saturated" };
+        settings.notice(&format!("inputs too large for {arithmetic} were {fate}: {count}"));
     }
 }
 

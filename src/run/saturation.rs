@@ -15,8 +15,8 @@ pub(crate) fn count_saturated(
     question: &Question,
     (settings, watch): (&Settings, &Watch),
 ) -> Result<Option<u128>> {
-    let trapping = question.network.arithmetic_or(question.arithmetic)?.trapping_saturation();
-    let network = &question.network.changing_layers(Arithmetic::trapping_saturation);
+    let trapping = question.network.arithmetic_or(question.arithmetic)?.trapping();
+    let network = &question.network.changing_layers(Arithmetic::trapping);
     let mut plan =
         Plan::of_sweep(&Question { network, ..question.clone().arithmetic(trapping) }, watch)?;
     let loading = plan.program.arithmetic;
@@ -46,7 +46,7 @@ pub(crate) fn count_saturated(
 
 /// The part of a finite side that loads without saturating, if there is any.
 fn unsaturated(axis: &Axis, side: Side, arithmetic: &Arithmetic) -> Option<Side> {
-    let fits = |value| arithmetic.load(&Real::of(value)).is_ok_and(|loaded| !loaded.saturated);
+    let fits = |value| arithmetic.load(&Real::of(value)).is_ok_and(|loaded| !loaded.overflowed);
     if fits(side.lo) && fits(side.hi) {
         return Some(side);
     }

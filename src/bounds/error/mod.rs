@@ -8,7 +8,7 @@ mod tests;
 
 use crate::number::enclosure::Interval;
 use crate::number::{
-    Arithmetic, Block, Extent, Format, Mode, Rounding, Summation, Value, larger, smaller,
+    Arithmetic, Block, Extent, Format, Mode, Rounding, Summation, Taper, Value, larger, smaller,
 };
 use crate::program::{Term, Zip};
 
@@ -20,6 +20,9 @@ const DRIFT: f64 = 1.0 / (1u64 << 50) as f64;
 pub(super) const MAX_MAGNITUDE: f64 = 1e120;
 /// Covers a weight or a product that underflows in `f64`: it is above 2^-1074·[`MAX_MAGNITUDE`].
 const UNDERFLOW: f64 = 1e-200;
+
+/// Below any step of fixed point.
+const LEAST_STEP: f64 = 1e-30;
 
 /// What one rounding can do to a number.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +36,12 @@ pub(super) struct Errors {
     largest: f64,
     /// Whether the result is a nearest value, so that no other value of the format is nearer.
     is_nearest: bool,
+    /// Whether the sum of two values is one too, within the range.
+    adds_exactly: bool,
+    /// -1 where no result is above the exact one, 1 where none is below it, and otherwise 0.
+    direction: f64,
+    /// A taper, and what its errors are less than their last places by, in binades.
+    taper: Option<(Taper, i32)>,
 }
 
 impl Errors {
@@ -44,7 +53,24 @@ impl Errors {
             absolute: power_of_two(format.emin() + places).max(f64::MIN_POSITIVE),
             flushed_below: if flush { power_of_two(format.emin()) } else { 0.0 },
             largest: format.limit().to_f64_rounding(Mode::Down),
-            is_nearest: to_nearest && !flush,
+            is_nearest: to_nearest && !flush && !format.is_posit(),
+            adds_exactly: format.is_fixed(),
+            direction: match mode {
+                Mode::Down if format.is_fixed() => -1.0,
+                Mode::Up if format.is_fixed() => 1.0,
+                _ => 0.0,
+            },
+            taper: format.taper().map(|taper| (taper, to_nearest.into())),
+        }
+    }
+
+    /// The middle and the radius of what roundings add up to, where `error` bounds its magnitude.
+    /// Truncation errs to one side only, which halves the radius. The factor covers what of `error`
+    /// is for underflow in `f64`, and may have either sign: one step is far above 2^50 times that.
+    pub fn centred(&self, error: f64) -> [f64; 2] {
+        match self.direction != 0.0 && error > LEAST_STEP && error.is_finite() {
+            true => [self.direction * error / 2.0, error / 2.0 * (1.0 + DRIFT)],
+            false => [0.0, error],
         }
     }
 
@@ -62,11 +88,31 @@ impl Errors {
 
     #[inline(always)]
     fn with_relative(&self, magnitude: f64, relative: f64) -> f64 {
+        if let Some((taper, gain)) = self.taper {
+            return self.tapered(taper, gain, magnitude);
+        }
         // Zero is a value too, so a nearest one is never further away than that.
         let underflow =
             if self.is_nearest { smaller(self.absolute, magnitude) } else { self.absolute };
         let error = larger(larger(relative, underflow), smaller(magnitude, self.flushed_below));
         if magnitude <= self.largest { error } else { f64::INFINITY }
+    }
+
+    /// Last places never shrink as numbers grow, so the largest number has the largest error. Where
+    /// a posit has only some powers of two, the error is below the next of those. Below the smallest
+    /// value it is at most that.
+    #[inline(never)]
+    fn tapered(&self, taper: Taper, gain: i32, magnitude: f64) -> f64 {
+        let (exponent, [least, _]) = (Value::from(magnitude).exponent(), taper.exponents());
+        match magnitude {
+            0.0 => 0.0,
+            _ if magnitude > self.largest || magnitude.is_nan() => f64::INFINITY,
+            _ if exponent < least => power_of_two(least),
+            _ => power_of_two(match taper.fraction_bits(exponent) {
+                bits @ 0.. => (exponent - bits - gain).max(least),
+                _ => taper.neighbours(exponent)[1],
+            }),
+        }
     }
 }
 
@@ -124,7 +170,7 @@ impl Partial {
 
     /// The rounded sum. `held` says which of the two are values of the format. Adding zero to one
     /// of those is exact. To nearest, the error is at most the other operand, since the value that
-    /// is held is that near to the exact sum.
+    /// is held is that near to the exact sum. In fixed point two such values add exactly.
     #[inline(always)]
     pub fn add(self, other: Self, errors: &Errors, held: [bool; 2]) -> Self {
         let sum = self.plus(other);
@@ -133,7 +179,10 @@ impl Partial {
             _ => f64::INFINITY,
         };
         let error = errors.up_to(sum.magnitude());
-        let capped = smaller(error, smaller(cap(held[0], other), cap(held[1], self)));
+        let capped = match errors.adds_exactly && held == [true; 2] {
+            true => 0.0,
+            false => smaller(error, smaller(cap(held[0], other), cap(held[1], self))),
+        };
         sum.with(if error < f64::INFINITY { capped } else { error })
     }
 }
@@ -224,13 +273,42 @@ pub(super) struct NeuronErrors {
 
 impl NeuronErrors {
     pub fn new(arithmetic: &Arithmetic) -> Self {
-        let (accumulator, format) = (arithmetic.accumulator(), arithmetic.operand_format());
-        let result = arithmetic.result();
+        Self::with_roundings(arithmetic, arithmetic.accumulator(), arithmetic.result())
+    }
+
+    /// For an arithmetic in which it is common that sums come near the end of the range: the errors if
+    /// they could go past it, and the range within which a finished sum then is the true one.
+    pub fn unlimited(arithmetic: &Arithmetic) -> Option<(Self, Interval)> {
+        let (accumulator, result) = (arithmetic.accumulator(), arithmetic.result());
+        let is_wanted =
+            accumulator.format.is_fixed() || result.format.is_fixed() || arithmetic.traps();
+        // A partial sum that saturates is lost, so such an accumulator keeps its limit.
+        let lifts = arithmetic.wraps_once() || arithmetic.summation() == Summation::Exact;
+        if !is_wanted || !(lifts || accumulator.format != result.format) {
+            return None;
+        }
+        let range = |format: Format| {
+            let lo = format.lowest().to_f64_rounding(Mode::Up);
+            Interval { lo, hi: format.limit().to_f64_rounding(Mode::Down) }
+        };
+        let sums = if lifts { accumulator.unlimited() } else { accumulator };
+        let errors = Self::with_roundings(arithmetic, sums, result.unlimited());
+        let (mut room, inner) = (range(result.format), range(accumulator.format));
+        if lifts && accumulator.format != result.format {
+            let margin = errors.narrowing.map_or(0.0, |narrowing| narrowing.up_to(-inner.lo));
+            room.lo = room.lo.max((inner.lo + margin).next_up());
+            room.hi = room.hi.min((inner.hi - margin).next_down());
+        }
+        Some((errors, room))
+    }
+
+    fn with_roundings(arithmetic: &Arithmetic, accumulator: Rounding, result: Rounding) -> Self {
+        let format = arithmetic.operand_format();
         Self {
             arithmetic: *arithmetic,
             accumulator: Errors::new(accumulator),
             narrowing: (!result.keeps(&accumulator)).then(|| Errors::new(result)),
-            holds_format: accumulator.keeps(&result),
+            holds_format: accumulator.keeps(&arithmetic.result()),
             holds_products: accumulator.format.fraction_bits() > 2 * format.fraction_bits(),
         }
     }
@@ -240,6 +318,14 @@ impl NeuronErrors {
     pub fn finished_sum(&self, terms: &[Factors], bias: Value) -> Partial {
         let sum = self.sum(terms, bias);
         self.narrowing.as_ref().map_or(sum, |narrowing| sum.rounded(narrowing))
+    }
+
+    /// As [`Errors::centred`], for the error of a finished sum.
+    pub fn centred(&self, error: f64) -> [f64; 2] {
+        match self.narrowing {
+            Some(narrowing) if narrowing.direction != self.accumulator.direction => [0.0, error],
+            _ => self.accumulator.centred(error),
+        }
     }
 
     /// A neuron's sum in the accumulator. The bias is finite.
@@ -282,9 +368,7 @@ impl NeuronErrors {
                 stack.into_iter().rfold(last, |right, left| left.add(right, errors, [true; 2]))
             }
             Summation::Exact => {
-                let exact =
-                    terms.iter().map(Partial::product).fold(Partial::default(), Partial::plus);
-                exact.rounded(errors).add(bias, errors, [true; 2])
+                terms.iter().map(Partial::product).fold(bias, Partial::plus).rounded(errors)
             }
             Summation::Blocks(block) => self.blocks(terms, block).add(bias, errors, [true; 2]),
         }

@@ -103,10 +103,19 @@ impl Relaxation {
         if !self.is_usable(exact) {
             return self.free(interval(extent));
         }
-        let error = Errors::new(rounding).up_to(magnitude(self.range(exact)));
-        let rounded = self.rounded([(exact, 1.0)].into_iter(), 0.0, error, interval(extent));
-        self.narrow(rounded, Partial { error, ..Partial::exact(self.range(exact)) }.range());
+        let errors = Errors::new(rounding);
+        let [drift, error] = errors.centred(errors.up_to(magnitude(self.range(exact))));
+        let rounded = self.rounded([(exact, 1.0)].into_iter(), drift, error, interval(extent));
+        let moved = self.range(exact) + Interval::point(drift);
+        self.narrow(rounded, Partial { error, ..Partial::exact(moved) }.range());
         rounded
+    }
+
+    /// The opposite or the magnitude of a value of `format` is one too, but for the lowest value of
+    /// fixed point.
+    fn unless_beyond(&mut self, exact: NodeId, format: Format) -> NodeId {
+        let is_beyond = format.is_fixed() && Value::from(self.range(exact).hi) > format.limit();
+        if is_beyond { self.free(EVERYWHERE) } else { exact }
     }
 }
 
@@ -118,42 +127,7 @@ impl Refiner for Relaxer<'_> {
         facts: &mut Facts,
         results: Range<usize>,
     ) {
-        let errors = NeuronErrors::new(&dot.arithmetic);
-        let (mut nodes, mut terms) = (Vec::new(), Vec::new());
-        for (index, value) in results.clone().enumerate() {
-            let (relaxation, inherited) =
-                (&mut *self.relaxation, self.inherited[value - self.first_result].range);
-            let range = interval(facts.range(value as ValueId));
-            // No relation is needed for a constant, nor for a sum that ReLU turns into one.
-            let is_dead = dot.activation == Some(Unary::Relu) && range.hi <= 0.0;
-            let mut is_linear = range.lo < range.hi && range != EVERYWHERE && !is_dead;
-            nodes.clear();
-            terms.clear();
-            let bias = is_linear.then(|| {
-                facts.live_terms(
-                    dot,
-                    sources,
-                    index,
-                    #[inline(always)]
-                    |term| {
-                        let node = self.nodes[term.source as usize];
-                        is_linear &= relaxation.is_usable(node);
-                        nodes.push(node);
-                        terms.push(Factors::new(term, relaxation.range(node)));
-                    },
-                )
-            });
-            let node = if let Some(bias) = bias.filter(|_| is_linear) {
-                let sum = errors.finished_sum(&terms, bias);
-                let weights = nodes.iter().zip(&terms).map(|(&node, term)| (node, term.weight));
-                relaxation.rounded(weights, bias.to_f64(), sum.error, range)
-            } else {
-                relaxation.free(range)
-            };
-            relaxation.narrow(node, inherited);
-            self.nodes.push(node);
-        }
-
+        self.relax_sums(dot, sources, facts, results.clone());
         if self.tightening == Tightening::All {
             let may_matter = |&&node: &&NodeId| {
                 dot.activation != Some(Unary::Relu) || self.relaxation.range(node).hi > 0.0
@@ -236,6 +210,83 @@ impl Refiner for Relaxer<'_> {
 }
 
 impl Relaxer<'_> {
+    /// Adds a node for each finished sum of a layer.
+    ///
+    /// Where intervals leave it open whether a sum passes the end of its range, it is first taken to
+    /// go on, and planes may then show that it stays inside.
+    fn relax_sums(
+        &mut self,
+        dot: &Dot,
+        sources: &[ValueId],
+        facts: &mut Facts,
+        results: Range<usize>,
+    ) {
+        let (errors, unlimited) =
+            (NeuronErrors::new(&dot.arithmetic), NeuronErrors::unlimited(&dot.arithmetic));
+        let (mut nodes, mut terms, mut open) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, value) in results.clone().enumerate() {
+            let (relaxation, extent) = (&mut *self.relaxation, facts.range(value as ValueId));
+            let range = interval(extent);
+            // No relation is needed for a constant, nor for a sum that ReLU turns into one.
+            let is_dead = dot.activation == Some(Unary::Relu) && range.hi <= 0.0;
+            let may_be_finite =
+                range != EVERYWHERE || (unlimited.is_some() && !extent.is_never_finite());
+            let mut is_linear = range.lo < range.hi && may_be_finite && !is_dead;
+            nodes.clear();
+            terms.clear();
+            let bias = is_linear.then(|| {
+                facts.live_terms(
+                    dot,
+                    sources,
+                    index,
+                    #[inline(always)]
+                    |term| {
+                        let node = self.nodes[term.source as usize];
+                        is_linear &= relaxation.is_usable(node);
+                        nodes.push(node);
+                        terms.push(Factors::new(term, relaxation.range(node)));
+                    },
+                )
+            });
+            let Some(bias) = bias.filter(|bias| is_linear && bias.is_finite()) else {
+                self.nodes.push(relaxation.free(range));
+                continue;
+            };
+            let mut relax = |errors: &NeuronErrors, sum: Partial, range| {
+                let weights = nodes.iter().zip(&terms).map(|(&node, term)| (node, term.weight));
+                let [drift, error] = errors.centred(sum.error);
+                relaxation.rounded(weights, bias.to_f64() + drift, error, range)
+            };
+            let sum = errors.finished_sum(&terms, bias);
+            self.nodes.push(match &unlimited {
+                Some((errors, _)) if sum.error == f64::INFINITY || range == EVERYWHERE => {
+                    open.push(value);
+                    let sum = errors.finished_sum(&terms, bias);
+                    relax(errors, sum, sum.range())
+                }
+                _ => relax(&errors, sum, range),
+            });
+        }
+        if let Some((_, room)) = unlimited {
+            let fits = |range: Interval| room.lo <= range.lo && range.hi <= room.hi;
+            let nodes = open.iter().map(|&value| self.nodes[value]);
+            let outside = Vec::from_iter(nodes.filter(|&node| !fits(self.relaxation.range(node))));
+            self.relaxation.tighten(outside);
+            for value in open {
+                let (id, range) = (value as ValueId, self.relaxation.range(self.nodes[value]));
+                if fits(range) && self.relaxation.is_usable(self.nodes[value]) {
+                    facts.clear_of_overflow(id, range, dot.arithmetic.format());
+                } else {
+                    self.nodes[value] = self.relaxation.free(interval(facts.range(id)));
+                }
+            }
+        }
+        for value in results {
+            self.relaxation
+                .narrow(self.nodes[value], self.inherited[value - self.first_result].range);
+        }
+    }
+
     fn pairing(&self, value: usize) -> Pairing {
         (self.pairing)(self.inherited[value - self.first_result].origin)
     }
@@ -268,7 +319,9 @@ impl Relaxer<'_> {
             Unary::Relu => return self.bend_all(operands.iter().map(|&x| Bend::Relu(x)), first),
             Unary::Neg => {
                 let negate = |&x: &NodeId| {
-                    self.relaxation.affine(&[(x, -Interval::ONE)], Interval::point(0.0))
+                    let opposite =
+                        self.relaxation.affine(&[(x, -Interval::ONE)], Interval::point(0.0));
+                    self.relaxation.unless_beyond(opposite, nearest.format)
                 };
                 return operands.iter().map(negate).collect();
             }
@@ -282,7 +335,7 @@ impl Relaxer<'_> {
         let finish = |(&x, bent): (&NodeId, NodeId)| {
             let exact = slope.map_or(bent, |slope| self.relaxation.leaky(x, bent, slope));
             if function == Unary::Abs {
-                exact
+                self.relaxation.unless_beyond(exact, nearest.format)
             } else {
                 self.relaxation.round(exact, nearest, Extent::anything())
             }

@@ -8,14 +8,16 @@ use crate::number::{Extent, Overflow, Rounding, Value};
 
 impl Relaxation {
     /// Each operand, cut to the range of a rounding that saturates, which leaves that only its
-    /// usual error. Cutting at L is x - relu(x - L), and the same at -L.
+    /// usual error. Cutting at L is x - relu(x - L), and the same at the lower end.
     pub(super) fn saturate(&mut self, operands: &[NodeId], rounding: Rounding) -> Vec<NodeId> {
-        let (mut cut, limit) = (operands.to_vec(), rounding.format.limit());
-        let largest = limit.to_f64();
-        if rounding.overflow != Overflow::Saturate || Value::from(largest) != limit {
+        let (mut cut, format) = (operands.to_vec(), rounding.format);
+        if rounding.overflow != Overflow::Saturate
+            || Value::from(format.limit().to_f64()) != format.limit()
+        {
             return cut;
         }
         for sign in [1.0, -1.0] {
+            let largest = format.end(sign < 0.0).abs().to_f64();
             let passes = |&k: &usize| {
                 self.is_usable(cut[k]) && (self.range(cut[k]) * Interval::point(sign)).hi > largest
             };

@@ -26,7 +26,7 @@ use crate::bounds::{Shortened, routine};
 use crate::error::Result;
 use crate::number::enclosure::{Interval, add_up, mul_up, sub_up};
 use crate::number::routine::Routine;
-use crate::number::{Binary, Extent, Format, Mode, Rounding, Unary};
+use crate::number::{Binary, Extent, Format, Mode, Rounding, Unary, Value};
 use crate::program::{Dot, Operation, Sum, ValueId, Zip};
 use crate::watch::{Pace, Watch};
 
@@ -263,6 +263,10 @@ impl Tape {
         let exact = |below: f64| [slopes_of_kink(over, Interval::point(below)), Interval::UNKNOWN];
         let ([slopes, half_curvature], error) = match function {
             Unary::Relu => (exact(0.0), 0.0),
+            // The lowest value of fixed point has no opposite.
+            Unary::Abs | Unary::Neg if Value::from(-over.lo) > nearest.format.limit() => {
+                return self.free(range);
+            }
             Unary::Abs => (exact(-1.0), 0.0),
             Unary::Neg => ([-Interval::ONE, ZERO], 0.0),
             _ => {

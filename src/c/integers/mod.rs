@@ -194,7 +194,7 @@ impl<'a> Translator<'a> {
                 exactly(all)
             }
             (Operation::Convert { rounding, .. }, _) if matches!(first, Known::Nearly(_)) => {
-                (rounding.format.is_fixed_point() && rounding.mode == Mode::Even).then_some(())?;
+                (rounding.format.is_integers() && rounding.mode == Mode::Even).then_some(())?;
                 let kept = |&value: &ValueId| match self.known[value as usize] {
                     Known::Nearly(x) if keeps(rounding, x.size(), 0) => Some(x),
                     _ => None,

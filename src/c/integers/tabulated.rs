@@ -69,7 +69,7 @@ impl<'a> Translator<'a> {
         };
         let results = values_at(&program, &[length as ValueId], &points);
 
-        let gives_codes = matches!(instruction.operation, Operation::Convert { rounding, .. } if rounding.format.is_fixed_point());
+        let gives_codes = matches!(instruction.operation, Operation::Convert { rounding, .. } if rounding.format.is_integers());
         if !gives_codes {
             let table = Rc::new(Table { least, results });
             return Some(

@@ -3,7 +3,11 @@
 //! As with neurons, a quick way for ties to even comes first. It leaves a result that is not finite
 //! wherever it might be wrong, and the row is then done again with a [`Rounder`].
 
-use super::carrier::{Carrier, FinitenessTest, Row, VECTORS, Vector, splat, surely_finite};
+use super::carrier::{
+    Carrier, FinitenessTest, MAX_POINTS, Row, VECTORS, Vector, load, points, splat, store,
+    surely_finite,
+};
+use super::is_carried;
 use super::nearest::Nearest;
 use super::prepare::Task;
 use super::rounder::Rounder;
@@ -25,8 +29,8 @@ impl<T: Carrier> Converter<T> {
     pub fn new(rounding: Rounding) -> Self {
         let has_room = rounding.format.fraction_bits() + 2 <= T::FRACTION_BITS;
         // A quantizer's values fill the top binade, where the quick way gives up.
-        let saturates = rounding.overflow == Overflow::Saturate;
-        let is_quick = rounding.mode == Mode::Even && !saturates;
+        let saturates = rounding.format.is_float() && rounding.overflow == Overflow::Saturate;
+        let is_quick = rounding.format.is_float() && rounding.mode == Mode::Even && !saturates;
         Self {
             quick: (has_room && is_quick).then(|| Nearest::new(rounding)),
             own: Some(Rounder::new(rounding)).filter(|own| has_room || own.is_native),
@@ -139,7 +143,8 @@ pub(super) struct Zipper<T> {
     quick: Option<Nearest<T>>,
     /// Where the carrier has the precision and the range that [`combine`] takes.
     own: Option<Rounder<T>>,
-    wide: Rounder<f64>,
+    /// `None` where not even `f64` has.
+    wide: Option<Rounder<f64>>,
 }
 
 impl<T: Carrier> Zipper<T> {
@@ -150,12 +155,24 @@ impl<T: Carrier> Zipper<T> {
         // to the carrier and then to the format gives what one rounding would (Figueroa).
         let rounds_once = rounding.format == T::FORMAT
             || (rounding.format.contains(operands) && is_short(rounding.format));
-        let is_own = is_short(operands) && Format::ieee(23, 6).contains(operands);
+        let is_own =
+            is_short(operands) && Format::ieee(23, 6).contains(operands) && !rounding.wraps();
+        let is_float = rounding.format.is_float();
+        // However large a result is before it wraps, its last steps count.
+        let (top, place) = (operands.lowest().exponent() + 1, rounding.format.last_place());
+        let reach = match zip.operator {
+            Binary::Add | Binary::Sub => top + 1,
+            Binary::Div => top - operands.last_place(),
+            _ => 2 * top,
+        };
+        let is_wide =
+            is_float || (is_carried(operands) && !(rounding.wraps() && reach > place + 51));
         Self {
             zip,
-            quick: (rounding.mode == Mode::Even && rounds_once).then(|| Nearest::new(rounding)),
+            quick: (is_float && rounding.mode == Mode::Even && rounds_once)
+                .then(|| Nearest::new(rounding)),
             own: is_own.then(|| Rounder::new(rounding)),
-            wide: Rounder::new(rounding),
+            wide: is_wide.then(|| Rounder::new(rounding)),
         }
     }
 
@@ -221,6 +238,8 @@ impl<T: Carrier> Zipper<T> {
     fn carefully<S: Simd>(&self, simd: S, task: &Task<T>, rows: &mut Rows<S, T>, has_stored: bool) {
         vectorized!(simd, {
             let (operator, runs) = (self.zip.operator, task.sources.chunks_exact(self.zip.length));
+            let is_long = self.zip.rounding.wraps()
+                || !(self.zip.operands.is_narrow() || self.zip.rounding.format == Format::FP64);
             for (slot, sources) in (task.first_slot..).zip(runs) {
                 if has_stored && surely_finite::<S, T>(*rows.of(slot)) {
                     continue;
@@ -230,14 +249,16 @@ impl<T: Carrier> Zipper<T> {
                     if !operator.rounds() {
                         exactly::<S, T>(&mut row, operator, rows.of(source));
                     } else if let Some(own) = self.own.as_ref().filter(|_| T::PARTS > 1) {
-                        combine::<S, T>(&mut row, operator, rows.of(source), own);
-                    } else {
+                        combine::<S, T>(&mut row, operator, rows.of(source), own, false);
+                    } else if let Some(wide) = &self.wide {
                         for part in 0..T::PARTS {
                             let (mut left, right) =
                                 (T::widen::<S>(&row, part), T::widen::<S>(rows.of(source), part));
-                            combine::<S, f64>(&mut left, operator, &right, &self.wide);
+                            combine::<S, f64>(&mut left, operator, &right, wide, is_long);
                             T::narrow::<S>(&left, part, &mut row);
                         }
+                    } else {
+                        row = one_by_one::<S, T>(row, &self.zip, rows.of(source));
                     }
                 }
                 rows.set(slot, row, task.detail);
@@ -249,15 +270,22 @@ impl<T: Carrier> Zipper<T> {
 /// Replaces `left` with the rounded results. The format is the carrier's own, or else 2P + 3 ≤ M and
 /// no result leaves the carrier's range. So a product is exact, and a sum is rounded to odd. A
 /// quotient that is no boundary between results lies at least 2^-(2P + 3) of its size away from one,
-/// so in the carrier it stays on the same side, in every mode.
+/// so in the carrier it stays on the same side, in every mode. Where an operand or a result `is_long`er
+/// than that, products and quotients are rounded to odd too.
 #[inline(always)]
 fn combine<S: Simd, T: Carrier>(
     left: &mut Row<S, T>,
     operator: Binary,
     right: &Row<S, T>,
     rounder: &Rounder<T>,
+    is_long: bool,
 ) {
     match operator {
+        Binary::Mul if is_long => each!(left, right, |a, b| a.mul_to_odd(b)),
+        Binary::Div if is_long => each!(left, right, |a, b| a.div_to_odd(b + b.zeros())),
+        Binary::PRelu if is_long => {
+            each!(left, right, |a, b| a.simd_lt(a.zeros()).select(a.mul_to_odd(b), a))
+        }
         Binary::Add if !rounder.is_native => each!(left, right, |a, b| a.add_to_odd(b)),
         Binary::Sub if !rounder.is_native => each!(left, right, |a, b| a.add_to_odd(-b)),
         Binary::Add => each!(left, right, |a, b| a + b),
@@ -267,6 +295,18 @@ fn combine<S: Simd, T: Carrier>(
         _ => each!(left, right, |a, b| scale_negative::<S, T>(a, b)),
     }
     rounder.round::<S>(left);
+}
+
+/// The results of `zip`, by its definition.
+#[inline(never)]
+fn one_by_one<S: Simd, T: Carrier>(left: Row<S, T>, zip: &Zip, right: &Row<S, T>) -> Row<S, T> {
+    let [mut lefts, mut rights] = [[T::ZERO; MAX_POINTS]; 2];
+    store::<S, T>(&left, &mut lefts);
+    store::<S, T>(right, &mut rights);
+    for (a, b) in lefts[..points::<S, T>()].iter_mut().zip(rights) {
+        *a = T::of(zip.operator.apply((*a).into().into(), b.into().into(), &zip.rounding).to_f64());
+    }
+    load(left[0].token(), &lefts)
 }
 
 /// Adding zero turns a divisor of -0 into +0.

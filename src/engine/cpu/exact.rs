@@ -1,155 +1,160 @@
-//! [Exact sums](crate::number::Summation::Exact), which quantized layers of integers have.
+//! [Exact sums](crate::number::Summation::Exact).
 //!
-//! Each product is exact in `f64`, and so is each sum of short integers. Otherwise TwoSum gives each
+//! Mostly a neuron's terms are so alike in size that `f64` holds each sum. Otherwise TwoSum gives each
 //! addition's error. If moving the sum by all of those leaves its rounding as it is, that is the
 //! answer, and if not, which is rare, integers give it.
 
 use super::carrier::{Carrier, MAX_POINTS, Row, VECTORS, load, points, splat, store};
+use super::general::Neuron;
 use super::live::LiveTerm;
 use super::rounder::Rounder;
+use super::rows::Exponents;
 use super::simd::{Lanes, Mask, Simd, vectorized};
-use crate::number::Value;
-use crate::program::{Dot, Sum};
-
-/// Widened rows take twice the room of the rows themselves, so a longer sum widens as it goes.
-pub(super) const MAX_WIDENED_TERMS: usize = 1 << 12;
+use super::sizes::Sizes;
+use crate::number::{Format, Rounding, Value};
+use crate::program::Dot;
 
 pub(super) struct Exact<'a> {
     dot: &'a Dot,
+    operands: Format,
     weights: Vec<f64>,
-    single: Rounder<f64>,
-    /// `f64` holds every sum of up to this many terms.
-    short_terms: usize,
+    neurons: Vec<Sizes>,
+    result: Rounder<f64>,
+    /// Whether it is plain fp32, which narrowing to `f32` rounds to by itself.
+    is_single: bool,
 }
 
 impl<'a> Exact<'a> {
     pub fn new(dot: &'a Dot) -> Self {
-        let weights = dot.weights.iter().map(|weight| weight.to_f64()).collect();
-        // An integer is below 2^(P + 1), and `f64` holds all whole numbers up to 2^53.
-        let operands = dot.arithmetic.operand_format();
-        let most = (1u64 << 53).unbounded_shr(2 * operands.fraction_bits() + 2);
-        let short_terms = if operands.is_fixed_point() { most.min(1 << 31) as usize } else { 0 };
-        Self { dot, weights, single: Rounder::new(dot.arithmetic.accumulator()), short_terms }
+        Self {
+            dot,
+            operands: dot.arithmetic.operand_format(),
+            weights: dot.weights.iter().map(|weight| weight.to_f64()).collect(),
+            neurons: dot.sums().iter().map(|sum| Sizes::of(dot, sum)).collect(),
+            result: Rounder::new(dot.arithmetic.result()),
+            is_single: dot.arithmetic.result() == Rounding::SINGLE,
+        }
     }
 
-    /// A neuron's finished sums. `widened` is empty, or as the last call with these `terms` left it.
+    /// Whether the exponents of the sources can show anything that their format doesn't.
+    pub fn wants_exponents(&self) -> bool {
+        let any = Exponents { low: i16::MIN, high: i16::MAX };
+        !self.neurons.iter().all(|sizes| sizes.are_short(self.operands, any))
+    }
+
+    /// A neuron's finished sums, from the `widened` rows of its live sources, if `f64` holds each sum.
+    /// Infinities and NaN take their own course.
     #[inline(always)]
-    pub fn sum<S: Simd, T: Carrier>(
+    pub fn short_sum<S: Simd, T: Carrier>(
         &self,
         simd: S,
-        sum: &Sum,
-        terms: &[LiveTerm],
-        rows: &[Row<S, T>],
-        widened: &mut Vec<Row<S, f64>>,
-    ) -> Row<S, T> {
-        if T::PARTS == 1 || terms.len() > self.short_terms.min(MAX_WIDENED_TERMS) {
-            return self.any_sum::<S, T>(simd, sum, terms, rows);
-        }
-        if widened.is_empty() {
-            for part in 0..T::PARTS {
-                for term in terms {
-                    widened.push(T::widen::<S>(&rows[term.slot as usize], part));
-                }
-            }
-        }
-        let (weights, bias) = (&self.weights[sum.weights()], T::of(sum.bias.to_f64()));
-        let mut row = splat(simd, T::ZERO);
+        Neuron { index, sum, terms, exponents, .. }: Neuron,
+        widened: &[Row<S, f64>],
+    ) -> Option<Row<S, T>> {
+        let sizes =
+            Some(&self.neurons[index]).filter(|own| own.are_short(self.operands, exponents))?;
+        let (weights, mut row) = (&self.weights[sum.weights()], splat(simd, T::ZERO));
         for part in 0..T::PARTS {
-            let mut sums = splat::<S, f64>(simd, 0.0);
+            let mut sums = splat::<S, f64>(simd, sizes.bias);
             for (term, inputs) in terms.iter().zip(&widened[part * terms.len()..]) {
                 let weight = inputs[0].filled(weights[term.index as usize]);
                 for i in 0..VECTORS {
                     sums[i] = inputs[i].mul_add(weight, sums[i]);
                 }
             }
-            // Exact sums are in plain fp32. So narrowing rounds one, and `f32` itself then adds the bias.
+            if !(self.is_single && T::PARTS == 2) {
+                sums = self.result.rounded::<S>(sums);
+            }
             T::narrow::<S>(&sums, part, &mut row);
         }
-        for x in &mut row {
-            *x = *x + x.filled(bias);
-        }
-        row
+        Some(row)
     }
 
     #[inline(never)]
-    fn any_sum<S: Simd, T: Carrier>(
+    pub fn any_sum<S: Simd, T: Carrier>(
         &self,
         simd: S,
-        sum: &Sum,
-        terms: &[LiveTerm],
+        neuron: Neuron,
         rows: &[Row<S, T>],
     ) -> Row<S, T> {
         vectorized!(simd, {
-            let (weights, mut row) = (&self.weights[sum.weights()], splat(simd, T::ZERO));
+            let (weights, mut row) = (&self.weights[neuron.sum.weights()], splat(simd, T::ZERO));
+            let are_products_exact = self.operands.is_narrow();
             for part in 0..T::PARTS {
-                let [mut sums, mut errors] = [splat::<S, f64>(simd, 0.0); 2];
-                for term in terms {
+                let mut sums = splat::<S, f64>(simd, self.neurons[neuron.index].bias);
+                let mut errors = splat::<S, f64>(simd, 0.0);
+                for term in neuron.terms {
                     let inputs = T::widen::<S>(&rows[term.slot as usize], part);
                     let weight = inputs[0].filled(weights[term.index as usize]);
-                    if terms.len() <= self.short_terms {
-                        for i in 0..VECTORS {
-                            sums[i] = inputs[i].mul_add(weight, sums[i]);
-                        }
-                        continue;
-                    }
                     for i in 0..VECTORS {
                         let (product, before) = (inputs[i] * weight, sums[i]);
                         sums[i] = before + product;
                         let share = sums[i] - before;
                         let error = (before - (sums[i] - share)) + (product - share);
                         errors[i] = errors[i] + error.abs();
+                        if !are_products_exact {
+                            errors[i] =
+                                errors[i] + inputs[i].mul_add_precise(weight, -product).abs();
+                        }
                     }
                 }
-                let [mut low, mut high] = ends::<S>(sums, errors);
-                self.single.round::<S>(&mut low);
-                self.single.round::<S>(&mut high);
-                let mut is_open = low[0].simd_lt(high[0]);
-                for i in 1..VECTORS {
-                    is_open = is_open | low[i].simd_lt(high[i]);
-                }
-                if is_open.any() {
-                    low = self.settle::<S, T>(sum, terms, (rows, part), [low, high]);
-                }
-                // Rounding a sum of two values of fp32 first to `f64` does no harm (Figueroa).
-                for x in &mut low {
-                    *x = *x + x.filled(sum.bias.to_f64());
-                }
-                self.single.round::<S>(&mut low);
-                T::narrow::<S>(&low, part, &mut row);
+                T::narrow::<S>(
+                    &self.rounded::<S, T>(neuron, (rows, part), [sums, errors]),
+                    part,
+                    &mut row,
+                );
             }
             row
         })
     }
 
-    /// Works out exactly the sums whose two rounded ends differ.
+    /// How the true sums round, which lie within about `errors` of `sums`.
+    #[inline(always)]
+    fn rounded<S: Simd, T: Carrier>(
+        &self,
+        neuron: Neuron,
+        source: (&[Row<S, T>], usize),
+        [sums, errors]: [Row<S, f64>; 2],
+    ) -> Row<S, f64> {
+        let [low, high] = ends::<S>(sums, errors);
+        let (results, others) = (self.result.rounded::<S>(low), self.result.rounded::<S>(high));
+        // Ends that are this far apart may wrap to the same value.
+        let width = low[0].filled(self.dot.arithmetic.format().limit().to_f64());
+        let mut open = 0;
+        for i in 0..VECTORS {
+            let differs = !results[i].simd_eq(others[i]) | width.simd_lt(high[i] - low[i]);
+            open |= (differs.bits() & low[i].simd_lt(high[i]).bits())
+                << (i * points::<S, f64>() / VECTORS);
+        }
+        if open == 0 { results } else { self.settle::<S, T>(neuron, source, results, open) }
+    }
+
+    /// Works out exactly the sums at the points that are `open`.
     #[inline(never)]
     fn settle<S: Simd, T: Carrier>(
         &self,
-        sum: &Sum,
-        terms: &[LiveTerm],
+        Neuron { sum, terms, .. }: Neuron,
         (rows, part): (&[Row<S, T>], usize),
-        [low, high]: [Row<S, f64>; 2],
+        results: Row<S, f64>,
+        open: u64,
     ) -> Row<S, f64> {
-        let [mut lows, mut highs] = [[0.0; MAX_POINTS]; 2];
-        store::<S, f64>(&low, &mut lows);
-        store::<S, f64>(&high, &mut highs);
+        let mut lanes = [0.0; MAX_POINTS];
+        store::<S, f64>(&results, &mut lanes);
         let (weights, count) = (&self.dot.weights[sum.weights()], points::<S, f64>());
-        let single = self.dot.arithmetic.accumulator();
-        for (point, (low, high)) in (part * count..).zip(lows[..count].iter_mut().zip(highs)) {
+        for point in (0..count).filter(|point| open >> point & 1 == 1) {
             let factors = |term: &LiveTerm| {
                 let mut inputs = [T::ZERO; MAX_POINTS];
                 store::<S, T>(&rows[term.slot as usize], &mut inputs);
-                (weights[term.index as usize], Value::from(inputs[point].into()))
+                (weights[term.index as usize], Value::from(inputs[part * count + point].into()))
             };
-            if *low < high {
-                *low = single.sum_of_products(terms.iter().map(factors)).to_f64();
-            }
+            let factors = terms.iter().map(factors).chain([(sum.bias, Value::ONE)]);
+            lanes[point] = self.dot.arithmetic.result().sum_of_products(factors).to_f64();
         }
-        load::<S, f64>(low[0].token(), &lows)
+        load::<S, f64>(results[0].token(), &lanes)
     }
 }
 
-/// Bounds on the true sums, from the sums of the magnitudes of their additions' `errors`.
+/// Bounds on the true sums, from the sums of the magnitudes of their operations' `errors`.
 #[inline(always)]
 fn ends<S: Simd>(sums: Row<S, f64>, errors: Row<S, f64>) -> [Row<S, f64>; 2] {
     let mut ends = [sums; 2];

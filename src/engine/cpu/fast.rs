@@ -191,8 +191,9 @@ impl<T: Carrier> Fast<T> {
         let (p, m) = (accumulator.fraction_bits(), T::FORMAT.fraction_bits());
         let rounds = accumulator != T::FORMAT;
         let fits = !rounds || m >= if fused { 3 * p + 5 } else { 2 * p + 3 };
-        let holds_biases = accumulator.contains(format) && accumulator.emin() <= format.emin();
-        let can_narrow = accumulator == format || format.fraction_bits() + 2 <= m;
+        let holds_biases = accumulator.is_float() && arithmetic.accumulator_holds_format();
+        let can_narrow =
+            accumulator == format || (format.is_float() && format.fraction_bits() + 2 <= m);
         let (p, emin) = (p as i32, accumulator.emin());
         (rounding.mode == Mode::Even && fits && holds_biases && can_narrow).then(|| Self {
             rounds,

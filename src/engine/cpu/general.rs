@@ -1,7 +1,8 @@
 //! Sums in any arithmetic, on any values.
 //!
 //! The carrier holds each product exactly, and each sum so closely that rounding it again is right.
-//! `f64` does so for all narrow formats, and `f32` for short ones unless values are extreme.
+//! `f64` does so for all narrow formats, and `f32` for short ones unless values are extreme. In wider
+//! posits and fixed point a product is rounded to odd, which serves as well unless it is fused.
 
 use std::collections::HashMap;
 
@@ -11,6 +12,7 @@ use super::live::LiveTerm;
 use super::rounder::Rounder;
 use super::rows::{Exponents, NOTHING, exponent};
 use super::simd::{Lanes, Simd, vectorized};
+use super::sizes::two_to;
 use crate::number::{Arithmetic, Mode, Summation};
 use crate::program::{Dot, Sum};
 
@@ -23,6 +25,8 @@ pub(super) struct General<T> {
     /// Whether the carrier's own sum will do. It does where that is the accumulator, and to nearest
     /// on two values of the accumulator if 2P + 3 ≤ M, since rounding twice does no harm (Figueroa).
     adds_plainly: bool,
+    has_precision: bool,
+    has_long_products: bool,
     /// Whether the accumulator holds every bias, so that a subnormal sum with one is exact.
     holds_biases: bool,
     /// From this sum of two exponents on, a product is normal in the accumulator or, where it is
@@ -97,21 +101,24 @@ impl<T: Carrier> General<T> {
         let is_native = accumulator.format == T::FORMAT && accumulator.mode == Mode::Even;
         match arithmetic.summation() {
             Summation::Blocks(_) => 2 * p < m,
+            // A sum may have far more bits before it wraps.
+            _ if accumulator.format.is_fixed() => T::PARTS == 1,
             _ if is_native => format == T::FORMAT || format.fraction_bits() + 2 <= m,
             _ => 2 * p < m && accumulator.format.fraction_bits() + 2 <= m,
         }
     }
 
-    pub fn new(dot: &Dot) -> Self {
-        let (arithmetic, summation) = (&dot.arithmetic, dot.arithmetic.summation());
+    /// For the neurons of `dot`, in its own `arithmetic` or in a twin of that.
+    pub fn new(dot: &Dot, arithmetic: &Arithmetic) -> Self {
+        let summation = arithmetic.summation();
         let (format, rounding) = (arithmetic.format(), arithmetic.accumulator());
         let (accumulator, sums) = (Rounder::new(rounding), rounding.format);
         let operands = arithmetic.operand_format();
         let [p, sum_p, m] = [operands, sums, T::FORMAT].map(|format| format.fraction_bits() as i32);
         let is_fused = matches!(summation, Summation::Chain { fused: true, .. });
         // Under `+ftz`, adding zero flushes a bias that is subnormal in the accumulator.
-        let holds_biases = sums.contains(format) && sums.emin() <= format.emin();
-        let is_nearest = matches!(rounding.mode, Mode::Even | Mode::Away);
+        let holds_biases = arithmetic.accumulator_holds_format();
+        let is_nearest = sums.is_float() && matches!(rounding.mode, Mode::Even | Mode::Away);
         let blocks = match summation {
             Summation::Blocks(block) => Some(Blocks::new(block, operands)),
             _ => None,
@@ -144,6 +151,8 @@ impl<T: Carrier> General<T> {
             narrowing: (sums != format).then(|| Rounder::new(arithmetic.result())),
             adds_plainly: accumulator.is_native
                 || (is_nearest && holds_biases && !is_fused && 2 * sum_p + 3 <= m),
+            has_precision: Self::takes(arithmetic),
+            has_long_products: !accumulator.is_native && 2 * p >= m,
             holds_biases,
             plain_products: sums.emin() + if is_fused { 2 * p - sum_p } else { 0 },
             exact_products,
@@ -155,16 +164,18 @@ impl<T: Carrier> General<T> {
         }
     }
 
-    /// Whether the carrier has the range for this neuron on this block. `f64` always has.
+    /// Whether the carrier has the precision, and the range for this neuron on this block.
     #[inline(always)]
-    pub fn has_range_for(&self, neuron: Neuron) -> bool {
+    pub fn suits(&self, neuron: Neuron) -> bool {
         /// Leaves room above every sum, for its last place and for the grains of a block.
         const MAX_SUM: f64 = 1e30;
         let reach = &self.neurons[neuron.index];
-        self.takes_all
-            || (reach.low + i32::from(neuron.exponents.low) >= self.exact_products
+        let has_range = || {
+            reach.low + i32::from(neuron.exponents.low) >= self.exact_products
                 && reach.bound(neuron.exponents) < MAX_SUM
-                && reach.can_count)
+                && reach.can_count
+        };
+        self.has_precision && (self.takes_all || has_range())
     }
 
     /// A neuron's finished sums. `stack` is room for partial sums.
@@ -212,8 +223,14 @@ impl<T: Carrier> General<T> {
                         *sums = top;
                         continue;
                     }
-                    for x in &mut top {
-                        *x = *x * weight.value;
+                    if T::PARTS == 1 && self.has_long_products {
+                        for x in &mut top {
+                            *x = x.mul_to_odd(x.filled(weight.value));
+                        }
+                    } else {
+                        for x in &mut top {
+                            *x = *x * weight.value;
+                        }
                     }
                     if !is_fused {
                         self.round::<S>(&mut top, is_small, is_safe);
@@ -232,12 +249,10 @@ impl<T: Carrier> General<T> {
             while !stack.is_empty() {
                 self.add::<S>(&mut top, stack, !self.holds_biases, is_safe);
             }
-            if let Some(narrowing) = &self.narrowing {
-                let mut narrowed = top;
-                narrowing.round::<S>(&mut narrowed);
-                return narrowed;
+            match &self.narrowing {
+                Some(narrowing) => narrowing.rounded::<S>(top),
+                None => top,
             }
-            top
         })
     }
 
@@ -271,6 +286,10 @@ impl<T: Carrier> General<T> {
     /// A value `is_small` if it may be subnormal and inexact, and `is_safe` if it can't overflow.
     #[inline(always)]
     fn round<S: Simd>(&self, row: &mut Row<S, T>, is_small: bool, is_safe: bool) {
+        if !self.accumulator.is_float() {
+            *row = self.accumulator.rounded::<S>(*row);
+            return;
+        }
         if is_small {
             self.accumulator.round_small::<S>(row);
         } else {
@@ -308,7 +327,6 @@ impl Reach {
     /// It is infinite or NaN where a source may not be finite.
     #[inline(always)]
     fn bound(&self, sources: Exponents) -> f64 {
-        let field = (i64::from(sources.high) + 1 + 1023).clamp(1, 2047);
-        self.gain * f64::from_bits((field as u64) << 52) + self.offset
+        self.gain * two_to(i64::from(sources.high) + 1) + self.offset
     }
 }

@@ -6,6 +6,7 @@ mod directed;
 mod elementwise;
 mod exact;
 mod fast;
+mod fixed;
 mod function;
 mod general;
 mod inputs;
@@ -13,6 +14,7 @@ mod live;
 mod machine;
 mod nearest;
 mod neurons;
+mod posits;
 mod prepare;
 mod ranks;
 mod repeats;
@@ -20,6 +22,7 @@ mod rounder;
 mod routine;
 mod rows;
 mod simd;
+mod sizes;
 #[cfg(test)]
 mod tests;
 
@@ -33,8 +36,8 @@ pub(crate) use self::simd::InstructionSet;
 use self::simd::{dispatch, vectorized};
 use super::{Engine, Job, Outcome, Values};
 use crate::error::Result;
-use crate::number::{Format, Mode, Rounding, Unary};
-use crate::program::{Dot, Operation, Program};
+use crate::number::{Format, Mode, Overflow, Rounding, Summation, Unary};
+use crate::program::{Dot, Operation, Program, Sum, Zip};
 use crate::watch::{Pace, Watch};
 
 pub(crate) struct Cpu {
@@ -48,19 +51,53 @@ struct Raw {
     non_finite: u64,
 }
 
-/// Whether the SIMD engine runs a program. It takes every format within fp32. It also takes fp64
-/// where the processor's own operations give the result, that is, with ties to even.
+/// Whether the SIMD engine runs a program. It takes every format within fp32, and all posits and fixed
+/// point. It also takes fp64 where the processor's own operations give the result, that is, with ties
+/// to even.
 pub(crate) fn can_run(program: &Program) -> bool {
-    let is_exact = |operands: Format, rounding: Rounding| {
-        (operands.is_narrow() && rounding.format.is_narrow())
-            || (rounding.format == Format::FP64 && rounding.mode == Mode::Even)
-    };
-    program.formats().all(|format| format.is_narrow() || format == Format::FP64)
+    program.formats().all(|format| is_carried(format) || format == Format::FP64)
         && program.instructions.iter().all(|instruction| match &instruction.operation {
-            Operation::Dot(dot) => is_exact(dot.arithmetic.format(), dot.arithmetic.accumulator()),
-            Operation::Zip(zip) => !zip.operator.rounds() || is_exact(zip.operands, zip.rounding),
+            Operation::Dot(dot) => can_sum(dot),
+            Operation::Zip(Zip { operator, rounding, operands, .. }) => {
+                !operator.rounds()
+                    || !rounding.format.is_float()
+                    || (is_carried(*operands) && is_carried(rounding.format))
+                    || is_double(*rounding)
+            }
             _ => true,
         })
+}
+
+/// Whether `f64` has two bits to spare for its values, and the range for their products.
+fn is_carried(format: Format) -> bool {
+    format.is_narrow() || (!format.is_float() && format.fraction_bits() <= 50)
+}
+
+fn is_double(rounding: Rounding) -> bool {
+    rounding.format == Format::FP64 && rounding.mode == Mode::Even
+}
+
+fn can_sum(dot @ Dot { arithmetic, .. }: &Dot) -> bool {
+    let (format, accumulator) = (arithmetic.format(), arithmetic.accumulator());
+    let is_fused = match arithmetic.summation() {
+        Summation::Exact => return is_carried(format),
+        _ if is_double(accumulator) => return arithmetic.twins().is_none(),
+        Summation::Chain { fused, .. } => fused,
+        _ => false,
+    };
+    // However large a sum in fixed point gets, its last steps count, unless it saturates. A product of
+    // narrow values is exact, and is wrapped before it is added.
+    let keeps_last_steps = || {
+        let is_small = |sum: &Sum| sum.bias.exponent() < accumulator.format.last_place() + 50;
+        let is_wrapped_first = format.is_narrow() && !is_fused && accumulator.wraps();
+        accumulator.overflow == Overflow::Saturate
+            || (is_wrapped_first && dot.sums().iter().all(is_small))
+            || fixed::has_room(dot)
+    };
+    is_carried(format)
+        && is_carried(accumulator.format)
+        && (format.is_narrow() || !is_fused)
+        && (!accumulator.format.is_fixed() || keeps_last_steps())
 }
 
 /// Why a program is many times slower than its neighbours, as the end of a sentence about it.
@@ -77,20 +114,24 @@ pub(crate) fn slowness(program: &Program) -> Option<&'static str> {
     let is_general_in_f64 = |operation: &Operation| match operation {
         Operation::Dot(Dot { arithmetic, .. }) => {
             arithmetic.accumulator_format() != Format::FP64
+                && arithmetic.summation() != Summation::Exact
                 && Fast::<f64>::new(arithmetic).is_none()
+                && posits::central_exponents::<f64>(arithmetic).is_none()
+                && !fixed::takes(arithmetic)
         }
         _ => false,
     };
     if !can_run(program) {
         Some(
             "runs on the reference engine, hundreds of times slower than SIMD, which takes only \
-             formats within fp32, and fp64 with ties to even",
+             formats within fp32, fp64 with ties to even, and posits and fixed point whose sums \
+             64-bit floats can follow",
         )
     } else if functions.any(is_smooth_in_fp64) {
         Some("works out functions one value at a time; fp32 is about ten times as fast")
     } else if !runs_in_f32(program, InstructionSet::chosen()) && operations.any(is_general_in_f64) {
         Some(
-            "is several times slower than its plain format, since its sums need 64-bit floats and \
+            "is several times slower than a plain or narrow format, since its sums need 64-bit floats and \
              a rounding step of their own",
         )
     } else {
@@ -105,6 +146,10 @@ fn runs_in_f32(program: &Program, instructions: InstructionSet) -> bool {
             Operation::Dot(Dot { arithmetic, .. }) => match Fast::<f64>::new(arithmetic) {
                 Some(_) => Fast::<f32>::new(arithmetic).is_some(),
                 None if directed::takes(arithmetic) => instructions.directs_rounding(),
+                // These widen their own sources.
+                None if arithmetic.summation() == Summation::Exact || fixed::takes(arithmetic) => {
+                    true
+                }
                 None => General::<f32>::takes(arithmetic),
             },
             _ => true,

@@ -1,8 +1,9 @@
 //! Runs a layer of neurons on one block.
 //!
-//! Each neuron first tries the [fast](super::fast) kernel, if its arithmetic has one. That gives up
-//! near overflow, and the [general](super::general) one then takes over. [Exact](super::exact) and
-//! [directed](super::directed) sums have kernels of their own.
+//! Each neuron first tries the [fast](super::fast) kernel, or that for [fixed point](super::fixed),
+//! [posits](super::posits) or [exact sums](super::exact), if its arithmetic has one. Where that gives
+//! up, as near overflow, the [general](super::general) one takes over. [Directed](super::directed) sums
+//! have a kernel of their own.
 
 use std::cell::{Cell, OnceCell};
 
@@ -10,9 +11,11 @@ use super::carrier::{Carrier, Row, non_finite, splat, surely_finite};
 use super::directed::Directed;
 use super::exact::Exact;
 use super::fast::{Fast, FastLayer};
+use super::fixed::Fixed;
 use super::function::Function;
 use super::general::{General, Neuron, Part};
 use super::live::Live;
+use super::posits::Posits;
 use super::prepare::Task;
 use super::rows::{Detail, Exponents, Rows};
 use super::simd::{Lanes, Mask, Simd, vectorized};
@@ -23,20 +26,31 @@ use crate::watch::Pace;
 
 /// Once the fast kernel has failed on most of a layer, it is left out for this many blocks.
 const RESTING_BLOCKS: u32 = 15;
+/// Widened rows take twice the room of the rows themselves, so a longer sum widens as it goes.
+pub(super) const MAX_WIDENED_TERMS: usize = 1 << 12;
 
 pub(super) struct Neurons<'a, T> {
     dot: &'a Dot,
     fast: Option<FastLayer<T>>,
     /// The blocks that are left before the fast kernel is tried again.
     resting: Cell<u32>,
-    exact: Option<Exact<'a>>,
+    other: Option<Other<'a, T>>,
     directed: Option<Directed<T>>,
     general: OnceCell<General<T>>,
     /// For values beyond the range of `T`.
     wide: OnceCell<General<f64>>,
+    twins: Option<Box<[General<f64>; 2]>>,
     is_relu: bool,
     /// Any other activation, which is applied to the stored sums.
     activation: Option<Function>,
+}
+
+/// The quick kernels for other sums than running ones of floats.
+#[expect(clippy::large_enum_variant, reason = "a layer has one, in a box of its own")]
+enum Other<'a, T> {
+    Exact(Exact<'a>),
+    Fixed(Fixed),
+    Posits(Posits<T>),
 }
 
 /// Room that all layers share.
@@ -47,7 +61,7 @@ pub(super) struct Scratch<S: Simd, T: Carrier> {
     exponents: Option<Exponents>,
     stack: Vec<Row<S, T>>,
     wide_stack: Vec<Row<S, f64>>,
-    /// The rows that `live` lists, once an exact sum has widened them.
+    /// The rows that `live` lists, once a kernel has widened them.
     widened: Vec<Row<S, f64>>,
 }
 
@@ -66,21 +80,52 @@ impl<S: Simd, T: Carrier> Scratch<S, T> {
             self.live.gather(&task.sources[sum.sources()], rows);
         }
     }
+
+    /// Gathers the sources of neuron `index`, and gives their exponents.
+    #[inline(always)]
+    fn survey(&mut self, dot: &Dot, index: usize, task: &Task<T>, rows: &Rows<S, T>) -> Exponents {
+        let sum = &dot.sums()[index];
+        self.gather(sum, task, rows);
+        *self.exponents.get_or_insert_with(|| {
+            self.live.close(&dot.closes[sum.sources()], dot.arithmetic.summation());
+            self.live.exponents()
+        })
+    }
+
+    /// Returns whether `widened` has each part of the gathered rows.
+    #[inline(always)]
+    fn widen(&mut self, rows: &Rows<S, T>) -> bool {
+        let terms = self.live.terms();
+        if self.widened.is_empty() && terms.len() <= MAX_WIDENED_TERMS {
+            for part in 0..T::PARTS {
+                for term in terms {
+                    self.widened.push(T::widen::<S>(&rows.live()[term.slot as usize], part));
+                }
+            }
+        }
+        terms.len() <= MAX_WIDENED_TERMS
+    }
 }
 
 impl<'a, T: Carrier> Neurons<'a, T> {
     pub fn new(dot: &'a Dot) -> Self {
         let (is_relu, nearest) =
             (dot.activation == Some(Unary::Relu), dot.arithmetic.result().to_nearest());
-        let other = dot.activation.filter(|_| !is_relu);
+        let (other, twins) = (dot.activation.filter(|_| !is_relu), dot.arithmetic.twins());
         Self {
             dot,
             fast: Fast::new(&dot.arithmetic).map(|fast| FastLayer::new(fast, dot)),
             resting: Cell::new(0),
-            exact: (dot.arithmetic.summation() == Summation::Exact).then(|| Exact::new(dot)),
+            other: match dot.arithmetic.summation() {
+                Summation::Exact => Some(Other::Exact(Exact::new(dot))),
+                _ => Fixed::new(dot)
+                    .map(Other::Fixed)
+                    .or_else(|| Posits::new(dot).map(Other::Posits)),
+            },
             directed: Directed::new(dot),
             general: OnceCell::new(),
             wide: OnceCell::new(),
+            twins: twins.map(|twins| Box::new(twins.map(|twin| General::new(dot, &twin)))),
             is_relu,
             activation: other
                 .map(|function| Function::new::<T>(function, nearest, dot.sums().len())),
@@ -94,10 +139,12 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             && (accumulator.mode == Mode::Even || self.directed.is_some())
             && !accumulator.flush
             && !matches!(self.dot.arithmetic.summation(), Summation::Blocks(_));
-        match &self.fast {
+        match (&self.fast, &self.other) {
+            (_, Some(Other::Exact(exact))) if exact.wants_exponents() => Detail::ALL,
+            (_, Some(Other::Exact(_) | Other::Fixed(_))) => Detail::Liveness,
             _ if is_native => Detail::Liveness,
-            Some(fast) => Detail::Exponents { ample: fast.ample_exponent() },
-            None => Detail::ALL,
+            (Some(fast), _) => Detail::Exponents { ample: fast.ample_exponent() },
+            (None, _) => Detail::ALL,
         }
     }
 
@@ -123,8 +170,8 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             if 2 * run(self, simd, fast, task, rows, scratch, pace)? > self.dot.sums().len() {
                 self.resting.set(RESTING_BLOCKS);
             }
-        } else if let Some(exact) = &self.exact {
-            self.run_exact(simd, exact, task, rows, scratch, pace)?;
+        } else if let Some(other) = &self.other {
+            self.run_other(simd, other, task, rows, scratch, pace)?;
         } else {
             for (index, sum) in self.dot.sums().iter().enumerate() {
                 pace.spend(sum.length as usize)?;
@@ -168,10 +215,10 @@ impl<'a, T: Carrier> Neurons<'a, T> {
     }
 
     #[inline(never)]
-    fn run_exact<S: Simd>(
+    fn run_other<S: Simd>(
         &self,
         simd: S,
-        exact: &Exact,
+        other: &Other<T>,
         task: &Task<T>,
         rows: &mut Rows<S, T>,
         scratch: &mut Scratch<S, T>,
@@ -180,10 +227,20 @@ impl<'a, T: Carrier> Neurons<'a, T> {
         vectorized!(simd, {
             for (index, sum) in self.dot.sums().iter().enumerate() {
                 pace.spend(sum.length as usize)?;
-                scratch.gather(sum, task, rows);
-                let (terms, widened) = (scratch.live.terms(), &mut scratch.widened);
-                let row = exact.sum::<S, T>(simd, sum, terms, rows.live(), widened);
-                self.finish(index, row, task, rows);
+                let exponents = scratch.survey(self.dot, index, task, rows);
+                let is_widened = !matches!(other, Other::Posits(_)) && scratch.widen(rows);
+                let neuron =
+                    Neuron { index, sum, terms: scratch.live.terms(), ends_dead: false, exponents };
+                let row = match other {
+                    Other::Posits(posits) => posits.sum(simd, neuron, rows.live()),
+                    _ if !is_widened => None,
+                    Other::Fixed(fixed) => fixed.sum::<S, T>(simd, neuron, &scratch.widened),
+                    Other::Exact(exact) => exact.short_sum::<S, T>(simd, neuron, &scratch.widened),
+                };
+                match row {
+                    Some(row) => self.finish(index, row, task, rows),
+                    None => self.run_general(simd, index, task, rows, scratch),
+                }
             }
             Ok(())
         })
@@ -200,28 +257,28 @@ impl<'a, T: Carrier> Neurons<'a, T> {
     ) {
         vectorized!(simd, {
             let (dot, sum) = (self.dot, &self.dot.sums()[index]);
-            scratch.gather(sum, task, rows);
-            let exponents = *scratch.exponents.get_or_insert_with(|| {
-                scratch.live.close(&dot.closes[sum.sources()], dot.arithmetic.summation());
-                scratch.live.exponents()
-            });
+            let exponents = scratch.survey(dot, index, task, rows);
             let (terms, ends_dead) = (scratch.live.terms(), scratch.live.ends_dead);
             let neuron = Neuron { index, sum, terms, ends_dead, exponents };
-            let general = || self.general.get_or_init(|| General::new(dot));
-            let row = if let Some(directed) = &self.directed {
+            let general = || self.general.get_or_init(|| General::new(dot, &dot.arithmetic));
+            let mut row = if let Some(Other::Exact(exact)) = &self.other {
+                exact.any_sum::<S, T>(simd, neuron, rows.live())
+            } else if let Some(directed) = &self.directed {
                 directed.sum(simd, sum, terms, rows.live())
-            } else if const { T::PARTS == 1 } || general().has_range_for(neuron) {
+            } else if const { T::PARTS == 1 } || general().suits(neuron) {
                 general().sum(simd, neuron, rows.live(), &mut scratch.stack)
             } else {
-                let (wide, mut row) =
-                    (self.wide.get_or_init(|| General::new(dot)), splat(simd, T::ZERO));
-                for part in 0..T::PARTS {
-                    let sources = Part::<S, T>(rows.live(), part);
-                    let sums = wide.sum(simd, neuron, sources, &mut scratch.wide_stack);
-                    T::narrow::<S>(&sums, part, &mut row);
-                }
-                row
+                let wide = self.wide.get_or_init(|| General::new(dot, &dot.arithmetic));
+                in_parts(simd, wide, neuron, rows, &mut scratch.wide_stack)
             };
+            if let Some(twins) = self.twins.as_deref().filter(|_| !surely_finite::<S, T>(row)) {
+                let ours = in_parts(simd, &twins[0], neuron, rows, &mut scratch.wide_stack);
+                let right = in_parts(simd, &twins[1], neuron, rows, &mut scratch.wide_stack);
+                for ((x, ours), right) in row.iter_mut().zip(ours).zip(right) {
+                    // The difference of two infinities is NaN too.
+                    *x = (ours - right).simd_eq(x.zeros()).select(ours, x.filled(T::of(f64::NAN)));
+                }
+            }
             self.finish(index, row, task, rows);
         });
     }
@@ -263,4 +320,24 @@ impl<'a, T: Carrier> Neurons<'a, T> {
             }
         }
     }
+}
+
+/// A neuron's finished sums, by way of `f64`.
+#[inline(always)]
+fn in_parts<S: Simd, T: Carrier>(
+    simd: S,
+    wide: &General<f64>,
+    neuron: Neuron,
+    rows: &Rows<S, T>,
+    stack: &mut Vec<Row<S, f64>>,
+) -> Row<S, T> {
+    let mut row = splat(simd, T::ZERO);
+    for part in 0..T::PARTS {
+        T::narrow::<S>(
+            &wide.sum(simd, neuron, Part::<S, T>(rows.live(), part), stack),
+            part,
+            &mut row,
+        );
+    }
+    row
 }

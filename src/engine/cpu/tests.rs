@@ -235,7 +235,7 @@ fn saturating_conversions_give_the_reference_at_ties_and_ends() {
 fn exact_sums_of_short_integers_give_the_reference_at_every_length() {
     let mut draw = Draw::new("fp32");
     let arithmetic = Arithmetic::exact_sums().with_operands(Format::integer(16));
-    for length in [1, 40, exact::MAX_WIDENED_TERMS, exact::MAX_WIDENED_TERMS + 1] {
+    for length in [1, 40, neurons::MAX_WIDENED_TERMS, neurons::MAX_WIDENED_TERMS + 1] {
         let bias = draw.value_at(20);
         let mut integer = || Value::from(f64::from(draw.rng.i32(-32767..=32767) | 1));
         let mut dot = Dot::new(arithmetic, None);

@@ -13,4 +13,4 @@ pub(crate) use cubics::{Cubic, Cubics};
 pub(crate) use fit::{Quintic, fit_quintics};
 pub(crate) use polynomials::{Polynomial, Polynomials};
 pub(crate) use segments::Segments;
-pub(crate) use table::{MAX_TABLE_BITS, function_table};
+pub(crate) use table::{function_table, table_bits};

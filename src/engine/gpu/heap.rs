@@ -129,7 +129,7 @@ impl Heap {
             divisor /= length;
             let (first, stride) = match lane {
                 Lane::Pinned(first) | Lane::Consecutive { first, .. } => {
-                    (rank(job.program.arithmetic.format(), *first), 0)
+                    (rank(job.program.arithmetic.format().envelope(), *first), 0)
                 }
                 Lane::Listed { values, .. } => (self.place_values(values), 1),
             };

@@ -81,6 +81,8 @@ impl Kernel {
         if !wide.contains(format) || (accumulator.flush && wide.emin() > format.emin()) {
             // The accumulator might not hold a bias as it is.
             Self::Soft
+        } else if !(format.is_float() && wide.is_float()) {
+            if fused { Self::Soft } else { Self::Normal }
         } else if !fused && accumulator.mode == Mode::Even && wide.fraction_bits() <= 10 {
             // With f32's own range, the guard leaves nothing to saturate or to flush.
             let confines = accumulator.overflow == Overflow::Saturate || accumulator.flush;

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::engine::digest;
 use crate::engine::sieve::Listed;
 use crate::number::routine::fixed_point;
-use crate::number::{self, Mode, Value};
+use crate::number::{self, Mode, Taper, Value};
 
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident { $($(#[$note:meta])* $field:ident: $type:ident,)* })*) => {
@@ -48,8 +48,14 @@ records! {
         /// What a positive and a negative overflow give.
         too_high: u32,
         too_low: u32,
-        /// What an exact infinity gives, less its sign.
+        /// What a positive infinity gives.
         infinity: u32,
+        /// The magnitude of the least value.
+        lowest: u32,
+        /// How its values are spaced, and for a posit or where it wraps, its bits.
+        family: u32,
+        bits: u32,
+        exponent_bits: u32,
     }
 
     Dispatch {
@@ -222,6 +228,12 @@ constants! {
     MODE_DOWN = 4;
     MODE_ODD = 5;
 
+    /// Fixed point counts as a float with 23 fraction bits, of which it has only the subnormals.
+    FAMILY_FLOAT = 0;
+    FAMILY_WRAPPING = 1;
+    FAMILY_HIFLOAT8 = 2;
+    FAMILY_POSIT = 3;
+
     /// Magnitudes from 2^-63 to below 2^63 are moderate. A sum or a product of two is zero or normal.
     MODERATE_ABOVE = (64 << 23) - 1;
     MODERATE_BELOW = 190 << 23;
@@ -276,6 +288,8 @@ constants! {
     /// A long neuron takes several tasks. All but the first resume, and all but the last are partial.
     FLAG_RESUMES = 32;
     FLAG_PARTIAL = 64;
+    /// A sum that is not finite goes to the host, which asks its [twins](number::Arithmetic::twins).
+    FLAG_HAS_TWINS = 128;
 
     /// An operand is a slot, or this plus the place of a constant in the tape's words.
     CONSTANT = 1 << 31;
@@ -302,7 +316,8 @@ constants! {
     SLOT_HASH = 2;
     STATE_SLOTS = 4;
     POINT_NON_FINITE = 1;
-    /// The host runs the point instead: a result came too near a tie, or left a guard for good.
+    /// The host runs the point instead: a result came too near a tie, wrapped from too far, or left a
+    /// guard for good.
     POINT_HANDED_BACK = 2;
 
     /// A tally starts with three 64-bit sums. An extent for each output follows them.
@@ -429,10 +444,17 @@ pub(super) fn reciprocal(divisor: u32) -> u32 {
 impl From<number::Rounding> for Rounding {
     fn from(rounding: number::Rounding) -> Self {
         let format = rounding.format;
-        let too_high = format.limit().scaled(1);
+        let too_high = format.limit().scaled(2);
+        let fraction_bits = if format.is_fixed() { 23 } else { format.fraction_bits() };
+        let family = match format.taper() {
+            Some(Taper::Posit { .. }) => FAMILY_POSIT,
+            Some(Taper::HiFloat8) => FAMILY_HIFLOAT8,
+            None if rounding.wraps() => FAMILY_WRAPPING,
+            None => FAMILY_FLOAT,
+        };
         Self {
-            fraction_bits: format.fraction_bits(),
-            emin: (format.emin() + 127) as u32,
+            fraction_bits,
+            emin: (format.last_place() + fraction_bits as i32 + 127) as u32,
             mode: match rounding.mode {
                 Mode::Even => MODE_EVEN,
                 Mode::Away => MODE_AWAY,
@@ -446,6 +468,10 @@ impl From<number::Rounding> for Rounding {
             too_high: bits(rounding.round(too_high)),
             too_low: bits(rounding.round(-too_high)),
             infinity: bits(rounding.round(Value::INFINITY)),
+            lowest: bits(-format.lowest()),
+            family,
+            bits: format.bits().unwrap_or(0),
+            exponent_bits: format.exponent_bits().unwrap_or(0),
         }
     }
 }

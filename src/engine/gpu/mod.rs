@@ -41,7 +41,7 @@ pub use devices::{Device, devices};
 pub use probe::NativeArithmetic;
 pub(crate) use probe::probe_native;
 
-use super::{Engine, Job, Outcome, Pending, Request, Usage};
+use super::{Engine, Job, Outcome, Pending, Request, Usage, cpu};
 use crate::error::{Result, refuse};
 use crate::program::Program;
 use crate::report::Compile;
@@ -59,8 +59,15 @@ pub(crate) const DRIVER_BYTES: u64 = 400_000_000;
 pub(crate) fn can_run(program: &Program) -> Result<()> {
     if let Some(format) = program.formats().find(|format| !format.is_narrow()) {
         refuse!(
-            "the GPU can't run {format}: it takes formats and accumulators of up to 23 fraction \
-             bits and 8 exponent bits, or 7 in P3109's; use --backend cpu"
+            "the GPU can't run {format}: it takes formats and accumulators within fp32, which is up \
+             to 23 fraction bits and 8 exponent bits, or 7 in P3109's, fixed point of up to 25 bits, \
+             and up to posit28; use --backend cpu"
+        );
+    }
+    // That runs the points that a device hands back.
+    if !cpu::can_run(program) {
+        refuse!(
+            "the GPU can't follow these sums in fixed point, which may pass 2^50 steps; use --backend cpu"
         );
     }
     if tape::least_words(program) > tape::MAX_WORDS {

@@ -56,6 +56,9 @@ impl Draw {
     /// Mostly an everyday value. With the chance `wildness`, one from anywhere in the range.
     pub fn value(&mut self, wildness: f32) -> Value {
         let range = self.exponents();
+        if self.format.is_fixed() && self.rng.f32() < wildness / 8.0 {
+            return self.format.lowest();
+        }
         let exponent = match self.rng.u8(..4) {
             _ if self.rng.f32() < 0.05 => return Value::ZERO,
             _ if self.rng.f32() >= wildness => self.rng.i32(-3..=0),
@@ -147,7 +150,15 @@ impl Draw {
             _ => self.value(wildness),
         };
         let steps = self.format.steps(first, self.format.limit()).unwrap_or(u128::MAX);
-        Lane::Consecutive { first, length: steps.min(length as u128 - 1) as u32 + 1, position }
+        let lane =
+            Lane::Consecutive { first, length: steps.min(length as u128 - 1) as u32 + 1, position };
+        match self.format.taper() {
+            Some(_) => Lane::Listed {
+                values: (0..lane.len()).map(|k| lane.value(self.format, k)).collect(),
+                position,
+            },
+            None => lane,
+        }
     }
 }
 

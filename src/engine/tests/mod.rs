@@ -4,6 +4,7 @@ pub(crate) mod all_pairs;
 pub(super) mod draw;
 mod edges;
 mod graphs;
+mod hardware;
 mod networks;
 mod oracles;
 mod pairs;
@@ -123,6 +124,8 @@ macro_rules! suite {
                 graphs::graphs_of_mixed_types,
                 graphs::layers_in_their_own_arithmetics,
                 graphs::operators_on_pairs,
+                hardware::networks_in_fixed_point_and_tapered_formats,
+                hardware::steps_in_fixed_point_and_tapered_formats,
                 quantized::wide_quantized_layers,
                 quantized::graphs_under_quantizers,
                 quantized::quantized_models,

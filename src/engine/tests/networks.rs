@@ -32,7 +32,7 @@ pub(super) const ARITHMETICS: &str = "
     binary9p2sf binary16p9se+fma+ftz binary11p4se+round=up+ftz binary11p4se+acc=fp32
     binary12p4se+round=up+ftz fp16+acc=binary16p8se binary16p3se";
 
-fn random_jobs(
+pub(super) fn random_jobs(
     draw: &mut Draw,
     activations: &[Activation],
     count: usize,
@@ -50,7 +50,7 @@ pub(super) fn random_networks(subject: Subject) {
     let plain = ARITHMETICS.split_whitespace().map(Draw::new);
     let trapping = ["e2m3fn", "fp16+sat+acc=fp32", "bf16+sat+round=up"].map(|name| {
         let draw = Draw::new(name);
-        Draw { arithmetic: draw.arithmetic.trapping_saturation(), ..draw }
+        Draw { arithmetic: draw.arithmetic.trapping(), ..draw }
     });
     let (mut points, mut non_finite) = (0, 0);
     for mut draw in plain.chain(trapping) {

@@ -47,13 +47,14 @@ impl<'a> SieveWriter<'a> {
             ..=1 => Listing::First,
             _ => Listing::All,
         };
+        let has_ranks = grid.format.is_narrow() && grid.format.taper().is_none();
         let sieve = Sieve {
             steps: vec![SieveStep::Constant([f32::NEG_INFINITY; 2])],
             violated: NEVER,
             changed: NEVER,
             contests: [Contest { score: NEVER, least: None }; 2],
             listed_violations,
-            inputs: if grid.format.is_narrow() { grid.format } else { Format::FP32 },
+            inputs: if has_ranks { grid.format } else { Format::FP32 },
             outputs: format,
             cells: None,
         };

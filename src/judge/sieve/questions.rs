@@ -24,6 +24,8 @@ impl SieveWriter<'_> {
         let error = self.distance(output, target)?;
         let own = match judge.bound.as_ref().map(|bound| bound.measure) {
             None | Some(Measure::Error) => error,
+            // A sieve finds last places as floats have them.
+            Some(_) if !self.sieve.outputs.is_float() => return None,
             Some(Measure::Excess) => self.push(SieveStep::Excess(output, target))?,
             Some(Measure::Ulps) => {
                 let per_ulp = self.push(SieveStep::PerUlp(target))?;

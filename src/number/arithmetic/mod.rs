@@ -1,6 +1,7 @@
 //! A format with its modifiers, and the roundings and sums that follow from them.
 
 mod name;
+mod overflow;
 mod runtime;
 
 pub(crate) use runtime::Runtime;
@@ -14,7 +15,8 @@ use crate::error::{Error, Result, quote, refuse};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Arithmetic {
     format: Format,
-    mode: Mode,
+    /// `None` leaves each format its own.
+    mode: Option<Mode>,
     saturate: bool,
     flush: bool,
     fused: bool,
@@ -30,7 +32,7 @@ pub struct Arithmetic {
     operands: Option<Format>,
     /// See [`Summation::Exact`].
     is_exact: bool,
-    /// See [`Self::trapping_saturation`].
+    /// See [`Self::trapping`].
     trap: bool,
     /// See [`Self::guarding`].
     loads_to_odd: bool,
@@ -56,7 +58,7 @@ pub(crate) enum Summation {
     Pairwise,
     /// Block sums from 0, then the bias by an ordinary fp32 addition.
     Blocks(Block),
-    /// The exact sum, rounded to fp32, then the bias by an ordinary fp32 addition.
+    /// The exact sum of the products and the bias, rounded once to the format.
     Exact,
 }
 
@@ -71,14 +73,14 @@ impl Arithmetic {
         self.bare_weights().unwrap_or(self.format)
     }
 
-    /// The format of products and sums.
+    /// The format of products and sums. Under `+acc=exact` only the finished sum is rounded to it.
     pub fn accumulator_format(&self) -> Format {
         if self.unit.is_some() { Format::FP32 } else { self.accumulator.unwrap_or(self.format) }
     }
 
     /// The format of the products and sums of a matrix layer. Exact sums of integers end in fp32.
     pub(crate) fn matrix_accumulator(&self) -> Format {
-        if self.quantizers().iter().all(|q| q.is_some_and(|q| q.element.is_fixed_point())) {
+        if self.quantizers().iter().all(|q| q.is_some_and(|q| q.element.is_integers())) {
             Format::FP32
         } else if self.is_scaled() {
             self.accumulator.unwrap_or(Format::FP32)
@@ -137,9 +139,9 @@ impl Arithmetic {
         let operands =
             if a == b { a } else { Format::singles_with(a.fraction_bits().max(b.fraction_bits())) };
         let accumulator = Some(accumulator).filter(|&accumulator| accumulator != format);
-        let Self { mode, saturate, flush, fused, order, unit, trap, .. } = *self;
-        Self { accumulator, mode, saturate, flush, fused, order, unit, trap, ..format.into() }
-            .with_operands(operands)
+        let Self { mode, saturate, flush, fused, order, unit, is_exact, trap, .. } = *self;
+        let plain = Self::from(format).with_operands(operands);
+        Self { accumulator, mode, saturate, flush, fused, order, unit, is_exact, trap, ..plain }
     }
 
     /// For a layer that is no matrix layer. Under scaled quantizers, a unit takes only elements.
@@ -195,10 +197,24 @@ impl Arithmetic {
         self.operation(self.format)
     }
 
-    /// Rounds to nearest into the format, as loading, `tanh` and `sigmoid` do.
+    /// Rounds into the format as loading does: [to nearest](Rounding::to_nearest), but in fixed point.
     pub(crate) fn nearest(&self) -> Rounding {
-        let mode = if self.loads_to_odd { Mode::Odd } else { Mode::Even };
-        Rounding { mode, flush: self.flush, ..self.loading(self.format) }
+        let nearest = self.rounding(self.format).to_nearest();
+        Rounding { mode: if self.loads_to_odd { Mode::Odd } else { nearest.mode }, ..nearest }
+    }
+
+    /// Rounds the activations of a matrix layer to a quantizer that has no scales.
+    pub(crate) fn bare_activations(&self) -> Option<Rounding> {
+        let bare = self.activations.filter(|quantizer| !quantizer.is_scaled())?;
+        let rounding =
+            if bare.element.is_fixed() { self.rounding(bare.element) } else { bare.rounding() };
+        Some(if self.trap { rounding.trapping() } else { rounding })
+    }
+
+    /// Whether every value of the format is one of the accumulator, which adding zero leaves as it is.
+    pub(crate) fn accumulator_holds_format(&self) -> bool {
+        let (format, wide) = (self.format, self.accumulator_format());
+        wide.contains(format) && (!wide.is_float() || wide.emin() <= format.emin())
     }
 
     pub(crate) fn order(&self) -> Order {
@@ -245,12 +261,13 @@ impl Arithmetic {
         Ok(())
     }
 
-    /// Whether a bias comes first, into an accumulator that may have to round it.
-    pub(crate) fn rounds_first_bias(&self) -> bool {
+    /// What rounds a bias that comes first, if the accumulator may have to.
+    pub(crate) fn rounding_of_first_bias(&self) -> Option<Rounding> {
         // A bias is finite, so it doesn't matter what either makes of an infinity.
         let bias = Rounding { overflow: Overflow::Nan, ..self.result() };
-        matches!(self.summation(), Summation::Chain { bias_first: true, .. })
-            && !self.accumulator().keeps(&bias)
+        let is_first = matches!(self.summation(), Summation::Chain { bias_first: true, .. });
+        let sums = if self.trap && self.wraps_once() { self.with_unlimited_sums() } else { *self };
+        Some(sums.accumulator()).filter(|accumulator| is_first && !accumulator.keeps(&bias))
     }
 
     /// The plain arithmetic of `format`, with only the modifiers that apply to every type.
@@ -263,21 +280,25 @@ impl Arithmetic {
         Self { saturate: true, ..self }
     }
 
-    /// The same arithmetic, but an operation that would saturate gives NaN. The two agree up to
-    /// the first overflow, so the non-finite points of this one are those at which one happens.
-    pub(crate) fn trapping_saturation(self) -> Self {
-        Self { trap: true, ..self }
-    }
-
     /// Only for loading inputs. It rounds them to odd, with two more bits than `format`. Rounding
     /// that again, to any format within `format`, gives what rounding the exact number does.
     pub(crate) fn guarding(format: Format) -> Option<Self> {
         Some(Self { loads_to_odd: true, ..format.refined(2)?.into() })
     }
 
-    /// Loads an input or a bias.
+    /// Loads a bias or a constant. One that would wrap is an error.
     pub(crate) fn load(&self, number: &Real) -> Result<Loaded> {
         Loaded::new(self.nearest(), number)
+    }
+
+    /// The same for an input, which may wrap.
+    pub(crate) fn load_input(&self, number: &Real) -> Result<Loaded> {
+        match (self.load(number), self.nearest()) {
+            (Err(_), own) if own.wraps() => {
+                Ok(Loaded { value: own.round_real(number), overflowed: true })
+            }
+            (loaded, _) => loaded,
+        }
     }
 
     /// What loads the weights of a layer. Only a matrix layer's are rounded by a bare `+weights`.
@@ -287,23 +308,24 @@ impl Arithmetic {
 
     pub(crate) fn load_weight(&self, number: &Real) -> Result<Loaded> {
         let Some(weights) = self.bare_weights() else { return self.load(number) };
-        let first = Loaded::new(self.loading(weights), number)?;
+        let first =
+            Loaded::new(Rounding { flush: false, ..self.rounding(weights).to_nearest() }, number)?;
         let second = self.load(&Real::of(first.value))?;
-        Ok(Loaded { saturated: first.saturated || second.saturated, ..second })
+        Ok(Loaded { overflowed: first.overflowed || second.overflowed, ..second })
     }
 
-    fn loading(&self, format: Format) -> Rounding {
-        let nearest = Rounding::new(format, Mode::Even);
-        let saturate = self.saturate && format.is_bounded();
-        if saturate { Rounding { overflow: Overflow::Saturate, ..nearest } } else { nearest }
+    fn rounding(&self, format: Format) -> Rounding {
+        let overflow = match format.overflow() {
+            Some(_) if self.saturate => Overflow::Saturate,
+            own => own.unwrap_or(Overflow::Nan),
+        };
+        let (mode, flush) =
+            (self.mode.unwrap_or(format.usual_mode()), self.flush && format.is_float());
+        Rounding { format, mode, overflow, is_strict: format.is_fixed(), flush }
     }
 
     fn operation(&self, format: Format) -> Rounding {
-        let overflow = match self.loading(format).overflow {
-            Overflow::Saturate if self.trap => Overflow::Nan,
-            overflow => overflow,
-        };
-        Rounding { format, mode: self.mode, overflow, flush: self.flush }
+        if self.trap { self.rounding(format).trapping() } else { self.rounding(format) }
     }
 }
 
@@ -311,7 +333,8 @@ impl Arithmetic {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Loaded {
     pub value: Value,
-    pub saturated: bool,
+    /// Whether it saturated or wrapped.
+    pub overflowed: bool,
 }
 
 impl Loaded {
@@ -319,9 +342,9 @@ impl Loaded {
         let value = Rounding { overflow: Overflow::Infinity, ..rounding }.round_real(number);
         let format = rounding.format;
         match format.largest() {
-            _ if value.is_finite() => Ok(Self { value, saturated: false }),
-            Some(largest) if rounding.overflow == Overflow::Saturate => {
-                Ok(Self { value: largest.with_sign(value.is_negative()), saturated: true })
+            _ if value.is_finite() => Ok(Self { value, overflowed: false }),
+            Some(_) if rounding.overflow == Overflow::Saturate => {
+                Ok(Self { value: format.end(value.is_negative()), overflowed: true })
             }
             Some(largest) => Err(Error::overflow(format!(
                 "{} overflows {format}, whose largest value is {}; use a wider format, or add +sat",
@@ -343,7 +366,7 @@ impl From<Format> for Arithmetic {
     fn from(format: Format) -> Self {
         Self {
             format,
-            mode: Mode::Even,
+            mode: None,
             saturate: false,
             flush: false,
             fused: false,

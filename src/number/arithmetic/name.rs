@@ -85,7 +85,14 @@ impl FromStr for Arithmetic {
         if !arithmetic.format.is_bounded() && arithmetic.accumulator_format().is_bounded() {
             refuse!("{} can't hold an accumulator's overflow; write `+acc=pP`", arithmetic.format);
         }
+        let clash = given.iter().find(|name| ["fma", "order"].contains(name));
+        if let Some(name) = clash.filter(|_| arithmetic.is_exact) {
+            refuse!(
+                "`+acc=exact` rounds a sum only once, so `+{name}` has no meaning with it; drop one"
+            );
+        }
         arithmetic.check_quantizers()?;
+        arithmetic.check_roundings()?;
         Ok(arithmetic)
     }
 }
@@ -98,13 +105,15 @@ impl fmt::Display for Arithmetic {
         let both = self.weights.filter(|_| self.weights == self.activations);
         let short = both.filter(|both| both.is_scaled() && self.format == Format::BF16);
         let [weights, activations] = self.quantizers().map(|one| one.filter(|_| both.is_none()));
+        let mode = MODES.iter().find(|&&(_, mode)| Some(mode) == self.mode);
         let parts = [
             Some(short.unwrap_or(self.format.into()).to_string()),
-            name_of(self.mode, &MODES).map(|mode| format!("round={mode}")),
+            mode.map(|(mode, _)| format!("round={mode}")),
             self.saturate.then(|| "sat".to_owned()),
             self.flush.then(|| "ftz".to_owned()),
             self.fused.then(|| "fma".to_owned()),
             self.accumulator.map(|format| format!("acc={format}")),
+            self.is_exact.then(|| "acc=exact".to_owned()),
             both.filter(|_| short.is_none()).map(|quantizer| format!("quant={quantizer}")),
             weights.map(|quantizer| format!("weights={quantizer}")),
             activations.map(|quantizer| format!("activations={quantizer}")),
@@ -125,6 +134,8 @@ impl Arithmetic {
             ("sat", None) => self.saturate = true,
             ("ftz", None) => self.flush = true,
             ("fma", None) => self.fused = true,
+            ("acc", Some("exact")) => self.is_exact = true,
+            ("acc", Some("quire")) => refuse!("a quire's sums are exact; write `+acc=exact`"),
             ("acc", Some(format)) => self.accumulator = Some(format.parse()?),
             ("weights" | "activations" | "quant", Some(text)) => {
                 let quantizer = Some(text.parse()?);
@@ -141,7 +152,7 @@ impl Arithmetic {
             }
             ("bias", Some(place)) => self.adds_bias_after = choose(name, place, &BIASES)?,
             ("qdq", Some(way)) => self.fuses_qdq = choose(name, way, &QDQS)?,
-            ("round", Some(mode)) => self.mode = choose(name, mode, &MODES)?,
+            ("round", Some(mode)) => self.mode = Some(choose(name, mode, &MODES)?),
             ("order", Some(order)) => self.order = choose(name, order, &ORDERS)?,
             ("unit", Some(unit)) => {
                 self.use_unit(choose(name, unit, &UNITS.map(|unit| (unit, unit)))?)?
@@ -187,6 +198,25 @@ impl Arithmetic {
             refuse!("the {unit} tensor core has no {format}; it takes {}", taken.join(", "));
         };
         self.unit = Some((unit, block));
+        Ok(())
+    }
+
+    /// Also drops a `+round` that changes nothing, so that one arithmetic has one name.
+    fn check_roundings(&mut self) -> Result<()> {
+        let rounded = [self.format, self.accumulator_format(), self.matrix_accumulator()];
+        if self.flush && !rounded.iter().any(|format| format.is_float()) {
+            refuse!(
+                "`+ftz` flushes the subnormals of floats, and {} is none; drop it",
+                self.format
+            );
+        }
+        let Some(mode) = self.mode else { return Ok(()) };
+        if let Some(posit) = rounded.iter().find(|format| format.is_posit() && mode != Mode::Even) {
+            refuse!("{posit} always rounds to the nearest code; drop `+round`");
+        }
+        let elements = self.quantizers().into_iter().flatten().map(|quantizer| quantizer.element);
+        let mut all = elements.filter(|element| element.is_fixed()).chain(rounded);
+        self.mode = all.any(|format| format.usual_mode() != mode).then_some(mode);
         Ok(())
     }
 

@@ -14,7 +14,8 @@ impl Unary {
     ///
     /// At ±∞ it is the limit. It is NaN where there is none, and outside the domain. A format with
     /// an unbounded exponent also gets NaN where the machine's exponent runs out, and for the sine
-    /// and cosine of 2^65536 or more.
+    /// and cosine of 2^65536 or more. One that wraps gets it for a result of 2^113 steps or more.
+    /// `Step` takes a format that has 1.
     #[inline]
     pub fn rounded(self, x: Value, nearest: &Rounding) -> Value {
         match self {
@@ -41,6 +42,9 @@ impl Unary {
                 Limit(a, b) if a.is_zero() || b.is_zero() => Value::ZERO,
                 Limit(a, b) => nearest.mul(a, b),
             },
+            _ if nearest.wraps() => {
+                nearest.wrap(self.rounded_by(definition, x, &nearest.unlimited()))
+            }
             Shape::FromZero(_) if x.is_negative() => Value::NAN,
             Shape::FromZero(at_zero) if x.is_zero() => nearest.round(at_zero),
             Shape::Pole if x.is_zero() => nearest.round(Value::INFINITY),
@@ -66,7 +70,9 @@ impl Unary {
         let Rule::Formula { formula, .. } = self.definition().rule else {
             unreachable!("a rule is of the same kind for every enclosure");
         };
-        let mut bits = nearest.format.fraction_bits() as usize + GUARD_BITS;
+        // Few results of unlimited fixed point have nearly as many bits as it has room for.
+        let own = nearest.format.fraction_bits() as usize;
+        let mut bits = if nearest.format.is_fixed() { own.min(32) } else { own } + GUARD_BITS;
         loop {
             if let Some(result) = formula(BigInterval::of(x, bits)).rounded(nearest) {
                 return result;

@@ -77,8 +77,8 @@ impl Unary {
         if x.nan { numbers.join(Extent::of(self.rounded(Value::NAN, nearest))) } else { numbers }
     }
 
-    /// Whether its rounded results never fall, or never rise, over the finite values of any format,
-    /// and are never NaN there (unless the machine's exponent runs out).
+    /// Whether its rounded results never fall, or never rise, over the finite values of any format
+    /// that doesn't wrap, and are never NaN there (unless the machine's exponent runs out).
     pub fn is_monotonic(self) -> bool {
         let stays_a_number = |format: Format| {
             let ends = [-format.limit(), format.limit()];
@@ -96,16 +96,20 @@ impl Unary {
         if x.min == x.max {
             return Extent::of(self.rounded_by(&definition, x.min, nearest));
         }
+        if nearest.wraps() {
+            return nearest.wrap_extent(self.ordered_range(&definition, x, &nearest.unlimited()));
+        }
         if nearest.overflow != Overflow::Nan {
             return self.ordered_range(&definition, x, nearest);
         }
         // NaN has no place in the order, so overflows stay infinite until the range is known.
         let ordered = Rounding { overflow: Overflow::Infinity, ..*nearest };
-        let (range, limit) = (self.ordered_range(&definition, x, &ordered), nearest.format.limit());
+        let (range, format) = (self.ordered_range(&definition, x, &ordered), nearest.format);
         if range.is_never_finite() {
             return Extent::of(Value::NAN);
         }
-        Extent { min: range.min.max(-limit), max: range.max.min(limit), nan: !range.is_finite() }
+        let (min, max) = (range.min.max(format.lowest()), range.max.min(format.limit()));
+        Extent { min, max, nan: !range.is_finite() }
     }
 
     /// The range on several numbers, for a rounding that is monotonic.
@@ -140,7 +144,8 @@ impl Unary {
             }
             Shape::Monotonic | Shape::Pole | Shape::FromZero(_) => ends(x.min, x.max),
             Shape::Wave(_) if !(x.min.is_finite() && x.max.is_finite()) => {
-                Extent { min: -Value::ONE, max: Value::ONE, nan: true }
+                let [min, max] = [-Value::ONE, Value::ONE].map(|end| nearest.round(end));
+                Extent { min, max, nan: true }
             }
             Shape::Wave(wave) => {
                 // A wave turns only at ±1. If its enclosure falls short of those, it doesn't turn.

@@ -4,7 +4,8 @@
 //! sum is exact too while it stays below 2^24 of its last place. So it takes the whole row if it
 //! can, and otherwise pieces of it, which leaves few terms for the slow way.
 
-use crate::number::{Arithmetic, Format, Rounding, Value};
+use super::calculator::Calculator;
+use crate::number::{Arithmetic, Binary, Format, Rounding, Value};
 use crate::program::ValueId;
 use crate::program::builder::ProgramWriter;
 use crate::program::matrix::{Matrix, MatrixRow};
@@ -93,14 +94,17 @@ impl ProgramWriter {
     /// A bias that is a term becomes two weights, which fp32 holds, on constant ones.
     fn slow_sums(
         &mut self,
-        matrix: Matrix,
+        mut matrix: Matrix,
         operand: &[ValueId],
         integers: Integers,
         factors: Format,
     ) -> Vec<ValueId> {
         let exact = Arithmetic::exact_sums();
         if !integers.sum_biases || matrix.rows.iter().all(|row| row.bias.is_zero()) {
-            return self.dot(matrix, operand, exact.with_operands(factors), None);
+            let biases = matrix.take_biases().map(|biases| self.numbers(biases));
+            let sums = self.dot(matrix, operand, exact.with_operands(factors), None);
+            let Some(biases) = biases else { return sums };
+            return self.pairs(&sums, Binary::Add, &biases);
         }
         let (width, one) = (operand.len() / matrix.shape.parts(), self.constant(Value::ONE));
         let parts = operand.chunks(width).flat_map(|part| part.iter().copied().chain([one; 2]));

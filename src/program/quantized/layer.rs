@@ -4,7 +4,7 @@ use super::calculator::{AtOnce, Calculator};
 use super::integers::Integers;
 use super::scales::{Quantized, Tensor, quantize};
 use crate::error::{Result, refuse};
-use crate::number::{Arithmetic, Binary, Format, Quantizer, Rounding, Unary, Value};
+use crate::number::{Arithmetic, Binary, Format, Rounding, Unary, Value};
 use crate::program::builder::{ProgramWriter, interleave};
 use crate::program::matrix::Matrix;
 use crate::program::{Losses, Operation, ValueId, Zip};
@@ -54,7 +54,7 @@ impl MatrixLayer<'_> {
     /// Rounds to a bare format, and back to the layer's, as loading does with weights.
     fn bare_activations(&self, builder: &mut ProgramWriter, operand: &[ValueId]) -> Vec<ValueId> {
         let (held, mut operand) = (self.arithmetic.result().to_nearest(), operand.to_vec());
-        let bare = self.arithmetic.quantizers()[1].map(Quantizer::rounding);
+        let bare = self.arithmetic.bare_activations();
         if let Some(bare) = bare.filter(|bare| !bare.keeps(&held)) {
             operand =
                 builder.run(Operation::Convert { from: held.format, rounding: bare }, &operand);
@@ -191,7 +191,7 @@ impl MatrixLayer<'_> {
     /// What is known of the activations, if both operands have integer elements.
     fn integers(&self) -> Option<Integers> {
         let [weights, activations] =
-            self.arithmetic.quantizers().map(|q| q.filter(|q| q.element.is_fixed_point()));
+            self.arithmetic.quantizers().map(|q| q.filter(|q| q.element.is_integers()));
         let activations = weights.and(activations)?;
         let least_step = Format::E8M0.emin() + activations.rounding().format.last_place();
         let least = least_step.max(self.arithmetic.format().last_place());

@@ -80,7 +80,7 @@ fn by_definition(
     let vector = Placed::from_iter(x.iter().copied().enumerate());
     let (s_x, x) = recode(activations, calibrated.unwrap_or(amax(&vector)), &vector);
     let is_exact =
-        [weights, activations].iter().all(|q| q.is_some_and(|q| q.element.is_fixed_point()));
+        [weights, activations].iter().all(|q| q.is_some_and(|q| q.element.is_integers()));
     let sums = arithmetic.scaled_sums();
     let (accumulator, is_fused) =
         (sums.accumulator(), matches!(sums.summation(), Summation::Chain { fused: true, .. }));

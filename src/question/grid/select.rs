@@ -5,7 +5,9 @@ use dashu_base::BitTest;
 use super::domain::Entry;
 use super::{Axis, Side};
 use crate::error::{Error, Result, quote, refuse};
-use crate::number::{Arithmetic, Format, Mode, Overflow, Rational, Real, Rounding, Value};
+use crate::number::{
+    Arithmetic, Format, Mode, Overflow, Rational, Real, Rounding, Value, power_of_two,
+};
 use crate::question::property::{Bounds, Limit};
 
 /// The limit on N in `lo:hi:N` times the bits of its bounds. Listing that much takes about a second.
@@ -17,8 +19,8 @@ pub(crate) struct Selection {
     pub format: Format,
     /// Takes all that the real points round to, instead of the values among them.
     pub round_inputs: bool,
-    /// Whether reals beyond the range round to the largest value, as under `+sat`.
-    saturates: bool,
+    /// How a real point is loaded.
+    loading: Rounding,
     /// Whether a range may reach beyond the format, whose values then cover only a part of it.
     may_cut_short: bool,
 }
@@ -27,13 +29,8 @@ impl Selection {
     /// The points come from `grid`, or else from the arithmetic's own format.
     pub fn new(arithmetic: Arithmetic, grid: Option<Format>, round_inputs: bool) -> Self {
         let other = grid.filter(|&grid| grid != arithmetic.format());
-        let Rounding { format, overflow, .. } = other.map_or(arithmetic, Into::into).nearest();
-        Self {
-            format,
-            round_inputs,
-            saturates: overflow == Overflow::Saturate,
-            may_cut_short: true,
-        }
+        let loading = other.map_or(arithmetic, Into::into).nearest();
+        Self { format: loading.format, round_inputs, loading, may_cut_short: true }
     }
 
     /// The same selection, but it refuses a range that the format's values don't span.
@@ -57,24 +54,36 @@ impl Selection {
 
     /// Refuses bounds that select no value. Some real number must meet them.
     pub(super) fn side(self, bounds: &Bounds) -> Result<Side> {
-        let mirrored = bounds.hi.as_ref().map(|hi| Limit { at: -hi.at.clone(), strict: hi.strict });
-        let side =
-            Side { lo: self.lowest(bounds.lo.as_ref())?, hi: -self.lowest(mirrored.as_ref())? };
+        let side = Side {
+            lo: self.end(bounds.lo.as_ref(), true)?,
+            hi: self.end(bounds.hi.as_ref(), false)?,
+        };
         let mut limits = bounds.lo.iter().chain(&bounds.hi);
         if let Some(limit) = limits.clone().next().filter(|_| side.lo > side.hi) {
             return Err(self.emptiness(bounds, limit));
         }
-        match limits.find(|limit| !self.may_cut_short && self.is_beyond(&limit.at)) {
-            None => Ok(side),
-            Some(limit) => {
-                let (format, largest) = (self.format, self.format.limit());
-                Err(Error::overflow(format!(
-                    "the range reaches {limit}, beyond {format}, whose largest value is {}; narrow it, \
-                     take a wider format, or add --grid {format} to cover only the values of {format}",
-                    Real::of(largest).readable()
-                )))
-            }
+        // What wraps may become any value, so the values in between would not cover it.
+        let wraps = self.round_inputs && self.loading.wraps();
+        let (format, beyond) = (self.format, limits.find(|limit| self.is_beyond(&limit.at)));
+        if wraps && bounds.lo.is_some() != bounds.hi.is_some() {
+            refuse!(
+                "an input with one bound may wrap around in {format}; give it both, or add +sat"
+            );
         }
+        let Some(limit) = beyond.filter(|_| wraps || !self.may_cut_short) else { return Ok(side) };
+        let [lowest, largest] = [true, false].map(|end| Real::of(format.end(end)).readable());
+        let range = match format.is_fixed() {
+            true => format!("values run from {lowest} to {largest}"),
+            false => format!("largest value is {largest}"),
+        };
+        let fix = match wraps {
+            true => "add +sat".to_owned(),
+            false => format!("add --grid {format} to cover only the values of {format}"),
+        };
+        Err(Error::overflow(format!(
+            "the range reaches {limit}, beyond {format}, whose {range}; narrow it, take a wider \
+             format, or {fix}"
+        )))
     }
 
     /// As [`Self::side`], for an input that is a value of `declared`, if that is given.
@@ -92,8 +101,12 @@ impl Selection {
 
     /// Whether no value of the format stands for `number`, or lies beyond it.
     fn is_beyond(self, number: &Rational) -> bool {
-        let modes = if self.round_inputs { &[Mode::Even][..] } else { &[Mode::Down, Mode::Up] };
-        modes.iter().any(|&mode| !self.rounded(number, mode).is_finite())
+        match self.round_inputs {
+            true => !self.loaded(number).is_finite(),
+            false => {
+                [Mode::Down, Mode::Up].iter().any(|&mode| !self.rounded(number, mode).is_finite())
+            }
+        }
     }
 
     /// Says why `bounds`, of which `limit` is one, select nothing.
@@ -102,7 +115,7 @@ impl Selection {
         let mut nearest = [Mode::Down, Mode::Up].map(|mode| self.rounded(&limit.at, mode)).to_vec();
         nearest.retain(|value| value.is_finite());
         nearest.dedup();
-        let is_beyond = matches!(nearest[..], [end] if Some(end.abs()) == format.largest());
+        let is_beyond = matches!(nearest[..], [end] if format.is_bounded() && end == format.end(end.is_negative()));
         // In the format itself, the shortest decimal of a neighbour is often the bound again.
         let finer = Format::unbounded((format.fraction_bits() + 12).min(112));
         let nearest: Vec<_> =
@@ -129,49 +142,62 @@ impl Selection {
         ))
     }
 
-    /// The first value that a lower limit selects, or ∞ if there is none.
-    fn lowest(self, limit: Option<&Limit>) -> Result<Value> {
+    /// The outermost value that a limit selects. It is an infinity if there is none.
+    fn end(self, limit: Option<&Limit>, is_lower: bool) -> Result<Value> {
         let format = self.format;
         let Some(Limit { at, strict }) = limit else {
-            let Some(largest) = format.largest() else {
+            if !format.is_bounded() {
                 refuse!("{format} has no largest value, so it needs both bounds");
-            };
-            return Ok(-largest);
+            }
+            return Ok(format.end(is_lower));
         };
-        let [below, above] = [Mode::Down, Mode::Up].map(|mode| self.rounded(at, mode));
-        if *strict && format.is_endless(below, above) {
+        if *strict && at.is_zero() && !format.is_bounded() {
             refuse!("{format} has no value next to 0; include 0, or move the bound away from it");
         }
-        if self.round_inputs {
-            let is_tie = || below.to_rational() + above.to_rational() == at * Rational::from(2u8);
-            let leaves_tie = *strict && below.is_finite() && above.is_finite() && is_tie();
-            // Reals that overflow round to no finite value, and so add no point.
-            return Ok(if leaves_tie {
-                above
-            } else {
-                self.rounded(at, Mode::Even).max(-format.limit())
-            });
+        let inner = match (strict, is_lower) {
+            (false, _) => at.clone(),
+            (true, true) => at + self.nudge(at),
+            (true, false) => at - self.nudge(at),
+        };
+        let value = match self.round_inputs {
+            true => self.loaded(&inner),
+            false => self.rounded(&inner, if is_lower { Mode::Up } else { Mode::Down }),
+        };
+        // Reals that overflow round to no finite value, and so add no point.
+        Ok(if is_lower { value.max(format.lowest()) } else { value.min(format.limit()) })
+    }
+
+    /// A distance within which no rounding changes, on either side of `at`.
+    ///
+    /// Roundings change only at numbers of up to 114 bits. With a denominator of d, `at` is at least
+    /// 1/d, so the last place of such a number near it is above 2^-116/d. Unless the two are equal,
+    /// they are at least 1/d of that place apart.
+    fn nudge(self, at: &Rational) -> Rational {
+        match at.is_zero() {
+            true => power_of_two(i64::from(self.format.last_place()) - 2),
+            false => power_of_two(-120 - 2 * at.denominator().bit_len() as i64),
         }
-        Ok(match above {
-            _ if !strict || below != above => above,
-            _ if above == format.limit() => Value::INFINITY,
-            _ => format.advance(above, 1),
-        })
     }
 
+    /// Infinite beyond the range.
     fn rounded(self, number: &Rational, mode: Mode) -> Value {
-        self.rounding(mode).round_rational(number)
+        Rounding { overflow: Overflow::Infinity, ..Rounding::new(self.format, mode) }
+            .round_rational(number)
     }
 
-    fn rounding(self, mode: Mode) -> Rounding {
-        let saturates = mode == Mode::Even && self.saturates;
-        let overflow = if saturates { Overflow::Saturate } else { Overflow::Infinity };
-        Rounding { overflow, ..Rounding::new(self.format, mode) }
+    /// Infinite where it overflows, unless it saturates. The engine flushes it later.
+    fn loaded(self, number: &Rational) -> Value {
+        let overflow = match self.loading.overflow {
+            Overflow::Saturate => Overflow::Saturate,
+            _ => Overflow::Infinity,
+        };
+        Rounding { overflow, flush: false, ..self.loading }.round_rational(number)
     }
 
     fn steps(self, lo: &Real, hi: &Real, count: u32) -> Result<Vec<Value>> {
-        let nearest = self.rounding(Mode::Even);
-        if let Some(end) = [lo, hi].into_iter().find(|end| !nearest.round_real(end).is_finite()) {
+        if let Some(end) =
+            [lo, hi].into_iter().find(|end| !self.loaded(&end.to_rational()).is_finite())
+        {
             refuse!("{} overflows {}; narrow the range", quote(&end.readable()), self.format);
         }
         // With all points over one denominator, their numerators are evenly spaced integers.
@@ -183,7 +209,7 @@ impl Selection {
             refuse!("these bounds are too long for {count} points; shorten them, or take fewer");
         }
         let point = |i: u32| Rational::from_parts(&first + &step * i, denominator.clone());
-        let mut values: Vec<_> = (0..count).map(|i| nearest.round_rational(&point(i))).collect();
+        let mut values: Vec<_> = (0..count).map(|i| self.loaded(&point(i))).collect();
         values.dedup();
         Ok(values)
     }

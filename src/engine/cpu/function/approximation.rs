@@ -12,6 +12,7 @@ use crate::engine::cpu::carrier::{
     Carrier, MAX_POINTS, PointSet, Row, VECTORS, Vector, load, points, reduce, splat, store,
 };
 use crate::engine::cpu::nearest::Nearest;
+use crate::engine::cpu::rounder::Rounder;
 use crate::engine::cpu::simd::{Lanes, Mask, Simd, vectorized};
 use crate::engine::functions::{Cubic, Cubics, Polynomial, Polynomials};
 
@@ -25,8 +26,15 @@ pub(super) struct Approximation {
     parabolas: Vec<Cell<Option<Parabola>>>,
     cubics: Arc<Cubics>,
     /// `None` for plain fp32 carried in `f32`, to which narrowing rounds by itself.
-    nearest: Option<Nearest<f64>>,
+    nearest: Option<Ends>,
     reference: Reference,
+}
+
+/// Rounds the ends of enclosures, to what is not finite wherever that might not be monotonic.
+#[expect(clippy::large_enum_variant, reason = "a function has one")]
+enum Ends {
+    Float(Nearest<f64>),
+    Other(Rounder<f64>),
 }
 
 /// The true results lie between the two rows.
@@ -42,7 +50,10 @@ impl Approximation {
             last: vec![Cell::new(None); width],
             parabolas: vec![Cell::new(None); width],
             cubics: Cubics::of(function),
-            nearest: (!is_own).then(|| Nearest::new(nearest)),
+            nearest: (!is_own).then(|| match nearest.format.is_float() {
+                true => Ends::Float(Nearest::new(nearest)),
+                false => Ends::Other(Rounder::new(nearest.monotonic())),
+            }),
             reference,
         }
     }
@@ -164,7 +175,7 @@ impl Approximation {
         part: usize,
         [below, above]: [&mut Row<S, T>; 2],
     ) {
-        if let Some(nearest) = self.nearest {
+        if let Some(nearest) = &self.nearest {
             [low, high] = round_ends::<S>(nearest, [low, high]);
         }
         T::narrow::<S>(&low, part, below);
@@ -173,10 +184,17 @@ impl Approximation {
 }
 
 #[inline(never)]
-fn round_ends<S: Simd>(nearest: Nearest<f64>, [mut low, mut high]: Enclosures<S>) -> Enclosures<S> {
+fn round_ends<S: Simd>(nearest: &Ends, [mut low, mut high]: Enclosures<S>) -> Enclosures<S> {
     vectorized!(low[0].token(), {
-        nearest.convert::<S>(&mut low);
-        nearest.convert::<S>(&mut high);
+        match nearest {
+            Ends::Float(nearest) => {
+                nearest.convert::<S>(&mut low);
+                nearest.convert::<S>(&mut high);
+            }
+            Ends::Other(rounder) => {
+                [low, high] = [rounder.rounded::<S>(low), rounder.rounded::<S>(high)]
+            }
+        }
         // Near overflow that is not finite. As NaN, it is left to the reference.
         for end in &mut high {
             *end = end.mul_add(end.zeros(), *end);

@@ -48,6 +48,10 @@ impl Direct {
         })
     }
 
+    pub fn is_exact(self) -> bool {
+        !matches!(self, Self::LeakyRelu(_) | Self::Square | Self::Sqrt | Self::Reciprocal)
+    }
+
     /// Whether the result in the carrier `T` is already the one that `nearest` gives.
     pub fn needs_no_rounding<T: Carrier>(self, nearest: Rounding) -> bool {
         match self {

@@ -8,7 +8,7 @@ use crate::engine::functions::function_table;
 use crate::number::{Rounding, Unary, Value};
 
 pub(super) struct Lookup {
-    /// The index is a value's bit pattern in the format. The length is a power of two.
+    /// The index is a value's bit pattern in the format's envelope. The length is a power of two.
     entries: Arc<[f32]>,
     smallest_normal: f32,
     fraction_bits: u32,
@@ -19,7 +19,7 @@ pub(super) struct Lookup {
 impl Lookup {
     /// `None` where the format is too wide for a table. The function of NaN must be NaN.
     pub fn new(function: Unary, nearest: Rounding) -> Option<Self> {
-        let (entries, format) = (function_table(function, nearest)?, nearest.format);
+        let (entries, format) = (function_table(function, nearest)?, nearest.format.envelope());
         let after_largest = format.steps(Value::ZERO, format.limit())? as u32 + 1;
         Some(Self {
             infinity: after_largest.min(entries.len() as u32 / 2 - 1),

@@ -38,7 +38,9 @@ enum Method {
 impl Function {
     /// Prepares a function for `width` rows of `T`, which must hold the format.
     pub fn new<T: Carrier>(function: Unary, nearest: Rounding, width: usize) -> Self {
-        let (direct, reference) = (Direct::of(function), Reference { function, nearest });
+        let direct =
+            Direct::of(function).filter(|direct| nearest.format.is_float() || direct.is_exact());
+        let reference = Reference { function, nearest };
         let method =
             if let Some(direct) = direct.filter(|direct| direct.needs_no_rounding::<T>(nearest)) {
                 Method::Direct(direct)
@@ -100,7 +102,7 @@ impl Function {
                     let (mut lanes, mut open) = ([T::ZERO; MAX_POINTS], 0);
                     store::<S, T>(row, &mut lanes);
                     for (point, lane) in lanes[..points::<S, T>()].iter_mut().enumerate() {
-                        match segments.rounded((*lane).into()) {
+                        match segments.rounded((*lane).into()).and_then(|y| reference.narrowed(y)) {
                             Some(result) => *lane = T::of(result),
                             None => open |= 1 << point,
                         }
@@ -125,6 +127,17 @@ struct Reference {
 }
 
 impl Reference {
+    /// The result, from that in fp64, if the true one rounds the same on either side of that.
+    #[inline(always)]
+    fn narrowed(&self, double: f64) -> Option<f64> {
+        if self.nearest.format.is_float() {
+            return Some(double);
+        }
+        let ends = [double.next_down(), double.next_up()];
+        let [below, above] = ends.map(|end| self.nearest.monotonic().round(end.into()));
+        (below == above && below.is_finite()).then(|| below.to_f64())
+    }
+
     /// Replaces the `results` at the points that are `open`.
     #[inline(always)]
     fn apply<S: Simd, T: Carrier>(
@@ -156,9 +169,10 @@ impl Reference {
     }
 }
 
-/// Whether a rounding is the format's own, with neither `+sat` nor `+ftz`.
+/// Whether a rounding is a float's own, with neither `+sat` nor `+ftz`.
 fn is_plain(nearest: Rounding) -> bool {
-    nearest == Rounding::new(nearest.format, Mode::Even)
+    nearest.format.is_float()
+        && Rounding { is_strict: false, ..nearest } == Rounding::new(nearest.format, Mode::Even)
 }
 
 pub(super) fn is_one_operation(function: Unary) -> bool {

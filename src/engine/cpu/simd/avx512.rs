@@ -236,6 +236,7 @@ lanes! {
     mul_add(factor, addend) = _mm512_fmadd_ps;
     mul_add_precise(factor, addend) = _mm512_fmadd_ps;
     mul_sub(factor, subtrahend) = _mm512_fmsub_ps;
+    shift_left_by(distances) = _mm512_sllv_epi32;
     add_bits(other) = _mm512_add_epi32;
     sub_bits(other) = _mm512_sub_epi32;
     min_bits(other) = _mm512_min_epu32;
@@ -255,6 +256,7 @@ lanes! {
     mul_add(factor, addend) = _mm512_fmadd_pd;
     mul_add_precise(factor, addend) = _mm512_fmadd_pd;
     mul_sub(factor, subtrahend) = _mm512_fmsub_pd;
+    shift_left_by(distances) = _mm512_sllv_epi64;
     add_bits(other) = _mm512_add_epi64;
     sub_bits(other) = _mm512_sub_epi64;
     min_bits(other) = _mm512_min_epu64;

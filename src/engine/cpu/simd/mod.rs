@@ -160,6 +160,8 @@ pub(super) trait Lanes<S: Simd, T: Carrier>:
     fn max_bits(self, other: Self) -> Self;
     fn reduce_min_bits(self) -> u64;
     fn shift_right(self, distance: u32) -> Self;
+    /// Each lane by its own distance, which is below its width.
+    fn shift_left_by(self, distances: Self) -> Self;
     /// Whether no bit is set in both.
     fn is_disjoint(self, other: Self) -> Self::Mask;
 
@@ -199,6 +201,29 @@ pub(super) trait Lanes<S: Simd, T: Carrier>:
     fn add_to_odd(self, other: Self) -> Self {
         let (sum, is_inexact, cut) = two_sum::<S, T, Self>(self, other);
         is_inexact.select(cut.or(self.filled(T::of_bits(1))), sum)
+    }
+
+    /// The product, rounded to odd. Its error must not underflow.
+    #[inline(always)]
+    fn mul_to_odd(self, other: Self) -> Self {
+        let product = self * other;
+        product.to_odd(self.mul_add_precise(other, -product))
+    }
+
+    /// The same for the quotient. The remainder is exact, and has the sign of the error times the divisor.
+    #[inline(always)]
+    fn div_to_odd(self, other: Self) -> Self {
+        let quotient = self / other;
+        let remainder = (-quotient).mul_add_precise(other, self);
+        quotient.to_odd(remainder.xor(other.and(self.filled(-T::ZERO))))
+    }
+
+    /// Turns a rounding to nearest into one to odd. `error` has the sign of what that left out, and is
+    /// zero or NaN where it is to stay.
+    #[inline(always)]
+    fn to_odd(self, error: Self) -> Self {
+        let cut = self.sub_bits(self.xor(error).shift_right(T::BITS - 1));
+        self.zeros().simd_lt(error.abs()).select(cut.or(self.filled(T::of_bits(1))), self)
     }
 }
 

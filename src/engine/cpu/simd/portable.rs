@@ -79,6 +79,7 @@ macro_rules! lanes {
                 and = |a, b| a & b;
                 or = |a, b| a | b;
                 xor = |a, b| a ^ b;
+                shift_left_by = |a, b| a << b;
                 add_bits = |a, b| a + b;
                 sub_bits = |a, b| a - b;
                 min_bits = |a, b| a.min(b);

@@ -15,7 +15,9 @@ use std::sync::Arc;
 
 use super::dialect::Dialect;
 use super::kernel::Kernel;
-use super::layout::{self, CONSTANT, FLAG_COUNTS, FLAG_PARTIAL, FLAG_RELU, MAGNITUDE, Task};
+use super::layout::{
+    self, CONSTANT, FLAG_COUNTS, FLAG_HAS_TWINS, FLAG_PARTIAL, FLAG_RELU, MAGNITUDE, Task,
+};
 use super::shader::Source;
 use super::sieve::Shape;
 use super::tape::{PHASE_TURNS, Tape};
@@ -153,6 +155,9 @@ impl<'a> Network<'a> {
 
     /// Does what the flags of `task` ask for, with a result that may be anything but -0.
     fn finish(&mut self, task: &Task, mut result: Operand) -> Held {
+        if task.flags & FLAG_HAS_TWINS != 0 {
+            self.code.line(format_args!("hand_back_unless(is_finite({result}));"));
+        }
         for (flag, function) in [(FLAG_COUNTS, "counted"), (FLAG_RELU, "relu")] {
             if task.flags & flag != 0 {
                 result = self.code.bind(format_args!("{function}({result})"));

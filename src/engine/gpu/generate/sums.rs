@@ -2,7 +2,7 @@
 
 use super::code::{Code, Operand};
 use crate::engine::gpu::kernel::Kernel;
-use crate::engine::gpu::layout::{FLAG_BIAS_FIRST, FLAG_FUSED, Task};
+use crate::engine::gpu::layout::{FLAG_BIAS_FIRST, FLAG_FUSED, ONE, Task};
 
 const ZERO: Operand = Operand::Constant(0);
 
@@ -41,7 +41,7 @@ impl Summing<'_> {
         let sum = match self.kernel {
             Kernel::Pairwise => return self.tree(code, terms, closes, end),
             Kernel::Blocks => self.blocks(code, start, terms, closes),
-            Kernel::Exact => self.exact(code, terms),
+            Kernel::Exact => return self.exact(code, terms, end),
             _ if self.is_fast => return self.fast_chain(code, start, terms, end),
             _ => self.soft_chain(code, start, terms),
         };
@@ -131,11 +131,12 @@ impl Summing<'_> {
         sum
     }
 
-    fn exact(&self, code: &mut Code, terms: &[Term]) -> Operand {
-        let survey = survey(code, "NO_TERMS".to_owned(), terms, "NO_EXPONENT");
-        let mut window = code.bind(format_args!("open_window({survey}, {}u)", terms.len()));
-        for [weight, x] in terms {
-            let bits = self.task.source_bits;
+    fn exact(&self, code: &mut Code, terms: &[Term], bias: Operand) -> Operand {
+        let all = [terms, &[[bias, Operand::Constant(ONE)]]].concat();
+        let survey = survey(code, "NO_TERMS".to_owned(), &all, "NO_EXPONENT");
+        let mut window = code.bind(format_args!("open_window({survey}, {}u)", all.len()));
+        for (k, [weight, x]) in all.iter().enumerate() {
+            let bits = if k < terms.len() { self.task.source_bits } else { 23 };
             window = code.bind(format_args!("add_exactly({window}, {weight}, {x}, {bits}u)"));
         }
         code.bind(format_args!("close_window({}, {survey}, {window})", self.to))

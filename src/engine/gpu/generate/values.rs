@@ -13,7 +13,7 @@ impl Network<'_> {
             self.code.size += 30 * task.count as usize;
             let input = |k| {
                 let bits = self.code.bind(format_args!("input_at({to}, {k}u)"));
-                Held { largest: task.rounding.largest, ..Held::anything(bits) }
+                Held { largest: task.rounding.lowest, ..Held::anything(bits) }
             };
             return (task.first..task.first + task.count).map(input).collect();
         }

@@ -22,8 +22,8 @@ pub(super) const FEWEST_POINTS: u64 = 2 * GROUP_POINTS as u64;
 pub(super) fn of_kernel(kernel: Kernel) -> Vec<Job> {
     // The results stay in the accumulator's format, so that no later rounding can hide a wrong bit.
     let names: &[_] = match kernel {
-        Kernel::Soft => &["fp32+fma+round=up", "p20q5+round=odd"],
-        Kernel::Normal => &["fp32+round=zero"],
+        Kernel::Soft => &["fp32+fma+round=up", "p20q5+round=odd", "hif8+fma"],
+        Kernel::Normal => &["fp32+round=zero", "fixed12i4", "posit8"],
         Kernel::Products => &["fp16+fma"],
         Kernel::Carrier { subnormals: false, .. } => &["bf16"],
         Kernel::Carrier { confines: true, .. } => &["fp16+sat+ftz"],

@@ -44,7 +44,8 @@ pub(super) struct Tape {
     pub work: usize,
     /// The greatest share of [`Program::cost`] that one phase has.
     pub phase_cost: u64,
-    /// How many of a point's results are quintics or exact sums, and so may hand it back to the host.
+    /// How many of a point's steps may hand it back to the host: quintics, exact sums, and tasks that
+    /// wrap or trap.
     pub unsure: usize,
 }
 
@@ -256,6 +257,9 @@ impl<'a> Writer<'a> {
 
     fn start_task(&mut self, task: Task) {
         self.tape.tasks.push(Task { count: 0, ..task });
+        let wraps =
+            [task.rounding, task.narrowing].iter().any(|to| to.family == layout::FAMILY_WRAPPING);
+        self.tape.unsure += usize::from(wraps || task.flags & layout::FLAG_HAS_TWINS != 0);
         self.turns += TASK_TURNS;
     }
 

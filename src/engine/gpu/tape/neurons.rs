@@ -13,8 +13,8 @@ use super::{TASK_LENGTH, Writer, reading, task};
 use crate::engine::gpu::guard::{Guard, Sizes};
 use crate::engine::gpu::kernel::Kernel;
 use crate::engine::gpu::layout::{
-    self, Bundle, FLAG_BIAS_FIRST, FLAG_COUNTS, FLAG_FUSED, FLAG_PARTIAL, FLAG_RELU, FLAG_RESUMES,
-    GAP, SLOT_BITS, Task, bits,
+    self, Bundle, FLAG_BIAS_FIRST, FLAG_COUNTS, FLAG_FUSED, FLAG_HAS_TWINS, FLAG_PARTIAL,
+    FLAG_RELU, FLAG_RESUMES, GAP, SLOT_BITS, Task, bits,
 };
 use crate::number::{Order, Summation, Unary};
 use crate::program::{Dot, Sum, ValueId};
@@ -41,6 +41,7 @@ impl Writer<'_> {
             task(layout::TASK_DOT, slot, arithmetic.accumulator()),
         );
         (task.flags, task.length) = (if narrows { 0 } else { finish }, 0);
+        task.flags |= if arithmetic.twins().is_some() { FLAG_HAS_TWINS } else { 0 };
         task.narrowing = arithmetic.result().into();
         match arithmetic.summation() {
             Summation::Chain { fused, bias_first } => {
@@ -54,7 +55,8 @@ impl Writer<'_> {
         Layer::new(self, dot, sources, task).write(slot);
 
         if narrows {
-            self.convert(arithmetic.result(), &in_place(slot, dot.sums().len()), slot, finish);
+            let flags = finish | task.flags & FLAG_HAS_TWINS;
+            self.convert(arithmetic.result(), &in_place(slot, dot.sums().len()), slot, flags);
         }
         if let Some(function) = function {
             let nearest = arithmetic.result().to_nearest();

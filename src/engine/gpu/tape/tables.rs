@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use rayon::prelude::*;
 
 use crate::engine::functions::{Cubic, Cubics, Quintic, fit_quintics};
-use crate::engine::functions::{MAX_TABLE_BITS, function_table};
+use crate::engine::functions::{function_table, table_bits};
 use crate::engine::gpu::layout::{
     self, QUINTIC_DEPTHS, QUINTIC_MARGINS, QUINTIC_NONE, QUINTIC_SCALE_BIAS, QUINTIC_SCALES, bits,
     canonical,
@@ -27,9 +27,9 @@ type RoundedFunction = (Unary, Rounding);
 
 /// The kind of task that reads the tables of `format`, and about how many words one takes.
 pub(super) fn kind_and_size(format: Format) -> (u32, usize) {
-    match format.bits() {
-        Some(bits @ ..=MAX_TABLE_BITS) => (layout::TASK_TABLE, 1 << bits),
-        _ => (layout::TASK_QUINTIC, QUINTIC_WORDS),
+    match table_bits(format) {
+        Some(bits) => (layout::TASK_TABLE, 1 << bits),
+        None => (layout::TASK_QUINTIC, QUINTIC_WORDS),
     }
 }
 

@@ -76,6 +76,10 @@ impl Writer<'_> {
         match direct(function) {
             Some(Direct::Task(kind)) => {
                 self.results(Task { flags: FLAG_COUNTS, ..task(kind, slot, nearest) }, operands);
+                // The lowest value of fixed point has no opposite.
+                if nearest.format.is_fixed() && matches!(function, Unary::Abs | Unary::Neg) {
+                    self.convert(nearest, &in_place(slot, operands.len()), slot, FLAG_COUNTS);
+                }
             }
             Some(Direct::Integer(mode)) => {
                 // In fp32 with an emin of 23, the values are the integers.
@@ -115,7 +119,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn convert(&mut self, rounding: Rounding, operands: &[u32], slot: u32, flags: u32) {
-        let flags = flags | if rounding.mode == Mode::Even { FLAG_FAST } else { 0 };
+        let is_fast = rounding.format.is_float() && rounding.mode == Mode::Even;
+        let flags = flags | if is_fast { FLAG_FAST } else { 0 };
         self.results(Task { flags, ..task(layout::TASK_CONVERT, slot, rounding) }, operands);
     }
 
@@ -148,6 +153,7 @@ impl Writer<'_> {
         // These are the conditions of `Kernel::Carrier` and `Kernel::Native`.
         let is_native = format == Format::FP32 && self.kernel().has_native_f32();
         let is_fast = mode == Mode::Even
+            && format.is_float()
             && zip.operands == format
             && (format.fraction_bits() <= 10 || is_native);
         let flags = if is_fast { FLAG_FAST } else { 0 };

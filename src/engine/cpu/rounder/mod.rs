@@ -1,11 +1,16 @@
 //! Rounds rows of a carrier to a format, in any mode, with overflow and flushing.
 //!
-//! Each step is apart, so that a kernel can leave out those that bounds show to be idle. All of them
-//! take infinities and NaN. The format has P fraction bits, and the carrier M ≥ P + 2.
+//! For a float each step is apart, so that a kernel can leave out those that bounds show to be idle.
+//! All of them take infinities and NaN. The format has P fraction bits, and the carrier M ≥ P + 2.
 
-use super::carrier::{Carrier, Row, binade, flush, power_of_two};
+mod posit;
+mod steps;
+
+pub(super) use self::posit::Posit;
+use self::steps::Steps;
+use super::carrier::{Carrier, Row, binade, flush, power_of_two, surely_finite};
 use super::simd::{Lanes, Mask, Simd, vectorized};
-use crate::number::{Mode, Overflow, Rounding};
+use crate::number::{Mode, Overflow, Rounding, Taper, Value};
 
 #[derive(Clone, Copy)]
 pub(super) struct Rounder<T> {
@@ -30,15 +35,31 @@ pub(super) struct Rounder<T> {
     infinite: T,
     /// What finite results above and below the range become, unless they too become `infinite`.
     directed: Option<(T, T)>,
+    /// For any format but a float, which only [`Self::round`] takes. With it, what ∞ and -∞ become.
+    other: Option<(Other<T>, [T; 2])>,
+}
+
+/// Each rounds finite values.
+#[derive(Clone, Copy)]
+enum Other<T> {
+    Steps(Steps<T>),
+    Posit(Posit<T>),
 }
 
 impl<T: Carrier> Rounder<T> {
     pub fn new(rounding: Rounding) -> Self {
-        let Rounding { format, mode, overflow, flush } = rounding;
+        let Rounding { format, mode, overflow, is_strict, flush } = rounding;
+        let other = match format.taper() {
+            _ if format.is_float() => None,
+            Some(taper @ Taper::Posit { .. }) => Some(Other::Posit(Posit::new(taper))),
+            _ => Some(Other::Steps(Steps::new(rounding))),
+        };
+        let infinities =
+            || [Value::INFINITY, -Value::INFINITY].map(|x| T::of(rounding.round(x).to_f64()));
         let largest = T::of(format.limit().to_f64());
         let infinite = match overflow {
             Overflow::Infinity => T::INFINITY,
-            Overflow::Nan => T::of(f64::NAN.abs()),
+            Overflow::Nan | Overflow::Wrap => T::of(f64::NAN.abs()),
             Overflow::Saturate => largest,
         };
         let shift = T::FRACTION_BITS.saturating_sub(format.fraction_bits());
@@ -67,8 +88,13 @@ impl<T: Carrier> Rounder<T> {
             kept: T::of_bits(!all),
             anchoring: anchors.then(|| (power_of_two(top), T::of(1.5 * place as f64))),
             infinite,
-            directed: directed.filter(|_| overflow != Overflow::Saturate),
+            directed: directed.filter(|_| overflow != Overflow::Saturate && !is_strict),
+            other: other.map(|other| (other, infinities())),
         }
+    }
+
+    pub fn is_float(&self) -> bool {
+        self.other.is_none()
     }
 
     /// Whether [`Self::limit`] ever changes a value.
@@ -77,8 +103,23 @@ impl<T: Carrier> Rounder<T> {
     }
 
     /// Takes every step.
-    #[inline(never)]
+    #[inline(always)]
     pub fn round<S: Simd>(&self, row: &mut Row<S, T>) {
+        match &self.other {
+            None => self.round_float::<S>(row),
+            Some((other, infinities)) => other.round::<S>(row, *infinities),
+        }
+    }
+
+    /// The same on a copy, so that the caller's row can stay in registers on its other paths.
+    #[inline(always)]
+    pub fn rounded<S: Simd>(&self, mut row: Row<S, T>) -> Row<S, T> {
+        self.round::<S>(&mut row);
+        row
+    }
+
+    #[inline(never)]
+    fn round_float<S: Simd>(&self, row: &mut Row<S, T>) {
         vectorized!(row[0].token(), {
             let mut rounded = *row;
             self.round_small::<S>(&mut rounded);
@@ -186,5 +227,29 @@ impl<T: Carrier> Rounder<T> {
                 *x = flush::<S, T>(*x, self.normal);
             }
         }
+    }
+}
+
+impl<T: Carrier> Other<T> {
+    #[inline(never)]
+    fn round<S: Simd>(&self, row: &mut Row<S, T>, [above, below]: [T; 2]) {
+        vectorized!(row[0].token(), {
+            let mut rounded = *row;
+            match self {
+                Self::Steps(steps) => steps.round::<S>(&mut rounded),
+                Self::Posit(posit) => {
+                    for x in &mut rounded {
+                        *x = posit.round::<S>(*x);
+                    }
+                }
+            }
+            if !surely_finite::<S, T>(*row) {
+                for (rounded, &x) in rounded.iter_mut().zip(&*row) {
+                    let infinity = x.simd_lt(x.zeros()).select(x.filled(below), x.filled(above));
+                    *rounded = x.is_finite().select(*rounded, x.simd_eq(x).select(infinity, x));
+                }
+            }
+            *row = rounded;
+        });
     }
 }

@@ -1,15 +1,18 @@
 //! Rounded operations in integers: special cases, exact work with a sticky bit, then one rounding.
 
+mod sparse;
+mod wrapping;
+
 use std::ops::{Add, BitAnd, BitOr, Shl, Shr, Sub};
 
 use dashu_base::{BitTest, DivRem, Sign, UnsignedAbs};
 use dashu_int::{IBig, UBig};
 
-use super::{Format, Overflow, Rational, Real, Value};
+use super::{Binary, Format, Overflow, Rational, Real, Value, power_of_two};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mode {
-    /// To nearest, ties to even.
+    /// To nearest, ties to even. For a posit it is the nearest code, and never zero.
     Even,
     /// To nearest, ties away from zero.
     Away,
@@ -26,6 +29,8 @@ pub(crate) struct Rounding {
     pub mode: Mode,
     /// Applies where the mode doesn't round an overflow back to the largest value.
     pub overflow: Overflow,
+    /// Whether `overflow` applies in every mode, as it does in fixed point.
+    pub is_strict: bool,
     /// Whether a result that is subnormal after rounding becomes zero.
     pub flush: bool,
 }
@@ -89,16 +94,44 @@ fn are_short(a: Value, b: Value) -> bool {
 // `add` and `mul` are inlined whole: a call on any branch would keep their values out of registers.
 impl Rounding {
     /// Plain fp32, in which scales are worked out.
-    pub const SINGLE: Self =
-        Self { format: Format::FP32, mode: Mode::Even, overflow: Overflow::Infinity, flush: false };
+    pub const SINGLE: Self = Self {
+        format: Format::FP32,
+        mode: Mode::Even,
+        overflow: Overflow::Infinity,
+        is_strict: false,
+        flush: false,
+    };
 
+    /// With the format's own overflow, but for wrapping, which only an arithmetic does. So no larger
+    /// number rounds to a smaller value.
     pub fn new(format: Format, mode: Mode) -> Self {
-        Self { format, mode, overflow: format.overflow().unwrap_or(Overflow::Nan), flush: false }
+        let overflow = match format.overflow() {
+            Some(Overflow::Wrap) => Overflow::Saturate,
+            own => own.unwrap_or(Overflow::Nan),
+        };
+        Self { format, mode, overflow, ..Self::SINGLE }
     }
 
-    /// The same, but to nearest with ties to even.
+    /// How values are loaded and functions are rounded, where operations round as this does: to
+    /// nearest in the format's own way. Fixed point has one mode for everything.
     pub fn to_nearest(self) -> Self {
-        Self { mode: Mode::Even, ..self }
+        Self {
+            mode: if self.format.is_fixed() { self.mode } else { self.format.usual_mode() },
+            ..self
+        }
+    }
+
+    /// The same, but no overflow gives a finite value.
+    pub fn trapping(self) -> Self {
+        let overflow =
+            if self.overflow == Overflow::Infinity { self.overflow } else { Overflow::Nan };
+        Self { overflow, is_strict: true, ..self }
+    }
+
+    /// Whether some overflow gives a finite value.
+    pub fn hides_overflow(&self) -> bool {
+        let beyond = self.format.limit().scaled(2);
+        !self.format.is_posit() && [beyond, -beyond].iter().any(|&x| self.round(x).is_finite())
     }
 
     /// Whether this leaves every result of `other` as it is.
@@ -111,7 +144,9 @@ impl Rounding {
 
     #[inline]
     pub fn round(&self, value: Value) -> Value {
-        if value.is_ordinary() {
+        if self.wraps() {
+            self.wrapped(|unlimited| unlimited.round(value), || value.to_rational(), &[value])
+        } else if value.is_ordinary() {
             self.pack(value.negative, value.exponent, value.significand())
         } else {
             self.pass(value)
@@ -126,6 +161,9 @@ impl Rounding {
     }
 
     pub fn round_rational(&self, number: &Rational) -> Value {
+        if self.wraps() {
+            return self.wrap_rational(number);
+        }
         let (numerator, denominator) = (number.numerator().unsigned_abs(), number.denominator());
         // Scaled so, the quotient has 127 or 128 bits.
         let shift = 127 + denominator.bit_len() as i64 - numerator.bit_len() as i64;
@@ -139,6 +177,9 @@ impl Rounding {
 
     /// Rounds `integer`·2^`scale`.
     pub fn round_scaled(&self, integer: &IBig, scale: i64) -> Value {
+        if self.wraps() {
+            return self.wrap_rational(&(power_of_two(scale) * integer));
+        }
         let magnitude = integer.unsigned_abs();
         let Some(zeros) = magnitude.trailing_zeros() else { return Value::ZERO };
         let length = magnitude.bit_len();
@@ -152,7 +193,9 @@ impl Rounding {
 
     #[inline(always)]
     pub fn add(&self, a: Value, b: Value) -> Value {
-        if !(a.is_finite() && b.is_finite()) {
+        if self.wraps() {
+            self.wrap_result(a, Binary::Add, b)
+        } else if !(a.is_finite() && b.is_finite()) {
             self.pass(special_sum(a, b))
         } else if are_short(a, b) && self.format.fraction_bits() <= SHORT_FRACTION_BITS {
             self.add_finite::<u64>(a, b)
@@ -163,7 +206,9 @@ impl Rounding {
 
     #[inline(always)]
     pub fn mul(&self, a: Value, b: Value) -> Value {
-        if !(a.is_ordinary() && b.is_ordinary()) {
+        if self.wraps() {
+            self.wrap_result(a, Binary::Mul, b)
+        } else if !(a.is_ordinary() && b.is_ordinary()) {
             self.pass(special_product(a, b))
         } else if are_short(a, b) && self.format.fraction_bits() <= SHORT_FRACTION_BITS {
             let product = u128::from(a.high) * u128::from(b.high);
@@ -177,7 +222,9 @@ impl Rounding {
     /// `a` / `b`. Zero counts as +0.
     pub fn div(&self, a: Value, b: Value) -> Value {
         let negative = a.negative != b.negative;
-        if !(a.is_ordinary() && b.is_ordinary()) {
+        if self.wraps() {
+            self.wrap_result(a, Binary::Div, b)
+        } else if !(a.is_ordinary() && b.is_ordinary()) {
             let reciprocal = match b {
                 _ if b.is_zero() => Value::INFINITY,
                 _ if b.is_finite() || b.is_nan() => b,
@@ -200,6 +247,10 @@ impl Rounding {
 
     /// `a`·`b` + `c`, rounded once.
     pub fn mul_add(&self, a: Value, b: Value, c: Value) -> Value {
+        if self.wraps() {
+            let exact = || a.to_rational() * b.to_rational() + c.to_rational();
+            return self.wrapped(|unlimited| unlimited.mul_add(a, b, c), exact, &[a, b, c]);
+        }
         if !(a.is_ordinary() && b.is_ordinary()) {
             return self.add(special_product(a, b), c);
         }
@@ -273,15 +324,22 @@ impl Rounding {
     #[inline(always)]
     fn pack<W: Word>(&self, negative: bool, mut exponent: i32, mut significand: W) -> Value {
         let (zero, one) = (W::from(false), W::from(true));
-        let emin = self.format.emin();
-        if exponent < emin {
+        let (emin, mut precision) = (self.format.emin(), self.format.fraction_bits() + 1);
+        if let Some(taper) = self.format.taper() {
+            match taper.fraction_bits(exponent) {
+                bits @ 1.. => precision = bits as u32 + 1,
+                _ => {
+                    let significand = significand.into() << (128 - W::BITS);
+                    return self.pack_sparse(taper, negative, exponent, significand);
+                }
+            }
+        } else if exponent < emin {
             if !self.format.is_bounded() {
                 return Value::NAN;
             }
             significand = significand.shift_sticky((emin - exponent) as u32);
             exponent = emin;
         }
-        let precision = self.format.fraction_bits() + 1;
         let (kept, rest) = (significand >> (W::BITS - precision), significand << precision);
         let half = one << (W::BITS - 1);
         let increment = match self.mode {
@@ -302,7 +360,7 @@ impl Rounding {
         let value =
             Value { high: (significand >> 64) as u64, low: significand as u64, exponent, negative };
         let largest = self.format.limit();
-        if exponent >= largest.exponent && value.magnitude() > largest.magnitude() {
+        if exponent >= largest.exponent && value.abs() > self.format.end(negative).abs() {
             self.too_large(negative)
         } else if exponent < emin && self.flush {
             Value::ZERO
@@ -319,9 +377,10 @@ impl Rounding {
             Mode::Up => negative,
             Mode::Down => !negative,
         };
-        match self.format.largest() {
-            Some(largest) if toward_zero => largest.with_sign(negative),
-            _ => self.overflowed(negative),
+        if toward_zero && !self.is_strict && self.format.is_bounded() {
+            self.format.end(negative)
+        } else {
+            self.overflowed(negative)
         }
     }
 
@@ -329,8 +388,8 @@ impl Rounding {
     fn overflowed(&self, negative: bool) -> Value {
         match self.overflow {
             Overflow::Infinity => Value::INFINITY.with_sign(negative),
-            Overflow::Nan => Value::NAN,
-            Overflow::Saturate => self.format.limit().with_sign(negative),
+            Overflow::Nan | Overflow::Wrap => Value::NAN,
+            Overflow::Saturate => self.format.end(negative),
         }
     }
 }
