@@ -4,8 +4,8 @@
     python benches/cpu.py target/release/everyfloat [SECTION ...] [RELU.onnx TANH.onnx]
 
 The sections are `headline`, which is the default, `sweep`, `cliffs`, `runtimes`, `arithmetics`,
-`quantizers` and `operators`. Two networks with two inputs replace the random ones in the headline's
-last rows.
+`families`, `quantizers` and `operators`. Two networks with two inputs replace the random ones in
+the headline's last rows, and the first of them that of `families`.
 `sweep` is the README's, as a user runs it. Every other run has `--every-point` and no cross-check.
 Each ratio is of the best times of several runs that take turns.
 """
@@ -42,6 +42,11 @@ ARITHMETICS = {
 QUANTIZERS = (
     "mxfp8 mxfp4 mxint8 nvfp4 e4m3fn/mx-up e4m3fn/row int8/row int8/tensor bf16+weights=int4/row "
     "e4m3fn/row+unit=h100 int16/row"
+)
+FAMILIES = (
+    "fixed16i6 fixed16i6+sat fixed16i6+round=even fixed16i6+acc=fixed32i12 fixed16i6+acc=exact "
+    "fixed32i16 posit8 posit8+acc=exact posit16 posit16+acc=exact posit32 posit32+acc=exact hif8 "
+    "fp16+acc=exact"
 )
 # The yardstick of the quantizers.
 BARE = "e4m3fn+sat+acc=fp32"
@@ -242,6 +247,17 @@ def arithmetics(program: str, folder: Path) -> None:
         compare(f"`{name}`, against `e4m3fn`", seconds, plain)
 
 
+def families(program: str, relu: Path) -> None:
+    """Fixed point, tapered formats and exact sums, all on the values of fp16."""
+    header(*COMPARISON)
+    names = FAMILIES.split()
+    flags = (*Sweep.flags, "--grid", "fp16")
+    sweeps = [Sweep(relu, name, "0.1:1", flags=flags) for name in ["fp16", *names]]
+    plain, *others = race(program, sweeps)
+    for name, seconds in zip(names, others, strict=True):
+        compare(f"`{name}`, against `fp16`", seconds, plain)
+
+
 def quantizers(program: str, folder: Path) -> None:
     header(*COMPARISON)
     # Both grids have 33 values on each of 4 inputs.
@@ -274,6 +290,7 @@ def main(program: str, *arguments: str) -> None:
             "cliffs": lambda: cliffs(program, folder),
             "runtimes": lambda: runtimes(program, folder),
             "arithmetics": lambda: arithmetics(program, folder),
+            "families": lambda: families(program, networks[0]),
             "quantizers": lambda: quantizers(program, folder),
             "operators": lambda: operators(program, folder),
         }

@@ -11,6 +11,8 @@ mod extent;
 mod family;
 mod format;
 pub(crate) mod function;
+#[cfg(test)]
+mod hardware_tests;
 mod min_max;
 mod ordinals;
 mod quantizer;

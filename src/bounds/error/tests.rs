@@ -1,6 +1,7 @@
 //! Error terms that others would hide in a whole network. Each is nearly all of one sum's error.
 
-use super::{Factors, NeuronErrors};
+use super::{Errors, Factors, NeuronErrors};
+use crate::model::random;
 use crate::number::enclosure::Interval;
 use crate::number::{Arithmetic, Summation, Value};
 use crate::program::Term;
@@ -52,4 +53,25 @@ fn a_narrow_accumulator_rounds_a_lone_term_in_any_order() {
 fn a_weight_may_be_too_small_for_f64() {
     let [weight, x, product] = [-1100, 300, -800].map(Value::power_of_two);
     assert!(covers(&"fp128".parse().unwrap(), &[(weight, x)], Value::ZERO, product));
+}
+
+#[test]
+fn no_number_errs_by_more_than_a_larger_one_may() {
+    let names = "posit4e3 posit5e2 posit7e3 posit8 posit8e0 posit9e1 hif8 hif8+round=up fixed6i3 fixed6i3+round=up
+        fixed5i2+round=even";
+    for rounding in random::parsed(names).map(|arithmetic| arithmetic.result()) {
+        let (errors, format) = (Errors::new(rounding), rounding.format);
+        let exponents = format.last_place() - 3..=format.limit().exponent();
+        let sizes =
+            exponents.flat_map(|at| (256..512).map(move |m| f64::from(m) * 2f64.powi(at - 8)));
+        let [mut least, mut most] = [0f64; 2];
+        for size in sizes.take_while(|&size| size <= format.limit().to_f64()) {
+            for x in [size, -size] {
+                let error = rounding.round(x.into()).to_f64() - x;
+                (least, most) = (least.min(error), most.max(error));
+            }
+            let [middle, radius] = errors.centred(errors.up_to(size));
+            assert!(middle - radius <= least && most <= middle + radius, "{size} in {format}");
+        }
+    }
 }

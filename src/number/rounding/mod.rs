@@ -339,6 +339,9 @@ impl Rounding {
             }
             significand = significand.shift_sticky((emin - exponent) as u32);
             exponent = emin;
+        } else if exponent > emin && self.format.is_fixed() {
+            // The lowest value starts this binade, and what lies beyond it has the same steps.
+            precision += 1;
         }
         let (kept, rest) = (significand >> (W::BITS - precision), significand << precision);
         let half = one << (W::BITS - 1);

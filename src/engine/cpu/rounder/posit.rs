@@ -37,14 +37,16 @@ impl<T: Carrier> Posit<T> {
     /// integer gives the nearest code, also where some of the exponent is dropped.
     #[inline(always)]
     pub fn round<S: Simd>(&self, x: Vector<S, T>) -> Vector<S, T> {
-        let (one, largest) = (x.filled(T::of_bits(1)), x.filled(self.largest));
-        let size = x.abs().max_bits(x.filled(self.smallest)).min_bits(largest);
+        let one = x.filled(T::of_bits(1));
+        let size = x.abs().max_bits(x.filled(self.smallest)).min_bits(x.filled(self.largest));
         let lost = self.lost::<S>(size.and(x.filled(T::INFINITY))).shift_right(T::FRACTION_BITS);
-        let place = one.shift_left_by(lost.add_bits(x.filled(self.dropped)));
+        // The largest value has no bit that ends its regime, and loses no more than its neighbour.
+        let most = x.filled(T::of_bits((T::FRACTION_BITS + self.exponent_bits).into()));
+        let place = one.shift_left_by(lost.add_bits(x.filled(self.dropped)).min_bits(most));
         let (code, half) = (size.add_bits(x.filled(self.offset)), place.shift_right(1));
         let raised = code.add_bits(code.is_disjoint(place).select(half.sub_bits(one), half));
         let rounded = raised.and(x.zeros().sub_bits(place)).sub_bits(x.filled(self.offset));
-        x.simd_eq(x.zeros()).select(x, rounded.min_bits(largest).or(x.sign_onto(T::ZERO)))
+        x.simd_eq(x.zeros()).select(x, rounded.or(x.sign_onto(T::ZERO)))
     }
 
     /// The same in half the steps, for an `x` that is a value, or whose binade has a fraction bit. It is
