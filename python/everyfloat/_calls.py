@@ -136,6 +136,7 @@ def sweep(
     max_ulp: Number | None = None,
     same_class: bool | Number = False,
     property: Path | None = None,
+    mean: bool = False,
     shard: str | None = None,
     checkpoint: Path | None = None,
     dump: Path | None = None,
@@ -175,6 +176,8 @@ def sweep(
         same_class: True claims that the first largest output is the baseline's. A number claims
             that both outputs are above it, or neither is.
         property: A VNN-LIB file whose unsafe case no point meets. It also gives the domain.
+        mean: Also reports `mean_error` and `rms_error`. Each listed point weighs as much as the
+            part of the box that is nearest to it.
         shard: "I/N" covers only part I, from 0, of N. `merge` joins the parts.
         checkpoint: Saves progress in this file, and resumes from it if it exists.
         dump: Writes every output to this .npy file, in grid order.
@@ -201,6 +204,7 @@ def sweep(
         property=property,
         shard=shard,
         checkpoint=checkpoint,
+        mean=mean,
         dump=dump,
         save_violations=save_violations,
     )

@@ -256,6 +256,17 @@ impl QuestionFlags {
     }
 }
 
+/// `--mean`, for the commands that list every point.
+#[derive(Args)]
+#[command(next_help_heading = "Question")]
+pub(super) struct MeanFlag {
+    /// Also report the mean and the RMS error over the box
+    ///
+    /// Each listed point weighs as much as the part of the box that is nearest to it.
+    #[arg(long)]
+    pub mean: bool,
+}
+
 /// At most one claim.
 #[derive(Args)]
 #[group(multiple = false)]

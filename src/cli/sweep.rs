@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Exit;
 use super::cluster::ClusterFlags;
-use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
+use super::flags::{MeanFlag, NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
 use super::page::PageFlags;
 use crate::{Result, Settings};
@@ -26,6 +26,9 @@ pub(super) struct Sweep {
 
     #[command(flatten)]
     pub question: QuestionFlags,
+
+    #[command(flatten)]
+    pub averages: MeanFlag,
 
     #[command(flatten)]
     pub run: RunFlags,
@@ -55,7 +58,7 @@ impl Sweep {
         settings = given(settings, self.dump.as_ref(), Settings::dump);
         settings = given(settings, self.save_violations.as_ref(), Settings::save_violations);
         let network = self.network.load(&settings)?;
-        let question = self.question.about(&network, &settings)?;
+        let question = self.question.about(&network, &settings)?.mean(self.averages.mean);
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -3,6 +3,7 @@
 mod admissible;
 mod baseline;
 mod blocks;
+pub(crate) mod mean;
 mod measure;
 mod property;
 mod records;

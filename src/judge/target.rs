@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::measure::{Ends, Scalar, reported};
-use super::{Findings, Measure, Ruling};
-use crate::error::{Error, Result};
+use super::{Effort, Findings, Measure, Ruling};
+use crate::error::{Error, Result, refuse};
 use crate::number::enclosure::{Doubt, Interval, Precise};
 use crate::number::{Extent, Format, Mode, Rational, Real, Value, floor_log2};
-use crate::question::grid::{Grid, Side, Tile};
+use crate::question::grid::{Grid, Side, Tile, Weights};
 use crate::question::target::Target;
 
 /// The precisions tried after `f64`. What is open at the last is undecided.
@@ -23,6 +23,8 @@ const LEAST_RESOLVED_OUTPUT: Value = Value::power_of_two(-60_000);
 const MAX_MODERATE: f64 = f64::MAX / 4.0;
 /// This many enclosures beyond `f64` take seconds, and so are worth a word.
 const MANY_PRECISE: u64 = 200_000;
+/// In a mean, an error is enclosed to this share of itself. The middle then has five right digits.
+pub(super) const MEAN_TOLERANCE: f64 = 1.0 / (1 << 18) as f64;
 
 /// Judges one output against a target.
 #[derive(Clone, Debug)]
@@ -174,6 +176,37 @@ impl TargetJudge {
         let (output, lo, hi) = (output.to_rational(), lo?, hi?);
         let least = (&lo - &output).max(&output - &hi).max(Rational::ZERO);
         Some([least, (&hi - &output).max(&output - &lo)])
+    }
+
+    /// The error at a point with a finite output, to within [`MEAN_TOLERANCE`].
+    pub(super) fn error_for_mean(
+        &self,
+        grid: &Grid,
+        point: &Tile,
+        output: Value,
+        effort: &mut Effort,
+    ) -> Result<Value> {
+        for bits in PRECISIONS {
+            effort.spend(effort_at(bits));
+            let Ok(Precise { lo: Some(lo), hi: Some(hi) }) = self.enclose_precisely(point, bits)
+            else {
+                continue;
+            };
+            let f = [output; 2].map(Value::to_rational);
+            let range = Measure::Error.range(self.format, &f, &[lo, hi]).map(|end| {
+                end.map_or(Value::INFINITY, |end| Weights::rounding().round_rational(&end))
+            });
+            let [least, most] = self.without_unresolved([range; 2], Extent::of(output))[0];
+            let rounding = Weights::rounding();
+            if rounding.add(most, -least) <= rounding.mul(least, MEAN_TOLERANCE.into()) {
+                return Ok(rounding.add(least, most).scaled(-1));
+            }
+        }
+        refuse!(
+            "no precision gives the error at {}, so there is no mean; drop --mean, or choose a \
+             --domain that leaves such points out",
+            grid.describe(&point.first().at)
+        )
     }
 
     /// Judges a single point to the end, and returns the effort that took. Violations and undecided

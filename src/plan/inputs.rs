@@ -24,6 +24,8 @@ pub(crate) struct Inputs {
     pub domain: String,
     /// Whether the grid is all that the real points of the domain round to.
     pub round_inputs: bool,
+    /// How the points were taken from the domain, before any thinning.
+    pub selection: Selection,
 }
 
 impl Inputs {
@@ -126,7 +128,7 @@ impl Inputs {
             }
             let domain = question.domain.clone().unwrap_or_default().for_inputs(inputs)?;
             let grid = Grid::of_domain(&domain, inputs, selection)?;
-            return Ok(Self { grid, domain: domain.to_string(), round_inputs });
+            return Ok(Self { grid, domain: domain.to_string(), round_inputs, selection });
         };
         if question.domain.is_some() {
             refuse!("a property brings its own domain; drop --domain");
@@ -150,7 +152,7 @@ impl Inputs {
             }
             many => format!("a union of {} boxes", many.len()),
         };
-        Ok(Self { grid, domain, round_inputs })
+        Ok(Self { grid, domain, round_inputs, selection })
     }
 }
 

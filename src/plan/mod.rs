@@ -6,6 +6,7 @@ mod both;
 pub(crate) mod engines;
 pub(crate) mod inputs;
 mod judging;
+mod mean;
 mod partition;
 mod settings;
 mod zero_divisors;
@@ -26,7 +27,7 @@ use crate::judge::{PropertyJudge, Signal, TargetJudge, Test, UnsafeCase};
 use crate::number::enclosure::Interval;
 use crate::number::{Arithmetic, Format, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
-use crate::question::grid::{Axis, Grid, Side, Tile, affordable};
+use crate::question::grid::{Axis, Grid, Selection, Side, Tile, affordable};
 use crate::question::{Claim, Question};
 use crate::report::{Bracket, Correction, Count, Covered, NetworkFacts, Report, Run};
 use crate::watch::Watch;
@@ -35,6 +36,7 @@ pub(crate) struct Plan {
     pub program: Arc<Program>,
     pub losses: Losses,
     pub grid: Grid,
+    selection: Selection,
     pub target: Option<TargetJudge>,
     pub property: Option<PropertyJudge>,
     pub baseline: Option<Baseline>,
@@ -157,7 +159,7 @@ impl Plan {
             None => (covered, None),
         };
         let property = inputs.property_judge(question);
-        let Inputs { grid, domain, round_inputs } = inputs;
+        let Inputs { grid, domain, round_inputs, selection } = inputs;
         // An input that a user could feed is covered even if it overflows.
         let may_overflow = program.arithmetic.nearest().wraps()
             || (question.grid.is_none() && question.has_baseline());
@@ -174,6 +176,8 @@ impl Plan {
         };
         let program = loaded(program);
         check_measure(question, &program)?;
+        let mean = question.mean && is_listing;
+        mean.then(|| mean::check_mean(question)).transpose()?;
         let target = target_judge(question, &program)?;
         let baseline = Baseline::of(
             question,
@@ -187,6 +191,7 @@ impl Plan {
             grid: grid.format,
             round_inputs,
             covers,
+            mean,
             against: baseline.as_ref().map(|baseline| baseline.arithmetic),
             output: target.as_ref().map(|judge| judge.output).or(question.output),
             points: grid.points().map(Count),
@@ -220,6 +225,7 @@ impl Plan {
             program,
             losses,
             grid,
+            selection,
             target,
             property,
             baseline,

@@ -29,6 +29,7 @@ impl Plan {
                 program,
                 losses: self.losses,
                 grid: self.grid.clone(),
+                selection: self.selection,
                 target: Some(TargetJudge::new(zero, 0, Format::FP32, bound)),
                 property: None,
                 baseline: None,

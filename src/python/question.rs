@@ -23,6 +23,7 @@ pub(super) struct OwnedQuestion {
     baseline: Baseline,
     output: Option<usize>,
     claim: Option<Claim>,
+    mean: bool,
 }
 
 impl OwnedQuestion {
@@ -37,11 +38,13 @@ impl OwnedQuestion {
             baseline: Baseline::new(network, keywords)?,
             output: keywords.whole("output")?,
             claim: claim(keywords)?,
+            mean: keywords.is_on("mean")?,
         })
     }
 
     pub fn question(&self) -> Question<'_> {
-        let mut question = Question::new(&self.network).round_inputs(self.round_inputs);
+        let mut question =
+            Question::new(&self.network).round_inputs(self.round_inputs).mean(self.mean);
         question = given(question, self.format, Question::arithmetic);
         question = given(question, self.domain.clone(), Question::domain);
         question = given(question, self.grid, Question::grid);

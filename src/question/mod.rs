@@ -47,6 +47,7 @@ pub struct Question<'a> {
     pub(crate) against: Option<Arithmetic>,
     pub(crate) against_network: Option<&'a Network>,
     pub(crate) claim: Option<Claim>,
+    pub(crate) mean: bool,
 }
 
 impl<'a> Question<'a> {
@@ -65,6 +66,7 @@ impl<'a> Question<'a> {
             against,
             against_network: None,
             claim,
+            mean: false,
         }
     }
 
@@ -142,6 +144,13 @@ impl<'a> Question<'a> {
     #[must_use]
     pub fn claim(self, claim: Claim) -> Self {
         Self { claim: Some(claim), ..self }
+    }
+
+    /// Has [`sweep`](Self::sweep) and [`compare`](Self::compare) work out the mean and the RMS error
+    /// of the listed points. Each weighs as much as the part of the box that is nearest to it.
+    #[must_use]
+    pub fn mean(self, mean: bool) -> Self {
+        Self { mean, ..self }
     }
 
     /// The files that the question was read from, which no output of a run may replace.

@@ -8,6 +8,7 @@ use super::{Count, Deepest, Kind, Point, Report, Run, ShardFacts, Worst};
 use crate::error::{Error, Result, refuse};
 use crate::files;
 use crate::judge::Verdict;
+use crate::judge::mean::ErrorSums;
 use crate::question::grid::Shard;
 
 /// The shards that have been read so far.
@@ -111,7 +112,14 @@ impl<'a> Merged<'a> {
         self.check_complete()?;
         let doubt =
             self.shards().filter_map(|shard| shard.verdict).find(|&own| own != Verdict::Holds);
+        let sums = self.shards().try_fold(ErrorSums::default(), |mut sums, shard| {
+            sums.merge(shard.error_sums.as_ref()?);
+            Some(sums)
+        });
         let mut whole = self.whole;
+        if let Some(sums) = sums {
+            [whole.mean_error, whole.rms_error] = sums.averages().map(Some);
+        }
         if whole.is_of_property() {
             whole.deepest = Some(whole.deepest.flatten());
         }

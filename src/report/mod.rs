@@ -92,6 +92,9 @@ pub struct Report {
     pub output: Option<usize>,
     /// What was claimed.
     pub claim: Option<ClaimFacts>,
+    /// Whether the mean and the RMS error were asked for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mean: bool,
     /// The fixes since everyfloat 0.1 that affect this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) corrections: Vec<Correction>,
@@ -131,6 +134,13 @@ pub struct Report {
     pub outputs: Vec<OutputRange>,
     /// With a target or a baseline, the largest error at a point with a finite output.
     pub max_error: Option<Worst>,
+    /// With [`mean`](Self::mean), the mean error over the box, once all of its points are listed. It
+    /// is infinite where a measured output is infinite or NaN at one of them.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "worst_fields::plain")]
+    pub mean_error: Option<Value>,
+    /// The same for the root of the mean square.
+    #[serde(default, skip_serializing_if = "Option::is_none", with = "worst_fields::plain")]
+    pub rms_error: Option<Value>,
     /// A bracket on the largest error, from `worst` or from a sweep with a baseline and no named grid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worst: Option<Bracket>,
@@ -282,6 +292,7 @@ impl Report {
             against_calibration: None,
             output: None,
             claim: None,
+            mean: false,
             corrections: Vec::new(),
             points: None,
             covers: None,
@@ -295,6 +306,8 @@ impl Report {
             non_finite: None,
             outputs: Vec::new(),
             max_error: None,
+            mean_error: None,
+            rms_error: None,
             worst: None,
             worst_point: None,
             max_excess: None,
@@ -362,6 +375,7 @@ impl Report {
                 "baseline",
             ),
             (self.claim != other.claim, "claim"),
+            (self.mean != other.mean, "choice of --mean"),
             (self.covers != other.covers, "grid"),
             (self.worst.zip(other.worst).is_some_and(|(a, b)| a.gap != b.gap), "gap"),
         ];

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::{Count, Kind, Report};
 use crate::error::{Error, Result, refuse};
 use crate::judge::Verdict;
+use crate::judge::mean::ErrorSums;
 use crate::model::sha256;
 use crate::question::grid::Shard;
 
@@ -29,6 +30,9 @@ pub struct ShardFacts {
     /// infinite or NaN.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
+    /// What a finished shard adds to the mean and the RMS error, if those were asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) error_sums: Option<ErrorSums>,
     /// A hash of the report outside `run`, by which damage is found.
     pub seal: String,
     /// Only in files of everyfloat 0.1. See [`Report::upgrade_seal`].
@@ -40,8 +44,8 @@ impl ShardFacts {
     /// The unsealed facts of a sweep's shard.
     pub(crate) fn new(shard: Shard, points: u128) -> Self {
         let (index, count) = (shard.index(), shard.count());
-        let (kind, cut, verdict, seal, deepest_seal) = Default::default();
-        Self { index, count, points, kind, cut, verdict, seal, deepest_seal }
+        let (kind, cut, verdict, error_sums, seal, deepest_seal) = Default::default();
+        Self { index, count, points, kind, cut, verdict, error_sums, seal, deepest_seal }
     }
 }
 

@@ -151,6 +151,16 @@ impl Report {
                 row(f, label, format_args!("{value} {}", self.describe(point)))?;
             }
         }
+        if let Some((mean, rms)) = self.mean_error.zip(self.rms_error) {
+            let text = match mean.is_finite() {
+                true => format!("{}, and the RMS error is {}", average(mean), average(rms)),
+                false => "infinite, as an output is infinite or NaN".to_owned(),
+            };
+            row(f, "mean error", text)?;
+            if self.covers.is_some() && mean.is_finite() {
+                row(f, "", "without what rounding adds to the inputs between these points")?;
+            }
+        }
         let format = self.arithmetic.format();
         for (k, range) in self.outputs.iter().enumerate().take(LISTED) {
             let ends = range.min.zip(range.max).map(|(min, max)| {
@@ -328,6 +338,12 @@ pub(crate) fn both_ways(format: Format, value: Value) -> String {
 /// A value to about four digits.
 pub(crate) fn rounded(value: Value) -> String {
     let coarse = Format::unbounded(11);
+    coarse.decimal(coarse.round(&Real::of(value)))
+}
+
+/// A mean or an RMS error, to about six digits.
+fn average(value: Value) -> String {
+    let coarse = Format::unbounded(19);
     coarse.decimal(coarse.round(&Real::of(value)))
 }
 

@@ -11,6 +11,29 @@ pub(super) fn plain_number(value: Value) -> serde_json::Value {
     if fits { value.to_f64().into() } else { Format::unbounded(29).decimal(value).into() }
 }
 
+/// A field that is a [`plain_number`].
+pub(super) mod plain {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::number::{Format, Value};
+
+    pub fn serialize<S: Serializer>(value: &Option<Value>, to: S) -> Result<S::Ok, S::Error> {
+        value.map(super::plain_number).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+        let json = serde_json::Value::deserialize(from)?;
+        let value = match json.as_str() {
+            _ if json.is_null() => return Ok(None),
+            None => json.as_f64().map(Value::from),
+            Some("inf") => Some(Value::INFINITY),
+            Some(text) => text.parse().ok().map(|number| Format::unbounded(29).round(&number)),
+        };
+        value.map(Some).ok_or_else(|| D::Error::custom("expected a number"))
+    }
+}
+
 /// A [`Worst`] as JSON has it: a point, with its value as a plain number and exactly.
 #[derive(Serialize, Deserialize)]
 pub(super) struct WorstFields {

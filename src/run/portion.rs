@@ -8,7 +8,7 @@ use crate::error::{ErrorKind, Result};
 use crate::judge::Records;
 use crate::model::sha256;
 use crate::plan::{Engines, Plan, Settings};
-use crate::question::grid::{Grid, Shard, Tile};
+use crate::question::grid::{Grid, Shard, Tile, Weights};
 use crate::report::{Count, Kind, Run, ShardFacts};
 use crate::search::check::mismatch;
 use crate::search::context::{Context, Sink};
@@ -47,6 +47,8 @@ pub(super) struct Search<'a> {
     /// What it starts from, unless the checkpoint has its own.
     pub records: Records,
     pub sinks: &'a [&'a dyn Sink],
+    /// Present where errors are added up for their mean.
+    pub weights: Option<&'a Weights>,
     /// Present where running out of time is one of the ways to end.
     pub time: Option<Duration>,
     /// What the checkpoint keeps of the goal.
@@ -56,7 +58,7 @@ pub(super) struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(goal: &'a dyn Goal, engines: &'a Engines) -> Self {
         let records = Records::keeping(1);
-        Self { goal, engines, records, sinks: &[], time: None, narrowing: &|_| None }
+        Self { goal, engines, records, sinks: &[], weights: None, time: None, narrowing: &|_| None }
     }
 }
 
@@ -147,7 +149,7 @@ impl<'a> Portion<'a> {
     where
         'a: 'b,
     {
-        let Search { goal, engines, mut records, sinks, time, .. } = search;
+        let Search { goal, engines, mut records, sinks, weights, time, .. } = search;
         let (plan, whole) = (self.plan, |tile| Task::whole(self.plan, tile));
         let (mut tasks, mut earlier) =
             (Vec::from_iter(self.tiles.iter().rev().cloned().map(whole)), None);
@@ -163,7 +165,7 @@ impl<'a> Portion<'a> {
         };
         let context =
             Context::new(plan, engines, &self.tiles, records, !self.settings.every_point, &watch);
-        let mut walk = Walk::new(context.with_sinks(sinks), goal, &self.tiles, tasks)?;
+        let mut walk = Walk::new(context.with_sinks(sinks, weights), goal, &self.tiles, tasks)?;
         if let Some((summary, abandoned)) = earlier {
             walk.summary.merge(&summary);
             *lock(&walk.context.abandoned) = abandoned;

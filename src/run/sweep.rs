@@ -40,6 +40,7 @@ pub(super) fn sweep_on(
             "--save-violations needs a claim: give --eps, --max-error, --max-ulp, --same-class or --property"
         );
     }
+    let weights = plan.weights(question)?;
     let dump = Dump::create(plan, settings)?;
     let violations_file = settings.save_violations.as_ref().map(OutputFile::create).transpose()?;
     let mut portion = Portion::open(plan, Kind::Sweep, (settings, watch))?;
@@ -52,7 +53,9 @@ pub(super) fn sweep_on(
     let records = records.ranking(plan.property.is_some());
     let sinks = [dump.as_ref().map(|own| own as &dyn Sink), canvas.map(|own| own as &dyn Sink)];
     let sinks = &Vec::from_iter(sinks.into_iter().flatten());
-    let mut walk = portion.search(Search { records, sinks, ..Search::new(&Sweep, &engines) })?;
+    let weights = weights.as_ref();
+    let mut walk =
+        portion.search(Search { records, sinks, weights, ..Search::new(&Sweep, &engines) })?;
     if !walk.stopped {
         portion.check_coverage(&walk)?;
     }
@@ -64,6 +67,11 @@ pub(super) fn sweep_on(
     drop(walk);
     if is_listed {
         dump.map(Dump::finish).transpose()?;
+    }
+    // The mean of a part says nothing of the box, so a shard hands on only its sums.
+    let error_sums = (is_listed && weights.is_some()).then_some(listed.error_sums);
+    if let Some(sums) = error_sums.as_ref().filter(|_| settings.shard.is_none()) {
+        [report.mean_error, report.rms_error] = sums.averages().map(Some);
     }
 
     let mut unlisted = Unlisted { question, listing: &portion, engines: &engines, cut: None };
@@ -94,7 +102,8 @@ pub(super) fn sweep_on(
         // A counterexample speaks for itself, and unlike in a proof, the other shards must go on.
         let verdict = verdict.filter(|&verdict| verdict != Verdict::Violated);
         report.deepest.take_if(|_| !records.ranks);
-        report.seal_as(ShardFacts { points: listed.points, verdict, cut: unlisted.cut, ..facts });
+        let (points, cut) = (listed.points, unlisted.cut);
+        report.seal_as(ShardFacts { points, verdict, cut, error_sums, ..facts });
     }
     Ok(report)
 }

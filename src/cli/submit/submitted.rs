@@ -59,9 +59,9 @@ pub(super) fn validate(
     if let Some(flag) = find_flag(arguments, &NOT_FOR_SHARDS) {
         refuse!("drop {flag}: under `submit`, each shard keeps its own files in --dir");
     }
-    let (mut network, mut question, run, gap) = match Submitted::try_parse_from(arguments)
-        .map_err(misuse)?
-    {
+    let submitted = Submitted::try_parse_from(arguments).map_err(misuse)?;
+    let mean = matches!(&submitted, Submitted::Sweep(sweep) if sweep.averages.mean);
+    let (mut network, mut question, run, gap) = match submitted {
         Submitted::Sweep(Sweep { network, question, run, .. })
         | Submitted::Prove(Prove { network, question, run, .. }) => (network, question, run, 0.0),
         Submitted::Worst(Worst { network, question, run, gap, .. }) => {
@@ -80,7 +80,7 @@ pub(super) fn validate(
     // `--memory` is about the jobs, and not about this machine.
     let here = &Settings::new();
     let network = network.load(here)?;
-    let question = question.about(&network, here)?;
+    let question = question.about(&network, here)?.mean(mean);
     folder.check_outputs(&mut FileRoles::reading(question.sources()), kind, shards)?;
     let watch = &Watch::default();
     let plan = match kind {

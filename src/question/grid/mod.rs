@@ -8,6 +8,7 @@ mod shard;
 mod thin;
 mod tile;
 mod union;
+mod weights;
 
 use dashu_int::UBig;
 
@@ -17,6 +18,7 @@ pub(crate) use index::BoxIndex;
 pub(crate) use select::Selection;
 pub use shard::Shard;
 pub(crate) use tile::{Place, Side, Tile};
+pub(crate) use weights::Weights;
 
 use crate::error::{Error, Result, refuse};
 use crate::number::{Format, Value};

@@ -44,7 +44,8 @@ impl Selection {
             Entry::All => Bounds { lo: None, hi: None },
             Entry::Range { lo, hi } => Bounds { lo: closed(lo), hi: closed(hi) },
             Entry::Steps { lo, hi, count } => {
-                let values = self.steps(lo, hi, *count)?;
+                let mut values = self.levels(lo, hi, *count)?;
+                values.dedup();
                 let side = Side { lo: values[0], hi: values[values.len() - 1] };
                 return Ok((Axis::Listed(values.into()), side));
             }
@@ -194,7 +195,8 @@ impl Selection {
         Rounding { overflow, flush: false, ..self.loading }.round_rational(number)
     }
 
-    fn steps(self, lo: &Real, hi: &Real, count: u32) -> Result<Vec<Value>> {
+    /// What each number of `lo:hi:N` rounds to.
+    pub(super) fn levels(self, lo: &Real, hi: &Real, count: u32) -> Result<Vec<Value>> {
         if let Some(end) =
             [lo, hi].into_iter().find(|end| !self.loaded(&end.to_rational()).is_finite())
         {
@@ -209,8 +211,6 @@ impl Selection {
             refuse!("these bounds are too long for {count} points; shorten them, or take fewer");
         }
         let point = |i: u32| Rational::from_parts(&first + &step * i, denominator.clone());
-        let mut values: Vec<_> = (0..count).map(|i| self.loaded(&point(i))).collect();
-        values.dedup();
-        Ok(values)
+        Ok((0..count).map(|i| self.loaded(&point(i))).collect())
     }
 }

@@ -22,6 +22,17 @@ impl Target {
     /// Replaces `out` with an enclosure for each point of the product of `axes`, in grid order.
     /// These can be a little wider than those of [`Self::enclose`].
     pub(crate) fn enclose_grid(&self, axes: &[Vec<Interval>], out: &mut Vec<Interval>) {
+        self.enclose_product(axes, true, out);
+    }
+
+    /// The same, with the very enclosures of [`Self::enclose`], whatever other points there are.
+    pub(crate) fn enclose_each(&self, axes: &[Vec<Interval>]) -> Vec<Interval> {
+        let mut out = Vec::new();
+        self.enclose_product(axes, false, &mut out);
+        out
+    }
+
+    fn enclose_product(&self, axes: &[Vec<Interval>], may_widen: bool, out: &mut Vec<Interval>) {
         out.clear();
         if axes.iter().any(Vec::is_empty) {
             return;
@@ -35,9 +46,13 @@ impl Target {
                     axes: long.binary_search(&input).map_or(0, |place| 1 << place),
                     values: axes[input].clone(),
                 },
-                (None, Node::Unary(function, a)) => tables[a].apply(function),
-                (None, Node::Binary(operator, a, b)) => {
+                (None, Node::Unary(function, a)) if may_widen => tables[a].apply(function),
+                (None, Node::Unary(function, a)) => tables[a].map(|a| a.apply(function)),
+                (None, Node::Binary(operator, a, b)) if may_widen => {
                     tables[a].combine(operator, &tables[b], &lengths)
+                }
+                (None, Node::Binary(operator, a, b)) => {
+                    tables[a].zip(&tables[b], &lengths, |a, b| a.combine(operator, b))
                 }
                 (fixed, _) => Table { axes: 0, values: vec![fixed.unwrap_or(Interval::UNKNOWN)] },
             });

@@ -11,10 +11,10 @@ use super::check::Checker;
 use super::random;
 use super::region::Task;
 use crate::error::Result;
-use crate::judge::{Findings, Records, View};
+use crate::judge::{Findings, Records, View, mean};
 use crate::plan::{Both, Engines, Plan};
 use crate::program::Program;
-use crate::question::grid::Tile;
+use crate::question::grid::{Tile, Weights};
 use crate::sync::lock;
 use crate::watch::Watch;
 
@@ -56,6 +56,8 @@ pub(crate) struct Context<'a> {
     pub checkers: Both<Checker<'a>>,
     pub prunes: bool,
     pub sinks: &'a [&'a dyn Sink],
+    /// Present where errors are added up for their mean.
+    pub weights: Option<&'a Weights>,
     pub watch: Watch,
     /// The tiles that can be neither settled nor cut.
     pub abandoned: Mutex<OpenTiles>,
@@ -84,6 +86,7 @@ impl<'a> Context<'a> {
             checkers: Both { tested: Checker::new(engines.clone(), &plan.program), baseline },
             prunes,
             sinks: &[],
+            weights: None,
             watch: watch.cancellable(),
             abandoned: Mutex::default(),
             records: RwLock::new(records),
@@ -92,8 +95,19 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub fn with_sinks(self, sinks: &'a [&'a dyn Sink]) -> Self {
-        Self { sinks, ..self }
+    pub fn with_sinks(self, sinks: &'a [&'a dyn Sink], weights: Option<&'a Weights>) -> Self {
+        Self { sinks, weights, ..self }
+    }
+
+    /// Whether the host must see the outputs at every point, whatever a device could judge.
+    pub fn needs_outputs(&self) -> bool {
+        !self.sinks.is_empty() || self.weights.is_some()
+    }
+
+    /// The most points whose outputs the sinks and the mean take at once.
+    pub fn most_points(&self) -> u128 {
+        let of_mean = self.weights.map_or(u128::MAX, |_| mean::MOST_POINTS);
+        self.sinks.iter().map(|sink| sink.most_points()).fold(of_mean, u128::min)
     }
 
     /// The whole programs, if they give the same outcomes on the tile of `task` as its own. Where

@@ -146,7 +146,7 @@ impl Pipeline {
         let (plan, is_resting) = (context.plan, self.unsifted > 0);
         self.unsifted -= u32::from(is_resting);
         let is_on_host = context.engines().main.engine.devices() == 0;
-        if is_on_host || !context.sinks.is_empty() || has_baseline_apart(context) || is_resting {
+        if is_on_host || context.needs_outputs() || has_baseline_apart(context) || is_resting {
             Wants::Outputs
         } else if plan.has_judges() {
             let sieve = plan.sieve(&leaf.task.tile, &leaf.reads, &context.records().findings());

@@ -15,6 +15,7 @@ use super::context::Context;
 use super::region::{Region, Task};
 use crate::engine::{Outcome, Tally, Values, digest};
 use crate::error::Result;
+use crate::judge::mean::ErrorSums;
 use crate::judge::{Effort, Findings, Ruling, View};
 use crate::number::Extent;
 use crate::plan::Both;
@@ -190,11 +191,22 @@ impl<'a> Ledger<'a> {
             }
             (None, None) => false,
         };
-        if !is_judged {
+        let sums = match (self.context.weights, &views) {
+            _ if !is_judged => None,
+            (None, _) => Some(ErrorSums::default()),
+            (Some(weights), views) => {
+                let views = views.as_ref().expect("engines return the outputs for a mean");
+                let effort = &mut Effort::new(&self.context.watch);
+                plan.sum_errors((views, extents.tested), weights, effort)?
+            }
+        };
+        let Some(sums) = sums else {
             self.context.keep(findings);
             return Ok(false);
-        }
-        self.enter_judged(leaf, evaluated, outcomes, findings).map(|()| true)
+        };
+        self.enter_judged(leaf, evaluated, outcomes, findings)?;
+        self.summary.error_sums.merge(&sums);
+        Ok(true)
     }
 
     /// The same, for a leaf that has been judged.

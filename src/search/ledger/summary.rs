@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::judge::mean::ErrorSums;
 use crate::number::Extent;
 use crate::report::Run;
 
@@ -15,6 +16,8 @@ pub(crate) struct Summary {
     pub non_finite: u128,
     pub digest: u64,
     pub extents: Vec<Extent>,
+    #[serde(default, skip_serializing_if = "ErrorSums::is_zero")]
+    pub error_sums: ErrorSums,
     pub run: Run,
 }
 
@@ -29,6 +32,7 @@ impl Summary {
             non_finite,
             digest,
             extents: vec![Extent::empty(); outputs],
+            error_sums: ErrorSums::default(),
             run,
         }
     }
@@ -40,6 +44,7 @@ impl Summary {
         add(&mut self.changed, other.changed);
         add(&mut self.non_finite, other.non_finite);
         self.cover(other.digest, &other.extents);
+        self.error_sums.merge(&other.error_sums);
         self.run.absorb(&other.run);
     }
 

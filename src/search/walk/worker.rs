@@ -153,7 +153,7 @@ impl Worker<'_> {
     /// A tile with more points is cut before anything else is done with it.
     fn most_points(&self, task: &Task) -> u128 {
         let of_job = if self.context.prunes { u128::MAX } else { self.context.job_points(task) };
-        self.context.sinks.iter().map(|sink| sink.most_points()).fold(of_job, u128::min)
+        self.context.most_points().min(of_job)
     }
 
     /// Goes on with the halves of a task, or leaves it open for good if there are none.
