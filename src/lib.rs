@@ -81,6 +81,7 @@ pub use report::{
     OutputRange, Point, Report, Run, ShardFacts, Worst,
 };
 pub use run::{
-    Candidate, Comparison, Evaluation, Identification, Probe, Row, Trial, Tuning, checkpoint_share,
+    Candidate, Comparison, Evaluation, Identification, Probe, Row, Sort, Trial, Tuning,
+    checkpoint_share,
 };
 pub use watch::{Observer, Progress};

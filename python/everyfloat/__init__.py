@@ -23,12 +23,13 @@ from ._calls import (
 from ._fields import Fields
 from ._keywords import RunOptions
 from ._network import Network
-from ._report import Built, Report
+from ._report import Built, Comparison, Report
 
 __version__ = _native.VERSION
 
 __all__ = [
     "Built",
+    "Comparison",
     "Fields",
     "Network",
     "Report",

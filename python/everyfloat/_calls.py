@@ -16,7 +16,7 @@ from ._arrays import Floats, Numbers, as_array, numbers
 from ._fields import Fields
 from ._keywords import Domain, Format, Layers, Number, Path, RunOptions, keywords, text
 from ._network import Network
-from ._report import Built, Report
+from ._report import Built, Comparison, Report
 
 Baseline: TypeAlias = Format | Path | Network
 """An arithmetic for the same network, or another network, or its file."""
@@ -359,12 +359,18 @@ def compare(
     max_error: Number | None = None,
     same_class: bool | Number = False,
     property: Path | None = None,
+    mean: bool = False,
+    sort: Literal["bits", "cost", "worst", "mean", "rms", "given"] | None = None,
     **run: Unpack[RunOptions],
-) -> Report:
+) -> Comparison:
     """Sweeps once in each of `formats`. By default, the counts of each are of fp16's values.
 
     With no target, errors are measured `against` a baseline, by default the same network in fp32.
     A range stands for a family, as in "p2..10q3..8". The other arguments are those of `sweep`.
+
+    Args:
+        sort: The order of the rows. "mean" and "rms" imply `mean`. By default `reports` is in the
+            order given, and the text, the page and the CSV go by bits.
 
     Returns:
         A report with a row in `reports` for each format, and the `narrowest` that meets the claim.
@@ -385,8 +391,10 @@ def compare(
         max_error=max_error,
         same_class=same_class,
         property=property,
+        mean=mean,
+        sort=sort,
     )
-    return Report(_native.compare(_unwrap(network), given))
+    return Comparison(*_native.compare(_unwrap(network), given))
 
 
 def tune(

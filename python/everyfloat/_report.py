@@ -56,6 +56,23 @@ class Report(Fields):
         return Fields, (self._fields,)
 
 
+class Comparison(Report):
+    """The report of `compare`, which also has the forms that a study is handed on in."""
+
+    def __init__(self, outcome: _native.Outcome, csv: str, svg: str) -> None:
+        super().__init__(outcome)
+        self._csv = csv
+        self._svg = svg
+
+    def to_csv(self) -> str:
+        """The rows, with a header."""
+        return self._csv
+
+    def to_svg(self) -> str:
+        """The plot of error against bits: of the error that `sort` names, or else of the worst."""
+        return self._svg
+
+
 class Built(NamedTuple):
     """A network that was built, and the report of its verification."""
 

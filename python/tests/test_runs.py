@@ -3,6 +3,7 @@ import json
 import pickle
 import re
 import runpy
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -186,3 +187,18 @@ def test_the_manual_runs(checkout, tmp_path, monkeypatch, capsys):
     shown = re.search("```text\n(.*?)```", page, re.DOTALL)[1]
     assert re.match(".*".join(map(re.escape, shown.split("…"))), printed, re.DOTALL)
     assert "264,290,049" in printed
+
+
+def test_a_study_is_the_programs(wave, wave_file, program, tmp_path):
+    study = ef.compare(wave, ["mxfp4", "fp16", "bf16"], domain="0:1:20", sort="mean")
+    assert [row.arithmetic for row in study.reports] == ["fp16", "bf16", "mxfp4"]
+    csv, svg = tmp_path / "a.csv", tmp_path / "a.svg"
+    words = ["--formats=mxfp4,fp16,bf16", "--domain=0:1:20", "--sort=mean"]
+    program("compare", wave_file, *words, f"--csv={csv}", f"--svg={svg}")
+    assert [study.to_csv(), study.to_svg()] == [path.read_text("utf-8") for path in (csv, svg)]
+    assert ElementTree.fromstring(study.to_svg())[0].text == "Mean error against bits"
+
+    alone = ef.sweep(wave, format="fp16", against="fp32", domain="0:1:20", mean=True)
+    assert 0 < alone.mean_error == study.reports[0].mean_error < alone.rms_error
+    with pytest.raises(ValueError, match="no order of rows"):
+        ef.compare(wave, ["fp16"], domain=(0, 1), sort="best")

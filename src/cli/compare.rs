@@ -3,18 +3,20 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Exit;
-use super::flags::{LayerFlags, List, QuestionFlags, RunFlags};
-use super::output::OutputFlags;
+use super::flags::{LayerFlags, List, MeanFlag, QuestionFlags, RunFlags, given};
+use super::output::{OutputFlags, check_output, save_if_named};
 use super::page::PageFlags;
-use crate::{Arithmetic, Result};
+use crate::{Arithmetic, Comparison, Result, Sort};
 
 const EXAMPLES: &str = "\
 Examples:
   everyfloat compare net.onnx --formats e4m3fn,bf16,fp16 --target 'x*y' --max-error 0.05
   everyfloat compare net.onnx --formats e4m3fn+acc=fp32,fp16+unit=h100 --domain -1:1:256
-  everyfloat compare net.onnx --formats bf16,fp16 --property safe.vnnlib";
+  everyfloat compare net.onnx --formats bf16,fp16 --property safe.vnnlib
+  everyfloat compare net.onnx --formats p2..10q5,mxfp8 --domain -1:1 --mean --csv a.csv --svg a.svg";
 
 pub(super) const AGAINST_HELP: &str = "With no --target, measure against the same network in this arithmetic, \
     or against another network [default: fp32]";
@@ -40,6 +42,9 @@ pub(super) struct Compare {
     question: QuestionFlags,
 
     #[command(flatten)]
+    averages: MeanFlag,
+
+    #[command(flatten)]
     run: RunFlags,
 
     #[command(flatten)]
@@ -47,19 +52,43 @@ pub(super) struct Compare {
 
     #[command(flatten)]
     page: PageFlags,
+
+    /// The order of the rows; `mean` and `rms` imply --mean [default: bits; in JSON, given]
+    #[arg(long, value_name = "BY")]
+    #[arg(value_parser = PossibleValuesParser::new(Sort::NAMED.map(|(name, _)| name))
+        .try_map(|name| name.parse::<Sort>()))]
+    sort: Option<Sort>,
+
+    /// Also write the rows as CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+
+    /// Also write the plot of error against bits as SVG; --sort mean or rms plots that error
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
 }
 
 impl Compare {
     pub fn run(self) -> Result<Exit> {
         let (settings, _) = self.run.start()?;
         let network = self.layers.load(&self.network, &self.formats.concat(), &settings)?;
-        let question = self.question.about(&network, &settings)?;
+        let mean = self.averages.mean || self.sort.is_some_and(Sort::needs_mean);
+        let question = self.question.about(&network, &settings)?.mean(mean);
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;
+        check_output(roles, "--csv", self.csv.as_deref())?;
+        check_output(roles, "--svg", self.svg.as_deref())?;
         let comparison = question.compare(&self.formats.concat(), None, &settings)?;
-        self.outputs.write(&comparison, &comparison.to_json())?;
-        self.page.write(|command| Ok(comparison.html(command)))?;
+        let comparison = given(comparison, self.sort, Comparison::sort);
+        // Each is tried even if another fails, since the rows may have taken hours.
+        let written = [
+            self.outputs.write(&comparison, &comparison.to_json()),
+            save_if_named(self.csv.as_deref(), || comparison.to_csv()),
+            save_if_named(self.svg.as_deref(), || comparison.svg()),
+            self.page.write(|command| Ok(comparison.html(command))),
+        ];
+        written.into_iter().collect::<Result<()>>()?;
         Ok(comparison.verdict().map_or(Exit::Success, Exit::from))
     }
 }

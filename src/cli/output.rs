@@ -56,6 +56,13 @@ pub(super) fn save(json: &str, path: &Path) -> Result<()> {
     OutputFile::create(path)?.finish(|out| writeln!(out, "{json}"))
 }
 
+/// Writes the file that `make` gives, if its flag was given.
+pub(super) fn save_if_named(path: Option<&Path>, make: impl FnOnce() -> String) -> Result<()> {
+    path.map_or(Ok(()), |path| {
+        OutputFile::create(path)?.finish(|out| out.write_all(make().as_bytes()))
+    })
+}
+
 impl From<&Report> for Exit {
     fn from(report: &Report) -> Self {
         match report.verdict {

@@ -1,7 +1,8 @@
 //! What all plots share: a captioned SVG with two labelled axes.
 
-use maud::{Markup, html};
+use maud::{Markup, PreEscaped, html};
 
+use crate::error::printable;
 use crate::number::Value;
 
 /// Larger numbers are drawn as this, so that differences of them stay finite.
@@ -79,6 +80,8 @@ pub(super) fn number(number: f64, digits: usize) -> String {
 pub(super) struct Frame {
     pub width: f64,
     pub height: f64,
+    /// The margin below the area.
+    bottom: f64,
     shapes: Vec<Markup>,
 }
 
@@ -88,7 +91,7 @@ impl Frame {
     const BOTTOM: f64 = 42.0;
 
     pub fn new(width: f64, height: f64) -> Self {
-        Self { width, height, shapes: Vec::new() }
+        Self { width, height, bottom: Self::BOTTOM, shapes: Vec::new() }
     }
 
     /// The height of a place from 0 to 1, which SVG counts downward.
@@ -141,10 +144,34 @@ impl Frame {
         self.add(html! { g transform="rotate(-90)" { (title) } });
     }
 
+    /// Makes room for a line of this height below all else, and returns the height of its middle.
+    pub fn add_line(&mut self, height: f64) -> f64 {
+        self.bottom += height;
+        self.height + self.bottom - height / 2.0
+    }
+
+    /// Finishes the plot as an SVG file, headed by a caption and a line on what it shows.
+    pub fn document(self, [caption, subject]: [&str; 2], right: f64, style: &str) -> String {
+        let (left, top) = (Self::LEFT + 6.0, Self::TOP + 48.0);
+        let (width, height) = (left + self.width + right, top + self.height + self.bottom + 6.0);
+        let svg = html! {
+            svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(height)
+                viewBox=(format!("-{left} -{top} {width} {height}")) {
+                title { (caption) }
+                style { (PreEscaped(style)) }
+                rect.paper x=(-left) y=(-top) width=(width) height=(height) {}
+                (label("caption", 0.0, 22.0 - top, caption))
+                (label("subject", 0.0, 39.0 - top, &printable(subject)))
+                @for shape in &self.shapes { (shape) }
+            }
+        };
+        svg.into_string() + "\n"
+    }
+
     /// Finishes the plot, with `right` as the margin on its right.
     pub fn figure(self, caption: &str, right: f64) -> Markup {
         let (left, top) = (Self::LEFT, Self::TOP);
-        let (width, height) = (left + self.width + right, top + self.height + Self::BOTTOM);
+        let (width, height) = (left + self.width + right, top + self.height + self.bottom);
         html! {
             figure {
                 figcaption { (caption) }

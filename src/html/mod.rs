@@ -3,13 +3,16 @@
 mod answer;
 mod comparison;
 mod curves;
+mod decades;
 mod frame;
+mod labels;
 mod maps;
 mod page;
 mod plots;
 #[cfg(test)]
 mod tests;
 mod ticks;
+mod tradeoffs;
 
 use maud::{Markup, html};
 
@@ -102,14 +105,20 @@ impl Built {
 }
 
 impl Comparison {
-    /// A page with the table, and a plot of error against cost. It shows `command`, unless that is
+    /// A page with the table, and plots of error against bits. It shows `command`, unless that is
     /// empty, as the way to repeat the run.
     pub fn html(&self, command: &str) -> String {
         let headline = self.conclusion().unwrap_or_else(|| "Arithmetics side by side".to_owned());
         let sections =
-            html! { (comparison::table(self)) (comparison::plot(self)) (files(&self.asked.run)) };
+            html! { (tradeoffs::section(self)) (comparison::table(self)) (files(&self.asked.run)) };
         let (verdict, subject) = (self.verdict(), &self.introduction());
         Page { verdict, headline: &headline, caveat: None, subject, sections, command }.render()
+    }
+
+    /// The plot of error against bits, as an SVG file. It shows the mean or the RMS error where the
+    /// rows are [sorted](Self::sort) by that, and otherwise the worst.
+    pub fn svg(&self) -> String {
+        tradeoffs::document(self)
     }
 }
 

@@ -14,8 +14,8 @@ use crate::error::refuse;
 use crate::run::client::given;
 use crate::run::vnncomp::ResultFile;
 use crate::{
-    Approximation, Arithmetic, Built, Format, Memorization, Question, Recording, Report, Result,
-    Settings, Table,
+    Approximation, Arithmetic, Built, Comparison, Format, Memorization, Question, Recording,
+    Report, Result, Settings, Sort, Table,
 };
 
 /// A report in its three forms. The page is drawn on demand, since its plots take more runs.
@@ -175,18 +175,23 @@ fn ask(
     })
 }
 
+/// Also gives the CSV and the SVG.
 #[pyfunction]
-pub(super) fn compare(py: Python, network: &PyNetwork, keywords: Keywords) -> PyResult<Outcome> {
+pub(super) fn compare(
+    py: Python,
+    network: &PyNetwork,
+    keywords: Keywords,
+) -> PyResult<(Outcome, String, String)> {
     let formats = keywords.read("formats", Arithmetic::list)?.unwrap_or_default();
     let (asked, settings) = (OwnedQuestion::new(network, &keywords)?, keywords.settings()?);
-    let table =
-        watch(py, &settings, |settings| asked.question().compare(&formats, None, settings))?;
-    Ok(Outcome {
-        json: table.to_json(),
-        text: table.to_string(),
-        page: Box::new(move |_| Ok(table.html(""))),
-        settings,
-    })
+    let sort = keywords.parse::<Sort>("sort")?;
+    let mean = keywords.is_on("mean")? || sort.is_some_and(Sort::needs_mean);
+    let table = watch(py, &settings, |settings| {
+        asked.question().mean(mean).compare(&formats, None, settings)
+    })?;
+    let table = given(table, sort, Comparison::sort);
+    let (json, text, csv, svg) = (table.to_json(), table.to_string(), table.to_csv(), table.svg());
+    Ok((Outcome { json, text, page: Box::new(move |_| Ok(table.html(""))), settings }, csv, svg))
 }
 
 #[pyfunction]

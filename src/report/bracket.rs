@@ -44,7 +44,7 @@ impl Bracket {
     }
 
     /// The lower and the upper end, as text.
-    pub(super) fn ends(&self) -> [String; 2] {
+    pub(crate) fn ends(&self) -> [String; 2] {
         Self::shown([self.lower, self.upper])
     }
 

@@ -89,7 +89,7 @@ impl Report {
     }
 
     /// A property's boxes are recorded in hexadecimal, and any other domain as it was typed.
-    fn readable_domain(&self) -> String {
+    pub(crate) fn readable_domain(&self) -> String {
         if !self.is_of_property() {
             return self.domain.clone();
         }

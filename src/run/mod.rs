@@ -26,7 +26,7 @@ mod worst;
 mod zero_sign;
 
 pub use checkpoint::checkpoint_share;
-pub use compare::{Comparison, Row};
+pub use compare::{Comparison, Row, Sort};
 pub use evaluation::Evaluation;
 pub use identify::{Candidate, Identification};
 pub use probe::{Probe, Trial};

@@ -212,5 +212,5 @@ fn bits_and_cost_count_the_scales() {
     assert_eq!(bits(2), r#"{"format":4.25,"weights":4.25,"accumulator":32}"#);
     assert_eq!(bits(4), r#"{"format":16,"weights":16,"accumulator":16}"#);
     assert_eq!(json["narrowest"], "mxfp4");
-    assert!(comparison.html("").contains("Worst error against cost"));
+    assert!(comparison.html("").contains("Worst error against bits"));
 }

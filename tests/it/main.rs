@@ -23,6 +23,7 @@ mod layers;
 mod layout;
 mod limits;
 mod manual;
+mod mean;
 mod program;
 #[cfg(unix)]
 mod proofs;
@@ -34,6 +35,7 @@ mod resubmit;
 #[cfg(unix)]
 mod slurm;
 mod stored;
+mod study;
 mod theorems;
 mod tune;
 #[cfg(unix)]

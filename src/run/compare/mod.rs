@@ -1,11 +1,20 @@
 //! One question, asked in several arithmetics on the same inputs.
 
+mod family;
+mod ranking;
+mod rows;
+mod sheet;
+mod sort;
 mod table;
 mod widths;
 
-use serde::Serialize;
-use serde_json::json;
-
+pub(crate) use family::RowFamily;
+pub(crate) use ranking::ErrorRange;
+use rows::Finished;
+pub use rows::{Comparison, Row};
+pub(crate) use sort::Figure;
+pub use sort::Sort;
+pub(crate) use table::Column;
 use widths::Widths;
 
 use super::cost::Cost;
@@ -13,7 +22,6 @@ use super::saturation::count_saturated;
 use super::sweep::sweep;
 use crate::engine::gpu;
 use crate::error::{Result, refuse, unless_stopped};
-use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format, Overflow};
 use crate::plan::inputs::wide_format;
 use crate::plan::{Plan, Settings};
@@ -22,35 +30,6 @@ use crate::report::{Backend, Count, Report};
 use crate::watch::{Forecast, Progress, Watch};
 
 const STOPPED: &str = "stopped early";
-
-/// The result of [`Question::compare`]. It prints as a table.
-#[derive(Clone, Debug)]
-pub struct Comparison {
-    rows: Vec<Row>,
-    /// What the rows have in common, with no findings.
-    pub(crate) asked: Report,
-    stopped: bool,
-    /// Whether the memory kept a row from being run.
-    lacked_memory: bool,
-}
-
-/// One arithmetic of a [`Comparison`].
-#[derive(Clone, Debug)]
-pub struct Row {
-    arithmetic: Arithmetic,
-    widths: Widths,
-    outcome: std::result::Result<Finished, String>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct Finished {
-    #[serde(skip)]
-    report: Report,
-    cost: Option<u64>,
-    overflowed: u128,
-    zeroed_weights: u64,
-    saturated_parameters: u64,
-}
 
 impl Question<'_> {
     /// Sweeps once in each of `arithmetics`. Unless the question names a grid, each lists fp16's
@@ -96,7 +75,7 @@ impl Question<'_> {
         against: Option<Arithmetic>,
         (settings, watch): (&Settings, &Watch),
     ) -> Result<Comparison> {
-        let common = self.common_to_rows(against)?;
+        let common = self.common_to_rows(against)?.mean(self.mean);
         // A saturating arithmetic loads anything, so what is refused here is no row's fault.
         let uniform = Question { network: &self.network.uniform(), ..common.clone() };
         let loading = wide_format(&common, Format::FP16).unwrap_or(Format::FP64);
@@ -115,8 +94,13 @@ impl Question<'_> {
         }
         let points = asked.points.as_ref().map(|points| Count(&points.0 * arithmetics.len()));
         watch.begin(Progress { points, ..Progress::default() }, Forecast::Steady);
-        let mut comparison =
-            Comparison { rows: Vec::new(), asked, stopped: false, lacked_memory: false };
+        let mut comparison = Comparison {
+            rows: Vec::new(),
+            asked,
+            stopped: false,
+            lacked_memory: false,
+            sort: None,
+        };
         for (index, &arithmetic) in arithmetics.iter().enumerate() {
             let question = common.clone().arithmetic(arithmetic);
             let [from, to] = [index, index + 1].map(|row| row as f64 / arithmetics.len() as f64);
@@ -142,8 +126,10 @@ impl Question<'_> {
                 arithmetic,
                 widths: Widths::of(self.network, &arithmetic),
                 outcome,
+                best_for: Vec::new(),
             });
         }
+        comparison.mark_best();
         Ok(comparison)
     }
 
@@ -157,7 +143,7 @@ impl Question<'_> {
         let needs_baseline =
             self.target.is_none() && self.against_network.is_none() && self.property().is_none();
         let against = against.or(self.against).or(needs_baseline.then_some(Format::FP32.into()));
-        Ok(Self { against, listed: Some(Format::FP16), ..self.clone() })
+        Ok(Self { against, listed: Some(Format::FP16), mean: false, ..self.clone() })
     }
 }
 
@@ -204,108 +190,4 @@ fn run(
         zeroed_weights: plan.losses.vanished_weights,
         saturated_parameters: plan.losses.saturated_parameters,
     }))
-}
-
-impl Comparison {
-    /// A row for each arithmetic, in the order given.
-    pub fn rows(&self) -> &[Row] {
-        &self.rows
-    }
-
-    /// The row that meets the claim with the fewest bits in an activation, then in a weight, then
-    /// in the accumulator. Scales are counted. Of equals, the first.
-    pub fn narrowest(&self) -> Option<&Row> {
-        let holding = self.rows.iter().filter(|row| row.verdict() == Some(Verdict::Holds));
-        holding.min_by_key(|row| row.widths)
-    }
-
-    /// Whether some row meets the claim; `None` where nothing was claimed. It is
-    /// [`Partial`](Verdict::Partial) if a signal or the time limit kept a row from finishing,
-    /// and [`Undecided`](Verdict::Undecided) if a lack of memory did.
-    pub fn verdict(&self) -> Option<Verdict> {
-        if self.stopped {
-            return Some(Verdict::Partial);
-        }
-        if self.lacked_memory {
-            return Some(Verdict::Undecided);
-        }
-        let is_reached = |&verdict: &_| self.rows.iter().any(|row| row.verdict() == Some(verdict));
-        let best = [Verdict::Holds, Verdict::Undecided].into_iter().find(is_reached);
-        self.asked.claim.as_ref().map(|_| best.unwrap_or(Verdict::Violated))
-    }
-
-    fn has_results(&self) -> bool {
-        self.rows.iter().any(|row| row.outcome.is_ok())
-    }
-
-    /// `{"reports": […], "narrowest": …, "stopped": …, "run": …}`, with an entry of `reports` for each row.
-    pub fn to_json(&self) -> String {
-        let reports: Vec<_> = self.rows.iter().map(Row::to_json).collect();
-        let narrowest = self.narrowest().map(Row::arithmetic);
-        let (stopped, run) = (self.stopped, json!({"files": self.asked.run.files}));
-        let all =
-            json!({"reports": reports, "narrowest": narrowest, "stopped": stopped, "run": run});
-        format!("{all:#}")
-    }
-}
-
-impl Row {
-    /// The arithmetic.
-    pub fn arithmetic(&self) -> Arithmetic {
-        self.arithmetic
-    }
-
-    /// The report of its sweep; `None` where there is a [`failure`](Self::failure).
-    pub fn report(&self) -> Option<&Report> {
-        Some(&self.finished()?.report)
-    }
-
-    /// Why it has no report.
-    pub fn failure(&self) -> Option<&str> {
-        self.outcome.as_ref().err().map(String::as_str)
-    }
-
-    /// The verdict of its report, if there is one.
-    pub fn verdict(&self) -> Option<Verdict> {
-        self.report()?.verdict
-    }
-
-    /// The bits that store the weights of all matrix layers, and their scales; `None` where the
-    /// exponent is unbounded.
-    pub fn cost(&self) -> Option<u64> {
-        self.finished()?.cost
-    }
-
-    /// The points at which an input or an operation overflows or saturates.
-    pub fn overflowed(&self) -> Option<u128> {
-        Some(self.finished()?.overflowed)
-    }
-
-    /// The weights that are not zero, but round to it.
-    pub fn zeroed_weights(&self) -> Option<u64> {
-        Some(self.finished()?.zeroed_weights)
-    }
-
-    /// The weights and biases that saturate as they are loaded.
-    pub fn saturated_parameters(&self) -> Option<u64> {
-        Some(self.finished()?.saturated_parameters)
-    }
-
-    fn finished(&self) -> Option<&Finished> {
-        self.outcome.as_ref().ok()
-    }
-
-    fn to_json(&self) -> serde_json::Value {
-        let (mut entry, facts) = match &self.outcome {
-            Ok(finished) => (json!(finished.report), json!(finished)),
-            Err(why) => {
-                (json!({"arithmetic": self.arithmetic, "verdict": null}), json!({"error": why}))
-            }
-        };
-        entry["bits"] = json!(self.widths);
-        for (name, fact) in facts.as_object().into_iter().flatten() {
-            entry[name] = fact.clone();
-        }
-        entry
-    }
 }

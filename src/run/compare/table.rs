@@ -2,92 +2,76 @@
 
 use std::fmt;
 
-use super::{Comparison, Finished, Row};
+use super::ranking::WorstError;
+use super::rows::{Comparison, Finished, Row};
+use super::sort::Figure;
 use crate::judge::Verdict;
+use crate::number::Value;
 use crate::report::columns::table;
 use crate::report::text::{points, rounded};
-use crate::report::{Bracket, ClaimFacts, Count};
+use crate::report::{ClaimFacts, Count};
 
 /// The inputs of a point beyond this many are left to the JSON report.
 const SHOWN_INPUTS: usize = 6;
+const DEPENDS_ON_SIGN: &str = "depends on -0";
+
+type Cell = fn(&Finished) -> Option<String>;
 
 pub(crate) struct Column {
     pub title: &'static str,
     pub is_numeric: bool,
-    cell: fn(&Finished) -> Option<String>,
+    /// The error that it shows, if any.
+    pub figure: Option<Figure>,
+    cell: Cell,
 }
 
-const COLUMNS: [Column; 8] = [
-    Column {
-        title: "cost",
-        is_numeric: true,
-        cell: |row| count(row.cost.filter(|&bits| bits > 0)?.into()),
-    },
-    Column { title: "worst error", is_numeric: false, cell: worst_error },
-    Column { title: "at", is_numeric: false, cell: worst_point },
-    Column { title: "overflows", is_numeric: true, cell: |row| count(row.overflowed) },
-    Column {
-        title: "zeroed weights",
-        is_numeric: true,
-        cell: |row| count(row.zeroed_weights.into()),
-    },
-    Column { title: "argmax changes", is_numeric: true, cell: |row| count(row.report.changed?) },
-    Column {
-        title: "violations",
-        is_numeric: true,
-        cell: |row| count(row.report.verdict.and(row.report.violations)?),
-    },
-    Column {
-        title: "verdict",
-        is_numeric: false,
-        cell: |row| Some(format!("{:?}", row.report.verdict?).to_lowercase()),
-    },
+const COLUMNS: [Column; 10] = [
+    Column::of_counts("cost", |row| count(row.cost.filter(|&bits| bits > 0)?.into())),
+    Column::of_errors("worst error", Figure::Worst, worst_error),
+    Column::of_text("at", worst_point),
+    Column::of_errors("mean error", Figure::Mean, |row| average(row, row.report.mean_error)),
+    Column::of_errors("RMS error", Figure::Rms, |row| average(row, row.report.rms_error)),
+    Column::of_counts("overflows", |row| count(row.overflowed)),
+    Column::of_counts("zeroed weights", |row| count(row.zeroed_weights.into())),
+    Column::of_counts("argmax changes", |row| count(row.report.changed?)),
+    Column::of_counts("violations", |row| count(row.report.verdict.and(row.report.violations)?)),
+    Column::of_text("verdict", |row| Some(format!("{:?}", row.report.verdict?).to_lowercase())),
 ];
+
+impl Column {
+    const fn of_text(title: &'static str, cell: Cell) -> Self {
+        Self { title, is_numeric: false, figure: None, cell }
+    }
+
+    const fn of_counts(title: &'static str, cell: Cell) -> Self {
+        Self { is_numeric: true, ..Self::of_text(title, cell) }
+    }
+
+    const fn of_errors(title: &'static str, figure: Figure, cell: Cell) -> Self {
+        Self { figure: Some(figure), ..Self::of_text(title, cell) }
+    }
+}
 
 fn count(count: u128) -> Option<String> {
     Some(Count::from(count).to_string())
 }
 
-/// What the column of worst errors can say of a row.
-enum WorstError {
-    Infinite,
-    /// The sign of a zero leaves it without an upper end.
-    Unknown,
-    /// A bracket that is closed.
-    AtMost(String),
-    Between([String; 2]),
-    /// Only the listed points were measured.
-    AtLeast(String),
-    /// Every point that the row covers was run.
-    Exactly(String),
-}
-
-impl WorstError {
-    fn of(Finished { report, .. }: &Finished) -> Option<Self> {
-        let shown = |bracket: Bracket| Bracket::shown([bracket.lower, bracket.upper]);
-        Some(match report.worst {
-            Some(bracket) if bracket.lower.is_infinite() => Self::Infinite,
-            _ if report.zero_divisor.is_some() => {
-                report.max_error.as_ref().map(|_| Self::Unknown)?
-            }
-            Some(bracket) if !bracket.closed => Self::Between(shown(bracket)),
-            Some(bracket) if report.covers.is_some() => Self::AtMost(shown(bracket)[1].clone()),
-            _ if report.has_only_listed_errors() => {
-                Self::AtLeast(rounded(report.max_error.as_ref()?.value))
-            }
-            _ => Self::Exactly(rounded(report.max_error.as_ref()?.value)),
-        })
-    }
-}
-
 fn worst_error(row: &Finished) -> Option<String> {
-    Some(match WorstError::of(row)? {
+    Some(match WorstError::of(&row.report)? {
         WorstError::Infinite => "infinite".to_owned(),
-        WorstError::Unknown => "depends on -0".to_owned(),
-        WorstError::AtLeast(error) => format!("≥ {error}"),
-        WorstError::AtMost(upper) => format!("≤ {upper}"),
-        WorstError::Between([lower, upper]) => format!("{lower} to {upper}"),
-        WorstError::Exactly(error) => error,
+        WorstError::Unknown => DEPENDS_ON_SIGN.to_owned(),
+        WorstError::AtLeast(error) | WorstError::OfFinite(error) => format!("≥ {}", rounded(error)),
+        WorstError::AtMost(bracket) => format!("≤ {}", bracket.ends()[1]),
+        WorstError::Between(bracket) => bracket.ends().join(" to "),
+        WorstError::Exactly(error) => rounded(error),
+    })
+}
+
+fn average(row: &Finished, error: Option<Value>) -> Option<String> {
+    Some(match error? {
+        _ if row.report.zero_divisor.is_some() => DEPENDS_ON_SIGN.to_owned(),
+        error if error.is_finite() => rounded(error),
+        _ => "infinite".to_owned(),
     })
 }
 
@@ -150,7 +134,8 @@ impl Comparison {
 
     /// What the less obvious columns mean.
     pub(crate) fn notes(&self) -> Vec<&'static str> {
-        let errors = || self.rows.iter().filter_map(|row| WorstError::of(row.finished()?));
+        let errors = || self.rows.iter().filter_map(|row| WorstError::of(row.report()?));
+        let averaged = || self.rows.iter().filter_map(Row::report).filter(|report| report.mean);
         let notes = [
             (
                 self.rows.iter().any(|row| row.bits().contains('/')),
@@ -167,6 +152,18 @@ impl Comparison {
             (
                 errors().any(|error| matches!(error, WorstError::AtLeast(_))),
                 "An error after ≥ is the largest at the counted points; `worst` covers those between them.",
+            ),
+            (
+                errors().any(|error| matches!(error, WorstError::OfFinite(_))),
+                "An error after ≥ in a row that overflows leaves out any infinite or NaN outputs.",
+            ),
+            (
+                averaged().next().is_some(),
+                "Mean and RMS errors weigh each counted point by the part of the box that is nearest to it.",
+            ),
+            (
+                averaged().any(|report| report.covers.is_some()),
+                "They leave out the rounding of inputs between those points, which a domain of lo:hi:N counts.",
             ),
             (
                 self.rows
@@ -220,14 +217,15 @@ impl fmt::Display for Comparison {
         let all = own.into_iter().chain(columns.iter().map(|c| (c.title, c.is_numeric)));
         let (titles, is_numeric): (Vec<_>, Vec<_>) = all.unzip();
         let numeric: Vec<_> = (0..titles.len()).filter(|&k| is_numeric[k]).collect();
-        let rows = self.rows.iter().map(|row| {
+        let sorted = self.sorted_rows();
+        let rows = sorted.iter().map(|row| {
             let filled = columns.iter().filter(|_| row.failure().is_none());
             let cells = filled.map(|column| row.cell(column).unwrap_or_else(|| "-".to_owned()));
             [row.arithmetic.to_string(), row.bits()].into_iter().chain(cells)
         });
         writeln!(f, "{}", self.introduction())?;
         // The reason why a row has no result runs across the columns that the row leaves empty.
-        let failures = [None].into_iter().chain(self.rows.iter().map(Row::failure));
+        let failures = [None].into_iter().chain(sorted.iter().map(|row| row.failure()));
         for (line, failure) in table(&titles, &numeric, rows).lines().zip(failures) {
             write!(f, "\n{line}")?;
             failure.iter().try_for_each(|why| write!(f, "  no result: {why}"))?;

@@ -44,6 +44,17 @@ impl Widths {
             accumulator: width(None, arithmetic.matrix_accumulator()),
         }
     }
+
+    /// Those of an activation, a weight and the accumulator. `None` where there is no bound.
+    pub fn in_bits(&self) -> [Option<f64>; 3] {
+        [self.format, self.weights, self.accumulator].map(|width| {
+            if let Width::Bounded(hundredths) = width {
+                Some(hundredths as f64 / 100.0)
+            } else {
+                None
+            }
+        })
+    }
 }
 
 /// One number where all three are equal.

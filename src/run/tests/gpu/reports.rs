@@ -101,6 +101,21 @@ fn errors_of_a_few_last_places_are_judged_as_on_the_cpu() {
 }
 
 #[test]
+fn the_mean_error_is_that_of_the_cpu() {
+    if !available() {
+        return;
+    }
+    let network = wave();
+    let question = Question::new(&network).arithmetic(Format::BF16.into()).grid(Format::BF16);
+    let question = question.domain("0.1:1".parse().unwrap()).mean(true);
+    let target = "sin(3*x)*y".parse().unwrap();
+    for question in [question.clone().against(Format::FP32.into()), question.target(target)] {
+        assert!(on_cpu(&question).unwrap().mean_error > Some(Value::ZERO));
+        assert_same(&question, &Setup::new(unchecked(), 1 << 14));
+    }
+}
+
+#[test]
 fn targets_of_every_kind_are_judged_on_the_device() {
     if !available() {
         return;
