@@ -116,6 +116,17 @@ fn each_kind_of_entry_weighs_its_values() {
 }
 
 #[test]
+fn the_weights_follow_the_spacing_of_every_family() {
+    let zero = scaling("0");
+    for name in ["fixed7i4", "posit8", "posit6e3", "posit7e0", "hif8", "e5m2"] {
+        let (grid, target) = (name.parse().unwrap(), "x + 10".parse().unwrap());
+        let values = weighed(grid, -7.3, 6.1);
+        let moment = |n| values.iter().map(|(x, share)| share * (x + 10.0).powi(n)).sum();
+        assert_near(&ask(&zero, "fp32", "-7.3:6.1").grid(grid).target(target), [1, 2].map(moment));
+    }
+}
+
+#[test]
 fn weights_and_errors_may_lie_beyond_the_range_of_doubles() {
     let (zero, settings) = (scaling("0"), Settings::new());
     let of = |domain, target: &str| ask(&zero, "p1q15", domain).target(target.parse().unwrap());

@@ -91,6 +91,18 @@ fn an_error_with_no_upper_end_is_never_the_best() {
 }
 
 #[test]
+fn each_row_has_the_family_of_its_weights() {
+    let formats = "fp16,int8/row,fp16+weights=nvfp4,fixed12i4,posit8,hif8,fp16+weights=posit8";
+    let sandbox = Sandbox::new();
+    sandbox.run(
+        &format!("compare wave.onnx --domain 0:1:4 --formats {formats} --sort given --csv a"),
+        0,
+    );
+    let families = column(&sandbox.read("a"), "family").join(",");
+    assert_eq!(families, "float,scaled,scaled,fixed,tapered,tapered,tapered");
+}
+
+#[test]
 fn a_row_with_no_result_says_why_in_one_cell() {
     let sandbox = Sandbox::new();
     sandbox

@@ -1,6 +1,6 @@
 //! The kinds of arithmetic that a study tells apart.
 
-use crate::number::Arithmetic;
+use crate::number::{Arithmetic, Family};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RowFamily {
@@ -18,7 +18,11 @@ impl RowFamily {
         if arithmetic.is_scaled() || arithmetic.code_bits().is_some() {
             return Self::Scaled;
         }
-        Self::Float
+        match arithmetic.weight_format().family() {
+            Family::Float => Self::Float,
+            Family::Fixed => Self::Fixed,
+            Family::Tapered => Self::Tapered,
+        }
     }
 
     /// As JSON, CSV and the page's styles have it.
