@@ -42,9 +42,12 @@ pub(super) fn table(comparison: &Comparison) -> Markup {
 
 fn cell(row: &Row, column: &Column) -> Markup {
     let is_best = column.figure.is_some_and(|figure| row.is_best(figure));
+    let text = row.cell(column).unwrap_or_else(|| "-".to_owned());
+    // A point or a range may take several lines, so that the verdict stays in view.
+    let wraps = !column.is_numeric && (text.contains(',') || text.contains(" to "));
     html! {
-        td.numeric[column.is_numeric].best[is_best] {
-            (row.cell(column).as_deref().unwrap_or("-"))
+        td.numeric[column.is_numeric].best[is_best].wraps[wraps] {
+            @for piece in text.split_inclusive(',') { (piece) @if wraps { wbr; } }
             @if is_best { " ★" }
         }
     }

@@ -88,7 +88,8 @@ impl<'a> Plot<'a> {
             _ => None,
         };
         let bound = bound.map(|bound: Real| Format::WIDEST.round(&bound));
-        let errors = Decades::new(self.dots.iter().map(|dot| dot.error.shown()).chain(bound));
+        let ends = self.dots.iter().flat_map(|dot| [dot.error.lower, dot.error.shown()]);
+        let errors = Decades::new(ends.chain(bound));
         let widths = Doublings::new(self.dots.iter().map(|dot| dot.bits));
         let height = (240.0 + 7.0 * self.dots.len() as f64).min(640.0);
         let mut frame = Frame::new(WIDTH, height);

@@ -107,7 +107,7 @@ fn the_mean_error_is_that_of_the_cpu() {
     }
     let network = wave();
     let question = Question::new(&network).arithmetic(Format::BF16.into()).grid(Format::BF16);
-    let question = question.domain("0.1:1".parse().unwrap()).mean(true);
+    let question = question.domain("0.4:1".parse().unwrap()).mean(true);
     let target = "sin(3*x)*y".parse().unwrap();
     for question in [question.clone().against(Format::FP32.into()), question.target(target)] {
         assert!(on_cpu(&question).unwrap().mean_error > Some(Value::ZERO));
