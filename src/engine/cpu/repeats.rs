@@ -168,7 +168,8 @@ fn head_of(program: &Program, points: usize) -> Option<Arc<Program>> {
         };
         let is_monotonic = || {
             !matches!(dot.arithmetic.summation(), Summation::Blocks(_))
-                && !(dot.arithmetic.accumulator().wraps() || dot.arithmetic.result().wraps())
+                && !dot.arithmetic.accumulator().wraps()
+                && !dot.arithmetic.result().wraps()
                 && dot.arithmetic.twins().is_none()
                 && instruction.sources.iter().all(is_near)
                 && dot.activation.map_or_else(

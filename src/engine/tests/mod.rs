@@ -170,7 +170,7 @@ impl Engine for EverySet {
 }
 
 fn on_cpu(arithmetic: &Arithmetic) -> Option<Box<dyn Engine>> {
-    let neuron = Layer::new(Activation::None, vec![Neuron::dense(vec![1.into()], None)]);
+    let neuron = Layer::new(Activation::None, vec![Neuron::dense(vec![0.into()], None)]);
     let network = Network::new(1, vec![neuron]).unwrap();
     let program = Program::lower(&network, Some(*arithmetic)).unwrap().0;
     simd::can_run(&program).then(|| boxed(EverySet))

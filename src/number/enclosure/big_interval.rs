@@ -39,7 +39,9 @@ impl BigInterval {
         // settles results such as x/2 + x², for which the precision would have to reach x².
         let just_above = |end: &Dyadic| {
             let to = Directed { bits: self.bits + 256, up: true };
-            end.add(&Dyadic::new(1, i64::MIN), to)
+            // It must not pass zero, which some roundings tell from any other number.
+            let place = if end.is_zero() { i64::MIN.into() } else { end.top() - to.bits };
+            end.add(&Dyadic::new(1, place), to)
         };
         let lo = just_above(&self.lo).to_value(rounding);
         (lo == (-just_above(&-self.hi.clone())).to_value(rounding)).then_some(lo)

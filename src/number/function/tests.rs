@@ -287,3 +287,47 @@ fn names_and_parameters_give_the_function_back() {
     assert!(message("gleu").contains("`gleu`; the functions are relu, step"));
     assert!(message("elu").contains("the alpha of elu is nan"));
 }
+
+/// Where a function comes as near to a value as it likes, only its side decides a truncation.
+#[test]
+fn truncated_results_lie_on_either_side_of_the_true_one() {
+    let [down, up, fine] = ["fixed7i7+sat", "fixed7i7+sat+round=up", "fp128"].map(nearest);
+    for function in Unary::samples() {
+        for x in down.format.values() {
+            let [below, above, near] = [down, up, fine].map(|to| function.rounded(x, &to));
+            if near.abs() < down.format.limit() {
+                let is_whole = near.is_integer();
+                assert!(below <= near && near <= above, "{function} of {x}");
+                assert!(is_whole || below == down.round(near) && above == up.round(near));
+            }
+        }
+    }
+    for (name, x, results) in [
+        ("cos", 0.0, [1.0, 1.0]),
+        ("tanh", 63.0, [0.0, 1.0]),
+        ("gelu", 63.0, [62.0, 63.0]),
+        ("gelu", -64.0, [-1.0, 0.0]),
+        ("softplus", 62.0, [62.0, 63.0]),
+        ("elu 1", -64.0, [-1.0, 0.0]),
+        ("pow 1.5", 9.0, [27.0, 27.0]),
+    ] {
+        assert_eq!(
+            [down, up].map(|to| function(name).rounded(x.into(), &to).to_f64()),
+            results,
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn no_result_underflows_in_a_posit_and_a_large_one_wraps_in_fixed_point() {
+    let posit = nearest("posit32e3");
+    let (largest, smallest) = (posit.format.limit(), posit.format.smallest().unwrap());
+    let tails = ["exp", "sigmoid", "gelu", "gelu_tanh"]
+        .map(|name| function(name).rounded(-largest, &posit));
+    assert_eq!(tails, [smallest, smallest, -smallest, -smallest]);
+    assert_eq!(Unary::Exp.rounded(largest, &posit), largest);
+    // e^20 is 485,165,195.4, which is 139.4 more than a multiple of 256.
+    let wrapped = [20.0, 100.0].map(|x| Unary::Exp.rounded(x.into(), &nearest("fixed8i8")));
+    assert_eq!(wrapped, [Value::from(139.0 - 256.0), Value::NAN]);
+}

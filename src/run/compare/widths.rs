@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use crate::model::Network;
-use crate::number::{Arithmetic, Format};
+use crate::number::{Arithmetic, Format, Summation};
 
 /// Narrower ones come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -20,6 +20,8 @@ pub(super) struct Widths {
 enum Width {
     /// In hundredths of a bit.
     Bounded(u64),
+    /// An accumulator that holds every sum.
+    Exact,
     /// With so many fraction bits.
     Unbounded(u32),
 }
@@ -41,7 +43,10 @@ impl Widths {
         Self {
             format: width(arithmetic.activation_bits(), arithmetic.format()),
             weights: width(per_weight, arithmetic.weight_format()),
-            accumulator: width(None, arithmetic.matrix_accumulator()),
+            accumulator: match arithmetic.summation() {
+                Summation::Exact => Width::Exact,
+                _ => width(None, arithmetic.matrix_accumulator()),
+            },
         }
     }
 
@@ -62,6 +67,7 @@ impl fmt::Display for Widths {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let all = [self.format, self.weights, self.accumulator].map(|width| match width {
             Width::Bounded(hundredths) => (hundredths as f64 / 100.0).to_string(),
+            Width::Exact => "exact".to_owned(),
             Width::Unbounded(_) => "∞".to_owned(),
         });
         if all.iter().all(|each| *each == all[0]) { f.pad(&all[0]) } else { f.pad(&all.join("/")) }
@@ -76,7 +82,7 @@ impl Serialize for Width {
                 to.serialize_u64(hundredths / 100)
             }
             Self::Bounded(hundredths) => to.serialize_f64(hundredths as f64 / 100.0),
-            Self::Unbounded(_) => to.serialize_none(),
+            Self::Exact | Self::Unbounded(_) => to.serialize_none(),
         }
     }
 }
