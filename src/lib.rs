@@ -78,7 +78,7 @@ pub use question::target::Target;
 pub use question::{Claim, Question};
 pub use report::{
     Backend, Bracket, Check, ClaimFacts, Compile, Count, Covered, Deepest, NetworkFacts,
-    OutputRange, Point, Report, Run, ShardFacts, Worst,
+    OutputRange, OverflowFacts, Point, Report, Run, ShardFacts, Worst,
 };
 pub use run::{
     Candidate, Comparison, Evaluation, Identification, Probe, Row, Sort, Trial, Tuning,

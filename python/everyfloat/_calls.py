@@ -136,6 +136,7 @@ def sweep(
     max_ulp: Number | None = None,
     same_class: bool | Number = False,
     property: Path | None = None,
+    no_overflow: bool = False,
     mean: bool = False,
     shard: str | None = None,
     checkpoint: Path | None = None,
@@ -148,8 +149,9 @@ def sweep(
     With a baseline and no `grid`, those are about the values of the network's own format. The
     verdict and the bracket `worst` then cover every input that could be fed.
 
-    At most one of `eps`, `max_error`, `max_ulp`, `same_class` and `property` is the claim. In
-    bounds and domains a float means the decimal that it prints as, so 0.1 is one tenth.
+    At most one of `eps`, `max_error`, `max_ulp`, `same_class`, `property` and `no_overflow` is
+    the claim. In bounds and domains a float means the decimal that it prints as, so 0.1 is one
+    tenth.
 
     Args:
         format: An arithmetic, such as "fp16" or "e4m3fn+acc=fp32". By default the network's own.
@@ -176,6 +178,7 @@ def sweep(
         same_class: True claims that the first largest output is the baseline's. A number claims
             that both outputs are above it, or neither is.
         property: A VNN-LIB file whose unsafe case no point meets. It also gives the domain.
+        no_overflow: No step is infinite or NaN, wraps or saturates. It needs a domain.
         mean: Also reports `mean_error` and `rms_error`. Each listed point weighs as much as the
             part of the box that is nearest to it.
         shard: "I/N" covers only part I, from 0, of N. `merge` joins the parts.
@@ -202,6 +205,7 @@ def sweep(
         max_ulp=max_ulp,
         same_class=same_class,
         property=property,
+        no_overflow=no_overflow,
         shard=shard,
         checkpoint=checkpoint,
         mean=mean,
@@ -230,6 +234,7 @@ def prove(
     max_ulp: Number | None = None,
     same_class: bool | Number = False,
     property: Path | None = None,
+    no_overflow: bool = False,
     shard: str | None = None,
     checkpoint: Path | None = None,
     save_violations: Path | None = None,
@@ -261,6 +266,7 @@ def prove(
         max_ulp=max_ulp,
         same_class=same_class,
         property=property,
+        no_overflow=no_overflow,
         shard=shard,
         checkpoint=checkpoint,
         save_violations=save_violations,
@@ -415,6 +421,7 @@ def tune(
     max_error: Number | None = None,
     same_class: bool | Number = False,
     property: Path | None = None,
+    no_overflow: bool = False,
     **run: Unpack[RunOptions],
 ) -> Report:
     """Gives each matrix layer one of `candidates`, as cheaply as the claim allows at every point.
@@ -425,6 +432,8 @@ def tune(
     Args:
         format: The arithmetic of all but the matrix layers. By default the network's own, or fp32.
         layers: The layers that keep a given arithmetic.
+        no_overflow: No step overflows, alone or beside another claim. Of equal costs, the fewest
+            integer bits win.
 
     Returns:
         A report with the `layers` that were proved, or None; their `cost` in bits; whether they are
@@ -447,6 +456,7 @@ def tune(
         max_error=max_error,
         same_class=same_class,
         property=property,
+        no_overflow=no_overflow,
     )
     return Report(_native.tune(_unwrap(network), given))
 

@@ -43,3 +43,15 @@ def test_round_takes_p3109_and_no_scales():
     assert ef.round([0.3, 1000], "binary8p4sf").tolist() == [0.3125, 240]
     with pytest.raises(ValueError, match="belong to a matrix layer"):
         ef.round([0.3], "mxfp4")
+
+
+def test_tune_finds_the_fewest_integer_bits():
+    twice = ef.Network.from_arrays([[[1, 1], [1, -1]], [[3, 1]]], activations="none")
+    asked = {"domain": (-1, 1), "no_overflow": True}
+    tuned = ef.tune(twice, "fixed16i1..8", **asked)
+    assert (tuned.integer_bits, tuned.cheapest) == ([3, 4], True)
+    assert ef.prove(twice, format="fixed16i4", **asked).verdict == "holds"
+    first = ef.sweep(twice, format="fixed6i3", **asked).counterexample.overflow
+    assert (first.node, first.neuron, float.fromhex(first.unlimited)) == (1, 0, -6)
+    with pytest.raises(ValueError, match="takes both"):
+        ef.prove(twice, format="fp16", against="fp32", max_error=1, **asked)

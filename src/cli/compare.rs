@@ -25,6 +25,7 @@ pub(super) const AGAINST_HELP: &str = "With no --target, measure against the sam
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 #[command(mut_arg("eps", |flag| flag.hide(true)), mut_arg("max_ulp", |flag| flag.hide(true)))]
+#[command(mut_arg("no_overflow", |flag| flag.hide(true)))]
 #[command(mut_arg("grid", |flag| flag.help("Take every row's points from this format [default: fp16]")))]
 #[command(mut_arg("against", |flag| flag.help(AGAINST_HELP)))]
 pub(super) struct Compare {

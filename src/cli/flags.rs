@@ -186,7 +186,7 @@ fn load_network(path: &Path, lengths: &AxisLengths, settings: &Settings) -> Resu
 pub(super) struct QuestionFlags {
     /// The inputs to cover: LO:HI for all of them, or a list with an entry for each
     ///
-    /// A baseline needs it, and otherwise the default is 0:1.
+    /// A baseline and --no-overflow need it, and otherwise the default is 0:1.
     /// An entry is LO:HI, one number, LO:HI:N for N points, or `all` for every finite value.
     #[arg(long, allow_hyphen_values = true)]
     pub domain: Option<Domain>,
@@ -220,6 +220,10 @@ pub(super) struct QuestionFlags {
     #[command(flatten)]
     pub claim: ClaimFlags,
 
+    /// No step is infinite or NaN, wraps or saturates; it needs --domain, and no baseline
+    #[arg(long, help_heading = "Claim (at most one)")]
+    pub no_overflow: bool,
+
     /// The network of `--against`, once it is loaded.
     #[arg(skip)]
     baseline: OnceCell<Network>,
@@ -252,7 +256,8 @@ impl QuestionFlags {
             (None, _) => question,
         };
         network.refuse_unknown_axes(self.baseline.get())?;
-        Ok(given(question, self.claim.load()?, Question::claim))
+        question = given(question, self.claim.load()?, Question::claim);
+        Ok(if self.no_overflow { question.and_no_overflow() } else { question })
     }
 }
 

@@ -15,6 +15,7 @@ use crate::{Result, Settings};
 const EXAMPLES: &str = "\
 Examples:
   everyfloat prove net.onnx --format fp32 --property safe.vnnlib --time-limit 600
+  everyfloat prove net.onnx --format fixed16i6 --domain -1:1 --no-overflow
   everyfloat prove net.json --format fp64 --domain -1:1 --target 'x*y' --max-error 0.01";
 
 /// Decide one claim, or find a counterexample, on a grid too large to list

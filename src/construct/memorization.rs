@@ -164,6 +164,7 @@ impl<'a> Memorization<'a> {
         let ran = run_rows(&program, &Values::new(format, inputs), settings, watch)?;
         let wrong = || (0..cells.len()).filter(|&i| ran.outputs.get(i) != cells[i].value);
         let counterexample = wrong().next().map(|i| Point {
+            overflow: None,
             at: cells[i].tile.first().at,
             output: vec![ran.outputs.get(i)],
             baseline: Vec::new(),

@@ -133,7 +133,7 @@ impl<'a> Machine<'a> {
 
     /// As [`Self::run`], with no trace, unless it is stopped.
     #[inline(never)]
-    fn run_at(&mut self, point: &[Value], pace: &mut Pace) -> Result<bool> {
+    pub fn run_at(&mut self, point: &[Value], pace: &mut Pace) -> Result<bool> {
         self.trace_at(point, pace, &mut |_| {})
     }
 

@@ -49,7 +49,10 @@ impl Plots<'_> {
             Some((_, name)) if is_map => Some(*name),
             _ => self.record(0).map(|_| "the worst point"),
         };
-        let marks = self.marks().map(|mark| (mark.class, mark.meaning));
+        let marks = self.marks().map(|mark| match self.claim {
+            Some(Claim::NoOverflow) => (mark.class, "a step overflows"),
+            _ => (mark.class, mark.meaning),
+        });
         let legend = marks.chain(ringed.map(|name| ("ring", name)));
         html! {
             section {

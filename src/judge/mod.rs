@@ -57,7 +57,7 @@ impl Claim {
             Self::Eps(bound) => Some((Measure::Excess, bound)),
             Self::MaxError(bound) => Some((Measure::Error, bound)),
             Self::MaxUlp(bound) => Some((Measure::Ulps, bound)),
-            Self::SameClass(_) | Self::Property(_) => None,
+            Self::SameClass(_) | Self::Property(_) | Self::NoOverflow => None,
         }
     }
 }

@@ -199,7 +199,7 @@ impl Findings {
     }
 
     /// Whether a violation in `tile` could come early enough to be kept.
-    pub(super) fn wants_violations(&self, tile: &Tile) -> bool {
+    pub fn wants_violations(&self, tile: &Tile) -> bool {
         self.horizon.as_ref().is_none_or(|horizon| tile.starts_before(horizon))
     }
 

@@ -53,11 +53,15 @@ impl Network {
         Ok(self)
     }
 
-    /// The same network, with `change` applied to the arithmetic of each layer that has its own.
-    pub(crate) fn changing_layers(&self, change: impl Fn(Arithmetic) -> Arithmetic) -> Self {
+    /// The same network and choice of arithmetic, with each `+order=any` in the order of `named`.
+    pub(crate) fn in_order_of(
+        &self,
+        chosen: Option<Arithmetic>,
+        named: Arithmetic,
+    ) -> (Self, Option<Arithmetic>) {
         let mut network = self.clone();
-        network.layer_arithmetics.values_mut().for_each(|own| *own = change(*own));
-        network
+        network.layer_arithmetics.values_mut().for_each(|own| *own = own.in_order_of(named));
+        (network, chosen.or(self.arithmetic).map(|own| own.in_order_of(named)))
     }
 
     /// The same network as a baseline runs it: with one arithmetic throughout.

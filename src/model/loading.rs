@@ -62,8 +62,19 @@ impl Network {
         }
     }
 
+    /// A format that holds the types that its file gives its inputs, if it gives them any.
+    pub(crate) fn declared_type(&self) -> Option<Format> {
+        let types = self.labels.inputs.iter().filter_map(|port| port.element.parse().ok());
+        types.chain(self.graph.input_type).reduce(Format::hull)
+    }
+
+    /// The same, or else the format that its file was made for.
+    pub(crate) fn fed_type(&self) -> Option<Format> {
+        self.declared_type().or(self.labels.format)
+    }
+
     /// The arithmetics that read the inputs. Empty if no layer has one of its own.
-    fn input_readers(&self, usual: Arithmetic) -> Vec<Arithmetic> {
+    pub(crate) fn input_readers(&self, usual: Arithmetic) -> Vec<Arithmetic> {
         let own = self.nodes_with_own_arithmetic();
         if own.is_empty() {
             return Vec::new();

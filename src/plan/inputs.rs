@@ -2,9 +2,9 @@
 
 use super::axis_cells;
 use super::partition::Partition;
+use super::real_box::RealBox;
 use crate::error::{Result, refuse};
 use crate::judge::PropertyJudge;
-use crate::model::Network;
 use crate::number::{Arithmetic, Format, Real};
 use crate::program::Program;
 use crate::question::Question;
@@ -36,6 +36,12 @@ impl Inputs {
         arithmetic: Arithmetic,
         loading: Arithmetic,
     ) -> Result<Self> {
+        if let (Some(real_box), Some(domain)) = (RealBox::of(question)?, &question.domain) {
+            let (inputs, selection) = (question.network.inputs(), real_box.selection());
+            let grid = Grid::of_domain(&real_box.domain, inputs, selection)?;
+            let domain = domain.for_inputs(inputs)?.to_string();
+            return Ok(Self { grid, domain, round_inputs: true, selection });
+        }
         let on = |format| Selection::new(arithmetic, format, question.round_inputs);
         if question.grid.is_some() {
             return Self::select(question, on(question.grid));
@@ -81,6 +87,10 @@ impl Inputs {
         arithmetic: Arithmetic,
         program: &Program,
     ) -> Result<Option<Self>> {
+        if let Some(RealBox { listed, .. }) = RealBox::of(question)? {
+            let grid = self.grid.thinned_to(listed);
+            return Ok((grid.points() != self.grid.points()).then(|| Self { grid, ..self.clone() }));
+        }
         if question.grid.is_some() {
             return Ok(None);
         }
@@ -158,6 +168,9 @@ impl Inputs {
 
 /// The format of the points that the network is fed, where that need not be its own.
 pub(crate) fn fed_format(question: &Question) -> Result<Option<Format>> {
+    if let Some(real_box) = RealBox::of(question)? {
+        return Ok(Some(real_box.format()));
+    }
     let own = question.network.arithmetic_or(question.arithmetic)?.format();
     let declared = || question.property().map(|_| fed_to_property(question, own));
     let common = || question.listed.map(|common| common.hull(own));
@@ -167,8 +180,7 @@ pub(crate) fn fed_format(question: &Question) -> Result<Option<Format>> {
 /// A format that holds the inputs of a property as they reach a network in `own`. They have the types
 /// that it declares. A real may come as the network's file takes it, or as any value of `own`.
 fn fed_to_property(question: &Question, own: Format) -> Format {
-    let of_file = declared_format(question.network).or(question.network.labels.format);
-    let of_reals = of_file.map_or(own, |format| format.hull(own));
+    let of_reals = question.network.fed_type().map_or(own, |format| format.hull(own));
     let types = question.property().into_iter().flat_map(Property::input_types);
     types.map(|declared| declared.unwrap_or(of_reals)).reduce(Format::hull).unwrap_or(own)
 }
@@ -179,7 +191,7 @@ pub(crate) fn wide_format(question: &Question, own: Format) -> Option<Format> {
     let computed = || baseline.arithmetic_or(question.against).ok().map(|own| own.format());
     // A file that was made for a wider format is fed that, whatever it is asked to compute in.
     let undeclared = || computed().into_iter().chain(baseline.labels.format).reduce(wider);
-    let fed = declared_format(baseline).or_else(undeclared).unwrap_or(own);
+    let fed = baseline.declared_type().or_else(undeclared).unwrap_or(own);
     Some(wider(fed, own))
 }
 
@@ -188,10 +200,10 @@ fn wider(format: Format, other: Format) -> Format {
     if other.contains(format) { other } else { format }
 }
 
-/// A format that holds the types that the network's file gives its inputs, if it gives them any.
-fn declared_format(network: &Network) -> Option<Format> {
-    let types = network.labels.inputs.iter().filter_map(|port| port.element.parse().ok());
-    types.chain(network.graph.input_type).reduce(Format::hull)
+/// The format in which engines take the values of `grid`, where a step of the program loads them.
+pub(crate) fn holding(grid: Format) -> Format {
+    let mut common = [Format::FP32, Format::FP64, Format::FP128].into_iter();
+    common.find(|wide| wide.contains(grid)).unwrap_or(Format::WIDEST)
 }
 
 /// The middle of each cell, as a value of `format`. `None` where the program makes no larger cells.

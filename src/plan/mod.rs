@@ -7,7 +7,9 @@ pub(crate) mod engines;
 pub(crate) mod inputs;
 mod judging;
 mod mean;
+pub(crate) mod overflows;
 mod partition;
+mod real_box;
 mod settings;
 mod zero_divisors;
 
@@ -19,13 +21,14 @@ pub(crate) use engines::Engines;
 pub use settings::Settings;
 
 use self::baseline::Baseline;
-use self::inputs::{Inputs, check_loading, fed_format};
+use self::inputs::{Inputs, check_loading, fed_format, holding};
+use self::overflows::{Overflows, Twins};
 use self::partition::Partition;
 use crate::engine::{Job, Lane, Points};
 use crate::error::{Result, refuse};
 use crate::judge::{PropertyJudge, Signal, TargetJudge, Test, UnsafeCase};
 use crate::number::enclosure::Interval;
-use crate::number::{Arithmetic, Format, Rational, Real, power_of_two};
+use crate::number::{Arithmetic, Rational, Real, power_of_two};
 use crate::program::{Losses, Program};
 use crate::question::grid::{Axis, Grid, Selection, Side, Tile, affordable};
 use crate::question::{Claim, Question};
@@ -40,6 +43,8 @@ pub(crate) struct Plan {
     pub target: Option<TargetJudge>,
     pub property: Option<PropertyJudge>,
     pub baseline: Option<Baseline>,
+    /// Present where the claim is that no step overflows. Each non-finite point then violates it.
+    pub overflows: Option<Overflows>,
     /// What was asked, as a report with no findings.
     pub asked: Report,
     pub(crate) notices: Vec<String>,
@@ -75,8 +80,9 @@ impl Plan {
         let mut plan = Self::new(question, watch)?;
         match question.claim {
             None => refuse!(
-                "`prove` needs a claim: give --eps, --max-error, --max-ulp, --same-class or --property"
+                "`prove` needs a claim: give --eps, --max-error, --max-ulp, --same-class, --property or --no-overflow"
             ),
+            Some(Claim::NoOverflow) => plan = plan.running(Twins::without_outputs),
             Some(Claim::Property(_)) => {
                 (plan.target, plan.baseline) = (None, None);
                 let has_cells = plan.has_cells();
@@ -142,6 +148,7 @@ impl Plan {
 
     /// The same, but only for the inputs that a sweep lists if it `is_listing`.
     pub fn on(question: &Question, is_listing: bool, watch: &Watch) -> Result<Self> {
+        overflows::check_question(question)?;
         let network = question.network;
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
         let fed = fed_format(question)?;
@@ -162,12 +169,10 @@ impl Plan {
         let Inputs { grid, domain, round_inputs, selection } = inputs;
         // An input that a user could feed is covered even if it overflows.
         let may_overflow = program.arithmetic.nearest().wraps()
+            || question.forbids_overflow()
             || (question.grid.is_none() && question.has_baseline());
-        let holding = [Format::FP32, Format::FP64, Format::FP128, Format::WIDEST]
-            .into_iter()
-            .find(|wide| may_overflow && wide.contains(grid.format));
         let wide = match check_loading(&grid, &program) {
-            Err(error) if error.is_overflow() => Some(holding.ok_or(error)?),
+            Err(error) if error.is_overflow() && may_overflow => Some(holding(grid.format)),
             other => other.map(|saturated| notices.extend(saturated)).map(|()| None)?,
         };
         let loaded = |program: Program| match wide {
@@ -206,8 +211,7 @@ impl Plan {
             (None, None) => UnsafeCase::default(),
         };
         let in_order = |named| {
-            let network = network.changing_layers(|own| own.in_order_of(named));
-            let chosen = (!asked.own_types).then(|| arithmetic.in_order_of(named));
+            let (network, chosen) = network.in_order_of(question.arithmetic, named);
             Ok(loaded(Program::lower_on(&network, chosen, fed, watch)?.0))
         };
         let any_order =
@@ -221,7 +225,8 @@ impl Plan {
         let both = Both { tested: &program, baseline: baseline.as_ref().map(|own| &own.program) };
         let partitions = (can_run_cells && (baseline.is_some() || property.is_some()))
             .then(|| both.map(|own| Partition::of_inputs(own)));
-        Ok(Self {
+        let overflows = Overflows::of(question, (&grid, &losses), &mut notices, watch)?;
+        let plan = Self {
             program,
             losses,
             grid,
@@ -229,13 +234,27 @@ impl Plan {
             target,
             property,
             baseline,
+            overflows,
             asked,
             notices,
             named_orders,
             any_order,
             unsafe_case,
             partitions,
-        })
+        };
+        Ok(plan.running(Twins::with_outputs))
+    }
+
+    /// Where the claim is that no step overflows, it gets the programs that `rewrite` makes for that.
+    fn running(mut self, rewrite: fn(&Twins) -> Program) -> Self {
+        if let Some(overflows) = &self.overflows {
+            self.program = Arc::new(rewrite(&overflows.whole));
+            self.named_orders = match self.any_order {
+                Some(_) => overflows.named_orders().iter().map(rewrite).map(Arc::new).collect(),
+                None => vec![Arc::clone(&self.program)],
+            };
+        }
+        self
     }
 
     /// Whether the network takes the very steps that its baseline does.

@@ -33,6 +33,7 @@ impl Plan {
                 target: Some(TargetJudge::new(zero, 0, Format::FP32, bound)),
                 property: None,
                 baseline: None,
+                overflows: None,
                 asked: self.asked.clone(),
                 notices: Vec::new(),
                 named_orders,

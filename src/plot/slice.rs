@@ -111,7 +111,12 @@ impl Slice {
     ) -> Result<Self> {
         // A grid that is too large for a sweep has slices and samples that are not.
         let mut plan = Plan::on(question, report.digest.is_some(), watch)?;
-        let marked = marked_point(report);
+        let on_grid = |point: &Point| match &plan.overflows {
+            Some(overflows) => Point { at: overflows.on_grid(&point.at), ..point.clone() },
+            None => point.clone(),
+        };
+        let marked = marked_point(report).map(|(point, name)| (on_grid(point), name));
+        let marked = marked.as_ref().map(|(point, name)| (point, *name));
         // A sweep's counterexample may lie between its listed points.
         let marked =
             marked.filter(|(point, _)| plan.grid.holds(&Tile::of_point(point.part, &point.at)));

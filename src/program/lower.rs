@@ -61,7 +61,17 @@ impl Program {
         Self::lower_loading(network, chosen, network.loading(chosen, grid)?, watch)
     }
 
-    /// The same, for inputs that `loading` loads.
+    /// The same, but every step [traps](Arithmetic::trapping).
+    pub fn lower_trapping(
+        network: &Network,
+        chosen: Option<Arithmetic>,
+        grid: Option<Format>,
+        watch: &Watch,
+    ) -> Result<(Self, Losses)> {
+        Self::lower_loading(network, chosen, network.loading(chosen, grid)?.trapping(), watch)
+    }
+
+    /// The same, for inputs that `loading` loads. If that traps, so does every node.
     pub fn lower_loading(
         network: &Network,
         chosen: Option<Arithmetic>,
@@ -69,7 +79,9 @@ impl Program {
         watch: &Watch,
     ) -> Result<(Self, Losses)> {
         watch.afford(bytes_to_lower(network), "rounding the network")?;
-        let (graph, arithmetics) = (&network.graph, network.node_arithmetics(chosen)?);
+        let as_loading = |own: Arithmetic| if loading.traps() { own.trapping() } else { own };
+        let (graph, mut arithmetics) = (&network.graph, network.node_arithmetics(chosen)?);
+        arithmetics.iter_mut().for_each(|own| *own = as_loading(*own));
         let runtime = network.runtime(chosen)?;
         match runtime {
             Some(Runtime::Onnxruntime) => onnxruntime::check(network)?,
@@ -92,7 +104,7 @@ impl Program {
                 },
             )?;
         }
-        lowering.pass_inputs(&graph.outputs, network.arithmetic_or(chosen)?);
+        lowering.pass_inputs(&graph.outputs, as_loading(network.arithmetic_or(chosen)?));
         Ok(lowering.finish(&graph.outputs))
     }
 }

@@ -8,6 +8,7 @@ mod composite;
 mod dot;
 mod lower;
 mod matrix;
+mod overflow;
 mod quantized;
 mod rewrite;
 mod runtimes;

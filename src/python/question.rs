@@ -23,6 +23,7 @@ pub(super) struct OwnedQuestion {
     baseline: Baseline,
     output: Option<usize>,
     claim: Option<Claim>,
+    no_overflow: bool,
     mean: bool,
 }
 
@@ -38,6 +39,7 @@ impl OwnedQuestion {
             baseline: Baseline::new(network, keywords)?,
             output: keywords.whole("output")?,
             claim: claim(keywords)?,
+            no_overflow: keywords.is_on("no_overflow")?,
             mean: keywords.is_on("mean")?,
         })
     }
@@ -52,7 +54,8 @@ impl OwnedQuestion {
         question = given(question, self.baseline.network.as_deref(), Question::against_network);
         question = given(question, self.baseline.arithmetic, Question::against);
         question = given(question, self.output, Question::output);
-        given(question, self.claim.clone(), Question::claim)
+        question = given(question, self.claim.clone(), Question::claim);
+        if self.no_overflow { question.and_no_overflow() } else { question }
     }
 }
 

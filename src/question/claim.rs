@@ -20,4 +20,8 @@ pub enum Claim {
     SameClass(Option<Real>),
     /// No point meets the property's unsafe case. The property also supplies the domain.
     Property(Property),
+    /// No step is infinite or NaN, and no wrapping or saturation changes a step's result. A neuron's
+    /// step is its finished sum, and loading an input is a step too. It needs a domain, and takes no
+    /// target or baseline. Unless a grid is named, it covers every real number of the domain.
+    NoOverflow,
 }

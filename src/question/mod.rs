@@ -47,6 +47,8 @@ pub struct Question<'a> {
     pub(crate) against: Option<Arithmetic>,
     pub(crate) against_network: Option<&'a Network>,
     pub(crate) claim: Option<Claim>,
+    /// Whether [`Claim::NoOverflow`] is claimed beside that one.
+    pub(crate) also_forbids_overflow: bool,
     pub(crate) mean: bool,
 }
 
@@ -66,6 +68,7 @@ impl<'a> Question<'a> {
             against,
             against_network: None,
             claim,
+            also_forbids_overflow: false,
             mean: false,
         }
     }
@@ -144,6 +147,19 @@ impl<'a> Question<'a> {
     #[must_use]
     pub fn claim(self, claim: Claim) -> Self {
         Self { claim: Some(claim), ..self }
+    }
+
+    /// Adds [`Claim::NoOverflow`] to any claim that has been set. Only [`tune`](Self::tune) takes two.
+    #[must_use]
+    pub fn and_no_overflow(self) -> Self {
+        match self.claim {
+            None | Some(Claim::NoOverflow) => self.claim(Claim::NoOverflow),
+            Some(_) => Self { also_forbids_overflow: true, ..self },
+        }
+    }
+
+    pub(crate) fn forbids_overflow(&self) -> bool {
+        matches!(self.claim, Some(Claim::NoOverflow))
     }
 
     /// Has [`sweep`](Self::sweep) and [`compare`](Self::compare) work out the mean and the RMS error

@@ -47,7 +47,7 @@ struct DeepestFields {
 
 impl From<Deepest> for DeepestFields {
     fn from(
-        Deepest { margin, point: Point { at, output, baseline, arithmetic, part }, exact }: Deepest,
+        Deepest { margin, point: Point { at, output, baseline, arithmetic, part, .. }, exact }: Deepest,
     ) -> Self {
         Self { margin: plain_number(margin), exact, at, output, baseline, arithmetic, part }
     }
@@ -57,7 +57,7 @@ impl From<DeepestFields> for Deepest {
     fn from(
         DeepestFields { exact, at, output, baseline, arithmetic, part, .. }: DeepestFields,
     ) -> Self {
-        Self::new(exact, Point { at, output, baseline, arithmetic, part })
+        Self::new(exact, Point { baseline, arithmetic, ..Point::new(part, at, output) })
     }
 }
 

@@ -9,6 +9,7 @@ mod headline;
 pub(crate) mod info;
 mod kind;
 mod merge;
+mod overflow;
 mod run;
 mod seal;
 pub(crate) mod text;
@@ -24,6 +25,7 @@ pub(crate) use correction::Correction;
 pub use deepest::Deepest;
 pub(crate) use headline::ANY_ORDER;
 pub(crate) use kind::Kind;
+pub use overflow::OverflowFacts;
 pub use run::{Backend, Check, Compile, Run};
 pub use seal::ShardFacts;
 
@@ -218,6 +220,8 @@ pub enum ClaimFacts {
     SameClass(Option<String>),
     /// [`Claim::Property`], with the SHA-256 of its text.
     Property(String),
+    /// [`Claim::NoOverflow`].
+    NoOverflow,
 }
 
 /// Inputs, and the network's outputs there.
@@ -235,9 +239,19 @@ pub struct Point {
     /// Every layer that has `+order=any` is summed in that order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
+    /// With [`Claim::NoOverflow`], the first step that overflows there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overflow: Option<Box<OverflowFacts>>,
     /// The box of a union in which the point is counted.
     #[serde(rename = "box", default, skip_serializing_if = "is_first")]
     pub(crate) part: usize,
+}
+
+impl Point {
+    /// With nothing beside the outputs.
+    pub(crate) fn new(part: usize, at: Vec<Value>, output: Vec<Value>) -> Self {
+        Self { at, output, baseline: Vec::new(), arithmetic: None, overflow: None, part }
+    }
 }
 
 /// The largest value of some measure of error, and the first point at which it is reached.
@@ -434,6 +448,7 @@ impl From<&Claim> for ClaimFacts {
             Claim::MaxUlp(bound) => Self::MaxUlp(bound.readable()),
             Claim::SameClass(threshold) => Self::SameClass(threshold.as_ref().map(Real::readable)),
             Claim::Property(property) => Self::Property(sha256(&property.text)),
+            Claim::NoOverflow => Self::NoOverflow,
         }
     }
 }

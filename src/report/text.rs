@@ -118,6 +118,7 @@ impl Report {
     fn write_findings(&self, f: &mut Formatter) -> fmt::Result {
         if let Some(point) = &self.counterexample {
             row(f, "counterexample", self.describe(point))?;
+            point.overflow.iter().try_for_each(|first| row(f, "first overflow", first))?;
             if let Some(Deepest { margin, point, .. }) = self.deepest() {
                 let margin = Format::unbounded(29).decimal(*margin);
                 row(f, "deepest", format_args!("margin {margin} {}", self.describe(point)))?;
@@ -273,7 +274,7 @@ impl Report {
         if point.at.len() > PASTED {
             return "--json and --save-violations give it in full".to_owned();
         }
-        let overflows = |&x: &Value| self.arithmetic.load(&Real::of(x)).is_err();
+        let overflows = |&x: &Value| self.arithmetic.load_input(&Real::of(x)).is_err();
         if let Some(k) = point.at.iter().position(overflows).filter(|_| self.layers.is_empty()) {
             return format!("input {k} overflows {} as it is loaded", self.arithmetic.format());
         }
@@ -303,6 +304,7 @@ impl Display for ClaimFacts {
                 write!(f, "above {threshold} just where the baseline is")
             }
             Self::Property(hash) => write!(f, "no point is unsafe (property {hash:.12})"),
+            Self::NoOverflow => write!(f, "no step overflows"),
         }
     }
 }

@@ -51,7 +51,7 @@ pub(super) struct WorstFields {
 
 impl From<Worst> for WorstFields {
     fn from(
-        Worst { value: exact, point: Point { at, output, baseline, arithmetic, part } }: Worst,
+        Worst { value: exact, point: Point { at, output, baseline, arithmetic, part, .. } }: Worst,
     ) -> Self {
         Self { value: plain_number(exact), exact, at, output, baseline, arithmetic, part }
     }
@@ -61,6 +61,6 @@ impl From<WorstFields> for Worst {
     fn from(
         WorstFields { exact, at, output, baseline, arithmetic, part, .. }: WorstFields,
     ) -> Self {
-        Self { value: exact, point: Point { at, output, baseline, arithmetic, part } }
+        Self { value: exact, point: Point { baseline, arithmetic, ..Point::new(part, at, output) } }
     }
 }

@@ -122,7 +122,9 @@ pub(super) fn write_violations(
     file.finish(|out| {
         let names: Vec<_> = (0..plan.program.inputs).map(|k| format!("x{k}")).collect();
         writeln!(out, "{}", names.join(","))?;
-        let mut rows = points.iter().map(|at| at.iter().map(Value::to_string).collect::<Vec<_>>());
+        let fed = |at: &&[Value]| plan.overflows.as_ref().map_or(at.to_vec(), |own| own.fed_as(at));
+        let mut rows =
+            points.iter().map(fed).map(|at| at.iter().map(Value::to_string).collect::<Vec<_>>());
         rows.try_for_each(|row| writeln!(out, "{}", row.join(",")))
     })
 }

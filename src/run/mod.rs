@@ -10,11 +10,11 @@ mod entry;
 mod evaluation;
 mod identify;
 pub(crate) mod network_file;
+mod overflow_count;
 mod plots;
 mod portion;
 mod probe;
 mod proof;
-mod saturation;
 mod sweep;
 #[cfg(test)]
 mod tests;

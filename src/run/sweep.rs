@@ -37,7 +37,7 @@ pub(super) fn sweep_on(
 ) -> Result<Report> {
     if settings.save_violations.is_some() && plan.asked.claim.is_none() {
         refuse!(
-            "--save-violations needs a claim: give --eps, --max-error, --max-ulp, --same-class or --property"
+            "--save-violations needs a claim: give --eps, --max-error, --max-ulp, --same-class, --property or --no-overflow"
         );
     }
     let weights = plan.weights(question)?;
@@ -123,7 +123,7 @@ fn report(walk: &mut Walk, portion: &Portion) -> Result<Report> {
         undecided: Some(summary.undecided),
         counterexample: found.counterexample,
         deepest: plan.property.is_some().then_some(found.deepest),
-        non_finite: Some(summary.non_finite),
+        non_finite: plan.overflows.is_none().then_some(summary.non_finite),
         outputs: summary.extents.iter().copied().map(OutputRange::of).collect(),
         max_error: found.worst_error,
         max_excess: own_worst(Measure::Excess),

@@ -157,6 +157,10 @@ impl MatrixLayer<'_> {
         let Some(quantizer) = self.arithmetic.quantizers()[1] else {
             return Quantized { operands: values.to_vec(), scales: None };
         };
+        if self.arithmetic.traps() && !quantizer.is_scaled() {
+            let operands = builder.convert(values, quantizer.rounding().trapping());
+            return Quantized { operands, scales: None };
+        }
         let is_static = quantizer.block_length().is_none()
             && quantizer.scaling.is_none_or(|s| s.spans_tensor() && self.calibrated.is_some());
         let spans_tensor = quantizer.scaling.is_some_and(|s| s.spans_tensor());

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::{Error, Result, quote, refuse};
-use crate::number::Real;
+use crate::number::{Format, Real};
 
 const MAX_STEPS: u32 = 1 << 20;
 
@@ -40,6 +40,26 @@ impl Domain {
                 entries.len()
             ),
         }
+    }
+
+    /// The same box, with the range of `format` for each `all`.
+    pub(crate) fn with_all_of(&self, format: Format) -> Self {
+        let [lo, hi] = [true, false].map(|end| Real::of(format.end(end)));
+        let whole = Entry::Range { lo, hi };
+        Self(
+            self.0
+                .iter()
+                .map(|own| if *own == Entry::All { &whole } else { own }.clone())
+                .collect(),
+        )
+    }
+
+    /// The bounds of each entry but `all`.
+    pub(crate) fn ends(&self) -> impl Iterator<Item = [&Real; 2]> + Clone {
+        self.0.iter().filter_map(|entry| match entry {
+            Entry::All => None,
+            Entry::Range { lo, hi } | Entry::Steps { lo, hi, .. } => Some([lo, hi]),
+        })
     }
 
     pub(super) fn entries(&self) -> &[Entry] {

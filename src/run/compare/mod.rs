@@ -18,11 +18,11 @@ pub(crate) use table::Column;
 use widths::Widths;
 
 use super::cost::Cost;
-use super::saturation::count_saturated;
+use super::overflow_count::count_overflows;
 use super::sweep::sweep;
 use crate::engine::gpu;
 use crate::error::{Result, refuse, unless_stopped};
-use crate::number::{Arithmetic, Format, Overflow};
+use crate::number::{Arithmetic, Format};
 use crate::plan::inputs::wide_format;
 use crate::plan::{Plan, Settings};
 use crate::question::{Claim, Question};
@@ -140,6 +140,9 @@ impl Question<'_> {
                 "--eps and --max-ulp allow a coarser format more error, so they can't compare formats; use --max-error"
             );
         }
+        if self.forbids_overflow() || self.also_forbids_overflow {
+            refuse!("`compare` counts the overflows of each row anyway; drop --no-overflow");
+        }
         let needs_baseline =
             self.target.is_none() && self.against_network.is_none() && self.property().is_none();
         let against = against.or(self.against).or(needs_baseline.then_some(Format::FP32.into()));
@@ -174,9 +177,9 @@ fn run(
     let report = sweep(question, plan, (settings, watch), None)?;
     let arithmetics = question.network.arithmetics(question.arithmetic)?;
     let mut roundings = arithmetics.iter().flat_map(|own| [own.accumulator(), own.result()]);
-    let overflowed = match roundings.any(|rounding| rounding.overflow == Overflow::Saturate) {
+    let overflowed = match roundings.any(|rounding| rounding.hides_overflow()) {
         _ if report.run.stopped => None,
-        true => count_saturated(question, (settings, &watch.doing("counting saturated points")))?,
+        true => count_overflows(question, (settings, &watch.doing("counting overflows")))?,
         false => report.non_finite,
     };
     let stop = match report.counterexample {

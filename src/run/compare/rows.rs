@@ -114,7 +114,7 @@ impl Row {
         self.finished()?.cost
     }
 
-    /// The points at which an input or an operation overflows or saturates.
+    /// The points at which an input or an operation overflows, saturates or wraps.
     pub fn overflowed(&self) -> Option<u128> {
         Some(self.finished()?.overflowed)
     }

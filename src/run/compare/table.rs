@@ -178,7 +178,7 @@ impl Comparison {
             ),
             (
                 self.rows.iter().any(|row| row.overflowed() > Some(0)),
-                "Overflows are points at which an input or an operation overflows or saturates.",
+                "Overflows are points at which an input or an operation overflows, saturates or wraps.",
             ),
         ];
         notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect()

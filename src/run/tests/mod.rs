@@ -6,6 +6,7 @@ mod cross_check;
 mod edges;
 mod gpu;
 mod oracle;
+mod overflows;
 mod planes;
 mod properties;
 mod random;

@@ -65,6 +65,7 @@ pub(super) fn expected(
     for listed in points {
         non_finite += u128::from(!machine.run_untraced(&listed.at));
         let point = Point {
+            overflow: None,
             at: listed.at.clone(),
             output: machine.outputs().collect(),
             baseline: Vec::new(),

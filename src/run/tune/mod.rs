@@ -21,8 +21,9 @@ use crate::error::{Result, refuse};
 use crate::files::FileFacts;
 use crate::judge::Verdict;
 use crate::number::{Arithmetic, Format};
+use crate::plan::overflows::exemptions;
 use crate::plan::{Plan, Settings};
-use crate::question::Question;
+use crate::question::{Claim, Question};
 use crate::report::Report;
 use crate::watch::{Forecast, Progress, Watch};
 
@@ -35,6 +36,8 @@ pub struct Tuning {
     pub(crate) asked: Report,
     /// The grid, if the question names one.
     named_grid: Option<Format>,
+    /// Whether it is claimed that no step overflows, alone or beside the claim of `asked`.
+    forbids_overflow: bool,
     candidates: Vec<Arithmetic>,
     names: Vec<String>,
     sensitivity: Sensitivity,
@@ -46,12 +49,12 @@ pub struct Tuning {
     seconds: f64,
 }
 
-/// An assignment, and the proof that the claim holds with it.
+/// An assignment, and the proofs that the claims hold with it. One of no overflow comes first.
 #[derive(Clone, Debug)]
 struct Answer {
     layers: Vec<Arithmetic>,
     costs: Vec<Cost>,
-    proof: Report,
+    proofs: Vec<Report>,
 }
 
 impl Question<'_> {
@@ -63,6 +66,9 @@ impl Question<'_> {
     /// keeps it. All other nodes run in the question's arithmetic, or else the network's, or else fp32.
     /// It ends once every cheaper assignment is refuted, or at the time limit, which is 60 s unless
     /// `settings` has another.
+    ///
+    /// With [`Claim::NoOverflow`], which [may go with another claim](Self::and_no_overflow), the fewest
+    /// integer bits win among equal costs.
     ///
     /// ```
     /// use everyfloat::{Arithmetic, Claim, Network, Question, Settings};
@@ -87,14 +93,19 @@ impl Question<'_> {
         candidates: &[Arithmetic],
         (settings, watch): (&Settings, &Watch),
     ) -> Result<Tuning> {
-        let (started, question) = (Instant::now(), self.to_tune(settings)?);
+        let (started, claims) = (Instant::now(), self.to_tune(settings)?);
+        let (question, forbids_overflow) =
+            (&claims[claims.len() - 1], claims[0].forbids_overflow());
         let all = [&self.network.arithmetics(question.arithmetic)?[..], candidates].concat();
         if let Some(runtime) = all.iter().find_map(Arithmetic::runtime) {
             refuse!(
                 "{runtime} runs every layer in its own way, so `tune` takes it only as --against"
             );
         }
-        let plan = Plan::of_proof(&question, watch)?;
+        if claims.len() > 1 {
+            Plan::of_proof(&claims[0], watch)?.announce(watch);
+        }
+        let plan = Plan::of_proof(question, watch)?;
         plan.refuse_every_point(settings)?;
         let candidates = distinct(candidates, plan.asked.arithmetic)?;
         let kept = self.network.layer_arithmetics().values().chain([&plan.asked.arithmetic]);
@@ -103,11 +114,14 @@ impl Question<'_> {
                 "a fused layer sums its stored codes in every arithmetic; tune the original model, or the QDQ form without `+qdq=fused`"
             );
         }
-        let mut space = Space::new(&question, &candidates)?;
+        let mut space = Space::new(&claims, &candidates)?;
         if plan.is_own_baseline() && candidates == [plan.asked.arithmetic] {
             refuse!("the one candidate is the baseline, so nothing can differ; add a cheaper one");
         }
         plan.announce(watch);
+        if forbids_overflow {
+            exemptions(self.network, &candidates).iter().for_each(|notice| watch.notice(notice));
+        }
         let start = Progress {
             points: plan.asked.points.clone(),
             status: Some(String::new()),
@@ -121,15 +135,16 @@ impl Question<'_> {
         sensitivity.inform(&mut space, &candidates);
         let mut tuner = Tuner::new(&space, witnesses, (settings, watch))?;
         let is_exhaustive = tuner.run()?;
-        let answer = tuner.best.take().map(|(assignment, proof)| {
+        let answer = tuner.best.take().map(|(assignment, proofs)| {
             let choices = || space.choices(&assignment);
             let layers = choices().map(|choice| choice.arithmetic).collect();
-            Answer { layers, costs: choices().map(|choice| choice.cost).collect(), proof }
+            Answer { layers, costs: choices().map(|choice| choice.cost).collect(), proofs }
         });
         Ok(Tuning {
             names: self.network.layer_names().map(str::to_owned).collect(),
             asked: plan.asked.clone(),
             named_grid: question.grid,
+            forbids_overflow,
             candidates,
             sensitivity,
             answer,
@@ -140,20 +155,35 @@ impl Question<'_> {
         })
     }
 
-    fn to_tune(&self, settings: &Settings) -> Result<Self> {
+    /// A question for each claim, with one of no overflow first.
+    fn to_tune(&self, settings: &Settings) -> Result<Vec<Self>> {
         settings.refuse_sweep_files("tune")?;
         if settings.save_violations.is_some() {
             refuse!("--save-violations is for one assignment; give its flags to `sweep`");
         }
         if self.claim.is_none() {
-            refuse!("`tune` needs a claim to meet: give --max-error, --same-class or --property");
+            refuse!(
+                "`tune` needs a claim to meet: give --max-error, --same-class, --property or --no-overflow"
+            );
         }
+        if self.also_forbids_overflow && self.property().is_some() {
+            refuse!(
+                "--no-overflow needs --domain, and a property brings its own; drop one of the two"
+            );
+        }
+        let mut question = Question { also_forbids_overflow: false, ..self.clone() };
+        if self.network.arithmetic_or(self.arithmetic).is_err() {
+            question = question.arithmetic(Format::FP32.into());
+        }
+        if question.forbids_overflow() {
+            return Ok(vec![question]);
+        }
+        let (target, output, against, against_network) = Default::default();
+        let bare = Question { target, output, against, against_network, ..question.clone() };
+        let of_overflow = self.also_forbids_overflow.then(|| bare.claim(Claim::NoOverflow));
         // Nothing is listed here, so the grid is that of a proof with the answer's flags.
-        let question = Question { listed: None, ..self.common_to_rows(None)? };
-        Ok(match self.network.arithmetic_or(self.arithmetic) {
-            Ok(_) => question,
-            Err(_) => question.arithmetic(Format::FP32.into()),
-        })
+        let question = Question { listed: None, ..question.common_to_rows(None)? };
+        Ok(of_overflow.into_iter().chain([question]).collect())
     }
 }
 
@@ -185,13 +215,19 @@ impl Tuning {
         self.answer.is_some() && self.is_exhaustive
     }
 
-    /// The proof of the answer.
+    /// The proof of the answer. Of two claims, it is not that of [no overflow](Self::overflow_report).
     pub fn report(&self) -> Option<&Report> {
-        Some(&self.answer.as_ref()?.proof)
+        self.answer.as_ref()?.proofs.last()
+    }
+
+    /// The proof that no step of the answer overflows, if that was claimed.
+    pub fn overflow_report(&self) -> Option<&Report> {
+        self.answer.as_ref()?.proofs.first().filter(|_| self.forbids_overflow)
     }
 
     /// The worst error found with this matrix layer alone in `candidate`. It is infinite where an
-    /// output is infinite or NaN, or a weight or an input overflows; `None` if it wasn't measured.
+    /// output is infinite or NaN, or a weight or an input overflows, or a step does against the claim.
+    /// It is `None` if it wasn't measured, as no error is under [`Claim::NoOverflow`] alone.
     pub fn sensitivity(&self, layer: usize, candidate: Arithmetic) -> Option<f64> {
         let column = self.candidates.iter().position(|&other| other == candidate)?;
         self.sensitivity.cells.get(layer)?[column].error()
@@ -240,6 +276,7 @@ impl Tuning {
             "layers": self.layers(),
             "cost": self.cost(),
             "activation_bits": self.total().map(|cost| cost.activations),
+            "integer_bits": self.integer_bits(),
             "cheapest": self.is_cheapest(),
             "flags": self.flags(),
             "candidates": self.candidates,
@@ -247,9 +284,17 @@ impl Tuning {
             "sensitivity_is_exact": self.sensitivity.is_exact,
             "stopped": self.stopped,
             "report": self.report(),
+            "overflow_report": self.overflow_report(),
             "run": Effort { tally: self.tally, seconds: self.seconds, files: &self.asked.run.files },
         });
         format!("{report:#}")
+    }
+
+    /// For each layer of the answer that is in fixed point, its bits before the point. `None` if
+    /// no layer is.
+    fn integer_bits(&self) -> Option<Vec<Option<i32>>> {
+        let all = Vec::from_iter(self.layers()?.iter().map(|own| own.format().integer_bits()));
+        all.iter().any(Option::is_some).then_some(all)
     }
 
     fn total(&self) -> Option<Cost> {

@@ -40,7 +40,8 @@ pub(super) struct Tuner<'a> {
     known: HashMap<Assignment, Standing>,
     /// Proofs that ran out of their time resume from here, if the folder could be made.
     checkpoints: Option<TempDir>,
-    pub best: Option<(Assignment, Report)>,
+    /// The cheapest that is proved, with a proof for each claim.
+    pub best: Option<(Assignment, Vec<Report>)>,
     pub tally: Counts,
 }
 
@@ -77,7 +78,7 @@ impl<'a> Tuner<'a> {
             settings,
             watch,
             pool: thread_pool(settings.thread_count()?)?,
-            network: space.question.network.clone(),
+            network: space.network().clone(),
             known: HashMap::new(),
             checkpoints: TempDir::with_prefix("everyfloat-").ok(),
             best: None,
@@ -231,20 +232,26 @@ impl<'a> Tuner<'a> {
                 return Ok(false);
             }
         }
-        let is_refuted =
-            match if_it_loads(Plan::of_proof(&self.space.about(&self.network), self.watch))? {
-                None => true,
-                Some(plan) => {
-                    let found = hunt(&plan, &Proof::default(), self.watch)?.violations.pop_first();
-                    // What the hunt finds counts once the reference engine agrees.
-                    found.map(|place| self.witnesses.add(place)).transpose()?.is_some()
-                        && self.witnesses.hear(self.space, &self.network)? != Hearing::Passed
-                }
-            };
+        let mut is_refuted = false;
+        for claim in 0..self.space.claims.len() {
+            is_refuted = is_refuted || self.is_refuted_by_hunt(claim)?;
+        }
         self.tally.refuted_by_search += u64::from(is_refuted);
         let standing = if is_refuted { Standing::Refuted } else { Standing::Plausible };
         self.known.insert(assignment.clone(), standing);
         Ok(!is_refuted)
+    }
+
+    /// Whether a hunt finds a point at which the present assignment violates one claim.
+    fn is_refuted_by_hunt(&mut self, claim: usize) -> Result<bool> {
+        let question = self.space.about(claim, &self.network);
+        let Some(plan) = if_it_loads(Plan::of_proof(&question, self.watch))? else {
+            return Ok(true);
+        };
+        let found = hunt(&plan, &Proof::default(), self.watch)?.violations.pop_first();
+        // What the hunt finds counts once the reference engine agrees.
+        Ok(found.map(|place| self.witnesses.add(claim, place)).transpose()?.is_some()
+            && self.witnesses.hear(self.space, &self.network)? != Hearing::Passed)
     }
 
     /// Takes note that the witnesses refute it.
@@ -266,36 +273,45 @@ impl<'a> Tuner<'a> {
         let cost = self.space.cost(assignment);
         self.show(&format!("proving one of {}", counted(cost.weights.into(), "bit")));
         self.space.assign(&mut self.network, assignment);
-        let plan = Plan::of_proof(&self.space.about(&self.network), self.watch)?;
-        let name = sha256(format!("{assignment:?}"));
-        let checkpoint = self.checkpoints.as_ref().map(|folder| folder.path().join(name));
-        let settings = Settings { checkpoint, ..self.settings.clone() };
-        let report = match prove(
-            &plan,
-            Proof::default(),
-            (&settings, &self.watch.limited_to_share(time_share).aside()),
-        ) {
-            Err(error) if error.is_stop() => {
-                Report { run: Run { stopped: true, ..Run::default() }, ..plan.asked }
+        let (watch, mut proofs) = (&self.watch.limited_to_share(time_share).aside(), Vec::new());
+        let mut standing = Standing::Proved;
+        for claim in 0..self.space.claims.len() {
+            let report = self.prove_claim(claim, assignment, watch)?;
+            standing = match (report.verdict, report.counterexample.clone()) {
+                (_, Some(Point { part, at, .. })) => {
+                    self.witnesses.add(claim, Place { part, at })?;
+                    self.tally.refuted_by_search += 1;
+                    Standing::Refuted
+                }
+                (Some(Verdict::Holds), None) => standing,
+                _ if report.run.stopped => Standing::Unfinished,
+                _ => Standing::Undecided,
+            };
+            if matches!(standing, Standing::Refuted | Standing::Unfinished) {
+                break;
             }
-            other => other?,
-        };
-        let standing = match (report.verdict, report.counterexample.clone()) {
-            (_, Some(Point { part, at, .. })) => {
-                self.witnesses.add(Place { part, at })?;
-                self.tally.refuted_by_search += 1;
-                Standing::Refuted
-            }
-            (Some(Verdict::Holds), None) => {
-                self.tally.proved += 1;
-                self.best = Some((assignment.clone(), report));
-                Standing::Proved
-            }
-            _ if report.run.stopped => Standing::Unfinished,
-            _ => Standing::Undecided,
-        };
+            proofs.push(report);
+        }
+        if standing == Standing::Proved {
+            self.tally.proved += 1;
+            self.best = Some((assignment.clone(), proofs));
+        }
         self.known.insert(assignment.clone(), standing);
         Ok(standing)
+    }
+
+    /// Goes on from where the last such proof ended. The network has the `assignment`.
+    fn prove_claim(&self, claim: usize, assignment: &Assignment, watch: &Watch) -> Result<Report> {
+        let plan = Plan::of_proof(&self.space.about(claim, &self.network), self.watch)?;
+        let name = sha256(format!("{claim} {assignment:?}"));
+        let checkpoint = self.checkpoints.as_ref().map(|folder| folder.path().join(name));
+        let settings = Settings { checkpoint, ..self.settings.clone() };
+        match prove(&plan, Proof::default(), (&settings, watch)) {
+            Err(error) if error.is_stop() => {
+                Ok(Report { run: Run { stopped: true, ..Run::default() }, ..plan.asked })
+            }
+            other => other,
+        }
     }
 
     /// The assignments with one of these standings that are cheaper than the best, the cheapest first.

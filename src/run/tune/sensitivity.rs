@@ -1,10 +1,11 @@
-//! The worst error with each layer alone in each candidate.
+//! The worst error, or whether a step overflows, with each layer alone in each candidate.
 
 use super::space::Space;
 use super::witnesses::{Witnesses, hunt, if_it_loads};
 use crate::engine::gpu;
 use crate::error::Result;
 use crate::judge::Records;
+use crate::model::Network;
 use crate::number::{Arithmetic, Format, power_of_two};
 use crate::plan::{Plan, Settings};
 use crate::program::Program;
@@ -12,6 +13,7 @@ use crate::question::Question;
 use crate::question::grid::Place;
 use crate::report::{Backend, Point};
 use crate::run::sweep::sweep;
+use crate::search::goal::proof::Proof;
 use crate::search::goal::worst::WorstError;
 use crate::watch::Watch;
 
@@ -34,6 +36,10 @@ pub(super) enum Measurement {
     Unmeasured,
     /// The layer's parameters overflow, whatever the other layers run in.
     Unloadable,
+    /// A step overflows at some point, against the claim.
+    Overflows,
+    /// A hunt finds no such point, and nothing else is claimed.
+    Fits,
     /// It is infinite where an input overflows, or an output is infinite or NaN.
     Error(f64),
 }
@@ -41,8 +47,8 @@ pub(super) enum Measurement {
 impl Measurement {
     pub fn error(self) -> Option<f64> {
         match self {
-            Self::Unmeasured => None,
-            Self::Unloadable => Some(f64::INFINITY),
+            Self::Unmeasured | Self::Fits => None,
+            Self::Unloadable | Self::Overflows => Some(f64::INFINITY),
             Self::Error(error) => Some(error),
         }
     }
@@ -56,7 +62,7 @@ impl Sensitivity {
         witnesses: &mut Witnesses,
         (settings, watch): (&Settings, &Watch),
     ) -> Result<Self> {
-        let (original, layers) = (space.question.network, space.layers.len());
+        let (original, layers) = (space.network(), space.layers.len());
         let mut table = Self {
             cells: vec![vec![Measurement::Unmeasured; candidates.len()]; layers],
             is_exact: true,
@@ -72,7 +78,7 @@ impl Sensitivity {
                 }
                 network.layer_arithmetics.insert(k, candidate);
                 let how = (settings, &watch.limited_to_share(TIME_SHARE).aside());
-                match table.measure_cell(&space.about(&network), witnesses, how) {
+                match table.measure_cell(space, &network, witnesses, how) {
                     Err(error) if error.is_stop() => return Ok(table),
                     cell => table.cells[k][column] = cell?,
                 }
@@ -96,10 +102,13 @@ impl Sensitivity {
 
     fn measure_cell(
         &mut self,
-        question: &Question,
+        space: &Space,
+        network: &Network,
         witnesses: &mut Witnesses,
         (settings, watch): (&Settings, &Watch),
     ) -> Result<Measurement> {
+        let claim = space.claims.len() - 1;
+        let question = &space.about(claim, network);
         let Some((program, _)) =
             if_it_loads(Program::lower_on(question.network, question.arithmetic, None, watch))?
         else {
@@ -107,6 +116,18 @@ impl Sensitivity {
         };
         if settings.backend == Backend::Gpu || settings.device.is_some() {
             gpu::can_run(&program)?;
+        }
+        if space.claims[0].forbids_overflow() {
+            let Some(plan) = if_it_loads(Plan::of_proof(&space.about(0, network), watch))? else {
+                return Ok(Measurement::Unloadable);
+            };
+            self.is_exact = false;
+            if let Some(place) = hunt(&plan, &Proof::default(), watch)?.violations.pop_first() {
+                return witnesses.add(0, place).map(|()| Measurement::Overflows);
+            }
+        }
+        if question.forbids_overflow() {
+            return Ok(Measurement::Fits);
         }
         let Some(plan) = if_it_loads(plan_of_errors(question, watch))? else {
             return Ok(Measurement::Error(f64::INFINITY));
@@ -134,7 +155,7 @@ impl Sensitivity {
         else {
             return Ok(Measurement::Unmeasured);
         };
-        witnesses.add(place)?;
+        witnesses.add(claim, place)?;
         Ok(Measurement::Error(error))
     }
 }

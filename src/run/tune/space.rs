@@ -10,7 +10,8 @@ use crate::run::cost::Cost;
 pub(super) type Assignment = Vec<usize>;
 
 pub(super) struct Space<'a> {
-    pub question: &'a Question<'a>,
+    /// A question for each claim that an assignment must meet. One of no overflow comes first.
+    pub claims: &'a [Question<'a>],
     /// For each matrix layer, what it may run in, the cheapest first.
     pub layers: Vec<Vec<Choice>>,
 }
@@ -24,13 +25,16 @@ pub(super) struct Choice {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(question: &'a Question<'a>, candidates: &[Arithmetic]) -> Result<Self> {
-        let network = question.network;
+    pub fn new(claims: &'a [Question<'a>], candidates: &[Arithmetic]) -> Result<Self> {
+        let (network, seeks_range) = (claims[0].network, claims[0].forbids_overflow());
         let choices = |(k, node): (usize, usize)| {
             let own = network.layer_arithmetics().get(&k).map(std::slice::from_ref);
             let choice = |&arithmetic: &Arithmetic| match Cost::of_layer(network, node, &arithmetic)
             {
-                Some(cost) => Ok(Choice { arithmetic, cost, error: 0.0 }),
+                Some(cost) => {
+                    let cost = if seeks_range { cost.with_range(&arithmetic) } else { cost };
+                    Ok(Choice { arithmetic, cost, error: 0.0 })
+                }
                 None => refuse!(
                     "{arithmetic} has an unbounded exponent, so no number of bits stores it; write pPqQ"
                 ),
@@ -47,7 +51,12 @@ impl<'a> Space<'a> {
                 "the network has no matrix layer to tune; `compare` tries one arithmetic for all of it"
             );
         }
-        Ok(Self { question, layers })
+        Ok(Self { claims, layers })
+    }
+
+    /// The network as it was given.
+    pub fn network(&self) -> &'a Network {
+        self.claims[0].network
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,12 +77,12 @@ impl<'a> Space<'a> {
         network.layer_arithmetics = arithmetics.enumerate().collect();
     }
 
-    /// The question, about such a copy.
-    pub fn about<'n>(&self, network: &'n Network) -> Question<'n>
+    /// The question of one claim, about such a copy.
+    pub fn about<'n>(&self, claim: usize, network: &'n Network) -> Question<'n>
     where
         'a: 'n,
     {
-        Question { network, ..self.question.clone() }
+        Question { network, ..self.claims[claim].clone() }
     }
 
     /// The assignments that are likeliest to meet the claim: each layer at its least error, and

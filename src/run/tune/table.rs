@@ -8,7 +8,7 @@ use crate::error::excerpt;
 use crate::judge::Verdict;
 use crate::report::columns::table;
 use crate::report::text::{QUOTED, counted, duration, in_words, points, rounded};
-use crate::report::{ANY_ORDER, Count, Report};
+use crate::report::{ANY_ORDER, ClaimFacts, Count, Report};
 
 /// With more candidates than this, and than there are layers, each gets a row instead of a column.
 const MOST_COLUMNS: usize = 6;
@@ -21,18 +21,30 @@ impl Tuning {
         let (asked, proved) = (&self.asked, self.report().unwrap_or(&self.asked));
         let claim = asked.claim.as_ref().map(ToString::to_string).unwrap_or_default();
         let (claim, points) = (excerpt(&claim, QUOTED), points(proved.points.as_ref()));
-        format!("The claim, on {points} of {}: {claim}.{}", proved.grid, asked.conditions())
+        let also = match self.forbids_overflow && !self.is_only_of_overflow() {
+            true => ", and no step overflows",
+            false => "",
+        };
+        format!("The claim, on {points} of {}: {claim}{also}.{}", proved.grid, asked.conditions())
+    }
+
+    fn is_only_of_overflow(&self) -> bool {
+        self.asked.claim == Some(ClaimFacts::NoOverflow)
     }
 
     /// What the table of sensitivities shows, and the table.
     pub(crate) fn sensitivities(&self) -> [String; 2] {
         let found = if self.sensitivity.is_exact { "" } else { " found" };
         let rest = in_words(self.asked.arithmetic, self.asked.own_types);
-        let caption =
-            format!("The worst error{found} with one layer in a candidate, and the rest in {rest}");
+        let subject = match self.is_only_of_overflow() {
+            true => "What a short search finds".to_owned(),
+            false => format!("The worst error{found}"),
+        };
+        let caption = format!("{subject} with one layer in a candidate, and the rest in {rest}");
         let text = |cell: &Measurement| match *cell {
             Measurement::Unmeasured => "-".to_owned(),
-            Measurement::Unloadable => "overflows".to_owned(),
+            Measurement::Unloadable | Measurement::Overflows => "overflows".to_owned(),
+            Measurement::Fits => "fits".to_owned(),
             Measurement::Error(f64::INFINITY) => "inf".to_owned(),
             Measurement::Error(error) => rounded(error.into()),
         };
@@ -53,26 +65,31 @@ impl Tuning {
     /// The table of the answer, if there is one.
     pub(crate) fn assignment(&self) -> Option<String> {
         let answer = self.answer.as_ref()?;
+        let integer_bits = self.integer_bits();
         let row = |(k, name): (usize, &String)| {
             let name = if name.is_empty() { "-".to_owned() } else { excerpt(name, LONGEST_NAME) };
             let cost = Count::from(u128::from(answer.costs[k].weights));
-            [k.to_string(), name, answer.layers[k].to_string(), cost.to_string()]
+            let own = integer_bits.as_ref().map(|all| all[k].map_or("-".into(), |n| n.to_string()));
+            let usual = [k.to_string(), name, answer.layers[k].to_string(), cost.to_string()];
+            Vec::from_iter(usual.into_iter().chain(own))
         };
-        Some(table(
-            &["layer", "name", "arithmetic", "cost"],
-            &[0, 3],
-            self.names.iter().enumerate().map(row),
-        ))
+        let titles = ["layer", "name", "arithmetic", "cost", "integer bits"];
+        let titles = &titles[..4 + usize::from(integer_bits.is_some())];
+        Some(table(titles, &[0, 3, 4], self.names.iter().enumerate().map(row)))
     }
 
     pub(crate) fn conclusion(&self) -> String {
         let cost = counted(self.cost().unwrap_or_default().into(), "bit");
         let is_any_order = self.report().is_some_and(Report::is_any_order);
         let orders = if is_any_order { format!(", {ANY_ORDER}") } else { String::new() };
+        let range = match self.forbids_overflow && self.integer_bits().is_some() {
+            true => ", with the fewest integer bits",
+            false => "",
+        };
         match self.verdict() {
             Verdict::Holds if self.is_exhaustive => {
                 format!(
-                    "HOLDS at every point{orders}, with {cost} of weights. This is the cheapest assignment."
+                    "HOLDS at every point{orders}, with {cost} of weights. This is the cheapest assignment{range}."
                 )
             }
             Verdict::Holds => format!(

@@ -65,6 +65,17 @@ fn find_agreeing(
     watch: &Watch,
 ) -> Result<Option<Point>> {
     let (tile, pace) = (Tile::of_point(*part, at), &mut Pace::new(watch));
+    if let Some(overflows) = &plan.overflows {
+        for (order, twins) in overflows.named_orders().iter().enumerate() {
+            let at = overflows.fed_as(at);
+            if let Some(first) = overflows.first_at(twins, &at, pace)? {
+                let output = Machine::new(&twins.real).outputs_at(&at, pace)?;
+                let (arithmetic, overflow) = (plan.name_of_order(order), Some(Box::new(first)));
+                return Ok(Some(Point { arithmetic, overflow, ..Point::new(*part, at, output) }));
+            }
+        }
+        return Ok(None);
+    }
     for (order, tested) in plan.named_orders().iter().enumerate() {
         let outputs = Both { tested, ..plan.programs() }
             .try_map(|program| Machine::new(program).outputs_at(at, pace))?;
@@ -73,7 +84,11 @@ fn find_agreeing(
         if agrees(&findings) {
             let (output, baseline) = (outputs.tested, outputs.baseline.unwrap_or_default());
             let arithmetic = plan.name_of_order(order);
-            return Ok(Some(Point { at: at.clone(), output, baseline, arithmetic, part: *part }));
+            return Ok(Some(Point {
+                baseline,
+                arithmetic,
+                ..Point::new(*part, at.clone(), output)
+            }));
         }
     }
     Ok(None)

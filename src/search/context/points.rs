@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Context;
 use crate::engine::{Job, Points, Values};
 use crate::error::Result;
+use crate::judge::Findings;
 use crate::number::Value;
 use crate::plan::Both;
 use crate::program::Program;
@@ -55,6 +56,37 @@ impl Context<'_> {
             parts,
             &self.watch,
         )
+    }
+
+    /// Keeps in `findings`, as violations, the first points of `tile` at which `program` is not finite.
+    /// It varies only the inputs in `reads`. An engine only counts such points, so it halves the tile
+    /// in grid order. The count in `findings` is void afterwards.
+    pub(crate) fn find_non_finite(
+        &self,
+        program: &Arc<Program>,
+        (tile, reads): (&Tile, &[bool]),
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let (grid, host) = (&self.plan.grid, &self.engines().host);
+        let mut parts = vec![tile.clone()];
+        while let Some(part) = parts.pop() {
+            if !findings.wants_violations(&part) {
+                continue;
+            }
+            let job = self.plan.job(program, &part, reads);
+            let (points, fits) = (job.len() as u64, job.len() as u64 <= host.engine.job_points());
+            let outcome = fits.then(|| host.run(&job, &self.watch)).transpose()?;
+            match outcome.map(|outcome| outcome.tally.non_finite) {
+                Some(0) => {}
+                Some(count) if count == points => findings.fail_all(grid, &part),
+                _ => {
+                    let varies = |&k: &usize| reads[k] && part.sides[k].lo < part.sides[k].hi;
+                    let halves = (0..reads.len()).find(varies).and_then(|k| grid.halve(&part, k));
+                    parts.extend(halves.into_iter().flatten().rev());
+                }
+            }
+        }
+        Ok(())
     }
 
     fn run_through(

@@ -2,6 +2,7 @@
 
 mod cells;
 pub(crate) mod cut;
+mod overflow;
 mod planes;
 pub(crate) mod proof;
 pub(crate) mod sweep;

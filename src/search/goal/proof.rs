@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Decision, Goal, Turn, cut, planes};
+use super::{Decision, Goal, Turn, cut, overflow, planes};
 use crate::bounds::linear::Tightening;
 use crate::error::Result;
 use crate::judge::Ruling;
@@ -36,6 +36,9 @@ pub(crate) struct Proof {
 
 impl Goal for Proof {
     fn bound(&self, context: &Context, task: &Task) -> Result<Region> {
+        if context.plan.overflows.is_some() {
+            return overflow::bound(context, task);
+        }
         if self.counts_non_finite || task.tightening.is_none() {
             return task.bound(&context.watch);
         }
@@ -44,6 +47,9 @@ impl Goal for Proof {
 
     fn decide(&self, context: &Context, region: &mut Region) -> Result<Decision> {
         let (plan, tile) = (context.plan, &region.task.tile);
+        if plan.overflows.is_some() {
+            return overflow::decide(context, region);
+        }
         if matches!(region.by_planes, ByPlanes::Clear) {
             return Ok(Decision::Settle(Ruling::AllPass));
         }

@@ -4,6 +4,7 @@
 //! *leads*, which are the points at which the planes of open tiles peak, and of random points. All
 //! of it runs the original programs, so it sees their real roundings. Only speed depends on it.
 
+mod ascent;
 mod climber;
 
 use std::sync::Mutex;
@@ -144,6 +145,12 @@ impl Hunt {
 impl Population {
     fn advance(&mut self, context: &Context, hunt: &Hunt) -> Result<()> {
         let (plan, grid, began) = (context.plan, &context.plan.grid, Instant::now());
+        if let Some(overflows) = &plan.overflows {
+            let is_first = self.spent.is_zero();
+            ascent::seek_overflow(context, overflows, (&hunt.tiles, &mut self.rng), is_first)?;
+            self.spent += began.elapsed().max(Duration::from_nanos(1));
+            return Ok(());
+        }
         let orders = plan.named_orders();
         let size = (context.points_at_once() / orders.len() as u64).clamp(2, MAX_POINTS);
         let size = affordable(size as usize, grid.axes.len()).max(2);

@@ -10,7 +10,7 @@ use summary::add;
 
 use self::audit::Audit;
 use super::cells::RanCells;
-use super::check::{Replays, check_exponents};
+use super::check::{Replays, check_exponents, mismatch};
 use super::context::Context;
 use super::region::{Region, Task};
 use crate::engine::{Outcome, Tally, Values, digest};
@@ -215,7 +215,7 @@ impl<'a> Ledger<'a> {
         leaf: &Leaf,
         evaluated: u128,
         outcomes: Both<Outcome>,
-        findings: Findings,
+        mut findings: Findings,
     ) -> Result<()> {
         let (grid, tile) = (&self.context.plan.grid, &leaf.task.tile);
         let views = leaf.views(grid, &outcomes);
@@ -225,6 +225,9 @@ impl<'a> Ledger<'a> {
                 let counted = u128::from(outcome.tally.non_finite) * (points / evaluated.max(1));
                 if shortened.overflowed { points } else { counted }
             });
+        if self.context.plan.overflows.is_some() && non_finite.tested > 0 {
+            self.judge_overflows(leaf, non_finite.tested, &mut findings)?;
+        }
         if let Some(point) = &leaf.replayed {
             let rows: Both<Vec<_>> = match &views {
                 Some(views) => views.as_ref().map(|view| {
@@ -254,6 +257,28 @@ impl<'a> Ledger<'a> {
         self.summary.run.work += evaluated * u128::from(leaf.task.cost());
         self.summary.run.cross_checked += if leaf.is_repeated { evaluated } else { 0 };
         self.commit(tile, findings, non_finite.tested, evaluated);
+        Ok(())
+    }
+
+    /// Counts the `non_finite` points of a leaf as violations, and keeps the first ones.
+    fn judge_overflows(
+        &self,
+        leaf: &Leaf,
+        non_finite: u128,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let (context, Task { tile, programs, .. }) = (self.context, &leaf.task);
+        if non_finite == context.plan.grid.len(tile) {
+            findings.fail_all(&context.plan.grid, tile);
+        } else {
+            context.find_non_finite(&programs.tested.program, (tile, &leaf.reads), findings)?;
+        }
+        if !findings.improved() && context.records().violations.is_empty() {
+            return Err(mismatch(format!(
+                "the host finds no overflow in {tile}, where one was counted"
+            )));
+        }
+        findings.violations = non_finite;
         Ok(())
     }
 
