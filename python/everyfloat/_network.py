@@ -136,7 +136,10 @@ class Network:
         return Info(*self._native.info())
 
     def save(self, path: Path) -> None:
-        """Writes ONNX, JSON, or C with its header, by the ending .onnx, .json or .c."""
+        """Writes ONNX, JSON, or C with its header, by the ending .onnx, .json or .c.
+
+        What should be known of the C, such as that it has no function on codes, is a warning.
+        """
         self._native.save(path)
 
     def to_json(self) -> str:

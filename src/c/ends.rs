@@ -1,10 +1,10 @@
-//! The codes at the two ends of a quantized model.
+//! The codes at the two ends of a quantized model, or of one in fixed point.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::engine::reference::Machine;
 use crate::model::{Code, Coding, Network, Operator, origin};
-use crate::number::{Binary, Value};
+use crate::number::{Binary, Format, Value};
 use crate::program::{Instruction, Operation, Program, ValueId, Zip};
 
 /// Where a program's inputs have become codes, and where its outputs still are.
@@ -13,8 +13,8 @@ pub(super) struct Ends {
     pub outputs: End,
     /// The nodes that quantize the inputs.
     pub quantizing: HashSet<usize>,
-    /// Multiplies the values of `outputs` by their scales.
-    pub scaling: Instruction,
+    /// Multiplies the values of `outputs` by their scales. Fixed point has no such step.
+    pub scaling: Option<Instruction>,
 }
 
 pub(super) struct End {
@@ -24,6 +24,8 @@ pub(super) struct End {
     /// Each is a code less its offset, since a program may leave zero points out.
     pub values: Vec<ValueId>,
     pub offsets: Vec<i64>,
+    /// In fixed point, its format. Each value is then its code times the scale.
+    pub fixed: Option<Format>,
 }
 
 impl Ends {
@@ -31,7 +33,15 @@ impl Ends {
     pub fn of(network: &Network, program: &Program) -> Option<Self> {
         let (inputs, quantizing) = input_end(network, program)?;
         let (outputs, scaling) = output_end(network, program)?;
-        Some(Self { inputs, outputs, quantizing, scaling })
+        Some(Self { inputs, outputs, quantizing, scaling: Some(scaling) })
+    }
+
+    /// `None` unless the inputs and the outputs are in fixed point.
+    pub fn in_fixed_point(program: &Program) -> Option<Self> {
+        let inputs = (0..program.inputs as ValueId).collect();
+        let inputs = End::in_fixed_point(program.arithmetic.format(), inputs)?;
+        let outputs = End::in_fixed_point(program.output_format, program.outputs.clone())?;
+        Some(Self { inputs, outputs, quantizing: HashSet::new(), scaling: None })
     }
 }
 
@@ -44,7 +54,15 @@ impl End {
         let zero_points: Vec<_> = codings.iter().map(|(coding, k)| coding.zero_point(*k)).collect();
         let offsets = zero_points.iter().copied().map(i64::from).collect();
         let coding = Coding::new(code, scales, zero_points);
-        Some(Self { coding, range: range.map(i64::from), values, offsets })
+        Some(Self { coding, range: range.map(i64::from), values, offsets, fixed: None })
+    }
+
+    fn in_fixed_point(format: Format, values: Vec<ValueId>) -> Option<Self> {
+        let bits = format.bits().filter(|_| format.is_fixed())?;
+        let code = Code::Integer { bits, is_signed: true };
+        let coding = Coding::new(code, vec![format.smallest()?], vec![0]);
+        let (range, offsets) = ([-1 << (bits - 1), (1 << (bits - 1)) - 1], vec![0; values.len()]);
+        Some(Self { coding, range, values, offsets, fixed: Some(format) })
     }
 
     /// The type of C that holds a code.
@@ -52,7 +70,8 @@ impl End {
         match self.coding.code {
             Code::Integer { bits: ..=8, is_signed: true } => "int8_t",
             Code::Integer { bits: ..=8, is_signed: false } => "uint8_t",
-            Code::Integer { is_signed: true, .. } => "int16_t",
+            Code::Integer { bits: ..=16, is_signed: true } => "int16_t",
+            Code::Integer { is_signed: true, .. } => "int32_t",
             _ => "uint16_t",
         }
     }
@@ -60,9 +79,10 @@ impl End {
     /// The codes at each of `points`, one point after another.
     pub fn codes_at(&self, program: &Program, points: &[Value]) -> Vec<i64> {
         let values = values_at(program, &self.values, points).into_iter();
+        let place = self.fixed.map_or(0, Format::last_place);
         values
             .zip(self.offsets.iter().cycle())
-            .map(|(v, offset)| v.to_f64() as i64 + offset)
+            .map(|(v, offset)| v.scaled(-place).to_f64() as i64 + offset)
             .collect()
     }
 }

@@ -6,6 +6,36 @@ use crate::error::{Result, refuse};
 use crate::number::{Binary, Format, Summation};
 use crate::program::{Dot, Instruction, Operation, Program, ValueId, columns};
 
+/// The head of a loop over terms.
+pub(super) const EACH: &str = "for (int32_t k = 0; k < $n; k++)";
+/// The left operand of a pairwise sum. It can be read only once.
+pub(super) const WAITING: &str = "waiting[--depth]";
+
+/// Whether each value is `wanted`, or is read by an instruction with a result that is needed. Compilers
+/// warn of whatever is defined for any other step.
+pub(super) fn needed(program: &Program, wanted: &[ValueId]) -> Vec<bool> {
+    let mut is_needed = vec![false; program.values()];
+    wanted.iter().for_each(|&id| is_needed[id as usize] = true);
+    for (results, instruction) in Vec::from_iter(program.numbered()).into_iter().rev() {
+        if is_needed[results].contains(&true) {
+            instruction.sources.iter().for_each(|&id| is_needed[id as usize] = true);
+        }
+    }
+    is_needed
+}
+
+/// Statements that leave the pairwise sum of the terms and `bias` in `sum`. `joined` adds that to
+/// [`WAITING`].
+pub(super) fn pairwise(dot: &Dot, kind: Type, [product, joined, bias]: [&str; 3]) -> String {
+    let longest = dot.sums().iter().map(|sum| sum.length).max().unwrap_or(0);
+    include_str!("templates/pairwise.c")
+        .replace("$real", kind.name())
+        .replace("$product", product)
+        .replace("$joined", joined)
+        .replace("$bias", bias)
+        .replace("$deepest", &(longest.max(1).ilog2() + 1).to_string())
+}
+
 impl Operations<'_> {
     /// A procedure that loads inputs of the format `given` and works out the values that are
     /// `wanted`, and their sources in it.
@@ -15,14 +45,7 @@ impl Operations<'_> {
         given: Format,
         wanted: &[ValueId],
     ) -> Result<(Procedure, Vec<Source>)> {
-        // Compilers warn of whatever is defined for a step that nothing needs.
-        let mut is_needed = vec![false; program.values()];
-        wanted.iter().for_each(|&id| is_needed[id as usize] = true);
-        for (results, instruction) in Vec::from_iter(program.numbered()).into_iter().rev() {
-            if is_needed[results].contains(&true) {
-                instruction.sources.iter().for_each(|&id| is_needed[id as usize] = true);
-            }
-        }
+        let is_needed = needed(program, wanted);
         let loaded = match is_needed[..program.inputs].contains(&true) {
             true => self.rounded("inputs[i]", given, program.arithmetic.nearest()),
             false => String::new(),
@@ -88,20 +111,13 @@ impl Operations<'_> {
         if let Some(function) = dot.activation {
             result = self.function(function, "sum", arithmetic.result().to_nearest())?;
         }
-        let terms = Terms {
-            code,
-            rows: sums.iter().map(|sum| sum.sources()).collect(),
-            sources,
-            first_weights: sums.iter().map(|sum| sum.first_weight.into()).collect(),
-            weights: dot.weights.to_vec(),
-        };
+        let terms = Terms::of_neurons(dot, code, sources, dot.weights.to_vec());
         let biases = sums.iter().map(|sum| Source::Constant(sum.bias)).collect();
         Ok(Step { terms: Some(terms), ..Step::each(None, self.real, result, vec![biases]) })
     }
 
     /// Statements that leave a neuron's sum in `sum`. Its bias is `$0`.
     fn sum(&mut self, dot: &Dot) -> Result<String> {
-        const EACH: &str = "for (int32_t k = 0; k < $n; k++)";
         let (to, real) = (dot.arithmetic.accumulator(), self.real.name());
         let operands = dot.arithmetic.format().hull(to.format);
         let mut apply = |a: &str, operator, b: &str| self.binary((a, operator, b), operands, to);
@@ -120,17 +136,15 @@ impl Operations<'_> {
                 format!("{real} sum = {start};\n{EACH}\n    sum = {next};{end}")
             }
             Summation::Pairwise => {
-                let longest = dot.sums().iter().map(|sum| sum.length).max().unwrap_or(0);
-                include_str!("templates/pairwise.c")
-                    .replace("$product", &apply("$w", Binary::Mul, "$x"))
-                    .replace("$joined", &apply("waiting[--depth]", Binary::Add, "sum"))
-                    .replace("$deepest", &(longest.max(1).ilog2() + 1).to_string())
+                let product = apply("$w", Binary::Mul, "$x");
+                let joined = apply(WAITING, Binary::Add, "sum");
+                pairwise(dot, self.real, [&product, &joined, "$0"])
             }
             Summation::Exact => {
                 format!(
-                    "ef_total total = {{ef_exactly(0, 20), 0}};\n{EACH}\n    \
-                     ef_add_exactly(&total, (double)$w * $x);\n\
-                     ef_add_exactly(&total, $0);\n{real} sum = ef_round_total(&total, {});",
+                    "ef_total total = {{ef_exactly(0, EF_DIGITS), 0}};\n{EACH}\n    \
+                     ef_add_exactly(&total, $w, $x);\n\
+                     ef_add_exactly(&total, $0, 1);\n{real} sum = ({real})ef_round_total(&total, {});",
                     self.rounding(to)
                 )
             }

@@ -15,6 +15,10 @@ impl Operations<'_> {
         use Unary::*;
         let format = nearest.format;
         let to_integer = |mode| format!("({})ef_to_integer({x}, EF_{mode})", self.real.name());
+        // Far enough out, a function that wraps is NaN, which a product or a quotient never is.
+        let ends = [Some(format.lowest()), format.smallest(), format.smallest().map(|x| -x)];
+        let is_operation = !nearest.wraps()
+            || ends.into_iter().flatten().all(|x| function.rounded(x, &nearest).is_finite());
         let exact = match function {
             Relu => return Ok(format!("ef_relu({x})")),
             Step => return Ok(format!("ef_step({x})")),
@@ -25,13 +29,15 @@ impl Operations<'_> {
             Ceil => to_integer("UP"),
             Round => to_integer("EVEN"),
             LeakyRelu { alpha } | Celu { alpha } if alpha.is_zero() => format!("ef_relu({x})"),
-            LeakyRelu { alpha } if is_single(alpha) => {
+            LeakyRelu { alpha } if is_single(alpha) && is_operation => {
                 let factors = format!("{x}, {}", Type::Float.literal(alpha));
                 let product = self.call("mul", &factors, Format::FP32.hull(format), nearest);
                 return Ok(format!("{x} < 0 ? {product} : {}", self.rounded(x, format, nearest)));
             }
-            Reciprocal => return Ok(self.call("div", &format!("1, {x}"), format, nearest)),
-            Pow { exponent } if exponent == Value::power_of_two(1) => {
+            Reciprocal if is_operation => {
+                return Ok(self.call("div", &format!("1, {x}"), format, nearest));
+            }
+            Pow { exponent } if exponent == Value::power_of_two(1) && is_operation => {
                 return Ok(self.call("mul", &format!("{x}, {x}"), format, nearest));
             }
             _ => {

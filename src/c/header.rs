@@ -34,7 +34,7 @@ impl Model<'_> {
         Ok(text + "*/\n")
     }
 
-    /// All of the header but its title. `ends` are those of a model of integers.
+    /// All of the header but its title. `ends` are those of a model of integers, or in fixed point.
     pub(super) fn header(&self, ends: Option<&Ends>) -> String {
         let Self { network, name, .. } = self;
         let (outer, capitals) = (self.outer.name(), name.to_uppercase());
@@ -80,7 +80,13 @@ fn ports(array: &str, ports: &[Port]) -> String {
 }
 
 /// A line for all codes, or for each.
-fn coding(array: &str, End { coding, values, .. }: &End) -> String {
+fn coding(array: &str, End { coding, values, fixed, .. }: &End) -> String {
+    if let Some(format) = fixed {
+        return format!(
+            "   {array}: {format}, with scale 2^{} and zero point 0\n",
+            format.last_place()
+        );
+    }
     let line = |place: String, k| {
         let (scale, zero) = (Format::FP32.decimal(coding.scale(k)), coding.zero_point(k));
         format!("   {array}{place}: {}, with scale {scale} and zero point {zero}\n", coding.code)

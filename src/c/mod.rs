@@ -1,9 +1,10 @@
 //! A network as C that gives the reference engine's bits. docs/c.md says what it promises.
 //!
-//! `floats` and `integers` turn a program's instructions into steps. `stages` and `loops` make a
+//! `floats`, `integers` and `fixed` turn a program's instructions into steps. `stages` and `loops` make a
 //! function of those, and `helpers` adds what it calls from `templates/`.
 
 mod ends;
+mod fixed;
 mod floats;
 mod formula;
 mod functions;
@@ -68,8 +69,13 @@ pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
     }
     let outer = Type::of_formats([program.arithmetic.format(), program.output_format].into_iter());
     let model = Model { network, name, outer, real: Type::of_formats(program.formats()), program };
-    let codes = Ends::of(network, &model.program)
-        .and_then(|ends| Some((integers::procedure(&model.program, &ends)?, ends)));
+    let mut definitions = Definitions::default();
+    let codes = match Ends::of(network, &model.program) {
+        Some(ends) => integers::procedure(&model.program, &ends).zip(Some(ends)),
+        None => Ends::in_fixed_point(&model.program).and_then(|ends| {
+            Some((fixed::procedure(&model.program, &ends, &mut definitions)?, ends))
+        }),
+    };
     let (title, header) = (model.title()?, model.header(codes.as_ref().map(|(_, ends)| ends)));
     let mut notices = losses.notices(&network.arithmetic_or(None)?, network);
     if codes.is_none() && network.graph.is_quantized() {
@@ -77,8 +83,16 @@ pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
             "there is no {name}_codes, since some of this model runs in floats; that function needs \
              integer codes from end to end, and sums in integers, as under +qdq=fused"
         ));
+    } else if codes.is_none() && model.program.arithmetic.format().is_fixed() {
+        notices.push(format!(
+            "there is no {name}_codes, since some of this model runs in floats; that function needs \
+             fixed point throughout, sums within 64 bits, no step that can be NaN, as a quotient \
+             can, and at most {} bits for functions such as tanh",
+            fixed::TABLE_BITS
+        ));
     }
-    let inputs = codes.as_ref().map(|(_, ends)| &ends.inputs);
+    // Most codes of fixed point would only overflow.
+    let inputs = codes.as_ref().map(|(_, ends)| &ends.inputs).filter(|end| end.fixed.is_none());
     let (points, telling) = self_test::points(&model.program, model.given(), inputs);
     if telling == 1 {
         notices.push(format!(
@@ -87,7 +101,7 @@ pub(crate) fn files(network: &Network, name: &str) -> Result<Files> {
         ));
     }
     let code = match codes {
-        Some((procedure, ends)) => model.with_codes(procedure, &ends, &points)?,
+        Some((procedure, ends)) => model.with_codes((procedure, definitions), &ends, &points)?,
         None => model.in_floats(&points)?,
     };
     // The source stands alone, since a file's name need not be one that `#include` can take.
@@ -116,9 +130,14 @@ impl Model<'_> {
     }
 
     /// The integers come first, so that a macro can leave all the floats out.
-    fn with_codes(&self, procedure: Procedure, ends: &Ends, points: &[Value]) -> Result<String> {
+    fn with_codes(
+        &self,
+        (procedure, mut definitions): (Procedure, Definitions),
+        ends: &Ends,
+        points: &[Value],
+    ) -> Result<String> {
         let Self { network, program, name, .. } = self;
-        let (mut definitions, mut helpers) = (Definitions::default(), Helpers::new());
+        let mut helpers = Helpers::new();
         let [input, output] = [&ends.inputs, &ends.outputs].map(|end| end.type_name());
         let body = loops::body(procedure, network, &mut definitions);
         let code =
@@ -154,13 +173,21 @@ impl Model<'_> {
             operations.procedure(&self.program, self.given(), &ends.inputs.values)?;
         let codes =
             self.shifted(&mut procedure, operations, (values, Binary::Add, &ends.inputs.offsets));
+        let code = ends.inputs.fixed.map_or("$0".to_owned(), |format| {
+            format!("($0 * {})", self.real.literal(Value::power_of_two(-format.last_place())))
+        });
         let store =
-            format!("if ($0 != $0) return 0;\noutputs[i] = ({})$0;", ends.inputs.type_name());
+            format!("if ($0 != $0) return 0;\noutputs[i] = ({}){code};", ends.inputs.type_name());
         Ok(procedure.storing(self.real, store, codes))
     }
 
     fn dequantizing(&self, ends: &Ends, operations: &mut Operations) -> Result<Procedure> {
         let Ends { outputs, scaling, .. } = ends;
+        let Some(scaling) = scaling else {
+            let load = format!("inputs[i] * {}", self.real.literal(outputs.coding.scale(0)));
+            let (procedure, values) = Procedure::loading(outputs.values.len(), self.real, load);
+            return Ok(self.storing(procedure, values));
+        };
         let (mut procedure, codes) =
             Procedure::loading(outputs.values.len(), self.real, "inputs[i]".to_owned());
         let centred =
@@ -231,10 +258,18 @@ impl Model<'_> {
         };
         let is_wide =
             self.real == Type::Double || self.network.graph.nodes.iter().any(has_wide_parameter);
-        match uses(code, "ef_total") {
-            _ if is_wide && uses(code, "ef_span") => 48,
-            true => 20,
-            false => 12,
-        }
+        let for_functions = if is_wide && uses(code, "ef_span") { 48 } else { 12 };
+        let needs_every_bit =
+            uses(code, "ef_total") || self.program.formats().any(Format::is_fixed);
+        if needs_every_bit { self.exact_digits().max(for_functions) } else { for_functions }
+    }
+
+    /// Enough for any sum of under 2^32 products or quotients, down to the last place of a product.
+    /// Each end may take a digit only in part.
+    fn exact_digits(&self) -> u32 {
+        let formats = || self.program.formats();
+        let top = formats().map(|format| format.lowest().exponent() + 1).fold(1, i32::max);
+        let bottom = formats().map(Format::last_place).fold(0, i32::min);
+        (2 * top.abs_diff(bottom) + 32).div_ceil(32) + 1
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::tables::Type;
 use crate::number::Value;
+use crate::program::Dot;
 
 /// Its first step reads `inputs`, and its last writes `outputs`.
 pub(super) struct Procedure {
@@ -94,6 +95,13 @@ impl Step {
 }
 
 impl Terms {
+    /// Those of `dot`, whose own sources and weights these stand for.
+    pub fn of_neurons(dot: &Dot, code: String, sources: Vec<Source>, weights: Vec<Value>) -> Self {
+        let rows = dot.sums().iter().map(|sum| sum.sources()).collect();
+        let first_weights = dot.sums().iter().map(|sum| sum.first_weight.into()).collect();
+        Self { code, rows, sources, first_weights, weights }
+    }
+
     /// Runs of `length` sources, without weights.
     pub fn runs(code: String, sources: Vec<Source>, length: usize) -> Self {
         let rows = (0..sources.len()).step_by(length).map(|first| first..first + length).collect();

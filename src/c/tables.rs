@@ -97,7 +97,9 @@ impl Definitions {
         if let Some(name) = self.names.get(&definition) {
             return name.clone();
         }
-        let count = self.counts.entry(stem.to_owned()).or_default();
+        // The name of a format may have a minus sign.
+        let stem = stem.replace('-', "m");
+        let count = self.counts.entry(stem.clone()).or_default();
         let name = if *count == 0 { format!("ef_{stem}") } else { format!("ef_{stem}_{count}") };
         *count += 1;
         self.text += &definition.replace("$name", &name);

@@ -182,7 +182,9 @@ impl Builder {
 /// Compares one in `every` of the networks of a seed.
 fn compare_random_networks(seed: u64, every: usize) {
     let usual = parsed(
-        "fp32 fp32+fma fp64 fp64+fma fp16 fp32+round=up+ftz fp64+round=odd+sat p30q8+fma bf16+acc=fp64 fp64+acc=fp32",
+        "fp32 fp32+fma fp64 fp64+fma fp16 fp32+round=up+ftz fp64+round=odd+sat p30q8+fma bf16+acc=fp64 fp64+acc=fp32
+        fixed16i6 fixed32i12+sat fixed20i4+acc=fixed32i20+fma posit32 posit16e1+acc=exact bf16+acc=exact
+        fixed12i4+acc=posit16 fp32+acc=fixed24i8 hif8+round=odd+acc=exact fp16+quant=posit8 fp32+quant=fixed8i3",
     );
     let (rng, mut networks) = (&mut Rng::with_seed(seed), Vec::new());
     for arithmetic in random::arithmetics().chain(usual) {
@@ -254,7 +256,7 @@ fn compare_functions(arithmetic: Arithmetic, count: usize) {
 #[test]
 fn every_function_is_correctly_rounded() {
     if has_compilers() {
-        parsed("fp32 fp64 fp16+ftz e4m3fn")
+        parsed("fp32 fp64 fp16+ftz e4m3fn fixed12i8 posit12e3")
             .for_each(|arithmetic| compare_functions(arithmetic, 25));
     }
 }
@@ -263,7 +265,10 @@ fn every_function_is_correctly_rounded() {
 #[ignore = "takes minutes"]
 fn every_function_is_correctly_rounded_at_many_points() {
     assert!(has_compilers());
-    let arithmetics = parsed("fp32 fp64 fp16 bf16+sat p30q8 p2q8 p40q11+ftz binary10p3se e2m1fn");
+    let arithmetics = parsed(
+        "fp32 fp64 fp16 bf16+sat p30q8 p2q8 p40q11+ftz binary10p3se e2m1fn hif8 posit16 posit32e3
+        fixed32i16+round=up fixed16i6+round=zero+sat fixed10i7+round=even fixed24i12+round=odd",
+    );
     arithmetics.for_each(|arithmetic| compare_functions(arithmetic, 2000));
 }
 
@@ -274,7 +279,9 @@ fn every_operation_rounds_in_every_mode() {
     }
     let names =
         "fp32+fma fp64+fma fp16+round=away+fma e4m3fn+round=down+fma p23q8+round=odd+fma+ftz
-        fp32+round=zero+fma fp64+round=up+fma p40q6+sat+fma";
+        fp32+round=zero+fma fp64+round=up+fma p40q6+sat+fma posit32e3+fma posit6e3 posit5e0+sat
+        hif8+round=even+fma fixed32i4+round=away+fma fixed12i8+round=zero fixed9i3+sat+round=up
+        fp64+acc=fixed12i5+round=zero+fma fp64+acc=exact posit32+acc=exact";
     for arithmetic in parsed(names) {
         let (format, rng) = (arithmetic.format(), &mut Rng::with_seed(1));
         let (mut builder, x) = Builder::new(2);
@@ -296,6 +303,104 @@ fn every_operation_rounds_in_every_mode() {
         let specials = [Value::INFINITY, -Value::INFINITY, Value::NAN, Value::ZERO, -Value::ONE];
         all.extend(specials.iter().flat_map(|&a| specials.map(|b| [a, b])).flatten());
         compare(&builder.finish(outputs, arithmetic), &all);
+    }
+}
+
+/// Each kind of step that has a form on codes, with all their results among the outputs.
+fn fixed_point_network(rng: &mut Rng, arithmetic: Arithmetic) -> Network {
+    let (format, (mut builder, x)) = (arithmetic.format(), Builder::new(6));
+    let number = |rng: &mut Rng| crate::Real::of(random::value(rng, format));
+    let layer = |rng: &mut Rng, activation| {
+        let neuron = |_| {
+            let weights = (0..6).map(|_| number(rng)).collect();
+            crate::Neuron::dense(weights, Some(number(rng)))
+        };
+        Layer::new(activation, (0..6).map(neuron).collect())
+    };
+    let hidden = builder.layer(layer(rng, Activation::Relu), 1, &x);
+    let y = builder.layer(layer(rng, Activation::None), 1, &hidden);
+    let divisors = [format.lowest(), format.advance(Value::ZERO, 3), -format.smallest().unwrap()];
+    let values = divisors.map(Constant::from).to_vec();
+    let divisors = builder.push(Operator::Constants { values, saturate: false }, &[]).repeat(2);
+    let mut outputs = [&hidden[..], &y].concat();
+    let has_one = format.round(&1.into()) == Value::ONE;
+    for operator in Binary::ALL {
+        if has_one || !matches!(operator, Binary::Less | Binary::LessOrEqual | Binary::Equal) {
+            let other = if operator == Binary::Div { &divisors } else { &y };
+            outputs.extend(builder.push(Operator::Binary(operator), &[&x, other]));
+        }
+    }
+    let leaky = Unary::LeakyRelu { alpha: (-1.3f32).into() };
+    let tabulated = (format.bits() <= Some(12)).then_some(Unary::Tanh);
+    let functions = [Unary::Neg, Unary::Abs, leaky].into_iter().chain(tabulated);
+    for function in functions.chain(has_one.then_some(Unary::Step)) {
+        outputs.extend(builder.push(Operator::Unary(function), &[&x]));
+    }
+    for reduction in [Reduction::Sum, Reduction::Mean, Reduction::Min] {
+        outputs.extend(builder.push(Operator::Reduce { reduction, length: 3 }, &[&x]));
+    }
+    if has_one {
+        outputs.extend(builder.push(Operator::Where, &[&hidden, &x, &y]));
+    }
+    builder.finish(outputs, arithmetic)
+}
+
+#[test]
+fn fixed_point_gives_the_reference_bits_on_codes() {
+    if !has_compilers() {
+        return;
+    }
+    let names = "fixed16i6 fixed32i12+round=even fixed8i-2+round=zero+fma fixed5i7+round=odd+sat
+        fixed12i4+round=away+acc=fixed20i14+order=bias-first fixed24i8+acc=exact+round=up
+        fixed8i3+sat+acc=fixed6i4+order=pairwise";
+    for arithmetic in parsed(names) {
+        let (format, rng) = (arithmetic.format(), &mut Rng::with_seed(7));
+        let mut all = points(rng, format, 6 * 300);
+        all.extend(points(rng, Format::BF16, 6 * 50));
+        let source = compare(&fixed_point_network(rng, arithmetic), &all);
+        let (integers, _) = source.split_once("#ifndef NET_NO_FLOAT").expect("it has codes");
+        assert!(!integers.contains("double") && !integers.contains("float"), "{arithmetic}");
+    }
+}
+
+#[test]
+fn fixed_point_that_needs_floats_has_no_codes_and_says_so() {
+    // The exact sum of two products of 32 bits can reach 2^63.
+    for (arithmetic, operator) in [
+        ("fixed32i2+acc=exact", None),
+        ("fixed16i6+acc=fp32", None),
+        ("fixed8i4", Some(Unary::Log)),
+        ("fixed17i4", Some(Unary::Tanh)),
+    ] {
+        let (mut builder, x) = Builder::new(2);
+        let neuron = crate::Neuron::dense(vec![(-2).into(); 2], None);
+        let y = builder.layer(Layer::new(Activation::None, vec![neuron]), 1, &x);
+        let y = operator.map_or(y.clone(), |own| builder.push(Operator::Unary(own), &[&y]));
+        let files = super::files(&builder.finish(y, arithmetic.parse().unwrap()), "net").unwrap();
+        assert!(!files.header.contains("net_codes"), "{arithmetic}");
+        assert!(files.notices[0].contains("there is no net_codes"), "{arithmetic}");
+    }
+}
+
+/// Results on either side of 2^113 steps, and quotients whose last bits lie far below their first.
+#[test]
+fn huge_results_wrap_or_are_nan() {
+    if !has_compilers() {
+        return;
+    }
+    let [cube, power] = [3.0, -7.0].map(|exponent| Unary::Pow { exponent: exponent.into() });
+    for arithmetic in parsed("fixed32i-30+round=even fixed16i40") {
+        let (format, (mut builder, x)) = (arithmetic.format(), Builder::new(1));
+        let leaky = Unary::LeakyRelu { alpha: Value::from(3.0).scaled(100) };
+        let functions = [Unary::Reciprocal, Unary::Exp, cube, power, leaky];
+        let outputs = functions.into_iter().flat_map(|f| builder.push(Operator::Unary(f), &[&x]));
+        let mut outputs = Vec::from_iter(outputs);
+        let values = vec![Constant::from(format.limit())];
+        let largest = builder.push(Operator::Constants { values, saturate: false }, &[]);
+        outputs.extend(builder.push(Operator::Binary(Binary::Div), &[&largest, &x]));
+        let places = format.last_place()..=format.lowest().exponent();
+        let all = places.flat_map(|at| [1.0, -1.0, 3.0, -7.0].map(|x| Value::from(x).scaled(at)));
+        compare(&builder.finish(outputs, arithmetic), &Vec::from_iter(all));
     }
 }
 

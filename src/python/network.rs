@@ -160,8 +160,9 @@ impl PyNetwork {
         (info.to_json(), info.to_string())
     }
 
-    fn save(&self, py: Python, path: PathBuf) -> Result<()> {
-        detach(py, || self.0.save(path))
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        let notices = detach(py, || self.0.save_with_notices(&path))?;
+        notices.iter().try_for_each(|notice| warn(py, notice))
     }
 
     fn to_json(&self) -> String {

@@ -43,6 +43,7 @@ fn the_examples_give_the_bits_of_eval() {
         ("wave.onnx", "onnxruntime", format!("clang -std=c99 {fusing}")),
         ("int8.onnx", "onnxruntime", "gcc -std=c99 -O2".to_owned()),
         ("pump.tflite", "tflite-micro", "clang -std=c99 -O2".to_owned()),
+        ("wave.onnx", "fixed16i6", "gcc -std=c99 -O2".to_owned()),
     ] {
         sandbox.run(&format!("convert {model} net.c --format {format}"), 0);
         let network = Network::load(sandbox.path(model)).unwrap();
@@ -111,6 +112,22 @@ fn the_self_test_finds_inputs_at_which_a_network_does_not_saturate() {
     for (text, code) in [(source.clone(), 0), (source.replace("-5000.0f", "-5000.5f"), 2)] {
         sandbox.write("net.c", text);
         shell(&sandbox, "gcc main.c net.c && ./a.out", code);
+    }
+}
+
+#[test]
+fn the_self_test_catches_another_rounding_of_fixed_point_or_posits() {
+    let Some(sandbox) = sandbox(&["gcc"]) else { return };
+    for (format, flags, right, wrong) in [
+        ("fixed16i6", "-DNET_NO_FLOAT", "10, EF_DOWN", "10, EF_ZERO"),
+        ("posit8", "", ".mode = EF_EVEN", ".mode = EF_ZERO"),
+    ] {
+        sandbox.run(&format!("convert wave.onnx net.c --format {format}"), 0);
+        let source = sandbox.read("net.c");
+        for (text, code) in [(source.clone(), 0), (source.replace(right, wrong), 2)] {
+            sandbox.write("net.c", text);
+            shell(&sandbox, &format!("gcc {STRICT} {flags} main.c net.c && ./a.out"), code);
+        }
     }
 }
 

@@ -117,7 +117,8 @@ fn hull(integers: &[Integer]) -> [i64; 2] {
 fn keeps(rounding: &Rounding, size: f64, grain: i32) -> bool {
     let format = rounding.format;
     let finest = if rounding.flush { format.emin() } else { format.last_place() };
-    finest <= grain
+    format.taper().is_none()
+        && finest <= grain
         && size <= format.limit().to_f64()
         && size <= 2f64.powi(format.fraction_bits() as i32 + 1 + grain)
 }

@@ -15,7 +15,7 @@ struct Row {
 }
 
 impl<'a> Translator<'a> {
-    /// Neurons whose sums are exact until the bias is added, and are then rounded to fp32.
+    /// Neurons whose results are their exact sums, rounded once to fp32.
     pub(super) fn neurons(
         &mut self,
         instruction: &'a Instruction,
@@ -84,9 +84,8 @@ impl<'a> Translator<'a> {
             }
         }
         let rounds_once = match dot.arithmetic.summation() {
-            Summation::Exact => {
-                sum.bias.is_zero() || (row.is_exact() && row.bias == sum.bias.to_f64())
-            }
+            // Adding weights to a bias that is no integer might have rounded it.
+            Summation::Exact => sum.bias.is_zero() || row.bias == sum.bias.to_f64(),
             Summation::Chain { bias_first: false, .. } => row.is_exact(),
             _ => false,
         };

@@ -6,4 +6,4 @@ for (int32_t k = 0; k < $n; k++) {
     waiting[depth++] = sum;
 }
 if (depth == 0) depth = 1;
-for (sum = $0; depth > 0;) sum = $joined;
+for (sum = $bias; depth > 0;) sum = $joined;

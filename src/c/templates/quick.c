@@ -97,8 +97,11 @@ static double ef_quick_erfc(double x) {
 
 static double ef_quick_ramp(double x, double top) { return x < 0 ? 0 : x > top ? top : x; }
 
-/* Whether all numbers within 2^-35 of an estimate round alike, and to what. */
+/* Whether all numbers within 2^-35 of an estimate round alike, and to what. Below 2^33 steps they
+   span less than a step, so two results that wrap alike are the same. */
 static int ef_estimate_settles(double estimate, const ef_rounding *to, double *result) {
+    if (to->wraps && !((estimate < 0 ? -estimate : estimate) < ef_power_of_two(to->emin - to->precision + 34)))
+        return 0;
     *result = ef_round(estimate * (1 - 0x1p-35), to);
     return *result == ef_round(estimate * (1 + 0x1p-35), to);
 }

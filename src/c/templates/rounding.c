@@ -1,21 +1,53 @@
-typedef enum { EF_EVEN, EF_AWAY, EF_ZERO, EF_UP, EF_DOWN, EF_ODD } ef_mode;
-
-/* All that decides how an exact result becomes a value. */
+/* All that decides how an exact result becomes a value. Fixed point is the subnormals of a float,
+   whose smallest normal value is one whole turn of its codes. */
 typedef struct {
     int32_t precision; /* In bits, with the leading one. */
     int32_t emin;      /* The exponent of the smallest normal value. */
-    double largest;
-    double overflow;   /* What lies beyond: infinity, NaN, or the largest value again. */
+    double lowest, largest;
+    double overflow; /* What lies beyond: infinity, NaN, or the largest value for the nearer end. */
     ef_mode mode;
-    int flushes;       /* Whether a result that is subnormal after rounding becomes zero. */
+    int flushes; /* Whether a result that is subnormal after rounding becomes zero. */
+    int wraps;   /* Whether a finite result keeps its last bits instead of overflowing. */
+    /* Where the precision varies, the fraction bits of each exponent from emin to emax. With -n, a
+       posit has only the powers of two whose exponents are multiples of 2^n. */
+    const int8_t *taper;
+    int32_t emax;
+    int is_posit;
 } ef_rounding;
+
+static double ef_overflowed(int negative, const ef_rounding *to) {
+    if (to->overflow == to->largest) return negative ? to->lowest : to->largest;
+    return negative ? -to->overflow : to->overflow;
+}
+
+/* The exponent of the nearest code, where a posit has no fraction bits. It never leaves the range.
+   Of the two codes at either end, the lower is odd at the bottom and even at the top. */
+static int32_t ef_posit_exponent(uint64_t significand, int32_t exponent, const ef_rounding *to) {
+    if (exponent < to->emin) return to->emin;
+    if (exponent >= to->emax) return to->emax;
+    const int32_t gap = 1 << -to->taper[exponent - to->emin], rank = (exponent - to->emin) / gap;
+    const int32_t below = to->emin + rank * gap;
+    const uint64_t is_odd = rank == 0 || (rank % 2 && below + gap != to->emax);
+    const uint64_t fraction = significand << 1, half = (uint64_t)1 << 63;
+    const uint64_t rest = gap == 1 ? fraction : half / gap * 2 * (exponent - below) + (fraction != 0);
+    return (rest | is_odd) > half ? below + gap : below;
+}
 
 /* The one rounding routine, for significand * 2^(exponent - 63). Bit 63 is set, and bit 0 stands
    for any bits that follow. */
 static double ef_pack(int negative, uint64_t significand, int32_t exponent, const ef_rounding *to) {
     const uint64_t half = (uint64_t)1 << 63;
-    const int32_t last_place = (exponent < to->emin ? to->emin : exponent) - to->precision + 1;
-    const int32_t dropped = last_place - (exponent - 63);
+    if (to->wraps && exponent > to->emin) {
+        /* Whole turns change neither the rounding nor the last bits. One stays, to keep the sign. */
+        significand = half | (exponent - to->emin < 64 ? significand << (exponent - to->emin) : 0);
+        exponent = to->emin;
+    }
+    const int32_t binade = exponent < to->emin ? to->emin : exponent;
+    const int32_t fraction_bits =
+        to->taper ? to->taper[(binade < to->emax ? binade : to->emax) - to->emin] : to->precision - 1;
+    if (to->is_posit && fraction_bits <= 0)
+        return (negative ? -1 : 1) * ef_power_of_two(ef_posit_exponent(significand, exponent, to));
+    const int32_t last_place = binade - fraction_bits, dropped = last_place - (exponent - 63);
     const uint64_t kept = dropped < 64 ? significand >> dropped : 0;
     const uint64_t rest = dropped <= 64 ? significand << (64 - dropped) : 1;
     const int is_nearest = to->mode == EF_EVEN || to->mode == EF_AWAY;
@@ -24,9 +56,12 @@ static double ef_pack(int negative, uint64_t significand, int32_t exponent, cons
                       : to->mode == EF_AWAY ? rest >= half
                       : to->mode == EF_ODD  ? rest != 0 && !(kept & 1)
                                             : rest != 0 && is_outward;
-    double size = EF_INFINITY;
-    if (exponent <= 1023) size = (double)((int64_t)kept + grows) * ef_power_of_two(last_place);
-    if (size > to->largest) size = is_nearest || is_outward ? to->overflow : to->largest;
+    const int64_t steps = (int64_t)kept + grows;
+    if (to->wraps)
+        return (double)ef_wrapped(negative ? -steps : steps, fraction_bits) * ef_power_of_two(last_place);
+    const double end = negative ? to->lowest : to->largest;
+    double size = exponent <= 1023 ? (double)steps * ef_power_of_two(last_place) : EF_INFINITY;
+    if (size > (negative ? -end : end)) return is_nearest || is_outward ? ef_overflowed(negative, to) : end;
     if (to->flushes && size < ef_power_of_two(to->emin)) size = 0;
     return negative ? -size : size;
 }
@@ -35,15 +70,15 @@ static double ef_round(double x, const ef_rounding *to) {
     int32_t exponent;
     uint64_t significand;
     if (x == 0 || x != x) return x;
-    if (!ef_is_finite(x)) return x < 0 ? -to->overflow : to->overflow;
+    if (!ef_is_finite(x)) return ef_overflowed(x < 0, to);
     significand = ef_unpack(x, &exponent);
     return ef_pack(x < 0, significand, exponent, to);
 }
 
 /* The values of this format are the integers that a double holds. */
 static double ef_to_integer(double x, ef_mode mode) {
-    ef_rounding integers = {53, 52, DBL_MAX, EF_INFINITY, EF_EVEN, 0};
-    integers.mode = mode;
+    const ef_rounding integers = {
+        .precision = 53, .emin = 52, .lowest = -DBL_MAX, .largest = DBL_MAX, .overflow = EF_INFINITY, .mode = mode};
     return ef_round(x, &integers);
 }
 

@@ -157,14 +157,25 @@ static uint64_t ef_top_bits(const ef_size *size, int32_t *exponent, int *has_mor
     return top;
 }
 
+/* Takes away all whole turns of 2^exponent but one, as `ef_pack` does within its 64 bits. */
+static ef_size ef_unwound(ef_size size, int32_t exponent) {
+    const ef_size turn = ef_scaled(1, exponent, 3).lo;
+    const int32_t first = size.place - turn.place;
+    if (ef_is_less(&size, &turn)) return size;
+    if (first >= EF_DIGITS) return turn;
+    size.digit[first] = turn.digit[0] | (size.digit[first] & (turn.digit[0] - 1));
+    return ef_cut(size.digit + first, EF_DIGITS - (int)first, turn.place, EF_DIGITS, 0);
+}
+
 /* Rounds the lower or the upper end. An open end stands for the numbers just inside it. */
 static double ef_round_end(ef_span x, int is_upper, const ef_rounding *to) {
-    const ef_size *end = is_upper ? &x.hi : &x.lo;
     const int is_open = ef_is_less(&x.lo, &x.hi);
+    ef_size *end = is_upper ? &x.hi : &x.lo;
     int32_t exponent;
     int has_more;
     uint64_t top;
-    if (end->digit[0] == 0) return 0;
+    if (end->digit[0] == 0) return is_open ? ef_pack(x.negative, UINT64_MAX, -2000, to) : 0;
+    if (to->wraps) *end = ef_unwound(*end, to->emin);
     top = ef_top_bits(end, &exponent, &has_more);
     if (is_open && is_upper && !has_more && !(--top >> 63)) {
         top <<= 1;
@@ -173,20 +184,39 @@ static double ef_round_end(ef_span x, int is_upper, const ef_rounding *to) {
     return ef_pack(x.negative, top | (uint64_t)(is_open || has_more), exponent, to);
 }
 
-/* Whether all of a span rounds alike, and to what. */
+/* Whether all of a function's span rounds alike, and to what. Where results wrap, that is NaN
+   beyond the codes of 114 bits, and otherwise the span must be shorter than a step. */
 static int ef_span_settles(ef_span x, const ef_rounding *to, double *result) {
     double other;
     if (!x.n) return 0;
+    if (to->wraps) {
+        const int32_t last_place = to->emin - to->precision + 1;
+        const ef_size step = ef_scaled(1, last_place, 3).lo, width = ef_size_add(&x.hi, -1, &x.lo, x.n, 1);
+        ef_size end = ef_scaled(1, last_place + 113, 3).lo;
+        if (!x.negative) end = ef_size_add(&end, -1, &step, 5, 0);
+        *result = EF_NAN;
+        if (ef_is_less(&end, &x.hi)) return ef_is_less(&end, &x.lo);
+        if (!ef_is_less(&width, &step)) return 0;
+    }
     *result = ef_round_end(x, 0, to);
     other = ef_round_end(x, 1, to);
     return *result == other || (*result != *result && other != other);
 }
 
-/* a * b + c, rounded once. Five digits hold the product, so the ends of the sum are neighbours. */
+/* Five digits hold the product of two doubles. */
+static ef_span ef_product(double a, double b, int n) {
+    ef_span product = ef_times(ef_exactly(a, 5), ef_exactly(b, 5));
+    product.n = n;
+    return product;
+}
+
+/* a * b + c, rounded once. The product is exact, so the ends of the sum are neighbours. A result
+   that wraps needs its last bits however large it is, and EF_DIGITS are enough for those. */
 static double ef_wide_fma(double a, double b, double c, const ef_rounding *to) {
+    const int n = to->wraps ? EF_DIGITS : 5;
     if (!ef_is_finite(a) || !ef_is_finite(b)) return ef_round(a * b + c, to);
     if (!ef_is_finite(c)) return ef_round(c, to);
-    return ef_round_end(ef_plus(ef_times(ef_exactly(a, 5), ef_exactly(b, 5)), ef_exactly(c, 5)), 0, to);
+    return ef_round_end(ef_plus(ef_product(a, b, n), ef_exactly(c, n)), 0, to);
 }
 
 static double ef_wide_add(double a, double b, const ef_rounding *to) { return ef_wide_fma(a, 1, b, to); }
@@ -194,8 +224,9 @@ static double ef_wide_add(double a, double b, const ef_rounding *to) { return ef
 static double ef_wide_mul(double a, double b, const ef_rounding *to) { return ef_wide_fma(a, b, 0, to); }
 
 static double ef_wide_div(double a, double b, const ef_rounding *to) {
+    const int n = to->wraps ? EF_DIGITS : 4;
     if (!ef_is_finite(a) || !ef_is_finite(b) || b == 0) return ef_round(ef_div64(a, b), to);
-    return ef_round_end(ef_over(ef_exactly(a, 4), ef_exactly(b, 4)), 0, to);
+    return ef_round_end(ef_over(ef_exactly(a, n), ef_exactly(b, n)), 0, to);
 }
 
 /* a * b + c, rounded once. Some libraries' fma rounds twice, so it is never called. */
@@ -204,19 +235,20 @@ static double ef_fma64(double a, double b, double c) {
     (void)ef_wide_fma;
     return __builtin_fma(a, b, c);
 #else
-    static const ef_rounding nearest = {53, -1022, DBL_MAX, EF_INFINITY, EF_EVEN, 0};
+    static const ef_rounding nearest = {
+        .precision = 53, .emin = -1022, .lowest = -DBL_MAX, .largest = DBL_MAX, .overflow = EF_INFINITY, .mode = EF_EVEN};
     return ef_wide_fma(a, b, c, &nearest);
 #endif
 }
 
-/* An exact sum of products of floats, which 20 digits hold, and the sum of those that aren't finite. */
+/* An exact sum of products, which EF_DIGITS hold, and the sum of those that aren't finite. */
 typedef struct { ef_span finite; double others; } ef_total;
 
-static void ef_add_exactly(ef_total *total, double product) {
-    if (ef_is_finite(product)) total->finite = ef_plus(total->finite, ef_exactly(product, 20));
-    else total->others += product;
+static void ef_add_exactly(ef_total *total, double a, double b) {
+    if (!ef_is_finite(a) || !ef_is_finite(b)) total->others += a * b;
+    else total->finite = ef_plus(total->finite, ef_product(a, b, EF_DIGITS));
 }
 
-static float ef_round_total(const ef_total *total, const ef_rounding *to) {
-    return (float)(total->others != 0 ? ef_round(total->others, to) : ef_round_end(total->finite, 0, to));
+static double ef_round_total(const ef_total *total, const ef_rounding *to) {
+    return total->others != 0 ? ef_round(total->others, to) : ef_round_end(total->finite, 0, to);
 }

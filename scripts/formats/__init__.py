@@ -1,0 +1,1 @@
+"""A package only so that mypy can tell its `compare` from that of the runtimes."""
