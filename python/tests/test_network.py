@@ -105,6 +105,12 @@ def test_a_network_survives_files_and_pickling(tmp_path):
         assert ef.Network.load(str(tmp_path / name)).to_json() == network.to_json()
 
 
+def test_saving_as_c_warns_of_what_convert_prints(tmp_path, wave):
+    with pytest.warns(UserWarning, match="there is no net_codes"):
+        wave.with_format("fixed16i6+acc=fp32").save(tmp_path / "net.c")
+    assert "void net(" in (tmp_path / "net.h").read_text()
+
+
 def test_file_errors(tmp_path, wave):
     with pytest.raises(OSError, match=r"missing\.onnx"):
         ef.Network.load(tmp_path / "missing.onnx")

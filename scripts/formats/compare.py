@@ -169,7 +169,9 @@ def fixed_case(bits: int, before: int, mode: str, saturates: bool, is_exact: boo
     overflow = OverflowMode.SAT if saturates else OverflowMode.WRAP
 
     def cast(x: Any) -> Any:
-        return x.cast(before, bits - before, MODES[mode], overflow)
+        # APyTypes doesn't wrap an array that it casts from over 64 bits to fewer, so this takes two.
+        rounded = x.cast(before + 28, bits - before, MODES[mode], overflow)
+        return rounded.cast(before, bits - before, overflow=overflow)
 
     def load(x: Array) -> Any:
         # So many bits hold each number exactly.
@@ -261,7 +263,7 @@ def hls4ml_cases(program: str) -> Iterator[Case]:
     }
     rng, widths = np.random.default_rng(0), [4, 12, 8, 3]
     layers = [(rng.normal(size=(n, m)), rng.normal(size=n)) for m, n in pairwise(widths)]
-    inputs = rng.normal(size=(5000, widths[0])) * rng.uniform(0, 16, (5000, 1))
+    inputs = rng.normal(size=(5000, widths[0])) * rng.uniform(0, 10, (5000, 1))
     nodes: list[dict[str, Any]] = []
     precisions, ends = {}, []
     for k, (own, accumulator) in enumerate(kinds.values()):

@@ -2,6 +2,7 @@
 
 use super::operations::Operations;
 use super::step::{Procedure, Source, Step, Terms};
+use super::tables::Type;
 use crate::error::{Result, refuse};
 use crate::number::{Binary, Format, Summation};
 use crate::program::{Dot, Instruction, Operation, Program, ValueId, columns};

@@ -87,3 +87,19 @@ impl Rounding {
         self.wrap(self.unlimited().round_rational(&((number / &turn).fract() * turn)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::number::{Arithmetic, Real, Value};
+
+    #[test]
+    fn one_step_below_the_lowest_value_overflows_in_every_mode() {
+        let below = Value::from(-8.0625);
+        for mode in ["even", "away", "zero", "up", "down", "odd"] {
+            let arithmetic: Arithmetic = format!("fixed8i4+round={mode}").parse().unwrap();
+            assert!(arithmetic.load(&Real::of(below)).is_err(), "{mode}");
+            assert_eq!(arithmetic.load_input(&Real::of(below)).unwrap().value, 7.9375.into());
+            assert!(arithmetic.trapping().result().round(below).is_nan(), "{mode}");
+        }
+    }
+}
