@@ -169,7 +169,7 @@ def fixed_case(bits: int, before: int, mode: str, saturates: bool, is_exact: boo
     overflow = OverflowMode.SAT if saturates else OverflowMode.WRAP
 
     def cast(x: Any) -> Any:
-        # APyTypes doesn't wrap an array that it casts from over 64 bits to fewer, so this takes two.
+        # APyTypes 0.5.1 fails to wrap what it casts from over 64 bits to fewer, so this takes two.
         rounded = x.cast(before + 28, bits - before, MODES[mode], overflow)
         return rounded.cast(before, bits - before, overflow=overflow)
 

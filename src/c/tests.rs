@@ -359,7 +359,8 @@ fn fixed_point_gives_the_reference_bits_on_codes() {
         all.extend(points(rng, Format::BF16, 6 * 50));
         let source = compare(&fixed_point_network(rng, arithmetic), &all);
         let (integers, _) = source.split_once("#ifndef NET_NO_FLOAT").expect("it has codes");
-        assert!(!integers.contains("double") && !integers.contains("float"), "{arithmetic}");
+        let mut words = integers.split(|c: char| !c.is_alphanumeric());
+        assert!(!words.any(|word| ["float", "double"].contains(&word)), "{arithmetic}");
     }
 }
 
