@@ -187,7 +187,7 @@ def fixed_case(bits: int, before: int, mode: str, saturates: bool, is_exact: boo
 
     x = [load(column) for column in inputs.T]
     outputs = [x[0], cast(x[0] + x[1]), cast(x[0] * x[1])]
-    partly = (lambda exact: exact) if is_exact else cast
+    partly: Callable[[Any], Any] = (lambda exact: exact) if is_exact else cast
     for row, bias in zip(weights, biases, strict=True):
         total = load(np.zeros(1))
         for weight, column in zip(row, x, strict=True):
@@ -215,7 +215,7 @@ def hifloat8(x: Array) -> Array:
 
 def hifloat8_values() -> Array:
     """That of each bit pattern."""
-    return np.arange(256, dtype=np.uint8).view(en_dtypes.hifloat8).astype(np.float64)
+    return np.asarray(np.arange(256, dtype=np.uint8).view(en_dtypes.hifloat8), np.float64)
 
 
 def hifloat8_case() -> Case:
