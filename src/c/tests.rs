@@ -309,7 +309,8 @@ fn every_operation_rounds_in_every_mode() {
 /// Each kind of step that has a form on codes, with all their results among the outputs.
 fn fixed_point_network(rng: &mut Rng, arithmetic: Arithmetic) -> Network {
     let (format, (mut builder, x)) = (arithmetic.format(), Builder::new(6));
-    let number = |rng: &mut Rng| crate::Real::of(random::value(rng, format));
+    let number =
+        |rng: &mut Rng| crate::Real::of(format.round(&crate::Real::of(random::value(rng, format))));
     let layer = |rng: &mut Rng, activation| {
         let neuron = |_| {
             let weights = (0..6).map(|_| number(rng)).collect();
