@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::engine::reference::{Event, Machine};
 use crate::number::routine::Routine;
-use crate::number::{Binary, Mode, Rational, Rounding};
+use crate::number::{Binary, Mode, Rational, Rounding, Summation};
 use crate::program::{Dot, Instruction, Operation, Program};
 use crate::report::text::{both_ways, counted};
 use crate::watch::Watch;
@@ -49,6 +49,7 @@ impl<'a> Trace<'a> {
             operands: format,
             sums: format,
             results: format,
+            name_of_sum: "",
             steps: 0,
             inexact: 0,
         };
@@ -71,6 +72,8 @@ struct Tracer<'a> {
     operands: Format,
     sums: Format,
     results: Format,
+    /// What a sum of several products in one step is called there.
+    name_of_sum: &'static str,
     steps: u128,
     inexact: u128,
 }
@@ -109,7 +112,12 @@ impl Tracer<'_> {
             Event::Block { terms, values, addend, result } => {
                 let factors = terms.iter().map(|term| (term.weight, values[term.source as usize]));
                 let products: Vec<_> = factors.clone().map(|(w, x)| product(w, x)).collect();
-                let sum = format!("block({} + {})", products.join(" + "), show_sum(addend));
+                let sum = format!(
+                    "{}({} + {})",
+                    self.name_of_sum,
+                    products.join(" + "),
+                    show_sum(addend)
+                );
                 (sum, block_sum(factors, addend, result), result, wide)
             }
             Event::Conversion { value, result } => {
@@ -147,8 +155,14 @@ impl Tracer<'_> {
         self.steps += 1;
         self.inexact += u128::from(exact != Some(result));
         write!(self.out, "  {operation} = {}", both_ways(held_in, result))?;
+        // No rounding moves a result by a whole step of fixed point.
+        let has_overflowed = |exact: Value| {
+            let moved = Rounding::new(Format::WIDEST, Mode::Zero).add(exact, -result).abs();
+            held_in.is_fixed() && Some(moved) >= held_in.smallest()
+        };
         match exact {
             Some(exact) if exact == result => writeln!(self.out),
+            Some(exact) if has_overflowed(exact) => writeln!(self.out, "  overflows, from {exact}"),
             Some(exact) => writeln!(self.out, "  inexact, from {exact}"),
             None => writeln!(self.out, "  inexact"),
         }
@@ -158,6 +172,8 @@ impl Tracer<'_> {
     fn announce(&mut self, instruction: &Instruction, index: usize) -> io::Result<()> {
         (self.operands, self.sums, self.results) = match &instruction.operation {
             Operation::Dot(Dot { arithmetic, .. }) => {
+                let is_exact = matches!(arithmetic.summation(), Summation::Exact);
+                self.name_of_sum = if is_exact { "sum" } else { "block" };
                 (arithmetic.format(), arithmetic.accumulator_format(), arithmetic.format())
             }
             Operation::Map { rounding, .. } => (rounding.format, rounding.format, rounding.format),

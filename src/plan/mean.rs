@@ -6,10 +6,11 @@ use crate::judge::mean::{ErrorSums, Truth};
 use crate::judge::{Effort, View};
 use crate::number::Extent;
 use crate::question::Question;
-use crate::question::grid::Weights;
+use crate::question::grid::{Axis, Grid, Weights};
 
-/// Refuses a mean of no error, or over a set whose parts have no common measure.
-pub(super) fn check_mean(question: &Question) -> Result<()> {
+/// Refuses a mean of no error, over a set whose parts have no common measure, or of `listed` points
+/// that don't span the `covered` ones.
+pub(super) fn check_mean(question: &Question, listed: &Grid, covered: &Grid) -> Result<()> {
     if question.target.is_none() && !question.has_baseline() {
         refuse!("--mean needs errors to average; give a --target, or --against fp32");
     }
@@ -18,6 +19,19 @@ pub(super) fn check_mean(question: &Question) -> Result<()> {
             "--mean is over one box, and the property has {boxes}; give one of them as --domain \
              in place of the property"
         );
+    }
+    for (k, (axis, side)) in listed.axes.iter().zip(&covered.boxes[0].sides).enumerate() {
+        if let Axis::Every(format) = *axis
+            && let Some(end) = [side.lo, side.hi]
+                .into_iter()
+                .find(|end| !(format.lowest()..=format.limit()).contains(end))
+        {
+            refuse!(
+                "--mean averages over the values of {format}, but input {k} reaches {}, beyond them; \
+                 give the range as lo:hi:N, or name a --grid that spans it",
+                covered.format.decimal(end)
+            );
+        }
     }
     Ok(())
 }

@@ -182,15 +182,10 @@ impl Plan {
         let program = loaded(program);
         check_measure(question, &program)?;
         let mean = question.mean && is_listing;
-        mean.then(|| mean::check_mean(question)).transpose()?;
+        let covered_grid = wider_grid.as_ref().unwrap_or(&grid);
+        mean.then(|| mean::check_mean(question, &grid, covered_grid)).transpose()?;
         let target = target_judge(question, &program)?;
-        let baseline = Baseline::of(
-            question,
-            &program,
-            wider_grid.as_ref().unwrap_or(&grid),
-            &mut notices,
-            watch,
-        )?;
+        let baseline = Baseline::of(question, &program, covered_grid, &mut notices, watch)?;
         let programs = Vec::from_iter(baseline.iter().map(|own| &*own.program).chain([&*program]));
         let mut asked = Report {
             grid: grid.format,

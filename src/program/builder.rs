@@ -61,6 +61,8 @@ impl ProgramWriter {
         let is_rectified = match &operation {
             Operation::Dot(dot) => dot.activation == Some(Unary::Relu),
             Operation::Map { function, .. } => *function == Unary::Relu,
+            // What wraps may come out negative.
+            Operation::Convert { rounding, .. } if rounding.wraps() => false,
             Operation::Convert { .. } | Operation::Zip(Zip { operator: Binary::Max, .. }) => {
                 self.are_rectified(&sources)
             }

@@ -126,6 +126,11 @@ layer 0, neuron 0
     let blocks = trace("--format fp16+unit=a100").stdout;
     assert_says(&blocks, "block(2 × 1024 + 1 × 1 + 0) = 2049 (0x1.002p+11)\n");
     assert_says(&blocks, "fp16(2049) = 2048 (0x1p+11)  inexact");
+    let exact = trace("--format fixed12i12+acc=exact").stdout;
+    assert_says(
+        &exact,
+        "sum(2 × 1024 + 1 × 1 + 0) = -2047 (-0x1.ffcp+10)  overflows, from 0x1.002p+11",
+    );
 }
 
 #[test]

@@ -209,6 +209,10 @@ fn a_mean_that_has_no_meaning_is_refused() {
         (assert (or (<= 0 X_0 1) (<= 2 X_0 3))) (assert (>= Y_0 10))",
     );
     sandbox.refuses("sweep thrice.json --mean --target x --property two.vnnlib", "over one box");
+    // Half of this box wraps, and none of the listed points would.
+    let wrapping = "sweep thrice.json --format fixed8i3 --mean --against fp32 --domain";
+    sandbox.refuses(&format!("{wrapping} -8:3"), "input 0 reaches -8, beyond them");
+    sandbox.run(&format!("{wrapping} -8:3:99"), 0);
     let text = sandbox.run("sweep thrice.json --mean --against fp32 --domain 1:2", 0).stdout;
     assert_says(&text, "without what rounding adds");
 }

@@ -209,3 +209,16 @@ fn quantizers_and_integer_operators_give_the_bits_of_their_peers() {
     let arguments = ["scripts/quantization_peers.py", env!("CARGO_BIN_EXE_everyfloat")];
     assert!(std::process::Command::new(python).args(arguments).status().unwrap().success());
 }
+
+#[test]
+fn a_scale_counts_what_wraps_to_a_negative_value_behind_a_relu() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "relu.json",
+        r#"{"version": 1, "inputs": 1, "layers": [
+            {"activation": "relu", "neurons": [{"weights": [1]}, {"weights": [0.125]}]},
+            {"activation": "none", "neurons": [{"weights": [1, 0]}]}]}"#,
+    );
+    let line = "eval relu.json --format fp16 --layer 1=fixed8i2+round=even+activations=int8/row";
+    assert_eq!(sandbox.run(&format!("{line} --at 2.5"), 0).stdout, "-1.5 (-0x1.8p+0)\n");
+}

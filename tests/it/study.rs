@@ -82,9 +82,9 @@ fn an_error_with_no_upper_end_is_never_the_best() {
         let json = sandbox.run(&line, 0).json();
         json!([0, 1].map(|row| &json["reports"][row]["best_for"]))
     };
-    // Only the listed values of fp32 are measured.
+    // Only the listed values of fp32 are measured, and they need no rounding in fp16.
     let all = ["worst", "mean", "rms"];
-    assert_eq!(rows("--formats fp16,fp32 --domain 1:2"), json!([all, ["mean", "rms"]]));
+    assert_eq!(rows("--formats fp16,fp32 --domain 1:2"), json!([["worst"], []]));
     assert_says(&sandbox.read("a.svg"), r#"<path class="hollow float""#);
     // The outputs of e4m3fn that are not NaN have small errors.
     assert_eq!(rows("--formats e4m3fn,fp16 --grid e4m3fn --domain 1:256"), json!([[], all]));
@@ -118,4 +118,17 @@ fn its_files_are_checked_before_the_work() {
     sandbox.refuses(&format!("{STUDY} --csv a --svg a"), "name the same file");
     sandbox.refuses(&format!("{STUDY} --csv wave.onnx"), "which is an input");
     sandbox.refuses(&format!("{STUDY} --svg missing/a.svg"), "missing");
+}
+
+#[test]
+fn what_wraps_or_stops_at_the_end_of_a_posit_is_counted() {
+    let sandbox = Sandbox::new();
+    let line = "compare thrice.json --formats fixed8i3,fixed8i3+sat,fixed8i4,posit4e0 --json";
+    let json = sandbox.run(&format!("{line} --domain 0:2:5"), 0).json();
+    // Three times 1.5 and 2 reach 4.
+    assert_eq!([0, 1, 2].map(|row| &json["reports"][row]["overflowed"]), [2, 2, 0]);
+    let notices =
+        |at| sandbox.run(&format!("eval thrice.json --format posit4e0 --at {at}"), 0).stderr;
+    assert_says(&notices("-4.1"), "saturate");
+    assert_eq!(notices("-4"), "");
 }

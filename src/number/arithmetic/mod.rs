@@ -342,6 +342,11 @@ impl Loaded {
         let value = Rounding { overflow: Overflow::Infinity, ..rounding }.round_real(number);
         let format = rounding.format;
         match format.largest() {
+            // A posit stops at its largest value, whatever `overflow` says.
+            Some(largest) if format.is_posit() && value.abs() == largest => Ok(Self {
+                value,
+                overflowed: !(Real::of(-largest)..=Real::of(largest)).contains(number),
+            }),
             _ if value.is_finite() => Ok(Self { value, overflowed: false }),
             Some(_) if rounding.overflow == Overflow::Saturate => {
                 Ok(Self { value: format.end(value.is_negative()), overflowed: true })

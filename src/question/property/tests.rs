@@ -135,6 +135,8 @@ fn a_constant_is_rounded_to_the_type_that_it_meets() {
         ("float16", "(<= (/ 1 X[0]) 1)", "divide only by a number"),
         ("float16", "(<= (/ X[0] 1e-9) 1)", "other than zero"),
         ("uint8", "(<= X[0] 0.5)", "can't be rounded to the type `uint8`"),
+        ("fixed8i2", "(<= X[0] 0.5)", "can't be rounded to the type `fixed8i2`"),
+        ("posit16", "(<= X[0] 0.5)", "can't be rounded to the type `posit16`"),
     ] {
         let message = typed(input, "float16", assertion).unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");

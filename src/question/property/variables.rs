@@ -178,7 +178,7 @@ fn scalar(name: &str) -> Option<Variable> {
 }
 
 impl<'a> Type<'a> {
-    /// Takes the names of our formats, and ONNX's spellings such as `float` and `float8e5m2`.
+    /// Takes the names of our floats, and ONNX's spellings such as `float` and `float8e5m2`.
     fn named(name: &'a str) -> Self {
         let lowercase = name.to_ascii_lowercase();
         let format = match &*lowercase {
@@ -187,7 +187,8 @@ impl<'a> Type<'a> {
             "float4e2m1" => "e2m1fn",
             other => other.strip_prefix("float8").filter(|r| r.starts_with('e')).unwrap_or(other),
         };
-        format.parse().map_or(Self::Other(name), Self::Float)
+        let float = format.parse().ok().filter(|format: &Format| format.is_float());
+        float.map_or(Self::Other(name), Self::Float)
     }
 
     pub fn format(self) -> Option<Format> {

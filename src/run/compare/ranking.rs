@@ -136,11 +136,21 @@ impl Comparison {
         self.sort.filter(|_| self.asked.mean).unwrap_or_default().figure()
     }
 
+    /// Whether the rows are averaged over only some of the inputs that they cover. A format that
+    /// holds just those is then spared the rounding of its inputs, and would look better than it is.
+    pub(super) fn favours_listed_format(&self) -> bool {
+        self.rows
+            .iter()
+            .filter_map(Row::report)
+            .any(|report| report.mean && report.covers.is_some())
+    }
+
     /// Notes in each row the errors for which it is a best trade-off: its error is below that of
     /// every row with narrower weights, and no row with equally narrow ones has an error below it.
     /// Only rows with a width and a finite upper end take part.
     pub(super) fn mark_best(&mut self) {
-        for figure in Figure::ALL {
+        let is_biased = self.favours_listed_format();
+        for figure in Figure::ALL.into_iter().filter(|&own| own == Figure::Worst || !is_biased) {
             let place = |row: &Row| {
                 row.weight_bits().zip(row.error(figure).filter(|error| error.upper.is_finite()))
             };

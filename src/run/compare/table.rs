@@ -135,7 +135,6 @@ impl Comparison {
     /// What the less obvious columns mean.
     pub(crate) fn notes(&self) -> Vec<&'static str> {
         let errors = || self.rows.iter().filter_map(|row| WorstError::of(row.report()?));
-        let averaged = || self.rows.iter().filter_map(Row::report).filter(|report| report.mean);
         let notes = [
             (
                 self.rows.iter().any(|row| row.bits().contains('/')),
@@ -158,12 +157,12 @@ impl Comparison {
                 "An error after ≥ in a row that overflows leaves out any infinite or NaN outputs.",
             ),
             (
-                averaged().next().is_some(),
+                self.asked.mean && self.has_results(),
                 "Mean and RMS errors weigh each counted point by the part of the box that is nearest to it.",
             ),
             (
-                averaged().any(|report| report.covers.is_some()),
-                "They leave out the rounding of inputs between those points, which a domain of lo:hi:N counts.",
+                self.favours_listed_format(),
+                "They flatter a format that holds those points, so none is marked as best by them. To rank by them, give ranges as lo:hi:N.",
             ),
             (
                 self.rows

@@ -4,7 +4,9 @@ use dashu_base::Abs;
 
 use crate::engine::reference::Machine;
 use crate::judge::Margin;
-use crate::number::{Format, Mode, Rational, Real, Rounding, Value, floor_log2, power_of_two};
+use crate::number::{
+    Family, Format, Mode, Rational, Real, Rounding, Value, floor_log2, power_of_two,
+};
 use crate::program::Program;
 use crate::question::{Claim, Question};
 use crate::report::{Deepest, OutputRange, Point, Report, Worst};
@@ -96,11 +98,7 @@ pub(super) fn expected(
                 let error = (point.output[0].to_rational() - &exact).abs();
                 let (slot, measure) = match claim {
                     Claim::Eps(_) => (1, &error - unavoidable_error(&exact, format, &values)),
-                    Claim::MaxUlp(_) => {
-                        let exponent =
-                            floor_log2(&exact).unwrap_or(i64::MIN).max(format.emin().into());
-                        (2, &error / power_of_two(exponent - i64::from(format.fraction_bits())))
-                    }
+                    Claim::MaxUlp(_) => (2, &error / last_place(&exact, format)),
                     _ => (0, error.clone()),
                 };
                 for (slot, measure) in [(0, &error), (slot, &measure)] {
@@ -210,6 +208,24 @@ impl Found {
     }
 }
 
+/// The spacing of the values at the start of the binade of `exact`, or of the nearest that has any.
+fn last_place(exact: &Rational, format: Format) -> Rational {
+    let exponent = floor_log2(exact).unwrap_or(i64::MIN);
+    match format.family() {
+        Family::Float => {
+            power_of_two(exponent.max(format.emin().into()) - i64::from(format.fraction_bits()))
+        }
+        Family::Fixed => format.smallest().unwrap().to_rational(),
+        Family::Tapered => {
+            let ends = [format.smallest(), format.largest()].map(|end| end.unwrap().exponent());
+            let start = power_of_two(exponent.clamp(ends[0].into(), ends[1].into()));
+            let values = Vec::from_iter(format.values().map(Value::to_rational));
+            let count = values.iter().filter(|&own| (&start..&(&start + &start)).contains(&own));
+            &start / Rational::from(count.count().max(1))
+        }
+    }
+}
+
 /// The distance to the nearest finite value: by search where `values` lists them all.
 fn unavoidable_error(exact: &Rational, format: Format, values: &[Rational]) -> Rational {
     let above = values.partition_point(|value| value < exact);
@@ -218,7 +234,7 @@ fn unavoidable_error(exact: &Rational, format: Format, values: &[Rational]) -> R
     listed.unwrap_or_else(|| {
         let nearest = Rounding::new(format, Mode::Even)
             .round_rational(exact)
-            .clamp(-format.limit(), format.limit());
+            .clamp(format.lowest(), format.limit());
         (nearest.to_rational() - exact).abs()
     })
 }

@@ -100,6 +100,11 @@ fn random_graphs_with_other_sums() {
 }
 
 #[test]
+fn random_graphs_in_fixed_point_and_tapered_formats() {
+    assert_random_graphs("fixed12i4 fixed9i4+sat+round=even posit12 hif8 fp16+acc=exact", false);
+}
+
+#[test]
 fn random_graphs_of_runtimes() {
     assert_random_graphs("onnxruntime tflite-micro", false);
 }
