@@ -15,6 +15,8 @@ pub(crate) struct RealBox {
     pub domain: Domain,
     /// Rounds the numbers to those values.
     rounding: Arithmetic,
+    /// The ways in which nodes load an input.
+    readers: Vec<Rounding>,
     /// The format whose values a sweep lists.
     pub listed: Format,
 }
@@ -22,9 +24,10 @@ pub(crate) struct RealBox {
 impl RealBox {
     /// `None` for any other claim, and where the question says which values its inputs are.
     ///
-    /// The values are those that the numbers load as. But some numbers may overflow as they load, or
-    /// nodes may load them in different ways. Then they are those of a format that has all of the
-    /// network's own, and in which each end of the box loads just as it does itself.
+    /// The values are those that the numbers load as. That won't do if some numbers overflow as they
+    /// load, or if nodes load them in different ways. The values are then those of a wider format, with
+    /// one that loads as each number does. So 0.49999999999, which is 0.5 in fp32 and 0.25 in
+    /// `fixed6i4`, takes fp64.
     pub fn of(question: &Question) -> Result<Option<Self>> {
         let Some(domain) = question.domain.as_ref().filter(|_| question.forbids_overflow()) else {
             return Ok(None);
@@ -44,23 +47,30 @@ impl RealBox {
             Vec::from_iter(each.map(|own| own.filter(|own| !own.overflowed).map(|own| own.value)))
         };
         let listed = if let [only] = readers[..] { only.format() } else { usual.format() };
+        // A rounding changes only at its values and halfway between them. Two more bits give each of
+        // those places, and a value between any two that are neighbours, whichever readers they are of.
+        let more_bits = if readers.len() > 1 { 2 } else { 0 };
         let is_faithful = |wide: &Format| {
+            let is_fine_for = |reader: &Arithmetic| {
+                reader.format().envelope().refined(more_bits).is_some_and(|own| wide.contains(own))
+            };
             let loads_alike = |end: &Real| {
                 Real::try_from(wide.round(end)).is_ok_and(|near| loaded(&near) == loaded(end))
             };
-            readers.iter().all(|reader| wide.contains(reader.format()))
-                && domain.ends().flatten().all(loads_alike)
+            readers.iter().all(is_fine_for) && domain.ends().flatten().all(loads_alike)
         };
         let rounding = match readers[..] {
             [only] if domain.ends().flatten().all(|end| loaded(end)[0].is_some()) => only,
             _ => match WIDE_FORMATS.into_iter().find(is_faithful) {
                 Some(wide) => wide.into(),
                 None => refuse!(
-                    "a bound of the domain is too large or too long even for fp128; shorten it"
+                    "not even fp128 can stand for every number of this domain; shorten its bounds, \
+                     or name the format of the inputs with --grid"
                 ),
             },
         };
-        Ok(Some(Self { domain, rounding, listed }))
+        let readers = readers.iter().map(Arithmetic::nearest).collect();
+        Ok(Some(Self { domain, rounding, readers, listed }))
     }
 
     pub fn format(&self) -> Format {
@@ -74,10 +84,9 @@ impl RealBox {
     /// A point of the box that loads as the grid's point `at` does, which may lie just outside it.
     /// For an input that no binary number meets, such as exactly 0.1, it has the nearest of fp64.
     pub fn fed_as(&self, at: &[Value]) -> Vec<Value> {
-        let loading = self.rounding.nearest();
+        let roundings = [&self.readers[..], &[self.rounding.nearest()]].concat();
         let inside = |(&value, [lo, hi]): (&Value, [&Real; 2])| {
             let (end, mode) = match Real::of(value) {
-                _ if self.format() != self.listed => return value,
                 number if number < *lo => (lo, Mode::Up),
                 number if number > *hi => (hi, Mode::Down),
                 _ => return value,
@@ -86,7 +95,8 @@ impl RealBox {
             let is_inside =
                 |&near: &Value| Real::try_from(near).is_ok_and(|near| (lo..=hi).contains(&&near));
             let mut near = inward.into_iter().filter(is_inside).chain([Format::FP64.round(end)]);
-            near.find(|&near| loading.round(near) == loading.round(value)).unwrap_or(value)
+            near.find(|&near| roundings.iter().all(|own| own.round(near) == own.round(value)))
+                .unwrap_or(value)
         };
         at.iter().zip(self.domain.ends().cycle()).map(inside).collect()
     }

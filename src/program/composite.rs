@@ -31,7 +31,7 @@ impl<'a> Steps<'a> {
             result: arithmetic.result(),
             length,
             is_any_order: arithmetic.is_any_order(),
-            checks_finished_sums: arithmetic.traps() && arithmetic.wraps_once(),
+            checks_finished_sums: arithmetic.traps() && arithmetic.step_by_step().wraps_once(),
         }
     }
 

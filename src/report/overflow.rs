@@ -44,7 +44,7 @@ impl fmt::Display for OverflowFacts {
             write!(f, ", in the {}", excerpt(&self.step, QUOTED))?;
             self.neuron.iter().try_for_each(|k| write!(f, " of neuron {k}"))?;
         }
-        let digits = Format::unbounded(23);
+        let digits = Format::unbounded(52);
         let shown = |value: Value| match value.try_into() {
             Ok(number) => digits.decimal(digits.round(&number)),
             Err(_) => digits.decimal(value),

@@ -35,8 +35,8 @@ impl Arithmetic {
     /// Whether its accumulator wraps, or would if it didn't trap, and it is enough to wrap a sum once it
     /// is finished.
     ///
-    /// A turn is an even number of steps, so it changes no rounding, unless that goes by the sign. Then
-    /// only products may be rounded, which are not yet wrapped.
+    /// Wrapping moves a sum by an even number of steps, so later terms round as they would have. Only
+    /// `zero` and `away` go by the sign, which wrapping can flip. Under those, no addition may round.
     pub(crate) fn wraps_once(&self) -> bool {
         let accumulator = self.rounding(self.accumulator_format());
         let adds_exactly = !(self.fused || self.is_any_order())
@@ -44,6 +44,11 @@ impl Arithmetic {
         accumulator.wraps()
             && self.has_partial_sums()
             && (adds_exactly || !matches!(accumulator.mode, Mode::Zero | Mode::Away))
+    }
+
+    /// As operators other than neurons have it, which round each product and each addition.
+    pub(crate) fn step_by_step(self) -> Self {
+        Self { fused: false, is_exact: false, ..self }
     }
 
     fn has_partial_sums(&self) -> bool {

@@ -76,6 +76,10 @@ fn average(row: &Finished, error: Option<Value>) -> Option<String> {
 }
 
 fn worst_point(Finished { report, .. }: &Finished) -> Option<String> {
+    // The largest finite error says nothing of where an infinite one is.
+    if report.worst_point.is_none() && matches!(WorstError::of(report)?, WorstError::Infinite) {
+        return None;
+    }
     let at = &report.point_of_worst_error()?.at;
     let format = report.covered_format();
     let shown: Vec<_> = at.iter().take(SHOWN_INPUTS).map(|&x| format.decimal(x)).collect();

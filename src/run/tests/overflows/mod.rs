@@ -22,6 +22,15 @@ fn ask<'a>(network: &'a Network, arithmetic: &str, domain: &str) -> Question<'a>
     question.domain(domain.parse().unwrap()).claim(Claim::NoOverflow)
 }
 
+/// Its `nodes` read `x` and give `y`.
+fn graph(inputs: usize, nodes: &str) -> Network {
+    Network::from_json(&format!(
+        r#"{{"version": 2, "inputs": [{{"name": "x", "shape": [{inputs}]}}], "nodes": [{nodes}],
+            "outputs": [{{"name": "y", "values": "y"}}]}}"#
+    ))
+    .unwrap()
+}
+
 fn on_cpu() -> Settings {
     Settings::new().backend(Backend::Cpu).threads(1)
 }
@@ -110,10 +119,10 @@ fn an_input_beyond_the_format_overflows_as_it_is_loaded() {
         ("fixed16i6", "0:32", Some("32 becomes -32")),
         ("fixed16i6", "0:31.99999999999", None),
         ("fixed16i6", "-32:0", None),
-        ("fixed16i6", "-32.00000000001:0", Some("-32 becomes 31.999023")),
+        ("fixed16i6", "-32.00000000001:0", Some("-32.00000000001 becomes 31.9990234375")),
         ("fixed16i6", "40:40", Some("40 becomes -24")),
         ("fixed16i6", "0:40:3", Some("40 becomes -24")),
-        ("fixed16i6+sat", "0:40", Some("40 becomes 31.999023")),
+        ("fixed16i6+sat", "0:40", Some("40 becomes 31.9990234375")),
         ("fp16", "0:65519.9999999", None),
         ("fp16", "0:65520", Some("65520 becomes inf")),
         ("fp16+sat", "0:65520", Some("65520 becomes 65504")),
@@ -160,7 +169,37 @@ fn a_bound_that_loads_as_a_value_outside_the_box_counts() {
     assert_eq!(point.output, [Value::from(32.0 - 2.0 / 1024.0)]);
     assert_eq!(std::fs::read_to_string(saved).unwrap(), format!("x0\n{}\n", point.at[0]));
     let page = question.html(&report, &on_cpu(), "").unwrap();
-    assert!(page.contains("</i>a step overflows") && page.contains("-32.001953 becomes 31.998047"));
+    assert!(
+        page.contains("</i>a step overflows")
+            && page.contains("-32.001953125 becomes 31.998046875")
+    );
+}
+
+#[test]
+fn a_counterexample_lies_in_the_box_on_a_wider_grid_too() {
+    let report = ask(&network(1, TWICE), "fixed3i2+sat+round=up", "-1:1.7").prove(&on_cpu());
+    assert!((0.5..=1.7).contains(&report.unwrap().counterexample.unwrap().at[0].to_f64()));
+}
+
+#[test]
+fn numbers_that_no_value_of_either_reader_stands_for_count() {
+    // 1/(x - layer(x) - 0.25) is infinite just below 0.5, where x loads as 0.5 and as 0.25.
+    let nodes = r#"{"id": "a", "op": "layer", "reads": ["x"], "neurons": [{"weights": [1]}]},
+        {"id": "b", "op": "sub", "reads": ["x", "a"]},
+        {"id": "c", "op": "layer", "reads": ["b"], "neurons": [{"weights": [1], "bias": -0.25}]},
+        {"id": "y", "op": "reciprocal", "reads": ["c"]}"#;
+    let skipping = graph(1, nodes).with_layer(0, "fixed6i4".parse().unwrap()).unwrap();
+    assert!(first_overflow(&ask(&skipping, "fp32", "0.4:0.6")).unwrap().contains("reciprocal"));
+    assert_eq!(first_overflow(&ask(&skipping, "fp32", "0.5:0.6")), None);
+}
+
+#[test]
+fn a_sum_along_an_axis_may_wrap_and_come_back_however_neurons_sum() {
+    let sum = graph(3, r#"{"id": "y", "op": "reduce_sum", "reads": ["x"], "length": 3}"#);
+    for arithmetic in ["fixed6i3", "fixed6i3+acc=exact", "fixed6i3+round=zero+fma"] {
+        assert_eq!(first_overflow(&ask(&sum, arithmetic, "3,3,-3")), None, "{arithmetic}");
+        assert!(first_overflow(&ask(&sum, arithmetic, "3,3,-2")).is_some(), "{arithmetic}");
+    }
 }
 
 #[test]
@@ -174,7 +213,8 @@ fn nodes_with_types_of_their_own_and_steps_that_nothing_reads_count() {
     let truncated =
         network(3, r#"{"activation": "none", "neurons": [{"weights": [1, 0.25, 0.25]}]}"#);
     let at = "-31.9990234375,-0.0009765625,-0.0009765625";
-    let words = "node 0 (matrix layer 0), in the sum of neuron 0: -32.000977 becomes 31.999023";
+    let words =
+        "node 0 (matrix layer 0), in the sum of neuron 0: -32.0009765625 becomes 31.9990234375";
     assert_eq!(first_overflow(&ask(&truncated, "fixed16i6", at)).unwrap(), words);
 
     let both = r#"{"activation": "none", "neurons": [{"weights": [1, 1]}, {"weights": [1, -1]}]}"#;
