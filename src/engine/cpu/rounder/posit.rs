@@ -38,11 +38,11 @@ impl<T: Carrier> Posit<T> {
     #[inline(always)]
     pub fn round<S: Simd>(&self, x: Vector<S, T>) -> Vector<S, T> {
         let one = x.filled(T::of_bits(1));
-        let size = x.abs().max_bits(x.filled(self.smallest)).min_bits(x.filled(self.largest));
-        let lost = self.lost::<S>(size.and(x.filled(T::INFINITY))).shift_right(T::FRACTION_BITS);
+        let size = x.abs().max(x.filled(self.smallest)).min(x.filled(self.largest));
         // The largest value has no bit that ends its regime, and loses no more than its neighbour.
-        let most = x.filled(T::of_bits((T::FRACTION_BITS + self.exponent_bits).into()));
-        let place = one.shift_left_by(lost.add_bits(x.filled(self.dropped)).min_bits(most));
+        let binade = size.and(x.filled(T::INFINITY)).min(x.filled(self.largest * T::of(0.5)));
+        let lost = self.lost::<S>(binade).shift_right(T::FRACTION_BITS);
+        let place = one.shift_left_by(lost.add_bits(x.filled(self.dropped)));
         let (code, half) = (size.add_bits(x.filled(self.offset)), place.shift_right(1));
         let raised = code.add_bits(code.is_disjoint(place).select(half.sub_bits(one), half));
         let rounded = raised.and(x.zeros().sub_bits(place)).sub_bits(x.filled(self.offset));
@@ -64,6 +64,6 @@ impl<T: Carrier> Posit<T> {
     fn lost<S: Simd>(&self, binade: Vector<S, T>) -> Vector<S, T> {
         let one = binade.filled(T::of(1.0));
         let mirrored = one.add_bits(binade.filled(T::of(0.5))).sub_bits(binade);
-        binade.max_bits(mirrored).sub_bits(one).shift_right(self.exponent_bits)
+        binade.max(mirrored).sub_bits(one).shift_right(self.exponent_bits)
     }
 }

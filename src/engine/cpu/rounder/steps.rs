@@ -49,7 +49,7 @@ impl<T: Carrier> Steps<T> {
     pub fn round<S: Simd>(&self, row: &mut Row<S, T>) {
         let [lowest, largest] = [row[0].filled(self.range[0]), row[0].filled(self.range[1])];
         for x in &mut *row {
-            let size = x.abs().max_bits(x.filled(self.reach[0])).min_bits(x.filled(self.reach[1]));
+            let size = x.abs().max(x.filled(self.reach[0])).min(x.filled(self.reach[1]));
             let (step, signed) = (self.step_at::<S>(size), size.or(x.sign_onto(T::ZERO)));
             let steps = x.simd_eq(x.zeros()).select(*x, signed) * reciprocal::<S, T>(step);
             *x = whole::<S, T>(steps, self.mode) * step;
