@@ -266,6 +266,7 @@ impl Adder {
     }
 
     /// In the format.
+    #[inline(always)]
     fn finished_sum(
         &self,
         terms: Terms,
@@ -281,7 +282,8 @@ impl Adder {
         }
     }
 
-    /// In the accumulator's format.
+    /// In the accumulator's format. As a call, it would keep its running sum in the caller's memory.
+    #[inline(always)]
     fn sum(
         &self,
         terms: Terms,

@@ -91,7 +91,14 @@ fn are_short(a: Value, b: Value) -> bool {
     a.low | b.low | (a.high | b.high) << (SHORT_FRACTION_BITS + 1) == 0
 }
 
-// `add` and `mul` are inlined whole: a call on any branch would keep their values out of registers.
+/// A copy that the compiler can't merge with `value`. A call passes values in memory, and would
+/// otherwise keep them there on every other branch too.
+#[inline(always)]
+fn detached(value: Value) -> Value {
+    Value { exponent: std::hint::black_box(value.exponent), ..value }
+}
+
+// `add` and `mul` are inlined whole, so that their values stay in registers.
 impl Rounding {
     /// Plain fp32, in which scales are worked out.
     pub const SINGLE: Self = Self {
@@ -194,7 +201,7 @@ impl Rounding {
     #[inline(always)]
     pub fn add(&self, a: Value, b: Value) -> Value {
         if self.wraps() {
-            self.wrap_result(a, Binary::Add, b)
+            detached(self.wrap_result(detached(a), Binary::Add, detached(b)))
         } else if !(a.is_finite() && b.is_finite()) {
             self.pass(special_sum(a, b))
         } else if are_short(a, b) && self.format.fraction_bits() <= SHORT_FRACTION_BITS {
@@ -207,7 +214,7 @@ impl Rounding {
     #[inline(always)]
     pub fn mul(&self, a: Value, b: Value) -> Value {
         if self.wraps() {
-            self.wrap_result(a, Binary::Mul, b)
+            detached(self.wrap_result(detached(a), Binary::Mul, detached(b)))
         } else if !(a.is_ordinary() && b.is_ordinary()) {
             self.pass(special_product(a, b))
         } else if are_short(a, b) && self.format.fraction_bits() <= SHORT_FRACTION_BITS {
@@ -330,7 +337,7 @@ impl Rounding {
                 bits @ 1.. => precision = bits as u32 + 1,
                 _ => {
                     let significand = significand.into() << (128 - W::BITS);
-                    return self.pack_sparse(taper, negative, exponent, significand);
+                    return detached(self.pack_sparse(taper, negative, exponent, significand));
                 }
             }
         } else if exponent < emin {
