@@ -53,10 +53,9 @@ class Case:
 
 
 def engines(bits: int, wants_gpu: bool) -> tuple[str, ...]:
-    """The fast engines take the formats whose values fp32 holds, which have up to 24 `bits`."""
-    if bits > 24:
-        return ("reference",)
-    return ("reference", "cpu", "gpu")[: 3 if wants_gpu or "--all" in sys.argv else 2]
+    """The GPU takes the formats whose values fp32 holds, which have up to 24 `bits`."""
+    has_gpu = bits <= 24 and (wants_gpu or "--all" in sys.argv)
+    return ("reference", "cpu", "gpu")[: 3 if has_gpu else 2]
 
 
 def neurons(weights: Array, biases: Array) -> list[dict[str, Any]]:
