@@ -64,7 +64,7 @@ impl RealBox {
             _ => match WIDE_FORMATS.into_iter().find(is_faithful) {
                 Some(wide) => wide.into(),
                 None => refuse!(
-                    "not even fp128 can stand for every number of this domain; shorten its bounds, \
+                    "the domain is too large or too fine even for fp128; shorten its bounds, \
                      or name the format of the inputs with --grid"
                 ),
             },

@@ -177,20 +177,21 @@ fn a_bound_that_loads_as_a_value_outside_the_box_counts() {
 
 #[test]
 fn a_counterexample_lies_in_the_box_on_a_wider_grid_too() {
-    let report = ask(&network(1, TWICE), "fixed3i2+sat+round=up", "-1:1.7").prove(&on_cpu());
-    assert!((0.5..=1.7).contains(&report.unwrap().counterexample.unwrap().at[0].to_f64()));
+    let same = network(1, r#"{"activation": "none", "neurons": [{"weights": [1]}]}"#);
+    let report = ask(&same, "fixed3i2+sat+round=up", "-1:1.7").prove(&on_cpu());
+    assert!((1.5..=1.7).contains(&report.unwrap().counterexample.unwrap().at[0].to_f64()));
 }
 
 #[test]
 fn numbers_that_no_value_of_either_reader_stands_for_count() {
     // 1/(x - layer(x) - 0.25) is infinite just below 0.5, where x loads as 0.5 and as 0.25.
-    let nodes = r#"{"id": "a", "op": "layer", "reads": ["x"], "neurons": [{"weights": [1]}]},
-        {"id": "b", "op": "sub", "reads": ["x", "a"]},
+    let nodes = r#"{"id": "a", "op": "layer", "reads": ["x"], "neurons": [{"weights": [1, 1]}]},
+        {"id": "b", "op": "sub", "reads": ["x[0]", "a"]},
         {"id": "c", "op": "layer", "reads": ["b"], "neurons": [{"weights": [1], "bias": -0.25}]},
         {"id": "y", "op": "reciprocal", "reads": ["c"]}"#;
-    let skipping = graph(1, nodes).with_layer(0, "fixed6i4".parse().unwrap()).unwrap();
-    assert!(first_overflow(&ask(&skipping, "fp32", "0.4:0.6")).unwrap().contains("reciprocal"));
-    assert_eq!(first_overflow(&ask(&skipping, "fp32", "0.5:0.6")), None);
+    let skipping = graph(2, nodes).with_layer(0, "fixed6i4".parse().unwrap()).unwrap();
+    assert!(first_overflow(&ask(&skipping, "fp32", "0.4:0.6,0")).unwrap().contains("reciprocal"));
+    assert_eq!(first_overflow(&ask(&skipping, "fp32", "0.5:0.6,0")), None);
 }
 
 #[test]
