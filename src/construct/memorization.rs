@@ -163,14 +163,8 @@ impl<'a> Memorization<'a> {
         let inputs = cells.iter().flat_map(|cell| &cell.tile.sides).map(|side| side.lo);
         let ran = run_rows(&program, &Values::new(format, inputs), settings, watch)?;
         let wrong = || (0..cells.len()).filter(|&i| ran.outputs.get(i) != cells[i].value);
-        let counterexample = wrong().next().map(|i| Point {
-            overflow: None,
-            at: cells[i].tile.first().at,
-            output: vec![ran.outputs.get(i)],
-            baseline: Vec::new(),
-            arithmetic: None,
-            part: 0,
-        });
+        let point = |i: usize| Point::new(0, cells[i].tile.first().at, vec![ran.outputs.get(i)]);
+        let counterexample = wrong().next().map(point);
         Ok(Report {
             points: Some((cells.len() as u128).into()),
             verdict: Some(if counterexample.is_some() {

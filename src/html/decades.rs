@@ -2,7 +2,7 @@
 
 use std::f64::consts::LOG10_2;
 
-use super::frame::{AxisRange, Tick, number};
+use super::frame::{AxisRange, Tick, ends_of, number};
 use crate::number::Value;
 
 /// An axis of at most this many decades is also labelled at 2 and 5 times each power of ten.
@@ -18,8 +18,7 @@ pub(super) struct Decades {
 impl Decades {
     pub fn new(errors: impl Iterator<Item = Value>) -> Self {
         let errors = Vec::from_iter(errors);
-        let ends = errors.iter().filter_map(|&error| log10(error)).map(|x| (x, x));
-        let (lo, hi) = ends.reduce(|(lo, hi), (x, _)| (lo.min(x), hi.max(x))).unwrap_or_default();
+        let (lo, hi) = ends_of(errors.iter().filter_map(|&error| log10(error))).unwrap_or_default();
         // A decade is the least that surely has ticks.
         let room = ((hi - lo) * 0.06).max((1.0 - (hi - lo)) / 2.0);
         let range = AxisRange { lo: lo - room, hi: hi + room };

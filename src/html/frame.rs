@@ -21,11 +21,16 @@ pub(super) struct AxisRange {
     pub hi: f64,
 }
 
+/// The least and the greatest of `numbers`, if there are any.
+pub(super) fn ends_of(numbers: impl Iterator<Item = f64>) -> Option<(f64, f64)> {
+    numbers.map(|x| (x, x)).reduce(|(lo, hi), (x, _)| (lo.min(x), hi.max(x)))
+}
+
 impl AxisRange {
     /// The narrowest range that holds `numbers`. One too narrow to label is widened to reach zero.
     pub fn of(numbers: impl Iterator<Item = f64>) -> Self {
-        let ends = numbers.map(|number| number.clamp(-LARGEST, LARGEST)).map(|x| (x, x));
-        match ends.reduce(|(lo, hi), (x, _)| (lo.min(x), hi.max(x))).unwrap_or_default() {
+        let moderate = numbers.map(|number| number.clamp(-LARGEST, LARGEST));
+        match ends_of(moderate).unwrap_or_default() {
             (lo, hi) if hi - lo > lo.abs() * 1e-7 => Self { lo, hi },
             (0.0, _) => Self { lo: 0.0, hi: 1.0 },
             (only, _) => Self { lo: only.min(0.0), hi: only.max(0.0) },

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::decades::Decades;
-use super::frame::{AxisRange, Frame, Tick};
+use super::frame::{AxisRange, Frame, Tick, ends_of};
 use super::labels::{LETTER, Label, Layout};
 use crate::error::excerpt;
 use crate::number::{Format, Real};
@@ -254,8 +254,7 @@ struct Doublings(AxisRange);
 
 impl Doublings {
     fn new(bits: impl Iterator<Item = f64>) -> Self {
-        let ends = bits.map(|bits| (bits.log2(), bits.log2()));
-        let (lo, hi) = ends.reduce(|(lo, hi), (x, _)| (lo.min(x), hi.max(x))).unwrap_or((3.0, 4.0));
+        let (lo, hi) = ends_of(bits.map(f64::log2)).unwrap_or((3.0, 4.0));
         let half = (hi - lo).max(0.25) / (1.0 - 2.0 * ROOM) / 2.0;
         Self(AxisRange { lo: lo.midpoint(hi) - half, hi: lo.midpoint(hi) + half })
     }

@@ -2,7 +2,7 @@
 
 use super::axis_cells;
 use super::partition::Partition;
-use super::real_box::RealBox;
+use super::real_box::{RealBox, WIDE_FORMATS};
 use crate::error::{Result, refuse};
 use crate::judge::PropertyJudge;
 use crate::number::{Arithmetic, Format, Real};
@@ -202,8 +202,7 @@ fn wider(format: Format, other: Format) -> Format {
 
 /// The format in which engines take the values of `grid`, where a step of the program loads them.
 pub(crate) fn holding(grid: Format) -> Format {
-    let mut common = [Format::FP32, Format::FP64, Format::FP128].into_iter();
-    common.find(|wide| wide.contains(grid)).unwrap_or(Format::WIDEST)
+    WIDE_FORMATS.into_iter().find(|wide| wide.contains(grid)).unwrap_or(Format::WIDEST)
 }
 
 /// The middle of each cell, as a value of `format`. `None` where the program makes no larger cells.

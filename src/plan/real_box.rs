@@ -7,7 +7,8 @@ use crate::number::{Arithmetic, Format, Mode, Real, Rounding, Value};
 use crate::question::Question;
 use crate::question::grid::{Domain, Selection};
 
-const WIDE_FORMATS: [Format; 3] = [Format::FP32, Format::FP64, Format::FP128];
+/// The formats in which a step can load inputs, the narrowest first.
+pub(super) const WIDE_FORMATS: [Format; 3] = [Format::FP32, Format::FP64, Format::FP128];
 
 /// A box of real numbers, and the values that stand for them on a grid.
 pub(crate) struct RealBox {

@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::text::QUOTED;
+use super::text::{QUOTED, coarsely};
 use crate::error::{excerpt, quote};
-use crate::number::{Format, Value};
+use crate::number::Value;
 
 /// Where a point violates [`Claim::NoOverflow`](crate::Claim::NoOverflow) first.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,11 +44,7 @@ impl fmt::Display for OverflowFacts {
             write!(f, ", in the {}", excerpt(&self.step, QUOTED))?;
             self.neuron.iter().try_for_each(|k| write!(f, " of neuron {k}"))?;
         }
-        let digits = Format::unbounded(52);
-        let shown = |value: Value| match value.try_into() {
-            Ok(number) => digits.decimal(digits.round(&number)),
-            Err(_) => digits.decimal(value),
-        };
+        let shown = |value| coarsely(value, 52);
         match (self.unlimited.map(shown), self.result.map(shown)) {
             (Some(right), Some(result)) => write!(f, ": {right} becomes {result}"),
             (Some(right), None) => write!(f, ", which would be {right}"),

@@ -337,16 +337,20 @@ pub(crate) fn both_ways(format: Format, value: Value) -> String {
     }
 }
 
+/// A value as a float with so many `fraction_bits` shows it.
+pub(super) fn coarsely(value: Value, fraction_bits: u32) -> String {
+    let coarse = Format::unbounded(fraction_bits);
+    coarse.decimal(if value.is_finite() { coarse.round(&Real::of(value)) } else { value })
+}
+
 /// A value to about four digits.
 pub(crate) fn rounded(value: Value) -> String {
-    let coarse = Format::unbounded(11);
-    coarse.decimal(coarse.round(&Real::of(value)))
+    coarsely(value, 11)
 }
 
 /// A mean or an RMS error, to about six digits.
 fn average(value: Value) -> String {
-    let coarse = Format::unbounded(19);
-    coarse.decimal(coarse.round(&Real::of(value)))
+    coarsely(value, 19)
 }
 
 /// `1 point`, or `2,048 points`.

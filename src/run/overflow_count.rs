@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::proof;
 use crate::error::Result;
-use crate::plan::overflows::Twins;
+use crate::plan::overflows::trapping;
 use crate::plan::{Plan, Settings};
 use crate::question::Question;
 use crate::search::goal::proof::Proof;
@@ -17,7 +17,7 @@ pub(crate) fn count_overflows(
     (settings, watch): (&Settings, &Watch),
 ) -> Result<Option<u128>> {
     let mut plan = Plan::of_sweep(question, watch)?;
-    plan.program = Arc::new(Twins::new(question, &plan.grid, watch)?.trapping);
+    plan.program = Arc::new(trapping(question, &plan.grid, watch)?);
     plan.named_orders = vec![Arc::clone(&plan.program)];
     // With nothing to judge, a proof settles each region in which bounds show the sums to be finite.
     (plan.target, plan.property, plan.baseline) = (None, None, None);

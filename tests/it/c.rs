@@ -1,4 +1,4 @@
-//! C files as a user writes, compiles and runs them. `src/c/tests.rs` compares them on random networks.
+//! C files as a user writes, compiles and runs them. `src/c/tests/` compares them on random networks.
 
 use std::io::Write;
 use std::process::Command;

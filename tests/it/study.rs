@@ -139,5 +139,5 @@ fn an_infinite_error_is_not_shown_at_a_point_whose_error_is_finite() {
     let text = sandbox.run("compare thrice.json --formats e4m3fn,fp16 --domain 0:200:3", 0).stdout;
     let row = text.lines().find(|line| line.starts_with("e4m3fn")).unwrap();
     let at = row.split_whitespace().skip_while(|&cell| cell != "infinite").nth(1);
-    assert!(matches!(at, Some("-" | "200")), "{row}");
+    assert_eq!(at, Some("-"), "{row}");
 }

@@ -9,7 +9,7 @@ use super::general::Neuron;
 use super::live::LiveTerm;
 use super::rounder::Rounder;
 use super::rows::Exponents;
-use super::simd::{Lanes, Mask, Simd, vectorized};
+use super::simd::{Lanes, Mask, Simd, two_sum, vectorized};
 use super::sizes::Sizes;
 use crate::number::{Format, Rounding, Value};
 use crate::program::Dot;
@@ -87,11 +87,9 @@ impl<'a> Exact<'a> {
                     let inputs = T::widen::<S>(&rows[term.slot as usize], part);
                     let weight = inputs[0].filled(weights[term.index as usize]);
                     for i in 0..VECTORS {
-                        let (product, before) = (inputs[i] * weight, sums[i]);
-                        sums[i] = before + product;
-                        let share = sums[i] - before;
-                        let error = (before - (sums[i] - share)) + (product - share);
-                        errors[i] = errors[i] + error.abs();
+                        let product = inputs[i] * weight;
+                        let (sum, error) = two_sum::<S, f64, _>(sums[i], product);
+                        (sums[i], errors[i]) = (sum, errors[i] + error.abs());
                         if !are_products_exact {
                             errors[i] =
                                 errors[i] + inputs[i].mul_add_precise(weight, -product).abs();

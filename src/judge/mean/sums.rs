@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result, quote, refuse};
 use crate::judge::measure::reported;
-use crate::number::{Format, Mode, Rounding, Value, serde_as_text};
+use crate::number::{Value, serde_as_text};
+use crate::question::grid::Weights;
 
 /// Each term is cut to this many bits before it is added.
 const KEPT_BITS: u32 = 40;
@@ -73,8 +74,9 @@ impl Sum {
     fn rounded(&self) -> Value {
         match self {
             Self::Zero => Value::ZERO,
-            Self::Finite(odd, scale) => Rounding::new(Format::unbounded(52), Mode::Even)
-                .round_scaled(&odd.clone().into(), *scale),
+            Self::Finite(odd, scale) => {
+                Weights::rounding().round_scaled(&odd.clone().into(), *scale)
+            }
             Self::Infinite => Value::INFINITY,
         }
     }

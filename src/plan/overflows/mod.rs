@@ -31,16 +31,10 @@ pub(crate) struct Twins {
 }
 
 impl Twins {
-    /// For the points of `grid`. If any of them overflows as it loads, loading is a step of both.
-    pub fn new(question: &Question, grid: &Grid, watch: &Watch) -> Result<Self> {
-        let (network, chosen, fed) = (question.network, question.arithmetic, fed_format(question)?);
-        let real = Program::lower_on(network, chosen, fed, watch)?.0;
-        let trapping = Program::lower_trapping(network, chosen, fed, watch)?.0;
-        if matches!(check_loading(grid, &real), Ok(None)) {
-            return Ok(Self { real, trapping });
-        }
-        let wide = holding(grid.format);
-        Ok(Self { real: real.loading_from(wide), trapping: trapping.loading_from(wide) })
+    fn new(question: &Question, grid: &Grid, watch: &Watch) -> Result<Self> {
+        let (real, _) =
+            Program::lower_on(question.network, question.arithmetic, fed_format(question)?, watch)?;
+        Ok(Self { real: with_loading(real, grid), trapping: trapping(question, grid, watch)? })
     }
 
     /// A program with the real outputs, which is non-finite just where a step overflows.
@@ -54,6 +48,20 @@ impl Twins {
     /// The same, for a search that needs no outputs.
     pub fn without_outputs(&self) -> Program {
         self.trapping.without_outputs()
+    }
+}
+
+/// The question's network as it traps, for the points of `grid`.
+pub(crate) fn trapping(question: &Question, grid: &Grid, watch: &Watch) -> Result<Program> {
+    let (network, fed) = (question.network, fed_format(question)?);
+    Ok(with_loading(Program::lower_trapping(network, question.arithmetic, fed, watch)?.0, grid))
+}
+
+/// If any point of `grid` overflows as it loads, loading becomes a step.
+fn with_loading(program: Program, grid: &Grid) -> Program {
+    match check_loading(grid, &program) {
+        Ok(None) => program,
+        _ => program.loading_from(holding(grid.format)),
     }
 }
 

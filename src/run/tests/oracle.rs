@@ -66,14 +66,7 @@ pub(super) fn expected(
     let mut deepest: Option<Deepest> = None;
     for listed in points {
         non_finite += u128::from(!machine.run_untraced(&listed.at));
-        let point = Point {
-            overflow: None,
-            at: listed.at.clone(),
-            output: machine.outputs().collect(),
-            baseline: Vec::new(),
-            arithmetic: None,
-            part: listed.part,
-        };
+        let point = Point::new(listed.part, listed.at.clone(), machine.outputs().collect());
         digest = digest.wrapping_add(digest_term(listed, &point.output));
         for (range, &output) in
             outputs.iter_mut().zip(&point.output).filter(|(_, output)| !output.is_nan())

@@ -66,8 +66,8 @@ fn find_agreeing(
 ) -> Result<Option<Point>> {
     let (tile, pace) = (Tile::of_point(*part, at), &mut Pace::new(watch));
     if let Some(overflows) = &plan.overflows {
+        let at = overflows.fed_as(at);
         for (order, twins) in overflows.named_orders().iter().enumerate() {
-            let at = overflows.fed_as(at);
             if let Some(first) = overflows.first_at(twins, &at, pace)? {
                 let output = Machine::new(&twins.real).outputs_at(&at, pace)?;
                 let (arithmetic, overflow) = (plan.name_of_order(order), Some(Box::new(first)));

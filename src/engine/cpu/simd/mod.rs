@@ -190,7 +190,8 @@ pub(super) trait Lanes<S: Simd, T: Carrier>:
     /// The sum, rounded toward zero. Finite operands must not overflow.
     #[inline(always)]
     fn add_toward_zero(self, other: Self) -> Self {
-        let (sum, is_inexact, cut) = two_sum::<S, T, Self>(self, other);
+        let (sum, error) = two_sum::<S, T, Self>(self, other);
+        let (is_inexact, cut) = sum.toward_zero(error);
         is_inexact.select(cut, sum)
     }
 
@@ -199,8 +200,8 @@ pub(super) trait Lanes<S: Simd, T: Carrier>:
     /// is infinite or the largest value.
     #[inline(always)]
     fn add_to_odd(self, other: Self) -> Self {
-        let (sum, is_inexact, cut) = two_sum::<S, T, Self>(self, other);
-        is_inexact.select(cut.or(self.filled(T::of_bits(1))), sum)
+        let (sum, error) = two_sum::<S, T, Self>(self, other);
+        sum.to_odd(error)
     }
 
     /// The product, rounded to odd. Its error must not underflow.
@@ -218,12 +219,19 @@ pub(super) trait Lanes<S: Simd, T: Carrier>:
         quotient.to_odd(remainder.xor(other.and(self.filled(-T::ZERO))))
     }
 
-    /// Turns a rounding to nearest into one to odd. `error` has the sign of what that left out, and is
-    /// zero or NaN where it is to stay.
+    /// Whether this rounding to nearest is inexact, and if so the rounding toward zero. `error` has the
+    /// sign of what it left out, and is zero or NaN where it is to stay.
+    #[inline(always)]
+    fn toward_zero(self, error: Self) -> (Self::Mask, Self) {
+        let overshot = self.xor(error).shift_right(T::BITS - 1);
+        (self.zeros().simd_lt(error.abs()), self.sub_bits(overshot))
+    }
+
+    /// Turns such a rounding into one to odd.
     #[inline(always)]
     fn to_odd(self, error: Self) -> Self {
-        let cut = self.sub_bits(self.xor(error).shift_right(T::BITS - 1));
-        self.zeros().simd_lt(error.abs()).select(cut.or(self.filled(T::of_bits(1))), self)
+        let (is_inexact, cut) = self.toward_zero(error);
+        is_inexact.select(cut.or(self.filled(T::of_bits(1))), self)
     }
 }
 
@@ -244,13 +252,10 @@ pub(super) trait Mask<V>: Copy + BitOr<Output = Self> + Not<Output = Self> {
     }
 }
 
-/// The sum, whether it is inexact, and if so the sum rounded toward zero.
+/// Knuth's TwoSum: the sum and its error, which is exact, or NaN where the sum is not finite.
 #[inline(always)]
-fn two_sum<S: Simd, T: Carrier, V: Lanes<S, T>>(a: V, b: V) -> (V, V::Mask, V) {
-    // Knuth's TwoSum. The error is exact, or NaN where the sum is not finite.
+pub(super) fn two_sum<S: Simd, T: Carrier, V: Lanes<S, T>>(a: V, b: V) -> (V, V) {
     let sum = a + b;
     let share = sum - a;
-    let error = (a - (sum - share)) + (b - share);
-    let overshot = sum.xor(error).shift_right(T::BITS - 1);
-    (sum, a.zeros().simd_lt(error.abs()), sum.sub_bits(overshot))
+    (sum, (a - (sum - share)) + (b - share))
 }
