@@ -1,6 +1,8 @@
 //! Locks and threads.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rayon::prelude::*;
 
 use crate::error::{Error, Result};
 
@@ -14,4 +16,26 @@ pub(crate) fn thread_pool(threads: usize) -> Result<rayon::ThreadPool> {
     pool.map_err(|cause| {
         Error::input(format!("can't start {threads} threads ({cause}); lower --threads"))
     })
+}
+
+/// Threads that share one piece of work, for a caller whose own pool may be waiting for it. They
+/// start when they are first needed.
+pub(crate) struct Crew {
+    pub threads: usize,
+    /// `None` where the caller works alone.
+    pool: OnceLock<Option<rayon::ThreadPool>>,
+}
+
+impl Crew {
+    pub fn new(threads: usize) -> Self {
+        Self { threads, pool: OnceLock::new() }
+    }
+
+    pub fn map<T: Send, R: Send>(&self, items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+        let pool = || self.pool.get_or_init(|| thread_pool(self.threads).ok()).as_ref();
+        match (self.threads.min(items.len()) > 1).then(pool).flatten() {
+            Some(pool) => pool.install(|| items.into_par_iter().map(&work).collect()),
+            None => items.into_iter().map(work).collect(),
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod facts;
 mod hints;
 mod interval;
 pub(crate) mod linear;
+pub(crate) mod matrix;
 mod pair;
 mod quantized;
 mod quick;
@@ -20,6 +21,7 @@ mod tests;
 use std::sync::Arc;
 
 pub(crate) use hints::{gains, median_face};
+pub(crate) use routine::slope_of_routine;
 
 use self::facts::Facts;
 use self::linear::Inherited;

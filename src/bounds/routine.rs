@@ -77,6 +77,15 @@ pub(super) fn line(routine: &Routine, ranges: &[Interval]) -> Option<Line> {
     Some(Line { slopes, offset, error: add_up(error, size * LAST_PLACE) })
 }
 
+/// About how a result changes with the value in this `place` of its `run`.
+pub(crate) fn slope_of_routine(routine: &Routine, run: &[f64], place: usize) -> f64 {
+    // A table rises by steps, so its slope is taken over a few of them.
+    let reach = if matches!(routine, Routine::Table { .. }) { 4.0 } else { 0.0 };
+    let ranges = Vec::from_iter(run.iter().map(|x| Interval { lo: x - reach, hi: x + reach }));
+    let line = run.iter().all(|x| x.abs() < 1e9).then(|| line(routine, &ranges)).flatten();
+    line.map_or(f64::from(place == 0), |line| line.slopes[place])
+}
+
 /// The line through the ends of a table's stretch, moved to the middle of all entries there.
 fn chord(table: &Routine, [lo, hi]: [i32; 2]) -> Option<Line> {
     let at = |x| f64::from(table.on_integers(x, 0));

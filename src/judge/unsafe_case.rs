@@ -107,13 +107,24 @@ impl UnsafeCase {
         unsafe_case
     }
 
-    /// How deep a point lies in the unsafe case, roughly, and the form that limits that.
-    pub fn margin(&self, signal: impl Fn(Signal) -> f64) -> (f64, Option<&Form>) {
-        let value = |&place: &usize| (self.forms[place].value(&signal), Some(&self.forms[place]));
-        let least =
-            |clause: &Vec<usize>| clause.iter().map(value).min_by(|a, b| a.0.total_cmp(&b.0));
-        let margins = self.clauses.iter().map(|clause| least(clause).unwrap_or((0.0, None)));
-        margins.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((f64::NEG_INFINITY, None))
+    /// How deep a point lies in the unsafe case, roughly.
+    pub fn margin(&self, signal: impl Fn(Signal) -> f64) -> f64 {
+        let margins = self.clauses.iter().map(|clause| self.depth_in(clause, &signal));
+        margins.max_by(f64::total_cmp).unwrap_or(f64::NEG_INFINITY)
+    }
+
+    /// The forms of the clause at this `share` of the way from the one that a point is nearest to.
+    pub fn clause_by_nearness(&self, share: f64, signal: impl Fn(Signal) -> f64) -> Vec<Form> {
+        let mut clauses =
+            Vec::from_iter(self.clauses.iter().map(|own| (self.depth_in(own, &signal), own)));
+        clauses.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let clause = clauses.get((share * clauses.len() as f64) as usize);
+        clause.iter().flat_map(|own| own.1).map(|&place| self.forms[place].clone()).collect()
+    }
+
+    fn depth_in(&self, clause: &[usize], signal: impl Fn(Signal) -> f64) -> f64 {
+        let values = clause.iter().map(|&place| self.forms[place].value(&signal));
+        values.min_by(f64::total_cmp).unwrap_or(0.0)
     }
 
     fn add_clause(&mut self, forms: impl IntoIterator<Item = Form>) {
@@ -168,7 +179,7 @@ impl Form {
         Self { terms: terms.into_iter().map(|(v, c)| (v.into(), c)).collect(), constant }
     }
 
-    fn value(&self, signal: impl Fn(Signal) -> f64) -> f64 {
+    pub fn value(&self, signal: impl Fn(Signal) -> f64) -> f64 {
         self.terms
             .iter()
             .fold(self.constant.lo, |sum, &(term, coefficient)| sum + coefficient.lo * signal(term))

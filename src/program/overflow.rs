@@ -44,8 +44,8 @@ impl Program {
         Self { constants, instructions: Vec::new(), outputs, ..*self }.beside(self)
     }
 
-    /// For the reference engine: each activation is an instruction of its own, and each value is
-    /// the output with its number.
+    /// Each activation is an instruction of its own, and each value is the output with its number.
+    /// The true outputs follow those. Only the reference engine can run it without a wider output format.
     pub fn showing_steps(&self) -> Self {
         let mut numbers = Vec::from_iter(0..self.first_result() as ValueId);
         let (mut instructions, mut next) = (Vec::new(), self.first_result() as ValueId);
@@ -68,7 +68,8 @@ impl Program {
             numbers.extend((next..).take(width));
             next += width as ValueId;
         }
-        let (constants, outputs) = (self.constants.clone(), (0..next).collect());
+        let outputs = (0..next).chain(self.outputs.iter().map(|&own| numbers[own as usize]));
+        let (constants, outputs) = (self.constants.clone(), outputs.collect());
         Self { constants, instructions, outputs, ..*self }
     }
 }

@@ -15,6 +15,7 @@ use crate::model::sha256;
 use crate::plan::Plan;
 use crate::question::grid::{Shard, Tile};
 use crate::report::{Kind, Report, Run, parse_versioned};
+use crate::search::branches::Saved;
 use crate::search::context::OpenTiles;
 use crate::search::goal::worst::saved::Ceilings;
 use crate::search::ledger::Summary;
@@ -69,6 +70,9 @@ pub(super) struct State {
     pub summary: Summary,
     pub records: Records,
     pub open: Vec<Tile>,
+    /// For some places in `open`, what is left of that tile's branches. Without them it is done anew.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub branches: Vec<(usize, Saved)>,
     #[serde(default, skip_serializing_if = "OpenTiles::is_empty")]
     pub abandoned: OpenTiles,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -182,6 +186,7 @@ impl Checkpoint {
         let has_ceilings = ceilings.is_some_and(|ceilings| ceilings.open.len() == state.open.len());
         let fits = tiles.chain(points).all(|tile| plan.grid.holds(&tile));
         if !fits
+            || state.branches.iter().any(|&(place, _)| place >= state.open.len())
             || has_ceilings != (kind == Kind::Worst)
             || state.summary.extents.len() != plan.program.outputs()
         {
@@ -210,6 +215,10 @@ impl Checkpoint {
             records: walk.context.records().clone(),
             open: walk
                 .with_unfinished(|tasks| tasks.iter().map(|task| task.tile.clone()).collect()),
+            branches: walk.with_unfinished(|tasks| {
+                let all = tasks.iter().enumerate();
+                all.filter_map(|(place, task)| Some((place, task.saved_branches()?))).collect()
+            }),
             abandoned: lock(&walk.context.abandoned).clone(),
             narrowing,
         };

@@ -157,6 +157,7 @@ impl<'a> Portion<'a> {
             (records, tasks) = (saved.records, saved.open.into_iter().map(whole).collect());
             let ceilings = saved.narrowing.iter().flat_map(|narrowing| &narrowing.ceilings.open);
             tasks.iter_mut().zip(ceilings).for_each(|(task, own)| task.ceiling = own.to_f64());
+            saved.branches.into_iter().for_each(|(place, own)| tasks[place].resume_branches(own));
             earlier = Some((saved.summary, saved.abandoned));
         }
         let watch = match time {

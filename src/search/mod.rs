@@ -3,6 +3,7 @@
 //!
 //! `docs/design.md` gives the job of each module, and the order in which they may use each other.
 
+pub(crate) mod branches;
 mod cells;
 pub(crate) mod check;
 pub(crate) mod context;

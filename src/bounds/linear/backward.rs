@@ -3,12 +3,11 @@
 //! The pass rounds to nearest, and then allows for that. A coefficient is a sum of at most N
 //! products, so it is off by at most N·2^-52 of the sum of their magnitudes, and the same goes for
 //! the constant. Weighted by the magnitudes of the nodes, all of that comes to less than N·2^-52
-//! times Σ |coefficient|·[`Node::size`].
+//! times Σ |coefficient|·[`size`](super::Node::size).
 
 use fearless_simd::{Level, dispatch};
 
-use super::slopes::Relu;
-use super::{NO_CAUSE, Node, NodeId, Plane, Relaxation, Rule, quadratic};
+use super::{LEAST_SIZE, NO_CAUSE, NodeId, Plane, Relaxation, Rule, magnitude, quadratic};
 use crate::number::enclosure::{Interval, sub_up};
 use crate::program::Program;
 
@@ -18,6 +17,9 @@ pub(super) type Lanes = [f64; LANES];
 
 /// Covers every product that underflows, since no factor of one is above 2^400.
 pub(super) const UNDERFLOW: f64 = 1e-150;
+
+/// Further shares would take too much memory, and with so many inputs they say little.
+const MAX_SHARES: usize = 1 << 22;
 
 /// What a plane gives away.
 #[derive(Clone, Debug)]
@@ -97,13 +99,28 @@ impl Relaxation {
         for (lane, (node, sign)) in objectives.enumerate() {
             self.coefficients[node as usize][lane] = sign;
         }
-        let (nodes, inputs) = (&self.nodes[..end], self.inputs);
-        let sums = dispatch!(Level::new(), _ => substitute(nodes, inputs, &self.terms, &self.relus, &mut self.coefficients));
+        let mut coefficients = std::mem::take(&mut self.coefficients);
+        let totals = self.pass(&mut coefficients, Sums::default(), 0, |_, _| None);
+        self.coefficients = coefficients;
+        totals
+    }
 
-        let own_error = (self.terms.len() + 4 * end + 16) as f64 * f64::EPSILON;
+    /// Substitutes the rules into `coefficients`, and adds up the rest on top of `start`. Both took
+    /// so many `roundings` to set up. A node for which there are `lines` has those in place of its rule.
+    #[inline(always)]
+    fn pass(
+        &self,
+        coefficients: &mut [Lanes],
+        start: Sums,
+        roundings: usize,
+        lines: impl Fn(usize, &Lanes) -> Option<Lines>,
+    ) -> Totals {
+        let sums = dispatch!(Level::new(), _ => substitute(self, coefficients, start, &lines));
+        let roundings = roundings + self.terms.len() + 4 * coefficients.len() + 16;
         let raise = |sum: Lanes| {
             std::array::from_fn(|lane| {
-                let bound = sub_up(sum[lane], -(sums.size[lane] * own_error + UNDERFLOW));
+                let own_error = sums.size[lane] * (roundings as f64 * f64::EPSILON);
+                let bound = sub_up(sum[lane], -(own_error + UNDERFLOW));
                 if bound.is_nan() { f64::INFINITY } else { bound }
             })
         };
@@ -117,9 +134,11 @@ impl Relaxation {
             (lanes[lane].abs() + lanes[lane + 1].abs()) * (input.range.hi - input.range.lo)
         });
         let total = widths.clone().sum::<f64>().max(f64::MIN_POSITIVE);
-        let earlier = (self.shares.len() / self.inputs) as u32;
-        self.shares.extend(widths.map(|width| (width / total) as f32));
-        self.nodes[node as usize].tightened = Some(earlier);
+        if self.shares.len() < MAX_SHARES {
+            self.shares.extend(widths.map(|width| (width / total) as f32));
+        }
+        self.nodes[node as usize].tightened = Some(self.tightened);
+        self.tightened += 1;
     }
 
     /// The planes above a node that was tightened, and above its negative: slopes, then a constant.
@@ -140,11 +159,11 @@ impl Relaxation {
             for &cause in node.causes.iter().filter(|&&cause| cause != NO_CAUSE) {
                 match self.nodes[cause as usize].tightened {
                     Some(earlier) => {
-                        let shares = &self.shares[earlier as usize * self.inputs..];
+                        let shares = self.shares.get(earlier as usize * self.inputs..);
                         looseness
                             .blame
                             .iter_mut()
-                            .zip(shares)
+                            .zip(shares.unwrap_or_default())
                             .for_each(|(blame, &share)| *blame += gap * f64::from(share));
                     }
                     None => looseness
@@ -156,6 +175,48 @@ impl Relaxation {
             }
         }
         looseness
+    }
+}
+
+/// An objective in each lane that is a weighted sum of usable nodes.
+pub(super) struct Objectives<'a> {
+    relaxation: &'a Relaxation,
+    coefficients: &'a mut Vec<Lanes>,
+    start: Sums,
+    terms: usize,
+}
+
+/// In each lane, a line over `operand` that stands for a node on the side of its coefficient.
+#[derive(Default)]
+pub(super) struct Lines {
+    pub operand: NodeId,
+    pub slopes: Lanes,
+    pub offsets: Lanes,
+    /// As [`size`](super::Node::size).
+    pub sizes: Lanes,
+}
+
+impl<'a> Objectives<'a> {
+    /// All are zero. `coefficients` is only room to work in.
+    pub fn new(relaxation: &'a Relaxation, coefficients: &'a mut Vec<Lanes>) -> Self {
+        coefficients.clear();
+        coefficients.resize(relaxation.nodes.len(), [0.0; LANES]);
+        Self { relaxation, coefficients, start: Sums::default(), terms: 0 }
+    }
+
+    /// Adds `weight`·(`node` - `origin`) to the objective in `lane`. That is one more product in a
+    /// coefficient and one in the constant, and so both count toward the size, though they may cancel.
+    pub fn add(&mut self, lane: usize, node: NodeId, weight: f64, origin: f64) {
+        let size = magnitude(self.relaxation.range(node)) + origin.abs() + LEAST_SIZE;
+        self.coefficients[node as usize][lane] += weight;
+        self.start.highest[lane] -= weight * origin;
+        self.start.size[lane] += weight.abs() * size;
+        self.terms += 1;
+    }
+
+    /// An upper bound on each. A node for which there are `lines` has those in place of its rule.
+    pub fn highest(self, lines: impl Fn(usize, &Lanes) -> Option<Lines>) -> Lanes {
+        self.relaxation.pass(self.coefficients, self.start, 2 * self.terms, lines).highest
     }
 }
 
@@ -177,6 +238,7 @@ struct Totals {
 }
 
 /// [`Totals`] before the pass's own errors are allowed for, and Σ |coefficient|·size.
+#[derive(Clone, Copy, Default)]
 struct Sums {
     constant: Lanes,
     highest: Lanes,
@@ -186,20 +248,24 @@ struct Sums {
 /// Compilers vectorize each loop over the lanes.
 #[inline(always)]
 fn substitute(
-    nodes: &[Node],
-    inputs: usize,
-    terms: &[(NodeId, f64)],
-    relus: &[Relu],
+    Relaxation { nodes, inputs, terms, relus, .. }: &Relaxation,
     coefficients: &mut [Lanes],
+    Sums { highest: mut total, mut constant, mut size }: Sums,
+    lines: &impl Fn(usize, &Lanes) -> Option<Lines>,
 ) -> Sums {
-    let (mut total, mut size) = ([0.0; LANES], [0.0; LANES]);
-    let mut constant = total;
-    for (id, node) in nodes.iter().enumerate().rev() {
-        if id + 1 == inputs {
+    for (id, node) in nodes[..coefficients.len()].iter().enumerate().rev() {
+        if id + 1 == *inputs {
             constant = total;
         }
         let own = coefficients[id];
         if own.iter().fold(true, |are_zero, &coefficient| are_zero & (coefficient == 0.0)) {
+            continue;
+        }
+        if let Some(Lines { operand, slopes, offsets, sizes }) = lines(id, &own) {
+            let times = |factors: Lanes| std::array::from_fn(|lane| own[lane] * factors[lane]);
+            add(&mut size, times(sizes).map(f64::abs));
+            add(&mut total, times(offsets));
+            add(&mut coefficients[operand as usize], times(slopes));
             continue;
         }
         let by_sign = |if_negative: f64, if_positive: f64| -> Lanes {

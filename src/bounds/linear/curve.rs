@@ -1,8 +1,12 @@
 //! A line, give or take a gap, for a function that has derivatives.
 
-use super::{NO_CAUSE, NodeId, Relaxation, is_moderate};
+use super::outline::{Knot, Outline};
+use super::{NO_CAUSE, NodeId, Relaxation, Site, is_moderate};
 use crate::number::Unary;
 use crate::number::enclosure::{Interval, Jet};
+
+/// An outline has this many pieces, each of which sags by 1/256 of what the whole does.
+const PIECES: u32 = 16;
 
 /// A continuous function, given by enclosures of its Taylor coefficients on any interval that
 /// doesn't cross zero. They are unknown where the function or a derivative may not exist.
@@ -75,17 +79,44 @@ impl<F: Fn(Interval) -> Jet> Curve<F> {
             .unwrap_or([Interval::UNKNOWN; 2]);
         [slope, rest, values]
     }
+
+    /// Each piece of `x` lies in a band around its chord. A knot spans the bands on both of its
+    /// sides, and so the blend of two knots spans the band between them.
+    fn knots(&self, x: Interval) -> Option<Vec<Knot>> {
+        let at = |k: u32| x.lo + (x.hi - x.lo) * f64::from(k) / f64::from(PIECES);
+        let mut places = Vec::from_iter((0..PIECES).map(at).filter(|&at| at < x.hi).chain([x.hi]));
+        places.dedup();
+        let empty = |x| Knot { x, low: f64::INFINITY, high: f64::NEG_INFINITY };
+        let mut knots = Vec::from_iter(places.into_iter().map(empty));
+        for last in 1..knots.len() {
+            let [slope, rest, _] =
+                self.chord(Interval { lo: knots[last - 1].x, hi: knots[last].x });
+            for knot in &mut knots[last - 1..=last] {
+                let band =
+                    Some(slope * Interval::point(knot.x) + rest).filter(|y| is_moderate(*y))?;
+                (knot.low, knot.high) = (knot.low.min(band.lo), knot.high.max(band.hi));
+            }
+        }
+        Some(knots).filter(|knots| knots.len() > 1)
+    }
 }
 
 impl Relaxation {
     /// The function of a usable node. Where a line is no closer than a constant, it has only a range.
-    pub(super) fn curve(&mut self, curve: &Curve<impl Fn(Interval) -> Jet>, x: NodeId) -> NodeId {
+    pub(super) fn curve(
+        &mut self,
+        curve: &Curve<impl Fn(Interval) -> Jet>,
+        x: NodeId,
+        site: Option<Site>,
+    ) -> NodeId {
         let [slope, rest, values] = curve.chord(self.range(x));
         let result = match rest.hi - rest.lo < values.hi - values.lo {
             true => self.affine(&[(x, slope)], rest),
             false => self.free(values),
         };
         self.narrow(result, values);
+        let knots = self.is_thorough().then(|| curve.knots(self.range(x))).flatten();
+        self.outlines.extend(knots.map(|knots| Outline { node: result, operand: x, knots, site }));
         self.caused_by(result, [x, NO_CAUSE])
     }
 }

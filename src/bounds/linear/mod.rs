@@ -6,8 +6,11 @@
 //! Cutting a tile shrinks the gaps, but not the errors.
 
 mod backward;
+mod choice;
 mod curve;
+mod mix;
 mod nonlinear;
+mod outline;
 mod plane;
 mod program;
 mod quadratic;
@@ -18,20 +21,26 @@ mod stray;
 mod target;
 #[cfg(test)]
 mod tests;
+pub(crate) mod tuning;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) use backward::{LANES, Looseness, cost_of_tightening};
+pub(crate) use mix::Mix;
+pub(crate) use outline::Site;
 pub(crate) use plane::Plane;
 pub(crate) use program::{Inherited, Tightening, has_bias_below_fp64};
 
 use self::backward::Lanes;
 use self::nonlinear::Twin;
+use self::outline::Outline;
 use self::quadratic::Product;
 use self::slopes::Relu;
 use super::error::MAX_MAGNITUDE;
 use crate::number::enclosure::{Interval, sub_up};
 use crate::number::{Format, larger};
+use crate::sync::Crew;
 use crate::watch::{Pace, Watch};
 
 pub(crate) type NodeId = u32;
@@ -44,7 +53,9 @@ pub(crate) struct Relaxation {
     nodes: Vec<Node>,
     /// The terms of all [`Rule::Affine`] nodes.
     terms: Vec<(NodeId, f64)>,
-    /// For each node that was tightened, the share of its width that is due to each input.
+    /// How many nodes have been tightened.
+    tightened: u32,
+    /// For each of those, as far as there is room, the share of its width that is due to each input.
     shares: Vec<f32>,
     /// For the same nodes, if the inputs are few: see [`Self::kept_planes`].
     kept_planes: Vec<f64>,
@@ -54,6 +65,9 @@ pub(crate) struct Relaxation {
     twins: Vec<Vec<Option<Twin>>>,
     relus: Vec<Relu>,
     products: Vec<Product>,
+    /// Present where it is [thorough](Self::thorough), and only then are there outlines.
+    crew: Option<Arc<Crew>>,
+    outlines: Vec<Outline>,
     /// After a stop nothing more is tightened, and adding a program fails.
     pace: Pace,
 }
@@ -120,12 +134,15 @@ impl Relaxation {
             grid,
             nodes,
             terms,
+            tightened: 0,
             shares,
             kept_planes,
             coefficients,
             twins,
             relus,
             products,
+            crew: None,
+            outlines: Vec::new(),
             pace: Pace::new(watch),
         };
         for range in inputs {
@@ -134,6 +151,20 @@ impl Relaxation {
             relaxation.is_usable(input).then_some(())?;
         }
         Some(relaxation)
+    }
+
+    /// Has it [tune](tuning) the range of each operand that may bend, on the threads of `crew`. That
+    /// takes tens of times as long, and its operands can then be split.
+    pub fn thorough(self, crew: &Arc<Crew>) -> Self {
+        Self { crew: Some(Arc::clone(crew)), ..self }
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.inputs
+    }
+
+    fn is_thorough(&self) -> bool {
+        self.crew.is_some()
     }
 
     #[inline]

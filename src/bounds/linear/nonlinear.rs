@@ -7,7 +7,7 @@
 use super::curve::Curve;
 use super::quadratic::Product;
 use super::slopes::{Relu, usual_slopes};
-use super::{Line, NodeId, Relaxation, Rule};
+use super::{Line, NodeId, Relaxation, Rule, Site};
 use crate::number::Unary;
 use crate::number::enclosure::{Interval, sub_up};
 
@@ -20,6 +20,14 @@ pub(super) enum Bend {
     Product(NodeId, NodeId),
     Quotient(NodeId, NodeId),
     Function(Unary, NodeId),
+}
+
+/// A bend, and its place in the programs.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Step {
+    pub bend: Bend,
+    pub pairing: Pairing,
+    pub site: Option<Site>,
 }
 
 /// A step of the baseline.
@@ -66,14 +74,22 @@ impl Bend {
 
 impl Relaxation {
     /// The result of each step. Their operands are usable, and are tightened first where that helps.
-    pub(super) fn bend_all(&mut self, steps: &[(Bend, Pairing)]) -> Vec<NodeId> {
-        let bending: Vec<_> =
-            steps.iter().map(|step| step.0).filter(|&bend| !self.is_straight(bend)).collect();
-        self.tighten(bending.into_iter().flat_map(Bend::operands));
-        let mut results: Vec<_> = steps.iter().map(|&(bend, _)| self.bend(bend)).collect();
+    pub(super) fn bend_all(&mut self, steps: &[Step]) -> Vec<NodeId> {
+        let bending = |relaxation: &Self| {
+            let bends = steps.iter().map(|step| step.bend);
+            Vec::from_iter(
+                bends.filter(|&own| !relaxation.is_straight(own)).flat_map(Bend::operands),
+            )
+        };
+        self.tighten(bending(self));
+        if self.is_thorough() {
+            self.tighten_thoroughly(bending(self));
+        }
+        let mut results: Vec<_> =
+            steps.iter().map(|step| self.bend(step.bend, step.site)).collect();
 
         let mut paired = Vec::new();
-        for (index, &(bend, pairing)) in steps.iter().enumerate() {
+        for (index, &Step { bend, pairing, .. }) in steps.iter().enumerate() {
             match pairing {
                 Pairing::None => {}
                 Pairing::Lead(Origin { node, result }) => {
@@ -95,12 +111,15 @@ impl Relaxation {
         }
         self.tighten(paired.iter().flat_map(|(_, _, differences)| *differences));
         for (index, twin, differences) in paired {
-            let (bend, alone) = (steps[index].0, results[index]);
+            let (bend, alone) = (steps[index].bend, results[index]);
             let change = self.change(bend, twin, differences);
-            if self.is_usable(change) && self.gap(change) < self.gap(alone) {
+            let is_closer = self.gap(change) < self.gap(alone);
+            if self.is_usable(change) && (is_closer || self.is_thorough()) {
                 self.caused_by(change, bend.operands());
-                results[index] = self.combine(twin.result, 1.0, change);
-                self.narrow(results[index], self.range(alone));
+                let by_twin = self.combine(twin.result, 1.0, change);
+                self.narrow(by_twin, self.range(alone));
+                let [first, second] = if is_closer { [by_twin, alone] } else { [alone, by_twin] };
+                results[index] = self.either(first, second);
             }
         }
         results
@@ -116,11 +135,11 @@ impl Relaxation {
         }
     }
 
-    pub(super) fn bend(&mut self, bend: Bend) -> NodeId {
+    fn bend(&mut self, bend: Bend, site: Option<Site>) -> NodeId {
         let [a, b] = bend.operands();
         let result = match bend {
-            Bend::Relu(x) => return self.relu(x),
-            Bend::Function(function, x) => return self.curve(&Curve::of(function), x),
+            Bend::Relu(x) => return self.relu(x, site),
+            Bend::Function(function, x) => return self.curve(&Curve::of(function), x, site),
             Bend::Product(..) => self.product(a, b),
             Bend::Quotient(..) => self.quotient(a, b),
         };
@@ -128,7 +147,7 @@ impl Relaxation {
     }
 
     /// Between the chord and a line through zero.
-    fn relu(&mut self, x: NodeId) -> NodeId {
+    fn relu(&mut self, x: NodeId, site: Option<Site>) -> NodeId {
         let Interval { lo, hi } = self.range(x);
         if lo >= 0.0 {
             return x;
@@ -140,6 +159,7 @@ impl Relaxation {
         let lines = [Line { slope: slopes[0], offset: 0.0 }, above_relu(lo, hi)];
         let node = self.band(x, lines, Interval { lo: 0.0, hi }, Some(self.relus.len() as u32));
         self.relus.push(Relu { node, operand: x, slopes });
+        self.outline_kink([node, x], [|x| x.max(0.0); 2], site);
         node
     }
 
@@ -187,7 +207,10 @@ impl Relaxation {
                 let Interval { lo, hi } = self.range(da);
                 let mirrored = above_relu(-hi, -lo);
                 let lines = [Line { offset: -mirrored.offset, ..mirrored }, above_relu(lo, hi)];
-                self.band(da, lines, Interval { lo: lo.min(0.0), hi: hi.max(0.0) }, None)
+                let node =
+                    self.band(da, lines, Interval { lo: lo.min(0.0), hi: hi.max(0.0) }, None);
+                self.outline_kink([node, da], [|d| d.min(0.0), |d| d.max(0.0)], None);
+                node
             }
             // ab - a'b' = a·db + b'·da.
             Bend::Product(..) => {

@@ -3,10 +3,12 @@
 //! Intervals show where nothing overflows, and which terms are absorbed. Planes then narrow the
 //! ranges that the next instruction's intervals start from.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
-use super::nonlinear::{Bend, Origin, Pairing};
-use super::{NodeId, Relaxation, magnitude};
+use super::choice::Choice;
+use super::nonlinear::{Bend, Origin, Pairing, Step};
+use super::{NodeId, Relaxation, Site, magnitude};
 use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, sum_of_run};
 use crate::bounds::facts::{Facts, Refiner};
 use crate::bounds::{Bounds, Shortened};
@@ -40,9 +42,12 @@ pub(crate) enum Tightening {
 struct Relaxer<'a> {
     relaxation: &'a mut Relaxation,
     tightening: Tightening,
+    is_baseline: bool,
     pairing: fn(Origin) -> Pairing,
     /// The node of each value so far.
     nodes: Vec<NodeId>,
+    /// For some values that are 0 or 1, a node that is at least zero at 1, and at most zero at 0.
+    guards: HashMap<ValueId, NodeId>,
     /// For each result, what was inherited, and once it is relaxed, what is to be passed on.
     inherited: Vec<Inherited>,
     first_result: usize,
@@ -82,9 +87,11 @@ impl Relaxation {
             } else {
                 Pairing::Follow
             },
+            is_baseline,
             relaxation: self,
             tightening,
             nodes,
+            guards: HashMap::new(),
             inherited: shortened
                 .inherited
                 .as_deref()
@@ -135,14 +142,14 @@ impl Refiner for Relaxer<'_> {
             let live: Vec<_> =
                 self.nodes[results.clone()].iter().filter(may_matter).copied().collect();
             self.relaxation.tighten(live);
-            if dot.activation == Some(Unary::Relu) {
+            if dot.activation == Some(Unary::Relu) && !self.relaxation.is_thorough() {
                 self.relaxation.tighten_bending(&self.nodes[results.clone()]);
             }
         }
         let sums = self.nodes[results.clone()].to_vec();
         let nearest = dot.arithmetic.result().to_nearest();
-        let activated =
-            dot.activation.map(|function| self.apply(function, &sums, nearest, results.start));
+        let first = self.site(results.start);
+        let activated = dot.activation.map(|function| self.apply(function, &sums, nearest, first));
         for (value, &sum) in results.clone().zip(&sums) {
             self.inherited[value - self.first_result].range = self.relaxation.range(sum);
             facts.narrow(value as ValueId, self.relaxation.range(sum), nearest.format);
@@ -153,35 +160,40 @@ impl Refiner for Relaxer<'_> {
     }
 
     fn prepare(&mut self, Instruction { operation, sources, .. }: &Instruction, facts: &mut Facts) {
-        let (format, first) = (result_format(operation), self.nodes.len());
+        let (format, first) = (result_format(operation), self.site(self.nodes.len()));
         let operands: Vec<_> = sources.iter().map(|&source| self.nodes[source as usize]).collect();
         let results = match operation {
             Operation::Dot(_) => return,
             Operation::Map { function, rounding } => {
                 self.apply(*function, &operands, *rounding, first)
             }
-            Operation::Convert { rounding, .. } => (self.relaxation.saturate(&operands, *rounding))
-                .iter()
-                .map(|&x| self.relaxation.round(x, *rounding, Extent::anything()))
-                .collect(),
+            Operation::Convert { rounding, .. } => {
+                (self.relaxation.saturate(&operands, *rounding, first))
+                    .iter()
+                    .map(|&x| self.relaxation.round(x, *rounding, Extent::anything()))
+                    .collect()
+            }
             Operation::Snap { element } => (sources.chunks(2).zip(operands.chunks(2)))
                 .map(|(pair, nodes)| self.relaxation.snap(nodes[0], facts.range(pair[1]), *element))
                 .collect(),
-            Operation::Zip(zip) => self.zip(zip, &operands, first),
+            Operation::Zip(zip) => self.zip(zip, (sources, &operands), first),
             Operation::Routine(routine) => self.routine(routine, &operands, first),
-            Operation::Select => sources
-                .chunks(3)
-                .zip(operands.chunks(3))
-                .map(|(values, nodes)| {
-                    let condition = facts.range(values[0]);
+            Operation::Select => {
+                let choice =
+                    |run: &[ValueId]| self.choice(run[0], [1, 2].map(|k| self.node(run[k])));
+                let chosen = self.choose_all(&Vec::from_iter(sources.chunks(3).map(choice)), first);
+                let result = |(run, chosen): (&[ValueId], Option<_>)| {
+                    let condition = facts.range(run[0]);
                     match condition.single() {
-                        Some(known) => nodes[if known.is_zero() { 2 } else { 1 }],
-                        None if condition.min > Value::ZERO => nodes[1],
-                        None => self.relaxation.free(EVERYWHERE),
+                        Some(known) => self.node(run[if known.is_zero() { 2 } else { 1 }]),
+                        None if condition.min > Value::ZERO => self.node(run[1]),
+                        None => chosen.unwrap_or_else(|| self.relaxation.free(EVERYWHERE)),
                     }
-                })
-                .collect(),
+                };
+                sources.chunks(3).zip(chosen).map(result).collect()
+            }
         };
+        self.note_guards(operation, sources, first.value);
         self.nodes.extend(results);
         // Relaxing has tightened the operands, so the intervals can start from narrower ranges.
         for (&source, node) in sources.iter().zip(operands) {
@@ -287,24 +299,76 @@ impl Relaxer<'_> {
         }
     }
 
-    fn pairing(&self, value: usize) -> Pairing {
-        (self.pairing)(self.inherited[value - self.first_result].origin)
+    fn node(&self, value: ValueId) -> NodeId {
+        self.nodes[value as usize]
+    }
+
+    /// Keeps the guard of each result, from `first` on, that is a comparison, its opposite or a copy.
+    fn note_guards(&mut self, operation: &Operation, sources: &[ValueId], first: ValueId) {
+        let keeps_one = |rounding: &Rounding| rounding.round(Value::ONE) == Value::ONE;
+        for (value, run) in (first..).zip(sources.chunks(operation.run_length())) {
+            let (a, b) = (self.node(run[0]), self.node(run[run.len() - 1]));
+            let (relaxation, earlier) = (&mut *self.relaxation, self.guards.get(&run[0]).copied());
+            let guard = match operation {
+                Operation::Zip(Zip { operator: Binary::Less | Binary::LessOrEqual, .. }) => {
+                    Some(relaxation.combine(b, -1.0, a))
+                }
+                Operation::Zip(Zip { operator: Binary::Equal, .. }) => earlier
+                    .filter(|_| relaxation.range(b) == Interval::point(0.0))
+                    .map(|guard| relaxation.combine(b, -1.0, guard)),
+                Operation::Map { function: Unary::Step, rounding } if keeps_one(rounding) => {
+                    Some(a)
+                }
+                Operation::Convert { rounding, .. } if keeps_one(rounding) => earlier,
+                _ => return,
+            };
+            let is_usable =
+                |&guard: &NodeId| [guard, a, b].iter().all(|&own| relaxation.is_usable(own));
+            self.guards.extend(guard.filter(is_usable).map(|guard| (value, guard)));
+        }
+    }
+
+    /// The choice that `condition` makes between two nodes, if its guard is known.
+    fn choice(&self, condition: ValueId, [yes, no]: [NodeId; 2]) -> Option<Choice> {
+        let guard = *self.guards.get(&condition)?;
+        let is_usable = self.relaxation.is_usable(yes) && self.relaxation.is_usable(no);
+        is_usable.then_some(Choice { guard, yes, no })
+    }
+
+    /// The result of each choice that there is. They make the values from `first` on.
+    fn choose_all(&mut self, choices: &[Option<Choice>], first: Site) -> Vec<Option<NodeId>> {
+        let kinks = choices.iter().map(|choice| Some(Bend::Relu(choice.as_ref()?.guard)));
+        let each = choices.iter().zip(self.bend_some(kinks, first));
+        each.map(|(&choice, positive)| Some(self.relaxation.choose(choice?, positive?))).collect()
+    }
+
+    fn site(&self, value: usize) -> Site {
+        Site { is_baseline: self.is_baseline, value: value as ValueId, step: 0 }
+    }
+
+    fn step(&self, bend: Bend, site: Site) -> Step {
+        let origin = self.inherited[site.value as usize - self.first_result].origin;
+        Step { bend, pairing: (self.pairing)(origin), site: Some(site) }
     }
 
     /// Relaxes those steps whose operands are usable. They make the values from `first` on.
-    fn bend_all(&mut self, bends: impl Iterator<Item = Bend>, first: usize) -> Vec<NodeId> {
+    fn bend_all(&mut self, bends: impl Iterator<Item = Bend>, first: Site) -> Vec<NodeId> {
+        let results = self.bend_some(bends.map(Some), first).into_iter();
+        results.map(|result| result.unwrap_or_else(|| self.relaxation.free(EVERYWHERE))).collect()
+    }
+
+    fn bend_some(
+        &mut self,
+        bends: impl Iterator<Item = Option<Bend>>,
+        first: Site,
+    ) -> Vec<Option<NodeId>> {
         let is_usable =
             |bend: &Bend| bend.operands().iter().all(|&node| self.relaxation.is_usable(node));
-        let bends: Vec<_> = bends.map(|bend| Some(bend).filter(is_usable)).collect();
-        let steps = bends
-            .iter()
-            .zip(first..)
-            .filter_map(|(bend, value)| Some(((*bend)?, self.pairing(value))));
+        let bends: Vec<_> = bends.map(|bend| bend.filter(is_usable)).collect();
+        let steps = bends.iter().enumerate();
+        let steps = steps.filter_map(|(k, bend)| Some(self.step((*bend)?, first.after(k))));
         let mut results = self.relaxation.bend_all(&Vec::from_iter(steps)).into_iter();
-        let result = |bend: &Option<_>| {
-            bend.and_then(|_| results.next()).unwrap_or_else(|| self.relaxation.free(EVERYWHERE))
-        };
-        bends.iter().map(result).collect()
+        bends.iter().map(|bend| bend.and_then(|_| results.next())).collect()
     }
 
     /// The rounded function of each operand.
@@ -313,7 +377,7 @@ impl Relaxer<'_> {
         function: Unary,
         operands: &[NodeId],
         nearest: Rounding,
-        first: usize,
+        first: Site,
     ) -> Vec<NodeId> {
         let slope = match function {
             Unary::Relu => return self.bend_all(operands.iter().map(|&x| Bend::Relu(x)), first),
@@ -343,7 +407,12 @@ impl Relaxer<'_> {
         operands.iter().zip(bent).map(finish).collect()
     }
 
-    fn zip(&mut self, zip: &Zip, operands: &[NodeId], first: usize) -> Vec<NodeId> {
+    fn zip(
+        &mut self,
+        zip: &Zip,
+        (sources, operands): (&[ValueId], &[NodeId]),
+        first: Site,
+    ) -> Vec<NodeId> {
         let runs = || operands.chunks(zip.length);
         let exact = match zip.operator {
             Binary::Add | Binary::Sub => return runs().map(|run| self.add_up(zip, run)).collect(),
@@ -351,7 +420,7 @@ impl Relaxer<'_> {
             Binary::Less | Binary::LessOrEqual | Binary::Equal => {
                 return runs().map(|_| self.relaxation.free(EVERYWHERE)).collect();
             }
-            Binary::Mul => self.bend_all(runs().map(|run| Bend::Product(run[0], run[1])), first),
+            Binary::Mul => self.products(sources, first),
             Binary::Div => self.bend_all(runs().map(|run| Bend::Quotient(run[0], run[1])), first),
             Binary::PRelu => {
                 let positive = self.bend_all(runs().map(|run| Bend::Relu(run[0])), first);
@@ -367,7 +436,22 @@ impl Relaxer<'_> {
             .collect()
     }
 
-    fn routine(&mut self, routine: &Routine, operands: &[NodeId], first: usize) -> Vec<NodeId> {
+    /// The exact product of each pair. That with a comparison is a choice between the other and zero.
+    fn products(&mut self, sources: &[ValueId], first: Site) -> Vec<NodeId> {
+        let zero = self.relaxation.free(Interval::point(0.0));
+        let masking = |pair: &[ValueId]| {
+            [0, 1].into_iter().find_map(|k| self.choice(pair[k], [self.node(pair[1 - k]), zero]))
+        };
+        let choices = Vec::from_iter(sources.chunks(2).map(masking));
+        let products = Vec::from_iter(sources.chunks(2).zip(&choices).map(|(pair, choice)| {
+            choice.is_none().then(|| Bend::Product(self.node(pair[0]), self.node(pair[1])))
+        }));
+        let masked = self.choose_all(&choices, Site { step: 1, ..first });
+        let results = masked.into_iter().zip(self.bend_some(products.into_iter(), first));
+        results.map(|(a, b)| a.or(b).unwrap_or_else(|| self.relaxation.free(EVERYWHERE))).collect()
+    }
+
+    fn routine(&mut self, routine: &Routine, operands: &[NodeId], first: Site) -> Vec<NodeId> {
         let runs = || operands.chunks(routine.run_length());
         let bends = runs().filter_map(|run| match routine {
             Routine::Function(function) => Some(Bend::Function(function.exact(), run[0])),
@@ -396,7 +480,7 @@ impl Relaxer<'_> {
     }
 
     /// The least or the greatest of each run, a member at a time.
-    fn extremes(&mut self, zip: &Zip, operands: &[NodeId], first: usize) -> Vec<NodeId> {
+    fn extremes(&mut self, zip: &Zip, operands: &[NodeId], first: Site) -> Vec<NodeId> {
         let mut leaders: Vec<_> = operands.iter().step_by(zip.length).copied().collect();
         for member in 1..zip.length {
             let challengers = || operands[member..].iter().step_by(zip.length).copied();
@@ -406,6 +490,7 @@ impl Relaxer<'_> {
                 .zip(challengers())
                 .map(|(&a, b)| self.relaxation.excess(a, is_max, b))
                 .collect();
+            let first = Site { step: member as u32, ..first };
             let positive =
                 self.bend_all(excesses.iter().map(|&(excess, _)| Bend::Relu(excess)), first);
             let results = challengers().zip(excesses).zip(positive);

@@ -1,22 +1,28 @@
 //! Relaxing the roundings of quantizers, which saturate as a matter of course.
 
-use super::nonlinear::{Bend, Pairing};
-use super::{NodeId, Relaxation, magnitude};
+use super::nonlinear::{Bend, Pairing, Step};
+use super::{NodeId, Relaxation, Site, magnitude};
 use crate::bounds::error::{Errors, Partial};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Overflow, Rounding, Value};
 
 impl Relaxation {
     /// Each operand, cut to the range of a rounding that saturates, which leaves that only its
-    /// usual error. Cutting at L is x - relu(x - L), and the same at the lower end.
-    pub(super) fn saturate(&mut self, operands: &[NodeId], rounding: Rounding) -> Vec<NodeId> {
+    /// usual error. Cutting at L is x - relu(x - L), and the same at the lower end. The results are
+    /// those from `first` on.
+    pub(super) fn saturate(
+        &mut self,
+        operands: &[NodeId],
+        rounding: Rounding,
+        first: Site,
+    ) -> Vec<NodeId> {
         let (mut cut, format) = (operands.to_vec(), rounding.format);
         if rounding.overflow != Overflow::Saturate
             || Value::from(format.limit().to_f64()) != format.limit()
         {
             return cut;
         }
-        for sign in [1.0, -1.0] {
+        for (step, sign) in (0..).zip([1.0, -1.0]) {
             let largest = format.end(sign < 0.0).abs().to_f64();
             let passes = |&k: &usize| {
                 self.is_usable(cut[k]) && (self.range(cut[k]) * Interval::point(sign)).hi > largest
@@ -26,8 +32,9 @@ impl Relaxation {
             places.retain(|&k| {
                 let excess =
                     self.affine(&[(cut[k], Interval::point(sign))], Interval::point(-largest));
-                excesses
-                    .extend(self.is_usable(excess).then_some((Bend::Relu(excess), Pairing::None)));
+                let (bend, site) = (Bend::Relu(excess), Some(Site { step, ..first.after(k) }));
+                let step = Step { bend, pairing: Pairing::None, site };
+                excesses.extend(self.is_usable(excess).then_some(step));
                 self.is_usable(excess)
             });
             for (k, excess) in places.into_iter().zip(self.bend_all(&excesses)) {

@@ -272,13 +272,6 @@ impl Tape {
             _ => {
                 let [values, slopes, half_curvature] = Curve::of(function).first_terms(over);
                 let is_smooth = function.is_smooth_at_zero() || over.lo >= 0.0 || over.hi <= 0.0;
-                let slopes = match function {
-                    _ if is_moderate(slopes) => slopes,
-                    // These have kinks away from zero, across which no jet has a slope.
-                    Unary::HardSwish => Interval { lo: -0.5, hi: 1.5 },
-                    Unary::HardSigmoid { alpha, .. } => Interval::between(alpha, alpha).hull(ZERO),
-                    _ => slopes,
-                };
                 let half_curvature = if is_smooth { half_curvature } else { Interval::UNKNOWN };
                 ([slopes, half_curvature], error_of(nearest, values))
             }

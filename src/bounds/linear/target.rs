@@ -1,7 +1,7 @@
 //! Relaxing a target, which is exact, and so has gaps but no errors.
 
 use super::curve::Curve;
-use super::nonlinear::{Bend, Pairing};
+use super::nonlinear::{Bend, Pairing, Step};
 use super::{NodeId, Relaxation};
 use crate::number::enclosure::{Enclosure, Function, Interval, Jet, Operator};
 use crate::question::target::{Piece, Target};
@@ -35,7 +35,7 @@ impl Relaxation {
             }
             _ => {
                 self.tighten([x]);
-                self.curve(&Curve(|x| Jet::variable(x, 1.0).map(function)), x)
+                self.curve(&Curve(|x| Jet::variable(x, 1.0).map(function)), x, None)
             }
         }
     }
@@ -80,7 +80,7 @@ impl Relaxation {
     }
 
     fn bend_one(&mut self, bend: Bend) -> NodeId {
-        self.bend_all(&[(bend, Pairing::None)])[0]
+        self.bend_all(&[Step { bend, pairing: Pairing::None, site: None }])[0]
     }
 
     /// x where it is positive, and otherwise `slope`·x, given relu(x).

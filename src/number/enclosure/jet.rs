@@ -11,7 +11,8 @@ const WRITTEN_OUT: usize = 4;
 const ZERO: Interval = Interval::point(0.0);
 
 /// Term k holds f⁽ᵏ⁾(x)/k! for every x in the interval that the jet was started from.
-/// A term is unknown where that derivative may not exist.
+/// A term is unknown where that derivative may not exist. But across a kink, term 1 holds the slopes
+/// on both of its sides, and so that of every chord.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Jet<const TERMS: usize = 5>(pub [Interval; TERMS]);
 
@@ -176,7 +177,12 @@ impl<const TERMS: usize> Enclosure for Jet<TERMS> {
         match y {
             _ if y.lo == y.hi && x != y => Self::fixed(y),
             _ if x == y => *self,
-            _ => self.compose(y, || [Interval::UNKNOWN; TERMS]),
+            // The ramp's own slope is 0 or 1.
+            _ => Self(from_fn(|k| match k {
+                0 => y,
+                1 if !x.is_unknown() => self.0[1] * Interval { lo: 0.0, hi: 1.0 },
+                _ => Interval::UNKNOWN,
+            })),
         }
     }
 

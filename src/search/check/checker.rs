@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use fastrand::Rng;
 
 use super::mismatch::{bits, mismatch, place};
-use crate::engine::{Job, Outcome, Points, Tally, Values};
+use crate::engine::{Job, Outcome, Points, Tally, Values, Whole};
 use crate::error::Result;
 use crate::number::Value;
 use crate::plan::engines::{Chosen, Engines};
 use crate::program::Program;
+use crate::question::grid::Tile;
 use crate::report::{Backend, Check};
 use crate::search::random;
 use crate::watch::Watch;
@@ -34,6 +35,20 @@ impl<'a> Checker<'a> {
             first_repeats: FIRST_SAMPLES.into(),
             first_replays: FIRST_SAMPLES.into(),
         }
+    }
+
+    /// Runs a form of its program on the host, at the first point of each of these tiles.
+    pub fn run_rows(
+        &self,
+        program: &Arc<Program>,
+        points: &[Tile],
+        watch: &Watch,
+    ) -> Result<Whole> {
+        let loading = program.arithmetic.nearest();
+        let inputs =
+            points.iter().flat_map(|point| &point.sides).map(|side| loading.round(side.lo));
+        let points = Points::Rows(Values::new(loading.format, inputs));
+        self.engines.host.run(&Job { program: Arc::clone(program), points }, watch)
     }
 
     /// How many of a job's `points` the second engine should repeat, at most.

@@ -15,7 +15,7 @@ use crate::judge::{Findings, Records, View, mean};
 use crate::plan::{Both, Engines, Plan};
 use crate::program::Program;
 use crate::question::grid::{Tile, Weights};
-use crate::sync::lock;
+use crate::sync::{Crew, lock};
 use crate::watch::Watch;
 
 /// A checkpoint holds the tiles again, as copies and as text, at several times their own size.
@@ -59,6 +59,8 @@ pub(crate) struct Context<'a> {
     /// Present where errors are added up for their mean.
     pub weights: Option<&'a Weights>,
     pub watch: Watch,
+    /// The threads that split the neurons of a tile.
+    pub crew: Arc<Crew>,
     /// The tiles that can be neither settled nor cut.
     pub abandoned: Mutex<OpenTiles>,
     records: RwLock<Records>,
@@ -88,6 +90,7 @@ impl<'a> Context<'a> {
             sinks: &[],
             weights: None,
             watch: watch.cancellable(),
+            crew: Arc::new(Crew::new(engines.threads)),
             abandoned: Mutex::default(),
             records: RwLock::new(records),
             log_size: plan.grid.log_size_of(tiles),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Context;
-use crate::engine::{Job, Points, Values};
 use crate::error::Result;
 use crate::judge::Findings;
 use crate::number::Value;
@@ -100,14 +99,7 @@ impl Context<'_> {
             return Ok(Outputs { values: programs.map(|_| Vec::new()), width });
         }
         let values = self.checkers.as_ref().zip(programs).try_map(|(checker, program)| {
-            let loading = program.arithmetic.nearest();
-            let inputs =
-                points.iter().flat_map(|point| &point.sides).map(|side| loading.round(side.lo));
-            let rows = Points::Rows(Values::new(loading.format, inputs));
-            let outcome = checker
-                .engines
-                .host
-                .run(&Job { program: Arc::clone(program), points: rows }, watch)?;
+            let outcome = checker.run_rows(program, points, watch)?;
             check_exponents(&program.arithmetic, outcome.tally.non_finite)?;
             Result::Ok((0..outcome.outputs.len()).map(|index| outcome.outputs.get(index)).collect())
         })?;

@@ -2,6 +2,7 @@
 
 mod cells;
 pub(crate) mod cut;
+mod neurons;
 mod overflow;
 mod planes;
 pub(crate) mod proof;

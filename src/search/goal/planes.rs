@@ -21,18 +21,27 @@ const TIGHTEN_ALL_FROM: f64 = 0.05;
 const SLIGHT_GAP: f64 = 0.05;
 /// A tile that has shrunk to this share of its volume gains enough from that alone.
 const RETRY_BELOW: f64 = 0.3;
+/// On a program with more terms, planes take seconds.
+const DEAR_PROGRAM: u64 = 1 << 22;
 
 /// Bounds a tile with planes, and narrows it to the part that they leave open. `allowance` is the
-/// error that passes, given the target's range.
+/// error that passes, given the target's range. Where planes are dear, intervals come first, and may
+/// `suffice`.
 pub(super) fn bound(
     context: &Context,
     task: &Task,
     allowance: impl FnOnce(Interval) -> f64,
+    suffice: impl FnOnce(&Region) -> bool,
 ) -> Result<Region> {
     let plan = context.plan;
     // A built network falls apart at its faces, where planes have nothing to add.
     if plan.baseline.is_none() && !plan.is_any_order() && cut::has_face(task) {
         return task.bound(&context.watch);
+    }
+    if task.cost() > DEAR_PROGRAM
+        && let Some(region) = Some(task.bound(&context.watch)?).filter(suffice)
+    {
+        return Ok(region);
     }
     let (mut region, linearized) = Linearized::new(context, task)?;
     let Some(mut linearized) = linearized else { return Ok(region) };
@@ -68,7 +77,7 @@ pub(super) fn decide(
 
     let halves = || match &region.by_planes {
         ByPlanes::Open(part) => along_planes(context, &task.tile, part),
-        ByPlanes::Clear | ByPlanes::Unknown => None,
+        ByPlanes::Clear | ByPlanes::Unknown | ByPlanes::Splitting(_) => None,
     };
     let decision = match &region.by_planes {
         ByPlanes::Open(_) if kept_volume(region) < RETRY_BELOW => Some(Decision::Retry),

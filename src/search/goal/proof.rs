@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Decision, Goal, Turn, cut, overflow, planes};
+use super::{Decision, Goal, Turn, cut, neurons, overflow, planes};
 use crate::bounds::linear::Tightening;
 use crate::error::Result;
 use crate::judge::Ruling;
@@ -11,7 +11,7 @@ use crate::plan::Plan;
 use crate::search::context::Context;
 use crate::search::hunt::Hunting;
 use crate::search::random;
-use crate::search::region::{ByPlanes, Region, Task};
+use crate::search::region::{ByPlanes, Neurons, Region, Task};
 
 /// Turns double in length from the first to the longest.
 const FIRST_TURN: Duration = Duration::from_millis(50);
@@ -32,6 +32,8 @@ pub(crate) struct Proof {
     pub counts_non_finite: bool,
     /// Leaves counterexamples to the walk alone. Tests set this, as the hunt would hide a wrong bound.
     pub is_unaided: bool,
+    /// Splits the neurons of every open tile, whether or not that pays. Tests set this too.
+    pub always_splits: bool,
 }
 
 impl Goal for Proof {
@@ -39,10 +41,19 @@ impl Goal for Proof {
         if context.plan.overflows.is_some() {
             return overflow::bound(context, task);
         }
+        if let Some(region) = neurons::advance(context, task)? {
+            return Ok(region);
+        }
         if self.counts_non_finite || task.tightening.is_none() {
             return task.bound(&context.watch);
         }
-        planes::bound(context, task, |target| context.plan.allowance(target))
+        let is_decided = |region: &Region| {
+            context
+                .plan
+                .screen(&task.tile, region.outputs(), &context.records().findings())
+                .is_some()
+        };
+        planes::bound(context, task, |target| context.plan.allowance(target), is_decided)
     }
 
     fn decide(&self, context: &Context, region: &mut Region) -> Result<Decision> {
@@ -62,6 +73,16 @@ impl Goal for Proof {
             return Ok(cut::run_or_cut(context, region, |points| {
                 cut::to_narrow(plan, region, points)
             }));
+        }
+        if matches!(region.by_planes, ByPlanes::Splitting(_)) {
+            return Ok(Decision::Retry);
+        }
+        let forced = self.always_splits.then_some(u64::MAX);
+        if matches!(region.task.neurons, Neurons::Whole)
+            && let Some(budget) = forced.or_else(|| neurons::budget(context, region))
+        {
+            region.task.neurons = Neurons::Due { budget, saved: None };
+            return Ok(Decision::Retry);
         }
         let are_idle = are_planes_idle(context, region);
         let decision = planes::decide(context, region, &|| plan.allowance(Interval::UNKNOWN))?;

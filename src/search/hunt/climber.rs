@@ -2,13 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::error::Result;
-use crate::judge::Form;
 use crate::number::Value;
 use crate::question::grid::{Grid, Side, Tile};
-use crate::search::context::Context;
-use crate::search::linear::Linearized;
-use crate::search::region::Task;
 
 /// Steps run from half of a tile's width down to about 2 to the minus this.
 const STEP_BINADES: f64 = 14.0;
@@ -58,29 +53,6 @@ impl Climber {
         let longest = moves.iter().fold(f64::MIN_POSITIVE, |longest, part| longest.max(part.abs()));
         self.heading = moves.into_iter().map(|part| part / longest).collect();
         (self.point, self.margin, self.idle_generations) = (point.clone(), margin, 0);
-    }
-
-    /// Heads for the corner at which `form` is highest, going by its plane on a small box.
-    pub fn head_uphill(&mut self, context: &Context, form: &Form) -> Result<()> {
-        let (plan, mut tile) = (context.plan, self.point.clone());
-        let wholes = plan.grid.axes.iter().zip(&self.tile.sides);
-        for (side, (axis, whole)) in tile.sides.iter_mut().zip(wholes) {
-            let at = |share: f64| {
-                let near = Value::from(side.lo.to_f64() + share * width(*whole));
-                axis.floor(near.clamp(whole.lo, whole.hi))
-            };
-            *side = Side { lo: at(-1e-3).min(side.lo), hi: at(1e-3).max(side.hi) };
-        }
-        if let (_, Some(mut linearized)) = Linearized::new(context, &Task::whole(plan, tile))?
-            && let Some(node) = linearized.add_form(form, 0.0)
-        {
-            let slopes = linearized.relaxation.planes(&[node]).swap_remove(0).slopes;
-            self.heading = slopes
-                .into_iter()
-                .map(|slope| if slope == 0.0 { 0.0 } else { slope.signum() })
-                .collect();
-        }
-        Ok(())
     }
 }
 

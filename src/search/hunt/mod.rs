@@ -1,11 +1,15 @@
 //! Hunting for the points with the highest margin: counterexamples, or the worst errors.
 //!
 //! A few climbers each try steps of all sizes, and move to the best. They start from the best of the
-//! *leads*, which are the points at which the planes of open tiles peak, and of random points. All
-//! of it runs the original programs, so it sees their real roundings. Only speed depends on it.
+//! *leads*, which are the points at which the planes of open tiles peak, and of random points. With
+//! many inputs, an [attack] along gradients improves the leads first. All of it runs the original programs, so it sees their real roundings. Only speed depends on it.
 
 mod ascent;
+mod attack;
 mod climber;
+mod gradient;
+mod margin;
+mod overflow;
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -13,14 +17,12 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use self::climber::Climber;
+use self::margin::Signals;
 use super::context::Context;
 use super::random;
 use super::region::{ByPlanes, Region};
 use crate::error::Result;
-use crate::judge::{Form, Signal};
 use crate::number::Value;
-use crate::number::enclosure::Interval;
-use crate::plan::Both;
 use crate::question::grid::{Grid, Tile, affordable};
 use crate::sync::lock;
 
@@ -33,8 +35,10 @@ const PATIENCE: u32 = 6;
 const MAX_POINTS: u64 = 512;
 /// The most points of a generation that are judged exactly.
 const JUDGED_POINTS: usize = 4;
-/// With more inputs than this, random steps rarely go uphill, and planes show the way.
+/// With more inputs than this, random steps rarely go uphill, and gradients show the way.
 const MANY_INPUTS: usize = 8;
+/// The attacks then get this share of the hunt's time.
+const SHARE_OF_ATTACKS: f64 = 0.8;
 
 /// What a goal wants of the hunt.
 #[derive(Clone, Copy, Default)]
@@ -62,6 +66,8 @@ struct Population {
     /// The best point that no climber has started from yet.
     next_start: Option<Climber>,
     spent: Duration,
+    attacks: usize,
+    spent_on_attacks: Duration,
 }
 
 impl Hunt {
@@ -71,6 +77,8 @@ impl Hunt {
             climbers: Vec::new(),
             next_start: None,
             spent: Duration::ZERO,
+            attacks: 0,
+            spent_on_attacks: Duration::ZERO,
         };
         let (started, population) = (Instant::now(), Mutex::new(population));
         Self { wanted, tiles: tiles.to_vec(), started, leads: Mutex::default(), population }
@@ -78,9 +86,14 @@ impl Hunt {
 
     /// Takes leads from what planes have left open of `region`.
     pub fn take_leads(&self, grid: &Grid, Region { task, by_planes, .. }: &Region) {
-        if let (ByPlanes::Open(part), true) = (by_planes, self.wanted.is_ongoing) {
-            self.suggest(grid, &task.tile, &part.peak);
-            self.suggest(grid, &task.tile, &part.middle());
+        match by_planes {
+            _ if !self.wanted.is_ongoing => {}
+            ByPlanes::Open(part) => {
+                self.suggest(grid, &task.tile, &part.peak);
+                self.suggest(grid, &task.tile, &part.middle());
+            }
+            ByPlanes::Splitting(Some(peak)) => self.suggest(grid, &task.tile, peak),
+            ByPlanes::Splitting(None) | ByPlanes::Clear | ByPlanes::Unknown => {}
         }
     }
 
@@ -88,7 +101,8 @@ impl Hunt {
     fn suggest(&self, grid: &Grid, tile: &Tile, near: &[f64]) {
         let sides = grid.axes.iter().zip(&tile.sides).zip(near);
         let at: Vec<_> = sides
-            .map(|((axis, side), &near)| axis.floor(Value::from(near).clamp(side.lo, side.hi)))
+            .map(|(own, &near)| (own, if near.is_nan() { 0.0 } else { near }))
+            .map(|((axis, side), near)| axis.floor(Value::from(near).clamp(side.lo, side.hi)))
             .collect();
         let mut leads = lock(&self.leads);
         if leads.len() < affordable(MAX_POINTS as usize, at.len()) {
@@ -112,45 +126,43 @@ impl Hunt {
     /// Runs generations until no lead is left untried, and a few more for the climbers.
     pub fn follow_leads(&self, context: &Context) -> Result<()> {
         while !lock(&self.leads).is_empty() {
-            self.run(context)?;
+            lock(&self.population).climb(context, self)?;
         }
         (0..PATIENCE).try_for_each(|_| self.run(context))
-    }
-
-    /// How near a point is to violating the claim, roughly, and the form that limits that. It is
-    /// infinite where only an exact look can tell: at a value that isn't finite in `f64`.
-    fn margin<'a>(
-        &self,
-        context: &Context<'a>,
-        point: &Tile,
-        outputs: Both<&[Value]>,
-    ) -> (f64, Option<&'a Form>) {
-        let plan = context.plan;
-        let target = plan.target.as_ref().map_or(Interval::UNKNOWN, |judge| judge.enclose(point));
-        let allowance = if self.wanted.is_for_claim { plan.allowance(target) } else { 0.0 };
-        let signal = |signal| match signal {
-            Signal::Input(k) => point.sides[k].lo.to_f64(),
-            Signal::Output(k) => outputs.tested[k].to_f64(),
-            Signal::Baseline(k) => outputs.baseline.map_or(f64::NAN, |theirs| theirs[k].to_f64()),
-            Signal::Target => target.lo,
-            Signal::Allowance => allowance,
-        };
-        let (margin, form) = plan.unsafe_case_in_box(point.part).margin(signal);
-        let is_finite =
-            plan.watched().all(|k| outputs.iter().all(|outputs| outputs[k].is_finite()));
-        (if is_finite && !margin.is_nan() { margin } else { f64::INFINITY }, form)
     }
 }
 
 impl Population {
     fn advance(&mut self, context: &Context, hunt: &Hunt) -> Result<()> {
-        let (plan, grid, began) = (context.plan, &context.plan.grid, Instant::now());
-        if let Some(overflows) = &plan.overflows {
-            let is_first = self.spent.is_zero();
-            ascent::seek_overflow(context, overflows, (&hunt.tiles, &mut self.rng), is_first)?;
-            self.spent += began.elapsed().max(Duration::from_nanos(1));
-            return Ok(());
+        let began = Instant::now();
+        match &context.plan.overflows {
+            Some(_) if self.spent.is_zero() => overflow::try_corners(context, &hunt.tiles)?,
+            Some(overflows) => overflow::ascend(context, overflows, &hunt.tiles, &mut self.rng)?,
+            None => {
+                self.attack_if_due(context, hunt)?;
+                self.climb(context, hunt)?;
+            }
         }
+        self.spent += began.elapsed().max(Duration::from_nanos(1));
+        Ok(())
+    }
+
+    fn attack_if_due(&mut self, context: &Context, hunt: &Hunt) -> Result<()> {
+        let is_due = self.spent_on_attacks <= self.spent.mul_f64(SHARE_OF_ATTACKS);
+        if is_due && context.plan.grid.axes.len() > MANY_INPUTS {
+            let (began, leads) = (Instant::now(), lock(&hunt.leads).clone());
+            let (starts, turn) = ((&hunt.tiles[..], &leads[..]), (self.attacks, &mut self.rng));
+            let found = attack::attack(context, starts, hunt.wanted.is_for_claim, turn)?;
+            lock(&hunt.leads).extend(found.into_iter().rev().take(JUDGED_POINTS).rev());
+            self.attacks += 1;
+            self.spent_on_attacks += began.elapsed();
+        }
+        Ok(())
+    }
+
+    /// Runs and judges the climbers' steps, the latest leads and some random points.
+    fn climb(&mut self, context: &Context, hunt: &Hunt) -> Result<()> {
+        let (plan, grid) = (context.plan, &context.plan.grid);
         let orders = plan.named_orders();
         let size = (context.points_at_once() / orders.len() as u64).clamp(2, MAX_POINTS);
         let size = affordable(size as usize, grid.axes.len()).max(2);
@@ -179,7 +191,8 @@ impl Population {
             .collect::<Result<_>>()?;
         let in_worst_order = |(row, point): (usize, &Tile)| {
             let each = outputs.iter().map(|outputs| outputs.row(row));
-            let each = each.map(|outputs| (hunt.margin(context, point, outputs).0, outputs));
+            let signals = |outputs| Signals::at(plan, point, outputs, hunt.wanted.is_for_claim);
+            let each = each.map(|outputs| (signals(outputs).margin(), outputs));
             each.max_by(|a, b| a.0.total_cmp(&b.0))
         };
         let (margins, outputs): (Vec<_>, Vec<_>) =
@@ -202,10 +215,6 @@ impl Population {
             climber.idle_generations += 1;
             if margins[best] > climber.margin {
                 climber.move_to(&points[best], margins[best]);
-                if grid.axes.len() > MANY_INPUTS && best == ranked[0] {
-                    let form = hunt.margin(context, &points[best], outputs[best]).1;
-                    form.into_iter().try_for_each(|form| climber.head_uphill(context, form))?;
-                }
             }
         }
         let newcomer = ranked.into_iter().find(|&row| row >= climbed);
@@ -214,7 +223,6 @@ impl Population {
             let tile = hunt.tiles.iter().find(|tile| tile.contains(&point))?;
             Some(Climber::new(point, tile.clone(), margins[row]))
         }));
-        self.spent += began.elapsed();
         Ok(())
     }
 

@@ -1,8 +1,7 @@
 //! Ruling out with planes each clause that a violation could meet.
 
-use super::mix::Mix;
 use super::{Linearized, MAX_ALLOWANCE};
-use crate::bounds::linear::{LANES, Looseness, NodeId, Plane};
+use crate::bounds::linear::{LANES, Looseness, Mix, NodeId, Plane};
 use crate::error::Result;
 use crate::judge::UnsafeCase;
 use crate::number::enclosure::{Interval, sub_down, sub_up};
@@ -21,28 +20,20 @@ const HOPELESS: f64 = 4.0;
 const HOPE_DECAY: f64 = 0.65;
 
 /// A clause that some point may meet.
-struct OpenClause {
-    nodes: Vec<NodeId>,
-    planes: Vec<Plane>,
-    open: Vec<Interval>,
+pub(super) struct OpenClause {
+    /// Tells it from the other clauses of its tile, whatever bounds have shown.
+    pub name: usize,
+    pub nodes: Vec<NodeId>,
+    pub planes: Vec<Plane>,
+    pub open: Vec<Interval>,
 }
 
 impl Linearized {
     /// Looks for where `region` may violate the claim, with errors of up to `allowance` passing.
     pub fn look(&mut self, context: &Context, region: &Region, allowance: f64) -> Result<ByPlanes> {
-        let plan = context.plan;
-        if !plan.is_finite(region.outputs()) {
+        let Some(clauses) = self.open_clauses(context, region, allowance) else {
             return Ok(ByPlanes::Unknown);
-        }
-        let whole: Vec<_> =
-            region.task.tile.sides.iter().map(|side| Interval::between(side.lo, side.hi)).collect();
-        let mut clauses = Vec::new();
-        for unsafe_case in plan.unsafe_cases(&region.task.tile) {
-            match self.open_clauses(unsafe_case, allowance.min(MAX_ALLOWANCE), &whole) {
-                Some(open) => clauses.extend(open),
-                None => return Ok(ByPlanes::Unknown),
-            }
-        }
+        };
         let mut parts = Vec::with_capacity(clauses.len());
         for clause in clauses {
             context.watch.check()?;
@@ -52,31 +43,50 @@ impl Linearized {
     }
 
     /// The clauses that no single form rules out. `None` if one can't be bounded.
-    fn open_clauses(
+    pub(super) fn open_clauses(
+        &mut self,
+        context: &Context,
+        region: &Region,
+        allowance: f64,
+    ) -> Option<Vec<OpenClause>> {
+        let (plan, tile) = (context.plan, &region.task.tile);
+        plan.is_finite(region.outputs()).then_some(())?;
+        let whole = Vec::from_iter(tile.sides.iter().map(|own| Interval::between(own.lo, own.hi)));
+        let (mut clauses, mut first) = (Vec::new(), 0);
+        for case in plan.unsafe_cases(tile) {
+            clauses.extend(self.open_in(case, first, allowance.min(MAX_ALLOWANCE), &whole)?);
+            first += case.clauses.len();
+        }
+        Some(clauses)
+    }
+
+    /// The same for one case, whose clauses have the names from `first` on.
+    fn open_in(
         &mut self,
         unsafe_case: &UnsafeCase,
+        first: usize,
         allowance: f64,
         whole: &[Interval],
     ) -> Option<Vec<OpenClause>> {
         let nodes = unsafe_case.forms.iter().map(|form| self.add_form(form, allowance));
         let nodes: Vec<_> = nodes.collect::<Option<_>>()?;
         let may_hold = |&place: &usize| self.relaxation.range(nodes[place]).hi >= 0.0;
-        let clauses: Vec<_> =
-            unsafe_case.clauses.iter().filter(|clause| clause.iter().all(may_hold)).collect();
+        let named = (first..).zip(&unsafe_case.clauses);
+        let clauses = Vec::from_iter(named.filter(|(_, clause)| clause.iter().all(may_hold)));
 
         let mut needed: Vec<_> =
-            clauses.iter().copied().flatten().map(|&place| nodes[place]).collect();
+            clauses.iter().flat_map(|clause| clause.1).map(|&place| nodes[place]).collect();
         needed.sort_unstable();
         needed.dedup();
         let planes = self.relaxation.planes(&needed);
         let plane_of = |node: &NodeId| &planes[needed.partition_point(|other| other < node)];
         let mut open = Vec::new();
-        for clause in clauses {
+        for (name, clause) in clauses {
             let nodes: Vec<_> = clause.iter().map(|&place| nodes[place]).collect();
             nodes.first()?;
             if nodes.iter().all(|node| plane_of(node).highest >= 0.0) {
                 let planes = nodes.iter().map(plane_of).cloned().collect();
-                let mut clause = OpenClause { nodes, planes, open: whole.to_vec() };
+                let mut clause = OpenClause { name, nodes, planes, open: whole.to_vec() };
                 open.extend(clause.clip().then_some(clause));
             }
         }

@@ -1,7 +1,7 @@
 //! A tile's programs and target in one relaxation, so that any linear form of them can be bounded.
 
 mod clauses;
-mod mix;
+mod roots;
 
 use super::context::Context;
 use super::region::{Region, Task, loaded};
@@ -12,9 +12,10 @@ use crate::judge::{Form, Signal};
 use crate::number::enclosure::Interval;
 use crate::plan::Both;
 
-/// Larger programs, or more inputs times results, would take too much memory and time to relax.
-const MAX_COST: u64 = 1 << 22;
-const MAX_SHARES: usize = 1 << 24;
+/// A relaxation takes about this much for each term, with its matrices.
+const BYTES_PER_TERM: u64 = 40;
+/// With more terms, it would take minutes to tighten even a shallow network once.
+const MAX_COST: u64 = 1 << 26;
 /// Tightening that reads up to this many terms takes some tens of milliseconds, and is always tried.
 const CHEAP_TIGHTENING: u64 = 1 << 24;
 /// Running a full job takes about as long as reading its program 500 times does. Dearer tightening
@@ -34,17 +35,21 @@ impl Linearized {
     /// Bounds `task` with the help of planes. The relaxation is `None` where only intervals could
     /// be used.
     pub fn new(context: &Context, task: &Task) -> Result<(Region, Option<Self>)> {
+        Self::within(context, task, |relaxation| relaxation)
+    }
+
+    /// The same, in a relaxation that is first `prepared`.
+    fn within(
+        context: &Context,
+        task: &Task,
+        prepared: impl FnOnce(Relaxation) -> Relaxation,
+    ) -> Result<(Region, Option<Self>)> {
         let Context { plan, watch, .. } = context;
-        let sides = &task.tile.sides;
         let values: usize = task.programs.iter().map(|shortened| shortened.program.values()).sum();
-        let results = values - task.programs.iter().count() * sides.len();
-        let fits = task.cost() <= MAX_COST
-            && results * sides.len() <= MAX_SHARES
-            && can_pay(context, task);
-        let inputs = sides.iter().map(|side| Interval::between(side.lo, side.hi));
-        let Some(mut relaxation) =
-            fits.then(|| Relaxation::new(inputs, plan.grid.format, values, watch)).flatten()
-        else {
+        let inputs = task.tile.sides.iter().map(|side| Interval::between(side.lo, side.hi));
+        let empty = || Relaxation::new(inputs, plan.grid.format, values, watch).map(prepared);
+        let is_possible = can_pay(context, task) && fits(context, task);
+        let Some(mut relaxation) = is_possible.then(empty).flatten() else {
             return Ok((task.bound(watch)?, None));
         };
         let mut add = |shortened: &Shortened, is_baseline| {
@@ -100,4 +105,17 @@ fn can_pay(context: &Context, task: &Task) -> bool {
     cost <= CHEAP_TIGHTENING
         || context.plan.is_any_order()
         || cost as f64 <= jobs() * READINGS_PER_JOB * task.cost() as f64
+}
+
+/// Whether a relaxation is within the limits of time and memory. The user hears of it if not.
+fn fits(context: &Context, task: &Task) -> bool {
+    let (cost, watch) = (task.cost(), &context.watch);
+    let bytes = cost * BYTES_PER_TERM * context.engines().threads as u64;
+    let obstacle = match watch.afford(bytes, "their tables") {
+        _ if cost > MAX_COST => format!("they take up to {MAX_COST} terms; try a smaller model"),
+        Err(lack) => lack.to_string(),
+        Ok(()) => return true,
+    };
+    watch.notice(format!("bounding by intervals, which are far weaker than planes: {obstacle}"));
+    false
 }

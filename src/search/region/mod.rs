@@ -2,20 +2,22 @@
 
 mod open_part;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub(crate) use open_part::{ByPlanes, OpenPart};
 
+use super::branches::{Branches, Saved};
 use crate::bounds::linear::Tightening;
 use crate::bounds::{Bounds, Shortened};
 use crate::error::Result;
 use crate::number::Extent;
 use crate::plan::{Both, Plan};
 use crate::question::grid::{Grid, Tile};
+use crate::sync::lock;
 use crate::watch::Watch;
 
 /// A tile that is still to be done.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Task {
     pub tile: Tile,
     /// Programs that give the originals' outputs at every point of the tile.
@@ -25,6 +27,22 @@ pub(crate) struct Task {
     pub tightening: Option<Tightening>,
     /// No error in it is above this. Only `worst` brings it down.
     pub ceiling: f64,
+    pub neurons: Neurons,
+}
+
+/// Whether a proof cuts a tile at its neurons.
+#[derive(Clone)]
+pub(crate) enum Neurons {
+    /// Not so far.
+    Whole,
+    /// From now on, for up to `budget` branches, and perhaps from those that a checkpoint has `saved`.
+    Due {
+        budget: u64,
+        saved: Option<Arc<Saved>>,
+    },
+    Split(Arc<Mutex<Branches>>),
+    /// It was tried on this tile or a larger one, and did not clear it.
+    Unsplittable,
 }
 
 /// A tile that has been bounded, with its programs shortened as far as the bounds allow.
@@ -36,6 +54,8 @@ pub(crate) struct Region {
     /// The cost of the programs before they were shortened.
     pub bounding_cost: u64,
     pub by_planes: ByPlanes,
+    /// The branches that were bounded this time.
+    pub branches: u64,
     /// The tile as it was, if planes have since cleared all of it but the task's tile.
     pub before_narrowing: Option<Tile>,
 }
@@ -46,12 +66,27 @@ impl Task {
     }
 
     pub fn new(tile: Tile, programs: Both<Shortened>) -> Self {
-        Self { tile, programs, tightening: Some(Tightening::Bending), ceiling: f64::INFINITY }
+        let (tightening, neurons) = (Some(Tightening::Bending), Neurons::Whole);
+        Self { tile, programs, tightening, ceiling: f64::INFINITY, neurons }
     }
 
     /// The same programs, on a part of the tile.
     pub fn part(&self, tile: Tile) -> Self {
-        Self { tile, programs: self.programs.clone(), ..*self }
+        debug_assert!(!matches!(self.neurons, Neurons::Split(_)), "branches are of one tile");
+        Self { tile, programs: self.programs.clone(), neurons: self.neurons.clone(), ..*self }
+    }
+
+    /// Its open branches, if it has any.
+    pub fn saved_branches(&self) -> Option<Saved> {
+        match &self.neurons {
+            Neurons::Split(branches) => Some(lock(branches).saved()),
+            Neurons::Due { saved, .. } => saved.as_deref().cloned(),
+            Neurons::Whole | Neurons::Unsplittable => None,
+        }
+    }
+
+    pub fn resume_branches(&mut self, saved: Saved) {
+        self.neurons = Neurons::Due { budget: saved.budget, saved: Some(Arc::new(saved)) };
     }
 
     /// The work of running one point.
@@ -95,11 +130,17 @@ impl Region {
         let is_read = |k: usize| bounds.iter().any(|bounds| bounds.reads[k]);
         let reads = (0..task.tile.sides.len()).map(is_read).collect();
         Self {
-            task: Task { tile: task.tile.clone(), programs, ..*task },
+            task: Task {
+                tile: task.tile.clone(),
+                programs,
+                neurons: task.neurons.clone(),
+                ..*task
+            },
             bounds,
             reads,
             bounding_cost,
             by_planes: ByPlanes::Unknown,
+            branches: 0,
             before_narrowing: None,
         }
     }

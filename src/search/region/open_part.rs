@@ -28,6 +28,8 @@ pub(crate) enum ByPlanes {
     /// No point violates the claim.
     Clear,
     Open(OpenPart),
+    /// Its neurons are being split. The bound of some open branch peaks at this point.
+    Splitting(Option<Vec<f64>>),
 }
 
 impl OpenPart {

@@ -148,9 +148,13 @@ impl WorstError {
 impl Goal for WorstError {
     fn bound(&self, context: &Context, task: &Task) -> Result<Region> {
         let bar = self.bar(context).min(MAX_ALLOWANCE);
-        let mut region = planes::bound(context, task, |_| bar)?;
+        let gives_first_ceiling = |region: &Region| {
+            context.plan.error_ceiling(&task.tile, region.outputs()).is_finite()
+                && task.ceiling.is_infinite()
+        };
+        let mut region = planes::bound(context, task, |_| bar, gives_first_ceiling)?;
         let by_planes = match &region.by_planes {
-            ByPlanes::Unknown => f64::INFINITY,
+            ByPlanes::Unknown | ByPlanes::Splitting(_) => f64::INFINITY,
             ByPlanes::Clear => bar,
             ByPlanes::Open(part) => sub_up(part.highest.max(0.0), -bar),
         };

@@ -1,15 +1,18 @@
 //! Choosing how to mix the forms of a clause into one objective. Any weights of 0 or more are sound.
 
-use crate::bounds::linear::{NodeId, Plane, Relaxation};
+use super::{NodeId, Plane, Relaxation};
 use crate::number::enclosure::Interval;
 
 /// The share of the earlier steps' direction that a step keeps.
 const MOMENTUM: f64 = 0.5;
 /// How far the weights move in a full step.
 const STRIDE: f64 = 0.8;
+/// The most planes that are blended into the first mix.
+const MAX_BLENDS: usize = 8;
 
 /// A weight for each form. They add up to about 1.
-pub(super) struct Mix {
+#[derive(Clone)]
+pub(crate) struct Mix {
     weights: Vec<f64>,
     heading: Vec<f64>,
 }
@@ -19,6 +22,14 @@ impl Mix {
     /// not how the errors and gaps do.
     pub fn of_planes(planes: &[Plane], sides: &[Interval]) -> Self {
         Self { weights: lowest_mix(planes, sides), heading: vec![0.0; planes.len()] }
+    }
+
+    pub(super) fn of_one() -> Self {
+        Self { weights: vec![1.0], heading: vec![0.0] }
+    }
+
+    pub(super) fn weights(&self) -> &[f64] {
+        &self.weights
     }
 
     /// The mix of these usable nodes, or the first of them if that would be too large to use.
@@ -55,16 +66,13 @@ impl Mix {
 /// Starting from the lowest plane, it blends in whichever other one lowers the top most. Along a
 /// blend the top is convex, and bends only where a slope changes its sign.
 fn lowest_mix(planes: &[Plane], sides: &[Interval]) -> Vec<f64> {
-    /// The search is skipped where it would take more steps than this.
-    const MAX_STEPS: usize = 1 << 16;
-
     let tops = planes.iter().map(|plane| plane.top(sides)).enumerate();
     let Some((first, mut top)) = tops.min_by(|a, b| a.1.total_cmp(&b.1)) else { return Vec::new() };
     let mut weights = vec![0.0; planes.len()];
     weights[first] = 1.0;
     let (mut slopes, mut constant) = (planes[first].slopes.clone(), planes[first].constant);
-    let steps_of_a_blend = planes.len() * sides.len().pow(2);
-    for _ in 0..planes.len().min(MAX_STEPS / steps_of_a_blend) {
+    let mut bends = Vec::new();
+    for _ in 0..planes.len().min(MAX_BLENDS) {
         let blend = |share: f64, ours: f64, theirs: f64| ours + share * (theirs - ours);
         let top_at = |plane: &Plane, share: f64| {
             let terms =
@@ -74,12 +82,21 @@ fn lowest_mix(planes: &[Plane], sides: &[Interval]) -> Vec<f64> {
                 });
             blend(share, constant, plane.constant) + terms.sum::<f64>()
         };
-        let blends = planes.iter().enumerate().flat_map(|(index, plane)| {
+        let best = planes.iter().enumerate().filter_map(|(index, plane)| {
             let opposed =
                 slopes.iter().zip(&plane.slopes).filter(|(ours, theirs)| *ours * *theirs < 0.0);
-            opposed.map(move |(ours, theirs)| (index, ours / (ours - theirs)))
+            bends.clear();
+            bends.extend(opposed.map(|(ours, theirs)| ours / (ours - theirs)));
+            bends.sort_by(f64::total_cmp);
+            bends.dedup_by(|a, b| *a - *b < 1e-9);
+            let mut shares = &bends[..];
+            while shares.len() > 1 {
+                let (left, right) = shares.split_at(shares.len() / 2);
+                let falls = top_at(plane, right[0]) < top_at(plane, left[left.len() - 1]);
+                shares = if falls { right } else { left };
+            }
+            shares.first().map(|&share| (top_at(plane, share), index, share))
         });
-        let best = blends.map(|(index, share)| (top_at(&planes[index], share), index, share));
         let Some((lower, index, share)) =
             best.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|best| best.0 < top)
         else {

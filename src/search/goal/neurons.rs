@@ -1,0 +1,57 @@
+//! When to split the neurons of a tile instead of cutting its inputs, and doing so.
+
+use std::sync::{Arc, Mutex};
+
+use crate::error::Result;
+use crate::search::branches::Advance;
+use crate::search::context::Context;
+use crate::search::linear::Linearized;
+use crate::search::region::{ByPlanes, Neurons, Region, Task};
+use crate::sync::lock;
+
+/// Halving each of n inputs takes 2^n tiles. Up to this many, that is quicker than splitting neurons.
+const FEW_INPUTS: f64 = 8.0;
+/// For each of those tiles, splitting may bound this many branches before it gives way.
+const BRANCHES_PER_TILE: f64 = 64.0;
+/// Up to this many jobs are simply run.
+const FEW_JOBS: u128 = 1 << 10;
+
+/// The branches that an open region may take, if splitting its neurons should pay.
+pub(super) fn budget(context: &Context, region: &Region) -> Option<u64> {
+    let (ByPlanes::Open(part), task) = (&region.by_planes, &region.task) else { return None };
+    // Inputs that have equal shares count one each, and those with slight shares hardly count.
+    let count = |shares: &[f64]| {
+        shares.iter().sum::<f64>().powi(2) / shares.iter().map(|own| own * own).sum::<f64>()
+    };
+    let inputs = count(&part.blame).max(count(&part.tilt));
+    let is_large =
+        task.points_to_run(&context.plan.grid, &region.reads) > FEW_JOBS * context.job_points(task);
+    let pays = inputs > FEW_INPUTS && is_large && part.gap > 0.0;
+    pays.then(|| (BRANCHES_PER_TILE * inputs.exp2()) as u64)
+}
+
+/// Works for a while on the branches of `task`, if it is being split or is about to be.
+pub(super) fn advance(context: &Context, task: &Task) -> Result<Option<Region>> {
+    let (branches, mut region) = match &task.neurons {
+        Neurons::Whole | Neurons::Unsplittable => return Ok(None),
+        Neurons::Split(branches) => (Arc::clone(branches), task.bound(&context.watch)?),
+        // The walk takes the new branches before any work on them, which a stop could cut short.
+        Neurons::Due { budget, saved } => {
+            let (mut region, branches) =
+                Linearized::branch(context, task, *budget, saved.as_deref())?;
+            let split = |branches| Neurons::Split(Arc::new(Mutex::new(branches)));
+            region.task.neurons = branches.map_or(Neurons::Unsplittable, split);
+            region.by_planes = ByPlanes::Splitting(None);
+            return Ok(Some(region));
+        }
+    };
+    let advance = lock(&branches).advance(&context.crew, &mut region.branches, &context.watch)?;
+    if matches!(advance, Advance::Stuck(_)) {
+        region.task.neurons = Neurons::Unsplittable;
+    }
+    region.by_planes = match advance {
+        Advance::Clear => ByPlanes::Clear,
+        Advance::Open(peak) | Advance::Stuck(peak) => ByPlanes::Splitting(Some(peak)),
+    };
+    Ok(Some(region))
+}
