@@ -67,7 +67,7 @@ def train() -> list[Layer]:
     return layers
 
 
-def to_onnx(layers: list[Layer]) -> onnx.ModelProto:
+def to_onnx(layers: list[Layer], title: str) -> onnx.ModelProto:
     nodes, tensors = [], []
     values = "input"
     for n, layer in enumerate(layers):
@@ -80,11 +80,12 @@ def to_onnx(layers: list[Layer]) -> onnx.ModelProto:
         if not is_last:
             values = f"values{n}"
             nodes.append(helper.make_node("Relu", [sums], [values]))
+    inputs, outputs = len(layers[0][0]), len(layers[-1][1])
     graph = helper.make_graph(
         nodes,
-        "wave",
-        [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["batch", WIDTHS[0]])],
-        [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["batch", WIDTHS[-1]])],
+        title,
+        [helper.make_tensor_value_info("input", TensorProto.FLOAT, ["batch", inputs])],
+        [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["batch", outputs])],
         tensors,
     )
     return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
@@ -96,7 +97,7 @@ def main() -> None:
     points = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
     error = np.abs(forward(layers, points)[-1] - target(points)).max()
     print(f"largest error on a 501 by 501 grid: {error:.4f}")
-    model = to_onnx(layers)
+    model = to_onnx(layers, "wave")
     onnx.checker.check_model(model, full_check=True)
     onnx.save(model, Path(__file__).with_name("wave.onnx"))
 

@@ -77,8 +77,8 @@ pub use question::table::{Recording, Table};
 pub use question::target::Target;
 pub use question::{Claim, Question};
 pub use report::{
-    Backend, Bracket, Check, ClaimFacts, Compile, Count, Covered, Deepest, NetworkFacts,
-    OutputRange, OverflowFacts, Point, Report, Run, ShardFacts, Worst,
+    AroundFacts, Backend, Bracket, Check, ClaimFacts, Compile, Count, Covered, Deepest,
+    NetworkFacts, OutputRange, OverflowFacts, Point, Report, RowVerdict, Run, ShardFacts, Worst,
 };
 pub use run::{
     Candidate, Comparison, Evaluation, Identification, Probe, Row, Sort, Trial, Tuning,

@@ -135,6 +135,7 @@ def sweep(
     max_error: Number | None = None,
     max_ulp: Number | None = None,
     same_class: bool | Number = False,
+    margin: Number | None = None,
     property: Path | None = None,
     no_overflow: bool = False,
     mean: bool = False,
@@ -177,6 +178,8 @@ def sweep(
         max_ulp: The error is at most this many units in the last place of the target.
         same_class: True claims that the first largest output is the baseline's. A number claims
             that both outputs are above it, or neither is.
+        margin: With `same_class`, lets the class change where the baseline's largest output leads
+            its second by less than this, or its output is less than this from the threshold.
         property: A VNN-LIB file whose unsafe case no point meets. It also gives the domain.
         no_overflow: No step is infinite or NaN, wraps or saturates. It needs a domain.
         mean: Also reports `mean_error` and `rms_error`. Each listed point weighs as much as the
@@ -204,6 +207,7 @@ def sweep(
         max_error=max_error,
         max_ulp=max_ulp,
         same_class=same_class,
+        margin=margin,
         property=property,
         no_overflow=no_overflow,
         shard=shard,
@@ -223,6 +227,8 @@ def prove(
     calibrate: ArrayLike | Path | None = None,
     columns: Sequence[str | int] | None = None,
     domain: Domain | None = None,
+    around: ArrayLike | Path | None = None,
+    radius: Number | ArrayLike | None = None,
     grid: Format | None = None,
     round_inputs: bool = False,
     target: str | None = None,
@@ -233,6 +239,8 @@ def prove(
     max_error: Number | None = None,
     max_ulp: Number | None = None,
     same_class: bool | Number = False,
+    margin: Number | None = None,
+    robust: bool | Number = False,
     property: Path | None = None,
     no_overflow: bool = False,
     shard: str | None = None,
@@ -246,6 +254,13 @@ def prove(
     The arguments are those of `sweep`. At the time limit, the verdict is "undecided".
 
     Args:
+        around: Decides the claim on a box around each of these rows, and gives their verdicts in
+            `rows`. It is an array with a row for each point, in the model's own shape or flat; or
+            the path of a CSV or .npy file, whose inputs `columns` chooses. `domain` then clips
+            the boxes, and the rows share the time limit.
+        radius: How far a box reaches to each side: one number, or one for each input.
+        robust: True claims that every point of a box has the first largest output of its row. A
+            number claims that the output is above it just if the row's is.
         vnncomp: With a property, writes the result file of the competition VNN-COMP.
     """
     given = keywords(
@@ -255,6 +270,8 @@ def prove(
         calibrate=calibrate,
         columns=columns,
         domain=domain,
+        around=None if around is None else _rows("rows", around, _unwrap(network).inputs),
+        radius=radius,
         grid=grid,
         round_inputs=round_inputs,
         target=target,
@@ -265,6 +282,8 @@ def prove(
         max_error=max_error,
         max_ulp=max_ulp,
         same_class=same_class,
+        margin=margin,
+        robust=robust,
         property=property,
         no_overflow=no_overflow,
         shard=shard,
@@ -364,6 +383,7 @@ def compare(
     output: int | None = None,
     max_error: Number | None = None,
     same_class: bool | Number = False,
+    margin: Number | None = None,
     property: Path | None = None,
     mean: bool = False,
     sort: Literal["bits", "cost", "worst", "mean", "rms", "given"] | None = None,
@@ -396,6 +416,7 @@ def compare(
         output=output,
         max_error=max_error,
         same_class=same_class,
+        margin=margin,
         property=property,
         mean=mean,
         sort=sort,
@@ -420,6 +441,7 @@ def tune(
     output: int | None = None,
     max_error: Number | None = None,
     same_class: bool | Number = False,
+    margin: Number | None = None,
     property: Path | None = None,
     no_overflow: bool = False,
     **run: Unpack[RunOptions],
@@ -455,6 +477,7 @@ def tune(
         output=output,
         max_error=max_error,
         same_class=same_class,
+        margin=margin,
         property=property,
         no_overflow=no_overflow,
     )

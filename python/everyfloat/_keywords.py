@@ -76,6 +76,10 @@ def _domain(domain: object) -> str:
     return ",".join(":".join(map(text, _items(entry))) for entry in entries)
 
 
+def _flat(values: object) -> str:
+    return ",".join(map(_flat, _items(values))) if _is_list(values) else text(values)
+
+
 def _formats(formats: object) -> str:
     return ",".join(map(text, _items(formats)))
 
@@ -123,4 +127,5 @@ _CONVERSIONS: dict[str, Callable[[object], object]] = {
     "columns": _columns,
     "output_columns": _columns,
     "domain": _domain,
+    "radius": _flat,
 }

@@ -13,7 +13,7 @@ use super::progress::Watcher;
 use super::stop::Stop;
 use crate::error::{quote, refuse};
 use crate::model::{AxisLengths, axis_lengths};
-use crate::run::client::Against;
+use crate::run::client::{Against, with_margin};
 pub(super) use crate::run::client::{given, seconds};
 use crate::watch::{Watch, parse_size};
 use crate::{
@@ -131,7 +131,7 @@ pub(super) struct CalibrationFlags {
     #[arg(long, value_name = "TABLE")]
     pub calibrate: Option<PathBuf>,
 
-    /// The columns of a table that hold the inputs, by name or by number from 0
+    /// The columns of a table that hold the inputs, by name or by number from 0, as in x,y or 1..64
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub columns: Vec<String>,
 
@@ -220,6 +220,12 @@ pub(super) struct QuestionFlags {
     #[command(flatten)]
     pub claim: ClaimFlags,
 
+    /// With --same-class, let the class change where the baseline's leads by less than M
+    ///
+    /// With a threshold, M is the distance of the baseline's output from it.
+    #[arg(long, value_name = "M", allow_hyphen_values = true)]
+    margin: Option<Real>,
+
     /// No step is infinite or NaN, wraps or saturates; it needs --domain, and no baseline
     #[arg(long, help_heading = "Claim (at most one)")]
     pub no_overflow: bool,
@@ -256,7 +262,8 @@ impl QuestionFlags {
             (None, _) => question,
         };
         network.refuse_unknown_axes(self.baseline.get())?;
-        question = given(question, self.claim.load()?, Question::claim);
+        let claim = with_margin(self.claim.load()?, self.margin.clone())?;
+        question = given(question, claim, Question::claim);
         Ok(if self.no_overflow { question.and_no_overflow() } else { question })
     }
 }

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, and the flags and output that they share.
 
 mod approximate;
+mod around;
 mod build;
 mod cluster;
 mod compare;
@@ -33,6 +34,7 @@ use std::ffi::{OsStr, OsString};
 use clap::error::ContextKind;
 use clap::{Parser, Subcommand};
 
+use crate::question::ROWS_ARE_FOR_PROVE;
 use crate::{Error, ErrorKind, Real, Result};
 
 const AFTER_HELP: &str = "\
@@ -61,7 +63,7 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     Sweep(sweep::Sweep),
-    Prove(prove::Prove),
+    Prove(Box<prove::Prove>),
     Worst(worst::Worst),
     Eval(eval::Eval),
     Identify(identify::Identify),
@@ -151,16 +153,22 @@ fn is_help(usage: &clap::Error) -> bool {
 
 /// What is wrong with the arguments. Where a parser of ours found it, its message stands alone.
 fn misuse(usage: clap::Error) -> Error {
+    let flag = usage.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    let is_unknown = usage.kind() == clap::error::ErrorKind::UnknownArgument;
+    if is_unknown && ["--around", "--radius", "--robust"].contains(&&*flag) {
+        return Error::input(ROWS_ARE_FOR_PROVE);
+    }
     let ours = usage.source().and_then(|cause| cause.downcast_ref::<Error>());
-    match ours.zip(usage.get(ContextKind::InvalidArg)) {
-        Some((error, flag)) => error.clone().at(flag.to_string().split(' ').next().unwrap_or("")),
+    match ours.filter(|_| !flag.is_empty()) {
+        Some(error) => error.clone().at(flag.split(' ').next().unwrap_or("")),
         None => Error::input(usage.to_string().trim_start_matches("error: ")),
     }
 }
 
-/// The threshold of `--same-class` is optional, so without its `=` it is taken for another argument.
+/// The threshold between classes is optional, so without its `=` it is taken for another argument.
 fn detached_threshold(arguments: &[OsString]) -> Option<Error> {
-    let next = arguments.iter().skip_while(|word| *word != "--same-class").nth(1)?;
+    let is_about_classes = |pair: &&[OsString]| pair[0] == "--same-class" || pair[0] == "--robust";
+    let [flag, next] = arguments.windows(2).find(is_about_classes)? else { return None };
     let threshold = next.to_str()?.parse::<Real>().ok()?.readable();
-    Some(Error::input(format!("write the threshold as --same-class={threshold}")))
+    Some(Error::input(format!("write the threshold as {}={threshold}", flag.display())))
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::Exit;
+use super::around::AroundFlags;
 use super::cluster::{CancelFlag, ClusterFlags};
 use super::flags::{NetworkFlags, QuestionFlags, RunFlags, given};
 use super::output::OutputFlags;
@@ -16,6 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   everyfloat prove net.onnx --format fp32 --property safe.vnnlib --time-limit 600
   everyfloat prove net.onnx --format fixed16i6 --domain -1:1 --no-overflow
+  everyfloat prove net.onnx --format fp16 --around images.csv --radius 0.01 --domain 0:1 --robust
   everyfloat prove net.json --format fp64 --domain -1:1 --target 'x*y' --max-error 0.01";
 
 /// Decide one claim, or find a counterexample, on a grid too large to list
@@ -27,6 +29,9 @@ pub(super) struct Prove {
 
     #[command(flatten)]
     pub question: QuestionFlags,
+
+    #[command(flatten)]
+    pub rows: AroundFlags,
 
     #[command(flatten)]
     pub run: RunFlags,
@@ -43,18 +48,19 @@ pub(super) struct Prove {
     #[command(flatten)]
     page: PageFlags,
 
-    /// Write the counterexample, in a form that `eval --inputs` reads
+    /// Write the counterexample, or that of each row that fails, in a form that `eval --inputs` reads
     #[arg(long, value_name = "FILE.csv")]
     save_violations: Option<PathBuf>,
 
     /// Write the result file of VNN-COMP: unsat, sat with its point, unknown, timeout or error
     #[arg(long, value_name = "FILE", requires = "property")]
-    #[arg(conflicts_with_all = ["shard", "eps", "max_error", "max_ulp", "same_class"])]
+    #[arg(conflicts_with_all = ["shard", "eps", "max_error", "max_ulp", "same_class", "robust"])]
     vnncomp: Option<PathBuf>,
 }
 
 impl Prove {
-    pub fn run(self) -> Result<Exit> {
+    pub fn run(mut self) -> Result<Exit> {
+        self.network.layers.calibration.shares_columns = self.rows.around.is_some();
         let (settings, stop) = self.run.start()?;
         let mut result = self.vnncomp.as_deref().map(ResultFile::begin).transpose()?;
         let settings = self.cluster.apply(settings);
@@ -63,6 +69,7 @@ impl Prove {
         let model = result.is_some().then(|| loaded.clone());
         let network = self.network.apply(loaded, &settings)?;
         let question = self.question.about(&network, &settings)?;
+        let question = self.rows.apply(question, &self.network.layers.calibration.columns)?;
         let roles = &mut question.file_roles(&settings)?;
         self.outputs.check(roles)?;
         self.page.check(roles)?;

@@ -25,6 +25,7 @@ const TIME_LIMIT_HELP: &str = "Give the bracket that was reached after this long
 #[command(after_help = EXAMPLES, mut_arg("time_limit", |flag| flag.help(TIME_LIMIT_HELP)))]
 #[command(mut_arg("eps", |flag| flag.hide(true)), mut_arg("max_ulp", |flag| flag.hide(true)))]
 #[command(mut_arg("max_error", |flag| flag.hide(true)), mut_arg("same_class", |flag| flag.hide(true)))]
+#[command(mut_arg("margin", |flag| flag.hide(true)))]
 #[command(mut_arg("requeue", |flag| flag.help("Requeue this Slurm job once SIGUSR1 or SIGUSR2 stops the run")))]
 #[command(mut_arg("property", |flag| flag.hide(true)), mut_arg("no_overflow", |flag| flag.hide(true)))]
 pub(super) struct Worst {

@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use super::frame::{Frame, Tick, number};
-use super::page::paragraph;
+use super::page::{paragraph, preformatted};
 use crate::judge::Verdict;
-use crate::report::text::percent;
+use crate::report::text::{DESCRIBED_ROWS, percent};
 use crate::report::{Bracket, Report};
 
 const WIDTH: f64 = 800.0;
@@ -15,6 +15,7 @@ const HEIGHT: f64 = 26.0;
 pub(super) fn section(report: &Report) -> Markup {
     match (report.worst, report.verdict) {
         _ if report.shard.is_some() => html! {},
+        _ if report.around.is_some() => of_rows(report),
         (Some(bracket), _) => of_bracket(bracket),
         (None, Some(verdict)) if report.digest.is_none() => of_proof(report, verdict),
         _ => html! {},
@@ -47,6 +48,19 @@ fn of_bracket(Bracket { lower, upper, gap, closed }: Bracket) -> Markup {
         bar("Where the worst error lies", &parts, ticks)
     });
     html! { section { @if let Some(figure) = figure { (figure) } (paragraph("note", &words)) } }
+}
+
+fn of_rows(report: &Report) -> Markup {
+    let ([holding, failing, open], all) = (report.row_counts(), report.rows.len());
+    let [holds, fails] = [holding, holding + failing].map(|end| end as f64 / all as f64);
+    let parts = [("holds", holds, "hold"), ("violated", fails, "fail"), ("undecided", 1.0, "open")];
+    html! {
+        section { (bar("The rows", &parts, [(0.0, "0".to_owned()), (1.0, all.to_string())])) }
+        // The text of the report has only the first few.
+        @if failing + open > DESCRIBED_ROWS {
+            (preformatted("The rows that don't hold", &report.table_of_rows(usize::MAX)))
+        }
+    }
 }
 
 fn of_proof(report: &Report, verdict: Verdict) -> Markup {

@@ -67,6 +67,10 @@ impl Question<'_> {
         command: &str,
         canvas: Option<&Canvas>,
     ) -> Result<String> {
+        // No one slice shows many boxes.
+        if report.around.is_some() {
+            return Ok(report_page(report, answer::section(report), command));
+        }
         let plots = match self.slice(report, settings, canvas) {
             Ok(slice) => Plots { slice: &slice, report, claim: self.claim.as_ref() }.section(),
             Err(error) if matches!(error.kind(), ErrorKind::Input | ErrorKind::Stopped) => {

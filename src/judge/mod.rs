@@ -3,6 +3,7 @@
 mod admissible;
 mod baseline;
 mod blocks;
+mod classes;
 pub(crate) mod mean;
 mod measure;
 mod property;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use admissible::Admissible;
 pub(crate) use baseline::{BaselineJudge, Test};
 pub(crate) use blocks::Effort;
+pub(crate) use classes::Classes;
 pub(crate) use measure::Measure;
 pub(crate) use property::{Margin, PropertyJudge};
 pub(crate) use records::{Findings, Record, Records};
@@ -57,7 +59,8 @@ impl Claim {
             Self::Eps(bound) => Some((Measure::Excess, bound)),
             Self::MaxError(bound) => Some((Measure::Error, bound)),
             Self::MaxUlp(bound) => Some((Measure::Ulps, bound)),
-            Self::SameClass(_) | Self::Property(_) | Self::NoOverflow => None,
+            Self::SameClass(_) | Self::SameClassWithMargin { .. } | Self::Robust(_) => None,
+            Self::Property(_) | Self::NoOverflow => None,
         }
     }
 }

@@ -60,7 +60,8 @@ impl UnsafeCase {
     }
 
     /// If i leads in the network and j in the baseline, each is at least the other where it leads.
-    pub fn of_leaders(width: usize) -> Self {
+    /// In the baseline, it is ahead by at least the `margin`.
+    pub fn of_leaders(width: usize, margin: Interval) -> Self {
         let mut unsafe_case = Self::default();
         if width > MAX_CLASSES {
             unsafe_case.add_clause([]);
@@ -71,24 +72,27 @@ impl UnsafeCase {
         {
             unsafe_case.add_clause([
                 Form::difference(Signal::Output(i), Signal::Output(j)),
-                Form::difference(Signal::Baseline(j), Signal::Baseline(i)),
+                Form {
+                    constant: -margin,
+                    ..Form::difference(Signal::Baseline(j), Signal::Baseline(i))
+                },
             ]);
         }
         unsafe_case
     }
 
-    /// The network and the baseline are on opposite sides of `threshold`.
-    pub fn of_sides(output: usize, threshold: Value) -> Self {
-        let (mut unsafe_case, threshold) =
-            (Self::default(), Interval::between(threshold, threshold));
-        let beyond = |signal, sign: Interval| Form {
+    /// The network is above `threshold` and the baseline at most `low`, or the network is not and the
+    /// baseline is at least `high`.
+    pub fn of_sides(output: usize, threshold: Value, [low, high]: [Value; 2]) -> Self {
+        let mut unsafe_case = Self::default();
+        let beyond = |signal, sign: Interval, edge| Form {
             terms: vec![(signal, sign)],
-            constant: -sign * threshold,
+            constant: -sign * Interval::between(edge, edge),
         };
-        for sign in [Interval::ONE, -Interval::ONE] {
+        for (sign, edge) in [(Interval::ONE, low), (-Interval::ONE, high)] {
             unsafe_case.add_clause([
-                beyond(Signal::Output(output), sign),
-                beyond(Signal::Baseline(output), -sign),
+                beyond(Signal::Output(output), sign, threshold),
+                beyond(Signal::Baseline(output), -sign, edge),
             ]);
         }
         unsafe_case

@@ -13,6 +13,7 @@ use crate::question::grid::Grid;
 use crate::watch::Watch;
 
 /// What stands in for a target.
+#[derive(Clone)]
 pub(crate) struct Baseline {
     pub program: Arc<Program>,
     pub judge: BaselineJudge,

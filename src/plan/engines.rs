@@ -148,6 +148,15 @@ impl Engines {
         Ok(Self { threads, room: Some(room), ..self })
     }
 
+    /// How many of so many `runs` go side by side, and the engines of each, which share the threads
+    /// and the memory. One run alone fills the queue of a GPU.
+    pub fn shared_among(&self, runs: usize) -> (usize, Self) {
+        let lanes = if self.main.backend == Backend::Gpu { 1 } else { runs.clamp(1, self.threads) };
+        let mut room = self.room;
+        room.iter_mut().for_each(|room| room.bytes /= lanes as u64);
+        (lanes, Self { threads: self.threads / lanes, room, ..self.clone() })
+    }
+
     /// The engines for a baseline, which shares the GPU if that can run it.
     pub fn for_baseline(&self, program: &Program, prunes: bool) -> Self {
         let suits_gpu =

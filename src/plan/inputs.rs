@@ -50,6 +50,10 @@ impl Inputs {
             return Self::covered_by_property(question, property, loading);
         }
         let own = arithmetic.format();
+        if question.is_of_rows {
+            let rounding = Selection::new(loading, wide_format(question, own), true);
+            return Self::select(question, rounding.uncut());
+        }
         match (wide_format(question, own), question.listed) {
             // In a comparison, a format with values of its own answers for those too, if it has any here.
             (None, Some(common)) => (!common.contains(own))
@@ -172,7 +176,8 @@ pub(crate) fn fed_format(question: &Question) -> Result<Option<Format>> {
         return Ok(Some(real_box.format()));
     }
     let own = question.network.arithmetic_or(question.arithmetic)?.format();
-    let declared = || question.property().map(|_| fed_to_property(question, own));
+    let has_real_boxes = question.property().is_some() || question.is_of_rows;
+    let declared = || has_real_boxes.then(|| fed_to_property(question, own));
     let common = || question.listed.map(|common| common.hull(own));
     Ok(question.grid.or_else(|| wide_format(question, own)).or_else(declared).or_else(common))
 }
@@ -182,7 +187,7 @@ pub(crate) fn fed_format(question: &Question) -> Result<Option<Format>> {
 fn fed_to_property(question: &Question, own: Format) -> Format {
     let of_reals = question.network.fed_type().map_or(own, |format| format.hull(own));
     let types = question.property().into_iter().flat_map(Property::input_types);
-    types.map(|declared| declared.unwrap_or(of_reals)).reduce(Format::hull).unwrap_or(own)
+    types.map(|declared| declared.unwrap_or(of_reals)).reduce(Format::hull).unwrap_or(of_reals)
 }
 
 /// The format of the data that a network in `own` and its baseline are fed, if there is a baseline.

@@ -10,6 +10,7 @@ mod mean;
 pub(crate) mod overflows;
 mod partition;
 mod real_box;
+pub(crate) mod rows;
 mod settings;
 mod zero_divisors;
 
@@ -35,12 +36,14 @@ use crate::question::{Claim, Question};
 use crate::report::{Bracket, Correction, Count, Covered, NetworkFacts, Report, Run};
 use crate::watch::Watch;
 
+#[derive(Clone)]
 pub(crate) struct Plan {
     pub program: Arc<Program>,
     pub losses: Losses,
     pub grid: Grid,
     selection: Selection,
     pub target: Option<TargetJudge>,
+    /// Also present in the plan of a row whose class is claimed to be robust.
     pub property: Option<PropertyJudge>,
     pub baseline: Option<Baseline>,
     /// Present where the claim is that no step overflows. Each non-finite point then violates it.
@@ -80,18 +83,21 @@ impl Plan {
         let mut plan = Self::new(question, watch)?;
         match question.claim {
             None => refuse!(
-                "`prove` needs a claim: give --eps, --max-error, --max-ulp, --same-class, --property or --no-overflow"
+                "`prove` needs a claim: give --eps, --max-error, --max-ulp, --same-class, --robust, --property or --no-overflow"
             ),
             Some(Claim::NoOverflow) => plan = plan.running(Twins::without_outputs),
-            Some(Claim::Property(_)) => {
-                (plan.target, plan.baseline) = (None, None);
-                let has_cells = plan.has_cells();
-                let partitions = plan.partitions.take().filter(|_| has_cells);
-                plan.partitions = partitions.map(|both| Both { baseline: None, ..both });
-            }
+            Some(Claim::Property(_)) => plan = plan.judging_only_its_property(),
             Some(_) => {}
         }
         Ok(plan.without_records())
+    }
+
+    fn judging_only_its_property(mut self) -> Self {
+        (self.target, self.baseline) = (None, None);
+        let has_cells = self.has_cells();
+        let partitions = self.partitions.take().filter(|_| has_cells);
+        self.partitions = partitions.map(|both| Both { baseline: None, ..both });
+        self
     }
 
     /// For `worst`. Its only claim is that the outputs are finite.
@@ -148,6 +154,7 @@ impl Plan {
 
     /// The same, but only for the inputs that a sweep lists if it `is_listing`.
     pub fn on(question: &Question, is_listing: bool, watch: &Watch) -> Result<Self> {
+        question.refuse_rows()?;
         overflows::check_question(question)?;
         let network = question.network;
         let arithmetic = network.arithmetic_or(question.arithmetic)?;
@@ -218,8 +225,9 @@ impl Plan {
         // A listing runs no cells. Under `+order=any`, a run says nothing of the other orders.
         let can_run_cells = !is_listing && any_order.is_none();
         let both = Both { tested: &program, baseline: baseline.as_ref().map(|own| &own.program) };
-        let partitions = (can_run_cells && (baseline.is_some() || property.is_some()))
-            .then(|| both.map(|own| Partition::of_inputs(own)));
+        let judges_cells = baseline.is_some() || property.is_some() || question.claims_robustness();
+        let partitions =
+            (can_run_cells && judges_cells).then(|| both.map(|own| Partition::of_inputs(own)));
         let overflows = Overflows::of(question, (&grid, &losses), &mut notices, watch)?;
         let plan = Self {
             program,
@@ -403,31 +411,45 @@ fn check_measure(question: &Question, program: &Program) -> Result<()> {
                 "--eps and --max-ulp need a --target; with --against, claim --max-error or --same-class"
             )
         }
-        (Some(Claim::SameClass(_)), _, false) => {
-            refuse!("--same-class compares with a baseline; give one, as in --against fp32")
-        }
-        (Some(Claim::SameClass(None)), ..) if outputs == 1 => {
-            refuse!(
-                "one output is always the largest; give a threshold between classes, as in --same-class=0.5"
-            )
-        }
-        (Some(Claim::SameClass(None)), ..) if !question.compares_scores() => {
-            refuse!(
-                "--same-class takes the largest of all outputs, but they are not one list, as \
-                 `everyfloat info` shows; export the model with only its scores, for one choice"
-            )
-        }
-        (Some(Claim::SameClass(Some(_))), ..) if outputs > 1 && question.output.is_none() => {
-            refuse!(
-                "--same-class=T is for one output, and the network has {outputs}; pick one with --output K, \
-             or drop the threshold to compare the largest"
-            )
-        }
+        (Some(claim), ..) if claim.threshold().is_some() => check_classes(question, claim, outputs),
         (_, false, false) if bound.is_some() || question.output.is_some() => {
             refuse!(
                 "there is nothing to measure the error against; give a --target, or --against fp32"
             )
         }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a `claim` about classes that these `outputs` don't have.
+fn check_classes(question: &Question, claim: &Claim, outputs: usize) -> Result<()> {
+    if let Some(margin) = claim.margin().filter(|&margin| *margin < Real::ZERO) {
+        refuse!("--margin can't be {}; give 0 or more", margin.readable());
+    }
+    let is_robust = question.claims_robustness();
+    let flag = if is_robust { "--robust" } else { "--same-class" };
+    match (claim.threshold().flatten(), question.output) {
+        _ if is_robust && (question.has_baseline() || question.target.is_some()) => refuse!(
+            "--robust compares each point with its row, in one network; drop --against and \
+             --target, or claim --same-class to compare with a baseline"
+        ),
+        _ if !is_robust && !question.has_baseline() => {
+            refuse!("--same-class compares with a baseline; give one, as in --against fp32")
+        }
+        (None, _) if outputs == 1 => refuse!(
+            "one output is always the largest; give a threshold between classes, as in {flag}=0.5"
+        ),
+        (None, Some(_)) if is_robust => {
+            refuse!("--output is for a threshold; give one, as in --robust=0.5, or drop --output")
+        }
+        (None, _) if !question.compares_scores() => refuse!(
+            "{flag} takes the largest of all outputs, but they are not one list, as \
+             `everyfloat info` shows; export the model with only its scores, for one choice"
+        ),
+        (Some(_), None) if outputs > 1 => refuse!(
+            "{flag}=T is for one output, and the network has {outputs}; pick one with --output K, \
+             or drop the threshold to compare the largest"
+        ),
         _ => Ok(()),
     }
 }

@@ -11,6 +11,7 @@ use crate::question::grid::{Domain, Selection};
 pub(super) const WIDE_FORMATS: [Format; 3] = [Format::FP32, Format::FP64, Format::FP128];
 
 /// A box of real numbers, and the values that stand for them on a grid.
+#[derive(Clone)]
 pub(crate) struct RealBox {
     /// It has no `all`.
     pub domain: Domain,

@@ -212,8 +212,8 @@ fn marked_point(report: &Report) -> Option<(&Point, &'static str)> {
     let first = report.counterexample.as_ref().map(|point| (point, "the counterexample"));
     let counterexample = report.deepest().map(|d| (&d.point, "the deepest violation")).or(first);
     // The worst error is among finite outputs, and need not be where a property fails.
-    let is_bound =
-        !matches!(report.claim, Some(ClaimFacts::Property(_) | ClaimFacts::SameClass(_)));
+    let is_bound = (report.claim.as_ref())
+        .is_none_or(|own| !matches!(own, ClaimFacts::Property(_)) && own.threshold().is_none());
     let is_finite = |point: &Point| point.output.iter().all(|output| output.is_finite());
     counterexample.filter(|(point, _)| !(is_bound && is_finite(point))).or(worst).or(counterexample)
 }

@@ -71,7 +71,7 @@ impl PyNetwork {
             }
             None | Some(Data::Rows(..)) if !shares_columns && !columns.is_empty() => {
                 let cause =
-                    "`columns` is for a file in `calibrate`; for an array, write data[:, columns]";
+                    "`columns` is for a file of points; for an array, write data[:, columns]";
                 return Err(Error::input(cause).into());
             }
             Some(data) => data.table(&columns),

@@ -1,5 +1,6 @@
 //! What to find out about a network: domains and grids, targets, claims, properties and tables.
 
+pub(crate) mod around;
 mod claim;
 pub(crate) mod grid;
 pub(crate) mod property;
@@ -8,12 +9,18 @@ pub(crate) mod target;
 
 pub use claim::Claim;
 
+use self::around::Around;
 use self::grid::Domain;
 use self::property::Property;
+use self::table::Table;
 use self::target::Target;
+use crate::error::{Result, refuse};
 use crate::files::{FileFacts, Source};
 use crate::model::Network;
-use crate::number::{Arithmetic, Format};
+use crate::number::{Arithmetic, Format, Real};
+
+pub(crate) const ROWS_ARE_FOR_PROVE: &str = "only `prove` takes --around, --radius and --robust, as it \
+    gives a verdict for each row; run that, with one --format, or give one box as --domain";
 
 /// A network, an arithmetic, a grid and perhaps a claim: all that a report's findings depend on.
 ///
@@ -37,6 +44,9 @@ pub struct Question<'a> {
     pub(crate) network: &'a Network,
     pub(crate) arithmetic: Option<Arithmetic>,
     pub(crate) domain: Option<Domain>,
+    pub(crate) around: Option<Around<'a>>,
+    /// Whether the domain was made from the boxes around rows, and so is rounded as a property's is.
+    pub(crate) is_of_rows: bool,
     pub(crate) grid: Option<Format>,
     /// With no `grid`, the format whose values a sweep lists, if that is not the network's own.
     pub(crate) listed: Option<Format>,
@@ -60,6 +70,8 @@ impl<'a> Question<'a> {
             network,
             arithmetic,
             domain,
+            around: None,
+            is_of_rows: false,
             grid,
             listed: None,
             round_inputs: false,
@@ -83,6 +95,49 @@ impl<'a> Question<'a> {
     #[must_use]
     pub fn domain(self, domain: Domain) -> Self {
         Self { domain: Some(domain), ..self }
+    }
+
+    /// Has [`prove`](Self::prove) decide the claim on a box around each row of `table`, and give a
+    /// verdict for each in [`rows`](crate::Report::rows).
+    ///
+    /// A box reaches `radius` to each side, which has one number for all inputs or one for each. A
+    /// [`domain`](Self::domain) clips it. Its points are all that its real numbers round to, unless a
+    /// [`grid`](Self::grid) is named.
+    ///
+    /// ```
+    /// use everyfloat::{Claim, Network, Question, Settings, Table, Verdict};
+    ///
+    /// let larger = r#"{"version": 1, "format": "fp16", "inputs": 2, "layers": [
+    ///     {"activation": "none", "neurons": [{"weights": [1, 0]}, {"weights": [0, 1]}]}]}"#;
+    /// let network = Network::from_json(larger)?;
+    /// let table = Table::from_rows(2, [9, 1, 6, 5].map(Into::into).into())?;
+    /// let question = Question::new(&network).around(&table, [1.into()]);
+    /// let report = question.claim(Claim::Robust(None)).prove(&Settings::new())?;
+    /// let verdicts = Vec::from_iter(report.rows.iter().map(|row| row.verdict));
+    /// assert_eq!(verdicts, [Verdict::Holds, Verdict::Violated]);
+    /// # Ok::<(), everyfloat::Error>(())
+    /// ```
+    #[must_use]
+    pub fn around(self, table: &'a Table, radius: impl IntoIterator<Item = Real>) -> Self {
+        Self { around: Some(Around { table, radius: radius.into_iter().collect() }), ..self }
+    }
+
+    /// For all runs but a proof.
+    pub(crate) fn refuse_rows(&self) -> Result<()> {
+        if self.around.is_some() {
+            refuse!("{ROWS_ARE_FOR_PROVE}");
+        }
+        if self.claims_robustness() && !self.is_of_rows {
+            refuse!(
+                "--robust is about the class of each row of a table; give `prove` one, as in \
+                 --around images.csv --radius 0.01"
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) fn claims_robustness(&self) -> bool {
+        matches!(self.claim, Some(Claim::Robust(_)))
     }
 
     /// Says that the inputs are exactly the values of this format. The network rounds them, and the
@@ -173,7 +228,8 @@ impl<'a> Question<'a> {
     pub(crate) fn sources(&self) -> Vec<Source> {
         let property = self.property().and_then(|property| property.source.as_ref());
         let networks = self.against_network.into_iter().chain([self.network]);
-        networks.flat_map(|network| &network.labels.sources).chain(property).cloned().collect()
+        let sources = networks.flat_map(|network| &network.labels.sources).chain(property);
+        sources.cloned().chain(self.table_of_rows()).collect()
     }
 
     /// Those that were read, as a report names them.
@@ -184,7 +240,12 @@ impl<'a> Question<'a> {
         };
         let baseline = self.against_network.into_iter().flat_map(Network::files).map(of_baseline);
         let property = self.property().and_then(|own| own.source.as_ref()?.facts.clone());
-        self.network.files().into_iter().chain(baseline).chain(property).collect()
+        let table = self.table_of_rows().and_then(|source| source.facts);
+        self.network.files().into_iter().chain(baseline).chain(property).chain(table).collect()
+    }
+
+    fn table_of_rows(&self) -> Option<Source> {
+        self.around.as_ref()?.table.source("the table of --around", "around")
     }
 
     pub(crate) fn property(&self) -> Option<&Property> {

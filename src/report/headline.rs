@@ -12,13 +12,14 @@ pub(crate) const ANY_ORDER: &str =
 impl Report {
     pub(super) fn headline(&self) -> String {
         let line = match &self.shard {
+            _ if self.around.is_some() => self.headline_of_rows(),
             Some(shard) => self.headline_of_shard(shard),
             None if self.covers.is_some() && !self.is_listing_unfinished() => {
                 self.headline_beyond()
             }
             None => self.headline_of_grid(),
         };
-        if self.is_any_order() && self.counterexample.is_none() {
+        if self.is_any_order() && (self.counterexample.is_none() || self.around.is_some()) {
             return format!("{line}, {ANY_ORDER}");
         }
         line

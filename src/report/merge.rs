@@ -89,6 +89,11 @@ impl<'a> Merged<'a> {
     /// Refuses shards that don't add up to all of the work on the whole grid.
     fn check_complete(&self) -> Result<()> {
         self.stopped.clone().map_or(Ok(()), Err)?;
+        self.check_present(self.whole.points.as_ref().and_then(Count::to_u128).unwrap_or(u128::MAX))
+    }
+
+    /// Refuses shards that don't account for so many `points`, finished or not.
+    fn check_present(&self, points: u128) -> Result<()> {
         let count = self.first.1.count;
         refuse_outdated(&self.groups, count)?;
         let missing: Vec<_> = (0..count).filter(|index| !self.files.contains_key(index)).collect();
@@ -100,7 +105,7 @@ impl<'a> Merged<'a> {
             );
         }
         let covered = self.shards().map(|shard| shard.points).fold(0, u128::saturating_add);
-        if covered != self.whole.points.as_ref().and_then(Count::to_u128).unwrap_or(u128::MAX) {
+        if covered != points {
             refuse!(
                 "the shards cover {covered} points, which is not the whole grid; run them all with one version"
             );
@@ -127,7 +132,19 @@ impl<'a> Merged<'a> {
         Ok(whole)
     }
 
+    /// Each row needs its verdict, but one that a shard left open can stay so.
+    fn into_rows(self, rows: usize) -> Result<Report> {
+        self.check_present(rows as u128)?;
+        let mut whole = self.whole;
+        whole.rows.sort_by_key(|own| own.row);
+        whole.conclude_rows();
+        Ok(whole)
+    }
+
     fn into_proof(self) -> Result<Report> {
+        if let Some(rows) = self.whole.around.as_ref().map(|around| around.rows) {
+            return self.into_rows(rows);
+        }
         // A counterexample decides the claim, whatever became of the other shards.
         if self.whole.counterexample.is_some() {
             let (open_count, open, open_shares) = Default::default();
@@ -157,7 +174,8 @@ impl Report {
     ///
     /// Refuses shards that are missing, repeated, damaged, unfinished, or of another run, and those
     /// from everyfloat 0.1 whose results a later fix changes. Except in a sweep, a shard with a
-    /// counterexample is enough, and the others may be missing or unfinished.
+    /// counterexample is enough, and the others may be missing or unfinished. [Around](Self::around)
+    /// the rows of a table, all shards are needed, but they may be unfinished.
     pub fn merge(paths: &[impl AsRef<Path>]) -> Result<Self> {
         let [first, others @ ..] = paths else { refuse!("there are no reports to merge") };
         let mut merged = Merged::load(first.as_ref())?;
@@ -230,6 +248,7 @@ impl Report {
         self.digest = digest(&self.digest)
             .zip(digest(&other.digest))
             .map(|(a, b)| format!("{:016x}", a.wrapping_add(b)));
+        self.rows.append(&mut other.rows);
         self.run.absorb(&other.run);
     }
 }

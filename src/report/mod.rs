@@ -10,6 +10,7 @@ pub(crate) mod info;
 mod kind;
 mod merge;
 mod overflow;
+mod rows;
 mod run;
 mod seal;
 pub(crate) mod text;
@@ -26,6 +27,7 @@ pub use deepest::Deepest;
 pub(crate) use headline::ANY_ORDER;
 pub(crate) use kind::Kind;
 pub use overflow::OverflowFacts;
+pub use rows::{AroundFacts, RowVerdict};
 pub use run::{Backend, Check, Compile, Run};
 pub use seal::ShardFacts;
 
@@ -67,8 +69,11 @@ pub struct Report {
     /// What fixed the scales of the activations.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub calibration: Option<Calibration>,
-    /// The box, with an entry for each input.
+    /// The box, with an entry for each input. Where there are many boxes, it says so in words.
     pub domain: String,
+    /// Present where there is a box around each row of a table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub around: Option<AroundFacts>,
     /// The format that the points were taken from.
     pub grid: Format,
     /// Whether the grid is all that the box's real points round to.
@@ -100,7 +105,7 @@ pub struct Report {
     /// The fixes since everyfloat 0.1 that affect this run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) corrections: Vec<Correction>,
-    /// The size of the whole grid; `None` where it is infinite.
+    /// The size of the whole grid; `None` where it is infinite, or is [`around`](Self::around) rows.
     pub points: Option<Count>,
     /// Present where a sweep lists only some of the inputs that its verdict and its bracket cover.
     /// The grid, the counts, the extremes and the digest are then about those that it lists.
@@ -111,6 +116,10 @@ pub struct Report {
     pub empty_boxes: Option<usize>,
     /// `None` where nothing was claimed.
     pub verdict: Option<Verdict>,
+    /// With [`around`](Self::around), the verdict of each row, in the table's order. A shard has only
+    /// its own rows. The [`counterexample`](Self::counterexample) is that of the first that fails.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rows: Vec<RowVerdict>,
     /// Points that violate the claim.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub violations: Option<u128>,
@@ -218,6 +227,16 @@ pub enum ClaimFacts {
     MaxUlp(String),
     /// [`Claim::SameClass`], with its exact threshold if it has one.
     SameClass(Option<String>),
+    /// [`Claim::SameClassWithMargin`], unless its margin is 0. A release that knows no margins can't
+    /// read this, and so can't take it for the stronger claim.
+    SameClassWithMargin {
+        /// The exact threshold, if it has one.
+        threshold: Option<String>,
+        /// The exact margin.
+        margin: String,
+    },
+    /// [`Claim::Robust`], with its exact threshold if it has one.
+    Robust(Option<String>),
     /// [`Claim::Property`], with the SHA-256 of its text.
     Property(String),
     /// [`Claim::NoOverflow`].
@@ -296,6 +315,7 @@ impl Report {
             layers: BTreeMap::new(),
             calibration: network.calibration().cloned(),
             domain,
+            around: None,
             grid: arithmetic.format(),
             round_inputs: false,
             target: None,
@@ -312,6 +332,7 @@ impl Report {
             covers: None,
             empty_boxes: None,
             verdict: None,
+            rows: Vec::new(),
             violations: None,
             undecided: None,
             counterexample: None,
@@ -362,6 +383,7 @@ impl Report {
         let is_of_property = self.is_of_property();
         let has_other_points = (self.corrections == other.corrections || !is_of_property)
             && (&self.domain, &self.points) != (&other.domain, &other.points);
+        let [ours, theirs] = [self, other].map(|report| report.around.as_ref());
         let differences = [
             (self.network != other.network, "network"),
             (
@@ -374,6 +396,9 @@ impl Report {
                     != (&other.calibration, &other.against_calibration),
                 "calibration",
             ),
+            (ours.map(|own| &own.sha256) != theirs.map(|own| &own.sha256), "table of --around"),
+            (ours.map(|own| &own.radius) != theirs.map(|own| &own.radius), "radius"),
+            (ours != theirs, "domain"),
             (self.grid != other.grid, "grid"),
             // A property's domain is its boxes as they were selected, so rounding may change nothing.
             (
@@ -440,13 +465,29 @@ impl OutputRange {
     }
 }
 
+impl ClaimFacts {
+    /// As [`Claim::threshold`].
+    pub(crate) fn threshold(&self) -> Option<Option<&String>> {
+        match self {
+            Self::SameClass(own) | Self::Robust(own) => Some(own.as_ref()),
+            Self::SameClassWithMargin { threshold, .. } => Some(threshold.as_ref()),
+            _ => None,
+        }
+    }
+}
+
 impl From<&Claim> for ClaimFacts {
     fn from(claim: &Claim) -> Self {
+        let threshold = claim.threshold().flatten().map(Real::readable);
         match claim {
             Claim::Eps(bound) => Self::Eps(bound.readable()),
             Claim::MaxError(bound) => Self::MaxError(bound.readable()),
             Claim::MaxUlp(bound) => Self::MaxUlp(bound.readable()),
-            Claim::SameClass(threshold) => Self::SameClass(threshold.as_ref().map(Real::readable)),
+            Claim::SameClass(_) | Claim::SameClassWithMargin { .. } => match claim.margin() {
+                Some(margin) => Self::SameClassWithMargin { threshold, margin: margin.readable() },
+                None => Self::SameClass(threshold),
+            },
+            Claim::Robust(_) => Self::Robust(threshold),
             Claim::Property(property) => Self::Property(sha256(&property.text)),
             Claim::NoOverflow => Self::NoOverflow,
         }

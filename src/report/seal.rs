@@ -18,7 +18,8 @@ pub struct ShardFacts {
     pub index: u32,
     /// The number of parts.
     pub count: u32,
-    /// The points that it accounts for. In a proof, at most 2^128 - 1 are counted.
+    /// The points that it accounts for. In a proof, at most 2^128 - 1 are counted. Around
+    /// the rows of a table, it counts those.
     pub points: u128,
     #[serde(default, skip_serializing_if = "Kind::is_sweep")]
     pub(crate) kind: Kind,

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{ClaimFacts, Count, Deepest, Point, Report, Worst};
+use super::{AroundFacts, ClaimFacts, Count, Deepest, Point, Report, Worst};
 use crate::error::excerpt;
 use crate::model::Calibration;
 use crate::number::{Arithmetic, Format, Real, Value};
@@ -11,6 +11,8 @@ use crate::number::{Arithmetic, Format, Real, Value};
 const LISTED: usize = 8;
 /// The most inputs of a counterexample that are written out to be pasted.
 const PASTED: usize = 64;
+/// The most rows of a table whose failure is described.
+pub(crate) const DESCRIBED_ROWS: usize = 12;
 /// The most characters that are shown of a domain, a target or a bound.
 pub(crate) const QUOTED: usize = 160;
 
@@ -19,7 +21,7 @@ impl Display for Report {
         writeln!(f, "{}", self.headline())?;
         self.caveat().iter().try_for_each(|caveat| writeln!(f, "{caveat}"))?;
         self.write_question(f)?;
-        self.write_findings(f)?;
+        if self.around.is_some() { self.write_rows(f) } else { self.write_findings(f) }?;
         self.write_run(f)
     }
 }
@@ -41,6 +43,9 @@ impl Report {
     fn write_question(&self, f: &mut Formatter) -> fmt::Result {
         if let Some(claim) = &self.claim {
             row(f, "claim", excerpt(&claim.to_string(), QUOTED))?;
+        }
+        if let (Some(ClaimFacts::Robust(_)), Some(k)) = (&self.claim, self.output) {
+            write!(f, ", for output {k}")?;
         }
         let against = self.baseline_in_words();
         if let Some(target) = self.target.as_ref().or(against.as_ref()) {
@@ -113,6 +118,19 @@ impl Report {
         let format = if is_of_one_format { String::new() } else { format!(" of {}", self.grid) };
         (self.covers.is_some() || self.has_only_listed_errors())
             .then(|| format!("Listing only {}{format}", points(self.points.as_ref())))
+    }
+
+    fn write_rows(&self, f: &mut Formatter) -> fmt::Result {
+        if let Some(AroundFacts { radius, domain, .. }) = &self.around {
+            row(f, "radius", excerpt(&radius.join(","), QUOTED))?;
+            domain.iter().try_for_each(|domain| row(f, "clipped to", excerpt(domain, QUOTED)))?;
+        }
+        self.rows_by_verdict().try_for_each(|(label, rows)| row(f, label, rows))?;
+        let table = self.table_of_rows(DESCRIBED_ROWS);
+        if !table.is_empty() {
+            writeln!(f)?;
+        }
+        table.lines().try_for_each(|line| write!(f, "\n  {line}"))
     }
 
     fn write_findings(&self, f: &mut Formatter) -> fmt::Result {
@@ -245,9 +263,10 @@ impl Report {
         against.into_iter().chain(layers).map(|it| format!(" {it}")).collect()
     }
 
-    fn describe(&self, point: &Point) -> String {
+    /// What the network gives at a point, and its baseline.
+    pub(super) fn outputs_in_words(&self, point: &Point) -> String {
         let shown = |outputs: &[Value], arithmetic: Arithmetic| {
-            let is_one = self.claim != Some(ClaimFacts::SameClass(None))
+            let is_one = self.claim.as_ref().and_then(ClaimFacts::threshold) != Some(None)
                 && (self.output.is_some() || outputs.len() == 1);
             match outputs.get(self.output.unwrap_or(0)).filter(|_| is_one) {
                 Some(&output) => both_ways(arithmetic.format(), output),
@@ -258,6 +277,10 @@ impl Report {
         if let Some(against) = self.against.filter(|_| !point.baseline.is_empty()) {
             outputs += &format!(" against {}", shown(&point.baseline, against));
         }
+        outputs
+    }
+
+    fn describe(&self, point: &Point) -> String {
         // A short decimal of the listed format would name another of the covered points.
         let format = self.covered_format();
         let inputs = match point.at[..] {
@@ -265,7 +288,7 @@ impl Report {
             _ => list(format, &point.at),
         };
         let order = point.arithmetic.map(|named| format!(" in {named}")).unwrap_or_default();
-        format!("at {inputs}, giving {outputs}{order}")
+        format!("at {inputs}, giving {}{order}", self.outputs_in_words(point))
     }
 
     /// The arguments of `eval` that replay a point. Its inputs are in hexadecimal, since a short
@@ -303,6 +326,15 @@ impl Display for ClaimFacts {
             Self::SameClass(Some(threshold)) => {
                 write!(f, "above {threshold} just where the baseline is")
             }
+            Self::SameClassWithMargin { threshold, margin } => {
+                write!(f, "{}, unless that ", Self::SameClass(threshold.clone()))?;
+                match threshold {
+                    None => write!(f, "leads by less than {margin}"),
+                    Some(threshold) => write!(f, "is less than {margin} from {threshold}"),
+                }
+            }
+            Self::Robust(None) => write!(f, "the largest output is the row's"),
+            Self::Robust(Some(threshold)) => write!(f, "above {threshold} just if the row is"),
             Self::Property(hash) => write!(f, "no point is unsafe (property {hash:.12})"),
             Self::NoOverflow => write!(f, "no step overflows"),
         }

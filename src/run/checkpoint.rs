@@ -59,9 +59,9 @@ pub(super) struct Scope {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct State {
-    /// A report without findings, which says what is being run.
+    /// A report without findings, which says what is being run. Around rows, it has their verdicts.
     #[serde(rename = "sweep")]
-    question: Report,
+    pub question: Report,
     #[serde(default)]
     kind: Kind,
     shard: Option<Shard>,
@@ -222,8 +222,29 @@ impl Checkpoint {
             abandoned: lock(&walk.context.abandoned).clone(),
             narrowing,
         };
+        self.write(&state)
+    }
+
+    /// Around the rows of a table, it keeps the `report` so far, and no tiles.
+    pub fn save_rows(&self, plan: &Plan, report: Report, scope: &Scope) -> Result<()> {
+        self.write(&State {
+            summary: Summary { run: report.run.clone(), ..Summary::new(plan.program.outputs()) },
+            question: report,
+            kind: scope.kind,
+            shard: scope.shard,
+            cut: None,
+            records: Records::keeping(1),
+            open: Vec::new(),
+            branches: Vec::new(),
+            abandoned: OpenTiles::default(),
+            narrowing: None,
+        })
+    }
+
+    fn write(&self, state: &State) -> Result<()> {
+        let kind = state.kind;
         let saved = OutputFile::create(&self.path)?.finish(|out| {
-            let state = serde_json::value::to_raw_value(&state)?;
+            let state = serde_json::value::to_raw_value(state)?;
             let own = Envelope {
                 version: VERSION,
                 sha256: sha256(state.get()),

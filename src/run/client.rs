@@ -5,7 +5,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use crate::error::{Error, Result, quote, refuse};
-use crate::number::Arithmetic;
+use crate::number::{Arithmetic, Real};
+use crate::question::Claim;
 use crate::report::text::{amount, duration, percent};
 use crate::watch::Progress;
 
@@ -43,6 +44,19 @@ pub(crate) fn given<B, T>(builder: B, option: Option<T>, set: impl FnOnce(B, T) 
     match option {
         Some(value) => set(builder, value),
         None => builder,
+    }
+}
+
+/// The `claim`, with the value of `--margin` if that was given.
+pub(crate) fn with_margin(claim: Option<Claim>, margin: Option<Real>) -> Result<Option<Claim>> {
+    match (claim, margin) {
+        (claim, None) => Ok(claim),
+        (Some(Claim::SameClass(threshold)), Some(margin)) => {
+            Ok(Some(Claim::SameClassWithMargin { threshold, margin }))
+        }
+        _ => refuse!(
+            "--margin says where a baseline is unsure; give it with --same-class, or drop it"
+        ),
     }
 }
 

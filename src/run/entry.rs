@@ -1,10 +1,12 @@
 //! The three runs that answer one question in one arithmetic.
 
 use super::proof::prove;
+use super::rows::prove_rows;
 use super::sweep::sweep;
 use super::worst::worst;
 use crate::error::Result;
 use crate::files::FileRoles;
+use crate::plan::rows::RowPlans;
 use crate::plan::{Plan, Settings};
 use crate::question::Question;
 use crate::report::Report;
@@ -38,14 +40,16 @@ impl Question<'_> {
     }
 
     /// Decides the claim on a grid of any size, or finds a counterexample.
+    ///
+    /// [Around](Self::around) the rows of a table, it does so for each. They share the time limit.
     pub fn prove(&self, settings: &Settings) -> Result<Report> {
         self.file_roles(settings)?;
-        settings.watching(|watch| {
-            prove(
-                &Plan::of_proof(self, watch)?.comparing_two()?,
-                Proof::default(),
-                (settings, watch),
-            )
+        settings.watching(|watch| match &self.around {
+            Some(around) => prove_rows(&RowPlans::new(self, around, watch)?, (settings, watch)),
+            None => {
+                let plan = Plan::of_proof(self, watch)?.comparing_two()?;
+                prove(&plan, Proof::default(), (settings, watch))
+            }
         })
     }
 

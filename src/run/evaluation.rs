@@ -96,7 +96,7 @@ impl Network {
         chosen: Option<Arithmetic>,
         table: &Table,
     ) -> Result<Arithmetic> {
-        self.loading_of_numbers(chosen, (0..table.rows()).flat_map(|row| table.row(row)))
+        self.loading_of_numbers(chosen, table.cells())
     }
 
     /// The rows of `table`, one after another, as the network holds them.

@@ -15,6 +15,7 @@ mod plots;
 mod portion;
 mod probe;
 mod proof;
+mod rows;
 mod sweep;
 #[cfg(test)]
 mod tests;

@@ -18,9 +18,9 @@ use crate::search::walk::{SHORTEST_TURN, Walk};
 use crate::sync::lock;
 use crate::watch::{Forecast, Progress, Watch};
 
-const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
+pub(super) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 /// Between two saves, a run works for at least this many times as long as a save takes.
-const WORK_PER_SAVE: u32 = 10;
+pub(super) const WORK_PER_SAVE: u32 = 10;
 
 /// The whole grid, or one shard of it.
 pub(super) struct Portion<'a> {

@@ -39,6 +39,7 @@ pub struct Progress {
     /// From [`worst`](crate::Question::worst): the least and the most that the worst error can be.
     pub bracket: Option<[f64; 2]>,
     /// From [`tune`](crate::Question::tune): what it has found and what it is doing, in words.
+    /// [Around](crate::Question::around) the rows of a table: how many hold, fail and stay open.
     pub status: Option<String>,
     /// In a run of several stages, what a later one is for, as in `proving the claim`.
     pub doing: Option<&'static str>,

@@ -33,6 +33,8 @@ mod reading;
 #[cfg(unix)]
 mod resubmit;
 #[cfg(unix)]
+mod rows;
+#[cfg(unix)]
 mod slurm;
 mod stored;
 mod study;

@@ -34,6 +34,13 @@ pub(super) struct Submission {
     pub question: Report,
 }
 
+impl Submission {
+    /// Whether one shard's counterexample makes the others needless. Each row needs its own verdict.
+    pub fn ends_at_a_counterexample(&self) -> bool {
+        !self.kind.is_sweep() && self.question.around.is_none()
+    }
+}
+
 /// An absolute path, without links once the folder exists.
 pub(super) struct Folder(PathBuf);
 

@@ -18,7 +18,8 @@ impl Scripts {
         let arguments = words(&plan.arguments[1..]);
         let (kind, command) = (plan.kind, plan.kind.command());
         // After one shard's counterexample the others are of no use, and the merge waits for them.
-        let cancel = if kind.is_sweep() { "" } else { r#" --cancel "$SLURM_ARRAY_JOB_ID""# };
+        let cancel =
+            if plan.ends_at_a_counterexample() { r#" --cancel "$SLURM_ARRAY_JOB_ID""# } else { "" };
         let shard = format!(
             r#"#!/bin/bash
 # One shard of a {kind}. `everyfloat submit` writes this file anew each time.

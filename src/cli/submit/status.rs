@@ -24,6 +24,8 @@ pub(super) struct Status {
     report: Option<PathBuf>,
     share_done: f64,
     shards: Vec<ShardStatus>,
+    #[serde(skip)]
+    needs_every_shard: bool,
 }
 
 #[derive(Serialize)]
@@ -61,7 +63,8 @@ impl Status {
         let total: f64 = shards.iter().map(|shard| shard.share_done).sum();
         let is_current = shards.iter().all(|shard| shard.outdated.is_none());
         let report = Some(folder.result()).filter(|path| is_current && path.exists());
-        Self { report, share_done: total / f64::from(plan.shards), shards }
+        let needs_every_shard = plan.question.around.is_some();
+        Self { report, share_done: total / f64::from(plan.shards), shards, needs_every_shard }
     }
 
     /// Whether the shards that are done can be merged.
@@ -71,7 +74,8 @@ impl Status {
 
     /// Whether a shard has a counterexample that makes the others needless.
     pub fn is_refuted(&self) -> bool {
-        self.shards.iter().any(|shard| shard.verdict == Some(Verdict::Violated))
+        !self.needs_every_shard
+            && self.shards.iter().any(|shard| shard.verdict == Some(Verdict::Violated))
     }
 
     pub fn done(&self) -> Vec<u32> {

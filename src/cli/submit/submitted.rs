@@ -5,6 +5,7 @@ use std::path::Path;
 use clap::Parser;
 
 use super::folder::Folder;
+use crate::cli::around::AroundFlags;
 use crate::cli::misuse;
 use crate::cli::prove::Prove;
 use crate::cli::sweep::Sweep;
@@ -12,6 +13,7 @@ use crate::cli::worst::Worst;
 use crate::error::refuse;
 use crate::files::FileRoles;
 use crate::plan::Plan;
+use crate::plan::rows::RowPlans;
 use crate::report::Kind;
 use crate::run::client::Against;
 use crate::watch::Watch;
@@ -34,7 +36,7 @@ const NOT_FOR_SHARDS: [&str; 9] = [
 #[command(name = "everyfloat", no_binary_name = true)]
 enum Submitted {
     Sweep(Sweep),
-    Prove(Prove),
+    Prove(Box<Prove>),
     Worst(Worst),
 }
 
@@ -61,9 +63,13 @@ pub(super) fn validate(
     }
     let submitted = Submitted::try_parse_from(arguments).map_err(misuse)?;
     let mean = matches!(&submitted, Submitted::Sweep(sweep) if sweep.averages.mean);
+    let mut rows = AroundFlags::default();
     let (mut network, mut question, run, gap) = match submitted {
-        Submitted::Sweep(Sweep { network, question, run, .. })
-        | Submitted::Prove(Prove { network, question, run, .. }) => (network, question, run, 0.0),
+        Submitted::Sweep(Sweep { network, question, run, .. }) => (network, question, run, 0.0),
+        Submitted::Prove(prove) => {
+            rows = prove.rows;
+            (prove.network, prove.question, prove.run, 0.0)
+        }
         Submitted::Worst(Worst { network, question, run, gap, .. }) => {
             (network, question, run, gap)
         }
@@ -73,19 +79,24 @@ pub(super) fn validate(
         Some(Against::File(path)) => Some(path),
         _ => None,
     };
+    network.layers.calibration.shares_columns = rows.around.is_some();
     let own = network.layers.calibration.calibrate.iter_mut().chain([&mut network.network]);
-    for path in question.claim.property.iter_mut().chain(baseline).chain(own) {
+    let asked = question.claim.property.iter_mut().chain(&mut rows.around);
+    for path in asked.chain(baseline).chain(own) {
         *path = directory.join(&path);
     }
     // `--memory` is about the jobs, and not about this machine.
     let here = &Settings::new();
-    let network = network.load(here)?;
-    let question = question.about(&network, here)?.mean(mean);
+    let (columns, network) = (&network.layers.calibration.columns, network.load(here)?);
+    let question = rows.apply(question.about(&network, here)?.mean(mean), columns)?;
     folder.check_outputs(&mut FileRoles::reading(question.sources()), kind, shards)?;
     let watch = &Watch::default();
     let plan = match kind {
         Kind::Sweep => Plan::of_sweep(&question, watch),
-        Kind::Proof => Plan::of_proof(&question, watch),
+        Kind::Proof => match &question.around {
+            Some(around) => RowPlans::new(&question, around, watch).map(|plans| plans.whole),
+            None => Plan::of_proof(&question, watch),
+        },
         Kind::Worst => Plan::of_worst(&question, gap, watch),
     };
     Ok((kind, plan?.comparing_two()?.asked))

@@ -1,10 +1,13 @@
 //! Judging outputs against those of a baseline: the same network in another arithmetic, or another
 //! network.
 
+mod doubt;
 mod scan;
 
 use std::ops::Range;
 
+pub(super) use self::doubt::Doubt;
+use super::classes::sure_leader;
 use super::{Findings, Ruling, Signal, UnsafeCase};
 use crate::number::enclosure::Interval;
 use crate::number::{Extent, Format, Mode, Rational, Rounding, Value};
@@ -18,6 +21,8 @@ pub(crate) struct BaselineJudge {
     /// The outputs whose differences count. A point's error is the largest of them.
     pub outputs: Range<usize>,
     pub test: Test,
+    /// Present where a test of classes has a margin.
+    pub doubt: Option<Doubt>,
     /// Whether it looks for the worst error, and counts the points whose largest output changes.
     pub tracks: bool,
 }
@@ -36,28 +41,36 @@ pub(crate) enum Test {
 
 impl BaselineJudge {
     pub fn new(name: String, outputs: Range<usize>, claim: Option<&Claim>) -> Self {
-        let test = match claim {
-            Some(Claim::MaxError(bound)) => {
+        let threshold = claim.and_then(Claim::threshold);
+        let test = match (claim, threshold) {
+            (Some(Claim::MaxError(bound)), _) => {
                 Test::Within(Interval::of_rational(&bound.to_rational()), bound.to_rational())
             }
-            Some(Claim::SameClass(None)) => Test::SameLeader,
+            (_, Some(None)) => Test::SameLeader,
             // No output lies between a number and the next value of the widest format below it.
-            Some(Claim::SameClass(Some(threshold))) => {
+            (_, Some(Some(threshold))) => {
                 Test::SameSide(Rounding::new(Format::WIDEST, Mode::Down).round_real(threshold))
             }
             _ => Test::Nothing,
         };
-        Self { name, outputs, test, tracks: true }
+        let doubt = claim.and_then(Claim::margin).map(|own| Doubt::new(own, threshold.flatten()));
+        Self { name, outputs, test, doubt, tracks: true }
     }
 
     /// What it takes to fail the test, or with none, to have a large error.
     pub fn unsafe_case(&self, width: usize) -> UnsafeCase {
+        let doubt = self.doubt.as_ref();
         match self.test {
             Test::Nothing | Test::Within(..) => UnsafeCase::of_errors(
                 self.outputs.clone().map(|k| [Signal::Output(k), Signal::Baseline(k)]),
             ),
-            Test::SameLeader => UnsafeCase::of_leaders(width),
-            Test::SameSide(threshold) => UnsafeCase::of_sides(self.outputs.start, threshold),
+            Test::SameLeader => {
+                UnsafeCase::of_leaders(width, doubt.map_or(Interval::point(0.0), |own| own.rough))
+            }
+            Test::SameSide(threshold) => {
+                let edges = doubt.and_then(|own| own.edges).unwrap_or([threshold; 2]);
+                UnsafeCase::of_sides(self.outputs.start, threshold, edges)
+            }
         }
     }
 
@@ -90,19 +103,29 @@ impl BaselineJudge {
         if self.tracks && !is_idle() {
             return None;
         }
-        let passes = match &self.test {
-            Test::Nothing => true,
-            Test::Within(bound, _) if error.hi <= bound.lo => true,
-            Test::Within(bound, _) => (error.lo > bound.hi).then_some(false)?,
-            Test::SameLeader => keeps_leader()?,
-            Test::SameSide(threshold) => {
+        let k = self.outputs.start;
+        let passes = match (&self.test, &self.doubt) {
+            (Test::Nothing, _) => true,
+            (Test::Within(bound, _), _) if error.hi <= bound.lo => true,
+            (Test::Within(bound, _), _) => (error.lo > bound.hi).then_some(false)?,
+            (Test::SameLeader, Some(doubt)) => doubt.screen_leaders(ours, theirs)?,
+            (Test::SameLeader, None) => keeps_leader()?,
+            (Test::SameSide(threshold), Some(doubt)) => {
+                doubt.screen_sides(*threshold, ours[k], theirs[k])?
+            }
+            (Test::SameSide(threshold), None) => {
                 let is_above = |x: Extent| {
                     (x.min > *threshold || x.max <= *threshold).then_some(x.min > *threshold)
                 };
-                is_above(ours[self.outputs.start])? == is_above(theirs[self.outputs.start])?
+                is_above(ours[k])? == is_above(theirs[k])?
             }
         };
         Some(if passes { Ruling::AllPass } else { Ruling::AllFail })
+    }
+
+    /// Whether the claim's margin lets the class change, where the baseline has these outputs.
+    fn excuses(&self, width: usize, theirs: impl Fn(usize) -> Value) -> bool {
+        self.doubt.as_ref().is_some_and(|own| own.excuses((self.outputs.start, width), theirs))
     }
 
     /// Encloses the error, for finite outputs within these extents.
@@ -113,13 +136,4 @@ impl BaselineJudge {
             Interval { lo: error.lo.max(lo).max(-hi), hi: error.hi.max(hi).max(-lo) }
         })
     }
-}
-
-/// The output that is the first of the largest for all values within these extents, if one is.
-fn sure_leader(outputs: &[Extent]) -> Option<usize> {
-    let best = (0..outputs.len()).rev().max_by_key(|&k| outputs[k].min)?;
-    let least = outputs[best].min;
-    let is_beaten =
-        |k: usize| k == best || outputs[k].max < least || (k > best && outputs[k].max == least);
-    (0..outputs.len()).all(|k| !outputs[k].nan && is_beaten(k)).then_some(best)
 }

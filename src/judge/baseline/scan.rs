@@ -5,6 +5,7 @@ use fearless_simd::{Level, dispatch};
 use super::{BaselineJudge, Test};
 use crate::engine::Values;
 use crate::error::{Result, refuse};
+use crate::judge::classes::leader;
 use crate::judge::measure::reported;
 use crate::judge::{Findings, View};
 use crate::number::enclosure::Interval;
@@ -88,14 +89,16 @@ impl Scan<'_> {
         let differs =
             |(a, b): &(&[f32], &[f32])| leader(width, |k| a[k]) != leader(width, |k| b[k]);
         let changed = if compares_leaders { rows().filter(differs).count() } else { 0 };
+        let counts = |(_, b): &(&[f32], &[f32])| !self.judge.excuses(width, |k| b[k].into());
         let violations = match self.judge.test {
             Test::Nothing | Test::Within(..) => exceeding,
-            Test::SameLeader => changed,
+            Test::SameLeader if changed == 0 || self.judge.doubt.is_none() => changed,
+            Test::SameLeader => rows().filter(differs).filter(counts).count(),
             Test::SameSide(threshold) => {
                 let (k, threshold) =
                     (self.judge.outputs.start, Interval::between(threshold, threshold).lo);
                 let is_above = |row: &[f32]| f64::from(row[k]) > threshold;
-                rows().filter(|(a, b)| is_above(a) != is_above(b)).count()
+                rows().filter(|(a, b)| is_above(a) != is_above(b)).filter(counts).count()
             }
         };
         if violations > 0 && self.wants_violations {
@@ -141,11 +144,12 @@ impl Scan<'_> {
                 error.rough.lo > near.hi || (error.rough.hi > near.lo && error.exact() > *bound)
             }
             (Test::SameLeader, _) => {
-                leaders[0] != leaders[1] || !(0..width).all(|k| ours(k).is_finite())
+                !(0..width).all(|k| ours(k).is_finite())
+                    || (leaders[0] != leaders[1] && !judge.excuses(width, theirs))
             }
             (Test::SameSide(threshold), _) => {
-                (ours(judge.outputs.start) > *threshold)
-                    != (theirs(judge.outputs.start) > *threshold)
+                let k = judge.outputs.start;
+                (ours(k) > *threshold) != (theirs(k) > *threshold) && !judge.excuses(width, theirs)
             }
         };
         if is_violated && self.wants_violations {
@@ -183,12 +187,6 @@ fn sort_errors(
         exceeding += u64::from(error > fails);
     }
     (unclear == 0, exceeding as usize)
-}
-
-/// The first of the largest of `width` outputs, none of which is NaN.
-#[inline]
-fn leader<T: PartialOrd>(width: usize, output: impl Fn(usize) -> T) -> usize {
-    (1..width).fold(0, |best, k| if output(k) > output(best) { k } else { best })
 }
 
 /// The largest distance within some pairs of finite values.

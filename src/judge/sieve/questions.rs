@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::expression::Part;
 use super::{ALL, ANY, NEVER, SieveWriter, at_least, span};
 use crate::engine::sieve::{Cells, Contest, Listing, Sieve, SieveStep, StepId};
+use crate::judge::baseline::Doubt;
 use crate::judge::{BaselineJudge, Margin, Measure, PropertyJudge, TargetJudge, Test};
 use crate::number::enclosure::{Interval, Operator};
 use crate::number::{Format, Mode, Rounding, Value};
@@ -53,9 +54,13 @@ impl SieveWriter<'_> {
             Test::Within(bound, _) => self.exceeds(error, *bound)?,
             Test::SameLeader => {
                 let is_any_broken = self.push(SieveStep::IsBroken(0..self.width))?;
-                self.push(SieveStep::Max(self.sieve.changed, is_any_broken))?
+                let changes = self.unless_excused(self.sieve.changed, judge)?;
+                self.push(SieveStep::Max(changes, is_any_broken))?
             }
-            Test::SameSide(threshold) => self.changes_side(judge.outputs.start, *threshold)?,
+            Test::SameSide(threshold) => {
+                let changes = self.changes_side(judge.outputs.start, *threshold)?;
+                self.unless_excused(changes, judge)?
+            }
         };
         self.sieve.violated = self.push(SieveStep::Max(fails, is_broken))?;
         Some(())
@@ -153,6 +158,39 @@ impl SieveWriter<'_> {
         let both = self.push(SieveStep::Min(ours, theirs))?;
         let not_both = self.push(SieveStep::Neg(both))?;
         self.push(SieveStep::Min(either, not_both))
+    }
+
+    /// At least +0 just where the class `changes`, and the baseline is sure of its own by the margin.
+    fn unless_excused(&mut self, changes: StepId, judge: &BaselineJudge) -> Option<StepId> {
+        let surplus = match &judge.doubt {
+            None => return Some(changes),
+            Some(Doubt { edges: Some(edges), .. }) => {
+                let theirs = self.push(SieveStep::Baseline(judge.outputs.start))?;
+                let [low, high] = edges.map(|edge| span(Interval::between(edge, edge)));
+                let [low, high] = [low, high].map(|edge| self.push(SieveStep::Constant(edge)));
+                let below = self.push(SieveStep::Sub(low?, theirs))?;
+                let above = self.push(SieveStep::Sub(theirs, high?))?;
+                self.push(SieveStep::Max(below, above))?
+            }
+            Some(doubt) => {
+                let (lead, margin) = (self.lead()?, SieveStep::Constant(span(doubt.rough)));
+                let margin = self.push(margin)?;
+                self.push(SieveStep::Sub(lead, margin))?
+            }
+        };
+        self.push(SieveStep::Min(changes, surplus))
+    }
+
+    /// How far the baseline's largest output is ahead of its second.
+    fn lead(&mut self) -> Option<StepId> {
+        let (mut first, mut second) = (self.push(SieveStep::Baseline(0))?, NEVER);
+        for k in 1..self.width {
+            let own = self.push(SieveStep::Baseline(k))?;
+            let beaten = self.push(SieveStep::Min(first, own))?;
+            second = self.push(SieveStep::Max(second, beaten))?;
+            first = self.push(SieveStep::Max(first, own))?;
+        }
+        self.push(SieveStep::Sub(first, second))
     }
 
     fn condition(&mut self, condition: &Condition, written: &mut Written) -> Option<StepId> {

@@ -9,6 +9,7 @@ use crate::report::OverflowFacts;
 use crate::watch::Pace;
 
 /// What `everyfloat info` calls a node, beside its number.
+#[derive(Clone)]
 pub(super) struct NodeLabel {
     name: Option<String>,
     matrix_layer: Option<usize>,

@@ -16,15 +16,17 @@ use crate::report::OverflowFacts;
 use crate::watch::{Pace, Watch};
 
 /// All that a plan needs for this claim.
+#[derive(Clone)]
 pub(crate) struct Overflows {
     pub whole: Twins,
     /// Under `+order=any`, the same in each order that has a name.
     named_orders: Vec<Twins>,
     nodes: Vec<NodeLabel>,
-    real_box: Option<RealBox>,
+    pub(super) real_box: Option<RealBox>,
 }
 
 /// A network as it runs, and as it traps. The two agree up to the first step that overflows.
+#[derive(Clone)]
 pub(crate) struct Twins {
     pub real: Program,
     pub trapping: Program,

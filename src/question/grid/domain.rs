@@ -23,6 +23,23 @@ pub(super) enum Entry {
 }
 
 impl Domain {
+    /// Each lower end must be at most its upper one.
+    pub(crate) fn of_ranges(ranges: impl Iterator<Item = [Real; 2]>) -> Self {
+        Self(ranges.map(|[lo, hi]| Entry::Range { lo, hi }).collect())
+    }
+
+    /// The range to which it clips each input, with `None` for `all`.
+    pub(crate) fn ranges(&self, inputs: usize) -> Result<Vec<Option<[Real; 2]>>> {
+        let range = |entry| match entry {
+            Entry::All => Ok(None),
+            Entry::Range { lo, hi } => Ok(Some([lo, hi])),
+            Entry::Steps { .. } => {
+                refuse!("with --around, --domain only clips the boxes; write lo:hi for lo:hi:N")
+            }
+        };
+        self.for_inputs(inputs)?.0.into_iter().map(range).collect()
+    }
+
     /// The number of inputs, where each has its own entry.
     pub(crate) fn listed_inputs(&self) -> Option<usize> {
         (self.0.len() > 1).then_some(self.0.len())

@@ -59,6 +59,14 @@ pub(crate) enum Operand {
 }
 
 impl Condition {
+    /// The outputs in `plus`, less those in `minus`, and the `constant` add up to at least zero, or
+    /// to more if `strict`.
+    pub fn of_outputs([plus, minus]: [Option<usize>; 2], constant: Rational, strict: bool) -> Self {
+        let terms = [(plus, Rational::ONE), (minus, Rational::NEG_ONE)].into_iter();
+        let terms = terms.filter_map(|(k, sign)| Some((Variable::Output(k?).into(), sign)));
+        Self::Compare(Arc::new(Comparison::new(terms.collect(), constant, strict)))
+    }
+
     pub(super) fn all(parts: Vec<Self>) -> Self {
         <[Self; 1]>::try_from(parts).map_or_else(Self::All, |[only]| only)
     }

@@ -11,6 +11,7 @@ mod skipped;
 mod tests;
 mod text;
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 pub(crate) use npy::header as npy_header;
@@ -70,8 +71,8 @@ impl Table {
     }
 
     /// Reads only the `chosen` columns, in that order; the others may hold anything. Each is
-    /// given by its name, in any case that leaves no doubt, or by its number from 0. Choosing none
-    /// reads them all.
+    /// given by its name, in any case that leaves no doubt, or by its number from 0, and `1..4`
+    /// stands for the numbers 1 to 4. Choosing none reads them all.
     pub fn load_columns(path: impl AsRef<Path>, chosen: &[String]) -> Result<Self> {
         Self::read(path.as_ref(), chosen)
     }
@@ -132,6 +133,11 @@ impl<C> Table<C> {
         &self.cells[i * self.columns..][..self.columns]
     }
 
+    /// All rows, one after another.
+    pub(crate) fn cells(&self) -> &[C] {
+        &self.cells
+    }
+
     /// The name of each column; empty where the table has no header.
     pub fn names(&self) -> &[String] {
         &self.names
@@ -153,9 +159,14 @@ impl<C> Table<C> {
         Some(self.file.as_ref()?.facts.as_ref()?.in_role(role))
     }
 
+    /// The line of row `i`, counted from 1, where the table was text.
+    pub(crate) fn line(&self, i: usize) -> Option<usize> {
+        self.lines.get(i).copied()
+    }
+
     /// Where row `i` came from, counted from 1: "line 7" or "row 3".
     pub(crate) fn place(&self, i: usize) -> String {
-        self.lines.get(i).map_or_else(|| format!("row {}", i + 1), |line| format!("line {line}"))
+        self.line(i).map_or_else(|| format!("row {}", i + 1), |line| format!("line {line}"))
     }
 
     /// Prefixes `error` with the name of the table's file, if it has one.
@@ -185,12 +196,12 @@ fn choose(chosen: &[String], names: &[String], count: usize) -> Result<Vec<usize
     let find = |wanted: &String| {
         let wanted = wanted.trim();
         let named: Vec<_> = (0..names.len()).filter(|&c| names[c] == wanted).collect();
-        match (&named[..], wanted.parse()) {
-            (&[column], _) => Ok(column),
+        match (&named[..], numbered(wanted)) {
+            (&[column], _) => Ok(column..=column),
             ([_, _, ..], _) => {
                 refuse!("several columns are named {}; choose one by its number", quote(wanted))
             }
-            ([], Ok(column)) if column < count => Ok(column),
+            ([], Some(columns)) if *columns.end() < count => Ok(columns),
             ([], _) => {
                 let names = names.iter().take(20).map(|name| format!("{}, ", quote(name)));
                 refuse!(
@@ -202,7 +213,16 @@ fn choose(chosen: &[String], names: &[String], count: usize) -> Result<Vec<usize
             }
         }
     };
-    if chosen.is_empty() { Ok((0..count).collect()) } else { chosen.iter().map(find).collect() }
+    if chosen.is_empty() {
+        return Ok((0..count).collect());
+    }
+    Ok(chosen.iter().map(find).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+}
+
+/// The columns that a choice such as `3` or `1..4` stands for, unless it is a name.
+fn numbered(choice: &str) -> Option<RangeInclusive<usize>> {
+    let (first, last) = choice.split_once("..").unwrap_or((choice, choice));
+    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|own| !own.is_empty())
 }
 
 fn check_size(cells: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Cell, Table};
+use super::{Cell, Table, numbered};
 use crate::error::{Result, quote, refuse};
 use crate::number::{Format, Real, Value};
 
@@ -67,10 +67,11 @@ impl Recording {
         inputs: usize,
         [columns, output_columns]: [&[String]; 2],
     ) -> Result<Self> {
-        if !output_columns.is_empty() && columns.len() != inputs {
+        let more = |choice: &String| numbered(choice).map_or(0, |own| own.end() - own.start());
+        let count = columns.iter().map(more).fold(columns.len(), usize::saturating_add);
+        if !output_columns.is_empty() && count != inputs {
             refuse!(
-                "the number of inputs is {inputs}, but --columns names {}; where one table has the outputs too, name a column for each input",
-                columns.len()
+                "the number of inputs is {inputs}, but --columns names {count}; where one table has the outputs too, name a column for each input"
             );
         }
         Self::load_columns(path, &[columns, output_columns].concat())

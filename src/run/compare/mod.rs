@@ -135,6 +135,7 @@ impl Question<'_> {
 
     /// The same question, with one listing and against one baseline whatever the arithmetic.
     pub(super) fn common_to_rows(&self, against: Option<Arithmetic>) -> Result<Self> {
+        self.refuse_rows()?;
         if let Some(Claim::Eps(_) | Claim::MaxUlp(_)) = self.claim {
             refuse!(
                 "--eps and --max-ulp allow a coarser format more error, so they can't compare formats; use --max-error"

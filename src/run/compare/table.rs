@@ -192,6 +192,9 @@ impl Comparison {
         let claim = match &self.asked.claim {
             Some(ClaimFacts::MaxError(bound)) => format!("keeps the error within {bound}"),
             Some(ClaimFacts::SameClass(_)) => "keeps the baseline's class".to_owned(),
+            Some(ClaimFacts::SameClassWithMargin { margin, .. }) => {
+                format!("keeps the baseline's class beyond a margin of {margin}")
+            }
             _ => "meets the property".to_owned(),
         };
         let narrowest = self.narrowest().map(Row::arithmetic);

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::oracle::Found;
+use super::oracle::{Found, at_and_beside_the_widest_margin};
 use super::random::{assert_proves, domain_of, random_axis};
 use super::zero_sign::meets_a_zero_divisor;
 use super::{network, outside_run, small_tiles};
@@ -78,6 +78,34 @@ fn sweeps_and_proofs_against_a_baseline_match_the_definitions() {
         }
     }
     assert!(held > 100 && violated > 100 && refused > 5, "{held}, {violated}, {refused}");
+}
+
+#[test]
+fn margins_at_and_beside_the_widest_that_fails_match_the_definitions() {
+    let mut decisive = [0; 2];
+    for (seed, arithmetic) in arithmetics().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        for case in 0..4 {
+            let outputs = rng.usize(2..=4);
+            let [network, other] =
+                [(); 2].map(|()| random::chain(&mut rng, arithmetic, 2, outputs));
+            let axes = [(); 2].map(|()| random_axis(&mut rng, arithmetic.format(), 30));
+            let question = Question::new(&network).grid(arithmetic.format());
+            let question = question.domain(domain_of(&axes)).against_network(&other);
+            let question = match case {
+                0 | 1 => question.claim(Claim::SameClass(None)),
+                2 => question.output(1).claim(Claim::SameClass(Some(Real::ZERO))),
+                _ => question.output(0).claim(Claim::SameClass(Some("0.1".parse().unwrap()))),
+            };
+            let Some(claims) = at_and_beside_the_widest_margin(&question, &axes) else { continue };
+            let found = claims.map(|claim| assert_agrees(&question.clone().claim(claim), &axes));
+            if let [Some(at), Some(beside)] = found {
+                assert!(at.violations > beside.violations, "{question:?}");
+                decisive[case / 2] += usize::from(beside.violations == 0);
+            }
+        }
+    }
+    assert!(decisive.iter().all(|&count| count > 10), "{decisive:?}");
 }
 
 #[test]

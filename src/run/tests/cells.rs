@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::oracle::Found;
+use super::oracle::{Found, at_and_beside_the_widest_margin};
 use super::{network, prove_unaided, small_tiles};
 use crate::model::{Network, Port, random};
 use crate::number::{Format, Mode, Real, Rounding, Value};
@@ -112,6 +112,8 @@ fn decide_random_cases(cases: usize, settings: impl Fn(usize) -> Settings) -> (u
             assert!(bracket.closed && holds_truth, "{bracket:?} for {truth}: {question:?}");
         }
         let mut claims = vec![(Claim::SameClass(None), found.violations == 0)];
+        let margins = truth.and_then(|_| at_and_beside_the_widest_margin(&by_class, &axes));
+        claims.extend(margins.into_iter().flatten().zip([false, true]));
         match truth {
             None => claims.push((Claim::MaxError(Real::from(1000)), false)),
             Some(worst) => {

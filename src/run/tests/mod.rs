@@ -10,6 +10,7 @@ mod overflows;
 mod planes;
 mod properties;
 mod random;
+mod rows;
 mod runtimes;
 mod stops;
 mod worst;

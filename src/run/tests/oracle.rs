@@ -153,25 +153,13 @@ impl Found {
         question: &Question,
         axes: &[Vec<Value>],
     ) -> Option<(Self, Option<Rational>)> {
-        let baseline = question.against_network.unwrap_or(question.network);
-        let programs = [(question.network, question.arithmetic), (baseline, question.against)]
-            .map(|(network, arithmetic)| Program::lower(network, arithmetic).unwrap().0);
-        let width = programs[0].outputs();
+        let (width, claim) = (question.network.outputs(), question.claim.as_ref().unwrap());
         let measured = question.output.map_or(0..width, |k| k..k + 1);
-        let by_leader = matches!(question.claim, Some(Claim::SameClass(None)));
+        let by_leader = claim.threshold() == Some(None);
         let watched = if by_leader { 0..width } else { measured.clone() };
         let (mut found, mut exact) = (Self::default(), Some(Rational::ZERO));
-        for point in product(axes, 0) {
-            let [ours, theirs] = programs.each_ref().map(|program| {
-                let mut machine = Machine::new(program);
-                machine.run_untraced(&point.at);
-                machine.outputs().collect::<Vec<_>>()
-            });
+        for (point, [ours, theirs]) in run_both(question, axes) {
             watched.clone().all(|k| theirs[k].is_finite()).then_some(())?;
-            let leader = |outputs: &[Value]| {
-                let largest = outputs.iter().max().filter(|largest| !largest.is_nan());
-                outputs.iter().position(|output| Some(output) == largest)
-            };
             found.changed += u128::from(width > 1 && leader(&ours) != leader(&theirs));
             let error = measured.clone().all(|k| ours[k].is_finite()).then(|| {
                 let distance = |k: usize| (ours[k].to_rational() - theirs[k].to_rational()).abs();
@@ -185,20 +173,78 @@ impl Found {
                 found.worst = Some((value, point.at.clone()));
             }
             let is_violated = !watched.clone().all(|k| ours[k].is_finite())
-                || match question.claim.as_ref().unwrap() {
+                || match claim {
                     Claim::MaxError(bound) => error.unwrap() > bound.to_rational(),
-                    Claim::SameClass(Some(threshold)) => {
-                        let is_above =
-                            |outputs: &[Value]| Real::of(outputs[measured.start]) > *threshold;
-                        is_above(&ours) != is_above(&theirs)
+                    Claim::SameClassWithMargin { margin, .. } => {
+                        lead_at_a_change(question, &ours, &theirs) >= Some(margin.to_rational())
                     }
-                    _ => leader(&ours) != leader(&theirs),
+                    _ => lead_at_a_change(question, &ours, &theirs).is_some(),
                 };
             found.violations += u128::from(is_violated);
             found.first = found.first.or(is_violated.then_some(point.at));
         }
         Some((found, exact))
     }
+}
+
+/// Each point, with the outputs of the network and of its baseline.
+fn run_both(
+    question: &Question,
+    axes: &[Vec<Value>],
+) -> impl Iterator<Item = (Listed, [Vec<Value>; 2])> + use<> {
+    let baseline = question.against_network.unwrap_or(question.network);
+    let programs = [(question.network, question.arithmetic), (baseline, question.against)]
+        .map(|(network, arithmetic)| Program::lower(network, arithmetic).unwrap().0);
+    product(axes, 0).into_iter().map(move |point| {
+        let outputs = programs.each_ref().map(|program| outputs_at(program, &point.at));
+        (point, outputs)
+    })
+}
+
+pub(super) fn outputs_at(program: &Program, at: &[Value]) -> Vec<Value> {
+    let mut machine = Machine::new(program);
+    machine.run_untraced(at);
+    machine.outputs().collect()
+}
+
+fn leader(outputs: &[Value]) -> Option<usize> {
+    let largest = outputs.iter().max().filter(|largest| !largest.is_nan());
+    outputs.iter().position(|output| Some(output) == largest)
+}
+
+/// By the question's claim. `None` where an output that counts is not finite.
+pub(super) fn class_of(question: &Question, outputs: &[Value]) -> Option<usize> {
+    match question.claim.as_ref()?.threshold()? {
+        None => leader(outputs).filter(|_| outputs.iter().all(|output| output.is_finite())),
+        Some(threshold) => {
+            Some(usize::from(Real::try_from(outputs[question.output?]).ok()? > *threshold))
+        }
+    }
+}
+
+/// How sure the baseline is of its class, if the network has another.
+fn lead_at_a_change(question: &Question, ours: &[Value], theirs: &[Value]) -> Option<Rational> {
+    (class_of(question, ours)? != class_of(question, theirs)?).then_some(())?;
+    let mut sorted = theirs.to_vec();
+    sorted.sort_by(|a, b| b.cmp(a));
+    Some(match question.claim.as_ref()?.threshold()? {
+        None => sorted[0].to_rational() - sorted[1].to_rational(),
+        Some(threshold) => (theirs[question.output?].to_rational() - threshold.to_rational()).abs(),
+    })
+}
+
+/// The question's claim about classes, with the widest margin that a change of class violates, and
+/// with one that is wider by far less than any format resolves.
+pub(super) fn at_and_beside_the_widest_margin(
+    question: &Question,
+    axes: &[Vec<Value>],
+) -> Option<[Claim; 2]> {
+    let leads = run_both(question, axes).map(|(_, [a, b])| lead_at_a_change(question, &a, &b));
+    let (widest, threshold) = (leads.max()??, question.claim.as_ref()?.threshold()?.cloned());
+    Some([widest.clone(), widest + power_of_two(-300)].map(|margin| Claim::SameClassWithMargin {
+        threshold: threshold.clone(),
+        margin: Real::of_rational(&margin).unwrap(),
+    }))
 }
 
 /// The spacing of the values at the start of the binade of `exact`, or of the nearest that has any.

@@ -158,6 +158,7 @@ impl Question<'_> {
     /// A question for each claim, with one of no overflow first.
     fn to_tune(&self, settings: &Settings) -> Result<Vec<Self>> {
         settings.refuse_sweep_files("tune")?;
+        self.refuse_rows()?;
         if settings.save_violations.is_some() {
             refuse!("--save-violations is for one assignment; give its flags to `sweep`");
         }
