@@ -152,7 +152,13 @@ fn little_is_read_back_for_any_kind_of_claim() {
     let by_property = Question::new(&wave).arithmetic(Format::FP16.into());
     let of_sensor = Question::new(&sensor).arithmetic(Format::FP16.into()).grid(Format::FP16);
     let of_sensor = of_sensor.domain("20:24,50:56,1000".parse().unwrap());
+    let neurons = r#"[{"weights": [1, 0]}, {"weights": [0, 1]}, {"weights": [0.9, 0.11]}]"#;
+    let scores = network(2, &format!(r#"{{"activation": "none", "neurons": {neurons}}}"#));
+    let of_scores = Question { network: &scores, ..question.clone() };
+    let sure = |threshold| Claim::SameClassWithMargin { threshold, margin: real(0.001) };
     for question in [
+        of_scores.against(Format::BF16.into()).claim(sure(None)),
+        question.clone().against(Format::BF16.into()).claim(sure(Some(real(0.6)))),
         targeted.clone().claim(Claim::Eps(real(0.003))),
         targeted.claim(Claim::MaxUlp(real(5.3))),
         by_property.claim(Claim::Property(property.parse().unwrap())),
