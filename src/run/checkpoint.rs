@@ -15,7 +15,7 @@ use crate::model::sha256;
 use crate::plan::Plan;
 use crate::question::grid::{Shard, Tile};
 use crate::report::{Kind, Report, Run, parse_versioned};
-use crate::search::branches::Saved;
+use crate::search::branches::Start;
 use crate::search::context::OpenTiles;
 use crate::search::goal::worst::saved::Ceilings;
 use crate::search::ledger::Summary;
@@ -72,7 +72,7 @@ pub(super) struct State {
     pub open: Vec<Tile>,
     /// For some places in `open`, what is left of that tile's branches. Without them it is done anew.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub branches: Vec<(usize, Saved)>,
+    pub branches: Vec<(usize, Start)>,
     #[serde(default, skip_serializing_if = "OpenTiles::is_empty")]
     pub abandoned: OpenTiles,
     #[serde(default, skip_serializing_if = "Option::is_none")]

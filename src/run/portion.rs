@@ -13,7 +13,7 @@ use crate::report::{Count, Kind, Run, ShardFacts};
 use crate::search::check::mismatch;
 use crate::search::context::{Context, Sink};
 use crate::search::goal::Goal;
-use crate::search::region::Task;
+use crate::search::region::{Neurons, Task};
 use crate::search::walk::{SHORTEST_TURN, Walk};
 use crate::sync::lock;
 use crate::watch::{Forecast, Progress, Watch};
@@ -157,7 +157,9 @@ impl<'a> Portion<'a> {
             (records, tasks) = (saved.records, saved.open.into_iter().map(whole).collect());
             let ceilings = saved.narrowing.iter().flat_map(|narrowing| &narrowing.ceilings.open);
             tasks.iter_mut().zip(ceilings).for_each(|(task, own)| task.ceiling = own.to_f64());
-            saved.branches.into_iter().for_each(|(place, own)| tasks[place].resume_branches(own));
+            for (place, start) in saved.branches {
+                tasks[place].neurons = Neurons::Due(start);
+            }
             earlier = Some((saved.summary, saved.abandoned));
         }
         let watch = match time {

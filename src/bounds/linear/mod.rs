@@ -24,7 +24,6 @@ mod tests;
 pub(crate) mod tuning;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 pub(crate) use backward::{LANES, Looseness, cost_of_tightening};
 pub(crate) use mix::Mix;
@@ -37,10 +36,10 @@ use self::nonlinear::Twin;
 use self::outline::Outline;
 use self::quadratic::Product;
 use self::slopes::Relu;
+use self::tuning::Thoroughness;
 use super::error::MAX_MAGNITUDE;
 use crate::number::enclosure::{Interval, sub_up};
 use crate::number::{Format, larger};
-use crate::sync::Crew;
 use crate::watch::{Pace, Watch};
 
 pub(crate) type NodeId = u32;
@@ -66,8 +65,10 @@ pub(crate) struct Relaxation {
     relus: Vec<Relu>,
     products: Vec<Product>,
     /// Present where it is [thorough](Self::thorough), and only then are there outlines.
-    crew: Option<Arc<Crew>>,
+    thoroughness: Option<Thoroughness>,
     outlines: Vec<Outline>,
+    /// About how many problems were tuned for its ranges.
+    tuned: u64,
     /// After a stop nothing more is tightened, and adding a program fails.
     pace: Pace,
 }
@@ -141,7 +142,8 @@ impl Relaxation {
             twins,
             relus,
             products,
-            crew: None,
+            thoroughness: None,
+            tuned: 0,
             outlines: Vec::new(),
             pace: Pace::new(watch),
         };
@@ -153,10 +155,14 @@ impl Relaxation {
         Some(relaxation)
     }
 
-    /// Has it [tune](tuning) the range of each operand that may bend, on the threads of `crew`. That
-    /// takes tens of times as long, and its operands can then be split.
-    pub fn thorough(self, crew: &Arc<Crew>) -> Self {
-        Self { crew: Some(Arc::clone(crew)), ..self }
+    /// Has it [tune](tuning) the range of each operand that may bend. That takes tens of times as long
+    /// or more, and its operands can then be split.
+    pub fn thorough(self, thoroughness: Thoroughness) -> Self {
+        Self { thoroughness: Some(thoroughness), ..self }
+    }
+
+    pub fn tuned(&self) -> u64 {
+        self.tuned
     }
 
     pub fn inputs(&self) -> usize {
@@ -164,7 +170,7 @@ impl Relaxation {
     }
 
     fn is_thorough(&self) -> bool {
-        self.crew.is_some()
+        self.thoroughness.is_some()
     }
 
     #[inline]

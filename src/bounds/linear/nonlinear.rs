@@ -83,7 +83,8 @@ impl Relaxation {
         };
         self.tighten(bending(self));
         if self.is_thorough() {
-            self.tighten_thoroughly(bending(self));
+            let are_relus = steps.iter().all(|step| matches!(step.bend, Bend::Relu(_)));
+            self.tighten_thoroughly(bending(self), are_relus);
         }
         let mut results: Vec<_> =
             steps.iter().map(|step| self.bend(step.bend, step.site)).collect();

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use crate::error::Result;
-use crate::search::branches::Advance;
+use crate::search::branches::{Advance, Work};
 use crate::search::context::Context;
 use crate::search::linear::Linearized;
 use crate::search::region::{ByPlanes, Neurons, Region, Task};
@@ -36,22 +36,22 @@ pub(super) fn advance(context: &Context, task: &Task) -> Result<Option<Region>> 
         Neurons::Whole | Neurons::Unsplittable => return Ok(None),
         Neurons::Split(branches) => (Arc::clone(branches), task.bound(&context.watch)?),
         // The walk takes the new branches before any work on them, which a stop could cut short.
-        Neurons::Due { budget, saved } => {
-            let (mut region, branches) =
-                Linearized::branch(context, task, *budget, saved.as_deref())?;
+        Neurons::Due(start) => {
+            let (mut region, branches) = Linearized::branch(context, task, start)?;
             let split = |branches| Neurons::Split(Arc::new(Mutex::new(branches)));
             region.task.neurons = branches.map_or(Neurons::Unsplittable, split);
             region.by_planes = ByPlanes::Splitting(None);
             return Ok(Some(region));
         }
     };
-    let advance = lock(&branches).advance(&context.crew, &mut region.branches, &context.watch)?;
-    if matches!(advance, Advance::Stuck(_)) {
-        region.task.neurons = Neurons::Unsplittable;
+    let (mut work, room) = (Work::default(), context.budget().programs);
+    let advance = lock(&branches).advance(&context.crew, room, &mut work, &context.watch)?;
+    (region.branches, region.by_planes) = (work.bounded, ByPlanes::Splitting(work.peak));
+    match advance {
+        Advance::Clear => region.by_planes = ByPlanes::Clear,
+        Advance::Open => {}
+        Advance::Again(start) => region.task.neurons = Neurons::Due(start),
+        Advance::Stuck => region.task.neurons = Neurons::Unsplittable,
     }
-    region.by_planes = match advance {
-        Advance::Clear => ByPlanes::Clear,
-        Advance::Open(peak) | Advance::Stuck(peak) => ByPlanes::Splitting(Some(peak)),
-    };
     Ok(Some(region))
 }

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::judge::Ruling;
 use crate::number::enclosure::Interval;
 use crate::plan::Plan;
+use crate::search::branches::Start;
 use crate::search::context::Context;
 use crate::search::hunt::Hunting;
 use crate::search::random;
@@ -81,7 +82,7 @@ impl Goal for Proof {
         if matches!(region.task.neurons, Neurons::Whole)
             && let Some(budget) = forced.or_else(|| neurons::budget(context, region))
         {
-            region.task.neurons = Neurons::Due { budget, saved: None };
+            region.task.neurons = Neurons::Due(Start::new(budget));
             return Ok(Decision::Retry);
         }
         let are_idle = are_planes_idle(context, region);
@@ -100,6 +101,8 @@ impl Goal for Proof {
         if turns > 0 && tasks.len() < MAX_SHUFFLED_TILES {
             random::seeded(turns).shuffle(&mut tasks);
         }
+        // Branches take much memory, so a tile that has them is finished before another gets any.
+        tasks.sort_by_key(|task| task.neurons.are_being_split());
         let length = LONGEST_TURN.min(FIRST_TURN * 2u32.saturating_pow(turns));
         Turn { tasks, length, waits_for_gpu: false }
     }

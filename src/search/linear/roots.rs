@@ -1,13 +1,14 @@
 //! The first branches of a tile whose neurons are to be split.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use super::Linearized;
 use crate::bounds::linear::Mix;
-use crate::bounds::linear::tuning::Problem;
+use crate::bounds::linear::tuning::{Problem, Thoroughness};
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::search::branches::{Branches, Saved};
+use crate::search::branches::{Branches, Start};
 use crate::search::context::Context;
 use crate::search::region::{Region, Task};
 
@@ -16,14 +17,13 @@ impl Linearized {
     pub fn branch(
         context: &Context,
         task: &Task,
-        budget: u64,
-        saved: Option<&Saved>,
+        start: &Start,
     ) -> Result<(Region, Option<Branches>)> {
         // Splits are named by the values of the whole programs, so that a checkpoint can keep them.
         let (plan, mut whole) = (context.plan, task.clone());
         whole.drop_programs(plan);
-        let (region, linearized) =
-            Self::within(context, &whole, |own| own.thorough(&context.crew))?;
+        let thoroughness = Thoroughness { crew: Arc::clone(&context.crew), halves: start.halves() };
+        let (region, linearized) = Self::within(context, &whole, |own| own.thorough(thoroughness))?;
         let branches = linearized.and_then(|mut linearized| {
             let allowance = plan.allowance(linearized.target_range());
             let clauses = linearized.open_clauses(context, &region, allowance)?.into_iter();
@@ -31,8 +31,8 @@ impl Linearized {
                 let mix = Mix::of_planes(&clause.planes, &clause.open);
                 (clause.name, Problem::new(&clause.nodes, mix))
             });
-            let earlier = (hash_of_names(plan, task), saved);
-            Some(Branches::new(linearized.relaxation, problems.collect(), earlier, budget))
+            let names = hash_of_names(plan, task);
+            Some(Branches::new(linearized.relaxation, problems.collect(), start, names))
         });
         Ok((region, branches))
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use open_part::{ByPlanes, OpenPart};
 
-use super::branches::{Branches, Saved};
+use super::branches::{Branches, Start};
 use crate::bounds::linear::Tightening;
 use crate::bounds::{Bounds, Shortened};
 use crate::error::Result;
@@ -35,14 +35,17 @@ pub(crate) struct Task {
 pub(crate) enum Neurons {
     /// Not so far.
     Whole,
-    /// From now on, for up to `budget` branches, and perhaps from those that a checkpoint has `saved`.
-    Due {
-        budget: u64,
-        saved: Option<Arc<Saved>>,
-    },
+    /// From now on.
+    Due(Start),
     Split(Arc<Mutex<Branches>>),
     /// It was tried on this tile or a larger one, and did not clear it.
     Unsplittable,
+}
+
+impl Neurons {
+    pub fn are_being_split(&self) -> bool {
+        matches!(self, Self::Due(_) | Self::Split(_))
+    }
 }
 
 /// A tile that has been bounded, with its programs shortened as far as the bounds allow.
@@ -72,21 +75,17 @@ impl Task {
 
     /// The same programs, on a part of the tile.
     pub fn part(&self, tile: Tile) -> Self {
-        debug_assert!(!matches!(self.neurons, Neurons::Split(_)), "branches are of one tile");
+        assert!(!self.neurons.are_being_split(), "branches are of one tile");
         Self { tile, programs: self.programs.clone(), neurons: self.neurons.clone(), ..*self }
     }
 
-    /// Its open branches, if it has any.
-    pub fn saved_branches(&self) -> Option<Saved> {
+    /// What splitting its neurons would go on from, if that has begun.
+    pub fn saved_branches(&self) -> Option<Start> {
         match &self.neurons {
             Neurons::Split(branches) => Some(lock(branches).saved()),
-            Neurons::Due { saved, .. } => saved.as_deref().cloned(),
+            Neurons::Due(start) => Some(start.clone()),
             Neurons::Whole | Neurons::Unsplittable => None,
         }
-    }
-
-    pub fn resume_branches(&mut self, saved: Saved) {
-        self.neurons = Neurons::Due { budget: saved.budget, saved: Some(Arc::new(saved)) };
     }
 
     /// The work of running one point.

@@ -8,14 +8,19 @@ use crate::number::enclosure::Interval;
 use crate::number::larger;
 
 impl Batch<'_> {
-    /// An upper bound for each of these problems, which were tuned last, in these lanes.
-    pub fn certify(&self, relaxation: &Relaxation, problems: &[(usize, &Problem)]) -> Vec<f64> {
-        let (bends, mut highest) = (&self.stages.bends, Vec::with_capacity(problems.len()));
+    /// An upper bound for the problem in each of these `lanes`. The `problems` were tuned last.
+    pub fn certify(
+        &self,
+        relaxation: &Relaxation,
+        problems: &[Problem],
+        lanes: &[usize],
+    ) -> Vec<f64> {
+        let (bends, mut highest) = (&self.stages.bends, Vec::with_capacity(lanes.len()));
         let mut coefficients = Vec::new();
-        for group in problems.chunks(LANES) {
+        for group in lanes.chunks(LANES) {
             let mut parts = Vec::from_iter(bends.iter().map(|bend| [bend.outline.span(); LANES]));
             let mut objectives = Objectives::new(relaxation, &mut coefficients);
-            for (lane, (_, problem)) in group.iter().enumerate() {
+            for (lane, problem) in group.iter().map(|&own| &problems[own]).enumerate() {
                 problem.terms().for_each(|(node, weight)| objectives.add(lane, node, weight, 0.0));
                 // Within a split, x - lo is at least 0, and x - hi at most. So a positive multiple
                 // of the first, or a negative one of the second, can only raise the objective. The
@@ -31,8 +36,8 @@ impl Batch<'_> {
                 let place = self.stages.place(node)?;
                 let outline = &bends[place].outline;
                 let mut lines = Lines { operand: outline.operand, ..Lines::default() };
-                for (lane, &(tuned_in, _)) in group.iter().enumerate() {
-                    let slope = f64::from(self.slope(place, tuned_in));
+                for (lane, &tuned_in) in group.iter().enumerate() {
+                    let slope = f64::from(self.lines[place].slope[tuned_in]);
                     lines.slopes[lane] = slope;
                     [lines.offsets[lane], lines.sizes[lane]] =
                         outline.offset(parts[place][lane], slope, own[lane] > 0.0);

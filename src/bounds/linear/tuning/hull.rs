@@ -17,7 +17,20 @@ pub(super) struct Hull {
 
 impl Hull {
     /// From below, and from above.
+    #[inline]
     pub fn both(knots: &[Knot]) -> [Self; 2] {
+        // Each half of a ReLU comes here.
+        if let [from, to] = knots {
+            let edge = |rise: f64| (rise / (to.x - from.x)) as f32;
+            let slopes = [to.low - from.low, to.high - from.high].map(edge);
+            return slopes.map(|first| Self {
+                first,
+                turn: 0.0,
+                usual: f32::NAN,
+                gap: 0.0,
+                widest: to.x,
+            });
+        }
         [Self::new(knots, -1.0, |knot| -knot.low), Self::new(knots, 1.0, |knot| knot.high)]
     }
 

@@ -119,10 +119,6 @@ impl Stages {
         }
     }
 
-    pub fn has_bends(&self) -> bool {
-        !self.bends.is_empty()
-    }
-
     /// For each bend, its name if it may be split.
     pub fn sites(&self) -> impl Iterator<Item = Option<Site>> {
         self.bends.iter().map(|bend| bend.outline.site)
