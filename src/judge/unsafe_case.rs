@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::Leaders;
 use crate::number::Value;
 use crate::number::enclosure::Interval;
 use crate::question::property::{Comparison, Condition, Enclosure, Variable};
 
 /// A conjunction is multiplied out into at most this many clauses.
 const MAX_CLAUSES: usize = 256;
-/// With more outputs than this, there are too many ways for the largest one to change.
-const MAX_CLASSES: usize = 16;
 
 /// A point whose outputs are finite can violate the claim only if it meets some clause. It meets
 /// a clause if every form of the clause is at least zero there.
@@ -18,6 +17,8 @@ pub(crate) struct UnsafeCase {
     pub forms: Vec<Form>,
     /// Places in `forms`.
     pub clauses: Vec<Vec<usize>>,
+    /// Present where the classes must differ. It gives better clauses, for one tile at a time.
+    pub leaders: Option<Leaders>,
 }
 
 /// Σ coefficient·signal + constant, with the exact numbers enclosed.
@@ -59,26 +60,13 @@ impl UnsafeCase {
         unsafe_case
     }
 
-    /// If i leads in the network and j in the baseline, each is at least the other where it leads.
-    /// In the baseline, it is ahead by at least the `margin`.
+    /// The largest of `width` outputs differ, and the baseline's is ahead by at least the `margin`.
     pub fn of_leaders(width: usize, margin: Interval) -> Self {
-        let mut unsafe_case = Self::default();
-        if width > MAX_CLASSES {
-            unsafe_case.add_clause([]);
-            return unsafe_case;
+        Self {
+            forms: Vec::new(),
+            clauses: vec![Vec::new()],
+            leaders: Some(Leaders { width, margin }),
         }
-        for (i, j) in
-            (0..width).flat_map(|i| (0..width).map(move |j| (i, j))).filter(|(i, j)| i != j)
-        {
-            unsafe_case.add_clause([
-                Form::difference(Signal::Output(i), Signal::Output(j)),
-                Form {
-                    constant: -margin,
-                    ..Form::difference(Signal::Baseline(j), Signal::Baseline(i))
-                },
-            ]);
-        }
-        unsafe_case
     }
 
     /// The network is above `threshold` and the baseline at most `low`, or the network is not and the
@@ -113,12 +101,18 @@ impl UnsafeCase {
 
     /// How deep a point lies in the unsafe case, roughly.
     pub fn margin(&self, signal: impl Fn(Signal) -> f64) -> f64 {
+        if let Some(leaders) = &self.leaders {
+            return leaders.depth(signal);
+        }
         let margins = self.clauses.iter().map(|clause| self.depth_in(clause, &signal));
         margins.max_by(f64::total_cmp).unwrap_or(f64::NEG_INFINITY)
     }
 
     /// The forms of the clause at this `share` of the way from the one that a point is nearest to.
     pub fn clause_by_nearness(&self, share: f64, signal: impl Fn(Signal) -> f64) -> Vec<Form> {
+        if let Some(leaders) = &self.leaders {
+            return leaders.clause_by_nearness(share, signal);
+        }
         let mut clauses =
             Vec::from_iter(self.clauses.iter().map(|own| (self.depth_in(own, &signal), own)));
         clauses.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -171,7 +165,7 @@ impl UnsafeCase {
 }
 
 impl Form {
-    fn difference(a: Signal, b: Signal) -> Self {
+    pub(super) fn difference(a: Signal, b: Signal) -> Self {
         Self {
             terms: vec![(a, Interval::ONE), (b, -Interval::ONE)],
             constant: Interval::point(0.0),

@@ -45,6 +45,8 @@ pub struct Run {
     pub work: u128,
     /// The terms and neurons that were bounded over regions.
     pub bounded: u128,
+    /// The branches that were bounded where neurons were split.
+    pub branches: u128,
     /// How much was to be cross-checked.
     pub check: Option<Check>,
     /// The second engine.
@@ -114,6 +116,7 @@ impl Run {
             (&mut self.cells_cross_checked, other.cells_cross_checked),
             (&mut self.work, other.work),
             (&mut self.bounded, other.bounded),
+            (&mut self.branches, other.branches),
             (&mut self.cross_checked, other.cross_checked),
             (&mut self.replayed, other.replayed),
             (&mut self.bytes_read_back, other.bytes_read_back),

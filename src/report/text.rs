@@ -217,6 +217,13 @@ impl Report {
         };
         let evaluated = counted(run.evaluated, "point");
         row(f, "work", format_args!("{evaluated} run one by one, {settled} settled as regions"))?;
+        if run.branches > 0 {
+            row(
+                f,
+                "branches",
+                format_args!("{} bounded, with neurons split", Count::from(run.branches)),
+            )?;
+        }
         if run.cells > 0 {
             let [cells, repeated] = [run.cells, run.cells_cross_checked].map(Count::from);
             row(

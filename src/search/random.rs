@@ -20,6 +20,18 @@ pub(crate) fn point_in(rng: &mut Rng, grid: &Grid, tile: &Tile) -> Tile {
     Tile::of_point(tile.part, &at)
 }
 
+/// The point of `tile` that is at or just below `near`, which may be anywhere or NaN.
+pub(crate) fn point_near(grid: &Grid, tile: &Tile, near: &[f64]) -> Tile {
+    let on_side = |((axis, side), near): ((&Axis, &Side), &f64)| match near.is_nan() {
+        true => side.lo,
+        false => axis.floor(Value::from(*near).clamp(side.lo, side.hi)),
+    };
+    Tile::of_point(
+        tile.part,
+        &Vec::from_iter(grid.axes.iter().zip(&tile.sides).zip(near).map(on_side)),
+    )
+}
+
 /// A value of `side`. It is often an end, since bounds are tightest there. Otherwise it is drawn
 /// evenly from the side's values, or evenly from its width.
 fn value_on(rng: &mut Rng, axis: &Axis, side: Side) -> Value {

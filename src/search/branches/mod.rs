@@ -32,8 +32,9 @@ pub(crate) struct Branches {
     start: Start,
     /// How many more may be bounded before it starts again, from narrower ranges.
     patience: u64,
-    /// As [`Open::names`].
+    /// As in [`Open`].
     names: u64,
+    clauses: Vec<usize>,
 }
 
 #[derive(Clone)]
@@ -81,13 +82,14 @@ impl Branches {
     ) -> Self {
         let forms = clauses.iter().flat_map(|(_, problem)| problem.nodes.iter().copied());
         let stages = Stages::new(&relaxation, &Vec::from_iter(forms));
-        let clauses = match start.open.as_ref().filter(|open| open.names == names) {
+        let own = Vec::from_iter(clauses.iter().map(|clause| clause.0));
+        let problems = match start.open.as_ref().filter(|open| open.names == names) {
             Some(open) => open.problems(&stages, clauses),
             None => clauses,
         };
         let branch = |(clause, problem)| Branch { clause, problem, stretch: FROM_SCRATCH };
         Self {
-            open: clauses.into_iter().map(branch).collect(),
+            open: problems.into_iter().map(branch).collect(),
             start: Start {
                 budget: start.budget.saturating_sub(relaxation.tuned()),
                 open: None,
@@ -97,6 +99,7 @@ impl Branches {
             relaxation,
             stages,
             names,
+            clauses: own,
         }
     }
 
@@ -107,7 +110,9 @@ impl Branches {
 
     fn saved_to(&self, depth: usize) -> Start {
         let open = self.open.iter().map(|branch| (branch.clause, &branch.problem));
-        Start { open: Some(Open::new(open, &self.stages, depth, self.names)), ..self.start }
+        let branches = saved::branches(open, &self.stages, depth);
+        let open = Open { names: self.names, clauses: self.clauses.clone(), branches };
+        Start { open: Some(open), ..self.start }
     }
 
     /// Works for a while, with `room` bytes for the open branches. A stop loses none.

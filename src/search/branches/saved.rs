@@ -32,7 +32,9 @@ pub(crate) struct Start {
 pub(super) struct Open {
     /// A hash of all that gives the names of the clauses and the operands their meaning.
     pub names: u64,
-    branches: Vec<Branch>,
+    /// The clauses that it is about. Those of them that have no branch are ruled out.
+    pub clauses: Vec<usize>,
+    pub branches: Vec<Branch>,
 }
 
 /// The name of a clause, and the part that each of some operands lies in.
@@ -63,44 +65,21 @@ impl Start {
 }
 
 impl Open {
-    /// Keeps the first splits of each branch, up to `depth` of them. That only adds points to it.
-    pub fn new<'a>(
-        open: impl Iterator<Item = (usize, &'a Problem)> + Clone,
-        stages: &Stages,
-        depth: usize,
-        names: u64,
-    ) -> Self {
-        let (sites, mut seen, mut size) = (Vec::from_iter(stages.sites()), HashSet::new(), 0);
-        let mut branches = Vec::new();
-        for (clause, problem) in open.clone() {
-            let splits = problem.splits.iter().take(depth).filter_map(|split| {
-                Some((sites[split.bend]?, [split.part.lo.into(), split.part.hi.into()]))
-            });
-            let branch: Branch = (clause, splits.collect());
-            if seen.insert(branch.clone()) {
-                size += branch.1.len();
-                branches.push(branch);
-            }
-            if size > MOST_SAVED_SPLITS {
-                let deepest = branches.iter().map(|branch| branch.1.len()).max().unwrap_or(0);
-                return Self::new(open, stages, deepest * 3 / 4, names);
-            }
-        }
-        Self { names, branches }
-    }
-
-    /// Those of its branches whose `clauses` are still open. A split of an operand that no longer
-    /// bends is left out, which only adds points to its branch.
+    /// What is left of these `clauses`. A split of an operand that no longer bends is left out, which
+    /// only adds points to its branch.
     pub fn problems(
         &self,
         stages: &Stages,
         clauses: Vec<(usize, Problem)>,
     ) -> Vec<(usize, Problem)> {
-        let clauses = HashMap::<_, _>::from_iter(clauses);
+        let own = HashSet::<_>::from_iter(&self.clauses);
+        let (known, new): (Vec<_>, Vec<_>) =
+            clauses.into_iter().partition(|(name, _)| own.contains(name));
+        let known = HashMap::<_, _>::from_iter(known);
         let bends: HashMap<_, _> =
             stages.sites().zip(0..).filter_map(|(site, bend)| Some((site?, bend))).collect();
         let restore = |(clause, splits): &Branch| {
-            let mut problem = clauses.get(clause)?.clone();
+            let mut problem = known.get(clause)?.clone();
             for (site, [lo, hi]) in splits {
                 if let Some(&bend) = bends.get(site) {
                     problem = problem.within(bend, Interval::between(*lo, *hi));
@@ -108,6 +87,31 @@ impl Open {
             }
             Some((*clause, problem))
         };
-        self.branches.iter().filter_map(restore).collect()
+        new.into_iter().chain(self.branches.iter().filter_map(restore)).collect()
     }
+}
+
+/// The `open` branches with their first splits, up to `depth` of them. That only adds points to each.
+pub(super) fn branches<'a>(
+    open: impl Iterator<Item = (usize, &'a Problem)> + Clone,
+    stages: &Stages,
+    depth: usize,
+) -> Vec<Branch> {
+    let (sites, mut seen, mut size) = (Vec::from_iter(stages.sites()), HashSet::new(), 0);
+    let mut kept = Vec::<Branch>::new();
+    for (clause, problem) in open.clone() {
+        let splits = problem.splits.iter().take(depth).filter_map(|split| {
+            Some((sites[split.bend]?, [split.part.lo.into(), split.part.hi.into()]))
+        });
+        let branch: Branch = (clause, splits.collect());
+        if seen.insert(branch.clone()) {
+            size += branch.1.len();
+            kept.push(branch);
+        }
+        if size > MOST_SAVED_SPLITS {
+            let deepest = kept.iter().map(|branch| branch.1.len()).max().unwrap_or(0);
+            return branches(open, stages, deepest * 3 / 4);
+        }
+    }
+    kept
 }

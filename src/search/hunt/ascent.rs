@@ -17,7 +17,7 @@ const MILLISECONDS: u64 = 16;
 
 pub(super) struct Ascents<'a> {
     pub points: Vec<Tile>,
-    tiles: Vec<&'a Tile>,
+    pub tiles: Vec<&'a Tile>,
     /// For each input of each point: where it is before it is rounded to the grid, and the means of
     /// its slopes and of their squares.
     courses: Vec<(f64, f32, f32)>,

@@ -9,7 +9,7 @@ use crate::engine::Values;
 use crate::error::Result;
 use crate::number::routine::Routine;
 use crate::number::{Binary, Format, Mode, Rounding, Unary, Value};
-use crate::program::{Instruction, Operation, Program, ValueId};
+use crate::program::{Instruction, Operation, Program};
 use crate::question::grid::Tile;
 use crate::search::check::Checker;
 use crate::watch::Watch;
@@ -65,9 +65,13 @@ impl<'a> Steps<'a> {
         self.values.get(lane * self.program.outputs() + value)
     }
 
-    /// The values that were the outputs before it showed its steps.
-    pub fn outputs(&self) -> &[ValueId] {
-        &self.program.outputs[self.slopes.len()..]
+    /// The outputs that it had before it showed its steps, at one point.
+    pub fn outputs(&self, lane: usize) -> Vec<Value> {
+        (self.slopes.len()..self.program.outputs()).map(|place| self.value(lane, place)).collect()
+    }
+
+    pub fn aim_at_output(&mut self, lane: usize, output: usize, weight: f64) {
+        self.aim_at(lane, self.program.outputs[self.slopes.len() + output] as usize, weight);
     }
 
     /// Adds so many times a value to the aim of the point in `lane`.

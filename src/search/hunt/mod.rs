@@ -6,6 +6,7 @@
 
 mod ascent;
 mod attack;
+mod boundary;
 mod climber;
 mod gradient;
 mod margin;
@@ -22,7 +23,6 @@ use super::context::Context;
 use super::random;
 use super::region::{ByPlanes, Region};
 use crate::error::Result;
-use crate::number::Value;
 use crate::question::grid::{Grid, Tile, affordable};
 use crate::sync::lock;
 
@@ -99,14 +99,9 @@ impl Hunt {
 
     /// Offers the point of `tile` that is at or just below `near`.
     fn suggest(&self, grid: &Grid, tile: &Tile, near: &[f64]) {
-        let sides = grid.axes.iter().zip(&tile.sides).zip(near);
-        let at: Vec<_> = sides
-            .map(|(own, &near)| (own, if near.is_nan() { 0.0 } else { near }))
-            .map(|((axis, side), near)| axis.floor(Value::from(near).clamp(side.lo, side.hi)))
-            .collect();
-        let mut leads = lock(&self.leads);
-        if leads.len() < affordable(MAX_POINTS as usize, at.len()) {
-            leads.push(Tile::of_point(tile.part, &at));
+        let (point, mut leads) = (random::point_near(grid, tile, near), lock(&self.leads));
+        if leads.len() < affordable(MAX_POINTS as usize, near.len()) {
+            leads.push(point);
         }
     }
 

@@ -97,6 +97,7 @@ impl<'a> Ledger<'a> {
     /// Enters the work of bounding a region, and the points that narrowing it has cleared.
     pub fn enter_bounded(&mut self, region: &Region) -> Result<()> {
         self.summary.run.bounded += u128::from(region.bounding_cost);
+        self.summary.run.branches += u128::from(region.branches);
         for shortened in region.task.programs.iter() {
             check_exponents(&shortened.program.arithmetic, shortened.overflowed.into())?;
         }

@@ -31,7 +31,7 @@ pub(super) struct OpenClause {
 impl Linearized {
     /// Looks for where `region` may violate the claim, with errors of up to `allowance` passing.
     pub fn look(&mut self, context: &Context, region: &Region, allowance: f64) -> Result<ByPlanes> {
-        let Some(clauses) = self.open_clauses(context, region, allowance) else {
+        let Some(clauses) = self.open_clauses(context, region, allowance)? else {
             return Ok(ByPlanes::Unknown);
         };
         let mut parts = Vec::with_capacity(clauses.len());
@@ -48,30 +48,38 @@ impl Linearized {
         context: &Context,
         region: &Region,
         allowance: f64,
-    ) -> Option<Vec<OpenClause>> {
+    ) -> Result<Option<Vec<OpenClause>>> {
         let (plan, tile) = (context.plan, &region.task.tile);
-        plan.is_finite(region.outputs()).then_some(())?;
+        if !plan.is_finite(region.outputs()) {
+            return Ok(None);
+        }
         let whole = Vec::from_iter(tile.sides.iter().map(|own| Interval::between(own.lo, own.hi)));
         let (mut clauses, mut first) = (Vec::new(), 0);
         for case in plan.unsafe_cases(tile) {
-            clauses.extend(self.open_in(case, first, allowance.min(MAX_ALLOWANCE), &whole)?);
+            let open = match &case.leaders {
+                Some(leaders) => (self.changes_of_class(context, &region.task, leaders)?)
+                    .and_then(|(case, names)| self.open_in(&case, names, 0.0, &whole)),
+                None => self.open_in(case, first.., allowance.min(MAX_ALLOWANCE), &whole),
+            };
+            let Some(open) = open else { return Ok(None) };
+            clauses.extend(open);
             first += case.clauses.len();
         }
-        Some(clauses)
+        Ok(Some(clauses))
     }
 
-    /// The same for one case, whose clauses have the names from `first` on.
+    /// The same for one case, whose clauses have these `names`.
     fn open_in(
         &mut self,
         unsafe_case: &UnsafeCase,
-        first: usize,
+        names: impl IntoIterator<Item = usize>,
         allowance: f64,
         whole: &[Interval],
     ) -> Option<Vec<OpenClause>> {
         let nodes = unsafe_case.forms.iter().map(|form| self.add_form(form, allowance));
         let nodes: Vec<_> = nodes.collect::<Option<_>>()?;
         let may_hold = |&place: &usize| self.relaxation.range(nodes[place]).hi >= 0.0;
-        let named = (first..).zip(&unsafe_case.clauses);
+        let named = names.into_iter().zip(&unsafe_case.clauses);
         let clauses = Vec::from_iter(named.filter(|(_, clause)| clause.iter().all(may_hold)));
 
         let mut needed: Vec<_> =

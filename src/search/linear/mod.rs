@@ -1,6 +1,7 @@
 //! A tile's programs and target in one relaxation, so that any linear form of them can be bounded.
 
 mod clauses;
+mod rivals;
 mod roots;
 
 use super::context::Context;

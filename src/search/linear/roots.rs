@@ -24,15 +24,19 @@ impl Linearized {
         whole.drop_programs(plan);
         let thoroughness = Thoroughness { crew: Arc::clone(&context.crew), halves: start.halves() };
         let (region, linearized) = Self::within(context, &whole, |own| own.thorough(thoroughness))?;
-        let branches = linearized.and_then(|mut linearized| {
-            let allowance = plan.allowance(linearized.target_range());
-            let clauses = linearized.open_clauses(context, &region, allowance)?.into_iter();
-            let problems = clauses.map(|clause| {
+        let Some(mut linearized) = linearized else { return Ok((region, None)) };
+        let allowance = plan.allowance(linearized.target_range());
+        let branches = linearized.open_clauses(context, &region, allowance)?.map(|clauses| {
+            let problems = clauses.into_iter().map(|clause| {
                 let mix = Mix::of_planes(&clause.planes, &clause.open);
                 (clause.name, Problem::new(&clause.nodes, mix))
             });
-            let names = hash_of_names(plan, task);
-            Some(Branches::new(linearized.relaxation, problems.collect(), start, names))
+            Branches::new(
+                linearized.relaxation,
+                problems.collect(),
+                start,
+                hash_of_names(plan, task),
+            )
         });
         Ok((region, branches))
     }
