@@ -99,3 +99,33 @@ fn add_scaled(sums: &mut Row, weight: f32, row: &Row) {
         sums[lane] += weight * row[lane];
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dense_and_sparse_products_are_the_sums_of_their_terms() {
+        let mut rng = fastrand::Rng::with_seed(0);
+        for (terms, is_dense) in [(30, true), (2, false)] {
+            let mut term = |_| (rng.u32(5..40), f32::from(rng.i8(-9..9)));
+            let results =
+                Vec::from_iter((0..12).map(|_| Vec::from_iter((0..terms).map(&mut term))));
+            let matrix = Matrix::new(results.clone());
+            assert_eq!(matches!(matrix, Matrix::Dense { .. }), is_dense);
+
+            let given = Vec::from_iter((0..40).map(|_| [(); WIDTH].map(|()| rng.i8(-9..9).into())));
+            let (mut sums, mut passed) = (given[..12].to_vec(), given.clone());
+            let (mut true_sums, mut true_passed) = (sums.clone(), passed.clone());
+            for (result, terms) in results.iter().enumerate() {
+                for &(source, weight) in terms {
+                    add_scaled(&mut true_sums[result], weight, &given[source as usize]);
+                    add_scaled(&mut true_passed[source as usize], weight, &given[result]);
+                }
+            }
+            matrix.forward(&given, &mut sums, &mut Vec::new());
+            matrix.backward(&given[..12], &mut passed, &mut Vec::new());
+            assert_eq!((sums, passed), (true_sums, true_passed));
+        }
+    }
+}

@@ -146,6 +146,27 @@ pub(crate) fn chain(
     Network::new(inputs, layers.collect()).unwrap().with_arithmetic(arithmetic)
 }
 
+/// Dense layers of these `widths`, the inputs first. On the unit cube about half of the neurons bend.
+pub(crate) fn dense(
+    rng: &mut Rng,
+    arithmetic: Arithmetic,
+    widths: &[usize],
+    activation: Activation,
+) -> Network {
+    let layers = widths.windows(2).enumerate().map(|(layer, pair)| {
+        let reach = 3.0 / (pair[0] as f64).sqrt();
+        let mut number = || {
+            let weight = (reach * (2.0 * rng.f64() - 1.0)).try_into().unwrap();
+            Real::of(arithmetic.format().round(&weight))
+        };
+        let neuron =
+            |_| Neuron::dense(Vec::from_iter((0..pair[0]).map(|_| number())), Some(number()));
+        let own = if layer + 2 == widths.len() { Activation::None } else { activation };
+        Layer::new(own, (0..pair[1]).map(neuron).collect())
+    });
+    Network::new(widths[0], layers.collect()).unwrap().with_arithmetic(arithmetic)
+}
+
 /// A few nodes of any kind, which read any earlier values.
 pub(crate) fn graph(
     rng: &mut Rng,

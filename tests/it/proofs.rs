@@ -182,3 +182,43 @@ fn slurm_resumes_a_proof_and_drops_the_rest_after_a_counterexample() {
     assert_eq!(states("b")[49], "idle");
     assert!(submit("b", 1).stdout.starts_with("VIOLATED"));
 }
+
+/// Each ReLU of 12 inputs is taken away from its copy. Only splitting both shows that nothing is left.
+fn cancelling(pairs: usize) -> String {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let neuron = |_| json!({"weights": Vec::from_iter((0..12).map(|_| rng.i8(-9..=9)))});
+    let hidden = Vec::from_iter((0..pairs).map(neuron).flat_map(|own| [own.clone(), own]));
+    let layers = json!([
+        {"activation": "relu", "neurons": hidden},
+        {"activation": "none", "neurons": [{"weights": ([1, -1].repeat(pairs))}]},
+    ]);
+    json!({"version": 1, "format": "fp32", "inputs": 12, "layers": layers}).to_string()
+}
+
+const CANCELS: &str = "prove net.json --domain -1:1 --target 0 --max-error 1 --backend cpu --json";
+
+#[test]
+fn shards_split_the_neurons_of_their_own_tiles() {
+    let sandbox = Sandbox::new();
+    sandbox.write("net.json", cancelling(2));
+    assert_eq!(run_shards(&sandbox, CANCELS.trim_end_matches(" --json"), 2), ["holds"; 2]);
+    let merged = sandbox.run("merge 0 1 --json", 0).json();
+    assert!(merged["verdict"] == "holds" && merged["run"]["branches"].as_u64() > Some(4));
+}
+
+#[test]
+fn a_checkpoint_keeps_the_open_branches() {
+    let sandbox = Sandbox::new();
+    sandbox.write("net.json", cancelling(40));
+    let depth_after_a_run = || {
+        sandbox.run(&format!("{CANCELS} --checkpoint saved --time-limit 0.1"), 75);
+        let saved = sandbox.json("saved");
+        let branches = saved["state"]["branches"][0][1]["open"]["branches"].as_array().cloned();
+        let depths = branches.into_iter().flatten().map(|own| own[1].as_array().unwrap().len());
+        depths.min().unwrap_or(0)
+    };
+    wait_until("every branch is split", || depth_after_a_run() >= 2);
+    // A run that had no time at all would otherwise be back at the start.
+    sandbox.run(&format!("{CANCELS} --checkpoint saved --time-limit 0"), 75);
+    assert!(depth_after_a_run() >= 2);
+}

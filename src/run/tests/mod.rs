@@ -1,5 +1,6 @@
 //! Sweeps and proofs, against a brute-force oracle and against each other.
 
+mod attacks;
 mod baselines;
 mod cells;
 mod cross_check;
@@ -12,6 +13,7 @@ mod properties;
 mod random;
 mod rows;
 mod runtimes;
+mod splits;
 mod stops;
 mod worst;
 mod zero_sign;

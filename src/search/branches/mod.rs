@@ -2,6 +2,8 @@
 //! some operands lie on given sides of their splits. The tile is clear once no branch is left.
 
 mod saved;
+#[cfg(test)]
+mod tests;
 
 use std::time::{Duration, Instant};
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::error::Result;
 use crate::search::branches::{Advance, Work};
+use crate::search::cells::Layout;
 use crate::search::context::Context;
 use crate::search::linear::Linearized;
 use crate::search::region::{ByPlanes, Neurons, Region, Task};
@@ -13,8 +14,12 @@ use crate::sync::lock;
 const FEW_INPUTS: f64 = 8.0;
 /// For each of those tiles, splitting may bound this many branches before it gives way.
 const BRANCHES_PER_TILE: f64 = 64.0;
-/// Up to this many jobs are simply run.
-const FEW_JOBS: u128 = 1 << 10;
+/// A branch takes about as long as a hundred points do, so this leaves most of the time to running.
+const POINTS_PER_BRANCH: u128 = 1024;
+/// With fewer branches, it is not worth beginning.
+const LEAST_BRANCHES: u128 = 1024;
+/// A gap is half of a mean width, so no split gains more than this many times it.
+const GAIN_PER_GAP: f64 = 4.0;
 
 /// The branches that an open region may take, if splitting its neurons should pay.
 pub(super) fn budget(context: &Context, region: &Region) -> Option<u64> {
@@ -24,10 +29,18 @@ pub(super) fn budget(context: &Context, region: &Region) -> Option<u64> {
         shares.iter().sum::<f64>().powi(2) / shares.iter().map(|own| own * own).sum::<f64>()
     };
     let inputs = count(&part.blame).max(count(&part.tilt));
-    let is_large =
-        task.points_to_run(&context.plan.grid, &region.reads) > FEW_JOBS * context.job_points(task);
-    let pays = inputs > FEW_INPUTS && is_large && part.gap > 0.0;
-    pays.then(|| (BRANCHES_PER_TILE * inputs.exp2()) as u64)
+    if !(inputs > FEW_INPUTS && part.highest < GAIN_PER_GAP * part.gap) {
+        return None;
+    }
+    let plan = context.plan;
+    // Where the order of sums is open, running settles nothing.
+    let points = match Layout::coarse_and_flat(plan, region) {
+        _ if plan.is_any_order() => u128::MAX,
+        Some([coarse, _]) => coarse.corners().min(task.points_to_run(&plan.grid, &region.reads)),
+        None => task.points_to_run(&plan.grid, &region.reads),
+    };
+    let budget = (points / POINTS_PER_BRANCH).min((BRANCHES_PER_TILE * inputs.exp2()) as u128);
+    (budget >= LEAST_BRANCHES).then(|| budget.try_into().unwrap_or(u64::MAX))
 }
 
 /// Works for a while on the branches of `task`, if it is being split or is about to be.

@@ -33,8 +33,8 @@ pub(crate) struct Proof {
     pub counts_non_finite: bool,
     /// Leaves counterexamples to the walk alone. Tests set this, as the hunt would hide a wrong bound.
     pub is_unaided: bool,
-    /// Splits the neurons of every open tile, whether or not that pays. Tests set this too.
-    pub always_splits: bool,
+    /// Splits the neurons of each open tile for so many branches, whether or not that pays. Tests set this too.
+    pub forced_branches: Option<u64>,
 }
 
 impl Goal for Proof {
@@ -78,9 +78,8 @@ impl Goal for Proof {
         if matches!(region.by_planes, ByPlanes::Splitting(_)) {
             return Ok(Decision::Retry);
         }
-        let forced = self.always_splits.then_some(u64::MAX);
         if matches!(region.task.neurons, Neurons::Whole)
-            && let Some(budget) = forced.or_else(|| neurons::budget(context, region))
+            && let Some(budget) = self.forced_branches.or_else(|| neurons::budget(context, region))
         {
             region.task.neurons = Neurons::Due(Start::new(budget));
             return Ok(Decision::Retry);

@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::Linearized;
-use crate::bounds::linear::Mix;
 use crate::bounds::linear::tuning::{Problem, Thoroughness};
+use crate::bounds::linear::{Mix, Tightening};
 use crate::error::Result;
 use crate::plan::Plan;
 use crate::search::branches::{Branches, Start};
@@ -20,7 +20,8 @@ impl Linearized {
         start: &Start,
     ) -> Result<(Region, Option<Branches>)> {
         // Splits are named by the values of the whole programs, so that a checkpoint can keep them.
-        let (plan, mut whole) = (context.plan, task.clone());
+        let (plan, mut whole) =
+            (context.plan, Task { tightening: Some(Tightening::All), ..task.clone() });
         whole.drop_programs(plan);
         let thoroughness = Thoroughness { crew: Arc::clone(&context.crew), halves: start.halves() };
         let (region, linearized) = Self::within(context, &whole, |own| own.thorough(thoroughness))?;

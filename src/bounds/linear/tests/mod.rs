@@ -1,13 +1,16 @@
 //! Planes, against the reference engine at every point of a box.
 
 mod extremes;
+mod kinks;
 mod orders;
 mod products;
 mod strays;
 mod terms;
+mod thorough;
 
 use fastrand::Rng;
 
+use super::tuning::Thoroughness;
 use super::{NodeId, Relaxation, Tightening};
 use crate::bounds::Shortened;
 use crate::bounds::tests::{random_side, run};
@@ -16,9 +19,10 @@ use crate::number::enclosure::Interval;
 use crate::number::{Arithmetic, Extent, Format, Rational, Runtime, Value};
 use crate::program::Program;
 use crate::question::target::Target;
+use crate::sync::Crew;
 use crate::watch::Watch;
 
-fn whole(network: &Network, arithmetic: Option<Arithmetic>) -> Shortened {
+pub(super) fn whole(network: &Network, arithmetic: Option<Arithmetic>) -> Shortened {
     Shortened::whole(&Program::lower(network, arithmetic).unwrap().0.into())
 }
 
@@ -33,13 +37,13 @@ fn points(sides: &[Vec<Value>]) -> Vec<Vec<Value>> {
 }
 
 /// A relaxation on the box around some points, which are values of `grid`.
-struct Boxed {
-    relaxation: Relaxation,
+pub(super) struct Boxed {
+    pub relaxation: Relaxation,
     sides: Vec<Vec<Value>>,
 }
 
 impl Boxed {
-    fn new(sides: &[Vec<Value>], grid: Format) -> Self {
+    pub fn new(sides: &[Vec<Value>], grid: Format) -> Self {
         let inputs = sides.iter().map(|side| Interval::between(side[0], side[side.len() - 1]));
         Self {
             relaxation: Relaxation::new(inputs, grid, 0, &Watch::default()).unwrap(),
@@ -47,7 +51,12 @@ impl Boxed {
         }
     }
 
-    fn add(
+    pub fn thorough(self, halves: usize) -> Self {
+        let thoroughness = Thoroughness { crew: Crew::new(1).into(), halves };
+        Self { relaxation: self.relaxation.thorough(thoroughness), ..self }
+    }
+
+    pub fn add(
         &mut self,
         shortened: &Shortened,
         is_baseline: bool,
@@ -117,15 +126,25 @@ impl Boxed {
 /// Checks each output, and its difference from fp32, on a box and then on a part of that box.
 /// Returns how many of those the planes bound more closely than their ranges do.
 fn check_random_box(rng: &mut Rng, network: &Network, grid: Format) -> usize {
+    check_box([(); 2].map(|()| random_side(rng, grid, 6)), rng, network, grid, |boxed| boxed)
+}
+
+/// The same on these `sides`, in a relaxation that is first `prepared`.
+fn check_box(
+    mut sides: [Vec<Value>; 2],
+    rng: &mut Rng,
+    network: &Network,
+    grid: Format,
+    prepared: fn(Boxed) -> Boxed,
+) -> usize {
     let originals = [whole(network, Some(Format::FP32.into())), whole(network, None)];
-    let mut sides = [(); 2].map(|()| random_side(rng, grid, 6));
     let (mut programs, mut closer) = (originals.clone(), 0);
     let largest = originals[1].program.arithmetic.format().limit();
     if sides.iter().flatten().any(|value| value.abs() > largest) {
         return 0;
     }
     for care in [Tightening::Bending, Tightening::All] {
-        let mut boxed = Boxed::new(&sides, grid);
+        let mut boxed = prepared(Boxed::new(&sides, grid));
         let (baseline, theirs) = boxed.add(&programs[0], true, care);
         let (tested, ours) = boxed.add(&programs[1], false, care);
         programs = [baseline, tested];
@@ -147,6 +166,9 @@ fn check_random_box(rng: &mut Rng, network: &Network, grid: Format) -> usize {
                 run(&originals[which].program, point).0[k].to_rational()
             };
             let difference = boxed.relaxation.combine(ours, -1.0, theirs);
+            let is_usable = |&node: &NodeId| boxed.relaxation.is_usable(node);
+            let usable = [ours, difference].into_iter().filter(is_usable).collect();
+            boxed.relaxation.tighten_thoroughly(usable, false);
             if boxed.relaxation.is_usable(ours) {
                 boxed.check(ours, |point| vec![output(1, point)], &case);
             }
