@@ -1,6 +1,7 @@
 //! Putting a plan's question to whichever of its judges it has.
 
 use super::{Both, Plan};
+use crate::engine::reference::Machine;
 use crate::engine::{Sieve, Values, Whole};
 use crate::error::Result;
 use crate::judge::{Effort, Findings, Records, Ruling, SieveWriter, Test, UnsafeCase, View};
@@ -8,6 +9,7 @@ use crate::number::enclosure::Interval;
 use crate::number::{Extent, Rational, Value};
 use crate::question::grid::Tile;
 use crate::report::Point;
+use crate::watch::{Pace, Watch};
 
 impl Plan {
     /// Whether there is anything to judge.
@@ -160,6 +162,16 @@ impl Plan {
             self.target.as_ref().map_or(Ok(true), |judge| judge.judge(view, findings, effort))?;
         Ok(by_target
             && self.property.as_ref().is_none_or(|judge| judge.judge(view, findings, effort)))
+    }
+
+    /// Whether the claim has a margin, and the baseline is unsure of its class `at` a point.
+    pub fn is_excused_at(&self, at: &[Value], watch: &Watch) -> Result<bool> {
+        let Some(baseline) = self.baseline.as_ref().filter(|own| own.judge.doubt.is_some()) else {
+            return Ok(false);
+        };
+        let theirs = Machine::new(&baseline.program).outputs_at(at, &mut Pace::new(watch))?;
+        let is_finite = self.watched().all(|k| theirs[k].is_finite());
+        Ok(is_finite && baseline.judge.excuses(theirs.len(), |k| theirs[k]))
     }
 
     /// Whether a point that a report names violates the claim.

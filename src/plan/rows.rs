@@ -37,7 +37,13 @@ impl<'a> RowPlans<'a> {
         let boxes = Boxes::new(around, asked.domain.as_ref(), asked.network.inputs())?;
         let question = Question { around: None, is_of_rows: true, ..asked.clone() };
         let question = question.domain(boxes.hull());
-        let mut whole = Plan::of_proof(&question, watch)?.comparing_two()?;
+        let whole = Plan::of_proof(&question, watch).map_err(|error| {
+            // The user gave no range, so the row that is beyond a format gets the blame.
+            let row = boxes.furthest_row();
+            let own = || Plan::of_proof(&question.clone().domain(boxes.of_row(row)), watch).err();
+            error.is_overflow().then(own).flatten().map_or(error, |own| boxes.blame(row, own))
+        });
+        let mut whole = whole?.comparing_two()?;
         whole.notices.extend(boxes.notices());
         let (rows, report) = (boxes.table.rows(), &mut whole.asked);
         report.domain = format!("the boxes around {}", counted(rows as u128, "row"));
@@ -80,14 +86,34 @@ impl<'a> RowPlans<'a> {
     /// For a claim about classes, the row as it is loaded, with the reference engine's outputs there.
     pub fn own_point(&self, row: usize, watch: &Watch) -> Result<Option<Point>> {
         let Some((_, program)) = &self.classifier else { return Ok(None) };
-        let load = |number| program.arithmetic.load_input(number).map(|loaded| loaded.value);
-        let at = match self.boxes.table.row(row).iter().map(load).collect::<Result<Vec<_>>>() {
+        let load = |number: &Real| program.arithmetic.load_input(number).map(|loaded| loaded.value);
+        let at = match self.numbers_of(row).iter().map(load).collect::<Result<Vec<_>>>() {
             // Against a baseline, a row that overflows as it loads is judged like any other point.
             Err(_) if !self.claims_robustness() => return Ok(None),
             at => at?,
         };
         let output = Machine::new(program).outputs_at(&at, &mut Pace::new(watch))?;
         Ok(Some(Point { arithmetic: self.whole.name_of_order(0), ..Point::new(0, at, output) }))
+    }
+
+    /// Whether a margin excuses `row` itself, as the baseline is unsure of its class there.
+    pub fn is_excused(&self, row: usize, watch: &Watch) -> Result<bool> {
+        let at =
+            self.boxes.table.row(row).iter().map(|number| self.whole.grid.format.round(number));
+        self.whole.is_excused_at(&Vec::from_iter(at), watch)
+    }
+
+    /// Where its box is rounded to a grid of floats before the network loads it, so is the row.
+    fn numbers_of(&self, row: usize) -> Vec<Real> {
+        let Plan { grid, asked, .. } = &self.whole;
+        let is_rounded_first = asked.round_inputs
+            && grid.format.is_float()
+            && grid.format != asked.arithmetic.format();
+        let on_grid = |number: &Real| {
+            let rounded = Real::try_from(grid.format.round(number)).ok();
+            rounded.filter(|_| is_rounded_first).unwrap_or_else(|| number.clone())
+        };
+        self.boxes.table.row(row).iter().map(on_grid).collect()
     }
 
     /// Whether the class `at` a point may depend on the sign of a zero.

@@ -1,5 +1,7 @@
 //! The boxes around the rows of a table.
 
+use dashu_base::Abs;
+
 use super::grid::Domain;
 use super::table::Table;
 use crate::error::{Error, Result, excerpt, quote, refuse};
@@ -61,9 +63,11 @@ impl<'a> Boxes<'a> {
             let [lo, hi] = boxes.reaches[k].range(value, value);
             if lo > hi {
                 let [value, lowest, highest] = [value, lowest, highest].map(Real::readable);
+                let notes =
+                    String::from_iter(table.notices().iter().map(|own| format!("\nnote: {own}")));
                 let fault = Error::input(format!(
                     "input {k} is {value}, so no point of its box lies in the domain's \
-                     {lowest}:{highest}; widen --domain, or scale the table as the network takes it"
+                     {lowest}:{highest}; widen --domain, or scale the table as the network takes it{notes}"
                 ));
                 return Err(boxes.blame(row, fault));
             }
@@ -85,6 +89,13 @@ impl<'a> Boxes<'a> {
         Domain::of_ranges(self.reaches.iter().zip(&self.extremes).enumerate().map(range))
     }
 
+    /// The row that has the number of the largest magnitude.
+    pub fn furthest_row(&self) -> usize {
+        let all = self.extremes.iter().enumerate().flat_map(|(k, rows)| rows.map(|row| (row, k)));
+        let furthest = all.max_by_key(|&(row, k)| self.table.row(row)[k].to_rational().abs());
+        furthest.map_or(0, |(row, _)| row)
+    }
+
     /// A hash of the table's exact numbers, however they were written.
     pub fn sha256(&self) -> String {
         let of_row =
@@ -96,8 +107,8 @@ impl<'a> Boxes<'a> {
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let outside = self.outliers().next().map(|(row, k, value, _)| {
             format!(
-                "a row outside the domain has only the part of its box that is inside covered, as \
-                 {}, whose input {k} is {}",
+                "{} lies outside the domain, as its input {k} is {}; of any such row's box, only \
+                 the part inside the domain is covered",
                 self.place(row),
                 value.readable()
             )

@@ -19,10 +19,14 @@ impl Report {
             }
             None => self.headline_of_grid(),
         };
-        if self.is_any_order() && (self.counterexample.is_none() || self.around.is_some()) {
-            return format!("{line}, {ANY_ORDER}");
+        match self.counterexample {
+            _ if !self.is_any_order() => line,
+            None => format!("{line}, {ANY_ORDER}"),
+            Some(_) if self.row_counts()[0] > 0 => {
+                format!("{line}; a row that holds does so {ANY_ORDER}")
+            }
+            Some(_) => line,
         }
-        line
     }
 
     pub(crate) fn is_any_order(&self) -> bool {

@@ -41,6 +41,10 @@ pub struct RowVerdict {
     /// that a stopped run didn't come to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub class: Option<usize>,
+    /// Whether a margin excuses the row itself, since the baseline is unsure of its class there. The
+    /// claim may then say nothing about its box.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub excused: bool,
     /// Never [`Partial`](Verdict::Partial).
     pub verdict: Verdict,
     /// A violating point of its box. Under [`Claim::Robust`](crate::Claim::Robust), a row that has no
@@ -63,11 +67,16 @@ pub struct RowVerdict {
 }
 
 impl RowVerdict {
+    fn holds_with_excuse(&self) -> bool {
+        self.excused && self.verdict == Verdict::Holds
+    }
+
     pub(crate) fn untried(row: usize, line: Option<usize>) -> Self {
         Self {
             row,
             line,
             class: None,
+            excused: false,
             verdict: Verdict::Undecided,
             counterexample: None,
             counterexample_class: None,
@@ -111,7 +120,14 @@ impl Report {
                 )
             });
         let all = counted(self.rows.len() as u128, "row");
-        format!("of {all}, {holding}, {failing} and {open} open")
+        let excused = match self.rows.iter().filter(|row| row.holds_with_excuse()).count() {
+            0 => String::new(),
+            count => format!(
+                ", but the margin excuses {} of those that hold",
+                Count::from(count as u128)
+            ),
+        };
+        format!("of {all}, {holding}, {failing} and {open} open{excused}")
     }
 
     pub(super) fn headline_of_rows(&self) -> String {
@@ -138,13 +154,14 @@ impl Report {
 
     /// Labelled lines that name the rows of each verdict.
     pub(super) fn rows_by_verdict(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let labels = [
-            ("rows that hold", Verdict::Holds),
-            ("rows that fail", Verdict::Violated),
-            ("open rows", Verdict::Undecided),
+        let labels: [(_, fn(&RowVerdict) -> bool); 4] = [
+            ("rows that hold", |row| row.verdict == Verdict::Holds),
+            ("excused rows", RowVerdict::holds_with_excuse),
+            ("rows that fail", |row| row.verdict == Verdict::Violated),
+            ("open rows", |row| row.verdict == Verdict::Undecided),
         ];
-        labels.into_iter().filter_map(|(label, verdict)| {
-            let rows = self.rows.iter().filter(|row| row.verdict == verdict);
+        labels.into_iter().filter_map(|(label, is_listed)| {
+            let rows = self.rows.iter().filter(|row| is_listed(row));
             let numbers = Shard::array(&Vec::from_iter(rows.map(|row| row.row as u32)));
             // Half of a number would name another row.
             let shown = match numbers.get(..QUOTED).and_then(|start| start.rsplit_once(',')) {

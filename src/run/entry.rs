@@ -11,7 +11,11 @@ use crate::plan::{Plan, Settings};
 use crate::question::Question;
 use crate::report::Report;
 use crate::search::goal::proof::Proof;
+use crate::search::random;
 use crate::watch::Watch;
+
+/// The random points at which a margin is tried.
+const SAMPLES: usize = 16;
 
 impl Question<'_> {
     /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
@@ -35,7 +39,9 @@ impl Question<'_> {
     pub fn sweep(&self, settings: &Settings) -> Result<Report> {
         self.file_roles(settings)?;
         settings.watching(|watch| {
-            sweep(self, &Plan::of_sweep(self, watch)?.comparing_two()?, (settings, watch), None)
+            let plan = Plan::of_sweep(self, watch)?.comparing_two()?;
+            warn_of_an_idle_margin(&plan, watch)?;
+            sweep(self, &plan, (settings, watch), None)
         })
     }
 
@@ -48,6 +54,7 @@ impl Question<'_> {
             Some(around) => prove_rows(&RowPlans::new(self, around, watch)?, (settings, watch)),
             None => {
                 let plan = Plan::of_proof(self, watch)?.comparing_two()?;
+                warn_of_an_idle_margin(&plan, watch)?;
                 prove(&plan, Proof::default(), (settings, watch))
             }
         })
@@ -77,4 +84,19 @@ impl Question<'_> {
         let goal = Proof { counts_non_finite: true, ..Proof::default() };
         prove(&Plan::of_proof(self, watch)?, goal, (settings, watch))
     }
+}
+
+/// A claim that its margin excuses everywhere holds, and says nothing.
+fn warn_of_an_idle_margin(plan: &Plan, watch: &Watch) -> Result<()> {
+    let rng = &mut random::seeded(0);
+    for tile in plan.grid.pieces.iter().cycle().take(SAMPLES) {
+        if !plan.is_excused_at(&random::point_in(rng, &plan.grid, tile).first().at, watch)? {
+            return Ok(());
+        }
+    }
+    watch.notice(format!(
+        "the margin excuses each of {SAMPLES} random points, so the claim may say nothing; --margin is in \
+         the units of the outputs"
+    ));
+    Ok(())
 }

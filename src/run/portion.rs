@@ -158,7 +158,7 @@ impl<'a> Portion<'a> {
             let ceilings = saved.narrowing.iter().flat_map(|narrowing| &narrowing.ceilings.open);
             tasks.iter_mut().zip(ceilings).for_each(|(task, own)| task.ceiling = own.to_f64());
             for (place, start) in saved.branches {
-                tasks[place].neurons = Neurons::Due(start);
+                tasks[place].neurons = Neurons::resumed(start);
             }
             earlier = Some((saved.summary, saved.abandoned));
         }

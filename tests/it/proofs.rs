@@ -221,4 +221,5 @@ fn a_checkpoint_keeps_the_open_branches() {
     // A run that had no time at all would otherwise be back at the start.
     sandbox.run(&format!("{CANCELS} --checkpoint saved --time-limit 0"), 75);
     assert!(depth_after_a_run() >= 2);
+    sandbox.run(&format!("{CANCELS} --checkpoint saved --time-limit 0.1 --every-point"), 75);
 }

@@ -197,3 +197,27 @@ fn a_margin_is_part_of_the_claim() {
     let tuned = sandbox.run(&format!("tune {asked} --candidates bf16,p9q5,fp16 --json"), 0);
     assert_eq!(tuned.json()["layers"], json!(["p9q5"]));
 }
+
+#[test]
+fn a_margin_that_excuses_everything_does_not_pass_in_silence() {
+    let sandbox = sandbox();
+    let line = "prove larger.json --format fp16 --against fp32 --same-class --margin";
+    let text = sandbox.run(&format!("{line} 0.3 --around rows.csv --radius 0.01"), 0).stdout;
+    assert_says(&text, "0 stay open, but the margin excuses 2 of those that hold\n");
+    assert_says(&text, "excused rows    1,3\n");
+    let notices = |margin| sandbox.run(&format!("{line} {margin} --domain 1:2"), 0).stderr;
+    assert!(notices(2.0).contains("may say nothing") && !notices(0.1).contains("may say nothing"));
+}
+
+#[test]
+fn a_row_is_rounded_as_its_box_is_and_is_named_if_it_does_not_fit() {
+    let sandbox = sandbox();
+    let line = "prove larger.json --format fp16 --around rows.csv --radius 0 --robust";
+    // In fp32 the second is a tie of fp16, which then goes down to 1.
+    sandbox.write("rows.csv", "1,1.00048828126\n");
+    let class =
+        |flags| sandbox.run(&format!("{line} {flags} --json"), 0).json()["rows"][0]["class"].take();
+    assert_eq!([class(""), class("--grid fp32 --round-inputs")], [1, 0]);
+    sandbox.write("rows.csv", "1,2\n3,-70000\n");
+    sandbox.refuses(line, "row 1 (line 2)");
+}

@@ -124,7 +124,7 @@ impl BaselineJudge {
     }
 
     /// Whether the claim's margin lets the class change, where the baseline has these outputs.
-    fn excuses(&self, width: usize, theirs: impl Fn(usize) -> Value) -> bool {
+    pub fn excuses(&self, width: usize, theirs: impl Fn(usize) -> Value) -> bool {
         self.doubt.as_ref().is_some_and(|own| own.excuses((self.outputs.start, width), theirs))
     }
 

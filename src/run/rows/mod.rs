@@ -85,6 +85,7 @@ impl Prover<'_> {
         let class_of = |outputs: &[Value]| plans.classes()?.class_of(outputs);
         let own = plans.own_point(row.row, watch)?;
         row.class = own.as_ref().and_then(|point| class_of(&point.output));
+        row.excused = plans.is_excused(row.row, watch)?;
         if let Some(point) = own.filter(|_| plans.claims_robustness()) {
             // The row's class is part of the claim, so it must not rest on the sign of a zero either.
             if plans.meets_zero_divisor(&point.at, watch)? {

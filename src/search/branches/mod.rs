@@ -153,7 +153,7 @@ impl Branches {
         let bytes: usize = self.open.iter().map(|branch| branch.problem.bytes()).sum();
         Ok(match self.open.len() {
             0 => Advance::Clear,
-            _ if self.start.budget == 0 => Advance::Stuck,
+            _ if self.start.is_spent() => Advance::Stuck,
             // Splits that were chosen for wider ranges are of little use, but a clause stays ruled out.
             _ if self.patience == 0 => Advance::Again(self.saved_to(0).more_thorough()),
             _ if bytes as u64 > room => Advance::Stuck,

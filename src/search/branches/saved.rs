@@ -45,6 +45,10 @@ impl Start {
         Self { level: 0, budget, open: None }
     }
 
+    pub fn is_spent(&self) -> bool {
+        self.budget == 0
+    }
+
     /// As in [`Thoroughness`](crate::bounds::linear::tuning::Thoroughness).
     pub fn halves(&self) -> usize {
         HALVES[self.level.min(HALVES.len() - 1)]

@@ -57,7 +57,10 @@ pub(super) fn advance(context: &Context, task: &Task) -> Result<Option<Region>> 
             return Ok(Some(region));
         }
     };
-    let (mut work, room) = (Work::default(), context.budget().programs);
+    // Each thread may have a tile of its own that is being split.
+    let (engines, mut work) = (context.engines(), Work::default());
+    let share = engines.room.map_or(u64::MAX, |room| room.bytes / 4 / engines.threads as u64);
+    let room = share.min(context.budget().programs);
     let advance = lock(&branches).advance(&context.crew, room, &mut work, &context.watch)?;
     (region.branches, region.by_planes) = (work.bounded, ByPlanes::Splitting(work.peak));
     match advance {

@@ -111,8 +111,7 @@ fn can_pay(context: &Context, task: &Task) -> bool {
 /// Whether a relaxation is within the limits of time and memory. The user hears of it if not.
 fn fits(context: &Context, task: &Task) -> bool {
     let (cost, watch) = (task.cost(), &context.watch);
-    let bytes = cost * BYTES_PER_TERM * context.engines().threads as u64;
-    let obstacle = match watch.afford(bytes, "their tables") {
+    let obstacle = match watch.afford(cost * BYTES_PER_TERM, "working them out") {
         _ if cost > MAX_COST => format!("they take up to {MAX_COST} terms; try a smaller model"),
         Err(lack) => lack.to_string(),
         Ok(()) => return true,

@@ -43,6 +43,11 @@ pub(crate) enum Neurons {
 }
 
 impl Neurons {
+    /// Undoes [`Task::saved_branches`].
+    pub fn resumed(start: Start) -> Self {
+        if start.is_spent() { Self::Unsplittable } else { Self::Due(start) }
+    }
+
     pub fn are_being_split(&self) -> bool {
         matches!(self, Self::Due(_) | Self::Split(_))
     }
@@ -75,8 +80,10 @@ impl Task {
 
     /// The same programs, on a part of the tile.
     pub fn part(&self, tile: Tile) -> Self {
-        assert!(!self.neurons.are_being_split(), "branches are of one tile");
-        Self { tile, programs: self.programs.clone(), neurons: self.neurons.clone(), ..*self }
+        // Branches are of one tile.
+        let is_unsplittable = matches!(self.neurons, Neurons::Unsplittable);
+        let neurons = if is_unsplittable { Neurons::Unsplittable } else { Neurons::Whole };
+        Self { tile, programs: self.programs.clone(), neurons, ..*self }
     }
 
     /// What splitting its neurons would go on from, if that has begun.
@@ -84,7 +91,8 @@ impl Task {
         match &self.neurons {
             Neurons::Split(branches) => Some(lock(branches).saved()),
             Neurons::Due(start) => Some(start.clone()),
-            Neurons::Whole | Neurons::Unsplittable => None,
+            Neurons::Unsplittable => Some(Start::new(0)),
+            Neurons::Whole => None,
         }
     }
 

@@ -159,9 +159,7 @@ impl Worker<'_> {
     /// Goes on with the halves of a task, or leaves it open for good if there are none.
     fn cut(&mut self, halves: Option<[Tile; 2]>, task: Task) {
         match halves {
-            Some([first, second]) => {
-                self.stack.extend([task.part(second), Task { tile: first, ..task }])
-            }
+            Some([first, second]) => self.stack.extend([second, first].map(|own| task.part(own))),
             None => {
                 self.goal.dismiss(task.ceiling);
                 self.context.abandon(task.tile)
