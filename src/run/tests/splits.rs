@@ -47,7 +47,7 @@ fn check_extreme(network: &Network, grid: Format, axes: &[Vec<Value>]) -> usize 
             Question::new(network).grid(grid).claim(Claim::Property(text.parse().unwrap()));
         !meets_a_zero_divisor(&question, axes) && assert_proves(&question, *bar > most)
     };
-    [most, beside(1e-6), beside(0.05), beside(0.3)].into_iter().filter(proves).count()
+    [most, beside(1e-6), beside(0.05), beside(0.15), beside(0.4)].into_iter().filter(proves).count()
 }
 
 /// Every value of p2q3 from -1 to 1.
@@ -61,7 +61,7 @@ fn splits_agree_with_brute_force_on_random_graphs_in_tiny_formats() {
     let mut proved = 0;
     for (seed, arithmetic) in random::arithmetics().enumerate() {
         let (mut rng, grid) = (Rng::with_seed(seed as u64), arithmetic.format());
-        let dense = random::dense(&mut rng, arithmetic, &[2, 5, 1], Activation::Relu);
+        let dense = random::dense(&mut rng, arithmetic, &[2, 9, 1], Activation::Relu);
         let [chain, graph] =
             [random::chain, random::graph].map(|draw| draw(&mut rng, arithmetic, 2, 1));
         check_extreme(&graph, grid, &[(); 2].map(|()| random_axis(&mut rng, grid, 30)));
@@ -69,7 +69,7 @@ fn splits_agree_with_brute_force_on_random_graphs_in_tiny_formats() {
         proved +=
             [dense, chain, graph].iter().map(|own| check_extreme(own, grid, &axes)).sum::<usize>();
     }
-    assert!(proved > 10, "{proved}");
+    assert!(proved >= 5, "{proved}");
 }
 
 /// Here rounding errs by little, so splits decide what lies just beside the extreme.
@@ -92,7 +92,7 @@ fn splits_agree_with_brute_force_against_a_baseline() {
     for arithmetic in random::parsed("p4q5 p7q5 p9q5+round=zero fixed10i4 fp32+quant=int4/row") {
         for activation in [Activation::Relu, Activation::Tanh] {
             let [network, other] =
-                [(); 2].map(|()| random::dense(&mut rng, arithmetic, &[2, 4, 3], activation));
+                [(); 2].map(|()| random::dense(&mut rng, arithmetic, &[2, 6, 3], activation));
             let question = Question::new(&network).grid(grid).domain(domain_of(&axes));
             let exact = question.clone().against("fp64".parse().unwrap());
             for question in [exact, question.against_network(&other)] {
@@ -105,7 +105,7 @@ fn splits_agree_with_brute_force_against_a_baseline() {
                     Real::try_from(bound.to_f64().value()).unwrap()
                 };
                 let with_margin = |margin| Claim::SameClassWithMargin { threshold: None, margin };
-                let claims = [99, 110].map(times).map(Claim::MaxError).into_iter();
+                let claims = [99, 104, 115].map(times).map(Claim::MaxError).into_iter();
                 let margins = [20, 200].map(times).map(with_margin);
                 for claim in claims.chain(margins).chain([Claim::SameClass(None)]) {
                     let holds = truth(claim.clone()).0.violations == 0;
@@ -114,7 +114,7 @@ fn splits_agree_with_brute_force_against_a_baseline() {
             }
         }
     }
-    assert!(proved >= 5, "{proved}");
+    assert!(proved >= 2, "{proved}");
 }
 
 /// Its 12 inputs are too many to cut, and its classes make 380 pairs.

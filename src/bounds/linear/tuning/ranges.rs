@@ -95,7 +95,7 @@ impl Relaxation {
             let are_done = Vec::from_iter(ends.chunks(2).map(has_sign));
             problems.clear();
             let mut passed_over = 0;
-            while problems.len() < WIDTH && passed_over < ends.len() {
+            while round < rounds && problems.len() < WIDTH && passed_over < ends.len() {
                 let end = turns.next().expect("there are ends");
                 let halves = (!are_done[end / 2]).then(|| ends[end].split_highest()).flatten();
                 passed_over = if halves.is_some() { 0 } else { passed_over + 1 };
@@ -108,8 +108,6 @@ impl Relaxation {
                 break;
             }
         }
-        // Halves that are left over still have their parent's bound.
-        owners.into_iter().for_each(|(end, known)| ends[end].add(known, None));
         Ok(ends
             .chunks(2)
             .map(|end| Interval { lo: -end[1].highest(), hi: end[0].highest() })
