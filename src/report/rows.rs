@@ -154,7 +154,8 @@ impl Report {
 
     /// Labelled lines that name the rows of each verdict.
     pub(super) fn rows_by_verdict(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let labels: [(_, fn(&RowVerdict) -> bool); 4] = [
+        type Filter = fn(&RowVerdict) -> bool;
+        let labels: [(_, Filter); 4] = [
             ("rows that hold", |row| row.verdict == Verdict::Holds),
             ("excused rows", RowVerdict::holds_with_excuse),
             ("rows that fail", |row| row.verdict == Verdict::Violated),

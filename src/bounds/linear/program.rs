@@ -6,7 +6,6 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::choice::Choice;
 use super::nonlinear::{Bend, Origin, Pairing, Step};
 use super::{NodeId, Relaxation, Site, magnitude};
 use crate::bounds::error::{Errors, Factors, NeuronErrors, Partial, sum_of_run};
@@ -39,15 +38,15 @@ pub(crate) enum Tightening {
 }
 
 /// Adds one program to a relaxation.
-struct Relaxer<'a> {
-    relaxation: &'a mut Relaxation,
+pub(super) struct Relaxer<'a> {
+    pub relaxation: &'a mut Relaxation,
     tightening: Tightening,
     is_baseline: bool,
     pairing: fn(Origin) -> Pairing,
     /// The node of each value so far.
     nodes: Vec<NodeId>,
     /// For some values that are 0 or 1, a node that is at least zero at 1, and at most zero at 0.
-    guards: HashMap<ValueId, NodeId>,
+    pub guards: HashMap<ValueId, NodeId>,
     /// For each result, what was inherited, and once it is relaxed, what is to be passed on.
     inherited: Vec<Inherited>,
     first_result: usize,
@@ -178,20 +177,7 @@ impl Refiner for Relaxer<'_> {
                 .collect(),
             Operation::Zip(zip) => self.zip(zip, (sources, &operands), first),
             Operation::Routine(routine) => self.routine(routine, &operands, first),
-            Operation::Select => {
-                let choice =
-                    |run: &[ValueId]| self.choice(run[0], [1, 2].map(|k| self.node(run[k])));
-                let chosen = self.choose_all(&Vec::from_iter(sources.chunks(3).map(choice)), first);
-                let result = |(run, chosen): (&[ValueId], Option<_>)| {
-                    let condition = facts.range(run[0]);
-                    match condition.single() {
-                        Some(known) => self.node(run[if known.is_zero() { 2 } else { 1 }]),
-                        None if condition.min > Value::ZERO => self.node(run[1]),
-                        None => chosen.unwrap_or_else(|| self.relaxation.free(EVERYWHERE)),
-                    }
-                };
-                sources.chunks(3).zip(chosen).map(result).collect()
-            }
+            Operation::Select => self.select(sources, facts, first),
         };
         self.note_guards(operation, sources, first.value);
         self.nodes.extend(results);
@@ -299,47 +285,8 @@ impl Relaxer<'_> {
         }
     }
 
-    fn node(&self, value: ValueId) -> NodeId {
+    pub fn node(&self, value: ValueId) -> NodeId {
         self.nodes[value as usize]
-    }
-
-    /// Keeps the guard of each result, from `first` on, that is a comparison, its opposite or a copy.
-    fn note_guards(&mut self, operation: &Operation, sources: &[ValueId], first: ValueId) {
-        let keeps_one = |rounding: &Rounding| rounding.round(Value::ONE) == Value::ONE;
-        for (value, run) in (first..).zip(sources.chunks(operation.run_length())) {
-            let (a, b) = (self.node(run[0]), self.node(run[run.len() - 1]));
-            let (relaxation, earlier) = (&mut *self.relaxation, self.guards.get(&run[0]).copied());
-            let guard = match operation {
-                Operation::Zip(Zip { operator: Binary::Less | Binary::LessOrEqual, .. }) => {
-                    Some(relaxation.combine(b, -1.0, a))
-                }
-                Operation::Zip(Zip { operator: Binary::Equal, .. }) => earlier
-                    .filter(|_| relaxation.range(b) == Interval::point(0.0))
-                    .map(|guard| relaxation.combine(b, -1.0, guard)),
-                Operation::Map { function: Unary::Step, rounding } if keeps_one(rounding) => {
-                    Some(a)
-                }
-                Operation::Convert { rounding, .. } if keeps_one(rounding) => earlier,
-                _ => return,
-            };
-            let is_usable =
-                |&guard: &NodeId| [guard, a, b].iter().all(|&own| relaxation.is_usable(own));
-            self.guards.extend(guard.filter(is_usable).map(|guard| (value, guard)));
-        }
-    }
-
-    /// The choice that `condition` makes between two nodes, if its guard is known.
-    fn choice(&self, condition: ValueId, [yes, no]: [NodeId; 2]) -> Option<Choice> {
-        let guard = *self.guards.get(&condition)?;
-        let is_usable = self.relaxation.is_usable(yes) && self.relaxation.is_usable(no);
-        is_usable.then_some(Choice { guard, yes, no })
-    }
-
-    /// The result of each choice that there is. They make the values from `first` on.
-    fn choose_all(&mut self, choices: &[Option<Choice>], first: Site) -> Vec<Option<NodeId>> {
-        let kinks = choices.iter().map(|choice| Some(Bend::Relu(choice.as_ref()?.guard)));
-        let each = choices.iter().zip(self.bend_some(kinks, first));
-        each.map(|(&choice, positive)| Some(self.relaxation.choose(choice?, positive?))).collect()
     }
 
     fn site(&self, value: usize) -> Site {
@@ -357,7 +304,8 @@ impl Relaxer<'_> {
         results.map(|result| result.unwrap_or_else(|| self.relaxation.free(EVERYWHERE))).collect()
     }
 
-    fn bend_some(
+    /// The same, with no result where there is no step, or none that can be relaxed.
+    pub fn bend_some(
         &mut self,
         bends: impl Iterator<Item = Option<Bend>>,
         first: Site,
@@ -434,21 +382,6 @@ impl Relaxer<'_> {
             .into_iter()
             .map(|exact| self.relaxation.round(exact, zip.rounding, Extent::anything()))
             .collect()
-    }
-
-    /// The exact product of each pair. That with a comparison is a choice between the other and zero.
-    fn products(&mut self, sources: &[ValueId], first: Site) -> Vec<NodeId> {
-        let zero = self.relaxation.free(Interval::point(0.0));
-        let masking = |pair: &[ValueId]| {
-            [0, 1].into_iter().find_map(|k| self.choice(pair[k], [self.node(pair[1 - k]), zero]))
-        };
-        let choices = Vec::from_iter(sources.chunks(2).map(masking));
-        let products = Vec::from_iter(sources.chunks(2).zip(&choices).map(|(pair, choice)| {
-            choice.is_none().then(|| Bend::Product(self.node(pair[0]), self.node(pair[1])))
-        }));
-        let masked = self.choose_all(&choices, Site { step: 1, ..first });
-        let results = masked.into_iter().zip(self.bend_some(products.into_iter(), first));
-        results.map(|(a, b)| a.or(b).unwrap_or_else(|| self.relaxation.free(EVERYWHERE))).collect()
     }
 
     fn routine(&mut self, routine: &Routine, operands: &[NodeId], first: Site) -> Vec<NodeId> {

@@ -33,7 +33,7 @@ pub(crate) struct Proof {
     pub counts_non_finite: bool,
     /// Leaves counterexamples to the walk alone. Tests set this, as the hunt would hide a wrong bound.
     pub is_unaided: bool,
-    /// Splits the neurons of each open tile for so many branches, whether or not that pays. Tests set this too.
+    /// Has each open tile split for so many branches, whether or not that pays. Tests set this too.
     pub forced_branches: Option<u64>,
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A few climbers each try steps of all sizes, and move to the best. They start from the best of the
 //! *leads*, which are the points at which the planes of open tiles peak, and of random points. With
-//! many inputs, an [attack] along gradients improves the leads first. All of it runs the original programs, so it sees their real roundings. Only speed depends on it.
+//! many inputs, an [attack] along gradients improves the leads first. All of it runs the original
+//! programs, so it sees their real roundings. Only speed depends on it.
 
 mod ascent;
 mod attack;

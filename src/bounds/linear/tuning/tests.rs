@@ -93,7 +93,7 @@ fn a_split_is_of_the_rounded_sum_whose_sign_may_differ_from_the_exact_one() {
         {"activation": "relu", "neurons": [{"weights": [1.125, -1.375], "bias": 0.03125}]}]}"#;
     let program = whole(&Network::from_json(text).unwrap(), None);
     let sides = [[1.5, 1.625], [1.375, 1.5]].map(|ends| ends.map(Value::from).to_vec());
-    const { assert!(1.125 * 1.625 - 1.375 * 1.375 + 0.03125 < 0.0) };
+    // The exact sum is highest at this corner, where it is -1/32.
     assert_eq!(run(&program.program, &[sides[0][1], sides[1][0]]).0, [Value::from(0.03125)]);
 
     let mut boxed = Boxed::new(&sides, "p3q5".parse().unwrap()).thorough(0);
