@@ -53,7 +53,7 @@ fn the_domain_clips_boxes_and_never_leaves_one_empty() {
     sandbox.run(ROBUST, 1);
     let clipped = sandbox.run(&format!("{ROBUST} --domain all,0:0.5"), 0);
     assert_says(&clipped.stdout, "HOLDS: of 1 row, 1 holds, 0 fail and 0 stay open");
-    assert_says(&clipped.stderr, "row 0 (line 1), whose input 1 is 0.55");
+    assert_says(&clipped.stderr, "row 0 (line 1) lies outside the domain, as its input 1 is 0.55");
     // 0.55 - 0.1 is 0.45 exactly, which it is not in binary.
     sandbox.run(&format!("{ROBUST} --domain all,0:0.45"), 0);
     let missed = format!("{ROBUST} --domain all,0:0.449999999999999999999");

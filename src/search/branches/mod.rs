@@ -23,7 +23,7 @@ const STRETCH: Duration = Duration::from_millis(100);
 const SCHEDULE: Schedule = Schedule { steps: 10, rate: 0.3, decay: 0.9, goal: 0.0 };
 const FROM_SCRATCH: usize = 4;
 /// A branch with nothing left to split is tuned again, twice as long each time, up to this stretch.
-const LONGEST: usize = 32;
+const LONGEST: usize = 64;
 
 pub(crate) struct Branches {
     relaxation: Relaxation,
@@ -171,7 +171,9 @@ fn bound_and_split(
 ) -> Result<Outcome> {
     let mut problems = Vec::from_iter(branches.iter().map(|branch| branch.problem.clone()));
     let stretch = branches.iter().map(|branch| branch.stretch).max().unwrap_or(1);
-    batch.tune(&mut problems, SCHEDULE.stretched(stretch), pace)?;
+    // Where nothing is left to split, only multipliers that cancel closely can rule a branch out.
+    let finer = (stretch / FROM_SCRATCH).max(1).pow(3) as f32;
+    batch.tune(&mut problems, SCHEDULE.stretched(stretch, finer), pace)?;
 
     // Where each form of a clause is at least zero, so is their mix. A bound below zero leaves no such point.
     let (hopeful, mut left): (Vec<_>, Vec<_>) =

@@ -11,8 +11,8 @@ use crate::search::region::{ByPlanes, Neurons, Region, Task};
 use crate::sync::lock;
 
 /// Halving each of n inputs takes 2^n tiles. Up to this many, that is quicker than splitting neurons.
-const FEW_INPUTS: f64 = 8.0;
-/// For each of those tiles, splitting may bound this many branches before it gives way.
+const FEW_INPUTS: usize = 8;
+/// With more, splitting may bound this many branches for each such tile before it gives way.
 const BRANCHES_PER_TILE: f64 = 64.0;
 /// A branch takes about as long as a hundred points do, so this leaves most of the time to running.
 const POINTS_PER_BRANCH: u128 = 1024;
@@ -24,14 +24,15 @@ const GAIN_PER_GAP: f64 = 4.0;
 /// The branches that an open region may take, if splitting its neurons should pay.
 pub(super) fn budget(context: &Context, region: &Region) -> Option<u64> {
     let (ByPlanes::Open(part), task) = (&region.by_planes, &region.task) else { return None };
+    let has_many_inputs = region.reads.iter().filter(|&&is_read| is_read).count() > FEW_INPUTS;
+    if !(has_many_inputs && part.highest < GAIN_PER_GAP * part.gap) {
+        return None;
+    }
     // Inputs that have equal shares count one each, and those with slight shares hardly count.
     let count = |shares: &[f64]| {
         shares.iter().sum::<f64>().powi(2) / shares.iter().map(|own| own * own).sum::<f64>()
     };
     let inputs = count(&part.blame).max(count(&part.tilt));
-    if !(inputs > FEW_INPUTS && part.highest < GAIN_PER_GAP * part.gap) {
-        return None;
-    }
     let plan = context.plan;
     // Where the order of sums is open, running settles nothing.
     let points = match Layout::coarse_and_flat(plan, region) {

@@ -42,9 +42,11 @@ pub(crate) struct Batch<'a> {
 }
 
 impl Schedule {
-    /// The same descent, in so many times as many steps.
-    pub fn stretched(self, times: usize) -> Self {
-        Self { steps: self.steps * times, decay: self.decay.powf(1.0 / times as f32), ..self }
+    /// The same descent in so many `times` as many steps, the last of which is `finer` by that factor.
+    pub fn stretched(self, times: usize, finer: f32) -> Self {
+        let steps = self.steps * times;
+        let decay = self.decay.powf(1.0 / times as f32) / finer.powf(1.0 / steps as f32);
+        Self { steps, decay, ..self }
     }
 }
 
