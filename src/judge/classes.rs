@@ -53,7 +53,7 @@ impl Classes {
 
 /// The first of the largest of `width` outputs, none of which is NaN.
 #[inline]
-pub(super) fn leader<T: PartialOrd>(width: usize, output: impl Fn(usize) -> T) -> usize {
+pub(crate) fn leader<T: PartialOrd>(width: usize, output: impl Fn(usize) -> T) -> usize {
     (1..width).fold(0, |best, k| if output(k) > output(best) { k } else { best })
 }
 

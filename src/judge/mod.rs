@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use admissible::Admissible;
 pub(crate) use baseline::{BaselineJudge, Test};
 pub(crate) use blocks::Effort;
-pub(crate) use classes::Classes;
+pub(crate) use classes::{Classes, leader};
 pub(crate) use leaders::{Chooser, Leaders};
 pub(crate) use measure::Measure;
 pub(crate) use property::{Margin, PropertyJudge};

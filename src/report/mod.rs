@@ -1,6 +1,7 @@
 //! The report: what was run, and what was found.
 
 mod bracket;
+mod claim;
 pub(crate) mod columns;
 mod correction;
 mod deepest;
@@ -22,6 +23,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use bracket::Bracket;
+pub use claim::ClaimFacts;
 pub(crate) use correction::Correction;
 pub use deepest::Deepest;
 pub(crate) use headline::ANY_ORDER;
@@ -34,10 +36,9 @@ pub use seal::ShardFacts;
 use crate::error::{Error, Result, refuse};
 use crate::files::{decode, read};
 use crate::judge::Verdict;
-use crate::model::{Calibration, Network, sha256};
+use crate::model::{Calibration, Network};
 pub use crate::number::Count;
-use crate::number::{Arithmetic, Extent, Format, Real, Value};
-use crate::question::Claim;
+use crate::number::{Arithmetic, Extent, Format, Value};
 use crate::watch::Watch;
 
 /// The version of the fields and of the digest's definition. Added fields don't change it.
@@ -159,9 +160,9 @@ pub struct Report {
     /// that is the point of [`max_error`](Self::max_error).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub worst_point: Option<Point>,
-    /// With [`Claim::Eps`], the largest excess.
+    /// With [`Claim::Eps`](crate::Claim::Eps), the largest excess.
     pub max_excess: Option<Worst>,
-    /// With [`Claim::MaxUlp`], the largest error in units of the last place.
+    /// With [`Claim::MaxUlp`](crate::Claim::MaxUlp), the largest error in units of the last place.
     pub max_ulp_error: Option<Worst>,
     /// Points at which the largest output is another one than under [`against`](Self::against).
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -214,35 +215,6 @@ impl NetworkFacts {
     }
 }
 
-/// A claim, as a report records it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ClaimFacts {
-    /// [`Claim::Eps`], with its exact bound.
-    Eps(String),
-    /// [`Claim::MaxError`], with its exact bound.
-    MaxError(String),
-    /// [`Claim::MaxUlp`], with its exact bound.
-    MaxUlp(String),
-    /// [`Claim::SameClass`], with its exact threshold if it has one.
-    SameClass(Option<String>),
-    /// [`Claim::SameClassWithMargin`], unless its margin is 0. A release that knows no margins can't
-    /// read this, and so can't take it for the stronger claim.
-    SameClassWithMargin {
-        /// The exact threshold, if it has one.
-        threshold: Option<String>,
-        /// The exact margin.
-        margin: String,
-    },
-    /// [`Claim::Robust`], with its exact threshold if it has one.
-    Robust(Option<String>),
-    /// [`Claim::Property`], with the SHA-256 of its text.
-    Property(String),
-    /// [`Claim::NoOverflow`].
-    NoOverflow,
-}
-
 /// Inputs, and the network's outputs there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -258,7 +230,7 @@ pub struct Point {
     /// Every layer that has `+order=any` is summed in that order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arithmetic: Option<Arithmetic>,
-    /// With [`Claim::NoOverflow`], the first step that overflows there.
+    /// With [`Claim::NoOverflow`](crate::Claim::NoOverflow), the first step that overflows there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overflow: Option<Box<OverflowFacts>>,
     /// The box of a union in which the point is counted.
@@ -462,35 +434,6 @@ impl OutputRange {
     pub(crate) fn of(extent: Extent) -> Self {
         let [min, max] = [extent.min, extent.max].map(|end| extent.has_numbers().then_some(end));
         Self { min, max }
-    }
-}
-
-impl ClaimFacts {
-    /// As [`Claim::threshold`].
-    pub(crate) fn threshold(&self) -> Option<Option<&String>> {
-        match self {
-            Self::SameClass(own) | Self::Robust(own) => Some(own.as_ref()),
-            Self::SameClassWithMargin { threshold, .. } => Some(threshold.as_ref()),
-            _ => None,
-        }
-    }
-}
-
-impl From<&Claim> for ClaimFacts {
-    fn from(claim: &Claim) -> Self {
-        let threshold = claim.threshold().flatten().map(Real::readable);
-        match claim {
-            Claim::Eps(bound) => Self::Eps(bound.readable()),
-            Claim::MaxError(bound) => Self::MaxError(bound.readable()),
-            Claim::MaxUlp(bound) => Self::MaxUlp(bound.readable()),
-            Claim::SameClass(_) | Claim::SameClassWithMargin { .. } => match claim.margin() {
-                Some(margin) => Self::SameClassWithMargin { threshold, margin: margin.readable() },
-                None => Self::SameClass(threshold),
-            },
-            Claim::Robust(_) => Self::Robust(threshold),
-            Claim::Property(property) => Self::Property(sha256(&property.text)),
-            Claim::NoOverflow => Self::NoOverflow,
-        }
     }
 }
 

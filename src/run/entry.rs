@@ -1,5 +1,6 @@
 //! The three runs that answer one question in one arithmetic.
 
+use super::idle_margin::warn_of_an_idle_margin;
 use super::proof::prove;
 use super::rows::prove_rows;
 use super::sweep::sweep;
@@ -11,11 +12,7 @@ use crate::plan::{Plan, Settings};
 use crate::question::Question;
 use crate::report::Report;
 use crate::search::goal::proof::Proof;
-use crate::search::random;
 use crate::watch::Watch;
-
-/// The random points at which a margin is tried.
-const SAMPLES: usize = 16;
 
 impl Question<'_> {
     /// Finds the faults that [`sweep`](Self::sweep) would refuse at its start, and runs nothing.
@@ -84,19 +81,4 @@ impl Question<'_> {
         let goal = Proof { counts_non_finite: true, ..Proof::default() };
         prove(&Plan::of_proof(self, watch)?, goal, (settings, watch))
     }
-}
-
-/// A claim that its margin excuses everywhere holds, and says nothing.
-fn warn_of_an_idle_margin(plan: &Plan, watch: &Watch) -> Result<()> {
-    let rng = &mut random::seeded(0);
-    for tile in plan.grid.pieces.iter().cycle().take(SAMPLES) {
-        if !plan.is_excused_at(&random::point_in(rng, &plan.grid, tile).first().at, watch)? {
-            return Ok(());
-        }
-    }
-    watch.notice(format!(
-        "the margin excuses each of {SAMPLES} random points, so the claim may say nothing; --margin is in \
-         the units of the outputs"
-    ));
-    Ok(())
 }

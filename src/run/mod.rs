@@ -9,6 +9,7 @@ mod dump;
 mod entry;
 mod evaluation;
 mod identify;
+mod idle_margin;
 pub(crate) mod network_file;
 mod overflow_count;
 mod plots;
@@ -16,6 +17,7 @@ mod portion;
 mod probe;
 mod proof;
 mod rows;
+mod save_timer;
 mod sweep;
 #[cfg(test)]
 mod tests;

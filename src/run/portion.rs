@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::checkpoint::{Checkpoint, Narrowing, Scope, State};
+use super::save_timer::SaveTimer;
 use crate::error::{ErrorKind, Result};
 use crate::judge::Records;
 use crate::model::sha256;
@@ -18,10 +19,6 @@ use crate::search::walk::{SHORTEST_TURN, Walk};
 use crate::sync::lock;
 use crate::watch::{Forecast, Progress, Watch};
 
-pub(super) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
-/// Between two saves, a run works for at least this many times as long as a save takes.
-pub(super) const WORK_PER_SAVE: u32 = 10;
-
 /// The whole grid, or one shard of it.
 pub(super) struct Portion<'a> {
     pub plan: &'a Plan,
@@ -35,9 +32,7 @@ pub(super) struct Portion<'a> {
     /// What the checkpoint held, until the walk starts from it.
     saved: Option<State>,
     started: Instant,
-    last_save: Instant,
-    /// How long the last save took.
-    saving: Duration,
+    save_timer: SaveTimer,
 }
 
 /// What a search is to do with a portion.
@@ -99,7 +94,6 @@ impl<'a> Portion<'a> {
         let scope = Scope { kind, shard, cut, is_follower };
         let saved = checkpoint.as_ref().map_or(Ok(None), |file| file.load(plan, &scope, watch))?;
         let points = grid.points_of(&tiles).map(Count);
-        let (last_save, saving) = (started, Duration::ZERO);
         Ok(Self {
             plan,
             settings,
@@ -110,8 +104,7 @@ impl<'a> Portion<'a> {
             checkpoint,
             saved,
             started,
-            last_save,
-            saving,
+            save_timer: SaveTimer::start(),
         })
     }
 
@@ -219,20 +212,17 @@ impl<'a> Portion<'a> {
     }
 
     fn time_to_save(&self) -> Duration {
-        let usual = CHECKPOINT_INTERVAL.max(self.saving * WORK_PER_SAVE);
-        let interval = self.settings.checkpoint_interval.unwrap_or(usual);
         match self.checkpoint {
-            Some(_) => interval.saturating_sub(self.last_save.elapsed()),
+            Some(_) => self.save_timer.time_left(self.settings),
             None => Duration::MAX,
         }
     }
 
     fn save(&mut self, walk: &Walk, narrowing: &dyn Fn(&Walk) -> Option<Narrowing>) -> Result<()> {
-        let began = Instant::now();
         if let Some(checkpoint) = &self.checkpoint {
-            checkpoint.save(walk, self.run(walk), &self.scope, narrowing(walk))?;
+            let save = || checkpoint.save(walk, self.run(walk), &self.scope, narrowing(walk));
+            self.save_timer = SaveTimer::after(save)?;
         }
-        (self.last_save, self.saving) = (Instant::now(), began.elapsed());
         Ok(())
     }
 }

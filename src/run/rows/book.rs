@@ -9,7 +9,7 @@ use crate::plan::rows::RowPlans;
 use crate::plan::{Engines, Plan, Settings};
 use crate::report::{Kind, Report, RowVerdict, Run, ShardFacts};
 use crate::run::checkpoint::{Checkpoint, Scope};
-use crate::run::portion::{CHECKPOINT_INTERVAL, WORK_PER_SAVE};
+use crate::run::save_timer::SaveTimer;
 use crate::watch::Watch;
 
 /// Showing the counts takes a look at every row.
@@ -29,9 +29,7 @@ pub(super) struct Book<'a> {
     has_news: bool,
     started: Instant,
     last_count: Instant,
-    last_save: Instant,
-    /// How long the last save took.
-    saving: Duration,
+    save_timer: SaveTimer,
 }
 
 impl<'a> Book<'a> {
@@ -67,8 +65,7 @@ impl<'a> Book<'a> {
             has_news: true,
             started,
             last_count: started,
-            last_save: started,
-            saving: Duration::ZERO,
+            save_timer: SaveTimer::start(),
         };
         book.show();
         Ok(book)
@@ -107,9 +104,7 @@ impl<'a> Book<'a> {
         });
         // It may be that long until the next chance to save.
         let away = next.as_ref().map_or(Duration::MAX, |(_, slice)| *slice);
-        let usual = CHECKPOINT_INTERVAL.max(self.saving * WORK_PER_SAVE);
-        let interval = self.settings.checkpoint_interval.unwrap_or(usual);
-        if self.last_save.elapsed().saturating_add(away) >= interval {
+        if away >= self.save_timer.time_left(self.settings) {
             self.save(engines)?;
         }
         Ok(next)
@@ -128,10 +123,9 @@ impl<'a> Book<'a> {
     }
 
     pub fn save(&mut self, engines: &Engines) -> Result<()> {
-        let began = Instant::now();
         if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| self.has_news) {
-            checkpoint.save_rows(self.plan, self.so_far(engines), &self.scope)?;
-            (self.has_news, self.last_save, self.saving) = (false, Instant::now(), began.elapsed());
+            let save = || checkpoint.save_rows(self.plan, self.so_far(engines), &self.scope);
+            (self.save_timer, self.has_news) = (SaveTimer::after(save)?, false);
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::Linearized;
 use crate::error::Result;
-use crate::judge::{Chooser, Leaders, UnsafeCase};
+use crate::judge::{Chooser, Leaders, UnsafeCase, leader};
 use crate::question::grid::Tile;
 use crate::search::context::Context;
 use crate::search::random;
@@ -46,5 +46,5 @@ fn class_in_the_middle(context: &Context, task: &Task) -> Result<usize> {
     let point = random::point_near(&context.plan.grid, &task.tile, &middle);
     let outputs = context.run_shortened(task, &[point])?;
     let scores = outputs.row(0).tested;
-    Ok((0..scores.len()).max_by_key(|&class| scores[class]).unwrap_or(0))
+    Ok(leader(scores.len(), |class| scores[class]))
 }
