@@ -10,6 +10,7 @@ use crate::number::{Real, Value};
 use crate::program::Program;
 use crate::question::Question;
 use crate::question::around::{Around, Boxes};
+use crate::question::grid::Tile;
 use crate::question::property::Case;
 use crate::report::text::counted;
 use crate::report::{AroundFacts, Count, Point};
@@ -87,7 +88,7 @@ impl<'a> RowPlans<'a> {
     pub fn own_point(&self, row: usize, watch: &Watch) -> Result<Option<Point>> {
         let Some((_, program)) = &self.classifier else { return Ok(None) };
         let load = |number: &Real| program.arithmetic.load_input(number).map(|loaded| loaded.value);
-        let at = match self.numbers_of(row).iter().map(load).collect::<Result<Vec<_>>>() {
+        let at = match self.boxes.table.row(row).iter().map(load).collect::<Result<Vec<_>>>() {
             // Against a baseline, a row that overflows as it loads is judged like any other point.
             Err(_) if !self.claims_robustness() => return Ok(None),
             at => at?,
@@ -103,17 +104,9 @@ impl<'a> RowPlans<'a> {
         self.whole.is_excused_at(&Vec::from_iter(at), watch)
     }
 
-    /// Where its box is rounded to a grid of floats before the network loads it, so is the row.
-    fn numbers_of(&self, row: usize) -> Vec<Real> {
-        let Plan { grid, asked, .. } = &self.whole;
-        let is_rounded_first = asked.round_inputs
-            && grid.format.is_float()
-            && grid.format != asked.arithmetic.format();
-        let on_grid = |number: &Real| {
-            let rounded = Real::try_from(grid.format.round(number)).ok();
-            rounded.filter(|_| is_rounded_first).unwrap_or_else(|| number.clone())
-        };
-        self.boxes.table.row(row).iter().map(on_grid).collect()
+    /// Whether the box of `row` has the point `at`. A domain or a grid can leave out the row itself.
+    pub fn is_in_box(&self, row: usize, at: &[Value]) -> Result<bool> {
+        Ok(self.inputs(&self.about(row))?.grid.holds(&Tile::of_point(0, at)))
     }
 
     /// Whether the class `at` a point may depend on the sign of a zero.

@@ -48,7 +48,7 @@ pub struct RowVerdict {
     /// Never [`Partial`](Verdict::Partial).
     pub verdict: Verdict,
     /// A violating point of its box. Under [`Claim::Robust`](crate::Claim::Robust), a row that has no
-    /// class is its own.
+    /// class is its own, if it lies in its box.
     pub counterexample: Option<Point>,
     /// The class that the network gives the counterexample.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -123,7 +123,7 @@ impl Report {
         let excused = match self.rows.iter().filter(|row| row.holds_with_excuse()).count() {
             0 => String::new(),
             count => format!(
-                ", but the margin excuses {} of those that hold",
+                ", but the baseline is unsure of {} of the rows that hold",
                 Count::from(count as u128)
             ),
         };
@@ -156,20 +156,23 @@ impl Report {
     pub(super) fn rows_by_verdict(&self) -> impl Iterator<Item = (&'static str, String)> {
         type Filter = fn(&RowVerdict) -> bool;
         let labels: [(_, Filter); 4] = [
-            ("rows that hold", |row| row.verdict == Verdict::Holds),
-            ("excused rows", RowVerdict::holds_with_excuse),
-            ("rows that fail", |row| row.verdict == Verdict::Violated),
-            ("open rows", |row| row.verdict == Verdict::Undecided),
+            ("holding", |row| row.verdict == Verdict::Holds),
+            ("excused", RowVerdict::holds_with_excuse),
+            ("failing", |row| row.verdict == Verdict::Violated),
+            ("open", |row| row.verdict == Verdict::Undecided),
         ];
         labels.into_iter().filter_map(|(label, is_listed)| {
             let rows = self.rows.iter().filter(|row| is_listed(row));
-            let numbers = Shard::array(&Vec::from_iter(rows.map(|row| row.row as u32)));
+            let rows = Vec::from_iter(rows.map(|row| row.row as u32));
+            let numbers = Shard::array(&rows);
             // Half of a number would name another row.
             let shown = match numbers.get(..QUOTED).and_then(|start| start.rsplit_once(',')) {
                 Some((whole, _)) => format!("{whole}, and more in --json"),
                 None => numbers,
             };
-            (!shown.is_empty()).then_some((label, shown))
+            // A bare number would read as a count.
+            let noun = if rows.len() == 1 { "row" } else { "rows" };
+            (!rows.is_empty()).then(|| (label, format!("{noun} {shown}")))
         })
     }
 
@@ -201,9 +204,13 @@ impl Report {
 
     /// Why a row doesn't hold.
     fn reason(&self, row: &RowVerdict) -> String {
+        let has_no_class = row.class.is_none() && matches!(self.claim, Some(ClaimFacts::Robust(_)));
         let Some(point) = &row.counterexample else {
             return match row.zero_divisor {
                 Some(_) => "it depends on the sign of a zero",
+                None if !row.stopped && has_no_class => {
+                    "the row itself gives an infinity or NaN, but is no point of its box"
+                }
                 None if !row.stopped => "some of its box stays open, whatever the time",
                 None if row.seconds == 0.0 => "stopped before its turn",
                 None => "stopped before it was decided",
@@ -216,9 +223,7 @@ impl Report {
             }
             (Some(class), None, _) => format!("becomes class {class}"),
             (_, _, Some(first)) => excerpt(&first.to_string(), QUOTED),
-            _ if row.class.is_none() && matches!(self.claim, Some(ClaimFacts::Robust(_))) => {
-                return "the row itself gives an infinity or NaN".to_owned();
-            }
+            _ if has_no_class => return "the row itself gives an infinity or NaN".to_owned(),
             _ if self.claim.as_ref().is_some_and(|claim| claim.threshold().is_some()) => {
                 "gives an infinity or NaN".to_owned()
             }

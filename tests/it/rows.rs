@@ -30,7 +30,7 @@ fn each_row_gets_a_verdict_a_class_and_a_counterexample() {
     let flags = "--report out.json --save-violations bad.csv --html page.html";
     let text = sandbox.run(&format!("{ROBUST} {flags}"), 1).stdout;
     assert!(text.starts_with("VIOLATED: of 4 rows, 2 hold, 2 fail and 0 stay open\n"), "{text}");
-    assert_says(&text, "rows that hold  0,2\n");
+    assert_says(&text, "holding         rows 0,2\n");
     assert_says(&text, "  1     3      0  violated  becomes class 1, at (");
     assert_says(&sandbox.read("page.html"), "rug violated");
 
@@ -61,7 +61,7 @@ fn the_domain_clips_boxes_and_never_leaves_one_empty() {
 }
 
 #[test]
-fn a_row_with_no_class_is_its_own_counterexample() {
+fn a_row_with_no_class_is_its_own_counterexample_if_it_lies_in_its_box() {
     let sandbox = sandbox();
     sandbox.write("rows.csv", "1\n30000\n");
     let line = "prove thrice.json --around rows.csv --radius 0.5 --robust=0";
@@ -69,6 +69,11 @@ fn a_row_with_no_class_is_its_own_counterexample() {
     let report = sandbox.run(&format!("{line} --json"), 1).json();
     assert_eq!(column(&report, "class"), json!([1, null]));
     assert_eq!(report["counterexample"]["output"], json!(["inf"]));
+
+    // Here no point of its box overflows.
+    sandbox.write("rows.csv", "30000\n");
+    let clipped = "prove thrice.json --around rows.csv --radius 20000 --domain 0:20000 --robust=0";
+    assert_says(&sandbox.run(clipped, 3).stdout, "but is no point of its box");
 }
 
 #[test]
@@ -203,21 +208,32 @@ fn a_margin_that_excuses_everything_does_not_pass_in_silence() {
     let sandbox = sandbox();
     let line = "prove larger.json --format fp16 --against fp32 --same-class --margin";
     let text = sandbox.run(&format!("{line} 0.3 --around rows.csv --radius 0.01"), 0).stdout;
-    assert_says(&text, "0 stay open, but the margin excuses 2 of those that hold\n");
-    assert_says(&text, "excused rows    1,3\n");
-    let notices = |margin| sandbox.run(&format!("{line} {margin} --domain 1:2"), 0).stderr;
-    assert!(notices(2.0).contains("may say nothing") && !notices(0.1).contains("may say nothing"));
+    assert_says(&text, "0 stay open, but the baseline is unsure of 2 of the rows that hold\n");
+    assert_says(&text, "excused         rows 1,3\n");
+    for command in [
+        "prove larger.json --format fp16 --domain 1:2",
+        "sweep larger.json --format fp16 --domain 1:2:9",
+        "compare larger.json --formats fp16 --domain 1:2:9",
+        "tune larger.json --candidates fp16 --domain 1:2:9",
+    ] {
+        let warns = |margin| {
+            let line = format!("{command} --against fp32 --same-class --margin {margin}");
+            sandbox.run(&line, 0).stderr.contains("may say nothing")
+        };
+        assert!(warns(2.0) && !warns(0.1), "{command}");
+    }
 }
 
 #[test]
-fn a_row_is_rounded_as_its_box_is_and_is_named_if_it_does_not_fit() {
+fn a_row_has_one_class_on_every_grid_and_is_named_if_it_does_not_fit() {
     let sandbox = sandbox();
     let line = "prove larger.json --format fp16 --around rows.csv --radius 0 --robust";
     // In fp32 the second is a tie of fp16, which then goes down to 1.
     sandbox.write("rows.csv", "1,1.00048828126\n");
-    let class =
-        |flags| sandbox.run(&format!("{line} {flags} --json"), 0).json()["rows"][0]["class"].take();
-    assert_eq!([class(""), class("--grid fp32 --round-inputs")], [1, 0]);
+    for (grid, code) in [("fp16", 0), ("fp32", 1), ("fixed8i2", 1)] {
+        let report = sandbox.run(&format!("{line} --grid {grid} --round-inputs --json"), code);
+        assert_eq!(report.json()["rows"][0]["class"], 1, "{grid}");
+    }
     sandbox.write("rows.csv", "1,2\n3,-70000\n");
     sandbox.refuses(line, "row 1 (line 2)");
 }

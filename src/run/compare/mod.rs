@@ -18,6 +18,7 @@ pub(crate) use table::Column;
 use widths::Widths;
 
 use super::cost::Cost;
+use super::idle_margin::warn_of_an_idle_margin;
 use super::overflow_count::count_overflows;
 use super::sweep::sweep;
 use crate::engine::gpu;
@@ -164,6 +165,7 @@ fn admit(question: &Question, (settings, watch): (&Settings, &Watch)) -> Result<
     if settings.backend == Backend::Gpu || settings.device.is_some() {
         gpu::can_run(&plan.program)?;
     }
+    warn_of_an_idle_margin(&plan, watch)?;
     Ok(plan)
 }
 

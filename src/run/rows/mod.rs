@@ -93,8 +93,10 @@ impl Prover<'_> {
                 return Ok(Run::default());
             }
             if row.class.is_none() {
-                (row.verdict, row.stopped) = (Verdict::Violated, false);
-                row.counterexample = Some(point);
+                if plans.is_in_box(row.row, &point.at)? {
+                    (row.verdict, row.counterexample) = (Verdict::Violated, Some(point));
+                }
+                row.stopped = false;
                 return Ok(Run::default());
             }
         }

@@ -17,6 +17,7 @@ use space::Space;
 use witnesses::Witnesses;
 
 use super::cost::Cost;
+use super::idle_margin::warn_of_an_idle_margin;
 use crate::error::{Result, refuse};
 use crate::files::FileFacts;
 use crate::judge::Verdict;
@@ -119,6 +120,7 @@ impl Question<'_> {
             refuse!("the one candidate is the baseline, so nothing can differ; add a cheaper one");
         }
         plan.announce(watch);
+        warn_of_an_idle_margin(&plan, watch)?;
         if forbids_overflow {
             exemptions(self.network, &candidates).iter().for_each(|notice| watch.notice(notice));
         }

@@ -18,7 +18,7 @@ use crate::sync::Crew;
 use crate::watch::{Pace, Watch};
 
 /// How long it works before the walk gets its thread back.
-const STRETCH: Duration = Duration::from_millis(100);
+const SPELL: Duration = Duration::from_millis(100);
 /// For a branch that starts from its parent's lines. One that has none takes so many times as long.
 const SCHEDULE: Schedule = Schedule { steps: 10, rate: 0.3, decay: 0.9, goal: 0.0 };
 const FROM_SCRATCH: usize = 4;
@@ -48,7 +48,7 @@ struct Branch {
     stretch: usize,
 }
 
-/// What a stretch of work has come to.
+/// What a spell of work has come to.
 pub(crate) enum Advance {
     Clear,
     Open,
@@ -65,7 +65,7 @@ struct Outcome {
     peak: Option<Vec<f64>>,
 }
 
-/// What a stretch of work leaves for the walk.
+/// What a spell of work leaves for the walk.
 #[derive(Default)]
 pub(crate) struct Work {
     pub bounded: u64,
@@ -148,7 +148,7 @@ impl Branches {
             if self.open[first..].iter().any(|branch| branch.stretch > LONGEST) {
                 return Ok(Advance::Stuck);
             }
-            may_go_on = self.start.budget.min(self.patience) > 0 && began.elapsed() < STRETCH;
+            may_go_on = self.start.budget.min(self.patience) > 0 && began.elapsed() < SPELL;
         }
         let bytes: usize = self.open.iter().map(|branch| branch.problem.bytes()).sum();
         Ok(match self.open.len() {
@@ -172,6 +172,7 @@ fn bound_and_split(
     let mut problems = Vec::from_iter(branches.iter().map(|branch| branch.problem.clone()));
     let stretch = branches.iter().map(|branch| branch.stretch).max().unwrap_or(1);
     // Where nothing is left to split, only multipliers that cancel closely can rule a branch out.
+    // So each try that is twice as long ends on steps that are eight times as fine.
     let finer = (stretch / FROM_SCRATCH).max(1).pow(3) as f32;
     batch.tune(&mut problems, SCHEDULE.stretched(stretch, finer), pace)?;
 

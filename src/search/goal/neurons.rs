@@ -16,7 +16,7 @@ const FEW_INPUTS: usize = 8;
 const BRANCHES_PER_TILE: f64 = 64.0;
 /// A branch takes about as long as a hundred points do, so this leaves most of the time to running.
 const POINTS_PER_BRANCH: u128 = 1024;
-/// With fewer branches, it is not worth beginning.
+/// The ranges of the operands are tuned first, which a smaller budget would not repay.
 const LEAST_BRANCHES: u128 = 1024;
 /// A gap is half of a mean width, so no split gains more than this many times it.
 const GAIN_PER_GAP: f64 = 4.0;

@@ -86,7 +86,8 @@ impl Task {
         Self { tile, programs: self.programs.clone(), neurons, ..*self }
     }
 
-    /// What splitting its neurons would go on from, if that has begun.
+    /// What splitting its neurons would go on from, if that has begun. A spent budget says that it
+    /// was given up, so a resumed run doesn't try again.
     pub fn saved_branches(&self) -> Option<Start> {
         match &self.neurons {
             Neurons::Split(branches) => Some(lock(branches).saved()),
