@@ -69,7 +69,7 @@ fn splits_agree_with_brute_force_on_random_graphs_in_tiny_formats() {
         proved +=
             [dense, chain, graph].iter().map(|own| check_extreme(own, grid, &axes)).sum::<usize>();
     }
-    assert!(proved >= 5, "{proved}");
+    assert!(proved >= 7, "{proved}");
 }
 
 /// Here rounding errs by little, so splits decide what lies just beside the extreme.
@@ -82,7 +82,7 @@ fn splits_agree_with_brute_force_where_the_gaps_matter() {
             let network = random::dense(&mut rng, arithmetic, &[2, 4, 3, 1], activation);
             proved += check_extreme(&network, grid, &axes);
         }
-        assert!(proved >= 2, "{proved} with {activation:?}");
+        assert!(proved >= 4, "{proved} with {activation:?}");
     }
 }
 
@@ -105,7 +105,7 @@ fn splits_agree_with_brute_force_against_a_baseline() {
                     Real::try_from(bound.to_f64().value()).unwrap()
                 };
                 let with_margin = |margin| Claim::SameClassWithMargin { threshold: None, margin };
-                let claims = [99, 104, 115].map(times).map(Claim::MaxError).into_iter();
+                let claims = [99, 104, 115, 140, 200].map(times).map(Claim::MaxError).into_iter();
                 let margins = [20, 200].map(times).map(with_margin);
                 for claim in claims.chain(margins).chain([Claim::SameClass(None)]) {
                     let holds = truth(claim.clone()).0.violations == 0;
@@ -114,7 +114,7 @@ fn splits_agree_with_brute_force_against_a_baseline() {
             }
         }
     }
-    assert!(proved >= 2, "{proved}");
+    assert!(proved >= 5, "{proved}");
 }
 
 /// Its 12 inputs are too many to cut, and its classes make 380 pairs.
